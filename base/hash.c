@@ -1,0 +1,23 @@
+#include "base/hash.h"
+
+#include "base/cursor.h"
+
+#define FNV_OFFSET_BASIS 0xCBF29CE484222325U
+#define FNV_PRIME 0x100000001B3U
+
+uint64_t bp_fingerprint(uint64_t previous, const void *bytes, size_t size)
+{
+    uint64_t hash = previous ? previous : FNV_OFFSET_BASIS;
+    for (size_t index = 0; index < size; index++)
+        hash = (hash ^ ((const uint8_t *)bytes)[index]) * FNV_PRIME;
+    return hash;
+}
+
+uint64_t bp_hash_bytes(const void *bytes, size_t size)
+{
+    bp_cursor cursor = bp_cursor_over(bytes, size);
+    uint64_t hash = size;
+    while (cursor.left >= 8)
+        hash = bp_hash_number(hash + bp_cursor_u64(&cursor));
+    return bp_hash_number(bp_hash_number(hash + bp_cursor_number(&cursor, cursor.left)));
+}

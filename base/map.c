@@ -1,0 +1,121 @@
+#include "base/map.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+
+void bp_map_fini(bp_map *map)
+{
+    bp_free(map->allocator, map->entries);
+    *map = (bp_map){.allocator = map->allocator};
+}
+
+void bp_map_clear(bp_map *map)
+{
+    if (map->count > 0)
+        memset(map->entries, 0, map->capacity * sizeof *map->entries);
+    map->count = 0;
+}
+
+static size_t home_of(const bp_map *map, uint64_t key)
+{
+    return (size_t)bp_hash_number(bp_hash_number(key)) & (map->capacity - 1);
+}
+
+/* The key's entry, or the free one where it would go. */
+static bp_map_entry *probe(const bp_map *map, uint64_t key)
+{
+    size_t index = home_of(map, key);
+    while (map->entries[index].used && map->entries[index].key != key)
+        index = (index + 1) & (map->capacity - 1);
+    return &map->entries[index];
+}
+
+static bool grow(bp_map *map)
+{
+    bp_map grown = *map;
+    grown.capacity = map->capacity ? map->capacity * 2 : 8;
+    grown.entries = bp_reallocate(map->allocator, NULL, grown.capacity, sizeof *grown.entries);
+    if (!grown.entries)
+        return false;
+    memset(grown.entries, 0, grown.capacity * sizeof *grown.entries);
+    size_t position = 0;
+    for (const bp_map_entry *entry; (entry = bp_map_next(map, &position));)
+        *probe(&grown, entry->key) = *entry;
+    bp_free(map->allocator, map->entries);
+    *map = grown;
+    return true;
+}
+
+uint64_t *bp_map_find(const bp_map *map, uint64_t key)
+{
+    if (map->count == 0)
+        return NULL;
+    bp_map_entry *entry = probe(map, key);
+    return entry->used ? &entry->value : NULL;
+}
+
+uint64_t *bp_map_insert(bp_map *map, uint64_t key)
+{
+    uint64_t *value = bp_map_find(map, key);
+    if (value)
+        return value;
+    if (map->count >= map->capacity / 4 * 3 && !grow(map))
+        return NULL;
+    bp_map_entry *entry = probe(map, key);
+    *entry = (bp_map_entry){.key = key, .used = true};
+    map->count++;
+    return &entry->value;
+}
+
+void bp_map_remove(bp_map *map, uint64_t key)
+{
+    if (!bp_map_find(map, key))
+        return;
+    /* Later entries of the run move back into the hole, unless that is before their home. */
+    size_t mask = map->capacity - 1;
+    size_t hole = (size_t)(probe(map, key) - map->entries);
+    for (size_t next = (hole + 1) & mask; map->entries[next].used; next = (next + 1) & mask) {
+        size_t home = home_of(map, map->entries[next].key);
+        if (((next - home) & mask) >= ((next - hole) & mask)) {
+            map->entries[hole] = map->entries[next];
+            hole = next;
+        }
+    }
+    map->entries[hole].used = false;
+    map->count--;
+}
+
+bp_map_entry *bp_map_next(const bp_map *map, size_t *position)
+{
+    while (*position < map->capacity) {
+        bp_map_entry *entry = &map->entries[(*position)++];
+        if (entry->used)
+            return entry;
+    }
+    return NULL;
+}
+
+static void *as_pointer(uint64_t value)
+{
+    return (void *)(uintptr_t)value;
+}
+
+void *bp_map_find_pointer(const bp_map *map, uint64_t key)
+{
+    const uint64_t *value = bp_map_find(map, key);
+    return value ? as_pointer(*value) : NULL;
+}
+
+bool bp_map_put_pointer(bp_map *map, uint64_t key, void *pointer)
+{
+    uint64_t *value = bp_map_insert(map, key);
+    if (value)
+        *value = (uintptr_t)pointer;
+    return value != NULL;
+}
+
+void *bp_map_entry_pointer(const bp_map_entry *entry)
+{
+    return as_pointer(entry->value);
+}

@@ -1,0 +1,56 @@
+#include "base/memory.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void (*exhaustion_handler)(void);
+
+void bp_memory_on_exhaustion(void (*handler)(void))
+{
+    exhaustion_handler = handler;
+}
+
+static void *checked(const bp_allocator *allocator, void *memory)
+{
+    if (!memory && !allocator && exhaustion_handler)
+        exhaustion_handler();
+    return memory;
+}
+
+void *bp_reallocate(const bp_allocator *allocator, void *memory, size_t count, size_t item_size)
+{
+    size_t size = 0;
+    if (__builtin_mul_overflow(count, item_size, &size))
+        return checked(allocator, NULL);
+    if (size == 0)
+        size = 1; /* size 0 would free, and a NULL result must mean failure */
+    if (allocator)
+        return allocator->reallocate(allocator->user, memory, size);
+    return checked(allocator, realloc(memory, size));
+}
+
+void *bp_allocate(const bp_allocator *allocator, size_t size)
+{
+    void *memory = bp_reallocate(allocator, NULL, 1, size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+void *bp_copy(const bp_allocator *allocator, const void *bytes, size_t size)
+{
+    void *copy = bp_reallocate(allocator, NULL, 1, size);
+    return copy && size > 0 ? memcpy(copy, bytes, size) : copy;
+}
+
+char *bp_copy_string(const bp_allocator *allocator, const char *text)
+{
+    return bp_copy(allocator, text, strlen(text) + 1);
+}
+
+void bp_free(const bp_allocator *allocator, void *memory)
+{
+    if (!allocator)
+        free(memory);
+    else if (memory)
+        allocator->reallocate(allocator->user, memory, 0);
+}

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# The compiler, the build tools and the libraries.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/../common.sh"
+
+need_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libprotobuf-c-dev \
+    protobuf-c-compiler zlib1g-dev libwslay-dev libhttp-parser-dev libxxhash-dev libncurses-dev \
+    libreadline-dev check libcjson-dev
