@@ -1,0 +1,267 @@
+/* Blockpipe's provider: what an interpreter embeds to become attachable.
+ *
+ * A provider is one diagnostics endpoint, usually one for the process. It holds VMs; a VM holds
+ * modules, their functions with counters, and a sampler for each thread that runs its code.
+ *
+ * Errors.    A function that returns int gives 0 or a negative errno value, and changes nothing
+ *            when it fails. Nothing here prints, exits, takes a signal or waits for a reader.
+ * Ownership. Arguments are borrowed for the call, and copied where they are needed for longer.
+ *            Destructors accept NULL, and destroy what the object still holds.
+ * Threads.   "VM thread" means whichever thread has the VM to itself at that moment, be it by
+ *            owning it or by holding the interpreter's lock. Calls on a VM, or on what belongs to
+ *            it, are made on the VM thread unless they say otherwise.
+ * Growth.    Set `size` to the sizeof of its struct and leave unused members zero. Later versions
+ *            only append members, whose zero keeps today's behaviour. */
+#ifndef BLOCKPIPE_PROVIDER_H
+#define BLOCKPIPE_PROVIDER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef BP_API
+#define BP_API __attribute__((visibility("default")))
+#endif
+
+typedef struct bp_provider bp_provider;
+typedef struct bp_vm bp_vm;
+typedef struct bp_module bp_module;
+typedef struct bp_function bp_function;
+typedef struct bp_stack bp_stack;
+typedef struct bp_region bp_region;
+
+/* Each mode includes the ones before it. */
+typedef enum { BP_COUNTS_NONE, BP_COUNTS_CALLS, BP_COUNTS_BLOCKS } bp_counts;
+
+/* ---- Provider ---- */
+
+typedef enum {
+    BP_DRIVER_THREAD, /* a background thread serves sessions, also while the VM is blocked */
+    BP_DRIVER_HOST    /* no thread and no signal: sample points and bp_provider_pump() do */
+} bp_driver;
+
+typedef struct {
+    size_t size;
+    const char *runtime_name;    /* "Lua"; required */
+    const char *runtime_version; /* "5.4.4" */
+    bp_driver driver;            /* BLOCKPIPE_DRIVER=thread|host overrides it */
+    bp_counts default_counts;    /* what is cheap enough for a session that names no mode */
+    bp_counts most_counts;       /* a session that asks for more gets this, and the hint */
+    const char *counts_hint;     /* tells the user how to get more than most_counts */
+    const char *ports;           /* where to connect; NULL reads DOTNET_DiagnosticPorts */
+    const char *output;          /* a file to record to; NULL reads BLOCKPIPE_OUTPUT */
+    bool no_listener;            /* do not open the Unix socket that `blockpipe ps` finds */
+    /* Like realloc, but size 0 frees. Called on any thread. NULL uses the C library. */
+    void *(*reallocate)(void *user, void *memory, size_t size);
+    /* Monotonic nanoseconds, on any thread. NULL uses the system's clock. */
+    uint64_t (*clock_ns)(void *user);
+    void *user;
+} bp_provider_options;
+
+/* Opens the endpoint. If a port says `suspend`, this waits until a tool resumes the process or a
+ * time limit passes, so call it before the program starts. Any thread. */
+BP_API int bp_provider_create(const bp_provider_options *options, bp_provider **provider);
+
+/* Ends every session properly, waiting a bounded time for readers. No VM may be running. */
+BP_API void bp_provider_destroy(bp_provider *provider);
+
+/* With BP_DRIVER_HOST, does a bounded slice of work without blocking, and returns how many
+ * milliseconds may pass before the next call. An idle host calls it from its event loop. */
+BP_API int bp_provider_pump(bp_provider *provider);
+
+/* A fingerprint of bytes that is the same in every release. Start with `previous` 0, and pass the
+ * result back in to add more bytes. Any thread. */
+BP_API uint64_t bp_hash(uint64_t previous, const void *bytes, size_t size);
+
+/* ---- VMs ---- */
+
+/* The union of what the open sessions need. All zero means: run at full speed. */
+typedef struct {
+    bool sample_points;   /* call bp_sample_point(); BP_DRIVER_HOST needs them to be attachable */
+    bool samples;         /* someone wants stacks: report native calls too */
+    bp_counts counts;     /* the most that bp_function_counts() gives for any function */
+    uint64_t interval_ns; /* the shortest sampling interval, for hosts that bring their own timer */
+} bp_probes;
+
+typedef struct {
+    size_t size;
+    const char *name;
+    /* Makes the VM thread call bp_vm_poll() soon. Called on any thread, with a lock held: it must
+     * not block or call the provider. Required. */
+    void (*interrupt)(void *user);
+    /* Switches to `probes`, on the VM thread, inside bp_vm_poll() or a sample point. When counts
+     * come on, register every loaded function, also those that never ran. Required. */
+    void (*switch_probes)(void *user, const bp_probes *probes);
+    /* Optional, for hosts whose counters are derived or kept elsewhere: brings them up to date.
+     * Called on the VM thread before a session takes its baseline or a snapshot. */
+    void (*refresh_counters)(void *user);
+    /* Optional: the size of the VM's heap. Called on the VM thread. */
+    uint64_t (*heap_bytes)(void *user);
+    void *user;
+} bp_vm_options;
+
+/* Call bp_vm_poll() before running code, since a session may be open already. */
+BP_API int bp_vm_create(bp_provider *provider, const bp_vm_options *options, bp_vm **vm);
+
+/* Open sessions still get its last counts. */
+BP_API void bp_vm_destroy(bp_vm *vm);
+
+/* Does what `interrupt` was called for. Harmless at any other time. */
+BP_API void bp_vm_poll(bp_vm *vm);
+
+/* ---- Code and counters ---- */
+
+typedef struct {
+    size_t size;
+    const char *path;     /* absolute if it is a file; otherwise any label */
+    const char *name;     /* for display; NULL takes the path's last part */
+    uint64_t source_hash; /* bp_hash() of the file's bytes, or 0 if unknown */
+} bp_module_info;
+
+/* The same path and hash give the same module, which lives as long as its VM, or until it was
+ * released as often as it was registered and has no functions left. */
+BP_API int bp_module_register(bp_vm *vm, const bp_module_info *info, bp_module **module);
+BP_API void bp_module_release(bp_module *module);
+
+typedef enum { BP_BLOCK_OTHER, BP_BLOCK_ENTRY, BP_BLOCK_LOOP_HEAD } bp_block_kind;
+
+typedef struct {
+    uint32_t offset;
+    uint32_t kind; /* a bp_block_kind */
+} bp_block;
+
+/* The code from `offset` up to the next entry belongs to `line`. Line 0 is no line. */
+typedef struct {
+    uint32_t offset;
+    uint32_t line;
+} bp_line;
+
+enum {
+    BP_FUNCTION_NATIVE = 1,     /* not bytecode: it appears in stacks and has no blocks */
+    BP_FUNCTION_APPROXIMATE = 2 /* its counts may be off, for instance because threads race */
+};
+
+typedef struct {
+    size_t size;
+    const char *name;
+    uint32_t line;      /* where it is defined, or 0 */
+    uint32_t position;  /* tells apart functions of one module that share name, line and code */
+    uint64_t code_hash; /* of the code alone: equal hashes promise equal blocks */
+    uint32_t code_size; /* one more than the highest offset */
+    uint32_t flags;
+    const bp_block *blocks; /* every reachable block, by rising offset */
+    size_t block_count;
+    const bp_line *lines; /* by rising offset */
+    size_t line_count;
+} bp_function_info;
+
+/* The same module, name, line, position and code hash give the same function and counters. */
+BP_API int bp_function_register(bp_module *module, const bp_function_info *info,
+                                bp_function **function);
+
+/* Undoes one registration. After the last, do not touch the counters: the provider frees them once
+ * every session has their final values. */
+BP_API void bp_function_release(bp_function *function);
+
+/* Counter 0 counts calls, and counter 1 + i the entries into block i. They never move. */
+BP_API uint64_t *bp_function_counters(bp_function *function);
+
+/* What the sessions' modes and filters want of this function. Ask again at each switch_probes. */
+BP_API bp_counts bp_function_counts(const bp_function *function);
+
+/* Records that an error left the block at the instruction `offset`, so that the rest of the block
+ * is not reported as run. */
+BP_API void bp_function_left_early(bp_function *function, uint32_t offset);
+
+/* Says that the function's counts are not exact from now on. */
+BP_API void bp_function_mark_approximate(bp_function *function);
+
+/* A probe, for a counter with one writer at a time. */
+static inline void bp_count(uint64_t *counter)
+{
+    __atomic_store_n(counter, __atomic_load_n(counter, __ATOMIC_RELAXED) + 1, __ATOMIC_RELAXED);
+}
+
+/* A probe, for a counter that threads share without a lock. */
+static inline void bp_count_shared(uint64_t *counter)
+{
+    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+
+/* ---- Sampling ---- */
+
+/* One thread's timeline of samples. The provider allocates it; only the inline functions below
+ * use these members. */
+typedef struct bp_sampler {
+    int32_t countdown;
+} bp_sampler;
+
+typedef struct {
+    size_t size;
+    const char *name;   /* NULL takes the VM's */
+    uint64_t thread_id; /* 0 lets the provider choose */
+    /* Pushes the thread's frames, innermost first. It may register functions. Required. */
+    void (*walk_stack)(void *user, bp_stack *stack);
+    void *user;
+} bp_sampler_options;
+
+BP_API int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler **sampler);
+BP_API void bp_sampler_destroy(bp_sampler *sampler);
+
+/* Adds the next frame outwards. Returns false when the stack is full: stop walking then. */
+BP_API bool bp_stack_push(bp_stack *stack, bp_function *function, uint32_t offset);
+
+/* Names the coroutine or task that the stack belongs to; 0, the default, is the thread itself. */
+BP_API void bp_stack_set_coroutine(bp_stack *stack, uint64_t coroutine);
+
+/* Marks the sample as blocked or in native code, rather than running bytecode. */
+BP_API void bp_stack_set_waiting(bp_stack *stack);
+
+/* Reads the clock, takes a sample if one is due, and winds the countdown up again. A host with a
+ * timer of its own calls this at each tick, in place of the sample points. */
+BP_API void bp_sampler_poll(bp_sampler *sampler);
+
+/* Goes at function entries and loop back-edges while bp_probes.sample_points is set. */
+static inline void bp_sample_point(bp_sampler *sampler)
+{
+    if (--sampler->countdown <= 0)
+        bp_sampler_poll(sampler);
+}
+
+/* Goes where a native call returns, with its frame still on the stack, while bp_probes.samples is
+ * set. Samples that fell due during the call are back-dated over it. */
+BP_API void bp_sampler_native_returned(bp_sampler *sampler);
+
+/* Bracket the time that the thread spends outside the VM, which is shown as [host]. */
+BP_API void bp_sampler_leave_vm(bp_sampler *sampler);
+BP_API void bp_sampler_enter_vm(bp_sampler *sampler);
+
+/* ---- Regions and frame marks ---- */
+
+typedef struct {
+    size_t size;
+    const char *path;     /* required; {pid} stands for the process id */
+    const char *counts;   /* "none", "calls" or "blocks"; NULL takes the default */
+    uint64_t interval_ns; /* 0 takes 1 ms */
+} bp_region_options;
+
+/* Starts recording to a file. `vm`, the caller's, has switched its probes on return. */
+BP_API int bp_region_start(bp_vm *vm, const bp_region_options *options, bp_region **region);
+
+/* Waits until the file is whole, and frees the region. Fails if it could not all be written. */
+BP_API int bp_region_stop(bp_region *region);
+
+/* Bracket one unit of work on the sampler's thread: a game's frame, a server's request. Beginning
+ * one ends the one before, so a game loop needs only that call. Nearly free with no session. */
+BP_API void bp_frame_begin(bp_sampler *sampler, const char *name);
+BP_API void bp_frame_end(bp_sampler *sampler);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,5 @@
+blockpipe_sources(sources *.c)
+add_library(blockpipe_schema STATIC ${sources})
+blockpipe_own_code(blockpipe_schema)
+blockpipe_add_proto(blockpipe_schema records.proto)
+target_link_libraries(blockpipe_schema PUBLIC blockpipe_base PkgConfig::PROTOBUF_C)
