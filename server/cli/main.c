@@ -1,0 +1,91 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "server/cli/help.h"
+#include "server/cli/messages.h"
+#include "server/support/spelling.h"
+
+#define WEAK __attribute__((weak))
+extern const cli_command WEAK ps_command, WEAK collect_command, WEAK top_command,
+    WEAK report_command, WEAK annotate_command, WEAK export_command, WEAK merge_command,
+    WEAK diff_command, WEAK validate_command, WEAK serve_command;
+
+static const cli_command *commands[] = {&ps_command,
+                                        &collect_command,
+                                        &top_command,
+                                        &report_command,
+                                        &annotate_command,
+                                        &export_command,
+                                        &merge_command,
+                                        &diff_command,
+                                        &validate_command,
+                                        &serve_command,
+                                        NULL};
+
+static void exit_out_of_memory(void)
+{
+    fputs("blockpipe: out of memory\n", stderr);
+    exit(CLI_FAILURE);
+}
+
+static bool is_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static bool asks_for_help(char **arguments)
+{
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
+        if (is_help(*arguments))
+            return true;
+    return false;
+}
+
+static int run_named(const char *name, char **arguments, bool help)
+{
+    spelling search = {.typed = name};
+    for (const cli_command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return cli_run(*command, arguments, help ? help_print_command : NULL);
+        spelling_consider(&search, (*command)->name);
+    }
+    if (search.best)
+        cli_fail("unknown command '%s'; did you mean '%s'?", name, search.best);
+    else
+        cli_fail("unknown command '%s' (see 'blockpipe --help')", name);
+    return CLI_WRONG_USAGE;
+}
+
+static int dispatch(char **arguments)
+{
+    const char *first = arguments[0];
+    if (!first) {
+        help_print_overview(commands);
+        return CLI_WRONG_USAGE;
+    }
+    if (strcmp(first, "--version") == 0) {
+        puts("blockpipe " BLOCKPIPE_VERSION);
+        return CLI_SUCCESS;
+    }
+    if (!is_help(first) && strcmp(first, "help") != 0)
+        return run_named(first, arguments + 1, asks_for_help(arguments + 1));
+    if (arguments[1])
+        return run_named(arguments[1], arguments + 2, true);
+    help_print_overview(commands);
+    return CLI_SUCCESS;
+}
+
+int main(int argument_count, char **arguments)
+{
+    size_t present = 0;
+    for (size_t index = 0; index < BP_COUNT_OF(commands); index++)
+        if (commands[index])
+            commands[present++] = commands[index];
+    commands[present] = NULL;
+    bp_memory_on_exhaustion(exit_out_of_memory);
+    int status = dispatch(arguments + (argument_count > 0));
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail("cannot write to standard output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,187 @@
+/* The profile model: what every view and exporter reads, whichever runtime it came from.
+ *
+ * A profile owns all that it points to. Its members refer to each other by index. All text is
+ * valid UTF-8 without NUL, but may hold any other character: escape it where it is shown. */
+#ifndef SERVER_PROFILE_PROFILE_H
+#define SERVER_PROFILE_PROFILE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+
+#define PROFILE_NONE UINT32_MAX
+
+typedef enum { PROFILE_COUNTS_NONE, PROFILE_COUNTS_CALLS, PROFILE_COUNTS_BLOCKS } profile_counts;
+
+typedef BP_ARRAY(uint32_t) profile_indexes;
+
+typedef struct {
+    char *path;
+    char *name;           /* as displayed */
+    uint64_t source_hash; /* bp_fingerprint() of the file, or 0 if unknown */
+} profile_module;
+
+typedef enum {
+    PROFILE_BLOCK_OTHER,
+    PROFILE_BLOCK_ENTRY,
+    PROFILE_BLOCK_LOOP_HEAD
+} profile_block_kind;
+
+typedef struct {
+    uint32_t offset;
+    uint32_t line; /* of its first instruction; 0 if unknown */
+    profile_block_kind kind;
+    uint64_t count;
+} profile_block;
+
+/* The code from `offset` up to the next entry belongs to `line`; 0 is no line. */
+typedef struct {
+    uint32_t offset;
+    uint32_t line;
+} profile_line;
+
+/* How often an error left a block at the instruction `offset`. */
+typedef struct {
+    uint32_t offset;
+    uint64_t count;
+} profile_early_exit;
+
+typedef struct {
+    uint32_t from_offset;
+    uint32_t to_offset;
+    uint64_t count;
+} profile_edge;
+
+/* A .NET type that takes part in a generic instantiation. */
+typedef struct {
+    uint32_t module; /* or PROFILE_NONE */
+    uint32_t token;
+    uint8_t element_type;
+    char *name;
+    profile_indexes arguments;
+} profile_type;
+
+typedef struct {
+    uint32_t owner; /* a type, or PROFILE_NONE */
+    profile_indexes method_arguments;
+} profile_instance;
+
+typedef enum {
+    PROFILE_FUNCTION_CODE,
+    PROFILE_FUNCTION_NATIVE,
+    PROFILE_FUNCTION_UNRESOLVED /* the one function "?" */
+} profile_function_kind;
+
+typedef struct {
+    uint64_t samples;
+    uint64_t ns;
+    uint64_t waiting_ns; /* the part of `ns` that was spent blocked or in native code */
+} profile_time;
+
+/* One version of a function. Equal code from several VMs or compilations is added up into one;
+ * the same name with another code hash is a second entry. */
+typedef struct {
+    uint32_t module;
+    char *name;
+    profile_function_kind kind;
+    uint32_t line;      /* 0 if unknown */
+    uint32_t position;  /* tells apart functions that share module, name and line */
+    uint32_t token;     /* a .NET method token, or 0 */
+    uint64_t code_hash; /* 0 if unknown */
+    uint32_t code_size;
+    uint32_t inlined_into; /* the caller if this is one inlining site's copy, or PROFILE_NONE */
+    uint32_t inlined_at;
+
+    profile_time self;
+    profile_time total; /* each sample once, however deep the recursion */
+
+    profile_counts counts; /* what was measured: below this mode, zeros mean nothing */
+    bool approximate;
+    uint64_t calls;
+    BP_ARRAY(profile_block) blocks; /* these three by rising offset */
+    BP_ARRAY(profile_line) lines;
+    BP_ARRAY(profile_early_exit) early_exits;
+    BP_ARRAY(profile_edge) edges; /* only from .NET's edge instrumentation */
+    BP_ARRAY(profile_instance) instances;
+} profile_function;
+
+/* A place in the code that a stack passed through. */
+typedef struct {
+    uint32_t function;
+    uint32_t offset; /* PROFILE_NONE if unknown */
+    uint32_t line;   /* 0 if unknown */
+} profile_location;
+
+typedef struct {
+    uint64_t id;
+    uint64_t pid;
+    char *name;
+} profile_thread;
+
+/* All samples of one thread with the same frames and state. */
+typedef struct {
+    const uint32_t *locations; /* innermost first */
+    uint32_t depth;            /* 0 for samples without a stack */
+    uint32_t thread;
+    bool waiting; /* blocked or in native code */
+    bool cut;     /* the outermost frames are missing */
+    uint64_t samples;
+    uint64_t ns;
+} profile_stack;
+
+/* A unit of work that the program marked: a game's frame, a server's request. */
+typedef struct {
+    uint32_t thread;
+    char *name;
+    uint64_t start_ns; /* since the profile's start */
+    uint64_t duration_ns;
+} profile_frame;
+
+typedef struct {
+    char *runtime; /* "Lua 5.4.4", ".NET" */
+    char *command;
+    char *notice; /* from the provider to the user, or NULL */
+    uint64_t pid;
+    uint64_t start_unix_ns;
+    uint64_t duration_ns;
+    uint64_t interval_ns;
+    bool cpu_clock; /* times are CPU time rather than wall time */
+    bool sampled;   /* stacks were recorded; otherwise times are unmeasured, not zero */
+    profile_counts counts;
+
+    bool complete;
+    char *cut_reason; /* why it is not complete, or NULL */
+    uint64_t event_count;
+    uint64_t lost_events;
+    profile_time time; /* of all stacks */
+    uint64_t unresolved_samples;
+    uint64_t cut_stack_samples;
+
+    BP_ARRAY(profile_module) modules;
+    BP_ARRAY(profile_function) functions;
+    BP_ARRAY(profile_type) types;
+    BP_ARRAY(profile_location) locations;
+    BP_ARRAY(profile_thread) threads;
+    BP_ARRAY(profile_stack) stacks;
+    BP_ARRAY(profile_frame) frames;
+} profile;
+
+profile *profile_create(void);
+void profile_destroy(profile *self);
+
+typedef struct {
+    uint32_t line;
+    uint64_t count;
+} profile_line_count;
+
+typedef BP_ARRAY(profile_line_count) profile_line_counts;
+
+/* Replaces `counts` with how often each of the function's lines ran, by rising line: the largest
+ * count of any stretch of code on the line, less the errors that left its block before it. */
+void profile_function_line_counts(const profile_function *function, profile_line_counts *counts);
+
+/* The sum of its block counts, or its calls if blocks were not counted. */
+uint64_t profile_function_executions(const profile_function *function);
+
+#endif
