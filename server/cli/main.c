@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "server/cli/help.h"
+#include "server/cli/manual.h"
 #include "server/cli/messages.h"
 #include "server/support/spelling.h"
 
@@ -22,6 +23,20 @@ static const cli_command *commands[] = {&ps_command,
                                         &validate_command,
                                         &serve_command,
                                         NULL};
+
+static void print_version(const cli_command *const *unused)
+{
+    (void)unused;
+    puts("blockpipe " BLOCKPIPE_VERSION);
+}
+
+static const struct {
+    const char *flag;
+    void (*print)(const cli_command *const *commands);
+} documents[] = {{"--version", print_version},
+                 {"--manual-page", manual_print_page},
+                 {"--bash-completion", manual_print_bash_completion},
+                 {"--fish-completion", manual_print_fish_completion}};
 
 static void exit_out_of_memory(void)
 {
@@ -64,9 +79,11 @@ static int dispatch(char **arguments)
         help_print_overview(commands);
         return CLI_WRONG_USAGE;
     }
-    if (strcmp(first, "--version") == 0) {
-        puts("blockpipe " BLOCKPIPE_VERSION);
-        return CLI_SUCCESS;
+    for (size_t index = 0; index < BP_COUNT_OF(documents); index++) {
+        if (strcmp(first, documents[index].flag) == 0) {
+            documents[index].print(commands);
+            return CLI_SUCCESS;
+        }
     }
     if (!is_help(first) && strcmp(first, "help") != 0)
         return run_named(first, arguments + 1, asks_for_help(arguments + 1));
