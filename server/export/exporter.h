@@ -1,0 +1,32 @@
+/* What every exporter is given. */
+#ifndef SERVER_EXPORT_EXPORTER_H
+#define SERVER_EXPORT_EXPORTER_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "server/profile/trace_file.h"
+
+/* Only `profile` is required; zero is the default of all else. Everything is borrowed. */
+typedef struct {
+    const profile *profile;
+    trace_file *trace; /* the profile's, opened for replay; gives the order of the samples */
+    const struct source_options *sources; /* where the present code is */
+
+    /* For the compiler's formats. */
+    const char *const *assemblies; /* by default those that the trace names */
+    size_t assembly_count;
+    double hot_percent; /* 0 takes every method that ran */
+    bool edges;
+
+    void (*on_warning)(void *user, const char *message);
+    void *user;
+} export_request;
+
+/* Gives 0 or a negative errno. Failed writes show in ferror(), for the caller to check. */
+typedef int export_function(const export_request *request, FILE *stream, bp_error *error);
+
+void export_warn(const export_request *request, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif
