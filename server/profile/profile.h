@@ -67,6 +67,14 @@ typedef struct {
     profile_indexes method_arguments;
 } profile_instance;
 
+/* The share of a function's counts that fell in the copy inlined at one place. */
+typedef struct {
+    uint32_t caller; /* a function */
+    uint32_t offset; /* in the caller */
+    uint64_t calls;
+    BP_ARRAY(uint64_t) block_counts; /* one for each of the function's blocks */
+} profile_site;
+
 typedef enum {
     PROFILE_FUNCTION_CODE,
     PROFILE_FUNCTION_NATIVE,
@@ -79,8 +87,8 @@ typedef struct {
     uint64_t waiting_ns; /* the part of `ns` that was spent blocked or in native code */
 } profile_time;
 
-/* One version of a function. Equal code from several VMs or compilations is added up into one;
- * the same name with another code hash is a second entry. */
+/* One version of a function. Equal code from several VMs, compilations or inlining sites is added
+ * up into one; the same name with another code hash or other blocks is a second entry. */
 typedef struct {
     uint32_t module;
     char *name;
@@ -90,8 +98,6 @@ typedef struct {
     uint32_t token;     /* a .NET method token, or 0 */
     uint64_t code_hash; /* 0 if unknown */
     uint32_t code_size;
-    uint32_t inlined_into; /* the caller if this is one inlining site's copy, or PROFILE_NONE */
-    uint32_t inlined_at;
 
     profile_time self;
     profile_time total; /* each sample once, however deep the recursion */
@@ -104,6 +110,7 @@ typedef struct {
     BP_ARRAY(profile_early_exit) early_exits;
     BP_ARRAY(profile_edge) edges; /* only from .NET's edge instrumentation */
     BP_ARRAY(profile_instance) instances;
+    BP_ARRAY(profile_site) sites; /* already included in `calls` and `blocks` */
 } profile_function;
 
 /* A place in the code that a stack passed through. */
@@ -164,7 +171,10 @@ typedef struct {
     BP_ARRAY(profile_location) locations;
     BP_ARRAY(profile_thread) threads;
     BP_ARRAY(profile_stack) stacks;
-    BP_ARRAY(profile_frame) frames;
+    BP_ARRAY(profile_frame) frames; /* by start; of very many, only the slowest */
+    uint64_t frame_count;           /* these two cover all that were marked */
+    uint64_t frame_ns;
+    void *stack_storage; /* what the stacks' locations point into; freed with the profile */
 } profile;
 
 profile *profile_create(void);
@@ -183,5 +193,13 @@ void profile_function_line_counts(const profile_function *function, profile_line
 
 /* The sum of its block counts, or its calls if blocks were not counted. */
 uint64_t profile_function_executions(const profile_function *function);
+
+/* The line of the instruction at `offset`, or 0. */
+uint32_t profile_function_line_at(const profile_function *function, uint32_t offset);
+
+/* True if the glob matches the function's name, "module!name" or its module's name. A pattern
+ * may leave out a .NET name's signature. */
+bool profile_function_matches(const profile *self, const profile_function *function,
+                              const char *glob);
 
 #endif

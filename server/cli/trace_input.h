@@ -1,0 +1,31 @@
+/* What the commands that read traces share: their options, and opening with progress. */
+#ifndef SERVER_CLI_TRACE_INPUT_H
+#define SERVER_CLI_TRACE_INPUT_H
+
+#include "server/cli/command.h"
+#include "server/profile/trace_file.h"
+#include "server/support/source.h"
+
+/* Declares --thread, --from, --until and --function. */
+void cli_add_selection(cli_parser *parser, profile_selection *selection);
+
+/* After cli_parse(). False after reporting wrong usage, with the parser's status set. */
+bool cli_check_selection(cli_parser *parser, const profile_selection *selection);
+
+typedef struct {
+    cli_texts maps;
+    source_paths paths; /* whole after cli_check_sources() */
+} cli_sources;
+
+/* Declares --source-root and --path-map. */
+void cli_add_sources(cli_parser *parser, cli_sources *sources);
+
+/* After cli_parse(). False after reporting wrong usage, with the parser's status set. */
+bool cli_check_sources(cli_parser *parser, cli_sources *sources);
+
+/* Opens a trace, with progress on a terminal, and warns of a cut end, lost events, the provider's
+ * notice and a selection that matches nothing. NULL after reporting a failure. `selection` may be
+ * NULL; `replay` is as in trace_file_options. */
+trace_file *cli_open_trace(const char *path, const profile_selection *selection, bool replay);
+
+#endif

@@ -1,0 +1,42 @@
+/* Finds and loads the source files that a trace names. */
+#ifndef SERVER_SUPPORT_SOURCE_H
+#define SERVER_SUPPORT_SOURCE_H
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+#define SOURCE_MAX_BYTES (64U << 20)
+
+/* All zero takes paths as they are. The strings are borrowed. */
+typedef struct {
+    const char *root;        /* NULL is the working directory */
+    const char *const *maps; /* each "OLD=NEW"; the longest OLD that fits whole folders wins */
+    size_t map_count;
+    bool confined; /* read nothing outside the root, wherever links and ".." lead */
+} source_paths;
+
+/* The path after the maps, without looking at any file. The caller frees it. */
+char *source_map_path(const source_paths *paths, const char *recorded);
+
+/* The absolute path of the regular file that a recorded path stands for, or NULL; the caller frees
+ * it. It tries the mapped path and, under the root, ever shorter tails of it; the tails come first
+ * if a root was named. */
+char *source_locate(const source_paths *paths, const char *recorded);
+
+typedef struct {
+    char *path;   /* where it was found */
+    bool changed; /* it is not the file that was recorded */
+    /* Line 1 first: valid UTF-8, whatever the file's encoding, with no BOM or line ends. */
+    BP_ARRAY(const char *) lines;
+    char *text; /* what the lines point into */
+} source_file;
+
+/* `recorded_hash` is the module's source_hash, or 0. A file that differs only in its line ends or
+ * BOM has not changed. On failure there is nothing to finish. */
+int source_load(const source_paths *paths, const char *recorded, uint64_t recorded_hash,
+                source_file *file, bp_error *error);
+void source_file_fini(source_file *file);
+
+#endif
