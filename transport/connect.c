@@ -1,0 +1,20 @@
+#include <errno.h>
+#include <uv.h>
+
+#include "transport/socket.h"
+
+int bp_stream_connect(bp_transport transport, const char *address, bp_stream **stream,
+                      bp_error *error)
+{
+    bp_address parsed;
+    int status = bp_address_parse(address, &parsed, error);
+    if (status != 0)
+        return status;
+    if (parsed.kind == BP_ADDRESS_WEBSOCKET)
+        status = -EPROTONOSUPPORT;
+    else
+        status = bp_socket_connect(transport, &parsed, stream);
+    if (status != 0)
+        return bp_fail(error, status, "cannot connect to %s: %s", address, uv_strerror(status));
+    return 0;
+}

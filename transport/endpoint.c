@@ -1,0 +1,71 @@
+#include "transport/endpoint.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "dotnet-diagnostic-"
+#define ROUTER "dsrouter-"
+#define START_TIME_FIELD 22
+
+const char *bp_endpoint_directory(void)
+{
+    const char *directory = getenv("TMPDIR");
+    return directory && *directory ? directory : "/tmp";
+}
+
+static uint64_t read_start_time(const char *path)
+{
+    char line[1024] = {0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    ssize_t size = read(descriptor, line, sizeof line - 1);
+    close(descriptor);
+    /* The second field is the program's name in parentheses, which may hold anything. */
+    const char *place = size > 0 ? strrchr(line, ')') : NULL;
+    for (int field = 2; place && field < START_TIME_FIELD; field++)
+        place = strchr(place + 1, ' ');
+    return place ? strtoull(place, NULL, 10) : 0;
+}
+
+uint64_t bp_endpoint_key(uint64_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%" PRIu64 "/stat", pid);
+    return read_start_time(path);
+}
+
+void bp_endpoint_put_own_path(bp_buffer *path)
+{
+    const char *directory = bp_endpoint_directory();
+    const char *separator = directory[strlen(directory) - 1] == '/' ? "" : "/";
+    bp_buffer_printf(path, "%s%s" PREFIX "%d-%" PRIu64 "-socket", directory, separator,
+                     (int)getpid(), read_start_time("/proc/self/stat"));
+}
+
+static bool read_number_and_dash(const char **text, uint64_t *number)
+{
+    char *end = NULL;
+    if (!isdigit((unsigned char)**text))
+        return false;
+    *number = strtoull(*text, &end, 10);
+    *text = end + 1;
+    return *end == '-';
+}
+
+bool bp_endpoint_parse_name(const char *file_name, bp_endpoint *endpoint)
+{
+    if (strncmp(file_name, PREFIX, strlen(PREFIX)) != 0)
+        return false;
+    const char *text = file_name + strlen(PREFIX);
+    endpoint->is_router = strncmp(text, ROUTER, strlen(ROUTER)) == 0;
+    if (endpoint->is_router)
+        text += strlen(ROUTER);
+    return read_number_and_dash(&text, &endpoint->pid) &&
+           read_number_and_dash(&text, &endpoint->key) && strcmp(text, "socket") == 0;
+}

@@ -1,0 +1,25 @@
+/* The name of a process's listening socket: DIRECTORY/dotnet-diagnostic-PID-KEY-socket. */
+#ifndef TRANSPORT_ENDPOINT_H
+#define TRANSPORT_ENDPOINT_H
+
+#include "base/buffer.h"
+
+/* $TMPDIR, or /tmp. */
+const char *bp_endpoint_directory(void);
+
+/* The key is the time when the process started, which tells a reused pid apart; 0 if unknown. */
+uint64_t bp_endpoint_key(uint64_t pid);
+
+/* Appends the path on which the calling process should listen. */
+void bp_endpoint_put_own_path(bp_buffer *path);
+
+typedef struct {
+    uint64_t pid; /* as the process itself sees it */
+    uint64_t key;
+    bool is_router; /* dotnet-dsrouter's socket for the process behind it */
+} bp_endpoint;
+
+/* False if the file name is not an endpoint's. */
+bool bp_endpoint_parse_name(const char *file_name, bp_endpoint *endpoint);
+
+#endif
