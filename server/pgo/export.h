@@ -1,0 +1,29 @@
+/* Exports a profile of .NET methods for .NET's compilers: `mibc` for crossgen2, `pgo-text` for the
+ * JIT. Both read the profiled assemblies. */
+#ifndef SERVER_PGO_EXPORT_H
+#define SERVER_PGO_EXPORT_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "server/profile/profile.h"
+
+typedef struct {
+    /* Files, or folders that hold them. With none, every assembly that has counts is taken from
+     * where the trace says it was; otherwise only these are exported. */
+    const char *const *assemblies;
+    size_t assembly_count;
+    double hot_percent; /* the hottest methods that cover this share of executions; 0 is all */
+    bool edges;         /* derive the JIT's edge records where that is certain */
+    /* Both are optional and get one line: what was left out and why, and what was written. */
+    void (*on_warning)(void *user, const char *message);
+    void (*on_summary)(void *user, const char *message);
+    void *user;
+} pgo_options;
+
+/* These append the whole file to `output`. */
+int pgo_export_mibc(const profile *source, const pgo_options *options, bp_buffer *output,
+                    bp_error *error);
+int pgo_export_text(const profile *source, const pgo_options *options, bp_buffer *output,
+                    bp_error *error);
+
+#endif
