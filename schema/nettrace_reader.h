@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 #define BP_READER_MAX_BLOCK_BYTES (16U << 20)
+#define BP_READER_MAX_BLOCK_STACKS (1U << 19)
 #define BP_READER_MAX_STACK_BYTES (256U << 20) /* between two sequence points */
 #define BP_READER_MAX_TYPE_BYTES (32U << 20)
 #define BP_READER_MAX_THREADS (1U << 20)
