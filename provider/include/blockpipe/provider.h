@@ -73,6 +73,10 @@ BP_API void bp_provider_destroy(bp_provider *provider);
  * milliseconds may pass before the next call. An idle host calls it from its event loop. */
 BP_API int bp_provider_pump(bp_provider *provider);
 
+/* With BP_DRIVER_HOST, a descriptor that is readable when bp_provider_pump() has work, or a
+ * negative value. It stays the provider's, and changes in a forked child. */
+BP_API int bp_provider_descriptor(bp_provider *provider);
+
 /* A fingerprint of bytes that is the same in every release. Start with `previous` 0, and pass the
  * result back in to add more bytes. Any thread. */
 BP_API uint64_t bp_hash(uint64_t previous, const void *bytes, size_t size);
@@ -86,6 +90,17 @@ typedef struct {
     bp_counts counts;     /* the most that bp_function_counts() gives for any function */
     uint64_t interval_ns; /* the shortest sampling interval, for hosts that bring their own timer */
 } bp_probes;
+
+/* What makes a VM take its samples under BP_DRIVER_THREAD. */
+typedef enum {
+    /* It calls bp_sample_point() as it runs. */
+    BP_SAMPLE_AT_POINTS,
+    /* `interrupt` is called when a sample is due, and bp_vm_poll() walks the stack of each of the
+     * VM's samplers. Sample points are asked for only under BP_DRIVER_HOST. */
+    BP_SAMPLE_ON_INTERRUPT,
+    /* It calls bp_sampler_poll() at each tick of a timer of its own. */
+    BP_SAMPLE_ON_OWN_TIMER
+} bp_sampling;
 
 typedef struct {
     size_t size;
@@ -102,6 +117,10 @@ typedef struct {
     /* Optional: the size of the VM's heap. Called on the VM thread. */
     uint64_t (*heap_bytes)(void *user);
     void *user;
+    bp_sampling sampling;
+    /* A session starts and stops once every VM has answered `interrupt`. One that is silent for
+     * this long is taken to be blocked, so raise it if code can run in between. 0 takes 100. */
+    uint32_t answer_timeout_ms;
 } bp_vm_options;
 
 /* Call bp_vm_poll() before running code, since a session may be open already. */
@@ -110,7 +129,8 @@ BP_API int bp_vm_create(bp_provider *provider, const bp_vm_options *options, bp_
 /* Open sessions still get its last counts. */
 BP_API void bp_vm_destroy(bp_vm *vm);
 
-/* Does what `interrupt` was called for. Harmless at any other time. */
+/* Does what `interrupt` was called for. Harmless at any other time. In a forked child, the first
+ * call opens the child's own endpoint. */
 BP_API void bp_vm_poll(bp_vm *vm);
 
 /* ---- Code and counters ---- */
@@ -163,6 +183,17 @@ typedef struct {
 BP_API int bp_function_register(bp_module *module, const bp_function_info *info,
                                 bp_function **function);
 
+enum {
+    BP_INLINE_BY_SITE = 1,          /* count this copy apart from the function's other ones */
+    BP_INLINE_SKIP_SINGLE_BLOCK = 2 /* do not count an inlinee that has just one block */
+};
+
+/* Gives the function whose counters the probes of `inlinee` increment where it is inlined into
+ * `caller` at `offset`: `inlinee` itself by default, or NULL if it gets no probes. Release it like
+ * any other. `caller` may be a result of this function. */
+BP_API int bp_function_inline(bp_function *inlinee, bp_function *caller, uint32_t offset,
+                              uint32_t flags, bp_function **copy);
+
 /* Undoes one registration. After the last, do not touch the counters: the provider frees them once
  * every session has their final values. */
 BP_API void bp_function_release(bp_function *function);
@@ -198,6 +229,7 @@ static inline void bp_count_shared(uint64_t *counter)
  * use these members. */
 typedef struct bp_sampler {
     int32_t countdown;
+    int32_t threshold; /* not 0 when a sample may be due */
 } bp_sampler;
 
 typedef struct {
@@ -228,13 +260,20 @@ BP_API void bp_sampler_poll(bp_sampler *sampler);
 /* Goes at function entries and loop back-edges while bp_probes.sample_points is set. */
 static inline void bp_sample_point(bp_sampler *sampler)
 {
-    if (--sampler->countdown <= 0)
+    if (--sampler->countdown <= __atomic_load_n(&sampler->threshold, __ATOMIC_RELAXED))
         bp_sampler_poll(sampler);
 }
 
+/* The slow path of bp_sampler_native_returned(). It never calls switch_probes. */
+BP_API void bp_sampler_poll_native(bp_sampler *sampler);
+
 /* Goes where a native call returns, with its frame still on the stack, while bp_probes.samples is
  * set. Samples that fell due during the call are back-dated over it. */
-BP_API void bp_sampler_native_returned(bp_sampler *sampler);
+static inline void bp_sampler_native_returned(bp_sampler *sampler)
+{
+    if (__atomic_load_n(&sampler->threshold, __ATOMIC_RELAXED) != 0)
+        bp_sampler_poll_native(sampler);
+}
 
 /* Bracket the time that the thread spends outside the VM, which is shown as [host]. */
 BP_API void bp_sampler_leave_vm(bp_sampler *sampler);
