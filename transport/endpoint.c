@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define PREFIX "dotnet-diagnostic-"
@@ -46,6 +47,26 @@ void bp_endpoint_put_own_path(bp_buffer *path)
     const char *separator = directory[strlen(directory) - 1] == '/' ? "" : "/";
     bp_buffer_printf(path, "%s%s" PREFIX "%d-%" PRIu64 "-socket", directory, separator,
                      (int)getpid(), read_start_time("/proc/self/stat"));
+}
+
+void *bp_endpoint_add_label(const char *runtime_name, const char *runtime_version)
+{
+    char name[128];
+    bool has_version = runtime_version && *runtime_version;
+    snprintf(name, sizeof name, BP_ENDPOINT_LABEL_PREFIX "%s%s%s", runtime_name,
+             has_version ? " " : "", has_version ? runtime_version : "");
+    int descriptor = memfd_create(name, MFD_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    void *label = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    return label == MAP_FAILED ? NULL : label;
+}
+
+void bp_endpoint_remove_label(void *label)
+{
+    if (label)
+        munmap(label, 1);
 }
 
 static bool read_number_and_dash(const char **text, uint64_t *number)

@@ -13,6 +13,14 @@ uint64_t bp_endpoint_key(uint64_t pid);
 /* Appends the path on which the calling process should listen. */
 void bp_endpoint_put_own_path(bp_buffer *path);
 
+/* How a provider's runtime identifier in ProcessInfo begins, and the label below. */
+#define BP_ENDPOINT_LABEL_PREFIX "blockpipe:"
+
+/* Shows a runtime's name and version in /proc/PID/maps, as the name of an empty mapping, so that
+ * processes can be listed without connecting to them. NULL if the system does not allow it. */
+void *bp_endpoint_add_label(const char *runtime_name, const char *runtime_version);
+void bp_endpoint_remove_label(void *label); /* accepts NULL */
+
 typedef struct {
     uint64_t pid; /* as the process itself sees it */
     uint64_t key;

@@ -1,0 +1,43 @@
+/* What a session asks for, and how that is put to each kind of runtime. */
+#ifndef SERVER_LIVE_REQUEST_H
+#define SERVER_LIVE_REQUEST_H
+
+#include "base/error.h"
+#include "schema/ipc.h"
+
+#define LIVE_SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
+#define LIVE_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
+
+typedef enum {
+    LIVE_COUNTS_DEFAULT, /* what the host finds cheap enough */
+    LIVE_COUNTS_NONE,
+    LIVE_COUNTS_CALLS,
+    LIVE_COUNTS_BLOCKS
+} live_counts;
+
+/* "none", "calls", "blocks" and NULL: the names from LIVE_COUNTS_NONE on. */
+extern const char *const live_counts_names[];
+
+/* Zero is the default of every member. */
+typedef struct {
+    uint64_t interval_ns;
+    live_counts counts;
+    const char *const *filters;
+    size_t filter_count;
+    const char *const *providers; /* more events; each a list in dotnet-trace's syntax */
+    size_t provider_count;
+    uint32_t buffer_megabytes;
+    bool launched; /* the process was started with live_launch(), given these options */
+} live_options;
+
+/* Adds NAME[:KEYWORDS[:LEVEL[:ARGUMENTS]]],... to the request. */
+int live_parse_providers(const char *text, bp_ipc_collect *request, bp_error *error);
+
+/* Appends the arguments of the provider "Blockpipe". */
+void live_put_arguments(const live_options *options, bp_buffer *arguments);
+
+/* Appends the command that starts the session, or refuses what the runtime cannot give. */
+int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *message,
+                     bp_error *error);
+
+#endif
