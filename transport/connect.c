@@ -1,7 +1,7 @@
-#include <errno.h>
 #include <uv.h>
 
 #include "transport/socket.h"
+#include "transport/websocket.h"
 
 int bp_stream_connect(bp_transport transport, const char *address, bp_stream **stream,
                       bp_error *error)
@@ -11,7 +11,7 @@ int bp_stream_connect(bp_transport transport, const char *address, bp_stream **s
     if (status != 0)
         return status;
     if (parsed.kind == BP_ADDRESS_WEBSOCKET)
-        status = -EPROTONOSUPPORT;
+        status = bp_websocket_connect(transport, &parsed, stream);
     else
         status = bp_socket_connect(transport, &parsed, stream);
     if (status != 0)
