@@ -1,0 +1,36 @@
+/* Sends profiles to Grafana Pyroscope's /ingest route, in the background. */
+#ifndef SERVER_PUSH_PUSH_H
+#define SERVER_PUSH_PUSH_H
+
+#include "server/profile/profile.h"
+#include "server/push/queue.h"
+
+/* Pyroscope takes 30 for a series, and adds some itself. */
+#define PUSH_MAX_LABELS 20
+
+/* Only `url` is required. The texts must outlive the pusher. */
+typedef struct {
+    const char *url;           /* the server's base URL */
+    const char *service;       /* by default named after the program */
+    const char *const *labels; /* each "KEY=VALUE" */
+    size_t label_count;
+    const char *tenant;
+    const char *login; /* "USER:PASSWORD" */
+    const char *token; /* a bearer token */
+} push_options;
+
+typedef struct pusher pusher;
+
+/* Fails, with -EINVAL, if Pyroscope would refuse the URL, the service or a label. */
+int push_check_options(const push_options *options, bp_error *error);
+
+int push_create(const push_options *options, pusher **created, bp_error *error);
+
+/* Queues the samples and the counts of one interval, split to fit Pyroscope's limits. */
+void push_profile(pusher *self, const profile *interval);
+
+/* These are the queue's functions of the same names. Finishing frees the pusher. */
+bool push_take_problem(pusher *self, bp_error *problem);
+push_totals push_finish(pusher *self, uint64_t patience_ns);
+
+#endif
