@@ -4,14 +4,16 @@
 
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "server/profile/trace_file.h"
+#include "server/support/source.h"
 
 /* Only `profile` is required; zero is the default of all else. Everything is borrowed. */
 typedef struct {
     const profile *profile;
-    trace_file *trace; /* the profile's, opened for replay; gives the order of the samples */
-    const struct source_options *sources; /* where the present code is */
+    trace_file *trace;    /* the profile's, opened for replay; gives the order of the samples */
+    source_paths sources; /* where the present code is */
 
     /* For the compiler's formats. */
     const char *const *assemblies; /* by default those that the trace names */
@@ -20,6 +22,7 @@ typedef struct {
     bool edges;
 
     void (*on_warning)(void *user, const char *message);
+    void (*on_summary)(void *user, const char *message);
     void *user;
 } export_request;
 
@@ -28,5 +31,10 @@ typedef int export_function(const export_request *request, FILE *stream, bp_erro
 
 void export_warn(const export_request *request, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Append what was profiled; what the profile lacks, if anything; and a thread's name and id. */
+void export_put_title(bp_buffer *text, const profile *source);
+void export_put_caveats(bp_buffer *text, const profile *source);
+void export_put_thread_name(bp_buffer *text, const profile_thread *thread);
 
 #endif

@@ -2,16 +2,17 @@
 #ifndef SERVER_EXPORT_FLAME_TREE_H
 #define SERVER_EXPORT_FLAME_TREE_H
 
-#include "server/profile/profile.h"
+#include "server/compare/pairing.h"
 #include "server/support/json.h"
 
 /* What a browser loads and draws without a noticeable pause. */
 #define FLAME_TREE_MOST_NODES 200000
 
-/* Writes one object. `base` is NULL, or the profile to show the differences from. Beyond
- * `most_nodes` the narrowest nodes are left out, and their time stays in their callers. */
+/* Writes one object. `changes` is NULL, or pairs a base profile with `source` to show what
+ * differs. Beyond `most_nodes` the narrowest nodes are left out, and their time stays in their
+ * callers. */
 void flame_tree_write(json_writer *json, const char *key, const profile *source,
-                      const profile *base, size_t most_nodes);
+                      const pairing *changes, size_t most_nodes);
 
 /* An ES module and its style sheet. */
 extern const char flamegraph_js[], flamegraph_css[];

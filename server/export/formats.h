@@ -4,7 +4,12 @@
 
 #include "server/export/exporter.h"
 
-typedef enum { EXPORT_NEEDS_SAMPLES, EXPORT_NEEDS_COUNTS } export_need;
+typedef enum {
+    EXPORT_NEEDS_SAMPLES,
+    EXPORT_NEEDS_COUNTS,
+    EXPORT_NEEDS_LINES, /* block counts of code that was compiled from source text */
+    EXPORT_NEEDS_TOKENS /* counts of .NET methods; such a format takes assemblies */
+} export_need;
 
 typedef struct {
     const char *name;
@@ -12,9 +17,8 @@ typedef struct {
     const char *suffixes[4]; /* the usual one first; ends with NULL */
     const char *media_type;
     export_need need;
-    bool replays;      /* open the trace for replay; "chrome" cannot do without one */
-    bool binary;       /* not for a terminal */
-    bool for_compiler; /* takes assemblies, and so suits only .NET code */
+    bool replays; /* open the trace for replay; "chrome" cannot do without one */
+    bool binary;  /* not for a terminal */
     export_function *write;
 } export_format;
 

@@ -1,0 +1,196 @@
+#include "server/compare/pairing.h"
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/intern.h"
+
+/* Functions are paired in rounds, from the surest likeness to the weakest. */
+enum { BY_NAME = 1, BY_CODE = 2, BY_LINE = 4 };
+static const unsigned LIKENESSES[] = {BY_NAME | BY_CODE | BY_LINE, BY_NAME | BY_CODE, BY_CODE,
+                                      BY_NAME | BY_LINE, BY_NAME};
+
+/* How many parts at the end of the modules' paths must agree. */
+static const size_t PATH_PARTS[] = {SIZE_MAX, 4, 3, 2, 1};
+
+typedef struct {
+    const profile_function *function;
+    const char *path;
+    uint64_t code;
+    uint32_t next_alike; /* within a round */
+    bool paired;
+} candidate;
+
+typedef struct {
+    BP_ARRAY(char *) paths;
+    BP_ARRAY(candidate) unpaired; /* in the order of the source */
+} candidates;
+
+pairing_side function_pair_side(const function_pair *pair)
+{
+    return pair->functions[SIDE_NEW] ? SIDE_NEW : SIDE_BASE;
+}
+
+const profile_module *function_module(const profile *source, const profile_function *function)
+{
+    static const profile_module none = {.path = "", .name = ""};
+    return function->module == PROFILE_NONE ? &none : &source->modules.items[function->module];
+}
+
+/* .NET gives no hash of the code, so its blocks stand in. */
+static uint64_t code_key(const profile_function *function)
+{
+    uint64_t key = function->code_hash;
+    for (size_t index = 0; function->code_hash == 0 && index < function->blocks.count; index++)
+        key = bp_fingerprint(key, &function->blocks.items[index].offset, sizeof(uint32_t));
+    return key;
+}
+
+static bool have_same_code(const profile_function *base, const profile_function *newer)
+{
+    if (base->code_hash != 0 && newer->code_hash != 0 && base->code_hash != newer->code_hash)
+        return false;
+    if (base->blocks.count == 0 || newer->blocks.count == 0)
+        return true;
+    if (base->blocks.count != newer->blocks.count)
+        return false;
+    for (size_t index = 0; index < base->blocks.count; index++)
+        if (base->blocks.items[index].offset != newer->blocks.items[index].offset)
+            return false;
+    return true;
+}
+
+static int compare_places(const void *left_candidate, const void *right_candidate)
+{
+    const profile_function *left = ((const candidate *)left_candidate)->function;
+    const profile_function *right = ((const candidate *)right_candidate)->function;
+    if (left->line != right->line)
+        return BP_COMPARE(left->line, right->line);
+    if (left->position != right->position)
+        return BP_COMPARE(left->position, right->position);
+    return BP_COMPARE(left, right);
+}
+
+static void list_candidates(candidates *side, const profile *source, const source_paths *paths)
+{
+    for (size_t index = 0; index < source->modules.count; index++) {
+        const profile_module *module = &source->modules.items[index];
+        *bp_array_push(&side->paths) =
+            source_map_path(paths, module->path[0] ? module->path : module->name);
+    }
+    for (size_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        const char *path =
+            function->module == PROFILE_NONE ? "" : side->paths.items[function->module];
+        *bp_array_push(&side->unpaired) =
+            (candidate){.function = function, .path = path, .code = code_key(function)};
+    }
+    bp_array_sort(&side->unpaired, compare_places);
+}
+
+static void add_pair(pairing *self, const profile_function *base, const profile_function *newer)
+{
+    function_pair pair = {{base, newer}, base && newer && have_same_code(base, newer)};
+    for (int side = 0; side < SIDE_COUNT; side++)
+        if (pair.functions[side])
+            self->pair_of[side][pair.functions[side] - self->profiles[side]->functions.items] =
+                (uint32_t)self->pairs.count;
+    *bp_array_push(&self->pairs) = pair;
+}
+
+static const char *path_tail(const char *path, size_t parts)
+{
+    for (const char *start = path + strlen(path); start > path; start--)
+        if ((start[-1] == '/' || start[-1] == '\\') && --parts == 0)
+            return start;
+    return path;
+}
+
+/* False if the function takes no part in this round. */
+static bool make_key(bp_buffer *key, const candidate *item, size_t path_parts, unsigned likeness)
+{
+    const char *path = path_tail(item->path, path_parts);
+    bp_buffer_clear(key);
+    bp_buffer_put(key, path, strlen(path) + 1);
+    bp_buffer_put_u8(key, (uint8_t)item->function->kind);
+    bp_buffer_put_u64(key, likeness & BY_CODE ? item->code : 0);
+    bp_buffer_put_u32(key, likeness & BY_LINE ? item->function->line : 0);
+    bp_buffer_put_text(key, likeness & BY_NAME ? item->function->name : "");
+    /* Many short .NET methods have equal code, and their names never hold a line that shifts. */
+    return (likeness & BY_NAME) || (item->function->code_hash != 0 && item->function->token == 0);
+}
+
+static void drop_paired(candidates *side)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < side->unpaired.count; index++)
+        if (!side->unpaired.items[index].paired)
+            side->unpaired.items[kept++] = side->unpaired.items[index];
+    side->unpaired.count = kept;
+}
+
+/* Functions that are alike pair off in the order of the source. */
+static void pair_alike(pairing *self, candidates *sides, size_t path_parts, unsigned likeness)
+{
+    candidate *bases = sides[SIDE_BASE].unpaired.items;
+    bp_intern keys = {0};
+    bp_buffer key = {0};
+    profile_indexes first_alike = {0};
+    for (size_t index = sides[SIDE_BASE].unpaired.count; index-- > 0;) {
+        if (!make_key(&key, &bases[index], path_parts, likeness))
+            continue;
+        uint32_t group = bp_intern_add(&keys, key.bytes, key.size, NULL);
+        if (group == first_alike.count)
+            *bp_array_push(&first_alike) = PROFILE_NONE;
+        bases[index].next_alike = first_alike.items[group];
+        first_alike.items[group] = (uint32_t)index;
+    }
+    for (size_t index = 0; index < sides[SIDE_NEW].unpaired.count; index++) {
+        candidate *newer = &sides[SIDE_NEW].unpaired.items[index];
+        if (!make_key(&key, newer, path_parts, likeness))
+            continue;
+        uint32_t group = bp_intern_find(&keys, key.bytes, key.size);
+        if (group >= first_alike.count || first_alike.items[group] == PROFILE_NONE)
+            continue;
+        candidate *base = &bases[first_alike.items[group]];
+        first_alike.items[group] = base->next_alike;
+        base->paired = newer->paired = true;
+        add_pair(self, base->function, newer->function);
+    }
+    drop_paired(&sides[SIDE_BASE]);
+    drop_paired(&sides[SIDE_NEW]);
+    bp_array_fini(&first_alike);
+    bp_buffer_fini(&key);
+    bp_intern_fini(&keys);
+}
+
+void pairing_init(pairing *self, const profile *base, const profile *newer,
+                  const source_paths *paths)
+{
+    *self = (pairing){.profiles = {base, newer}};
+    candidates sides[SIDE_COUNT] = {0};
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const profile *source = self->profiles[side];
+        self->pair_of[side] = bp_allocate(NULL, (source->functions.count + 1) * sizeof(uint32_t));
+        list_candidates(&sides[side], source, paths);
+    }
+    for (size_t parts = 0; parts < BP_COUNT_OF(PATH_PARTS); parts++)
+        for (size_t round = 0; round < BP_COUNT_OF(LIKENESSES); round++)
+            pair_alike(self, sides, PATH_PARTS[parts], LIKENESSES[round]);
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        for (size_t index = 0; index < sides[side].unpaired.count; index++) {
+            const profile_function *function = sides[side].unpaired.items[index].function;
+            add_pair(self, side == SIDE_BASE ? function : NULL, side == SIDE_NEW ? function : NULL);
+        }
+        for (size_t index = 0; index < sides[side].paths.count; index++)
+            bp_free(NULL, sides[side].paths.items[index]);
+        bp_array_fini(&sides[side].paths);
+        bp_array_fini(&sides[side].unpaired);
+    }
+}
+
+void pairing_fini(pairing *self)
+{
+    bp_array_fini(&self->pairs);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        bp_free(NULL, self->pair_of[side]);
+}

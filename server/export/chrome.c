@@ -1,0 +1,182 @@
+/* Chrome's trace-event JSON. A slice lasts while neighbouring samples agree, so it is an estimate
+ * and may cover several calls. */
+#include <errno.h>
+
+#include "base/map.h"
+#include "server/export/labels.h"
+#include "server/export/writers.h"
+#include "server/support/json.h"
+
+typedef struct {
+    profile_indexes open; /* labels, outermost first */
+    uint64_t coroutine;
+    uint64_t end_ns;
+    uint64_t marks_id; /* of the track for the frames that the thread marked; 0 if none yet */
+} chrome_track;
+
+typedef struct {
+    const profile *source;
+    json_writer json;
+    export_labels labels;
+    chrome_track *tracks; /* one for each thread */
+    profile_indexes path;
+} chrome_writer;
+
+static void begin_event(json_writer *json, const char *phase, const char *name, uint64_t pid,
+                        uint64_t track_id)
+{
+    json_begin_object(json, NULL);
+    json_put_text(json, "ph", phase);
+    json_put_text(json, "name", name);
+    json_put_count(json, "pid", pid);
+    json_put_count(json, "tid", track_id);
+}
+
+static void end_event(json_writer *json)
+{
+    json_end_object(json);
+    json_break_line(json);
+}
+
+static void write_name(json_writer *json, const char *kind, uint64_t pid, uint64_t track_id,
+                       bp_buffer *name)
+{
+    begin_event(json, "M", kind, pid, track_id);
+    json_begin_object(json, "args");
+    json_put_text(json, "name", bp_buffer_text(name));
+    json_end_object(json);
+    end_event(json);
+    bp_buffer_clear(name);
+}
+
+static void write_names(chrome_writer *writer)
+{
+    bp_buffer name = {0};
+    bp_map processes = {0};
+    for (size_t index = 0; index < writer->source->threads.count; index++) {
+        const profile_thread *thread = &writer->source->threads.items[index];
+        if ((*bp_map_insert(&processes, thread->pid))++ == 0) {
+            export_put_title(&name, writer->source);
+            write_name(&writer->json, "process_name", thread->pid, thread->id, &name);
+        }
+        export_put_thread_name(&name, thread);
+        write_name(&writer->json, "thread_name", thread->pid, thread->id, &name);
+    }
+    bp_map_fini(&processes);
+    bp_buffer_fini(&name);
+}
+
+/* An end repeats all that its beginning said, since speedscope pairs them by that. */
+static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread, uint32_t label)
+{
+    json_writer *json = &writer->json;
+    const profile_thread *owner = &writer->source->threads.items[thread];
+    const export_label *named = &writer->labels.list.items[label];
+    begin_event(json, phase, named->text, owner->pid, owner->id);
+    json_put_thousandths(json, "ts", writer->tracks[thread].end_ns);
+    if (named->module[0])
+        json_put_text(json, "cat", named->module);
+    end_event(json);
+}
+
+static void close_slices(chrome_writer *writer, uint32_t thread, size_t kept)
+{
+    profile_indexes *open = &writer->tracks[thread].open;
+    while (open->count > kept)
+        write_edge(writer, "E", thread, open->items[--open->count]);
+}
+
+static void add_sample(void *user, const trace_sample *sample)
+{
+    chrome_writer *writer = user;
+    if (sample->weight_ns == 0)
+        return;
+    const profile_stack *stack = &writer->source->stacks.items[sample->stack];
+    chrome_track *track = &writer->tracks[stack->thread];
+    const profile_indexes *path = &writer->path;
+    export_labels_of_stack(&writer->labels, stack, &writer->path);
+
+    size_t shared = 0;
+    if (sample->time_ns <= track->end_ns && sample->coroutine == track->coroutine)
+        while (shared < track->open.count && shared < path->count &&
+               track->open.items[shared] == path->items[shared])
+            shared++;
+    close_slices(writer, stack->thread, shared);
+    if (sample->time_ns > track->end_ns)
+        track->end_ns = sample->time_ns;
+    for (size_t level = shared; level < path->count; level++) {
+        *bp_array_push(&track->open) = path->items[level];
+        write_edge(writer, "B", stack->thread, path->items[level]);
+    }
+    track->coroutine = sample->coroutine;
+    track->end_ns += sample->weight_ns;
+}
+
+/* Marked frames do not nest with slices, so they get tracks of their own. */
+static void write_marked_frames(chrome_writer *writer)
+{
+    const profile *source = writer->source;
+    uint64_t last_id = 0;
+    for (size_t index = 0; index < source->threads.count; index++)
+        if (source->threads.items[index].id > last_id)
+            last_id = source->threads.items[index].id;
+    bp_buffer name = {0};
+    for (size_t index = 0; index < source->frames.count; index++) {
+        const profile_frame *frame = &source->frames.items[index];
+        const profile_thread *thread = &source->threads.items[frame->thread];
+        chrome_track *track = &writer->tracks[frame->thread];
+        if (track->marks_id == 0) {
+            track->marks_id = ++last_id;
+            bp_buffer_put_text(&name, "Frames of ");
+            export_put_thread_name(&name, thread);
+            write_name(&writer->json, "thread_name", thread->pid, track->marks_id, &name);
+        }
+        begin_event(&writer->json, "X", frame->name, thread->pid, track->marks_id);
+        json_put_text(&writer->json, "cat", "frame");
+        json_put_thousandths(&writer->json, "ts", frame->start_ns);
+        json_put_thousandths(&writer->json, "dur", frame->duration_ns);
+        end_event(&writer->json);
+    }
+    bp_buffer_fini(&name);
+}
+
+static void write_facts(json_writer *json, const profile *source)
+{
+    json_put_text(json, "displayTimeUnit", "ms");
+    json_begin_object(json, "otherData");
+    json_put_text(json, "exporter", "blockpipe@" BLOCKPIPE_VERSION);
+    json_put_text(json, "clock", source->cpu_clock ? "cpu" : "wall");
+    json_put_bool(json, "complete", source->complete);
+    json_put_count(json, "lost_events", source->lost_events);
+    json_end_object(json);
+}
+
+int export_chrome(const export_request *request, FILE *stream, bp_error *error)
+{
+    if (!request->trace)
+        return bp_fail(error, -EINVAL,
+                       "chrome needs the order of the samples; save a trace and export that");
+    const profile *source = request->profile;
+    chrome_writer writer = {.source = source, .json = {stream}};
+    writer.tracks = bp_allocate(NULL, (source->threads.count + 1) * sizeof *writer.tracks);
+    export_labels_init(&writer.labels, source);
+
+    json_begin_object(&writer.json, NULL);
+    json_begin_array(&writer.json, "traceEvents");
+    write_names(&writer);
+    int result = trace_file_replay(request->trace, add_sample, &writer, error);
+    for (uint32_t thread = 0; thread < source->threads.count; thread++) {
+        close_slices(&writer, thread, 0);
+        bp_array_fini(&writer.tracks[thread].open);
+    }
+    write_marked_frames(&writer);
+    json_end_array(&writer.json);
+    write_facts(&writer.json, source);
+    json_end_object(&writer.json);
+    json_break_line(&writer.json);
+
+    export_labels_fini(&writer.labels);
+    bp_array_fini(&writer.path);
+    bp_free(NULL, writer.tracks);
+    return result;
+}

@@ -1,0 +1,49 @@
+#include "server/export/exporter.h"
+
+#include <inttypes.h>
+
+#include "server/support/units.h"
+
+void export_warn(const export_request *request, const char *format, ...)
+{
+    if (!request->on_warning)
+        return;
+    bp_buffer message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    bp_buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    request->on_warning(request->user, bp_buffer_text(&message));
+    bp_buffer_fini(&message);
+}
+
+static bool has_text(const char *text)
+{
+    return text && text[0];
+}
+
+void export_put_title(bp_buffer *text, const profile *source)
+{
+    if (has_text(source->command))
+        bp_buffer_put_text(text, source->command);
+    else
+        bp_buffer_put_text(text, has_text(source->runtime) ? source->runtime : "Profile");
+}
+
+void export_put_caveats(bp_buffer *text, const profile *source)
+{
+    if (!source->complete)
+        bp_buffer_printf(text, "cut short: %s",
+                         source->cut_reason ? source->cut_reason : "the trace has no end");
+    if (source->lost_events > 0)
+        bp_buffer_printf(text, "%s%s events lost", source->complete ? "" : "; ",
+                         units_count(source->lost_events).text);
+}
+
+void export_put_thread_name(bp_buffer *text, const profile_thread *thread)
+{
+    if (has_text(thread->name))
+        bp_buffer_printf(text, "%s (%" PRIu64 ")", thread->name, thread->id);
+    else
+        bp_buffer_printf(text, "Thread %" PRIu64, thread->id);
+}

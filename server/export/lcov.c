@@ -1,0 +1,168 @@
+/* An lcov tracefile, in the forms that both lcov 1 and 2 read. It has no branch records, since
+ * block counts do not determine them. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/intern.h"
+#include "server/export/versions.h"
+#include "server/export/writers.h"
+#include "server/support/display.h"
+
+typedef struct {
+    const profile_function *function;
+    version_place place;
+    const char *path;
+    uint32_t line; /* where it starts in the present file */
+} covered_function;
+
+typedef BP_ARRAY(covered_function) covered_functions;
+
+static int compare_functions(const void *left_function, const void *right_function)
+{
+    const covered_function *left = left_function;
+    const covered_function *right = right_function;
+    int order = strcmp(left->path, right->path);
+    if (order == 0)
+        order = BP_COMPARE(left->place.module, right->place.module);
+    if (order == 0)
+        order = BP_COMPARE(left->line, right->line);
+    return order != 0 ? order : BP_COMPARE(left->function, right->function);
+}
+
+static void list_functions(const profile *source, const module_version *versions,
+                           covered_functions *covered)
+{
+    for (size_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        if (function->counts != PROFILE_COUNTS_BLOCKS || function->lines.count == 0 ||
+            function->token != 0 || function->module == PROFILE_NONE)
+            continue;
+        version_place place = versions_place(versions, function);
+        if (place.module == PROFILE_NONE)
+            continue;
+        uint32_t line = versions_line(place, function->line);
+        *bp_array_push(covered) =
+            (covered_function){function, place, versions[place.module].path, line > 0 ? line : 1};
+    }
+    bp_array_sort(covered, compare_functions);
+}
+
+/* Names are keys within a file, and lcov 1 cuts them at a comma. */
+static uint32_t add_unique_name(bp_intern *names, const covered_function *covered)
+{
+    bp_buffer name = {0};
+    display_put(&name, covered->function->name[0] ? covered->function->name : "[unnamed]");
+    for (size_t index = 0; index < name.size; index++)
+        if (name.bytes[index] == ',')
+            name.bytes[index] = ' ';
+    if (bp_intern_find(names, name.bytes, name.size) != BP_INTERN_NONE)
+        bp_buffer_printf(&name, ":%u", covered->line);
+    while (bp_intern_find(names, name.bytes, name.size) != BP_INTERN_NONE)
+        bp_buffer_printf(&name, "#%u", names->count);
+    uint32_t number = bp_intern_add(names, name.bytes, name.size, NULL);
+    bp_buffer_fini(&name);
+    return number;
+}
+
+static void write_functions(FILE *stream, const covered_function *covered, size_t count)
+{
+    bp_intern names = {0};
+    for (size_t index = 0; index < count; index++) {
+        uint32_t name = add_unique_name(&names, &covered[index]);
+        fprintf(stream, "FN:%u,%s\n", covered[index].line,
+                (const char *)bp_intern_key(&names, name, NULL));
+    }
+    size_t entered = 0;
+    for (uint32_t index = 0; index < count; index++) {
+        uint64_t calls = covered[index].function->calls;
+        entered += calls > 0;
+        fprintf(stream, "FNDA:%" PRIu64 ",%s\n", calls,
+                (const char *)bp_intern_key(&names, index, NULL));
+    }
+    fprintf(stream, "FNF:%zu\nFNH:%zu\n", count, entered);
+    bp_intern_fini(&names);
+}
+
+/* By rising line, and the largest count first. */
+static int compare_lines(const void *left_line, const void *right_line)
+{
+    const profile_line_count *left = left_line;
+    const profile_line_count *right = right_line;
+    return left->line != right->line ? BP_COMPARE(left->line, right->line)
+                                     : BP_COMPARE(right->count, left->count);
+}
+
+static void write_lines(FILE *stream, const covered_function *covered, size_t count)
+{
+    profile_line_counts all = {0};
+    profile_line_counts own = {0};
+    for (size_t index = 0; index < count; index++) {
+        profile_function_line_counts(covered[index].function, &own);
+        for (size_t entry = 0; entry < own.count; entry++)
+            *bp_array_push(&all) = (profile_line_count){
+                versions_line(covered[index].place, own.items[entry].line), own.items[entry].count};
+    }
+    bp_array_sort(&all, compare_lines);
+    size_t listed = 0;
+    size_t run = 0;
+    uint32_t last_line = 0;
+    for (size_t index = 0; index < all.count; index++) {
+        if (all.items[index].line == last_line)
+            continue;
+        last_line = all.items[index].line;
+        listed++;
+        run += all.items[index].count > 0;
+        fprintf(stream, "DA:%u,%" PRIu64 "\n", last_line, all.items[index].count);
+    }
+    fprintf(stream, "LF:%zu\nLH:%zu\n", listed, run);
+    bp_array_fini(&own);
+    bp_array_fini(&all);
+}
+
+/* Warns of what is wrong with a file, and tells whether to write it all the same. */
+static bool accept_file(const export_request *request, const module_version *version,
+                        const profile_module *module)
+{
+    const char *path = version->path;
+    if (version->state == VERSION_MISSING && module->source_hash == 0)
+        return false; /* code that was loaded from a string */
+    bool ambiguous = version->has_rivals && version->state != VERSION_PRESENT;
+    bool unwritable = strpbrk(path, "\r\n") != NULL;
+    if (ambiguous)
+        export_warn(request, "left out a version of %s, since the present file matches none", path);
+    else if (unwritable)
+        export_warn(request, "left out %s, since lcov cannot hold a line break in a path", path);
+    else if (version->state == VERSION_CHANGED)
+        export_warn(request, "%s has changed since the recording, so its lines may be off", path);
+    else if (version->state == VERSION_MISSING)
+        export_warn(request, "cannot read %s; find it with --source-root or --path-map", path);
+    return !ambiguous && !unwritable;
+}
+
+int export_lcov(const export_request *request, FILE *stream, bp_error *error)
+{
+    const profile *source = request->profile;
+    module_version *versions = versions_find(request);
+    covered_functions covered = {0};
+    list_functions(source, versions, &covered);
+    size_t files = 0;
+    for (size_t first = 0, end = 0; first < covered.count; first = end) {
+        uint32_t module = covered.items[first].place.module;
+        while (end < covered.count && covered.items[end].place.module == module)
+            end++;
+        if (!accept_file(request, &versions[module], &source->modules.items[module]))
+            continue;
+        fprintf(stream, "TN:\nSF:%s\n", versions[module].path);
+        write_functions(stream, covered.items + first, end - first);
+        write_lines(stream, covered.items + first, end - first);
+        fputs("end_of_record\n", stream);
+        files++;
+    }
+    bp_array_fini(&covered);
+    versions_free(versions, source);
+    if (files == 0)
+        return bp_fail(error, -ENOENT,
+                       "no counted code comes from a source file that is here; "
+                       "find the files with --source-root or --path-map");
+    return 0;
+}

@@ -1,0 +1,4 @@
+blockpipe_add_proto(blockpipe_server export/pprof.proto)
+blockpipe_embed_file(blockpipe_server flamegraph_js export/flamegraph.js)
+blockpipe_embed_file(blockpipe_server flamegraph_css export/flamegraph.css)
+blockpipe_embed_file(blockpipe_server flamegraph_html export/flamegraph.html)

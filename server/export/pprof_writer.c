@@ -1,0 +1,210 @@
+#include "server/export/pprof_writer.h"
+
+#include <assert.h>
+#include <zlib.h>
+
+#include "base/intern.h"
+#include "server/export/pprof.pb-c.h"
+#include "server/support/display.h"
+
+enum { ONLY_MAPPING = 1, BATCH_BYTES = 1 << 16, GZIP_WINDOW_BITS = 15 + 16, ZLIB_MEMORY_LEVEL = 8 };
+
+struct pprof_writer {
+    FILE *stream;
+    z_stream gzip;
+    bp_buffer batch;
+    bp_buffer text;
+    size_t value_count;
+    bp_intern strings;
+    bp_intern functions;
+    bp_intern locations;
+};
+
+static void *allocate_for_zlib(void *user, unsigned count, unsigned size)
+{
+    return bp_reallocate(user, NULL, count, size);
+}
+
+static void free_for_zlib(void *user, void *memory)
+{
+    bp_free(user, memory);
+}
+
+static void compress_batch(pprof_writer *writer, int flush)
+{
+    writer->gzip.next_in = writer->batch.bytes;
+    writer->gzip.avail_in = (unsigned)writer->batch.size;
+    do {
+        uint8_t compressed[BATCH_BYTES / 4];
+        writer->gzip.next_out = compressed;
+        writer->gzip.avail_out = sizeof compressed;
+        deflate(&writer->gzip, flush);
+        fwrite(compressed, 1, sizeof compressed - writer->gzip.avail_out, writer->stream);
+    } while (writer->gzip.avail_out == 0);
+    bp_buffer_clear(&writer->batch);
+}
+
+static void put_part(pprof_writer *writer, const Pprof__Profile *part)
+{
+    pprof__profile__pack(part,
+                         bp_buffer_extend(&writer->batch, pprof__profile__get_packed_size(part)));
+    if (writer->batch.size >= BATCH_BYTES)
+        compress_batch(writer, Z_NO_FLUSH);
+}
+
+/* pprof prints strings to a terminal as they are. */
+static int64_t string_index(pprof_writer *writer, const char *text)
+{
+    bool added = false;
+    uint32_t index = bp_intern_add(&writer->strings, text, strlen(text), &added);
+    if (added) {
+        bp_buffer_clear(&writer->text);
+        display_put(&writer->text, text);
+        char *safe = (char *)bp_buffer_text(&writer->text);
+        Pprof__Profile part = PPROF__PROFILE__INIT;
+        part.n_strings = 1;
+        part.strings = &safe;
+        put_part(writer, &part);
+    }
+    return index;
+}
+
+static int64_t clamp(uint64_t value)
+{
+    return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
+/* Without a mapping that claims to have symbols, pprof looks for a binary to take them from. */
+static void put_mapping(pprof_writer *writer, const profile *source)
+{
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.id = ONLY_MAPPING;
+    mapping.filename = string_index(writer, source->runtime ? source->runtime : "");
+    mapping.has_functions = mapping.has_filenames = mapping.has_line_numbers = true;
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_mappings = 1;
+    part.mappings = (Pprof__Mapping *[]){&mapping};
+    put_part(writer, &part);
+}
+
+static void put_heading(pprof_writer *writer, const profile *source, const pprof_value_type *types,
+                        uint64_t period)
+{
+    Pprof__ValueType messages[PPROF_MOST_VALUES];
+    Pprof__ValueType *pointers[PPROF_MOST_VALUES];
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    for (size_t index = 0; index < writer->value_count; index++) {
+        pprof__value_type__init(&messages[index]);
+        messages[index].type = string_index(writer, types[index].type);
+        messages[index].unit = string_index(writer, types[index].unit);
+        part.period_type = pointers[index] = &messages[index];
+    }
+    part.n_sample_types = writer->value_count;
+    part.sample_types = pointers;
+    part.period = clamp(period);
+    part.start_unix_ns = clamp(source->start_unix_ns);
+    part.duration_ns = clamp(source->duration_ns);
+
+    bp_buffer caveats = {0};
+    export_put_caveats(&caveats, source);
+    int64_t comment = string_index(writer, bp_buffer_text(&caveats));
+    part.n_comments = caveats.size > 0;
+    part.comments = &comment;
+    bp_buffer_fini(&caveats);
+    put_part(writer, &part);
+}
+
+pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
+                                  const pprof_value_type *types, size_t type_count, uint64_t period)
+{
+    assert(type_count <= PPROF_MOST_VALUES);
+    pprof_writer *writer = bp_allocate(NULL, sizeof *writer);
+    writer->stream = stream;
+    writer->value_count = type_count;
+    writer->gzip.zalloc = allocate_for_zlib;
+    writer->gzip.zfree = free_for_zlib;
+    deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
+                 Z_DEFAULT_STRATEGY);
+    string_index(writer, ""); /* must be number 0 */
+    put_heading(writer, source, types, period);
+    put_mapping(writer, source);
+    return writer;
+}
+
+void pprof_writer_finish(pprof_writer *writer)
+{
+    compress_batch(writer, Z_FINISH);
+    deflateEnd(&writer->gzip);
+    bp_buffer_fini(&writer->batch);
+    bp_buffer_fini(&writer->text);
+    bp_intern_fini(&writer->strings);
+    bp_intern_fini(&writer->functions);
+    bp_intern_fini(&writer->locations);
+    bp_free(NULL, writer);
+}
+
+static uint64_t function_id(pprof_writer *writer, const export_label *label)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name = string_index(writer, label->text);
+    function.filename = string_index(writer, label->path);
+    function.start_line = label->line;
+    const int64_t key[] = {function.name, function.filename, function.start_line};
+    bool added = false;
+    function.id = (uint64_t)bp_intern_add(&writer->functions, key, sizeof key, &added) + 1;
+    if (added) {
+        Pprof__Profile part = PPROF__PROFILE__INIT;
+        part.n_functions = 1;
+        part.functions = (Pprof__Function *[]){&function};
+        put_part(writer, &part);
+    }
+    return function.id;
+}
+
+uint64_t pprof_writer_location(pprof_writer *writer, const export_label *function, uint32_t offset,
+                               uint32_t line)
+{
+    Pprof__Line place = PPROF__LINE__INIT;
+    place.function = function_id(writer, function);
+    place.line = line;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.mapping = ONLY_MAPPING;
+    location.address = offset == PROFILE_NONE ? 0 : offset;
+    location.n_lines = 1;
+    location.lines = (Pprof__Line *[]){&place};
+    const uint64_t key[] = {place.function, location.address, line};
+    bool added = false;
+    location.id = (uint64_t)bp_intern_add(&writer->locations, key, sizeof key, &added) + 1;
+    if (added) {
+        Pprof__Profile part = PPROF__PROFILE__INIT;
+        part.n_locations = 1;
+        part.locations = (Pprof__Location *[]){&location};
+        put_part(writer, &part);
+    }
+    return location.id;
+}
+
+void pprof_writer_put(pprof_writer *writer, const pprof_sample *sample)
+{
+    int64_t values[PPROF_MOST_VALUES];
+    Pprof__Label labels[PPROF_MOST_TAGS];
+    Pprof__Label *pointers[PPROF_MOST_TAGS];
+    Pprof__Sample message = PPROF__SAMPLE__INIT;
+    message.n_locations = sample->depth;
+    message.locations = sample->locations;
+    message.n_values = writer->value_count;
+    message.values = values;
+    message.labels = pointers;
+    for (size_t index = 0; index < writer->value_count; index++)
+        values[index] = clamp(sample->values[index]);
+    for (size_t index = 0; index < PPROF_MOST_TAGS && sample->tags[index].key; index++) {
+        pprof__label__init(&labels[index]);
+        labels[index].key = string_index(writer, sample->tags[index].key);
+        labels[index].text = string_index(writer, sample->tags[index].text);
+        pointers[message.n_labels++] = &labels[index];
+    }
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_samples = 1;
+    part.samples = (Pprof__Sample *[]){&message};
+    put_part(writer, &part);
+}

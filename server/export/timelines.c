@@ -1,0 +1,145 @@
+#include "server/export/timelines.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "server/support/scratch_file.h"
+
+enum { PIECE_BYTES = 8192 };
+
+typedef struct {
+    uint64_t offset;
+    size_t size;
+} spooled_piece;
+
+/* Runs are pairs of varints: the stack, then the time. */
+typedef struct {
+    BP_ARRAY(spooled_piece) pieces;
+    bp_buffer latest;
+    uint32_t open_stack;
+    uint64_t open_ns;
+} timeline;
+
+struct timelines {
+    const profile *source;
+    timeline *threads;
+    FILE *spool;
+    uint64_t spool_size;
+    int failure;
+    bp_error failure_reason;
+};
+
+static int fail_to_spool(bp_error *error)
+{
+    int code = errno ? errno : EIO;
+    return bp_fail(error, -code,
+                   "cannot use a temporary file: %s; point TMPDIR at a folder with room",
+                   strerror(code));
+}
+
+static void spool_piece(timelines *self, timeline *thread)
+{
+    if (!self->spool && self->failure == 0)
+        self->failure = scratch_file_open(&self->spool, &self->failure_reason);
+    size_t size = thread->latest.size;
+    if (self->failure == 0 && fwrite(thread->latest.bytes, 1, size, self->spool) != size)
+        self->failure = fail_to_spool(&self->failure_reason);
+    *bp_array_push(&thread->pieces) = (spooled_piece){self->spool_size, size};
+    self->spool_size += size;
+    bp_buffer_clear(&thread->latest);
+}
+
+static void close_run(timelines *self, timeline *thread)
+{
+    if (thread->open_ns == 0)
+        return;
+    if (thread->latest.size > PIECE_BYTES - 2 * BP_VARINT_MAX_BYTES)
+        spool_piece(self, thread);
+    bp_buffer_put_varint(&thread->latest, thread->open_stack);
+    bp_buffer_put_varint(&thread->latest, thread->open_ns);
+    thread->open_ns = 0;
+}
+
+static void add_sample(void *user, const trace_sample *sample)
+{
+    timelines *self = user;
+    timeline *thread = &self->threads[self->source->stacks.items[sample->stack].thread];
+    if (sample->weight_ns == 0)
+        return;
+    if (sample->stack != thread->open_stack)
+        close_run(self, thread);
+    thread->open_stack = sample->stack;
+    thread->open_ns += sample->weight_ns;
+}
+
+static int add_samples(timelines *self, trace_file *trace, bp_error *error)
+{
+    if (trace)
+        return trace_file_replay(trace, add_sample, self, error);
+    for (uint32_t stack = 0; stack < self->source->stacks.count; stack++)
+        add_sample(self, &(trace_sample){.stack = stack,
+                                         .weight_ns = self->source->stacks.items[stack].ns});
+    return 0;
+}
+
+int timelines_create(const export_request *request, timelines **created, bp_error *error)
+{
+    size_t thread_count = request->profile->threads.count;
+    timelines *self = bp_allocate(NULL, sizeof *self);
+    self->source = request->profile;
+    self->threads = bp_allocate(NULL, (thread_count + 1) * sizeof *self->threads);
+    int result = add_samples(self, request->trace, error);
+    for (size_t thread = 0; thread < thread_count; thread++)
+        close_run(self, &self->threads[thread]);
+    if (self->failure == 0 && self->spool && fflush(self->spool) != 0)
+        self->failure = fail_to_spool(&self->failure_reason);
+    if (result == 0 && self->failure < 0)
+        result = bp_fail(error, self->failure, "%s", self->failure_reason.message);
+    if (result < 0) {
+        timelines_destroy(self);
+        return result;
+    }
+    *created = self;
+    return 0;
+}
+
+void timelines_destroy(timelines *self)
+{
+    if (!self)
+        return;
+    for (size_t thread = 0; thread < self->source->threads.count; thread++) {
+        bp_array_fini(&self->threads[thread].pieces);
+        bp_buffer_fini(&self->threads[thread].latest);
+    }
+    if (self->spool)
+        fclose(self->spool);
+    bp_free(NULL, self->threads);
+    bp_free(NULL, self);
+}
+
+static void visit_runs(bp_cursor runs, void (*on_run)(void *user, uint32_t stack, uint64_t ns),
+                       void *user)
+{
+    while (runs.left > 0) {
+        uint32_t stack = (uint32_t)bp_cursor_varint(&runs);
+        on_run(user, stack, bp_cursor_varint(&runs));
+    }
+}
+
+int timelines_visit(timelines *self, uint32_t thread,
+                    void (*on_run)(void *user, uint32_t stack, uint64_t ns), void *user,
+                    bp_error *error)
+{
+    const timeline *visited = &self->threads[thread];
+    uint8_t bytes[PIECE_BYTES];
+    for (size_t index = 0; index < visited->pieces.count; index++) {
+        spooled_piece piece = visited->pieces.items[index];
+        if (pread(fileno(self->spool), bytes, piece.size, (off_t)piece.offset) !=
+            (ssize_t)piece.size)
+            return fail_to_spool(error);
+        visit_runs(bp_cursor_over(bytes, piece.size), on_run, user);
+    }
+    visit_runs(bp_cursor_over(visited->latest.bytes, visited->latest.size), on_run, user);
+    return 0;
+}

@@ -1,0 +1,14 @@
+/* The exporters, a file each. Call them through formats.h. */
+#ifndef SERVER_EXPORT_WRITERS_H
+#define SERVER_EXPORT_WRITERS_H
+
+#include "server/compare/pairing.h"
+#include "server/export/exporter.h"
+
+export_function export_chrome, export_flamegraph, export_folded, export_lcov, export_mibc,
+    export_pgo_text, export_pprof, export_pprof_executions, export_speedscope;
+
+/* The flame graph of the new profile, coloured by how it differs from the base. */
+void export_differential_flamegraph(const pairing *changes, FILE *stream);
+
+#endif
