@@ -1,0 +1,34 @@
+#include "server/compare/naming.h"
+
+#include "server/support/display.h"
+
+void naming_put(bp_buffer *text, const profile_module *module, const profile_function *function,
+                uint32_t line)
+{
+    display_put(text, function->name);
+    if (!module->name[0] || function->kind == PROFILE_FUNCTION_UNRESOLVED)
+        return;
+    bp_buffer_put_text(text, " (");
+    display_put(text, module->name);
+    if (line > 0)
+        bp_buffer_printf(text, ":%u", line);
+    bp_buffer_put_text(text, ")");
+}
+
+void naming_print(FILE *stream, const profile_module *module, const profile_function *function,
+                  uint32_t line)
+{
+    bp_buffer text = {0};
+    naming_put(&text, module, function, line);
+    fputs(bp_buffer_text(&text), stream);
+    bp_buffer_fini(&text);
+}
+
+void naming_write_members(json_writer *json, const profile_module *module,
+                          const profile_function *function)
+{
+    json_put_text(json, "module", module->name);
+    json_put_text(json, "name", function->name);
+    json_put_measured(json, "line", function->line > 0, function->line);
+    json_put_measured(json, "token", function->token != 0, function->token);
+}
