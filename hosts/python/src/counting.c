@@ -1,0 +1,133 @@
+#include "hosts/python/src/handlers.h"
+
+#include "hosts/python/src/counting.h"
+
+static const int global_events[] = {
+    [BP_COUNTS_CALLS] = EVENT_BIT(EVENT_START),
+    [BP_COUNTS_BLOCKS] = EVENT_BIT(EVENT_START) | EVENT_BIT(EVENT_RESUME) | EVENT_BIT(EVENT_RAISE) |
+                         EVENT_BIT(EVENT_HANDLED),
+};
+
+static bp_counts mode;
+
+typedef struct {
+    const void *frame;
+    PyCodeObject *code;
+    uint32_t unit;
+    /* Its thread is inside another tool's callback. Frames there get no events, and the one that
+     * caused the callback may or may not have had ours. */
+    bool unclear;
+} flying_frame;
+
+static void visit_frames(void (*visit)(const flying_frame *))
+{
+    PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+    for (; thread; thread = PyThreadState_Next(thread)) {
+        for (const void *frame = frame_innermost(thread); frame;) {
+            frame_view view = frame_read(frame);
+            if (view.code && catalog_is_live(view.code))
+                visit(&(flying_frame){frame, view.code, frame_unit(&view), thread->tracing > 0});
+            frame = view.caller;
+        }
+    }
+}
+
+static void inherit_frame(const flying_frame *flying)
+{
+    code_entry *entry = catalog_find(flying->code);
+    bool counted_already = entry && entry->blocks && !entry->blocks->fresh;
+    entry = handlers_prepare(flying->code);
+    if (counted_already || !entry || !entry->blocks)
+        return;
+    entry->blocks->fresh = true;
+    if (flying->unclear)
+        bp_function_mark_approximate(entry->function);
+    else
+        tally_inherit_frame(entry->blocks, flying->frame, flying->unit);
+}
+
+static void inherit_frames(void)
+{
+    visit_frames(inherit_frame);
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));) {
+        if (entry->blocks && entry->blocks->fresh) {
+            entry->blocks->fresh = false;
+            handlers_update_events(entry);
+        }
+    }
+}
+
+static void drop_unwanted_tallies(void)
+{
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));) {
+        entry->ready = false;
+        if (!entry->blocks ||
+            (mode == BP_COUNTS_BLOCKS && bp_function_counts(entry->function) == BP_COUNTS_BLOCKS))
+            continue;
+        if (entry->blocks->events)
+            monitoring_set_local(entry->code, 0);
+        tally_destroy(entry->blocks);
+        entry->blocks = NULL;
+    }
+}
+
+static void doubt_all(void)
+{
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));)
+        bp_function_mark_approximate(entry->function);
+}
+
+void counting_switch(bp_counts counts)
+{
+    if (counts == BP_COUNTS_NONE && mode == BP_COUNTS_NONE)
+        return;
+    /* Audit hooks run here and can give the GIL away, so this comes before any bookkeeping. */
+    bool opened = counts != BP_COUNTS_NONE && monitoring_open(event_handlers);
+    mode = counts;
+    drop_unwanted_tallies();
+    if (counts == BP_COUNTS_NONE) {
+        monitoring_close();
+        return;
+    }
+    catalog_enter_all();
+    if (!opened || !monitoring_set_global(global_events[counts]))
+        doubt_all();
+    else if (counts == BP_COUNTS_BLOCKS)
+        inherit_frames();
+}
+
+static void note_frame(const flying_frame *flying)
+{
+    code_entry *entry = catalog_find(flying->code);
+    if (!entry || !entry->blocks)
+        return;
+    entry->blocks->put_off |= flying->unclear;
+    tally_note_frame(entry->blocks, flying->frame, flying->unit);
+}
+
+/* The frames of a suspended greenlet are on no thread's stack, and no event says so. */
+static bool frames_can_hide(void)
+{
+    PyObject *modules = PySys_GetObject("modules");
+    return modules && PyDict_Check(modules) && PyDict_GetItemString(modules, "greenlet");
+}
+
+void counting_refresh(bool boundary)
+{
+    if (mode != BP_COUNTS_BLOCKS)
+        return;
+    bool hidden = frames_can_hide();
+    visit_frames(note_frame);
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));) {
+        if (!entry->blocks)
+            continue;
+        if (hidden)
+            tally_doubt(entry->blocks);
+        tally_publish(entry->blocks, boundary);
+        handlers_update_events(entry);
+    }
+}

@@ -1,0 +1,12 @@
+/* Switches counting on and off, and accounts for the frames in flight. All of it needs the GIL. */
+#ifndef HOSTS_PYTHON_COUNTING_H
+#define HOSTS_PYTHON_COUNTING_H
+
+#include <blockpipe/provider.h>
+
+void counting_switch(bp_counts counts);
+
+/* Brings the provider's counters up to date. */
+void counting_refresh(bool boundary);
+
+#endif

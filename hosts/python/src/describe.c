@@ -1,0 +1,98 @@
+#include "hosts/python/src/describe.h"
+
+#include "base/array.h"
+#include "hosts/python/src/flow.h"
+#include "hosts/python/src/sources.h"
+
+typedef BP_ARRAY(bp_line) line_list;
+
+static bool add_line(line_list *lines, uint32_t unit, uint32_t line)
+{
+    if (lines->count > 0 && lines->items[lines->count - 1].line == line)
+        return true;
+    bp_line *added = bp_array_push(lines);
+    if (added)
+        *added = (bp_line){.offset = unit * UNIT_SIZE, .line = line};
+    return added != NULL;
+}
+
+/* `range` is an item of co_lines(). Units that belong to no block belong to no line. */
+static bool add_range(line_list *lines, const flow_graph *graph, PyObject *range)
+{
+    uint32_t first = (uint32_t)PyLong_AsLong(PyTuple_GET_ITEM(range, 0)) / UNIT_SIZE;
+    uint32_t end = (uint32_t)PyLong_AsLong(PyTuple_GET_ITEM(range, 1)) / UNIT_SIZE;
+    PyObject *number = PyTuple_GET_ITEM(range, 2);
+    long line = PyLong_Check(number) ? Py_MAX(PyLong_AsLong(number), 0) : 0;
+    for (uint32_t unit = first; unit < end && unit < graph->code.unit_count; unit++) {
+        /* Set-up carries the line of `def`, which the enclosing code runs and counts. */
+        bool counted = graph->block_at[unit] != NO_BLOCK && unit > graph->start;
+        if (!add_line(lines, unit, counted ? (uint32_t)line : 0))
+            return false;
+    }
+    return true;
+}
+
+static bool list_lines(line_list *lines, const flow_graph *graph, PyCodeObject *code)
+{
+    PyObject *ranges = PyObject_CallMethod((PyObject *)code, "co_lines", NULL);
+    bool listed = ranges != NULL;
+    for (PyObject *range = NULL; listed && (range = PyIter_Next(ranges));) {
+        listed = add_range(lines, graph, range);
+        Py_DECREF(range);
+    }
+    Py_XDECREF(ranges);
+    listed = listed && !PyErr_Occurred();
+    PyErr_Clear();
+    return listed;
+}
+
+static bp_block *list_blocks(const flow_graph *graph)
+{
+    bp_block *blocks = bp_allocate(NULL, graph->block_count * sizeof *blocks);
+    for (uint32_t i = 0; blocks && i < graph->block_count; i++) {
+        blocks[i].offset = graph->blocks[i].first * UNIT_SIZE;
+        if (graph->blocks[i].loop_head)
+            blocks[i].kind = BP_BLOCK_LOOP_HEAD;
+        else
+            blocks[i].kind = i == 0 ? BP_BLOCK_ENTRY : BP_BLOCK_OTHER;
+    }
+    return blocks;
+}
+
+static uint64_t hash_bytes(uint64_t previous, PyObject *bytes)
+{
+    return bp_hash(previous, PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes));
+}
+
+bp_function *describe_code(bp_module *module, PyCodeObject *code)
+{
+    flow_graph graph;
+    if (!flow_init(&graph, code))
+        return NULL;
+    bp_function *function = NULL;
+    line_list lines = {0};
+    bp_block *blocks = list_blocks(&graph);
+    PyObject *name = sources_encode(code->co_qualname);
+    if (blocks && name && list_lines(&lines, &graph, code)) {
+        uint64_t code_hash = hash_bytes(hash_bytes(0, graph.bytes), code->co_exceptiontable);
+        bp_function_info info = {
+            .size = sizeof info,
+            .name = PyBytes_GET_SIZE(name) > 0 ? PyBytes_AS_STRING(name) : "<unnamed>",
+            .line = (uint32_t)Py_MAX(code->co_firstlineno, 0),
+            /* The table has columns, which tell apart equal lambdas on one line. */
+            .code_hash = hash_bytes(code_hash, code->co_linetable),
+            .code_size = graph.code.unit_count * UNIT_SIZE,
+            .flags = graph.irregular ? BP_FUNCTION_APPROXIMATE : 0,
+            .blocks = blocks,
+            .block_count = graph.block_count,
+            .lines = lines.items,
+            .line_count = lines.count};
+        if (bp_function_register(module, &info, &function) != 0)
+            function = NULL;
+    }
+    Py_XDECREF(name);
+    bp_free(NULL, blocks);
+    bp_array_fini(&lines);
+    flow_fini(&graph);
+    return function;
+}

@@ -1,0 +1,226 @@
+#include "hosts/python/src/flow.h"
+
+#include <opcode.h>
+
+#include "base/memory.h"
+
+enum { REACHED = 1, HEAD = 2, LOOP_HEAD = 4 };
+
+typedef struct {
+    const bytecode *code;
+    uint8_t *marks;    /* for each unit */
+    uint32_t *waiting; /* heads whose instructions are yet to be followed */
+    uint32_t waiting_count;
+    uint32_t head_count;
+} search;
+
+static void add_head(search *found, uint32_t unit)
+{
+    if (unit >= found->code->unit_count || (found->marks[unit] & HEAD))
+        return;
+    found->marks[unit] |= HEAD;
+    found->waiting[found->waiting_count++] = unit;
+    found->head_count++;
+}
+
+static bool ends_block(const instruction *step)
+{
+    return step->kind != STEP_PLAIN && step->kind != STEP_RESUME;
+}
+
+static void follow(search *found, uint32_t unit)
+{
+    while (unit != NO_UNIT && !(found->marks[unit] & REACHED)) {
+        instruction step = bytecode_decode(found->code, unit);
+        for (; unit < step.end; unit++)
+            found->marks[unit] |= REACHED;
+        if (ends_block(&step)) {
+            add_head(found, step.next);
+            add_head(found, step.target);
+            /* The other backward jump only comes back from a handler or repeats a send. */
+            if (step.opcode == JUMP_BACKWARD && step.target <= step.unit)
+                found->marks[step.target] |= LOOP_HEAD;
+            return;
+        }
+        unit = step.next;
+    }
+}
+
+static bool any_reached(const search *found, const handler_range *range)
+{
+    for (uint32_t unit = range->first; unit < range->end && unit < found->code->unit_count; unit++)
+        if (found->marks[unit] & REACHED)
+            return true;
+    return false;
+}
+
+static void follow_waiting(search *found)
+{
+    while (found->waiting_count > 0)
+        follow(found, found->waiting[--found->waiting_count]);
+}
+
+static void find_heads(search *found)
+{
+    add_head(found, 0);
+    follow_waiting(found);
+    for (uint32_t known = 0; known != found->head_count;) {
+        known = found->head_count;
+        handler_range range;
+        for (size_t position = 0; bytecode_next_handler(found->code, &position, &range);) {
+            if (any_reached(found, &range))
+                add_head(found, range.target);
+            follow_waiting(found);
+        }
+    }
+}
+
+static void number_blocks(flow_graph *graph, const uint8_t *marks)
+{
+    for (uint32_t unit = 0; unit < graph->code.unit_count; unit++) {
+        if (marks[unit] & HEAD)
+            graph->blocks[graph->block_count++] =
+                (flow_block){.first = unit, .loop_head = marks[unit] & LOOP_HEAD};
+        graph->block_at[unit] = marks[unit] & REACHED ? graph->block_count - 1 : NO_BLOCK;
+    }
+}
+
+static instruction last_instruction(flow_graph *graph, uint32_t block)
+{
+    for (uint32_t unit = graph->blocks[block].first;;) {
+        instruction step = bytecode_decode(&graph->code, unit);
+        if (step.kind == STEP_RESUME && graph->start == NO_UNIT)
+            graph->start = step.unit;
+        graph->async_loops |= step.opcode == END_ASYNC_FOR;
+        if (ends_block(&step) || step.next == NO_UNIT || graph->block_at[step.next] != block)
+            return step;
+        unit = step.next;
+    }
+}
+
+static bool is_step(const flow_graph *graph, uint32_t unit, step_kind kind)
+{
+    return unit != NO_UNIT && bytecode_decode(&graph->code, unit).kind == kind;
+}
+
+static void link_block(flow_graph *graph, uint32_t block)
+{
+    instruction last = last_instruction(graph, block);
+    uint32_t silent = NO_UNIT;
+    if (!ends_block(&last)) {
+        silent = last.next;
+    } else if (last.kind == STEP_JUMP) {
+        silent = last.target;
+    } else if (last.kind == STEP_BRANCH) {
+        graph->branches = true;
+#ifdef NOT_TAKEN
+        graph->irregular |= last.opcode != FOR_ITER && last.next == last.end;
+#endif
+    } else if (last.kind == STEP_SEND && is_step(graph, last.next, STEP_YIELD)) {
+        silent = last.target;
+        graph->blocks[graph->block_at[last.next]].delegates = graph->delegation = true;
+    } else if (last.kind != STEP_LEAVE) {
+        graph->irregular |= !is_step(graph, last.next, STEP_RESUME);
+    }
+    graph->blocks[block].last = last.unit;
+    graph->blocks[block].silent = silent == NO_UNIT ? NO_BLOCK : graph->block_at[silent];
+    graph->silent_edges |= silent != NO_UNIT;
+}
+
+/* Turns one edge of the silent loop through `member` into a reported one; gives where it led. */
+static uint32_t break_loop(flow_graph *graph, uint32_t member)
+{
+    flow_block *block = &graph->blocks[member];
+    while (bytecode_decode(&graph->code, block->last).opcode != JUMP_BACKWARD) {
+        if (block->silent == member) {
+            graph->irregular = true;
+            break;
+        }
+        block = &graph->blocks[block->silent];
+    }
+    uint32_t head = block->silent;
+    block->silent = NO_BLOCK;
+    block->jump_reported = graph->reported_jumps = true;
+    return head;
+}
+
+/* `inflow` counts each block's silent edges from blocks that are not placed yet. */
+static uint32_t place_chain(flow_graph *graph, uint32_t *inflow, uint32_t block, uint32_t placed)
+{
+    while (block != NO_BLOCK && inflow[block] == 0) {
+        inflow[block] = UINT32_MAX;
+        graph->order[placed++] = block;
+        block = graph->blocks[block].silent;
+        if (block != NO_BLOCK)
+            inflow[block]--;
+    }
+    return placed;
+}
+
+static void order_blocks(flow_graph *graph, uint32_t *inflow)
+{
+    uint32_t placed = 0;
+    memset(inflow, 0, graph->block_count * sizeof *inflow);
+    for (uint32_t block = 0; block < graph->block_count; block++)
+        if (graph->blocks[block].silent != NO_BLOCK)
+            inflow[graph->blocks[block].silent]++;
+    for (uint32_t block = 0; block < graph->block_count; block++)
+        placed = place_chain(graph, inflow, block, placed);
+    /* What remains lies on silent loops. */
+    for (uint32_t block = 0; block < graph->block_count; block++) {
+        if (inflow[block] != UINT32_MAX) {
+            uint32_t head = break_loop(graph, block);
+            inflow[head]--;
+            placed = place_chain(graph, inflow, head, placed);
+        }
+    }
+}
+
+static bool build(flow_graph *graph, search *found)
+{
+    find_heads(found);
+    graph->blocks = bp_reallocate(NULL, NULL, found->head_count, sizeof *graph->blocks);
+    graph->order = bp_reallocate(NULL, NULL, found->head_count, sizeof *graph->order);
+    if (!graph->blocks || !graph->order)
+        return false;
+    number_blocks(graph, found->marks);
+    for (uint32_t block = 0; block < graph->block_count; block++)
+        link_block(graph, block);
+    order_blocks(graph, found->waiting);
+    graph->irregular |= graph->start == NO_UNIT || graph->block_at[graph->start] != 0;
+    return true;
+}
+
+bool flow_init(flow_graph *graph, PyCodeObject *code)
+{
+    *graph = (flow_graph){.bytes = PyCode_GetCode(code), .start = NO_UNIT};
+    if (!graph->bytes) {
+        PyErr_Clear();
+        return false;
+    }
+    uint32_t units = (uint32_t)(PyBytes_GET_SIZE(graph->bytes) / UNIT_SIZE);
+    graph->code = (bytecode){.bytes = (const uint8_t *)PyBytes_AS_STRING(graph->bytes),
+                             .unit_count = units,
+                             .handlers = (uint8_t *)PyBytes_AS_STRING(code->co_exceptiontable),
+                             .handlers_size = (size_t)PyBytes_GET_SIZE(code->co_exceptiontable)};
+    search found = {.code = &graph->code,
+                    .marks = bp_allocate(NULL, units),
+                    .waiting = bp_reallocate(NULL, NULL, units, sizeof *found.waiting)};
+    graph->block_at = bp_reallocate(NULL, NULL, units, sizeof *graph->block_at);
+    bool built =
+        units > 0 && found.marks && found.waiting && graph->block_at && build(graph, &found);
+    bp_free(NULL, found.marks);
+    bp_free(NULL, found.waiting);
+    if (!built)
+        flow_fini(graph);
+    return built;
+}
+
+void flow_fini(flow_graph *graph)
+{
+    Py_XDECREF(graph->bytes);
+    bp_free(NULL, graph->block_at);
+    bp_free(NULL, graph->blocks);
+    bp_free(NULL, graph->order);
+    *graph = (flow_graph){0};
+}

@@ -1,0 +1,42 @@
+/* A function's basic blocks, and the plan for counting them with few events.
+ *
+ * Events report the arrivals that cannot be foreseen: a start or resumption, a branch, a handler.
+ * Every other edge is silent. A block has at most one silent edge, so the count of its successor
+ * follows from its own. A loop made only of silent edges has its jump reported instead. */
+#ifndef HOSTS_PYTHON_FLOW_H
+#define HOSTS_PYTHON_FLOW_H
+
+#include "hosts/python/src/bytecode.h"
+
+#define NO_BLOCK UINT32_MAX
+
+typedef struct {
+    uint32_t first;  /* unit */
+    uint32_t last;   /* the unit of its last opcode */
+    uint32_t silent; /* the block that its silent edge leads to, or NO_BLOCK */
+    bool loop_head;
+    bool jump_reported;
+    bool delegates; /* it is the yield of an `await` or a `yield from`, after a block that sends */
+} flow_block;
+
+typedef struct {
+    PyObject *bytes; /* keeps `code` valid */
+    bytecode code;
+    uint32_t start;     /* the first RESUME; what precedes it sets the frame up */
+    uint32_t *block_at; /* for each unit; NO_BLOCK where it is unreachable or only marks an edge */
+    flow_block *blocks;
+    uint32_t *order; /* of the blocks, such that every silent edge goes forwards */
+    uint32_t block_count;
+    bool branches;
+    bool reported_jumps;
+    bool delegation;
+    bool silent_edges;
+    bool async_loops;
+    bool irregular; /* not a shape that the compiler makes: the plan does not hold */
+} flow_graph;
+
+/* False if memory ran out. The graph borrows from the code. */
+bool flow_init(flow_graph *graph, PyCodeObject *code);
+void flow_fini(flow_graph *graph);
+
+#endif

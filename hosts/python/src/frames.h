@@ -1,0 +1,39 @@
+/* The interpreter's frames. This is the only code that depends on their private layout: the public
+ * way to a frame allocates an object for it, and needs the GIL. */
+#ifndef HOSTS_PYTHON_FRAMES_H
+#define HOSTS_PYTHON_FRAMES_H
+
+#include <Python.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A unit is two bytes of bytecode: an opcode and its argument, or an inline cache entry. */
+enum { UNIT_SIZE = 2 };
+#define NO_UNIT UINT32_MAX
+
+typedef struct {
+    const void *address;
+    const void *caller; /* the next frame outwards, or NULL */
+    PyCodeObject *code; /* NULL for the frames that mark an entry from C */
+    const void *instruction;
+    bool in_generator; /* or in a coroutine */
+} frame_view;
+
+size_t frame_size(void);
+
+/* Reads a frame, or a copy of its first frame_size() bytes. Follows no pointer. */
+frame_view frame_read(const void *frame);
+
+/* The unit that a frame of live code is at, or NO_UNIT if that is outside the code. */
+uint32_t frame_unit(const frame_view *frame);
+
+/* Where a thread keeps the address of its innermost frame. `state` is the thread's state or a copy
+ * of it, and `address` is the original. */
+const void *const *frame_slot(const PyThreadState *state, const PyThreadState *address);
+
+static inline const void *frame_innermost(const PyThreadState *thread)
+{
+    return *frame_slot(thread, thread);
+}
+
+#endif

@@ -1,0 +1,142 @@
+/* Handlers are called with the code, a byte offset and, for most events, one more argument. They
+ * never raise. They return None without a new reference, since it is immortal. */
+#include "hosts/python/src/handlers.h"
+
+void handlers_update_events(code_entry *entry)
+{
+    tally *counts = entry->blocks;
+    int events = (counts->graph.branches ? EVENT_BIT(EVENT_BRANCH) : 0) |
+                 (counts->graph.reported_jumps ? EVENT_BIT(EVENT_JUMP) : 0) |
+                 (counts->graph.delegation ? EVENT_BIT(EVENT_YIELD) : 0) |
+                 (counts->caught.count > 0 ? EVENT_BIT(EVENT_INSTRUCTION) : 0);
+    if (events != counts->events && !monitoring_set_local(entry->code, events))
+        bp_function_mark_approximate(entry->function);
+    counts->events = events;
+}
+
+code_entry *handlers_prepare(PyCodeObject *code)
+{
+    code_entry *entry = catalog_enter(code);
+    if (!entry || entry->ready)
+        return entry;
+    entry->ready = true;
+    entry->wanted = bp_function_counts(entry->function);
+    if (entry->wanted == BP_COUNTS_BLOCKS && !entry->blocks) {
+        entry->blocks = tally_create(code, entry->function);
+        if (entry->blocks)
+            handlers_update_events(entry);
+        else
+            bp_function_mark_approximate(entry->function);
+    }
+    return entry;
+}
+
+static inline uint32_t unit_of(PyObject *offset)
+{
+    /* An offset is never negative, and fits one digit. */
+    return ((PyLongObject *)offset)->long_value.ob_digit[0] / UNIT_SIZE;
+}
+
+static tally *tally_of(PyObject *code)
+{
+    code_entry *entry = handlers_prepare((PyCodeObject *)code);
+    return entry ? entry->blocks : NULL;
+}
+
+static const void *current_frame(void)
+{
+    return frame_innermost(PyThreadState_Get());
+}
+
+/* Every handler has the signature of a vectorcall, and looks only at the arguments. */
+#define HANDLER_PARAMETERS                                                                         \
+    PyObject *Py_UNUSED(self), PyObject *const *arguments, size_t Py_UNUSED(count),                \
+        PyObject *Py_UNUSED(keywords)
+
+__attribute__((noinline)) static PyObject *start_slowly(PyObject *code)
+{
+    code_entry *entry = handlers_prepare((PyCodeObject *)code);
+    if (entry)
+        bp_count(entry->calls);
+    if (entry && entry->blocks)
+        tally_arrive(entry->blocks, current_frame(), 0);
+    return Py_None;
+}
+
+static PyObject *on_start(HANDLER_PARAMETERS)
+{
+    code_entry *entry = catalog_recent(arguments[0]);
+    if (!entry || !entry->ready)
+        return start_slowly(arguments[0]);
+    if (entry->blocks) {
+        if (entry->blocks->careful)
+            return start_slowly(arguments[0]);
+        entry->blocks->arrivals[0]++;
+    }
+    bp_count(entry->calls);
+    return Py_None;
+}
+
+__attribute__((noinline)) static PyObject *branch_slowly(PyObject *const *arguments)
+{
+    tally *counts = tally_of(arguments[0]);
+    if (counts)
+        tally_branch(counts, current_frame(), unit_of(arguments[1]), unit_of(arguments[2]));
+    return Py_None;
+}
+
+static PyObject *on_branch(HANDLER_PARAMETERS)
+{
+    code_entry *entry = catalog_recent(arguments[0]);
+    tally *counts = entry ? entry->blocks : NULL;
+    if (!counts || counts->careful)
+        return branch_slowly(arguments);
+    counts->arrivals[counts->landing[unit_of(arguments[2])]]++;
+    return Py_None;
+}
+
+static PyObject *on_arrival(HANDLER_PARAMETERS)
+{
+    code_entry *entry = catalog_recent(arguments[0]);
+    tally *counts = entry && entry->ready ? entry->blocks : tally_of(arguments[0]);
+    if (counts)
+        tally_arrive(counts, counts->careful ? current_frame() : NULL, unit_of(arguments[1]));
+    return Py_None;
+}
+
+static PyObject *on_raise(HANDLER_PARAMETERS)
+{
+    tally *counts = tally_of(arguments[0]);
+    if (counts)
+        tally_raise(counts, current_frame(), (uint32_t)(PyLong_AsLong(arguments[1]) / UNIT_SIZE),
+                    arguments[2]);
+    return Py_None;
+}
+
+static PyObject *on_jump(HANDLER_PARAMETERS)
+{
+    tally *counts = tally_of(arguments[0]);
+    if (counts && tally_jump(counts, current_frame(), unit_of(arguments[1]), unit_of(arguments[2])))
+        return Py_None;
+    return monitoring_disable();
+}
+
+static PyObject *on_yield(HANDLER_PARAMETERS)
+{
+    tally *counts = tally_of(arguments[0]);
+    return counts && tally_yield(counts, unit_of(arguments[1])) ? Py_None : monitoring_disable();
+}
+
+static PyObject *on_instruction(HANDLER_PARAMETERS)
+{
+    tally *counts = tally_of(arguments[0]);
+    if (counts && tally_instruction(counts, current_frame(), unit_of(arguments[1])))
+        return Py_None;
+    return monitoring_disable();
+}
+
+const vectorcallfunc event_handlers[EVENT_KINDS] = {
+    [EVENT_START] = on_start, [EVENT_RESUME] = on_arrival,  [EVENT_YIELD] = on_yield,
+    [EVENT_JUMP] = on_jump,   [EVENT_BRANCH] = on_branch,   [EVENT_INSTRUCTION] = on_instruction,
+    [EVENT_RAISE] = on_raise, [EVENT_HANDLED] = on_arrival,
+};

@@ -1,0 +1,58 @@
+#include "hosts/python/src/helper_thread.h"
+
+#include <signal.h>
+#include <time.h>
+
+#define NS_PER_SECOND 1000000000U
+
+uint64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+int helper_thread_start(helper_thread *helper, const char *name, void *(*run)(void *))
+{
+    sigset_t all, previous;
+    sem_init(&helper->alarm, 0, 0);
+    helper->running = true;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int error = pthread_create(&helper->thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (error)
+        helper->running = false;
+    else
+        pthread_setname_np(helper->thread, name);
+    return -error;
+}
+
+void helper_thread_stop(helper_thread *helper)
+{
+    if (!atomic_exchange(&helper->running, false))
+        return;
+    sem_post(&helper->alarm);
+    pthread_join(helper->thread, NULL);
+}
+
+void helper_thread_wake(helper_thread *helper)
+{
+    if (helper->running)
+        sem_post(&helper->alarm);
+}
+
+bool helper_thread_sleep(helper_thread *helper, uint64_t deadline_ns)
+{
+    struct timespec deadline = {(time_t)(deadline_ns / NS_PER_SECOND),
+                                (long)(deadline_ns % NS_PER_SECOND)};
+    if (!helper->running)
+        return false;
+    if (deadline_ns)
+        sem_clockwait(&helper->alarm, CLOCK_MONOTONIC, &deadline);
+    else
+        sem_wait(&helper->alarm);
+    while (sem_trywait(&helper->alarm) == 0)
+        continue;
+    return helper->running;
+}

@@ -1,0 +1,31 @@
+/* A thread of our own that sleeps until it is woken or a time has come. It takes no signals. */
+#ifndef HOSTS_PYTHON_HELPER_THREAD_H
+#define HOSTS_PYTHON_HELPER_THREAD_H
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    pthread_t thread;
+    sem_t alarm;
+    atomic_bool running;
+} helper_thread;
+
+uint64_t monotonic_ns(void);
+
+/* Returns 0 or a negative errno value. Also right in a forked child, where the thread is gone. */
+int helper_thread_start(helper_thread *helper, const char *name, void *(*run)(void *));
+
+/* Waits for it to end. Harmless if it is not running. */
+void helper_thread_stop(helper_thread *helper);
+
+/* Never blocks. Any thread. */
+void helper_thread_wake(helper_thread *helper);
+
+/* For the thread itself. A deadline of 0 is none. Returns false when it is time to end. */
+bool helper_thread_sleep(helper_thread *helper, uint64_t deadline_ns);
+
+#endif

@@ -1,0 +1,116 @@
+/* A running thread changes its stack while it is copied. So each piece of memory is copied twice in
+ * a row, and a frame is believed only if its callers were the same both times. */
+#include "hosts/python/src/peek.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "base/array.h"
+
+enum { PAGE = 4096, MOST_ATTEMPTS = 3 };
+
+typedef struct {
+    const uint8_t *start;
+    size_t size;
+    _Alignas(max_align_t) uint8_t before[2 * PAGE];
+    _Alignas(max_align_t) uint8_t after[2 * PAGE];
+} window;
+
+/* For sandboxes that forbid process_vm_readv. */
+static bool read_through_proc(const struct iovec *to, const struct iovec *from, size_t count)
+{
+    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    bool whole = memory >= 0;
+    for (size_t i = 0; whole && i < count; i++)
+        whole = pread(memory, to[i].iov_base, to[i].iov_len, (off_t)(uintptr_t)from[i].iov_base) ==
+                (ssize_t)to[i].iov_len;
+    if (memory >= 0)
+        close(memory);
+    return whole;
+}
+
+static bool read_pieces(const struct iovec *to, const struct iovec *from, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += to[i].iov_len;
+    ssize_t got = process_vm_readv(getpid(), to, count, from, count, 0);
+    if (got < 0 && errno != EFAULT)
+        return read_through_proc(to, from, count);
+    return got == (ssize_t)size;
+}
+
+static bool read_memory(void *to, const void *from, size_t size)
+{
+    return read_pieces(&(struct iovec){to, size}, &(struct iovec){(void *)from, size}, 1);
+}
+
+/* Copies a frame and what precedes it in its page, where its callers usually are. `innermost` is
+ * read from `slot` between the two copies. */
+static bool fill_window(window *copy, const void *frame, const void *const *slot,
+                        const void **innermost)
+{
+    size_t lead = (uintptr_t)frame % PAGE;
+    copy->start = (const uint8_t *)frame - lead;
+    copy->size = Py_MAX(lead + frame_size(), (size_t)PAGE);
+    struct iovec memory = {(void *)copy->start, copy->size};
+    struct iovec from[] = {memory, {(void *)slot, sizeof *slot}, memory};
+    struct iovec to[] = {
+        {copy->before, copy->size}, {(void *)innermost, sizeof *slot}, {copy->after, copy->size}};
+    return read_pieces(to, from, BP_COUNT_OF(from));
+}
+
+static bool covers(const window *copy, const void *frame)
+{
+    return (uintptr_t)frame - (uintptr_t)copy->start <= copy->size - frame_size();
+}
+
+static bool same_place(const frame_view *one, const frame_view *other)
+{
+    return one->code == other->code && one->caller == other->caller &&
+           (!one->code || one->instruction == other->instruction);
+}
+
+static bool walk(const void *const *slot, peeked_stack *stack)
+{
+    static window copy;
+    const void *frame = NULL;
+    const void *unused = NULL;
+    stack->depth = 0;
+    if (!read_memory((void *)&frame, (const void *)slot, sizeof frame) ||
+        (frame && !fill_window(&copy, frame, slot, &frame)))
+        return false;
+    bool outermost_is_entry = true;
+    for (int steps = 0; frame && stack->depth < PEEK_MOST_FRAMES; steps++) {
+        if (steps > 3 * PEEK_MOST_FRAMES || (uintptr_t)frame % sizeof(void *) != 0 ||
+            (!covers(&copy, frame) && !fill_window(&copy, frame, slot, &unused)))
+            return false;
+        size_t place = (size_t)((const uint8_t *)frame - copy.start);
+        frame_view before = frame_read(copy.before + place);
+        frame_view after = frame_read(copy.after + place);
+        after.address = frame;
+        if (!same_place(&before, &after))
+            stack->depth = 0;
+        if (after.code)
+            stack->frames[stack->depth++] = after;
+        outermost_is_entry = !after.code;
+        frame = after.caller;
+    }
+    return frame || outermost_is_entry;
+}
+
+const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *stack)
+{
+    PyThreadState state;
+    stack->depth = 0;
+    if (!read_memory(&state, address, sizeof state) || state.interp != PyInterpreterState_Main())
+        return NULL;
+    stack->thread = (thread_identity){state.id, state.thread_id, state.native_thread_id};
+    stack->holds_gil = state._status.active;
+    const void *const *slot = frame_slot(&state, address);
+    for (int attempt = 0; slot && attempt < MOST_ATTEMPTS; attempt++)
+        if (walk(slot, stack))
+            return state.next;
+    stack->depth = 0;
+    return state.next;
+}

@@ -1,0 +1,164 @@
+#include "hosts/python/src/sources.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "base/map.h"
+
+enum { MOST_SOURCE_BYTES = 64 << 20, READ_SIZE = 8192 };
+
+typedef struct {
+    uint64_t checked_ns;
+    uint64_t changed_ns;
+    bp_module *current;
+    bp_module *replaced; /* for code that was loaded before the file last changed */
+} source_file;
+
+static bp_map files; /* by a hash of the filename */
+
+static uint64_t to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+uint64_t sources_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return to_ns(now);
+}
+
+PyObject *sources_encode(PyObject *text)
+{
+    PyObject *bytes = PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape");
+    if (!bytes) {
+        PyErr_Clear();
+        bytes = PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");
+        PyErr_Clear();
+    }
+    return bytes;
+}
+
+static bool is_label(const char *filename)
+{
+    return filename[0] == '<' || filename[0] == '\0';
+}
+
+/* A new mode or link moves only ctime, and a wrong clock only mtime. An edit moves both. */
+static uint64_t change_time(const char *filename)
+{
+    struct stat status;
+    if (is_label(filename) || stat(filename, &status) != 0)
+        return 0;
+    return Py_MIN(to_ns(status.st_mtim), to_ns(status.st_ctim));
+}
+
+static uint64_t hash_file(const char *path)
+{
+    struct stat status;
+    if (is_label(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > MOST_SOURCE_BYTES)
+        return 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return 0;
+    char bytes[READ_SIZE];
+    uint64_t hash = bp_hash(0, "", 0);
+    ssize_t size = 0;
+    while ((size = read(file, bytes, sizeof bytes)) > 0)
+        hash = bp_hash(hash, bytes, (size_t)size);
+    close(file);
+    return size < 0 ? 0 : hash;
+}
+
+/* The path's last part, or its last two where the last is the same in every package. */
+static const char *display_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (is_label(path) || !slash)
+        return path;
+    if (strcmp(slash, "/__init__.py") != 0 && strcmp(slash, "/__main__.py") != 0)
+        return slash + 1;
+    while (slash > path && slash[-1] != '/')
+        slash--;
+    return slash;
+}
+
+static bp_module *register_module(bp_vm *vm, const char *filename, uint64_t source_hash)
+{
+    char resolved[PATH_MAX];
+    bool untidy = filename[0] != '/' || strstr(filename, "/./") || strstr(filename, "/../");
+    const char *path =
+        untidy && !is_label(filename) && realpath(filename, resolved) ? resolved : filename;
+    bp_module_info info = {.size = sizeof info,
+                           .path = path[0] ? path : "<unknown>",
+                           .name = path[0] ? display_name(path) : NULL,
+                           .source_hash = source_hash};
+    bp_module *module = NULL;
+    return bp_module_register(vm, &info, &module) == 0 ? module : NULL;
+}
+
+static void release_modules(source_file *file)
+{
+    if (file->current)
+        bp_module_release(file->current);
+    if (file->replaced)
+        bp_module_release(file->replaced);
+    file->current = file->replaced = NULL;
+}
+
+static source_file *find_file(const char *filename, uint64_t loaded_ns)
+{
+    uint64_t key = bp_hash_bytes(filename, strlen(filename));
+    source_file *file = bp_map_find_pointer(&files, key);
+    if (!file) {
+        file = bp_allocate(NULL, sizeof *file);
+        if (!file || !bp_map_put_pointer(&files, key, file)) {
+            bp_free(NULL, file);
+            return NULL;
+        }
+    }
+    if (loaded_ns >= file->checked_ns) {
+        release_modules(file);
+        file->checked_ns = sources_now_ns();
+        file->changed_ns = change_time(filename);
+    }
+    return file;
+}
+
+static bp_module *module_of(bp_vm *vm, const char *filename, uint64_t loaded_ns)
+{
+    source_file *file = find_file(filename, loaded_ns);
+    if (!file)
+        return NULL;
+    if (file->changed_ns <= loaded_ns) {
+        if (!file->current)
+            file->current = register_module(vm, filename, hash_file(filename));
+        return file->current;
+    }
+    /* The text that was compiled is gone. A hash that fits no file makes readers say so. */
+    if (!file->replaced)
+        file->replaced =
+            register_module(vm, filename, bp_hash(0, &file->changed_ns, sizeof file->changed_ns));
+    return file->replaced;
+}
+
+bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns)
+{
+    PyObject *bytes = sources_encode(filename);
+    bp_module *module = bytes ? module_of(vm, PyBytes_AS_STRING(bytes), loaded_ns) : NULL;
+    Py_XDECREF(bytes);
+    return module;
+}
+
+void sources_forget(void)
+{
+    bp_map_entry *entry = NULL;
+    for (size_t position = 0; (entry = bp_map_next(&files, &position));) {
+        source_file *file = bp_map_entry_pointer(entry);
+        release_modules(file);
+        bp_free(NULL, file);
+    }
+    bp_map_fini(&files);
+}

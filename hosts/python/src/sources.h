@@ -1,0 +1,20 @@
+/* The provider's module for each source file. All of this needs the GIL. */
+#ifndef HOSTS_PYTHON_SOURCES_H
+#define HOSTS_PYTHON_SOURCES_H
+
+#include <Python.h>
+#include <blockpipe/provider.h>
+
+/* The time of day in nanoseconds, to compare with the times of files. */
+uint64_t sources_now_ns(void);
+
+/* The module for code that was loaded from `filename` at that time, or NULL if memory ran out. It
+ * is valid until sources_forget(), or for as long as it has a function. */
+bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns);
+
+void sources_forget(void);
+
+/* A str as UTF-8 in a new bytes object, whatever it holds. NULL if memory ran out. */
+PyObject *sources_encode(PyObject *text);
+
+#endif

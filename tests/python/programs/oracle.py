@@ -1,0 +1,75 @@
+"""oracle.py HOW WORKLOAD: runs WORKLOAD.run(begin, end), and measures between those two calls.
+
+HOW is `trace`, which counts every instruction into oracle.json; `record`, which has Blockpipe
+write blocks.nettrace; or `both` at once. Tracing knows nothing of blocks.
+"""
+
+import dis
+import gc
+import importlib
+import json
+import os
+import sys
+
+import blockpipe
+
+TOOL = 0
+EVENTS = sys.monitoring.events
+# They mark the edge of a branch, and belong to no block.
+MARKERS = {"NOT_TAKEN", "END_FOR", "POP_ITER"}
+
+how, workload = sys.argv[1], importlib.import_module(sys.argv[2])
+seen = {}
+recording = None
+
+
+def count(code, offset):
+    counts = seen.setdefault(id(code), (code, {}))[1]
+    counts[offset] = counts.get(offset, 0) + 1
+
+
+def count_start(code, _offset):
+    count(code, 0)
+
+
+def begin():
+    global recording
+    if how != "trace":
+        recording = blockpipe.record("blocks.nettrace", counts="blocks")
+    if how != "record":
+        # RESUME is the one instruction that is not traced; these two events stand for it.
+        sys.monitoring.set_events(TOOL, EVENTS.INSTRUCTION | EVENTS.PY_START | EVENTS.PY_RESUME)
+
+
+def end():
+    sys.monitoring.set_events(TOOL, 0)
+    if recording:
+        recording.stop()
+
+
+def describe(code, counts):
+    instructions = list(dis.get_instructions(code))
+    start = next(each.offset for each in instructions if each.opname == "RESUME")
+    return {
+        "file": os.path.basename(code.co_filename),
+        "name": code.co_qualname,
+        "line": code.co_firstlineno,
+        "counts": [[0, counts.get(0, 0)]]
+        + [
+            [each.offset, counts.get(each.offset, 0)]
+            for each in instructions
+            if each.offset > start and (each.opname not in MARKERS or each.offset in counts)
+        ],
+    }
+
+
+sys.monitoring.use_tool_id(TOOL, "oracle")
+sys.monitoring.register_callback(TOOL, EVENTS.INSTRUCTION, count)
+sys.monitoring.register_callback(TOOL, EVENTS.PY_START, count_start)
+sys.monitoring.register_callback(TOOL, EVENTS.PY_RESUME, count)
+gc.disable()
+workload.run(begin, end)
+if how != "record":
+    traced = [describe(*pair) for pair in seen.values() if pair[0].co_filename != __file__]
+    with open("oracle.json", "w") as file:
+        json.dump(traced, file)
