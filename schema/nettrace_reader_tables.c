@@ -93,8 +93,9 @@ void bp_reader_forget_threads(bp_reader *reader)
     reader->thread_bytes = 0;
 }
 
-static bp_reader_thread *parse_thread(bp_reader_thread known, bp_cursor *row)
+static bp_reader_thread *parse_thread(uint64_t pid, uint64_t id, bp_cursor *row)
 {
+    bp_reader_thread known = {pid, id};
     bp_cursor name = {0};
     while (row->left > 0) {
         uint8_t kind = bp_cursor_u8(row);
@@ -123,7 +124,7 @@ static int define_thread(bp_reader *reader, bp_cursor row)
         return bp_reader_refuse(reader, -E2BIG, "more than the limit of 1,048,576 threads");
     uint64_t index = bp_cursor_varint(&row);
     remove_thread(reader, index);
-    bp_reader_thread *thread = parse_thread((bp_reader_thread){reader->header.pid, index}, &row);
+    bp_reader_thread *thread = parse_thread(reader->header.pid, index, &row);
     if (!thread || !bp_map_put_pointer(&reader->threads, index, thread)) {
         bp_free(NULL, thread);
         return bp_reader_out_of_memory(reader);

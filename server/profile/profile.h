@@ -11,6 +11,7 @@
 #include "base/array.h"
 
 #define PROFILE_NONE UINT32_MAX
+#define PROFILE_MAX_FRAMES 100000 /* at least so many marked frames are kept */
 
 typedef enum { PROFILE_COUNTS_NONE, PROFILE_COUNTS_CALLS, PROFILE_COUNTS_BLOCKS } profile_counts;
 
@@ -20,6 +21,7 @@ typedef struct {
     char *path;
     char *name;           /* as displayed */
     uint64_t source_hash; /* bp_fingerprint() of the file, or 0 if unknown */
+    uint8_t debug_id[16]; /* the GUID of a .NET module's symbols, or zeros */
 } profile_module;
 
 typedef enum {
@@ -75,6 +77,12 @@ typedef struct {
     BP_ARRAY(uint64_t) block_counts; /* one for each of the function's blocks */
 } profile_site;
 
+/* In a merged trace: another version of the module that holds the same code, and where. */
+typedef struct {
+    uint32_t module;
+    uint32_t line;
+} profile_alias;
+
 typedef enum {
     PROFILE_FUNCTION_CODE,
     PROFILE_FUNCTION_NATIVE,
@@ -111,6 +119,7 @@ typedef struct {
     BP_ARRAY(profile_edge) edges; /* only from .NET's edge instrumentation */
     BP_ARRAY(profile_instance) instances;
     BP_ARRAY(profile_site) sites; /* already included in `calls` and `blocks` */
+    BP_ARRAY(profile_alias) aliases;
 } profile_function;
 
 /* A place in the code that a stack passed through. */
@@ -152,7 +161,9 @@ typedef struct {
     uint64_t pid;
     uint64_t start_unix_ns;
     uint64_t duration_ns;
+    uint64_t skipped_ns; /* from the trace's start to this profile's */
     uint64_t interval_ns;
+    bool narrowed;  /* by a selection */
     bool cpu_clock; /* times are CPU time rather than wall time */
     bool sampled;   /* stacks were recorded; otherwise times are unmeasured, not zero */
     profile_counts counts;
@@ -201,5 +212,17 @@ uint32_t profile_function_line_at(const profile_function *function, uint32_t off
  * may leave out a .NET name's signature. */
 bool profile_function_matches(const profile *self, const profile_function *function,
                               const char *glob);
+
+/* Makes the function one that was not counted. */
+void profile_function_drop_counts(profile_function *function);
+
+/* Leaves at most `count` frames, slowest first. */
+void profile_keep_slowest_frames(profile *self, size_t count);
+
+/* Adds a stack's samples and time. */
+void profile_time_add(profile_time *time, const profile_stack *stack);
+
+/* The time of each thread. The caller frees the list. */
+profile_time *profile_thread_times(const profile *self);
 
 #endif

@@ -9,4 +9,7 @@
  * it may add its own. Functions come hottest first. */
 void report_put_json(json_writer *json, const profile *source);
 
+/* The members that say which function an object is about. */
+void report_put_identity(json_writer *json, const profile *source, uint32_t index);
+
 #endif

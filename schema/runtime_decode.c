@@ -1,0 +1,147 @@
+#include "schema/runtime_decode.h"
+
+#include "base/array.h"
+#include "base/text.h"
+#include "schema/dotnet_pgo_companions.h"
+
+#define RUNTIME "Microsoft-Windows-DotNETRuntime"
+#define RUNDOWN "Microsoft-Windows-DotNETRuntimeRundown"
+
+enum { CODE_I32 = 9, CODE_U32, CODE_I64, CODE_U64 };
+
+static const struct {
+    const char *provider;
+    const char *name; /* NULL if the event is known by its id */
+    uint32_t event_id;
+    bp_decoded_kind kind;
+} known_events[] = {
+    {"Microsoft-DotNETCore-SampleProfiler", NULL, 0, BP_DECODED_SAMPLE},
+    {"Microsoft-DotNETCore-EventPipe", NULL, 1, BP_DECODED_PROCESS_INFO},
+    {RUNTIME, NULL, 143, BP_DECODED_METHOD},
+    {RUNTIME, NULL, 144, BP_DECODED_METHOD_UNLOAD},
+    {RUNTIME, NULL, 152, BP_DECODED_MODULE},
+    {RUNTIME, NULL, 153, BP_DECODED_MODULE},
+    {RUNTIME, NULL, BP_PGO_EVENT_COUNTS, BP_DECODED_PGO_COUNTS},
+    {RUNTIME, NULL, BP_PGO_EVENT_TYPES, BP_DECODED_PGO_TYPES},
+    {RUNTIME, NULL, BP_PGO_EVENT_METHOD_DETAILS, BP_DECODED_PGO_METHOD_DETAILS},
+    {RUNDOWN, NULL, 143, BP_DECODED_METHOD},
+    {RUNDOWN, NULL, 144, BP_DECODED_METHOD},
+    {RUNDOWN, NULL, 153, BP_DECODED_MODULE},
+    {RUNDOWN, NULL, 154, BP_DECODED_MODULE},
+    {"Blockpipe", NULL, 1, BP_DECODED_RECORD},
+    {"Blockpipe", NULL, 2, BP_DECODED_RECORD_PIECE},
+    {"Universal.Events", "cpu", 0, BP_DECODED_MACHINE_CPU},
+    {"Universal.Events", "cswitch", 0, BP_DECODED_MACHINE_SWITCH},
+    {"Universal.System", "ProcessMapping", 0, BP_DECODED_MACHINE_MAPPING},
+    {"Universal.System", "ProcessSymbol", 0, BP_DECODED_MACHINE_SYMBOL},
+    {"Universal.System", "ProcessCreate", 0, BP_DECODED_MACHINE_PROCESS},
+    {"Universal.System", "ProcessExit", 0, BP_DECODED_MACHINE_EXIT},
+};
+
+bp_decoded_kind bp_decode_kind(const bp_reader_type *type)
+{
+    for (size_t index = 0; index < BP_COUNT_OF(known_events); index++) {
+        const char *name = known_events[index].name;
+        if (strcmp(type->provider, known_events[index].provider) == 0 &&
+            (name ? strcmp(type->name, name) == 0 : type->event_id == known_events[index].event_id))
+            return known_events[index].kind;
+    }
+    return BP_DECODED_OTHER;
+}
+
+bool bp_decode_is_rundown(const bp_reader_type *type)
+{
+    return strcmp(type->provider, RUNDOWN) == 0;
+}
+
+static bp_cursor take_utf16(bp_cursor *payload)
+{
+    bp_cursor text = *payload;
+    bp_utf16_read(payload, NULL);
+    return text;
+}
+
+bool bp_decode_method(bp_cursor payload, bp_decoded_method *method)
+{
+    method->id = bp_cursor_u64(&payload);
+    method->module_id = bp_cursor_u64(&payload);
+    method->address = bp_cursor_u64(&payload);
+    method->size = bp_cursor_u32(&payload);
+    method->token = bp_cursor_u32(&payload);
+    bp_cursor_u32(&payload); /* flags */
+    method->type_name = take_utf16(&payload);
+    method->name = take_utf16(&payload);
+    method->signature = take_utf16(&payload);
+    return !payload.failed;
+}
+
+bool bp_decode_module(bp_cursor payload, bp_decoded_module *module)
+{
+    *module = (bp_decoded_module){.id = bp_cursor_u64(&payload)};
+    bp_cursor_take(&payload, 16); /* the assembly's id, flags and a reserved word */
+    module->path = take_utf16(&payload);
+    if (payload.failed)
+        return false;
+    take_utf16(&payload); /* the native image's path */
+    bp_cursor_u16(&payload);
+    const uint8_t *debug_id = bp_cursor_take(&payload, sizeof module->debug_id);
+    if (debug_id)
+        memcpy(module->debug_id, debug_id, sizeof module->debug_id);
+    return true;
+}
+
+/* Producers of machine-wide traces differ in the widths of numbers and in whether a mapping names
+ * its process, so the type's own description of a field comes first. */
+typedef struct {
+    const bp_reader_type *type;
+    size_t index;
+    bp_cursor rest;
+} field_walk;
+
+static const bp_reader_field *next_field(const field_walk *walk)
+{
+    return walk->index < walk->type->field_count ? &walk->type->fields[walk->index] : NULL;
+}
+
+static uint64_t take_number(field_walk *walk)
+{
+    uint32_t code = next_field(walk) ? next_field(walk)->code : 0;
+    walk->index++;
+    if (code >= CODE_I32 && code <= CODE_U64)
+        return bp_cursor_number(&walk->rest, code >= CODE_I64 ? 8 : 4);
+    return bp_cursor_varint(&walk->rest);
+}
+
+static bool take_name(field_walk *walk, bp_decoded_range *range)
+{
+    range->name = bp_cursor_slice(&walk->rest, bp_cursor_u16(&walk->rest));
+    return !walk->rest.failed;
+}
+
+bool bp_decode_mapping(const bp_reader_event *event, bp_decoded_range *mapping)
+{
+    field_walk walk = {event->type, 0, event->payload};
+    mapping->mapping_id = take_number(&walk);
+    if (next_field(&walk) && strcmp(next_field(&walk)->name, "ProcessId") == 0)
+        take_number(&walk);
+    mapping->first = take_number(&walk);
+    mapping->last = take_number(&walk);
+    take_number(&walk); /* the offset in the file */
+    return take_name(&walk, mapping);
+}
+
+bool bp_decode_symbol(const bp_reader_event *event, bp_decoded_range *symbol)
+{
+    field_walk walk = {event->type, 0, event->payload};
+    take_number(&walk); /* its own id */
+    symbol->mapping_id = take_number(&walk);
+    symbol->first = take_number(&walk);
+    symbol->last = take_number(&walk);
+    return take_name(&walk, symbol);
+}
+
+uint64_t bp_decode_weight(const bp_reader_event *event)
+{
+    field_walk walk = {event->type, 0, event->payload};
+    return take_number(&walk);
+}

@@ -1,0 +1,80 @@
+/* Decodes the standard events that make a profile: .NET's, and those of machine-wide traces.
+ * Decoders borrow the payload and allocate nothing; they give false if it is too short. */
+#ifndef SCHEMA_RUNTIME_DECODE_H
+#define SCHEMA_RUNTIME_DECODE_H
+
+#include "schema/nettrace_reader.h"
+
+typedef enum {
+    BP_DECODED_OTHER,
+    BP_DECODED_SAMPLE,
+    BP_DECODED_METHOD, /* loaded, or listed by a rundown */
+    BP_DECODED_METHOD_UNLOAD,
+    BP_DECODED_MODULE,
+    BP_DECODED_PROCESS_INFO,
+    BP_DECODED_PGO_COUNTS,
+    BP_DECODED_PGO_TYPES,
+    BP_DECODED_PGO_METHOD_DETAILS,
+    BP_DECODED_RECORD,
+    BP_DECODED_RECORD_PIECE,
+    BP_DECODED_MACHINE_CPU,
+    BP_DECODED_MACHINE_SWITCH,
+    BP_DECODED_MACHINE_MAPPING,
+    BP_DECODED_MACHINE_SYMBOL,
+    BP_DECODED_MACHINE_PROCESS,
+    BP_DECODED_MACHINE_EXIT
+} bp_decoded_kind;
+
+bp_decoded_kind bp_decode_kind(const bp_reader_type *type);
+bool bp_decode_is_rundown(const bp_reader_type *type);
+
+typedef struct {
+    bool waiting;
+    uint64_t coroutine;
+} bp_decoded_sample;
+
+static inline bp_decoded_sample bp_decode_sample(bp_cursor payload)
+{
+    bp_decoded_sample sample = {.waiting = bp_cursor_u32(&payload) == 1};
+    if (payload.left > 0)
+        sample.coroutine = bp_cursor_varint(&payload);
+    return sample;
+}
+
+/* The texts of .NET's events are for bp_utf16_read(). */
+typedef struct {
+    uint64_t id;
+    uint64_t module_id;
+    uint64_t address;
+    uint32_t size;
+    uint32_t token;
+    bp_cursor type_name;
+    bp_cursor name;
+    bp_cursor signature;
+} bp_decoded_method;
+
+bool bp_decode_method(bp_cursor payload, bp_decoded_method *method);
+
+typedef struct {
+    uint64_t id;
+    bp_cursor path;
+    uint8_t debug_id[16]; /* zeros if the event has none */
+} bp_decoded_module;
+
+bool bp_decode_module(bp_cursor payload, bp_decoded_module *module);
+
+/* A mapping or a symbol of a machine-wide trace. */
+typedef struct {
+    uint64_t mapping_id;
+    uint64_t first;
+    uint64_t last;
+    bp_cursor name; /* bytes that should be UTF-8 */
+} bp_decoded_range;
+
+bool bp_decode_mapping(const bp_reader_event *event, bp_decoded_range *mapping);
+bool bp_decode_symbol(const bp_reader_event *event, bp_decoded_range *symbol);
+
+/* The value of a machine-wide sample or context switch. */
+uint64_t bp_decode_weight(const bp_reader_event *event);
+
+#endif

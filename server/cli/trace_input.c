@@ -1,0 +1,127 @@
+#include "server/cli/trace_input.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "server/cli/messages.h"
+#include "server/support/units.h"
+
+#define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
+
+void cli_add_selection(cli_parser *parser, profile_selection *selection)
+{
+    cli_add(parser, (cli_option){"thread", .value_name = "ID|GLOB", .text = &selection->thread,
+                                 .help = "only the samples of these threads"});
+    cli_add(parser, (cli_option){"from", .value_name = "TIME", .duration_ns = &selection->from_ns,
+                                 .help = "only what happened from this long after the start"});
+    cli_add(parser, (cli_option){"until", .value_name = "TIME", .duration_ns = &selection->until_ns,
+                                 .least = 1, .help = "only what happened before this time"});
+    cli_add(parser, (cli_option){"function", .value_name = "GLOB", .text = &selection->function,
+                                 .help = "only these functions' counts, and stacks through them"});
+}
+
+bool cli_check_selection(cli_parser *parser, const profile_selection *selection)
+{
+    if (selection->until_ns == 0 || selection->from_ns < selection->until_ns)
+        return true;
+    parser->status = cli_wrong_usage(parser, "--from must be earlier than --until");
+    return false;
+}
+
+void cli_add_sources(cli_parser *parser, cli_sources *sources)
+{
+    cli_add(parser, (cli_option){"source-root", .value_name = "DIR", .text = &sources->paths.root,
+                                 .help = "where the sources are (default: the working directory)"});
+    cli_add(parser, (cli_option){"path-map", .value_name = "OLD=NEW", .texts = &sources->maps,
+                                 .help = "read recorded paths under OLD as under NEW"});
+}
+
+bool cli_check_sources(cli_parser *parser, cli_sources *sources)
+{
+    sources->paths.maps = sources->maps.items;
+    sources->paths.map_count = sources->maps.count;
+    for (size_t index = 0; index < sources->maps.count; index++) {
+        const char *map = sources->maps.items[index];
+        if (map[0] == '=' || !strchr(map, '=')) {
+            parser->status = cli_wrong_usage(parser, "--path-map takes OLD=NEW, not '%s'", map);
+            return false;
+        }
+    }
+    struct stat facts;
+    const char *root = sources->paths.root;
+    if (!root || (stat(root, &facts) == 0 && S_ISDIR(facts.st_mode)))
+        return true;
+    parser->status =
+        cli_wrong_usage(parser, "--source-root takes a directory, and '%s' is none", root);
+    return false;
+}
+
+/* Commands are the only callers, and they read one trace at a time. */
+static uint64_t progress_due_ns;
+
+static void show_progress(void *user, uint64_t bytes_done, uint64_t bytes_total)
+{
+    (void)user;
+    if (bytes_total > 0 && bytes_done >= bytes_total) {
+        cli_clear_status();
+        return;
+    }
+    if (uv_hrtime() < progress_due_ns)
+        return;
+    progress_due_ns = uv_hrtime() + PROGRESS_PERIOD_NS;
+    if (bytes_total > 0)
+        cli_status("reading the trace: %s of %s (%s)", units_size(bytes_done).text,
+                   units_size(bytes_total).text, units_percent(bytes_done, bytes_total).text);
+    else
+        cli_status("reading the trace: %s", units_size(bytes_done).text);
+}
+
+static bool counts_anything(const profile *content)
+{
+    for (size_t index = 0; index < content->functions.count; index++)
+        if (content->functions.items[index].calls > 0)
+            return true;
+    return false;
+}
+
+static void warn_of_selection(const profile *content, const profile_selection *selection)
+{
+    if (selection->thread && content->threads.count == 0)
+        cli_warn("no thread matches '%s'; 'blockpipe report' lists them", selection->thread);
+    else if (content->narrowed && content->time.samples == 0 && !counts_anything(content))
+        cli_warn("nothing in the trace matches the selection");
+    else if (selection->thread && content->counts != PROFILE_COUNTS_NONE)
+        cli_warn("counts are not recorded by thread, so --thread narrows only the samples");
+}
+
+trace_file *cli_open_trace(const char *path, const profile_selection *selection, bool replay)
+{
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
+        cli_fail("standard input is a terminal; pipe a trace in, or name a file");
+        return NULL;
+    }
+    trace_file_options options = {.replay = replay, .on_progress = show_progress};
+    if (selection)
+        options.selection = *selection;
+    trace_file *file = NULL;
+    bp_error error;
+    progress_due_ns = uv_hrtime() + PROGRESS_PERIOD_NS;
+    int status = trace_file_open(path, &options, &file, &error);
+    cli_clear_status();
+    if (status < 0) {
+        cli_fail("%s", error.message);
+        return NULL;
+    }
+    const profile *content = trace_file_profile(file);
+    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    if (!content->complete)
+        cli_warn("%s is cut (%s); using what came before", name, content->cut_reason);
+    if (content->lost_events > 0)
+        cli_warn("%s lost %s events while it was recorded; a larger --buffersize helps", name,
+                 units_count(content->lost_events).text);
+    if (content->notice)
+        cli_warn("%s", content->notice);
+    warn_of_selection(content, &options.selection);
+    return file;
+}

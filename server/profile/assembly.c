@@ -1,0 +1,378 @@
+/* Makes a profile of what the builder has gathered: names the spots, selects, and sums up. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "server/profile/naming.h"
+#include "server/support/units.h"
+
+#define DOTNET_MAX_STACK_DEPTH 100
+#define CUT_STACK_FUNCTION "[truncated]"
+#define KERNEL_PID 0
+
+/* The frames of one or more stacks. */
+typedef struct {
+    profile_time time;
+    bool selected;
+    bool cut;
+} frame_list;
+
+typedef struct {
+    profile_builder *builder;
+    profile *result;
+    catalog catalog;
+    method_naming naming;
+    uint32_t unresolved; /* the function "?", or PROFILE_NONE */
+    bp_map locations;    /* function and offset to the location */
+    profile_indexes spot_locations;
+    profile_indexes threads; /* the profile's for each of the timeline's, or PROFILE_NONE */
+    BP_ARRAY(bool) matches;  /* for each function so far, whether the selection names it */
+    bp_intern list_keys;
+    BP_ARRAY(frame_list) lists;
+    profile_indexes path_lists;
+    profile_indexes stack_lists;
+    profile_indexes scratch;
+} assembly;
+
+static void fill_with_none(profile_indexes *indexes, size_t count)
+{
+    indexes->count = bp_array_reserve(indexes, count) ? count : 0;
+    for (size_t index = 0; index < indexes->count; index++)
+        indexes->items[index] = PROFILE_NONE;
+}
+
+static char *copy_or(const char *text, const char *otherwise)
+{
+    return text || otherwise ? bp_copy_string(NULL, text ? text : otherwise) : NULL;
+}
+
+/* ---- Locations ---- */
+
+static uint32_t unresolved_function(assembly *work)
+{
+    if (work->unresolved == PROFILE_NONE) {
+        work->unresolved = (uint32_t)work->result->functions.count;
+        uint32_t module =
+            catalog_add_module(&work->catalog, &(profile_module){.path = "", .name = "?"});
+        *bp_array_push(&work->result->functions) =
+            (profile_function){.module = module,
+                               .name = bp_copy_string(NULL, "?"),
+                               .kind = PROFILE_FUNCTION_UNRESOLVED};
+    }
+    return work->unresolved;
+}
+
+/* A machine-wide trace describes the kernel once, for all its processes. */
+static const code_range *code_at(const profile_builder *builder, const code_spot *spot)
+{
+    uint32_t code = spot->code;
+    uint32_t kernel = index_for_id(&builder->process_indexes, KERNEL_PID);
+    if (code == PROFILE_NONE && builder->machine_wide && kernel != PROFILE_NONE) {
+        const range_entry *shared = range_tree_find(
+            &builder->processes.items[kernel]->space.present, spot->address, spot->address);
+        code = shared ? shared->value : PROFILE_NONE;
+    }
+    return code == PROFILE_NONE ? NULL : &builder->timeline.code.codes.items[code];
+}
+
+static profile_location place_of(assembly *work, const code_spot *spot)
+{
+    const profile_builder *builder = work->builder;
+    const code_range *code = code_at(builder, spot);
+    if (!code)
+        return (profile_location){unresolved_function(work), PROFILE_NONE, 0};
+    uint32_t index =
+        index_for_id(&builder->processes.items[code->process]->record_functions, code->method_id);
+    if (index == PROFILE_NONE)
+        return (profile_location){naming_function(&work->naming, code->method), PROFILE_NONE, 0};
+    const described_function *described = &builder->records.described.items[index];
+    const profile_function *function = &work->result->functions.items[described->function];
+    uint64_t offset = spot->address - described->address;
+    if (function->kind != PROFILE_FUNCTION_CODE || offset >= function->code_size)
+        return (profile_location){described->function, PROFILE_NONE, 0};
+    return (profile_location){described->function, (uint32_t)offset,
+                              profile_function_line_at(function, (uint32_t)offset)};
+}
+
+static uint32_t location_of(assembly *work, uint32_t spot)
+{
+    uint32_t *known = &work->spot_locations.items[spot];
+    if (*known != PROFILE_NONE)
+        return *known;
+    profile_location place = place_of(work, &work->builder->timeline.code.spots.items[spot]);
+    uint64_t *index =
+        bp_map_insert(&work->locations, (uint64_t)place.function << 32 | place.offset);
+    if (work->locations.count > work->result->locations.count) {
+        *index = work->result->locations.count;
+        *bp_array_push(&work->result->locations) = place;
+    }
+    return *known = (uint32_t)*index;
+}
+
+/* ---- Selection ---- */
+
+static bool selects_function(assembly *work, uint32_t function)
+{
+    const char *glob = work->builder->selection.function;
+    if (!glob)
+        return true;
+    while (work->matches.count <= function) {
+        const profile_function *next = &work->result->functions.items[work->matches.count];
+        bool matches = profile_function_matches(work->result, next, glob);
+        *bp_array_push(&work->matches) = matches;
+    }
+    return work->matches.items[function];
+}
+
+static void drop_unselected_counts(assembly *work)
+{
+    for (uint32_t index = 0; index < work->result->functions.count; index++)
+        if (!selects_function(work, index))
+            profile_function_drop_counts(&work->result->functions.items[index]);
+}
+
+static bool selects_thread(const profile_selection *selection, uint64_t id, const char *name)
+{
+    uint64_t wanted = 0;
+    if (!selection->thread)
+        return true;
+    return (units_parse_count(selection->thread, &wanted) && wanted == id) ||
+           bp_glob_matches(selection->thread, name);
+}
+
+static void add_threads(assembly *work)
+{
+    const profile_builder *builder = work->builder;
+    fill_with_none(&work->threads, builder->timeline.threads.count);
+    for (size_t index = 0; index < work->threads.count; index++) {
+        const traced_thread *thread = &builder->timeline.threads.items[index];
+        char unnamed[32];
+        snprintf(unnamed, sizeof unnamed, "Thread %" PRIu64, thread->id);
+        const char *name = thread->name ? thread->name : unnamed;
+        if (!selects_thread(&builder->selection, thread->id, name))
+            continue;
+        work->threads.items[index] = (uint32_t)work->result->threads.count;
+        *bp_array_push(&work->result->threads) = (profile_thread){
+            thread->id, builder->processes.items[thread->process]->pid, bp_copy_string(NULL, name)};
+        work->result->frame_count += thread->frame_count;
+        work->result->frame_ns += thread->frame_ns;
+    }
+}
+
+/* ---- Stacks ---- */
+
+static uint32_t function_at(const assembly *work, uint32_t location)
+{
+    return work->result->locations.items[location].function;
+}
+
+static bool is_cut(const assembly *work, const profile_indexes *locations)
+{
+    const profile_builder *builder = work->builder;
+    if (locations->count == 0)
+        return false;
+    uint32_t outermost = function_at(work, locations->items[locations->count - 1]);
+    return strcmp(work->result->functions.items[outermost].name, CUT_STACK_FUNCTION) == 0 ||
+           (locations->count == DOTNET_MAX_STACK_DEPTH && !builder->records.has_session &&
+            !builder->machine_wide);
+}
+
+static uint32_t list_of(assembly *work, uint32_t path)
+{
+    if (work->path_lists.items[path] != PROFILE_NONE)
+        return work->path_lists.items[path];
+    bp_cursor spots = {0};
+    spots.next = bp_intern_key(&work->builder->timeline.paths, path, &spots.left);
+    profile_indexes *locations = &work->scratch;
+    bool selected = !work->builder->selection.function;
+    locations->count = 0;
+    while (spots.left > 0 && bp_array_reserve(locations, locations->count + 1)) {
+        uint32_t location = location_of(work, (uint32_t)bp_cursor_varint(&spots));
+        locations->items[locations->count++] = location;
+        selected = selected || selects_function(work, function_at(work, location));
+    }
+    bool added = false;
+    uint32_t list = bp_intern_add(&work->list_keys, locations->items,
+                                  locations->count * sizeof *locations->items, &added);
+    if (added)
+        *bp_array_push(&work->lists) =
+            (frame_list){.selected = selected, .cut = is_cut(work, locations)};
+    return work->path_lists.items[path] = list;
+}
+
+static uint32_t add_row(assembly *work, const sample_row *row, bp_map *stacks)
+{
+    uint32_t thread = work->threads.items[row->thread];
+    if (thread == PROFILE_NONE || (row->samples == 0 && row->ns == 0))
+        return PROFILE_NONE;
+    uint32_t list = list_of(work, row->path);
+    if (!work->lists.items[list].selected)
+        return PROFILE_NONE;
+    uint64_t *index = bp_map_insert(stacks, (uint64_t)list << 32 | thread << 1 | row->waiting);
+    if (stacks->count > work->result->stacks.count) {
+        *index = work->result->stacks.count;
+        *bp_array_push(&work->result->stacks) = (profile_stack){
+            .thread = thread, .waiting = row->waiting, .cut = work->lists.items[list].cut};
+        *bp_array_push(&work->stack_lists) = list;
+    }
+    work->result->stacks.items[*index].samples += row->samples;
+    work->result->stacks.items[*index].ns += row->ns;
+    return (uint32_t)*index;
+}
+
+static void add_stacks(assembly *work, profile_indexes *row_stacks)
+{
+    const sample_timeline *timeline = &work->builder->timeline;
+    fill_with_none(&work->spot_locations, timeline->code.spots.count);
+    fill_with_none(&work->path_lists, timeline->paths.count);
+    bp_map stacks = {0};
+    for (size_t row = 0; row < timeline->rows.count; row++) {
+        uint32_t stack = add_row(work, &timeline->rows.items[row], &stacks);
+        if (row_stacks)
+            *bp_array_push(row_stacks) = stack;
+    }
+    bp_map_fini(&stacks);
+    for (size_t index = 0; index < work->stack_lists.count; index++) {
+        profile_stack *stack = &work->result->stacks.items[index];
+        size_t size = 0;
+        stack->locations = bp_intern_key(&work->list_keys, work->stack_lists.items[index], &size);
+        stack->depth = (uint32_t)(size / sizeof *stack->locations);
+        profile_time_add(&work->lists.items[work->stack_lists.items[index]].time, stack);
+    }
+}
+
+static void add_time(profile_time *sum, const profile_time *time)
+{
+    sum->samples += time->samples;
+    sum->ns += time->ns;
+    sum->waiting_ns += time->waiting_ns;
+}
+
+static void sum_up(assembly *work)
+{
+    profile *result = work->result;
+    profile_indexes *latest_list = &work->scratch; /* so that recursion counts once */
+    fill_with_none(latest_list, result->functions.count);
+    for (uint32_t list = 0; list < work->lists.count; list++) {
+        const profile_time *time = &work->lists.items[list].time;
+        size_t size = 0;
+        const uint32_t *locations = bp_intern_key(&work->list_keys, list, &size);
+        add_time(&result->time, time);
+        result->cut_stack_samples += work->lists.items[list].cut ? time->samples : 0;
+        if (size > 0)
+            add_time(&result->functions.items[function_at(work, locations[0])].self, time);
+        for (size_t index = 0; index < size / sizeof *locations; index++) {
+            uint32_t function = function_at(work, locations[index]);
+            if (latest_list->items[function] != list)
+                add_time(&result->functions.items[function].total, time);
+            latest_list->items[function] = list;
+        }
+    }
+    if (work->unresolved != PROFILE_NONE)
+        result->unresolved_samples = result->functions.items[work->unresolved].total.samples;
+}
+
+/* ---- The rest ---- */
+
+static int by_start(const void *left, const void *right)
+{
+    const profile_frame *first = left;
+    const profile_frame *second = right;
+    return first->start_ns != second->start_ns ? BP_COMPARE(first->start_ns, second->start_ns)
+                                               : BP_COMPARE(first->thread, second->thread);
+}
+
+static void add_frames(assembly *work)
+{
+    const profile *known = work->builder->records.known.content;
+    uint64_t origin_ns = work->builder->origin_ns;
+    for (size_t index = 0; index < known->frames.count; index++) {
+        profile_frame frame = known->frames.items[index];
+        frame.thread = work->threads.items[frame.thread];
+        if (frame.thread == PROFILE_NONE)
+            continue;
+        frame.name = bp_copy_string(NULL, frame.name);
+        frame.start_ns = frame.start_ns > origin_ns ? frame.start_ns - origin_ns : 0;
+        *bp_array_push(&work->result->frames) = frame;
+    }
+    bp_array_sort(&work->result->frames, by_start);
+}
+
+static char *cut_reason_of(const profile_builder *builder, const bp_reader_progress *progress)
+{
+    const char *known =
+        builder->damage ? builder->damage : builder->records.known.content->cut_reason;
+    if (known || progress->ended)
+        return copy_or(known, NULL);
+    bp_buffer reason = {0};
+    if (progress->bytes > progress->whole_bytes)
+        bp_buffer_printf(&reason, "it ends inside the block at byte offset %" PRIu64,
+                         progress->whole_bytes);
+    else
+        bp_buffer_printf(&reason, "it has no end marker at byte offset %" PRIu64, progress->bytes);
+    return bp_buffer_take_text(&reason);
+}
+
+static void add_facts(const profile_builder *builder, profile *result)
+{
+    const profile *known = builder->records.known.content;
+    const profile_selection *selection = &builder->selection;
+    bp_reader_progress progress = bp_reader_get_progress(builder->reader);
+    uint64_t end_ns = selection->until_ns && selection->until_ns < builder->end_ns
+                          ? selection->until_ns
+                          : builder->end_ns;
+    result->runtime = copy_or(known->runtime, builder->machine_wide ? "machine-wide" : ".NET");
+    result->command = copy_or(builder->command, "");
+    result->notice = copy_or(known->notice, NULL);
+    result->pid = builder->header.pid;
+    result->start_unix_ns = builder->header.start_unix_ns + builder->origin_ns;
+    result->skipped_ns = builder->origin_ns;
+    result->duration_ns = end_ns > builder->origin_ns ? end_ns - builder->origin_ns : 0;
+    result->interval_ns = known->interval_ns ? known->interval_ns : builder->header.interval_ns;
+    result->narrowed =
+        selection->thread || selection->function || selection->from_ns || selection->until_ns;
+    result->cpu_clock = known->cpu_clock;
+    result->sampled = builder->sampled;
+    result->counts = known->counts;
+    result->cut_reason = cut_reason_of(builder, &progress);
+    result->complete = !result->cut_reason;
+    result->event_count = progress.events - builder->earlier_events;
+    result->lost_events = progress.lost_events - builder->earlier_losses;
+}
+
+static profile *finish(assembly *work)
+{
+    work->result->stack_storage = work->list_keys.bytes;
+    work->list_keys.bytes = NULL;
+    bp_intern_fini(&work->list_keys);
+    naming_fini(&work->naming);
+    bp_map_fini(&work->locations);
+    bp_array_fini(&work->spot_locations);
+    bp_array_fini(&work->threads);
+    bp_array_fini(&work->matches);
+    bp_array_fini(&work->lists);
+    bp_array_fini(&work->path_lists);
+    bp_array_fini(&work->stack_lists);
+    bp_array_fini(&work->scratch);
+    return catalog_finish(&work->catalog);
+}
+
+profile *assembly_build(profile_builder *builder, profile_indexes *row_stacks)
+{
+    timeline_release(builder);
+    assembly work = {.builder = builder, .unresolved = PROFILE_NONE};
+    catalog_init(&work.catalog);
+    catalog_copy(&work.catalog, builder->records.known.content);
+    work.result = work.catalog.content;
+    work.naming = (method_naming){.builder = builder, .target = &work.catalog};
+    add_facts(builder, work.result);
+    naming_add_counts(&work.naming);
+    for (size_t index = 0; index < work.result->functions.count; index++)
+        catalog_settle_counts(&work.result->functions.items[index]);
+    drop_unselected_counts(&work);
+    add_threads(&work);
+    add_stacks(&work, row_stacks);
+    sum_up(&work);
+    add_frames(&work);
+    return finish(&work);
+}

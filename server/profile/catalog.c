@@ -1,0 +1,177 @@
+#include "server/profile/catalog.h"
+
+#include "base/text.h"
+
+/* Gives an array that was copied by assignment items of its own. */
+#define UNSHARE(array)                                                                             \
+    ((array)->capacity = (array)->count,                                                           \
+     (array)->items = (array)->count > 0                                                           \
+                          ? bp_copy(NULL, (array)->items, (array)->count * sizeof *(array)->items) \
+                          : NULL)
+
+void catalog_init(catalog *self)
+{
+    *self = (catalog){.content = profile_create()};
+}
+
+profile *catalog_finish(catalog *self)
+{
+    bp_intern_fini(&self->modules);
+    bp_intern_fini(&self->types);
+    bp_intern_fini(&self->details);
+    bp_buffer_fini(&self->key);
+    return self->content;
+}
+
+char *catalog_text(const void *bytes, size_t size)
+{
+    bp_buffer text = {0};
+    bp_utf8_put_repaired(&text, bytes,
+                         size > CATALOG_MAX_TEXT_BYTES ? CATALOG_MAX_TEXT_BYTES : size);
+    if (size > CATALOG_MAX_TEXT_BYTES)
+        bp_buffer_put_text(&text, "…");
+    char *exact = bp_copy_string(NULL, bp_buffer_text(&text));
+    bp_buffer_fini(&text);
+    return exact;
+}
+
+static bool enter_key(catalog *self, bp_intern *table, uint32_t *number)
+{
+    bool added = false;
+    *number = bp_intern_add(table, self->key.bytes, self->key.size, &added);
+    bp_buffer_clear(&self->key);
+    return added;
+}
+
+static void put_indexes(bp_buffer *key, const profile_indexes *indexes)
+{
+    for (size_t index = 0; index < indexes->count; index++)
+        bp_buffer_put_u32(key, indexes->items[index]);
+}
+
+uint32_t catalog_add_module(catalog *self, const profile_module *module)
+{
+    bp_buffer_put_u64(&self->key, module->source_hash);
+    bp_buffer_put(&self->key, module->debug_id, sizeof module->debug_id);
+    bp_buffer_put(&self->key, module->path, strlen(module->path) + 1);
+    bp_buffer_put_text(&self->key, module->name);
+    uint32_t index = 0;
+    if (enter_key(self, &self->modules, &index)) {
+        profile_module *added = bp_array_push(&self->content->modules);
+        *added = *module;
+        added->path = bp_copy_string(NULL, module->path);
+        added->name = bp_copy_string(NULL, module->name);
+    }
+    return index;
+}
+
+uint32_t catalog_add_type(catalog *self, const profile_type *type)
+{
+    bp_buffer_put_u32(&self->key, type->module);
+    bp_buffer_put_u32(&self->key, type->token);
+    bp_buffer_put_u8(&self->key, type->element_type);
+    bp_buffer_put(&self->key, type->name, strlen(type->name) + 1);
+    put_indexes(&self->key, &type->arguments);
+    uint32_t index = 0;
+    if (enter_key(self, &self->types, &index)) {
+        profile_type *added = bp_array_push(&self->content->types);
+        *added = *type;
+        added->name = bp_copy_string(NULL, type->name);
+        UNSHARE(&added->arguments);
+    }
+    return index;
+}
+
+void catalog_add_instance(catalog *self, uint32_t function, const profile_instance *instance)
+{
+    bp_buffer_put_u8(&self->key, 'i');
+    bp_buffer_put_u32(&self->key, function);
+    bp_buffer_put_u32(&self->key, instance->owner);
+    put_indexes(&self->key, &instance->method_arguments);
+    uint32_t number = 0;
+    if (enter_key(self, &self->details, &number)) {
+        profile_instance *added =
+            bp_array_push(&self->content->functions.items[function].instances);
+        *added = *instance;
+        UNSHARE(&added->method_arguments);
+    }
+}
+
+void catalog_add_alias(catalog *self, uint32_t function, profile_alias alias)
+{
+    bp_buffer_put_u8(&self->key, 'a');
+    bp_buffer_put_u32(&self->key, function);
+    bp_buffer_put(&self->key, &alias, sizeof alias);
+    uint32_t number = 0;
+    if (enter_key(self, &self->details, &number))
+        *bp_array_push(&self->content->functions.items[function].aliases) = alias;
+}
+
+static void unshare_function(profile_function *function)
+{
+    function->name = bp_copy_string(NULL, function->name);
+    UNSHARE(&function->blocks);
+    UNSHARE(&function->lines);
+    UNSHARE(&function->early_exits);
+    UNSHARE(&function->edges);
+    UNSHARE(&function->aliases);
+    UNSHARE(&function->instances);
+    for (size_t index = 0; index < function->instances.count; index++)
+        UNSHARE(&function->instances.items[index].method_arguments);
+    UNSHARE(&function->sites);
+    for (size_t index = 0; index < function->sites.count; index++)
+        UNSHARE(&function->sites.items[index].block_counts);
+}
+
+void catalog_copy(catalog *self, const profile *original)
+{
+    for (size_t index = 0; index < original->modules.count; index++)
+        catalog_add_module(self, &original->modules.items[index]);
+    for (size_t index = 0; index < original->types.count; index++)
+        catalog_add_type(self, &original->types.items[index]);
+    self->content->functions = original->functions;
+    UNSHARE(&self->content->functions);
+    for (size_t index = 0; index < original->functions.count; index++)
+        unshare_function(&self->content->functions.items[index]);
+}
+
+static int by_block_offset(const void *left, const void *right)
+{
+    return BP_COMPARE(((const profile_block *)left)->offset,
+                      ((const profile_block *)right)->offset);
+}
+
+static int by_exit_offset(const void *left, const void *right)
+{
+    return BP_COMPARE(((const profile_early_exit *)left)->offset,
+                      ((const profile_early_exit *)right)->offset);
+}
+
+static int by_edge_offsets(const void *left, const void *right)
+{
+    const profile_edge *first = left;
+    const profile_edge *second = right;
+    return first->from_offset != second->from_offset
+               ? BP_COMPARE(first->from_offset, second->from_offset)
+               : BP_COMPARE(first->to_offset, second->to_offset);
+}
+
+/* For arrays whose items have a `count`. */
+#define SETTLE(array, compare)                                                                     \
+    do {                                                                                           \
+        bp_array_sort(array, compare);                                                             \
+        size_t kept = 0;                                                                           \
+        for (size_t index = 0; index < (array)->count; index++)                                    \
+            if (kept > 0 && compare(&(array)->items[kept - 1], &(array)->items[index]) == 0)       \
+                (array)->items[kept - 1].count += (array)->items[index].count;                     \
+            else                                                                                   \
+                (array)->items[kept++] = (array)->items[index];                                    \
+        (array)->count = kept;                                                                     \
+    } while (0)
+
+void catalog_settle_counts(profile_function *function)
+{
+    SETTLE(&function->blocks, by_block_offset);
+    SETTLE(&function->early_exits, by_exit_offset);
+    SETTLE(&function->edges, by_edge_offsets);
+}

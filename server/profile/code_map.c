@@ -1,0 +1,80 @@
+#include "server/profile/code_map.h"
+
+void code_map_fini(code_map *map)
+{
+    bp_array_fini(&map->codes);
+    bp_array_fini(&map->spots);
+}
+
+void address_space_fini(address_space *space)
+{
+    bp_map_fini(&space->spots);
+    range_tree_fini(&space->present);
+    range_tree_fini(&space->unnamed);
+}
+
+static void bind(code_map *map, uint32_t spot, uint32_t code)
+{
+    map->spots.items[spot].code = code;
+    map->spots.items[spot].earlier_spot = map->codes.items[code].latest_spot;
+    map->codes.items[code].latest_spot = spot;
+}
+
+uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address)
+{
+    const uint64_t *known = bp_map_find(&space->spots, address);
+    if (known)
+        return (uint32_t)*known;
+    uint32_t spot = (uint32_t)map->spots.count;
+    *bp_array_push(&map->spots) = (code_spot){address, PROFILE_NONE, PROFILE_NONE};
+    *bp_map_insert(&space->spots, address) = spot;
+    const range_entry *code = range_tree_find(&space->present, address, address);
+    if (code)
+        bind(map, spot, code->value);
+    else
+        range_tree_add(&space->unnamed, (range_entry){address, address, spot});
+    return spot;
+}
+
+static void retire(code_map *map, address_space *space, const range_entry *present)
+{
+    uint32_t spot = map->codes.items[present->value].latest_spot;
+    map->generation += spot != PROFILE_NONE;
+    for (; spot != PROFILE_NONE; spot = map->spots.items[spot].earlier_spot)
+        bp_map_remove(&space->spots, map->spots.items[spot].address);
+    range_tree_remove(&space->present, present);
+}
+
+static bool is_same_code(const code_range *known, const code_range *seen)
+{
+    return known->first == seen->first && known->last == seen->last &&
+           known->method_id == seen->method_id &&
+           (known->method == seen->method || known->method == PROFILE_NONE ||
+            seen->method == PROFILE_NONE);
+}
+
+static void place(code_map *map, address_space *space, code_range code)
+{
+    const range_entry *found = NULL;
+    while ((found = range_tree_find(&space->present, code.first, code.last))) {
+        if (is_same_code(&map->codes.items[found->value], &code))
+            return;
+        retire(map, space, found);
+    }
+    uint32_t index = (uint32_t)map->codes.count;
+    code.latest_spot = PROFILE_NONE;
+    *bp_array_push(&map->codes) = code;
+    range_tree_add(&space->present, (range_entry){code.first, code.last, index});
+    while ((found = range_tree_find(&space->unnamed, code.first, code.last))) {
+        bind(map, found->value, index);
+        range_tree_remove(&space->unnamed, found);
+    }
+}
+
+void code_map_see(code_map *map, address_space *space, code_range code, bool unloading)
+{
+    place(map, space, code);
+    const range_entry *present = range_tree_find(&space->present, code.first, code.last);
+    if (unloading && present)
+        retire(map, space, present);
+}

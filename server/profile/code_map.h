@@ -1,0 +1,49 @@
+/* Tells which code an address stood for at the moment it was sampled, although names may come
+ * before or after the samples and an address may be used again for other code.
+ *
+ * It must be told of samples and code in time order. A *spot* is one address for as long as one
+ * piece of code is there. A spot with no known code gets the next code that is seen to cover it,
+ * which is how a rundown or an unload names what came before. A zeroed map is empty. */
+#ifndef SERVER_PROFILE_CODE_MAP_H
+#define SERVER_PROFILE_CODE_MAP_H
+
+#include "base/map.h"
+#include "server/profile/profile.h"
+#include "server/profile/range_tree.h"
+
+typedef struct {
+    uint64_t first;
+    uint64_t last;
+    uint64_t method_id;
+    uint32_t method; /* among the named methods; PROFILE_NONE if a record describes it */
+    uint32_t process;
+    uint32_t latest_spot;
+} code_range;
+
+typedef struct {
+    uint64_t address;
+    uint32_t code;         /* or PROFILE_NONE */
+    uint32_t earlier_spot; /* of the same code */
+} code_spot;
+
+typedef struct {
+    bp_map spots;       /* address to its present spot */
+    range_tree present; /* of codes */
+    range_tree unnamed; /* of spots */
+} address_space;
+
+typedef struct {
+    BP_ARRAY(code_range) codes;
+    BP_ARRAY(code_spot) spots;
+    uint32_t generation; /* changes whenever an address loses its spot */
+} code_map;
+
+void code_map_fini(code_map *map);
+void address_space_fini(address_space *space);
+
+uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address);
+
+/* Notes that the code is there, and with `unloading` that it is gone from now on. */
+void code_map_see(code_map *map, address_space *space, code_range code, bool unloading);
+
+#endif

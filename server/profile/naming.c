@@ -1,0 +1,259 @@
+#include "server/profile/naming.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "schema/dotnet_pgo.h"
+
+#define TYPE_MAX_DEPTH 64
+#define OWN_SIGNATURE "(line "
+
+void naming_fini(method_naming *naming)
+{
+    bp_map_fini(&naming->modules);
+    bp_map_fini(&naming->functions);
+    bp_map_fini(&naming->counted);
+    bp_map_fini(&naming->types);
+    bp_intern_fini(&naming->names);
+    bp_array_fini(&naming->named_functions);
+}
+
+/* As TraceEvent displays it. */
+static char *module_name_of(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/' && name[-1] != '\\')
+        name--;
+    size_t size = strlen(name);
+    if (size > 4 && (!strcasecmp(name + size - 4, ".dll") || !strcasecmp(name + size - 4, ".exe")))
+        size -= 4;
+    return size > 0 ? catalog_text(name, size) : bp_copy_string(NULL, "ManagedModule");
+}
+
+static uint32_t module_for(method_naming *naming, uint32_t named)
+{
+    uint32_t index = index_for_id(&naming->modules, named);
+    if (index != PROFILE_NONE || named == PROFILE_NONE)
+        return index;
+    const named_module *source = &naming->builder->names.modules.items[named];
+    profile_module module = {.path = source->path ? source->path : ""};
+    module.name = module_name_of(module.path);
+    memcpy(module.debug_id, source->debug_id, sizeof module.debug_id);
+    index = catalog_add_module(naming->target, &module);
+    bp_free(NULL, module.name);
+    *bp_map_insert(&naming->modules, named) = index;
+    return index;
+}
+
+/* Our providers name a function "stem.name(line 4)" in standard events, after its module's stem.
+ * This gives back the name and the line. */
+static void restore_own_name(profile_function *function, const char *module)
+{
+    char *signature = strrchr(function->name, '(');
+    if (!signature || strncmp(signature, OWN_SIGNATURE, strlen(OWN_SIGNATURE)) != 0)
+        return;
+    char *end = NULL;
+    unsigned long line = strtoul(signature + strlen(OWN_SIGNATURE), &end, 10);
+    const char *extension = strrchr(module, '.');
+    size_t stem = extension && extension > module ? (size_t)(extension - module) : strlen(module);
+    if (strcmp(end, ")") != 0 || strncmp(function->name, module, stem) != 0 ||
+        function->name[stem] != '.')
+        return;
+    *signature = '\0';
+    memmove(function->name, function->name + stem + 1, strlen(function->name + stem));
+    function->line = (uint32_t)line;
+    function->token = 0;
+}
+
+static profile_function describe(method_naming *naming, uint32_t method)
+{
+    size_t size = 0;
+    const named_method *named = bp_intern_key(&naming->builder->names.methods, method, &size);
+    return (profile_function){.module = module_for(naming, named->module),
+                              .name = catalog_text(named->name, size - sizeof *named),
+                              .token = named->token & 0xFFFFFF ? named->token : 0};
+}
+
+static uint64_t token_key(uint32_t module, uint32_t token)
+{
+    return (uint64_t)module << 32 | token;
+}
+
+/* Takes the description's name. */
+static uint32_t add_function(method_naming *naming, profile_function description)
+{
+    profile *content = naming->target->content;
+    restore_own_name(&description, content->modules.items[description.module].name);
+    *bp_array_push(&content->functions) = description;
+    return (uint32_t)content->functions.count - 1;
+}
+
+/* Compilations of a method add up by name. Takes the description's name. */
+static uint32_t function_by_name(method_naming *naming, profile_function description)
+{
+    bp_buffer key = {0};
+    bp_buffer_put_u32(&key, description.module);
+    bp_buffer_put_text(&key, description.name);
+    bool added = false;
+    uint32_t number = bp_intern_add(&naming->names, key.bytes, key.size, &added);
+    bp_buffer_fini(&key);
+    if (added)
+        *bp_array_push(&naming->named_functions) = add_function(naming, description);
+    else
+        bp_free(NULL, description.name);
+    return naming->named_functions.items[number];
+}
+
+uint32_t naming_function(method_naming *naming, uint32_t method)
+{
+    uint32_t index = index_for_id(&naming->functions, method);
+    if (index != PROFILE_NONE)
+        return index;
+    profile_function description = describe(naming, method);
+    index = index_for_id(&naming->counted, token_key(description.module, description.token));
+    if (index == PROFILE_NONE)
+        index = function_by_name(naming, description);
+    else
+        bp_free(NULL, description.name);
+    *bp_map_insert(&naming->functions, method) = index;
+    return index;
+}
+
+/* ---- Counts ---- */
+
+/* "Ring`1[System.Int32].Add(!0)" becomes "Ring`1.Add(!0)". */
+static void drop_type_arguments(char *name)
+{
+    char *opening = name + strcspn(name, "[(");
+    size_t depth = 0;
+    for (char *next = opening; *opening == '[' && *next; next++) {
+        depth += (size_t)((*next == '[') - (*next == ']'));
+        if (depth == 0) {
+            memmove(opening, next + 1, strlen(next));
+            return;
+        }
+    }
+}
+
+/* All instantiations of a token share its IL, so they add up. */
+static profile_function *counted_function(method_naming *naming, uint32_t method)
+{
+    profile *content = naming->target->content;
+    profile_function description = describe(naming, method);
+    uint64_t key = token_key(description.module, description.token);
+    uint32_t index = index_for_id(&naming->counted, key);
+    if (index != PROFILE_NONE) {
+        if (strcmp(content->functions.items[index].name, description.name) != 0)
+            drop_type_arguments(content->functions.items[index].name);
+        bp_free(NULL, description.name);
+    } else if (description.token == 0) {
+        index = function_by_name(naming, description);
+    } else {
+        index = add_function(naming, description);
+        *bp_map_insert(&naming->counted, key) = index;
+    }
+    return &content->functions.items[index];
+}
+
+static void add_records(profile_function *function, const bp_buffer *data)
+{
+    bp_cursor rest = bp_cursor_over(data->bytes, data->size);
+    bp_pgo_history history = {0};
+    bp_pgo_count record;
+    while (bp_pgo_count_read(&rest, &history, &record) > 0) {
+        if (record.is_edge) {
+            *bp_array_push(&function->edges) =
+                (profile_edge){record.offset, record.target, record.count};
+            continue;
+        }
+        bool entry = record.offset == 0;
+        *bp_array_push(&function->blocks) =
+            (profile_block){.offset = record.offset,
+                            .kind = entry ? PROFILE_BLOCK_ENTRY : PROFILE_BLOCK_OTHER,
+                            .count = record.count};
+        function->counts = PROFILE_COUNTS_BLOCKS;
+        function->calls += entry ? record.count : 0;
+    }
+}
+
+/* ---- Instances ---- */
+
+static uint32_t type_for(method_naming *naming, uint32_t process, uint64_t id, unsigned depth);
+
+static bool types_for(method_naming *naming, uint32_t process, bp_cursor ids, unsigned depth,
+                      profile_indexes *types)
+{
+    while (ids.left > 0) {
+        uint32_t type = type_for(naming, process, bp_cursor_u64(&ids), depth);
+        if (type == PROFILE_NONE)
+            return false;
+        *bp_array_push(types) = type;
+    }
+    return true;
+}
+
+/* PROFILE_NONE if it or one of its arguments is unknown, or contains itself. */
+static uint32_t type_for(method_naming *naming, uint32_t process, uint64_t id, unsigned depth)
+{
+    uint32_t named = index_for_id(&naming->builder->processes.items[process]->types, id);
+    if (named == PROFILE_NONE || depth > TYPE_MAX_DEPTH || bp_map_find(&naming->types, named))
+        return index_for_id(&naming->types, named);
+    *bp_map_insert(&naming->types, named) = PROFILE_NONE;
+    const named_type *source = &naming->builder->instrumentation.types.items[named];
+    profile_type type = {.module = module_for(naming, source->module),
+                         .token = source->token,
+                         .element_type = source->element_type,
+                         .name = source->name};
+    bp_cursor ids = bp_cursor_over(source->argument_ids.bytes, source->argument_ids.size);
+    uint32_t index = types_for(naming, process, ids, depth + 1, &type.arguments)
+                         ? catalog_add_type(naming->target, &type)
+                         : PROFILE_NONE;
+    bp_array_fini(&type.arguments);
+    *bp_map_insert(&naming->types, named) = index;
+    return index;
+}
+
+static void add_instance(method_naming *naming, const method_details *details, size_t size)
+{
+    const profile_builder *builder = naming->builder;
+    uint32_t named =
+        index_for_id(&builder->processes.items[details->process]->types, details->owner_id);
+    if (named == PROFILE_NONE)
+        return;
+    const named_type *owner = &builder->instrumentation.types.items[named];
+    bp_cursor arguments = bp_cursor_over(details->argument_ids, size - sizeof *details);
+    if (owner->argument_ids.size == 0 && arguments.left == 0)
+        return;
+    uint32_t function = index_for_id(&naming->counted,
+                                     token_key(module_for(naming, owner->module), details->token));
+    if (function == PROFILE_NONE)
+        return;
+    profile_instance instance = {.owner = type_for(naming, details->process, details->owner_id, 0)};
+    if (instance.owner != PROFILE_NONE &&
+        types_for(naming, details->process, arguments, 0, &instance.method_arguments))
+        catalog_add_instance(naming->target, function, &instance);
+    bp_array_fini(&instance.method_arguments);
+}
+
+/* Where there are snapshots, they win. */
+void naming_add_counts(method_naming *naming)
+{
+    profile *content = naming->target->content;
+    const instrumentation_data *data = &naming->builder->instrumentation;
+    if (naming->builder->records.known.content->counts != PROFILE_COUNTS_NONE)
+        return;
+    for (size_t index = 0; index < data->counts.count; index++) {
+        const method_counts *counts = &data->counts.items[index];
+        if (!counts->whole)
+            continue;
+        profile_function *function = counted_function(naming, counts->method);
+        add_records(function, &counts->data);
+        if (function->counts > content->counts)
+            content->counts = function->counts;
+    }
+    for (uint32_t number = 0; naming->counted.count > 0 && number < data->details.count; number++) {
+        size_t size = 0;
+        const method_details *details = bp_intern_key(&data->details, number, &size);
+        add_instance(naming, details, size);
+    }
+}

@@ -1,0 +1,27 @@
+/* Turns what standard events said into a profile's modules, functions and counts. */
+#ifndef SERVER_PROFILE_NAMING_H
+#define SERVER_PROFILE_NAMING_H
+
+#include "server/profile/builder_state.h"
+
+/* Set the first two members, and leave the rest zero. */
+typedef struct {
+    const profile_builder *builder;
+    catalog *target;
+    bp_map modules;                  /* named module to the profile's */
+    bp_map functions;                /* named method to the profile's function */
+    bp_map counted;                  /* module and token to the function that has their counts */
+    bp_map types;                    /* named type to the profile's */
+    bp_intern names;                 /* a module and a name... */
+    profile_indexes named_functions; /* ...and their function */
+} method_naming;
+
+void naming_fini(method_naming *naming);
+
+/* Adds the methods that have instrumentation data, with their counts. It comes first. */
+void naming_add_counts(method_naming *naming);
+
+/* The function for a named method, which is added if need be. */
+uint32_t naming_function(method_naming *naming, uint32_t method);
+
+#endif

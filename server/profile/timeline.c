@@ -1,0 +1,265 @@
+/* Puts samples and changes of code into time order, weighs the samples and adds them up.
+ *
+ * A stream is in order only within each capture thread, so events wait here until a sequence point
+ * or until a window of them has gathered. */
+#include "server/profile/builder_state.h"
+
+#define WINDOW_EVENTS 32768
+#define NOTE_PATH_BITS 26
+#define NOTE_PROCESS_BITS 16
+#define BYTES_PER_SPOT (sizeof(code_spot) + 2 * sizeof(bp_map_entry) + RANGE_TREE_BYTES_PER_RANGE)
+#define BYTES_PER_ROW (sizeof(sample_row) + 2 * sizeof(bp_map_entry) + sizeof(profile_stack))
+
+void timeline_fini(sample_timeline *timeline)
+{
+    for (size_t index = 0; index < timeline->threads.count; index++)
+        bp_free(NULL, timeline->threads.items[index].name);
+    bp_array_fini(&timeline->threads);
+    bp_array_fini(&timeline->held_samples);
+    bp_array_fini(&timeline->held_codes);
+    code_map_fini(&timeline->code);
+    bp_intern_fini(&timeline->paths);
+    bp_buffer_fini(&timeline->path);
+    bp_array_fini(&timeline->rows);
+    bp_map_fini(&timeline->row_indexes);
+}
+
+uint32_t timeline_thread(profile_builder *builder, uint32_t process, uint64_t id)
+{
+    bp_map *ids = &builder->processes.items[process]->threads;
+    uint32_t index = index_for_id(ids, id);
+    if (index != PROFILE_NONE)
+        return index;
+    index = (uint32_t)builder->timeline.threads.count;
+    *bp_map_insert(ids, id) = index;
+    *bp_array_push(&builder->timeline.threads) =
+        (traced_thread){.id = id, .process = process, .open_row = PROFILE_NONE};
+    builder->spent += sizeof(traced_thread) + 2 * sizeof(bp_map_entry) + sizeof(profile_thread);
+    return index;
+}
+
+/* ---- Adding up ---- */
+
+static uint32_t find_path(profile_builder *builder, uint32_t process, const bp_reader_stack *stack)
+{
+    sample_timeline *timeline = &builder->timeline;
+    address_space *space = &builder->processes.items[process]->space;
+    size_t known_spots = timeline->code.spots.count;
+    uint32_t depth = stack && builder_allowance(builder) > 0 ? stack->depth : 0;
+    bp_buffer_clear(&timeline->path);
+    for (uint32_t index = 0; index < depth; index++)
+        bp_buffer_put_varint(&timeline->path, code_map_spot(&timeline->code, space,
+                                                            bp_reader_stack_address(stack, index)));
+    builder->spent += (timeline->code.spots.count - known_spots) * BYTES_PER_SPOT + depth;
+    bool added = false;
+    uint32_t path =
+        bp_intern_add(&timeline->paths, timeline->path.bytes, timeline->path.size, &added);
+    builder->spent += added ? timeline->path.size + depth * sizeof(uint32_t) : 0;
+    return path;
+}
+
+/* A stack's note holds its path, under the code map's generation and the process for which it was
+ * found. Should those outgrow their bits, it never matches. */
+static uint32_t path_of(profile_builder *builder, uint32_t process, bp_reader_stack *stack)
+{
+    uint64_t validity =
+        (builder->timeline.code.generation + UINT64_C(1)) << NOTE_PROCESS_BITS | process;
+    if (stack && stack->note >> NOTE_PATH_BITS == validity)
+        return stack->note & ((1U << NOTE_PATH_BITS) - 1);
+    uint32_t path = find_path(builder, process, stack);
+    bool fits = !(path >> NOTE_PATH_BITS) && !(validity >> (64 - NOTE_PATH_BITS)) &&
+                !(builder->processes.count >> NOTE_PROCESS_BITS);
+    if (stack)
+        stack->note = fits ? validity << NOTE_PATH_BITS | path : 0;
+    return path;
+}
+
+static uint32_t find_row(profile_builder *builder, uint32_t path, uint32_t thread, bool waiting)
+{
+    sample_timeline *timeline = &builder->timeline;
+    uint64_t *index =
+        bp_map_insert(&timeline->row_indexes, (uint64_t)path << 32 | thread << 1 | waiting);
+    if (timeline->row_indexes.count > timeline->rows.count) {
+        *index = timeline->rows.count;
+        *bp_array_push(&timeline->rows) =
+            (sample_row){.path = path, .thread = thread, .waiting = waiting};
+        size_t path_bytes = 0;
+        bp_intern_key(&timeline->paths, path, &path_bytes);
+        builder->spent += BYTES_PER_ROW + path_bytes / 8;
+    }
+    return (uint32_t)*index;
+}
+
+static void weigh(profile_builder *builder, traced_thread *thread, uint64_t weight_ns)
+{
+    builder->timeline.rows.items[thread->open_row].ns += weight_ns;
+    if (builder->on_sample)
+        builder->on_sample(builder->user,
+                           &(weighed_sample){thread->open_row, thread->latest_coroutine,
+                                             thread->latest_ns, weight_ns});
+    thread->open_row = PROFILE_NONE;
+}
+
+/* Our providers end a stretch of time with a sample that has no frames and stands for nothing. */
+static bool is_closing(const profile_builder *builder, const held_sample *sample)
+{
+    return builder->records.has_session && (!sample->stack || sample->stack->depth == 0);
+}
+
+static void add_sample(profile_builder *builder, const held_sample *sample)
+{
+    sample_timeline *timeline = &builder->timeline;
+    traced_thread *thread = &timeline->threads.items[sample->thread];
+    uint64_t time_ns = sample->time_ns > thread->latest_ns ? sample->time_ns : thread->latest_ns;
+    uint32_t row = thread->open_row;
+    if (row != PROFILE_NONE)
+        weigh(builder, thread, time_ns - thread->latest_ns);
+    thread->latest_ns = time_ns;
+    thread->latest_coroutine = sample->coroutine;
+    if (is_closing(builder, sample) || !builder_selects_time(builder, time_ns))
+        return;
+    uint32_t path = path_of(builder, thread->process, sample->stack);
+    if (row == PROFILE_NONE || timeline->rows.items[row].path != path ||
+        timeline->rows.items[row].waiting != sample->waiting)
+        row = find_row(builder, path, sample->thread, sample->waiting);
+    timeline->rows.items[row].samples++;
+    thread->open_row = row;
+    if (sample->weight_ns != WEIGHT_UNTIL_NEXT)
+        weigh(builder, thread, sample->weight_ns);
+}
+
+/* ---- Ordering ---- */
+
+static int compare_moments(uint64_t left_ns, uint32_t left_arrival, uint64_t right_ns,
+                           uint32_t right_arrival)
+{
+    return left_ns != right_ns ? BP_COMPARE(left_ns, right_ns)
+                               : BP_COMPARE(left_arrival, right_arrival);
+}
+
+static int by_sample_time(const void *left, const void *right)
+{
+    const held_sample *first = left;
+    const held_sample *second = right;
+    return compare_moments(first->time_ns, first->arrival, second->time_ns, second->arrival);
+}
+
+static int by_code_time(const void *left, const void *right)
+{
+    const held_code *first = left;
+    const held_code *second = right;
+    return compare_moments(first->time_ns, first->arrival, second->time_ns, second->arrival);
+}
+
+static void apply_code(profile_builder *builder, const held_code *held)
+{
+    code_map *map = &builder->timeline.code;
+    size_t known = map->codes.count;
+    code_map_see(map, &builder->processes.items[held->code.process]->space, held->code,
+                 held->unloading);
+    builder->spent +=
+        (map->codes.count - known) * (sizeof(code_range) + RANGE_TREE_BYTES_PER_RANGE);
+}
+
+static bool code_comes_next(const sample_timeline *timeline, size_t sample, size_t code)
+{
+    if (code == timeline->held_codes.count || sample == timeline->held_samples.count)
+        return code < timeline->held_codes.count;
+    const held_code *first = &timeline->held_codes.items[code];
+    const held_sample *second = &timeline->held_samples.items[sample];
+    return compare_moments(first->time_ns, first->arrival, second->time_ns, second->arrival) < 0;
+}
+
+static void release_earliest(profile_builder *builder, size_t count)
+{
+    sample_timeline *timeline = &builder->timeline;
+    if (timeline->out_of_order)
+        bp_array_sort(&timeline->held_samples, by_sample_time);
+    timeline->out_of_order = false;
+    bp_array_sort(&timeline->held_codes, by_code_time);
+    size_t samples = 0;
+    size_t codes = 0;
+    while (samples + codes < count)
+        if (code_comes_next(timeline, samples, codes))
+            apply_code(builder, &timeline->held_codes.items[codes++]);
+        else
+            add_sample(builder, &timeline->held_samples.items[samples++]);
+    if ((timeline->held_samples.count -= samples) > 0)
+        memmove(timeline->held_samples.items, timeline->held_samples.items + samples,
+                timeline->held_samples.count * sizeof(held_sample));
+    if ((timeline->held_codes.count -= codes) > 0)
+        memmove(timeline->held_codes.items, timeline->held_codes.items + codes,
+                timeline->held_codes.count * sizeof(held_code));
+}
+
+static size_t held_count(const sample_timeline *timeline)
+{
+    return timeline->held_samples.count + timeline->held_codes.count;
+}
+
+void timeline_release(profile_builder *builder)
+{
+    release_earliest(builder, held_count(&builder->timeline));
+    builder->timeline.arrivals = 0;
+}
+
+void timeline_hold_sample(profile_builder *builder, held_sample sample)
+{
+    sample_timeline *timeline = &builder->timeline;
+    size_t count = timeline->held_samples.count;
+    if (count > 0 && sample.time_ns < timeline->held_samples.items[count - 1].time_ns)
+        timeline->out_of_order = true;
+    sample.arrival = timeline->arrivals++;
+    if (bp_array_reserve(&timeline->held_samples, count + 1))
+        timeline->held_samples.items[timeline->held_samples.count++] = sample;
+    timeline->sample_count += !is_closing(builder, &sample);
+    if (held_count(timeline) >= 2 * WINDOW_EVENTS)
+        release_earliest(builder, WINDOW_EVENTS);
+}
+
+void timeline_hold_code(profile_builder *builder, uint64_t time_ns, code_range code, bool unloading)
+{
+    sample_timeline *timeline = &builder->timeline;
+    *bp_array_push(&timeline->held_codes) =
+        (held_code){time_ns, timeline->arrivals++, unloading, code};
+    if (held_count(timeline) >= 2 * WINDOW_EVENTS)
+        release_earliest(builder, WINDOW_EVENTS);
+}
+
+void timeline_end(profile_builder *builder)
+{
+    timeline_release(builder);
+    sample_timeline *timeline = &builder->timeline;
+    for (size_t index = 0; index < timeline->threads.count; index++)
+        if (timeline->threads.items[index].open_row != PROFILE_NONE)
+            weigh(builder, &timeline->threads.items[index], 0);
+    bp_array_fini(&timeline->held_samples);
+    bp_array_fini(&timeline->held_codes);
+    bp_map_fini(&timeline->row_indexes);
+}
+
+/* The latest sample of each thread stays, uncounted, to take the weight that it still lacks. */
+void timeline_start_interval(profile_builder *builder)
+{
+    timeline_release(builder);
+    sample_timeline *timeline = &builder->timeline;
+    sample_timeline old = *timeline;
+    timeline->paths = (bp_intern){0};
+    timeline->rows = (__typeof__(timeline->rows)){0};
+    timeline->row_indexes = (bp_map){0};
+    timeline->code.generation++;
+    for (uint32_t index = 0; index < timeline->threads.count; index++) {
+        traced_thread *thread = &timeline->threads.items[index];
+        thread->frame_count = thread->frame_ns = 0;
+        if (thread->open_row == PROFILE_NONE)
+            continue;
+        const sample_row *row = &old.rows.items[thread->open_row];
+        size_t size = 0;
+        const void *spots = bp_intern_key(&old.paths, row->path, &size);
+        thread->open_row = find_row(builder, bp_intern_add(&timeline->paths, spots, size, NULL),
+                                    index, row->waiting);
+    }
+    bp_intern_fini(&old.paths);
+    bp_array_fini(&old.rows);
+    bp_map_fini(&old.row_indexes);
+}

@@ -1,0 +1,98 @@
+#include "server/report/ranking.h"
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/intern.h"
+
+typedef struct {
+    uint64_t keys[4]; /* larger comes first */
+    const char *name;
+    uint32_t index;
+} ranked;
+
+static int by_keys(const void *left, const void *right)
+{
+    const ranked *first = left;
+    const ranked *second = right;
+    for (size_t index = 0; index < BP_COUNT_OF(first->keys); index++)
+        if (first->keys[index] != second->keys[index])
+            return BP_COMPARE(second->keys[index], first->keys[index]);
+    int names = strcmp(first->name, second->name);
+    return names ? names : BP_COMPARE(first->index, second->index);
+}
+
+static ranked rank(const profile_function *function, uint32_t index, ranking_order order)
+{
+    uint64_t executions = profile_function_executions(function);
+    uint64_t keys[] = {[RANK_BY_SELF] = function->self.ns,
+                       [RANK_BY_TOTAL] = function->total.ns,
+                       [RANK_BY_CALLS] = function->calls,
+                       [RANK_BY_BLOCKS] = executions};
+    return (ranked){{keys[order], function->self.samples, function->total.ns, executions},
+                    function->name,
+                    index};
+}
+
+profile_indexes ranking_of(const profile *source, ranking_order order)
+{
+    BP_ARRAY(ranked) entries = {0};
+    for (uint32_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        if (!source->narrowed || function->total.samples > 0 ||
+            function->counts != PROFILE_COUNTS_NONE || function->edges.count > 0)
+            *bp_array_push(&entries) = rank(function, index, order);
+    }
+    bp_array_sort(&entries, by_keys);
+    profile_indexes ranking = {0};
+    for (size_t index = 0; index < entries.count; index++)
+        *bp_array_push(&ranking) = entries.items[index].index;
+    bp_array_fini(&entries);
+    return ranking;
+}
+
+/* Within one version of a file the line tells functions apart, but an edit may move it. So a
+ * function's namesakes are taken for its versions once two of them are known to be such. */
+typedef struct {
+    uint32_t first;
+    uint32_t seen;
+    bool versioned;
+} namesakes;
+
+static uint32_t group_of(const profile *source, const profile_function *function, bp_intern *groups)
+{
+    bp_buffer key = {0};
+    const char *path = source->modules.items[function->module].path;
+    bp_buffer_put_u64(&key, bp_fingerprint(0, path, strlen(path)));
+    bp_buffer_put_u32(&key, function->token);
+    bp_buffer_put_u32(&key, function->position);
+    bp_buffer_put_text(&key, function->name);
+    uint32_t group = bp_intern_add(groups, key.bytes, key.size, NULL);
+    bp_buffer_fini(&key);
+    return group;
+}
+
+profile_indexes ranking_versions(const profile *source)
+{
+    bp_intern keys = {0};
+    BP_ARRAY(namesakes) groups = {0};
+    profile_indexes versions = {0};
+    for (uint32_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        uint32_t number = *bp_array_push(&versions) = group_of(source, function, &keys);
+        namesakes *group = number < groups.count ? &groups.items[number] : bp_array_push(&groups);
+        const profile_function *first = &source->functions.items[group->first];
+        if (group->seen++ == 0)
+            group->first = index;
+        else if (first->module != function->module || first->line == function->line)
+            group->versioned = true;
+    }
+    for (size_t index = 0; index < groups.count; index++)
+        groups.items[index].seen = 0;
+    for (size_t index = 0; index < versions.count; index++) {
+        namesakes *group = &groups.items[versions.items[index]];
+        versions.items[index] = group->versioned ? ++group->seen : 0;
+    }
+    bp_intern_fini(&keys);
+    bp_array_fini(&groups);
+    return versions;
+}

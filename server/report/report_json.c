@@ -1,0 +1,181 @@
+#include "server/report/report_json.h"
+
+#include <inttypes.h>
+
+#include "server/report/ranking.h"
+
+static void put_known(json_writer *json, const char *key, uint64_t value)
+{
+    json_put_measured(json, key, value != 0, value);
+}
+
+/* As text, since many readers of JSON round numbers of 64 bits. */
+static void put_hash(json_writer *json, const char *key, uint64_t hash)
+{
+    char text[17];
+    snprintf(text, sizeof text, "%016" PRIx64, hash);
+    json_put_text(json, key, hash ? text : NULL);
+}
+
+void report_put_identity(json_writer *json, const profile *source, uint32_t index)
+{
+    const profile_function *function = &source->functions.items[index];
+    json_put_text(json, "module", source->modules.items[function->module].name);
+    json_put_text(json, "name", function->name);
+    put_known(json, "line", function->line);
+    put_known(json, "token", function->token);
+}
+
+static void put_blocks(json_writer *json, const profile_function *function,
+                       const profile_site *site)
+{
+    if (function->counts != PROFILE_COUNTS_BLOCKS) {
+        json_put_null(json, "blocks");
+        return;
+    }
+    json_begin_array(json, "blocks");
+    for (size_t index = 0; index < function->blocks.count; index++) {
+        const profile_block *block = &function->blocks.items[index];
+        json_begin_object(json, NULL);
+        json_put_count(json, "offset", block->offset);
+        put_known(json, "line", block->line);
+        json_put_count(json, "count", site ? site->block_counts.items[index] : block->count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_edges(json_writer *json, const profile_function *function)
+{
+    if (function->edges.count == 0) {
+        json_put_null(json, "edges");
+        return;
+    }
+    json_begin_array(json, "edges");
+    for (size_t index = 0; index < function->edges.count; index++) {
+        json_begin_object(json, NULL);
+        json_put_count(json, "from", function->edges.items[index].from_offset);
+        json_put_count(json, "to", function->edges.items[index].to_offset);
+        json_put_count(json, "count", function->edges.items[index].count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_early_exits(json_writer *json, const profile_function *function)
+{
+    json_begin_array(json, "early_exits");
+    for (size_t index = 0; index < function->early_exits.count; index++) {
+        json_begin_object(json, NULL);
+        json_put_count(json, "offset", function->early_exits.items[index].offset);
+        json_put_count(json, "count", function->early_exits.items[index].count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_sites(json_writer *json, const profile *source, const profile_function *function)
+{
+    json_begin_array(json, "inlined_sites");
+    for (size_t index = 0; index < function->sites.count; index++) {
+        const profile_site *site = &function->sites.items[index];
+        json_begin_object(json, NULL);
+        json_begin_object(json, "caller");
+        report_put_identity(json, source, site->caller);
+        json_end_object(json);
+        json_put_count(json, "offset", site->offset);
+        put_known(json, "line",
+                  profile_function_line_at(&source->functions.items[site->caller], site->offset));
+        json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE, site->calls);
+        put_blocks(json, function, site);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_function(json_writer *json, const profile *source, uint32_t index, uint32_t version)
+{
+    const profile_function *function = &source->functions.items[index];
+    const char *path = source->modules.items[function->module].path;
+    json_break_line(json);
+    json_begin_object(json, NULL);
+    report_put_identity(json, source, index);
+    json_put_measured(json, "self_samples", source->sampled, function->self.samples);
+    json_put_measured(json, "total_samples", source->sampled, function->total.samples);
+    json_put_measured(json, "self_ns", source->sampled, function->self.ns);
+    json_put_measured(json, "total_ns", source->sampled, function->total.ns);
+    json_put_measured(json, "self_waiting_ns", source->sampled, function->self.waiting_ns);
+    json_put_measured(json, "total_waiting_ns", source->sampled, function->total.waiting_ns);
+    json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE, function->calls);
+    put_blocks(json, function, NULL);
+    put_edges(json, function);
+    put_early_exits(json, function);
+    put_sites(json, source, function);
+    json_put_bool(json, "approximate", function->approximate);
+    json_put_bool(json, "native", function->kind == PROFILE_FUNCTION_NATIVE);
+    json_put_text(json, "path", path[0] ? path : NULL);
+    put_hash(json, "code_hash", function->code_hash);
+    put_known(json, "version", version);
+    json_end_object(json);
+}
+
+static void put_functions(json_writer *json, const profile *source)
+{
+    profile_indexes ranking = ranking_of(source, RANK_BY_SELF);
+    profile_indexes versions = ranking_versions(source);
+    json_begin_array(json, "functions");
+    for (size_t place = 0; place < ranking.count; place++)
+        put_function(json, source, ranking.items[place], versions.items[ranking.items[place]]);
+    json_end_array(json);
+    bp_array_fini(&ranking);
+    bp_array_fini(&versions);
+}
+
+static void put_threads(json_writer *json, const profile *source)
+{
+    profile_time *times = profile_thread_times(source);
+    json_begin_array(json, "threads");
+    for (size_t index = 0; index < source->threads.count; index++) {
+        const profile_thread *thread = &source->threads.items[index];
+        json_break_line(json);
+        json_begin_object(json, NULL);
+        json_put_count(json, "id", thread->id);
+        put_known(json, "pid", thread->pid);
+        json_put_text(json, "name", thread->name);
+        json_put_measured(json, "samples", source->sampled, times[index].samples);
+        json_put_measured(json, "running_ns", source->sampled,
+                          times[index].ns - times[index].waiting_ns);
+        json_put_measured(json, "waiting_ns", source->sampled, times[index].waiting_ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    bp_free(NULL, times);
+}
+
+void report_put_json(json_writer *json, const profile *source)
+{
+    static const char *const counts[] = {"none", "calls", "blocks"};
+    bool sampled = source->sampled;
+    json_put_bool(json, "complete", source->complete);
+    json_put_text(json, "cut_reason", source->cut_reason);
+    json_put_count(json, "event_count", source->event_count);
+    json_put_count(json, "lost_events", source->lost_events);
+    json_put_count(json, "sample_count", source->time.samples);
+    json_put_count(json, "duration_ns", source->duration_ns);
+    json_put_text(json, "runtime", source->runtime);
+    json_put_text(json, "command", source->command && source->command[0] ? source->command : NULL);
+    put_known(json, "pid", source->pid);
+    put_known(json, "start_unix_ms", source->start_unix_ns / 1000000);
+    json_put_text(json, "notice", source->notice);
+    json_put_text(json, "counts", counts[source->counts]);
+    json_put_text(json, "clock", !sampled ? NULL : source->cpu_clock ? "cpu" : "wall");
+    put_known(json, "interval_ns", sampled ? source->interval_ns : 0);
+    json_put_measured(json, "running_ns", sampled, source->time.ns - source->time.waiting_ns);
+    json_put_measured(json, "waiting_ns", sampled, source->time.waiting_ns);
+    json_put_measured(json, "unresolved_samples", sampled, source->unresolved_samples);
+    json_put_measured(json, "cut_stack_samples", sampled, source->cut_stack_samples);
+    json_put_count(json, "frame_count", source->frame_count);
+    json_put_count(json, "frame_ns", source->frame_ns);
+    put_threads(json, source);
+    put_functions(json, source);
+}

@@ -1,0 +1,236 @@
+#include "server/support/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define BYTE_ORDER_MARK_BYTES 3
+#define READ_BYTES 65536
+
+/* ---- Paths ---- */
+
+static bool is_separator(char character)
+{
+    return character == '/' || character == '\\';
+}
+
+/* The size of the map's OLD if that is the path or a folder above it, or else 0. */
+static size_t fitting_size(const char *map, const char *path)
+{
+    size_t size = strcspn(map, "=");
+    if (size == 0 || !map[size] || strncmp(map, path, size) != 0)
+        return 0;
+    return !path[size] || is_separator(path[size]) || is_separator(path[size - 1]) ? size : 0;
+}
+
+char *source_map_path(const source_paths *paths, const char *recorded)
+{
+    const char *best = NULL;
+    size_t best_size = 0;
+    for (size_t index = 0; index < paths->map_count; index++) {
+        size_t size = fitting_size(paths->maps[index], recorded);
+        if (size > best_size) {
+            best = paths->maps[index];
+            best_size = size;
+        }
+    }
+    if (!best)
+        return bp_copy_string(NULL, recorded);
+    const char *rest = recorded + best_size + is_separator(recorded[best_size]);
+    bp_buffer mapped = {0};
+    bp_buffer_put_text(&mapped, best + best_size + 1);
+    if (*rest && mapped.size > 0 && mapped.bytes[mapped.size - 1] != '/')
+        bp_buffer_put_u8(&mapped, '/');
+    for (; *rest; rest++)
+        bp_buffer_put_u8(&mapped, is_separator(*rest) ? '/' : (uint8_t)*rest);
+    return bp_buffer_take_text(&mapped);
+}
+
+static bool lies_under(const char *path, const char *folder)
+{
+    size_t size = strlen(folder);
+    return strncmp(path, folder, size) == 0 && (path[size] == '/' || folder[size - 1] == '/');
+}
+
+/* The real path, if the candidate is a regular file that may be read. `fence` may be NULL. */
+static char *accept_candidate(const char *candidate, const char *fence)
+{
+    char *real = realpath(candidate, NULL);
+    struct stat facts;
+    if (real && stat(real, &facts) == 0 && S_ISREG(facts.st_mode) &&
+        (!fence || lies_under(real, fence)))
+        return real;
+    free(real);
+    return NULL;
+}
+
+static char *locate_tail(const char *root, const char *path, const char *fence)
+{
+    char *found = NULL;
+    bp_buffer candidate = {0};
+    for (const char *tail = path; *tail && !found; tail += strcspn(tail, "/\\")) {
+        tail += strspn(tail, "/\\");
+        bp_buffer_clear(&candidate);
+        bp_buffer_printf(&candidate, "%s/", root);
+        for (const char *next = tail; *next; next++)
+            bp_buffer_put_u8(&candidate, is_separator(*next) ? '/' : (uint8_t)*next);
+        found = accept_candidate(bp_buffer_text(&candidate), fence);
+    }
+    bp_buffer_fini(&candidate);
+    return found;
+}
+
+char *source_locate(const source_paths *paths, const char *recorded)
+{
+    char *root = realpath(paths->root ? paths->root : ".", NULL);
+    if (!root && paths->confined)
+        return NULL;
+    const char *fence = paths->confined ? root : NULL;
+    char *mapped = source_map_path(paths, recorded);
+    bool rooted = paths->root && root && strcmp(mapped, recorded) == 0;
+    char *found =
+        mapped[0] == '/' || !rooted ? accept_candidate(mapped, rooted ? root : fence) : NULL;
+    if (!found && root)
+        found = locate_tail(root, mapped, fence);
+    if (!found)
+        found = accept_candidate(mapped, fence);
+    bp_free(NULL, mapped);
+    free(root);
+    return found;
+}
+
+/* ---- Content ---- */
+
+/* Follows no link, so that none that appears after the path was checked can lead elsewhere. */
+static int open_real_path(const char *path)
+{
+    char *parts = bp_copy_string(NULL, path);
+    char *rest = parts + 1;
+    int descriptor = open("/", O_PATH | O_CLOEXEC);
+    while (descriptor >= 0 && rest) {
+        const char *part = strsep(&rest, "/");
+        int access = rest ? O_PATH | O_DIRECTORY : O_RDONLY | O_NONBLOCK | O_NOCTTY;
+        int inner = openat(descriptor, part, access | O_NOFOLLOW | O_CLOEXEC);
+        int failure = errno;
+        close(descriptor);
+        descriptor = inner;
+        errno = failure;
+    }
+    descriptor = descriptor < 0 ? -errno : descriptor;
+    bp_free(NULL, parts);
+    return descriptor;
+}
+
+static int read_bytes(const char *path, bp_buffer *bytes)
+{
+    int descriptor = open_real_path(path);
+    if (descriptor < 0)
+        return descriptor;
+    ssize_t size = 0;
+    while (bytes->size <= SOURCE_MAX_BYTES && bp_buffer_reserve(bytes, READ_BYTES) &&
+           (size = read(descriptor, bytes->bytes + bytes->size, READ_BYTES)) > 0)
+        bytes->size += (size_t)size;
+    int status = size < 0 ? -errno : size > 0 ? -EFBIG : 0;
+    close(descriptor);
+    return status;
+}
+
+static bp_cursor without_mark(const bp_buffer *bytes)
+{
+    bp_cursor text = bp_cursor_over(bytes->bytes, bytes->size);
+    if (text.left >= BYTE_ORDER_MARK_BYTES &&
+        memcmp(text.next, BYTE_ORDER_MARK, BYTE_ORDER_MARK_BYTES) == 0)
+        bp_cursor_take(&text, BYTE_ORDER_MARK_BYTES);
+    return text;
+}
+
+/* Steps over a line and its end, which is LF, CRLF or CR, and tells whether it had one. */
+static bp_cursor take_line(bp_cursor *text, bool *ended)
+{
+    size_t size = 0;
+    while (size < text->left && text->next[size] != '\n' && text->next[size] != '\r')
+        size++;
+    bp_cursor line = bp_cursor_slice(text, size);
+    *ended = text->left > 0;
+    if (*ended && bp_cursor_u8(text) == '\r' && text->left > 0 && *text->next == '\n')
+        bp_cursor_u8(text);
+    return line;
+}
+
+static uint64_t hash_as(bp_cursor text, const char *mark, const char *line_end)
+{
+    uint64_t hash = bp_fingerprint(0, mark, strlen(mark));
+    while (text.left > 0) {
+        bool ended = false;
+        bp_cursor line = take_line(&text, &ended);
+        hash = bp_fingerprint(hash, line.next, line.left);
+        hash = bp_fingerprint(hash, line_end, ended ? strlen(line_end) : 0);
+    }
+    return hash;
+}
+
+static bool has_changed(const bp_buffer *bytes, uint64_t recorded_hash)
+{
+    if (recorded_hash == 0 || bp_fingerprint(0, bytes->bytes, bytes->size) == recorded_hash)
+        return false;
+    for (unsigned form = 0; form < 4; form++)
+        if (hash_as(without_mark(bytes), form & 1 ? BYTE_ORDER_MARK : "",
+                    form & 2 ? "\r\n" : "\n") == recorded_hash)
+            return false;
+    return true;
+}
+
+/* A file that is not UTF-8 is taken for Latin-1. */
+static void split_lines(bp_cursor text, source_file *file)
+{
+    bool utf8 = bp_utf8_is_valid(text.next, text.left);
+    bp_buffer lines = {0};
+    size_t count = 0;
+    for (bool ended = false; text.left > 0; count++) {
+        bp_cursor line = take_line(&text, &ended);
+        while (line.left > 0) {
+            uint32_t character = utf8 ? bp_utf8_next(&line) : bp_cursor_u8(&line);
+            bp_utf8_put(&lines, character ? character : BP_REPLACEMENT_CHARACTER);
+        }
+        bp_buffer_put_u8(&lines, 0);
+    }
+    file->text = bp_buffer_take_text(&lines);
+    for (const char *line = file->text; count > 0; count--, line += strlen(line) + 1)
+        *bp_array_push(&file->lines) = line;
+}
+
+int source_load(const source_paths *paths, const char *recorded, uint64_t recorded_hash,
+                source_file *file, bp_error *error)
+{
+    *file = (source_file){.path = source_locate(paths, recorded)};
+    if (!file->path)
+        return bp_fail(error, -ENOENT,
+                       "cannot find the source %s%s; use --source-root or --path-map", recorded,
+                       paths->confined ? " under the source root" : "");
+    bp_buffer bytes = {0};
+    int status = read_bytes(file->path, &bytes);
+    if (status == 0) {
+        file->changed = has_changed(&bytes, recorded_hash);
+        split_lines(without_mark(&bytes), file);
+    } else {
+        bp_fail(error, status, "cannot read the source %s: %s", file->path,
+                status == -EFBIG ? "it exceeds the limit of 64 MiB" : strerror(-status));
+        source_file_fini(file);
+    }
+    bp_buffer_fini(&bytes);
+    return status;
+}
+
+void source_file_fini(source_file *file)
+{
+    bp_free(NULL, file->path);
+    bp_free(NULL, file->text);
+    bp_array_fini(&file->lines);
+    *file = (source_file){0};
+}
