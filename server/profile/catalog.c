@@ -110,6 +110,8 @@ void catalog_add_alias(catalog *self, uint32_t function, profile_alias alias)
 static void unshare_function(profile_function *function)
 {
     function->name = bp_copy_string(NULL, function->name);
+    if (function->source_path)
+        function->source_path = bp_copy_string(NULL, function->source_path);
     UNSHARE(&function->blocks);
     UNSHARE(&function->lines);
     UNSHARE(&function->early_exits);

@@ -23,6 +23,7 @@ static void finish_function(profile_function *function)
 {
     profile_function_drop_counts(function);
     bp_free(NULL, function->name);
+    bp_free(NULL, function->source_path);
     bp_array_fini(&function->lines);
     bp_array_fini(&function->aliases);
     for (size_t index = 0; index < function->instances.count; index++)
@@ -138,6 +139,12 @@ uint64_t profile_function_executions(const profile_function *function)
     for (size_t index = 0; index < function->blocks.count; index++)
         sum += function->blocks.items[index].count;
     return sum;
+}
+
+const char *profile_function_path(const profile *self, const profile_function *function)
+{
+    return function->source_path ? function->source_path
+                                 : self->modules.items[function->module].path;
 }
 
 uint32_t profile_function_line_at(const profile_function *function, uint32_t offset)

@@ -100,6 +100,7 @@ typedef struct {
 typedef struct {
     uint32_t module;
     char *name;
+    char *source_path; /* the file of its lines if that is not the module's; otherwise NULL */
     profile_function_kind kind;
     uint32_t line;      /* 0 if unknown */
     uint32_t position;  /* tells apart functions that share module, name and line */
@@ -204,6 +205,9 @@ void profile_function_line_counts(const profile_function *function, profile_line
 
 /* The sum of its block counts, or its calls if blocks were not counted. */
 uint64_t profile_function_executions(const profile_function *function);
+
+/* The file that the function's lines are in. */
+const char *profile_function_path(const profile *self, const profile_function *function);
 
 /* The line of the instruction at `offset`, or 0. */
 uint32_t profile_function_line_at(const profile_function *function, uint32_t offset);

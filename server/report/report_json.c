@@ -96,7 +96,7 @@ static void put_sites(json_writer *json, const profile *source, const profile_fu
 static void put_function(json_writer *json, const profile *source, uint32_t index, uint32_t version)
 {
     const profile_function *function = &source->functions.items[index];
-    const char *path = source->modules.items[function->module].path;
+    const char *path = profile_function_path(source, function);
     json_break_line(json);
     json_begin_object(json, NULL);
     report_put_identity(json, source, index);

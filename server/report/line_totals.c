@@ -1,0 +1,98 @@
+#include "server/report/line_totals.h"
+
+#include "base/map.h"
+
+typedef struct {
+    const profile *source;
+    const uint32_t *function_files;
+    report_lines *files;
+    bp_map places;       /* file and line to the index in that file's list */
+    bp_map latest_stack; /* file and line to 1 + the stack that last added to its total */
+} line_table;
+
+static uint64_t key_of(uint32_t file, uint32_t line)
+{
+    return (uint64_t)file << 32 | line;
+}
+
+static report_line *line_at(line_table *table, uint32_t file, uint32_t line)
+{
+    report_lines *lines = &table->files[file];
+    uint64_t *place = bp_map_insert(&table->places, key_of(file, line));
+    if (*place == 0) {
+        bp_array_push(lines)->line = line;
+        *place = lines->count;
+    }
+    return &lines->items[*place - 1];
+}
+
+static void add_counts(line_table *table)
+{
+    profile_line_counts counts = {0};
+    for (size_t function = 0; function < table->source->functions.count; function++) {
+        uint32_t file = table->function_files[function];
+        if (file == PROFILE_NONE)
+            continue;
+        profile_function_line_counts(&table->source->functions.items[function], &counts);
+        for (size_t index = 0; index < counts.count; index++) {
+            report_line *line = line_at(table, file, counts.items[index].line);
+            line->counted = true;
+            if (counts.items[index].count > line->count)
+                line->count = counts.items[index].count;
+        }
+    }
+    bp_array_fini(&counts);
+}
+
+static void add_stack(line_table *table, size_t number)
+{
+    const profile *source = table->source;
+    const profile_stack *stack = &source->stacks.items[number];
+    bool innermost = true;
+    for (uint32_t depth = 0; depth < stack->depth; depth++) {
+        const profile_location *location = &source->locations.items[stack->locations[depth]];
+        const profile_function *function = &source->functions.items[location->function];
+        if (function->kind == PROFILE_FUNCTION_NATIVE)
+            continue;
+        uint32_t file = table->function_files[location->function];
+        uint32_t line = location->line ? location->line : function->line;
+        if (file != PROFILE_NONE && line != 0) {
+            report_line *totals = line_at(table, file, line);
+            uint64_t *latest = bp_map_insert(&table->latest_stack, key_of(file, line));
+            if (innermost)
+                profile_time_add(&totals->self, stack);
+            if (*latest != number + 1)
+                profile_time_add(&totals->total, stack);
+            *latest = number + 1;
+        }
+        innermost = false;
+    }
+}
+
+static int by_line(const void *left, const void *right)
+{
+    return BP_COMPARE(((const report_line *)left)->line, ((const report_line *)right)->line);
+}
+
+void report_line_totals_by_file(const profile *source, const uint32_t *function_files,
+                                report_lines *files, size_t file_count)
+{
+    line_table table = {.source = source, .function_files = function_files, .files = files};
+    add_counts(&table);
+    for (size_t number = 0; number < source->stacks.count; number++)
+        add_stack(&table, number);
+    for (size_t file = 0; file < file_count; file++)
+        bp_array_sort(&files[file], by_line);
+    bp_map_fini(&table.places);
+    bp_map_fini(&table.latest_stack);
+}
+
+void report_line_totals(const profile *source, uint32_t module, report_lines *lines)
+{
+    uint32_t *files = bp_allocate(NULL, source->functions.count * sizeof *files);
+    for (size_t index = 0; index < source->functions.count; index++)
+        files[index] = source->functions.items[index].module == module ? 0 : PROFILE_NONE;
+    lines->count = 0;
+    report_line_totals_by_file(source, files, lines, 1);
+    bp_free(NULL, files);
+}

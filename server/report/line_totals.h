@@ -1,0 +1,26 @@
+/* Counts and time by source line. */
+#ifndef SERVER_REPORT_LINE_TOTALS_H
+#define SERVER_REPORT_LINE_TOTALS_H
+
+#include "server/profile/profile.h"
+
+typedef struct {
+    uint32_t line;
+    bool counted; /* it holds code whose blocks were counted, so a count of 0 means never run */
+    uint64_t count;
+    profile_time self; /* includes the native functions that the line called */
+    profile_time total;
+} report_line;
+
+typedef BP_ARRAY(report_line) report_lines;
+
+/* Fills `files[file]`, by rising line, from the functions for which `function_files` gives that
+ * number; PROFILE_NONE leaves a function out. The lists start empty. Where functions share a line,
+ * it has the largest of their counts. */
+void report_line_totals_by_file(const profile *source, const uint32_t *function_files,
+                                report_lines *files, size_t file_count);
+
+/* The same for one module's functions. */
+void report_line_totals(const profile *source, uint32_t module, report_lines *lines);
+
+#endif
