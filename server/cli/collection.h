@@ -1,5 +1,6 @@
 /* Runs a live collection for a command: finds, awaits or launches the target, shows progress, and
- * stops on Ctrl+C, SIGTERM, Enter or --duration. It reports its own failures. */
+ * stops on Ctrl+C, SIGTERM, Enter or --duration. It reports its own failures.
+ * It runs libuv's default loop, on which the caller may have handles of its own. */
 #ifndef SERVER_CLI_COLLECTION_H
 #define SERVER_CLI_COLLECTION_H
 
@@ -19,9 +20,9 @@ typedef struct {
 
 /* Zero is the default of every member. A handler that fails ends the collection with its error. */
 typedef struct {
-    uv_loop_t *loop;    /* for a caller with handles of its own; they do not delay the return */
     bool every_process; /* record all that connect, not only the first */
     bool owns_terminal; /* show no progress, leave standard input alone, and keep it from a child */
+    bool owns_output;   /* send a child's standard output to standard error */
     bool drops_profile; /* nobody will build a profile, so the builder need not grow */
     uint64_t most_bytes; /* stop when this many have arrived */
 
@@ -32,6 +33,7 @@ typedef struct {
     int (*on_named)(void *user, cli_recording *recording, bp_error *error); /* see session.h */
     /* For each recording that began, however it ended. The recording is freed afterwards. */
     int (*on_end)(void *user, cli_recording *recording, bp_error *error);
+    void (*on_message)(void *user); /* an owner of the terminal must now give it back */
     void *user;
 
     /* Set by the run. */

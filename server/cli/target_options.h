@@ -3,6 +3,7 @@
 #define SERVER_CLI_TARGET_OPTIONS_H
 
 #include "server/cli/command.h"
+#include "server/cli/guard_options.h"
 #include "server/live/request.h"
 
 /* Start from zero. */
@@ -16,14 +17,15 @@ typedef struct {
     live_options session; /* whole after cli_check_target() */
 
     /* As parsed. */
+    cli_guard guard;
     int counts;
     cli_texts filters;
     cli_texts providers;
     uint64_t buffer_megabytes;
 } cli_target;
 
-/* Declares TARGET, --duration, --interval, --counts, --filter, --providers and --buffersize. The
- * command must set `launches`. */
+/* Declares TARGET, --duration, --interval, --counts, --filter, --providers, --buffersize and the
+ * guard's options. The command must set `launches`. */
 void cli_add_target(cli_parser *parser, cli_target *target);
 
 /* These come after cli_parse(). The check gives false after reporting wrong usage, such as no

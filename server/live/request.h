@@ -33,9 +33,6 @@ typedef struct {
 /* Adds NAME[:KEYWORDS[:LEVEL[:ARGUMENTS]]],... to the request. */
 int live_parse_providers(const char *text, bp_ipc_collect *request, bp_error *error);
 
-/* Appends the arguments of the provider "Blockpipe". */
-void live_put_arguments(const live_options *options, bp_buffer *arguments);
-
 /* Appends the command that starts the session, or refuses what the runtime cannot give. */
 int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *message,
                      bp_error *error);

@@ -1,0 +1,68 @@
+#include "server/cli/recording_messages.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "server/cli/messages.h"
+#include "server/support/units.h"
+
+void cli_tell_start(const cli_target *target, const live_identity *process)
+{
+    bp_buffer hint = {0};
+    if (target->duration_ns != 0)
+        bp_buffer_printf(&hint, " for %s", units_duration(target->duration_ns).text);
+    else if (!target->launch)
+        bp_buffer_printf(&hint, "; press %sCtrl+C to stop",
+                         isatty(STDIN_FILENO) ? "Enter or " : "");
+    cli_note("Recording process %" PRIu64 " (%s)%s", process->pid, process->runtime,
+             bp_buffer_text(&hint));
+    bp_buffer_fini(&hint);
+    if (process->is_dotnet && target->session.interval_ns != 0 &&
+        target->session.interval_ns != NS_PER_MS)
+        cli_warn(".NET always samples every millisecond, so --interval has no effect");
+    if (process->is_dotnet && target->session.filter_count > 0)
+        cli_warn(".NET cannot choose what it counts, so --filter has no effect");
+}
+
+void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count,
+                       bool stopping)
+{
+    bp_buffer processes = {0};
+    if (process_count > 1)
+        bp_buffer_printf(&processes, "  %zu processes", process_count);
+    uint64_t seconds = elapsed_ns / NS_PER_SECOND;
+    cli_status("%" PRIu64 ":%02" PRIu64 "  %s  %s samples  %s lost%s%s", seconds / 60, seconds % 60,
+               units_size(total->bytes).text, units_count(total->samples).text,
+               units_count(total->lost_events).text, bp_buffer_text(&processes),
+               stopping ? "  finishing; Ctrl+C leaves with what has arrived" : "");
+    bp_buffer_fini(&processes);
+}
+
+static void warn_if_cut(const live_identity *process, profile_builder *builder, bool stopped)
+{
+    if (!profile_builder_progress(builder).ended) {
+        cli_warn("the trace of process %" PRIu64 " is cut, since %s; it reads up to there",
+                 process->pid, stopped ? "its end did not arrive" : "the process ended abruptly");
+        return;
+    }
+    profile *whole = profile_builder_build(builder);
+    if (whole->cut_reason)
+        cli_warn("the trace of process %" PRIu64 " is cut: %s", process->pid, whole->cut_reason);
+    profile_destroy(whole);
+}
+
+void cli_tell_end(const cli_target *target, const live_identity *process, profile_builder *builder,
+                  uint64_t elapsed_ns, bool stopped)
+{
+    profile_progress progress = profile_builder_progress(builder);
+    cli_note("Recorded %s of process %" PRIu64 ": %s samples, %s", units_duration(elapsed_ns).text,
+             process->pid, units_count(progress.samples).text, units_size(progress.bytes).text);
+    warn_if_cut(process, builder, stopped);
+    if (progress.lost_events > 0)
+        cli_warn("%s events were lost because they were not read in time; try %s",
+                 units_count(progress.lost_events).text,
+                 process->is_dotnet ? "a larger --buffersize" : "a longer --interval");
+    if (process->is_dotnet && target->session.counts > LIVE_COUNTS_NONE &&
+        (stopped || !progress.ended))
+        cli_warn("there are no counts: .NET sends them only when the program exits by itself");
+}

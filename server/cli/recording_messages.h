@@ -1,0 +1,17 @@
+/* What the user is told about a recording, at its start, as it runs and at its end. */
+#ifndef SERVER_CLI_RECORDING_MESSAGES_H
+#define SERVER_CLI_RECORDING_MESSAGES_H
+
+#include "server/cli/target_options.h"
+#include "server/live/target.h"
+#include "server/profile/builder.h"
+
+void cli_tell_start(const cli_target *target, const live_identity *process);
+void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count,
+                       bool stopping);
+
+/* `stopped` means that the recording ended at our request and not with the process. */
+void cli_tell_end(const cli_target *target, const live_identity *process, profile_builder *builder,
+                  uint64_t elapsed_ns, bool stopped);
+
+#endif

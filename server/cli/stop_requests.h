@@ -1,0 +1,28 @@
+/* The ways in which a user asks a long-running command to stop: signals, and the Enter key. */
+#ifndef SERVER_CLI_STOP_REQUESTS_H
+#define SERVER_CLI_STOP_REQUESTS_H
+
+#include <stdbool.h>
+#include <uv.h>
+
+typedef struct {
+    uv_signal_t signals[3];
+    void (*on_signal)(void *user, int signal_number);
+    void *user;
+} cli_stop_signals;
+
+/* Catches SIGINT, SIGTERM and, unless it is ignored, SIGHUP. From then on a closed pipe or a file
+ * size limit makes a write fail rather than end the program. */
+void cli_catch_stop_signals(cli_stop_signals *stop, uv_loop_t *loop,
+                            void (*on_signal)(void *user, int signal_number), void *user);
+
+/* The structure must last until the loop has run again. */
+void cli_release_stop_signals(cli_stop_signals *stop);
+
+/* Whether a Ctrl+C would reach this process, and so its children too. */
+bool cli_is_in_foreground(void);
+
+/* Whether a line has arrived on a terminal or a pipe. It never waits. */
+bool cli_enter_was_pressed(void);
+
+#endif

@@ -1,0 +1,43 @@
+/* The files that `collect` writes: their names, the bytes as they arrive, and the export. */
+#ifndef SERVER_CLI_TRACE_OUTPUT_H
+#define SERVER_CLI_TRACE_OUTPUT_H
+
+#include <zlib.h>
+
+#include "base/map.h"
+#include "server/export/formats.h"
+
+/* How files are named. */
+typedef struct {
+    const char *pattern;         /* may hold {pid}; NULL makes a name from the time */
+    const export_format *format; /* NULL keeps the trace itself */
+    bool per_process;            /* the pid goes into the name even without {pid} */
+    bp_map taken;                /* private */
+} cli_output_plan;
+
+/* Sets the format from its name or, if that is NULL, from the pattern's suffix. */
+int cli_output_choose_format(cli_output_plan *plan, const char *name, bp_error *error);
+
+/* Says before any work whether the files can be written, and changes none. */
+int cli_output_check(const cli_output_plan *plan, bp_error *error);
+void cli_output_plan_fini(cli_output_plan *plan);
+
+typedef struct {
+    const export_format *format;
+    char *path;
+    char *trace_path; /* the recording to export, or NULL if it goes to `path` */
+    gzFile file;
+    uint64_t size;
+    bool broken; /* a write has failed, which the caller was told */
+} cli_output;
+
+/* `part` numbers the files of a rotation from 1, and is 0 otherwise. */
+int cli_output_open(cli_output *output, cli_output_plan *plan, uint64_t pid, uint64_t part,
+                    bp_error *error);
+int cli_output_write(cli_output *output, const void *bytes, size_t size, bp_error *error);
+
+/* Exports if that is wanted, keeping the recording if it fails, and tells the user of the file.
+ * After a success `written` is its path, which the caller owns, or NULL if nothing arrived. */
+int cli_output_close(cli_output *output, char **written, bp_error *error);
+
+#endif

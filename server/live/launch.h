@@ -1,0 +1,24 @@
+/* Starts a command so that every runtime in it connects to us, and waits to be resumed. */
+#ifndef SERVER_LIVE_LAUNCH_H
+#define SERVER_LIVE_LAUNCH_H
+
+#include <uv.h>
+
+#include "server/live/request.h"
+
+typedef struct {
+    char **command;
+    const char *socket_path;
+    const live_options *session; /* some runtimes must know at their start what will be counted */
+    int streams[3];              /* its standard input, output and error; -1 is /dev/null */
+    uv_exit_cb on_exit;
+} live_launch_options;
+
+/* The handle must be closed whatever the result. */
+int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_options *options,
+                bp_error *error);
+
+/* Signals a launched process and its descendants, since a wrapper script passes nothing on. */
+void live_signal_tree(const uv_process_t *process, int signal_number);
+
+#endif

@@ -1,0 +1,182 @@
+#include "server/live/procfs.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "server/support/units.h"
+#include "transport/endpoint.h"
+
+#define MAX_COMMAND_BYTES 4096
+#define ACCEPTS_CONNECTIONS 0x10000U
+
+typedef struct {
+    char text[64];
+} proc_path;
+
+static proc_path path_of(uint64_t pid, const char *name)
+{
+    proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%" PRIu64 "/%s", pid, name);
+    return path;
+}
+
+/* Stops at the first line for which `visit` gives false. */
+static void visit_lines(uint64_t pid, const char *name, bool (*visit)(void *user, char *line),
+                        void *user)
+{
+    FILE *file = fopen(path_of(pid, name).text, "re");
+    if (!file)
+        return;
+    char *line = NULL;
+    size_t capacity = 0;
+    for (bool more = true; more && getline(&line, &capacity, file) > 0;) {
+        line[strcspn(line, "\n")] = 0;
+        more = visit(user, line);
+    }
+    free(line);
+    fclose(file);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return BP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+void procfs_list(procfs_numbers *pids)
+{
+    DIR *folder = opendir("/proc");
+    if (!folder)
+        return;
+    uint64_t pid = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (units_parse_count(entry->d_name, &pid))
+            *bp_array_push(pids) = pid;
+    closedir(folder);
+    bp_array_sort(pids, compare_numbers);
+}
+
+static bool read_status_line(void *user, char *line)
+{
+    procfs_status *status = user;
+    char *value = strchr(line, '\t');
+    if (!value)
+        return true;
+    *value++ = 0;
+    if (strcmp(line, "State:") == 0)
+        return *value != 'Z' && *value != 'X';
+    if (strcmp(line, "PPid:") == 0)
+        status->parent = strtoull(value, NULL, 10);
+    if (strcmp(line, "Pid:") == 0 || strcmp(line, "NSpid:") == 0) {
+        const char *last = strrchr(value, '\t');
+        status->own_pid = strtoull(last ? last : value, NULL, 10);
+    }
+    return strcmp(line, "NSpid:") != 0;
+}
+
+bool procfs_read_status(uint64_t pid, procfs_status *status)
+{
+    *status = (procfs_status){0};
+    visit_lines(pid, "status", read_status_line, status);
+    return status->own_pid != 0;
+}
+
+char *procfs_command(uint64_t pid)
+{
+    char text[MAX_COMMAND_BYTES + 1] = {0};
+    FILE *file = fopen(path_of(pid, "cmdline").text, "re");
+    size_t size = file ? fread(text, 1, MAX_COMMAND_BYTES, file) : 0;
+    if (file)
+        fclose(file);
+    while (size > 0 && text[size - 1] == 0)
+        size--;
+    for (size_t index = 0; index < size; index++)
+        if (text[index] == 0)
+            text[index] = ' ';
+    return bp_copy_string(NULL, text);
+}
+
+/* A provider's label wins over a .NET that lives in the same process. */
+static bool read_mapping(void *user, char *line)
+{
+    static const char label_prefix[] = "/memfd:" BP_ENDPOINT_LABEL_PREFIX;
+    bp_buffer *runtime = user;
+    char *label = strstr(line, label_prefix);
+    if (label) {
+        char *note = strstr(label, " (deleted)");
+        if (note)
+            *note = 0;
+        bp_buffer_clear(runtime);
+        bp_buffer_put_text(runtime, label + strlen(label_prefix));
+        return false;
+    }
+    char *library = runtime->size == 0 ? strstr(line, "/libcoreclr.so") : NULL;
+    if (library) {
+        *library = 0;
+        const char *version = strstr(line, "/Microsoft.NETCore.App/") ? strrchr(line, '/') : NULL;
+        bp_buffer_printf(runtime, ".NET%s%s", version ? " " : "", version ? version + 1 : "");
+    }
+    return true;
+}
+
+char *procfs_runtime(uint64_t pid)
+{
+    bp_buffer runtime = {0};
+    visit_lines(pid, "maps", read_mapping, &runtime);
+    if (runtime.size == 0)
+        bp_buffer_put_text(&runtime, "unknown");
+    return bp_buffer_take_text(&runtime);
+}
+
+uint64_t procfs_network(uint64_t pid)
+{
+    struct stat table;
+    return stat(path_of(pid, "net/unix").text, &table) == 0 ? table.st_ino : 0;
+}
+
+bool procfs_holds_socket(uint64_t pid, uint64_t inode)
+{
+    DIR *folder = opendir(path_of(pid, "fd").text);
+    if (!folder)
+        return false;
+    char wanted[32];
+    snprintf(wanted, sizeof wanted, "socket:[%" PRIu64 "]", inode);
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));) {
+        char link[sizeof wanted] = {0};
+        found = readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1) > 0 &&
+                strcmp(link, wanted) == 0;
+    }
+    closedir(folder);
+    return found;
+}
+
+typedef struct {
+    void (*visit)(void *user, uint64_t inode, const char *path);
+    void *user;
+} listener_visitor;
+
+/* The columns: number, references, protocol, flags, type, state, inode, path. */
+static bool read_socket(void *user, char *line)
+{
+    const listener_visitor *visitor = user;
+    char *rest = strchr(line, ':');
+    if (!rest)
+        return true;
+    uint64_t columns[6];
+    rest++;
+    for (size_t index = 0; index < BP_COUNT_OF(columns); index++)
+        columns[index] = strtoull(rest, &rest, index == 5 ? 10 : 16);
+    if ((columns[2] & ACCEPTS_CONNECTIONS) && *rest == ' ')
+        visitor->visit(visitor->user, columns[5], rest + 1);
+    return true;
+}
+
+void procfs_visit_listeners(uint64_t pid,
+                            void (*visit)(void *user, uint64_t inode, const char *path), void *user)
+{
+    visit_lines(pid, "net/unix", read_socket, &(listener_visitor){visit, user});
+}

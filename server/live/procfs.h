@@ -1,0 +1,34 @@
+/* What /proc says about processes. A process that is gone or hidden gives empty answers. */
+#ifndef SERVER_LIVE_PROCFS_H
+#define SERVER_LIVE_PROCFS_H
+
+#include "base/array.h"
+#include "base/buffer.h"
+
+typedef BP_ARRAY(uint64_t) procfs_numbers;
+
+/* Appends the pids of all processes, rising. */
+void procfs_list(procfs_numbers *pids);
+
+typedef struct {
+    uint64_t parent;
+    uint64_t own_pid; /* as it sees itself, inside its namespace */
+} procfs_status;
+
+/* False if there is no such process, or it has ended. */
+bool procfs_read_status(uint64_t pid, procfs_status *status);
+
+/* The caller frees these two. The runtime is "unknown" if its mappings do not tell. */
+char *procfs_command(uint64_t pid);
+char *procfs_runtime(uint64_t pid);
+
+/* An id that processes with the same sockets share, or 0. */
+uint64_t procfs_network(uint64_t pid);
+bool procfs_holds_socket(uint64_t pid, uint64_t inode);
+
+/* Calls back for each listening Unix socket with a path in the process's network namespace. */
+void procfs_visit_listeners(uint64_t pid,
+                            void (*visit)(void *user, uint64_t inode, const char *path),
+                            void *user);
+
+#endif

@@ -1,0 +1,156 @@
+#include "server/live/request.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define DEFAULT_BUFFER_MEGABYTES 256
+#define LEVEL_INFORMATIONAL 4
+#define LEVEL_VERBOSE 5
+#define SAMPLE_KEYWORDS UINT64_C(0xF00000000000)
+#define NAME_KEYWORDS UINT64_C(0x18)           /* modules and compiled methods */
+#define COUNT_KEYWORDS UINT64_C(0x14000080018) /* also types, method details and counts */
+
+const char *const live_counts_names[] = {"none", "calls", "blocks", NULL};
+
+/* Cuts off the next field. A separator between double quotes does not count. */
+static char *next_field(char **rest, char separator)
+{
+    char *field = *rest;
+    char *end = field;
+    for (bool quoted = false; *end && (quoted || *end != separator); end++)
+        quoted ^= *end == '"';
+    *rest = *end ? end + 1 : end;
+    *end = 0;
+    return field + strspn(field, " ");
+}
+
+static bool parse_keywords(const char *text, uint64_t *keywords)
+{
+    char *end = NULL;
+    if (!*text)
+        return true;
+    if (strcmp(text, "*") == 0) {
+        *keywords = UINT64_MAX;
+        return true;
+    }
+    errno = 0;
+    *keywords = strtoull(text, &end, 16);
+    return isxdigit((unsigned char)*text) && !*end && errno == 0;
+}
+
+static bool parse_level(const char *text, uint32_t *level)
+{
+    static const char *const names[] = {"LogAlways", "Critical",      "Error",
+                                        "Warning",   "Informational", "Verbose"};
+    for (uint32_t index = 0; index < BP_COUNT_OF(names); index++) {
+        if (strcasecmp(text, names[index]) == 0 || (text[0] == (char)('0' + index) && !text[1])) {
+            *level = index;
+            return true;
+        }
+    }
+    return !*text;
+}
+
+/* A provider that is named twice gets what both ask for. */
+static void add_provider(bp_ipc_collect *request, const char *name, uint64_t keywords,
+                         uint32_t level, const char *arguments)
+{
+    bp_ipc_provider *known = (bp_ipc_provider *)bp_ipc_collect_find(request, name);
+    if (!known) {
+        bp_ipc_collect_add(request, name, keywords, level, arguments);
+        return;
+    }
+    known->keywords |= keywords;
+    if (level > known->level)
+        known->level = level;
+    bp_buffer joined = {0};
+    bp_buffer_printf(&joined, "%s%s%s", known->arguments,
+                     *known->arguments && *arguments ? ";" : "", arguments);
+    bp_free(NULL, known->arguments);
+    known->arguments = bp_buffer_take_text(&joined);
+}
+
+static int parse_provider(char *text, bp_ipc_collect *request, bp_error *error)
+{
+    const char *name = next_field(&text, ':');
+    const char *keywords_text = next_field(&text, ':');
+    const char *level_text = next_field(&text, ':');
+    uint64_t keywords = 0;
+    uint32_t level = LEVEL_INFORMATIONAL;
+    if (!*name)
+        return bp_fail(error, -EINVAL,
+                       "a provider has no name; write NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]]");
+    if (!parse_keywords(keywords_text, &keywords))
+        return bp_fail(error, -EINVAL, "the keywords of %s must be hexadecimal or *, not '%s'",
+                       name, keywords_text);
+    if (!parse_level(level_text, &level))
+        return bp_fail(error, -EINVAL,
+                       "the level of %s must be 0 to 5 or a name such as Verbose, not '%s'", name,
+                       level_text);
+    add_provider(request, name, keywords, level, text);
+    return 0;
+}
+
+int live_parse_providers(const char *text, bp_ipc_collect *request, bp_error *error)
+{
+    char *copy = bp_copy_string(NULL, text);
+    int status = 0;
+    for (char *rest = copy; *rest && status == 0;)
+        status = parse_provider(next_field(&rest, ','), request, error);
+    bp_free(NULL, copy);
+    return status;
+}
+
+static void ask_provider(const live_options *options, bp_ipc_collect *request)
+{
+    bp_buffer arguments = {0};
+    if (options->interval_ns != 0)
+        bp_buffer_printf(&arguments, "interval=%" PRIu64, options->interval_ns);
+    if (options->counts != LIVE_COUNTS_DEFAULT)
+        bp_ipc_put_argument(&arguments, "counts",
+                            live_counts_names[options->counts - LIVE_COUNTS_NONE]);
+    for (size_t index = 0; index < options->filter_count; index++)
+        bp_ipc_put_argument(&arguments, "filter", options->filters[index]);
+    add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, bp_buffer_text(&arguments));
+    bp_buffer_fini(&arguments);
+}
+
+static int ask_dotnet(const live_options *options, bp_ipc_collect *request, bp_error *error)
+{
+    bool counts = options->counts > LIVE_COUNTS_NONE;
+    if (counts && !options->launched)
+        return bp_fail(error, -ENOTSUP,
+                       ".NET counts only if told to at its start, and sends the counts only at an "
+                       "orderly exit; launch it with 'blockpipe collect --counts blocks -- "
+                       "COMMAND', or leave --counts out");
+    request->rundown_keywords = BP_IPC_DEFAULT_RUNDOWN;
+    add_provider(request, LIVE_RUNTIME_PROVIDER, counts ? COUNT_KEYWORDS : NAME_KEYWORDS,
+                 LEVEL_VERBOSE, "");
+    return 0;
+}
+
+int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *message,
+                     bp_error *error)
+{
+    bp_ipc_collect request = {.buffer_megabytes = options->buffer_megabytes, .stacks = true};
+    if (request.buffer_megabytes == 0)
+        request.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES;
+    add_provider(&request, LIVE_SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
+    int status = 0;
+    if (is_dotnet)
+        status = ask_dotnet(options, &request, error);
+    else
+        ask_provider(options, &request);
+    for (size_t index = 0; index < options->provider_count && status == 0; index++)
+        status = live_parse_providers(options->providers[index], &request, error);
+    bp_ipc_put_collect(message, &request, 0);
+    bp_ipc_collect_fini(&request);
+    if (status == 0 && message->failed)
+        return bp_fail(error, -E2BIG,
+                       "the filters and providers pass the protocol's 64 KiB; give fewer");
+    return status;
+}

@@ -1,0 +1,289 @@
+#include "server/live/session.h"
+
+#include <errno.h>
+
+#include "server/live/inquiry.h"
+#include "server/live/splice.h"
+#include "server/live/tracing.h"
+
+#define TICK_MS 250
+#define SILENT_TICKS_AFTER_STOP 120
+/* A rundown costs the process time, so each waits twice as long as the one before. */
+#define FIRST_NAME_DELAY_TICKS 2
+#define LONGEST_NAME_DELAY_TICKS 120
+
+/* The command for one kind of runtime, made before the kind is known. */
+typedef struct {
+    bp_buffer message;
+    int status;
+    bp_error error;
+} prepared_request;
+
+struct live_session {
+    live_target *target;
+    live_session_handlers handlers;
+    prepared_request for_provider;
+    prepared_request for_dotnet;
+    live_inquiry inquiry;
+    live_tracing trace;
+    uv_timer_t timer;
+    bool launched, stopping, paused, over;
+    unsigned silent_ticks;
+
+    /* Only for .NET. */
+    live_splice *splice;
+    live_tracing rundown;
+    bool needs_rundown;
+    unsigned name_delay_ticks;
+    unsigned ticks_since_rundown;
+    bool names_are_awaited;
+};
+
+static void on_resumed(void *user, int status, const bp_error *error)
+{
+    (void)status;
+    (void)error;
+    live_call_destroy(user);
+    bp_free(NULL, user);
+}
+
+static void on_resume_reply(void *user, bp_cursor payload)
+{
+    (void)payload;
+    on_resumed(user, 0, NULL);
+}
+
+void live_resume(live_target *target)
+{
+    bp_buffer message = {0};
+    bp_ipc_put_empty(&message, BP_IPC_RESUME);
+    live_call **call = bp_allocate(NULL, sizeof(live_call *));
+    *call = live_call_start(
+        target, &message, LIVE_REPLY_TIMEOUT_MS,
+        &(live_call_handlers){.on_reply = on_resume_reply, .on_end = on_resumed, .user = call});
+    bp_buffer_fini(&message);
+}
+
+static void close_connections(live_session *session)
+{
+    session->over = true;
+    uv_timer_stop(&session->timer);
+    live_inquiry_cancel(&session->inquiry);
+    live_tracing_cancel(&session->trace);
+    live_tracing_cancel(&session->rundown);
+}
+
+static void end(void *user, int status, const bp_error *error)
+{
+    live_session *session = user;
+    if (session->over)
+        return;
+    close_connections(session);
+    if (session->handlers.on_ended)
+        session->handlers.on_ended(session->handlers.user, status, error);
+}
+
+static void deliver(live_session *session, const uint8_t *bytes, size_t size)
+{
+    if (size > 0 && session->handlers.on_bytes)
+        session->handlers.on_bytes(session->handlers.user, bytes, size);
+}
+
+static void deliver_spliced(live_session *session)
+{
+    bp_buffer *output = live_splice_output(session->splice);
+    deliver(session, output->bytes, output->size);
+    bp_buffer_clear(output);
+}
+
+/* ---- .NET's names ---- */
+
+static void on_rundown_data(void *user, const uint8_t *bytes, size_t size)
+{
+    live_session *session = user;
+    session->silent_ticks = 0;
+    live_splice_feed_rundown(session->splice, bytes, size);
+    deliver_spliced(session);
+}
+
+static void report_names(live_session *session)
+{
+    bool awaited = session->names_are_awaited;
+    session->names_are_awaited = false;
+    if (awaited && session->handlers.on_named)
+        session->handlers.on_named(session->handlers.user);
+}
+
+/* A failure costs only names, and the rundown at the end of the trace still brings them. */
+static void on_rundown_end(void *user, int status, const bp_error *error)
+{
+    (void)status;
+    (void)error;
+    live_session *session = user;
+    live_splice_end_rundown(session->splice);
+    session->ticks_since_rundown = 0;
+    report_names(session);
+}
+
+static void start_rundown(live_session *session)
+{
+    bp_ipc_collect request = {
+        .buffer_megabytes = 256, .rundown_keywords = BP_IPC_DEFAULT_RUNDOWN, .stacks = true};
+    bp_ipc_collect_add(&request, "Blockpipe-Names", 0, 0, NULL); /* the list may not be empty */
+    bp_buffer message = {0};
+    bp_ipc_put_collect(&message, &request, 0);
+    live_tracing_start(&session->rundown, session->target, &message,
+                       &(live_call_handlers){NULL, on_rundown_data, on_rundown_end, session});
+    live_tracing_stop(&session->rundown);
+    bp_buffer_fini(&message);
+    bp_ipc_collect_fini(&request);
+    session->needs_rundown = false;
+    session->name_delay_ticks *= 2;
+    if (session->name_delay_ticks > LONGEST_NAME_DELAY_TICKS)
+        session->name_delay_ticks = LONGEST_NAME_DELAY_TICKS;
+}
+
+/* Compiled code announces itself, but precompiled code is named only by a rundown. */
+static void keep_names_fresh(live_session *session)
+{
+    if (session->rundown.stream || session->stopping)
+        return;
+    bool due = session->names_are_awaited || session->needs_rundown ||
+               ++session->ticks_since_rundown >= session->name_delay_ticks;
+    if (due && session->splice && live_splice_is_open(session->splice) &&
+        (live_splice_lacks_names(session->splice) || session->needs_rundown))
+        start_rundown(session);
+    else
+        report_names(session);
+}
+
+/* ---- The trace ---- */
+
+static void on_tick(uv_timer_t *timer)
+{
+    live_session *session = timer->data;
+    bp_error error;
+    if (session->stopping && !session->trace.stream)
+        end(session, bp_fail(&error, -ECANCELED, "stopped before the recording began"), &error);
+    else if (!session->stopping)
+        keep_names_fresh(session);
+    else if (!session->paused && ++session->silent_ticks > SILENT_TICKS_AFTER_STOP)
+        end(session,
+            bp_fail(&error, -ETIMEDOUT, "%s did not finish the trace; what arrived is kept",
+                    live_target_name(session->target)),
+            &error);
+}
+
+static void on_accepted(void *user, bp_cursor payload)
+{
+    (void)payload;
+    live_session *session = user;
+    const live_identity *process = live_target_identity(session->target);
+    if (process->is_dotnet)
+        session->splice = live_splice_create();
+    session->needs_rundown = process->is_dotnet && !session->launched;
+    live_call_pause(session->trace.stream, session->paused);
+    live_resume(session->target);
+    if (session->handlers.on_started)
+        session->handlers.on_started(session->handlers.user, process);
+}
+
+static void on_trace_data(void *user, const uint8_t *bytes, size_t size)
+{
+    live_session *session = user;
+    session->silent_ticks = 0;
+    if (!session->splice) {
+        deliver(session, bytes, size);
+        return;
+    }
+    bp_error error;
+    int status = live_splice_feed(session->splice, bytes, size, &error);
+    deliver_spliced(session);
+    if (status != 0)
+        end(session, status, &error);
+    else if (!session->over && session->needs_rundown)
+        keep_names_fresh(session);
+}
+
+static void on_identified(void *user, int status, const bp_error *error)
+{
+    live_session *session = user;
+    if (status != 0) {
+        end(session, status, error);
+        return;
+    }
+    bool is_dotnet = live_target_identity(session->target)->is_dotnet;
+    const prepared_request *request = is_dotnet ? &session->for_dotnet : &session->for_provider;
+    if (request->status != 0)
+        end(session, request->status, &request->error);
+    else if (!session->stopping)
+        live_tracing_start(&session->trace, session->target, &request->message,
+                           &(live_call_handlers){on_accepted, on_trace_data, end, session});
+}
+
+static void on_first_turn(uv_timer_t *timer)
+{
+    live_session *session = timer->data;
+    uv_timer_start(timer, on_tick, TICK_MS, TICK_MS);
+    if (live_target_identity(session->target))
+        on_identified(session, 0, NULL);
+    else
+        live_inquiry_start(&session->inquiry, session->target, on_identified, session);
+}
+
+static void prepare(prepared_request *request, const live_options *options, bool is_dotnet)
+{
+    request->status = live_put_request(options, is_dotnet, &request->message, &request->error);
+}
+
+live_session *live_session_start(live_target *target, const live_options *options,
+                                 const live_session_handlers *handlers)
+{
+    live_session *session = bp_allocate(NULL, sizeof *session);
+    session->target = live_target_retain(target);
+    session->handlers = *handlers;
+    session->launched = options->launched;
+    session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
+    prepare(&session->for_provider, options, false);
+    prepare(&session->for_dotnet, options, true);
+    uv_timer_init(live_target_loop(target), &session->timer);
+    session->timer.data = session;
+    uv_timer_start(&session->timer, on_first_turn, 0, 0);
+    return session;
+}
+
+void live_session_stop(live_session *session)
+{
+    session->stopping = true;
+    live_tracing_stop(&session->trace);
+}
+
+void live_session_pause(live_session *session, bool paused)
+{
+    session->paused = paused;
+    if (session->trace.stream && session->trace.accepted)
+        live_call_pause(session->trace.stream, paused);
+}
+
+void live_session_fetch_names(live_session *session)
+{
+    session->names_are_awaited = true;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    live_session *session = timer->data;
+    live_splice_destroy(session->splice);
+    live_target_release(session->target);
+    bp_buffer_fini(&session->for_provider.message);
+    bp_buffer_fini(&session->for_dotnet.message);
+    bp_free(NULL, session);
+}
+
+void live_session_destroy(live_session *session)
+{
+    if (!session)
+        return;
+    close_connections(session);
+    uv_close((uv_handle_t *)&session->timer, on_closed);
+}

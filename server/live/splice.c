@@ -1,0 +1,243 @@
+#include "server/live/splice.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "server/live/block_copy.h"
+#include "server/live/request.h"
+
+#define RUNDOWN_PROVIDER LIVE_RUNTIME_PROVIDER "Rundown"
+#define SPLICE_THREAD 0x7FFFFFFEU
+#define SPLICE_TYPE_IDS 1000000
+#define MAX_TRACKED (1U << 20) /* of addresses, and of names */
+
+enum { METHOD_LOAD = 143, METHOD_RUNDOWN = 144, MODULE_LOAD = 152, MODULE_RUNDOWN = 154 };
+enum { METHOD_FLAGS_OFFSET = 32, METHOD_IS_COMPILED = 8, VERSIONS = 4 };
+enum { NOTE_OTHER, NOTE_SAMPLE, NOTE_METHOD, NOTE_MODULE };
+
+typedef struct {
+    uint64_t start;
+    uint64_t end;
+} code_range;
+
+struct live_splice {
+    bp_reader *trace;
+    bp_reader *rundown;
+    bp_writer writer;
+    bool rewrites; /* false before the header, and for a version that passes untouched */
+    /* No later event is earlier than this, so ours may claim to be sorted too. */
+    uint64_t settled_ticks;
+    bp_writer_type method_types[VERSIONS];
+    bp_writer_type module_types[VERSIONS];
+    bp_map named;
+    BP_ARRAY(code_range) ranges;
+    bp_map seen_addresses;
+    BP_ARRAY(uint64_t) new_addresses;
+};
+
+/* False if the trace has that name already. */
+static bool learn_name(live_splice *splice, uint64_t note, bp_cursor payload)
+{
+    uint64_t key[] = {bp_cursor_u64(&payload), bp_cursor_u64(&payload), 0};
+    uint32_t size = 0;
+    if (note == NOTE_METHOD) {
+        key[2] = bp_cursor_u64(&payload);
+        size = bp_cursor_u32(&payload);
+    }
+    uint64_t hash = bp_hash_bytes(key, sizeof key);
+    if (bp_map_find(&splice->named, hash))
+        return false;
+    if (splice->named.count < MAX_TRACKED) {
+        bp_map_insert(&splice->named, hash);
+        *bp_array_push(&splice->ranges) = (code_range){key[2], key[2] + size};
+    }
+    return true;
+}
+
+static void note_addresses(live_splice *splice, bp_reader_stack *stack)
+{
+    stack->note = 1;
+    for (size_t index = 0; index < stack->depth; index++) {
+        uint64_t address = bp_reader_stack_address(stack, index);
+        if (splice->seen_addresses.count < MAX_TRACKED &&
+            (*bp_map_insert(&splice->seen_addresses, address))++ == 0)
+            *bp_array_push(&splice->new_addresses) = address;
+    }
+}
+
+static bool is_event(const bp_reader_type *type, const char *provider, uint32_t event_id)
+{
+    return type->event_id == event_id && strcmp(type->provider, provider) == 0;
+}
+
+static int on_trace_header(void *user, const bp_reader_header *header)
+{
+    live_splice *splice = user;
+    
+    splice->settled_ticks = header->start_ticks + 1;
+    if (splice->rewrites)
+        live_copy_header(&splice->writer, header, header->start_ticks, SPLICE_TYPE_IDS);
+    return 0;
+}
+
+static int on_trace_type(void *user, bp_reader_type *type)
+{
+    (void)user;
+    if (is_event(type, LIVE_SAMPLE_PROVIDER, 0))
+        type->note = NOTE_SAMPLE;
+    else if (is_event(type, LIVE_RUNTIME_PROVIDER, METHOD_LOAD))
+        type->note = NOTE_METHOD;
+    else if (is_event(type, LIVE_RUNTIME_PROVIDER, MODULE_LOAD))
+        type->note = NOTE_MODULE;
+    return 0;
+}
+
+static int settle(void *user, uint64_t ticks)
+{
+    live_splice *splice = user;
+    if (ticks > splice->settled_ticks)
+        splice->settled_ticks = ticks;
+    return 0;
+}
+
+static int on_trace_event(void *user, const bp_reader_event *event)
+{
+    if (event->sorted)
+        settle(user, event->ticks);
+    if (event->type->note == NOTE_METHOD || event->type->note == NOTE_MODULE)
+        learn_name(user, event->type->note, event->payload);
+    else if (event->type->note == NOTE_SAMPLE && event->stack && event->stack->note == 0)
+        note_addresses(user, event->stack);
+    return 0;
+}
+
+static int on_trace_block(void *user, const bp_reader_block *block)
+{
+    live_splice *splice = user;
+    if (!splice->rewrites)
+        bp_buffer_put(&splice->writer.output, block->whole.next, block->whole.left);
+    else if (block->kind != BP_READER_BLOCK_HEADER)
+        live_copy_block(&splice->writer, block->kind, block->body);
+    return 0;
+}
+
+static int on_rundown_type(void *user, bp_reader_type *type)
+{
+    (void)user;
+    if (is_event(type, RUNDOWN_PROVIDER, METHOD_RUNDOWN))
+        type->note = NOTE_METHOD;
+    else if (is_event(type, RUNDOWN_PROVIDER, MODULE_RUNDOWN))
+        type->note = NOTE_MODULE;
+    return 0;
+}
+
+/* A rundown event would name only what was sampled before it. A load event has the same layout
+ * and names what follows too, but TraceEvent heeds it only for compiled code. */
+static int on_rundown_event(void *user, const bp_reader_event *event)
+{
+    live_splice *splice = user;
+    bool is_method = event->type->note == NOTE_METHOD;
+    if (event->type->note == NOTE_OTHER || event->payload.left <= METHOD_FLAGS_OFFSET ||
+        !learn_name(splice, event->type->note, event->payload))
+        return 0;
+    bp_buffer *payload = bp_writer_begin_payload(&splice->writer);
+    bp_buffer_put(payload, event->payload.next, event->payload.left);
+    if (is_method)
+        payload->bytes[METHOD_FLAGS_OFFSET] |= METHOD_IS_COMPILED;
+    uint32_t version = event->type->version < VERSIONS ? event->type->version : VERSIONS - 1;
+    const bp_writer_type *types = is_method ? splice->method_types : splice->module_types;
+    bp_writer_put(&splice->writer, &(bp_writer_event){.type = &types[version],
+                                                      .thread = SPLICE_THREAD,
+                                                      .ticks = splice->settled_ticks,
+                                                      .stack = LIVE_NO_STACK,
+                                                      .payload = payload->bytes,
+                                                      .payload_size = payload->size});
+    return 0;
+}
+
+live_splice *live_splice_create(void)
+{
+    live_splice *splice = bp_allocate(NULL, sizeof *splice);
+    splice->trace = bp_reader_create(&(bp_reader_handlers){
+        on_trace_header, on_trace_type, on_trace_event, settle, on_trace_block, splice});
+    for (uint32_t version = 0; version < VERSIONS; version++) {
+        bp_writer_type type = {.provider = LIVE_RUNTIME_PROVIDER, .version = version, .level = 4};
+        splice->method_types[version] = splice->module_types[version] = type;
+        splice->method_types[version].event_id = METHOD_LOAD;
+        splice->module_types[version].event_id = MODULE_LOAD;
+    }
+    return splice;
+}
+
+void live_splice_destroy(live_splice *splice)
+{
+    if (!splice)
+        return;
+    bp_reader_destroy(splice->trace);
+    bp_reader_destroy(splice->rundown);
+    bp_writer_fini(&splice->writer);
+    bp_map_fini(&splice->named);
+    bp_map_fini(&splice->seen_addresses);
+    bp_array_fini(&splice->ranges);
+    bp_array_fini(&splice->new_addresses);
+    bp_free(NULL, splice);
+}
+
+int live_splice_feed(live_splice *splice, const void *bytes, size_t size, bp_error *error)
+{
+    return bp_reader_feed(splice->trace, bytes, size, error);
+}
+
+bool live_splice_is_open(const live_splice *splice)
+{
+    return splice->rewrites && !bp_reader_get_progress(splice->trace).ended;
+}
+
+void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t size)
+{
+    if (!live_splice_is_open(splice))
+        return;
+    if (!splice->rundown)
+        splice->rundown = bp_reader_create(&(bp_reader_handlers){
+            .on_type = on_rundown_type, .on_event = on_rundown_event, .user = splice});
+    bp_reader_feed(splice->rundown, bytes, size, NULL);
+    bp_writer_flush(&splice->writer);
+}
+
+void live_splice_end_rundown(live_splice *splice)
+{
+    bp_reader_destroy(splice->rundown);
+    splice->rundown = NULL;
+}
+
+bp_buffer *live_splice_output(live_splice *splice)
+{
+    return &splice->writer.output;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    return BP_COMPARE(((const code_range *)left)->start, ((const code_range *)right)->start);
+}
+
+static int compare_address(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const code_range *range = item;
+    return address < range->start ? -1 : address >= range->end;
+}
+
+bool live_splice_lacks_names(live_splice *splice)
+{
+    size_t count = splice->new_addresses.count;
+    splice->new_addresses.count = 0;
+    if (count == 0 || splice->ranges.count == 0)
+        return count > 0;
+    bp_array_sort(&splice->ranges, compare_ranges);
+    for (size_t index = 0; index < count; index++)
+        if (!bsearch(&splice->new_addresses.items[index], splice->ranges.items,
+                     splice->ranges.count, sizeof(code_range), compare_address))
+            return true;
+    return false;
+}
