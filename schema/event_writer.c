@@ -67,12 +67,20 @@ void bp_write_method(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
     bp_writer_put_payload(writer, &types[moment], BP_WRITER_OWN_THREAD, ticks);
 }
 
+static void put_symbol_file(bp_buffer *payload, const uint8_t *debug_id)
+{
+    bp_buffer_put(payload, debug_id, BP_DEBUG_ID_BYTES);
+    bp_buffer_put_u32(payload, 1); /* its age */
+    bp_utf16_put(payload, "");
+}
+
 void bp_write_module(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
                      const bp_writer_module *module)
 {
+    static const uint8_t no_debug_id[BP_DEBUG_ID_BYTES];
     static const bp_writer_type types[] = {
-        [BP_WRITER_AT_LOAD] = {RUNTIME, 152, NULL, KEYWORD_LOADER, 1, .level = LEVEL_INFORMATION},
-        [BP_WRITER_AT_RUNDOWN] = {RUNDOWN, 154, NULL, KEYWORD_LOADER, 1,
+        [BP_WRITER_AT_LOAD] = {RUNTIME, 152, NULL, KEYWORD_LOADER, 2, .level = LEVEL_INFORMATION},
+        [BP_WRITER_AT_RUNDOWN] = {RUNDOWN, 154, NULL, KEYWORD_LOADER, 2,
                                   .level = LEVEL_INFORMATION},
     };
     bp_buffer *payload = bp_writer_begin_payload(writer);
@@ -83,6 +91,8 @@ void bp_write_module(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
     bp_utf16_put(payload, module->path);
     bp_utf16_put(payload, ""); /* the native image */
     bp_buffer_put_u16(payload, 0);
+    put_symbol_file(payload, module->debug_id ? module->debug_id : no_debug_id);
+    put_symbol_file(payload, no_debug_id); /* of the native image */
     bp_writer_put_payload(writer, &types[moment], BP_WRITER_OWN_THREAD, ticks);
 }
 

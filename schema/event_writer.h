@@ -9,6 +9,7 @@
 #define BP_WRITER_OWN_THREAD 0x7FFFFFFFU
 
 #define BP_WRITER_FORMAT_VERSION 1
+#define BP_DEBUG_ID_BYTES 16
 
 typedef struct {
     uint64_t thread;
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
     uint64_t id;
     const char *path;
+    const uint8_t *debug_id; /* BP_DEBUG_ID_BYTES of them, or NULL */
 } bp_writer_module;
 
 typedef enum { BP_WRITER_AT_LOAD, BP_WRITER_AT_RUNDOWN } bp_writer_moment;

@@ -60,13 +60,20 @@ typedef struct {
     /* Monotonic nanoseconds, on any thread. NULL uses the system's clock. */
     uint64_t (*clock_ns)(void *user);
     void *user;
+    /* Optional: gets one line for the user about something that went wrong without stopping the
+     * provider, such as an unwritable output. Any thread; it must not call the provider. */
+    void (*warn)(void *user, const char *message);
 } bp_provider_options;
 
 /* Opens the endpoint. If a port says `suspend`, this waits until a tool resumes the process or a
  * time limit passes, so call it before the program starts. Any thread. */
 BP_API int bp_provider_create(const bp_provider_options *options, bp_provider **provider);
 
-/* Ends every session properly, waiting a bounded time for readers. No VM may be running. */
+/* Ends every session properly, waiting a bounded time for readers, and closes the endpoint. It
+ * frees nothing and asks nothing of VMs, which may run on. exit() does this too. Any thread. */
+BP_API void bp_provider_finish(bp_provider *provider);
+
+/* Finishes, and frees everything. No VM may be running. */
 BP_API void bp_provider_destroy(bp_provider *provider);
 
 /* With BP_DRIVER_HOST, does a bounded slice of work without blocking, and returns how many
@@ -98,7 +105,7 @@ typedef enum {
     /* `interrupt` is called when a sample is due, and bp_vm_poll() walks the stack of each of the
      * VM's samplers. Sample points are asked for only under BP_DRIVER_HOST. */
     BP_SAMPLE_ON_INTERRUPT,
-    /* It calls bp_sampler_poll() at each tick of a timer of its own. */
+    /* It has a timer of its own, and calls bp_sampler_poll() or bp_sampler_add(). */
     BP_SAMPLE_ON_OWN_TIMER
 } bp_sampling;
 
@@ -108,12 +115,14 @@ typedef struct {
     /* Makes the VM thread call bp_vm_poll() soon. Called on any thread, with a lock held: it must
      * not block or call the provider. Required. */
     void (*interrupt)(void *user);
-    /* Switches to `probes`, on the VM thread, inside bp_vm_poll() or a sample point. When counts
-     * come on, register every loaded function, also those that never ran. Required. */
+    /* Switches to `probes`, on the VM thread, inside bp_vm_poll() or a sample point. Called
+     * whenever a session starts or stops. When counts come on, register every loaded function,
+     * also those that never ran. Required. */
     void (*switch_probes)(void *user, const bp_probes *probes);
     /* Optional, for hosts whose counters are derived or kept elsewhere: brings them up to date.
-     * Called on the VM thread before a session takes its baseline or a snapshot. */
-    void (*refresh_counters)(void *user);
+     * Called on the VM thread before a snapshot, and with `boundary` set where a session starts
+     * (after switch_probes) or stops (before it). */
+    void (*refresh_counters)(void *user, bool boundary);
     /* Optional: the size of the VM's heap. Called on the VM thread. */
     uint64_t (*heap_bytes)(void *user);
     void *user;
@@ -137,15 +146,20 @@ BP_API void bp_vm_poll(bp_vm *vm);
 
 typedef struct {
     size_t size;
-    const char *path;     /* absolute if it is a file; otherwise any label */
-    const char *name;     /* for display; NULL takes the path's last part */
-    uint64_t source_hash; /* bp_hash() of the file's bytes, or 0 if unknown */
+    const char *path;        /* absolute if it is a file; otherwise any label */
+    const char *name;        /* for display; NULL takes the path's last part */
+    uint64_t source_hash;    /* bp_hash() of the file's bytes, or 0 if unknown */
+    const uint8_t *debug_id; /* optional: 16 bytes that identify its symbol file */
 } bp_module_info;
 
 /* The same path and hash give the same module, which lives as long as its VM, or until it was
  * released as often as it was registered and has no functions left. */
 BP_API int bp_module_register(bp_vm *vm, const bp_module_info *info, bp_module **module);
 BP_API void bp_module_release(bp_module *module);
+
+/* The rule of sessions' filters: the glob matches the function's name, the module's name or path,
+ * or MODULE!FUNCTION. */
+BP_API bool bp_filter_matches(const char *glob, const bp_module *module, const char *function_name);
 
 typedef enum { BP_BLOCK_OTHER, BP_BLOCK_ENTRY, BP_BLOCK_LOOP_HEAD } bp_block_kind;
 
@@ -161,8 +175,9 @@ typedef struct {
 } bp_line;
 
 enum {
-    BP_FUNCTION_NATIVE = 1,     /* not bytecode: it appears in stacks and has no blocks */
-    BP_FUNCTION_APPROXIMATE = 2 /* its counts may be off, for instance because threads race */
+    BP_FUNCTION_NATIVE = 1,      /* not bytecode: it appears in stacks and has no blocks */
+    BP_FUNCTION_APPROXIMATE = 2, /* its counts may be off, for instance because threads race */
+    BP_FUNCTION_UNCOUNTED = 4    /* it appears in stacks, but has no probes, not even for calls */
 };
 
 typedef struct {
@@ -177,6 +192,7 @@ typedef struct {
     size_t block_count;
     const bp_line *lines; /* by rising offset */
     size_t line_count;
+    uint32_t token; /* its .NET method token, or 0 */
 } bp_function_info;
 
 /* The same module, name, line, position and code hash give the same function and counters. */
@@ -257,6 +273,10 @@ BP_API void bp_stack_set_waiting(bp_stack *stack);
  * timer of its own calls this at each tick, in place of the sample points. */
 BP_API void bp_sampler_poll(bp_sampler *sampler);
 
+/* For a host that observes stacks earlier than it can report them: calls walk_stack, and gives that
+ * stack the time between two readings of the provider's clock. Report stretches in time order. */
+BP_API void bp_sampler_add(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
+
 /* Goes at function entries and loop back-edges while bp_probes.sample_points is set. */
 static inline void bp_sample_point(bp_sampler *sampler)
 {
@@ -291,7 +311,8 @@ typedef struct {
 /* Starts recording to a file. `vm`, the caller's, has switched its probes on return. */
 BP_API int bp_region_start(bp_vm *vm, const bp_region_options *options, bp_region **region);
 
-/* Waits until the file is whole, and frees the region. Fails if it could not all be written. */
+/* Waits until the file is whole, and frees the region. Fails if it could not all be written.
+ * In a forked child it only frees. */
 BP_API int bp_region_stop(bp_region *region);
 
 /* Bracket one unit of work on the sampler's thread: a game's frame, a server's request. Beginning

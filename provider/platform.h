@@ -1,0 +1,122 @@
+/* All that the provider needs of the system. The build picks one implementation. Errors are
+ * negative errno values, and destructors accept NULL. */
+#ifndef PROVIDER_PLATFORM_H
+#define PROVIDER_PLATFORM_H
+
+#include "base/buffer.h"
+#include "transport/listener.h"
+
+#define BP_NEVER UINT64_MAX
+#define BP_MILLISECOND UINT64_C(1000000)
+#define BP_SECOND UINT64_C(1000000000)
+
+/* True where input arrives only through the host's event loop, which then calls
+ * bp_provider_pump(). There the driver is always the host, nothing is polled while no session is
+ * open, and nothing waits. */
+extern const bool bp_platform_is_event_driven;
+
+/* ---- Time ---- */
+
+uint64_t bp_platform_now_ns(void); /* monotonic */
+int64_t bp_platform_unix_ms(void);
+
+/* A steady counter of any rate that is much cheaper than the clock, or always 0. */
+static inline uint64_t bp_platform_cycles(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t cycles;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(cycles));
+    return cycles;
+#else
+    return 0;
+#endif
+}
+
+/* ---- The process ---- */
+
+typedef struct {
+    uint32_t pid;
+    uint32_t processor_count;
+    const char *system;       /* as .NET names them: "Linux" */
+    const char *architecture; /* "x64" */
+    const char *identifier;   /* "linux-x64" */
+    uint8_t cookie[16];       /* random */
+} bp_process_facts;
+
+void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_line);
+
+/* NULL if the environment variable is unset or empty. */
+const char *bp_platform_variable(const char *name);
+
+typedef struct {
+    void (*before_fork)(void);
+    void (*after_fork_in_parent)(void);
+    void (*after_fork_in_child)(void);
+    void (*at_exit)(void); /* also when the library is unloaded */
+} bp_process_hooks;
+
+/* Called at most once with success. */
+int bp_platform_watch_process(const bp_process_hooks *hooks);
+
+/* ---- Locks and the thread ---- */
+
+typedef struct bp_lock bp_lock;
+
+bp_lock *bp_lock_create(const bp_allocator *allocator);
+void bp_lock_destroy(const bp_allocator *allocator, bp_lock *lock);
+bp_lock *bp_lock_of_process(void); /* one that always exists */
+void bp_lock_acquire(bp_lock *lock);
+bool bp_lock_try_acquire(bp_lock *lock);
+void bp_lock_release(bp_lock *lock);
+
+/* Whether the calling thread holds any, as it may when a signal handler calls exit(). */
+bool bp_lock_any_held(void);
+
+typedef struct bp_thread bp_thread;
+
+/* The thread blocks all signals. */
+int bp_thread_start(const bp_allocator *allocator, void (*run)(void *user), void *user,
+                    bp_thread **thread);
+
+/* Both free it. Forgetting is for a forked child, where the thread does not exist. */
+void bp_thread_join(const bp_allocator *allocator, bp_thread *thread);
+void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread);
+
+/* ---- The loop that streams live on. One thread at a time, unless noted. ---- */
+
+typedef struct bp_loop bp_loop;
+
+int bp_loop_create(const bp_allocator *allocator, bp_loop **loop);
+void bp_loop_destroy(bp_loop *loop); /* after its streams */
+bp_transport bp_loop_transport(bp_loop *loop);
+int bp_loop_descriptor(bp_loop *loop);
+
+/* Calls the handlers that are due, without blocking. Gives how long the next call may wait. */
+uint64_t bp_loop_run(bp_loop *loop);
+
+/* Sleeps until bp_loop_run() has work, which gives true, or the time is over. Any thread. */
+bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns);
+
+/* Ends a wait. Any thread. */
+void bp_loop_wake(bp_loop *loop);
+
+/* In a forked child, makes the loop independent of the parent's. */
+int bp_loop_separate(bp_loop *loop);
+
+/* Opens the socket by which tools find the process. Where there is no such thing it succeeds,
+ * and leaves `listener` NULL. */
+int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
+                   bp_error *error);
+
+/* ---- Trace files ---- */
+
+/* Creates or empties a file and gives its descriptor; -EBUSY if a provider is recording to it. */
+int bp_file_open(const char *path);
+
+/* Gives how many bytes were written: perhaps none, if the file is a pipe. Raises no signal. */
+ptrdiff_t bp_file_write(int file, const void *bytes, size_t size);
+int bp_file_close(int file);
+
+#endif
