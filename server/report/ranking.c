@@ -25,6 +25,7 @@ static ranked rank(const profile_function *function, uint32_t index, ranking_ord
 {
     uint64_t executions = profile_function_executions(function);
     uint64_t keys[] = {[RANK_BY_SELF] = function->self.ns,
+                       [RANK_BY_RUNNING] = function->self.ns - function->self.waiting_ns,
                        [RANK_BY_TOTAL] = function->total.ns,
                        [RANK_BY_CALLS] = function->calls,
                        [RANK_BY_BLOCKS] = executions};

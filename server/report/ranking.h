@@ -4,7 +4,13 @@
 
 #include "server/profile/profile.h"
 
-typedef enum { RANK_BY_SELF, RANK_BY_TOTAL, RANK_BY_CALLS, RANK_BY_BLOCKS } ranking_order;
+typedef enum {
+    RANK_BY_SELF,
+    RANK_BY_RUNNING,
+    RANK_BY_TOTAL,
+    RANK_BY_CALLS,
+    RANK_BY_BLOCKS
+} ranking_order;
 
 /* Every function, but for those that a selection left nothing of. The caller finishes the list. */
 profile_indexes ranking_of(const profile *source, ranking_order order);

@@ -1,0 +1,44 @@
+#include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
+#include "server/report/annotation.h"
+
+static void warn(const char *message)
+{
+    fflush(stdout);
+    cli_warn("%s", message);
+}
+
+static int run(cli_parser *parser)
+{
+    profile_selection selection = {0};
+    cli_sources sources = {0};
+    cli_add_sources(parser, &sources);
+    cli_add_selection(parser, &selection);
+    if (!cli_parse(parser, 1, 2) || !cli_check_selection(parser, &selection) ||
+        !cli_check_sources(parser, &sources))
+        return parser->status;
+    trace_file *file = cli_open_trace(parser->operands.items[0], &selection, false);
+    if (!file)
+        return CLI_FAILURE;
+    annotation_options options = {.name =
+                                      parser->operands.count > 1 ? parser->operands.items[1] : NULL,
+                                  .sources = &sources.paths,
+                                  .warn = warn};
+    bp_error error;
+    int status = annotation_print(stdout, trace_file_profile(file), &options, &error);
+    trace_file_close(file);
+    return status < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
+}
+
+const cli_command annotate_command = {
+    .name = "annotate",
+    .summary = "show source with counts and time by line",
+    .usage = "FILE [NAME] [OPTION]...",
+    .description =
+        "Prints source with how often each line ran and its share of the time; ##### marks\n"
+        "a line that never ran. NAME is a function or a file, with * and ? as wildcards.\n"
+        "Without it, every file in which something ran is shown, the hottest first.",
+    .examples = "blockpipe annotate app.nettrace\n"
+                "blockpipe annotate app.nettrace fib\n"
+                "blockpipe annotate app.nettrace parser.lua --path-map /srv/app=.",
+    .run = run};

@@ -1,0 +1,156 @@
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/buffer.h"
+#include "server/report/report_text.h"
+#include "server/support/units.h"
+
+#define LABEL_WIDTH 12
+
+__attribute__((format(printf, 4, 5))) static void
+print_fact(FILE *stream, text_style style, const char *label, const char *format, ...)
+{
+    bp_buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    bp_buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    text_print(stream, style, label);
+    fprintf(stream, "%*s", (int)(LABEL_WIDTH - strlen(label)), "");
+    text_print(stream, STYLE_PLAIN, bp_buffer_text(&text));
+    fputc('\n', stream);
+    bp_buffer_fini(&text);
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_recording(FILE *stream, const profile *source)
+{
+    bool has_command = source->command && source->command[0];
+    print_fact(stream, STYLE_BOLD, "Process", "%s%s%s, pid %" PRIu64 "%s",
+               has_command ? source->command : "", has_command ? " (" : "", source->runtime,
+               source->pid, has_command ? ")" : "");
+    char date[40] = "";
+    time_t seconds = (time_t)(source->start_unix_ns / NS_PER_SECOND);
+    struct tm parts;
+    if (source->start_unix_ns > source->skipped_ns && gmtime_r(&seconds, &parts))
+        strftime(date, sizeof date, " from %Y-%m-%d %H:%M:%S UTC", &parts);
+    print_fact(stream, STYLE_BOLD, source->narrowed ? "Selected" : "Recorded", "%s%s, %s event%s%s",
+               units_duration(source->duration_ns).text, date,
+               units_count(source->event_count).text, plural(source->event_count),
+               source->narrowed ? " in the whole trace" : "");
+}
+
+static void print_samples(FILE *stream, const profile *source)
+{
+    const profile_time *time = &source->time;
+    if (!source->sampled) {
+        print_fact(stream, STYLE_BOLD, "Samples", "not recorded");
+        return;
+    }
+    print_fact(stream, STYLE_BOLD, "Samples", "%s on %s thread%s, at an interval of %s of %s time",
+               units_count(time->samples).text, units_count(source->threads.count).text,
+               plural(source->threads.count), units_duration(source->interval_ns).text,
+               source->cpu_clock ? "CPU" : "wall");
+    if (time->ns > 0)
+        print_fact(stream, STYLE_BOLD, "Time", "%s running (%s), %s waiting or in native code (%s)",
+                   units_duration(time->ns - time->waiting_ns).text,
+                   units_percent(time->ns - time->waiting_ns, time->ns).text,
+                   units_duration(time->waiting_ns).text,
+                   units_percent(time->waiting_ns, time->ns).text);
+}
+
+typedef struct {
+    uint64_t calls;
+    uint64_t functions;
+    uint64_t functions_run;
+    uint64_t entries;
+    uint64_t blocks;
+    uint64_t blocks_run;
+    uint64_t edge_functions;
+} count_totals;
+
+static count_totals total_counts(const profile *source)
+{
+    count_totals totals = {0};
+    for (size_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        totals.edge_functions += function->edges.count > 0;
+        if (function->counts == PROFILE_COUNTS_NONE)
+            continue;
+        totals.calls += function->calls;
+        totals.functions++;
+        totals.functions_run += function->calls > 0 || profile_function_executions(function) > 0;
+        if (function->counts != PROFILE_COUNTS_BLOCKS)
+            continue;
+        totals.blocks += function->blocks.count;
+        for (size_t block = 0; block < function->blocks.count; block++) {
+            totals.entries += function->blocks.items[block].count;
+            totals.blocks_run += function->blocks.items[block].count > 0;
+        }
+    }
+    return totals;
+}
+
+static void print_counts(FILE *stream, const profile *source)
+{
+    count_totals totals = total_counts(source);
+    if (source->counts == PROFILE_COUNTS_NONE && totals.edge_functions == 0)
+        print_fact(stream, STYLE_BOLD, "Counts", "not recorded");
+    if (source->counts != PROFILE_COUNTS_NONE)
+        print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s function%s ran",
+                   units_count(totals.calls).text, units_count(totals.functions_run).text,
+                   units_count(totals.functions).text, plural(totals.functions));
+    if (totals.blocks > 0)
+        print_fact(stream, STYLE_BOLD, "Blocks", "%s entered; %s of %s block%s ran (%s)",
+                   units_count(totals.entries).text, units_count(totals.blocks_run).text,
+                   units_count(totals.blocks).text, plural(totals.blocks),
+                   units_percent(totals.blocks_run, totals.blocks).text);
+    if (totals.edge_functions > 0)
+        print_fact(stream, STYLE_BOLD, "Edges", "counted in %s function%s; --json lists them",
+                   units_count(totals.edge_functions).text, plural(totals.edge_functions));
+    if (source->frame_count > 0)
+        print_fact(stream, STYLE_BOLD, "Frames", "%s marked, %s on average; see --slowest",
+                   units_count(source->frame_count).text,
+                   units_duration(source->frame_ns / source->frame_count).text);
+}
+
+static void print_flawed_samples(FILE *stream, const profile *source, const char *label,
+                                 uint64_t samples, const char *flaw)
+{
+    if (samples > 0)
+        print_fact(stream, STYLE_YELLOW, label, "%s sample%s (%s) %s", units_count(samples).text,
+                   plural(samples), units_percent(samples, source->time.samples).text, flaw);
+}
+
+static void print_gaps(FILE *stream, const profile *source)
+{
+    if (!source->complete)
+        print_fact(stream, STYLE_YELLOW, "Cut end", "%s", source->cut_reason);
+    if (source->lost_events > 0)
+        print_fact(
+            stream, STYLE_YELLOW, "Lost", "%s event%s (%s)", units_count(source->lost_events).text,
+            plural(source->lost_events),
+            units_percent(source->lost_events, source->lost_events + source->event_count).text);
+    uint64_t stackless = 0;
+    for (size_t index = 0; index < source->stacks.count; index++)
+        stackless +=
+            source->stacks.items[index].depth == 0 ? source->stacks.items[index].samples : 0;
+    print_flawed_samples(stream, source, "Unresolved", source->unresolved_samples,
+                         source->complete ? "with a frame in no known function, shown as ?"
+                                          : "with a frame that was not named before the cut");
+    print_flawed_samples(stream, source, "Cut stacks", source->cut_stack_samples,
+                         "too deep to keep their outermost frames");
+    print_flawed_samples(stream, source, "No stack", stackless, "without any frame");
+}
+
+void report_print_summary(FILE *stream, const profile *source)
+{
+    print_recording(stream, source);
+    print_samples(stream, source);
+    print_counts(stream, source);
+    print_gaps(stream, source);
+}

@@ -1,0 +1,23 @@
+/* A profile as the text of `blockpipe report`. */
+#ifndef SERVER_REPORT_REPORT_TEXT_H
+#define SERVER_REPORT_REPORT_TEXT_H
+
+#include "server/report/ranking.h"
+#include "server/report/table.h"
+
+/* What was recorded, and what is missing from it. */
+void report_print_summary(FILE *stream, const profile *source);
+
+/* Functions, blocks, inlining sites and threads, with at most `top` functions and about half as
+ * many of the others. */
+void report_print_tables(FILE *stream, const profile *source, ranking_order order, size_t top);
+
+/* Puts two cells, a share and a time, which are empty for no time. */
+void report_put_time_cells(text_table *table, uint64_t ns, uint64_t whole_ns);
+
+/* Puts a row's last two cells: the function's name, and its module with the line unless that is
+ * 0. `note` is appended. */
+void report_put_function_cells(text_table *table, const profile *source, uint32_t function,
+                               uint32_t line, const char *note);
+
+#endif
