@@ -1,0 +1,159 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "server/cli/guard_options.h"
+#include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
+#include "server/web/server.h"
+#include "transport/websocket_listener.h"
+
+#define DEFAULT_PORT 8088
+#define PORT_NOT_GIVEN UINT64_MAX
+#define DEFAULT_MAX_SIZE_BYTES (UINT64_C(1) << 30)
+
+static const int stop_signals[] = {SIGINT, SIGTERM};
+
+typedef struct {
+    const char *bind;
+    uint64_t port;
+    cli_guard guard;
+    cli_sources sources;
+    web_options options;
+    uv_loop_t loop;
+    uv_signal_t signals[BP_COUNT_OF(stop_signals)];
+    web_server *server;
+} serve_state;
+
+static void add_options(cli_parser *parser, serve_state *self)
+{
+    cli_add(parser,
+            (cli_option){"port", .value_name = "N", .count = &self->port, .most = UINT16_MAX,
+                         .help = "the port; 0 takes a free one (default: 8088 if free)"});
+    cli_add(parser, (cli_option){"bind", .value_name = "ADDRESS", .text = &self->bind,
+                                 .help = "the IP address to listen on (default 127.0.0.1)"});
+    cli_add(parser, (cli_option){"auto-attach", .flag = &self->options.auto_attach,
+                                 .help = "record every provider from the moment it connects"});
+    cli_add(parser, (cli_option){"max-size", .value_name = "SIZE",
+                                 .size_bytes = &self->options.max_size_bytes, .least = 1024,
+                                 .help = "stop a recording at this size (default 1G)"});
+    cli_add_sources(parser, &self->sources);
+    cli_add_guard(parser, &self->guard);
+}
+
+/* Each provider that is recorded takes three descriptors. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int listen_on(serve_state *self, uint64_t port, bp_error *error)
+{
+    bool needs_brackets = strchr(self->bind, ':') && self->bind[0] != '[';
+    bp_buffer address = {0};
+    bp_buffer_printf(&address, needs_brackets ? "tcp://[%s]:%" PRIu64 : "tcp://%s:%" PRIu64,
+                     self->bind, port);
+    self->options.address = bp_buffer_text(&address);
+    int status = web_server_create(&self->loop, &self->options, &self->server, error);
+    if (status == UV_EADDRINUSE)
+        bp_fail(error, status, "port %" PRIu64 " is in use; choose another with --port", port);
+    bp_buffer_fini(&address);
+    return status;
+}
+
+static int start_listening(serve_state *self, bp_error *error)
+{
+    if (self->port != PORT_NOT_GIVEN)
+        return listen_on(self, self->port, error);
+    int status = listen_on(self, DEFAULT_PORT, error);
+    return status == UV_EADDRINUSE ? listen_on(self, 0, error) : status;
+}
+
+static void announce(const bp_http_server *http)
+{
+    const bp_http_guard *guard = &bp_http_server_options(http)->guard;
+    bp_buffer token = {0}, url = {0};
+    bp_http_put_encoded(&token, guard->token);
+    printf("http://%s/?token=%s\n", bp_http_server_listener(http)->address, bp_buffer_text(&token));
+    fflush(stdout);
+    bp_websocket_put_url(&url, http, WEB_PROVIDER_PATH);
+    cli_note("Open that address in a browser. Providers connect to %s", bp_buffer_text(&url));
+    if (guard->exposed)
+        cli_warn("other machines can reach this port, and its traffic is not encrypted");
+    cli_note("Ctrl+C stops the server and discards what was not downloaded.");
+    bp_buffer_fini(&token);
+    bp_buffer_fini(&url);
+}
+
+static void on_stop_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    uv_stop(handle->loop);
+}
+
+/* Afterwards the signals end the process again, should a worker be slow to finish. */
+static void run_until_signal(serve_state *self)
+{
+    for (size_t index = 0; index < BP_COUNT_OF(stop_signals); index++) {
+        uv_signal_init(&self->loop, &self->signals[index]);
+        uv_signal_start(&self->signals[index], on_stop_signal, stop_signals[index]);
+    }
+    announce(web_server_http(self->server));
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    for (size_t index = 0; index < BP_COUNT_OF(stop_signals); index++)
+        uv_close((uv_handle_t *)&self->signals[index], NULL);
+}
+
+static int serve(serve_state *self, const char *path, bp_error *error)
+{
+    int status = start_listening(self, error);
+    if (status < 0)
+        return status;
+    if (path)
+        status = web_server_open_file(self->server, path, error);
+    if (status == 0)
+        run_until_signal(self);
+    web_server_destroy(self->server);
+    return status;
+}
+
+static int run(cli_parser *parser)
+{
+    serve_state self = {.bind = "127.0.0.1",
+                        .port = PORT_NOT_GIVEN,
+                        .options.max_size_bytes = DEFAULT_MAX_SIZE_BYTES};
+    add_options(parser, &self);
+    if (!cli_parse(parser, 0, 1) || !cli_check_sources(parser, &self.sources) ||
+        !cli_check_guard(parser, &self.guard))
+        return parser->status;
+    self.options.http = self.guard.http;
+    self.options.sources = self.sources.paths;
+    raise_descriptor_limit();
+    int status = uv_loop_init(&self.loop);
+    if (status < 0)
+        return cli_fail("cannot start: %s", uv_strerror(status));
+    bp_error error;
+    status = serve(&self, parser->operands.count ? parser->operands.items[0] : NULL, &error);
+    uv_run(&self.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self.loop);
+    return status < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
+}
+
+const cli_command serve_command = {
+    .name = "serve",
+    .summary = "watch processes and traces in a web page",
+    .usage = "[FILE] [--port N]",
+    .description =
+        "Serves a page that attaches to local processes and connected providers, shows\n"
+        "their profiles live, and opens trace files. It first prints the page's address,\n"
+        "which holds the access token. Providers connect by WebSocket to /diagnostics,\n"
+        "and /debug/pprof/profile?seconds=N&pid=P answers scrapers.",
+    .examples = "blockpipe serve\n"
+                "blockpipe serve app.nettrace --source-root ~/src/app\n"
+                "blockpipe serve --port 8088 --token-file token.txt",
+    .run = run,
+};

@@ -1,0 +1,84 @@
+/* What the page's side bar lists. */
+#include "server/live/processes.h"
+#include "server/web/routes.h"
+#include "transport/websocket_listener.h"
+
+static int write_processes(const web_job *job, FILE *answer, bp_error *error)
+{
+    (void)job, (void)error;
+    live_processes processes = {0};
+    live_list_processes(&processes);
+    json_writer json = {.stream = answer};
+    json_begin_array(&json, NULL);
+    for (size_t index = 0; index < processes.count; index++) {
+        json_begin_object(&json, NULL);
+        json_put_count(&json, "pid", processes.items[index].pid);
+        json_put_text(&json, "runtime", processes.items[index].runtime);
+        json_put_text(&json, "command", processes.items[index].command);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    live_processes_fini(&processes);
+    return 0;
+}
+
+void web_get_processes(web_call *call)
+{
+    web_job_start(web_job_create(call, NULL, write_processes));
+}
+
+static void put_peer(json_writer *json, const live_peer *peer)
+{
+    const live_identity *identity = live_target_identity(peer->target);
+    json_begin_object(json, NULL);
+    json_put_count(json, "id", peer->id);
+    json_put_count(json, "pid", identity->pid);
+    json_put_text(json, "runtime", identity->runtime);
+    json_put_text(json, "command", identity->command);
+    json_put_text(json, "origin", peer->label);
+    json_end_object(json);
+}
+
+static void put_recording(json_writer *json, const web_recording *recording)
+{
+    static const char *const states[] = {[WEB_ATTACHING] = "attaching",
+                                         [WEB_RECORDING] = "recording",
+                                         [WEB_STOPPING] = "stopping",
+                                         [WEB_FINISHED] = "finished",
+                                         [WEB_FAILED] = "failed"};
+    json_begin_object(json, NULL);
+    json_put_count(json, "id", recording->id);
+    json_put_text(json, "state", states[recording->state]);
+    json_put_text(json, "title", recording->title);
+    json_put_text(json, "runtime", recording->runtime);
+    json_put_text(json, "message", recording->message);
+    json_put_measured(json, "pid", recording->pid != 0, recording->pid);
+    json_put_measured(json, "peer", recording->peer != 0, recording->peer);
+    json_put_count(json, "bytes", recording->size);
+    json_end_object(json);
+}
+
+static void put_state(json_writer *json, const void *subject)
+{
+    const web_server *server = subject;
+    bp_buffer url = {0};
+    bp_websocket_put_url(&url, server->http, WEB_PROVIDER_PATH);
+    json_put_text(json, "provider_url", bp_buffer_text(&url));
+    bp_buffer_fini(&url);
+
+    json_begin_array(json, "peers");
+    const live_peer *peer;
+    for (size_t position = 0; (peer = live_hub_next(server->hub, &position));)
+        put_peer(json, peer);
+    json_end_array(json);
+
+    json_begin_array(json, "recordings");
+    for (size_t index = 0; index < server->recordings.count; index++)
+        put_recording(json, server->recordings.items[index]);
+    json_end_array(json);
+}
+
+void web_get_state(web_call *call)
+{
+    web_respond_json(call, put_state, call->server);
+}

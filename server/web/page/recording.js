@@ -1,0 +1,181 @@
+// The recording that is on show: keeps its four panels up to date and in step with each other.
+import { FlameGraph } from "../../export/flamegraph.js";
+import { getSource, getView, isLive, reasonFor, Refusal } from "./api.js";
+import { byId, element, fieldById, reconcile, setText, showText } from "./dom.js";
+import { FunctionTable, keyOf } from "./functions.js";
+import { showHeader } from "./header.js";
+import { clearSource, showSource } from "./source.js";
+import { Timeline } from "./timeline.js";
+
+/** @import {Format, FunctionRow, Query, Recording, View} from "./api.js" */
+
+// Each update reads the whole trace, so a long recording updates less often.
+const REST_FOR_EACH_BUSY_MS = 3;
+
+export class RecordingView {
+  /** @type {Recording | null} */
+  #recording = null;
+  /** @type {View | null} */
+  #view = null;
+  /** @type {string | null} */
+  #failure = null;
+  /** @type {FunctionRow | null} the user's choice; without one the hottest function is shown */
+  #chosen = null;
+  #revealedKey = "";
+  #loaded = { query: "", bytes: -1 };
+  #loading = false;
+  #restUntilMs = 0;
+  #sourceRequests = 0;
+
+  #table = new FunctionTable((row) => this.#choose(row));
+  #timeline = new Timeline(() => this.#refresh());
+  #flame = this.#createFlameGraph();
+  #onDownload;
+
+  /** @param {(format: Format) => void} onDownload */
+  constructor(onDownload) {
+    this.#onDownload = onDownload;
+    byId("thread").onchange = () => this.#refresh();
+  }
+
+  /** @returns {Query} the recording and the part of it that is selected */
+  get query() {
+    const thread = fieldById("thread").value || undefined;
+    return { recording: this.#recording?.id, thread, ...this.#timeline.range };
+  }
+
+  /** @param {Recording | null} recording */
+  show(recording) {
+    if (recording?.id !== this.#recording?.id) this.#reset();
+    this.#recording = recording;
+    byId("recording").hidden = !recording;
+    this.#showFrame();
+    this.#refresh();
+  }
+
+  /** The flame graph is a canvas, which does not follow a change of colours by itself. */
+  repaint() {
+    if (this.#view) this.#flame.setData(this.#view.flame);
+  }
+
+  #createFlameGraph() {
+    return new FlameGraph(byId("flame"), {
+      onSelect: ({ name, module, line }) => {
+        const row = this.#view?.functions.find(
+          (one) => one.name === name && one.module === module && one.line === (line ?? 0),
+        );
+        if (row) this.#choose(row);
+      },
+    });
+  }
+
+  #reset() {
+    this.#view = this.#failure = this.#chosen = null;
+    this.#revealedKey = "";
+    this.#loaded = { query: "", bytes: -1 };
+    this.#sourceRequests++;
+    this.#timeline.reset();
+    this.#flame.destroy();
+    this.#flame = this.#createFlameGraph();
+    fieldById("filter").value = "";
+    byId("thread").replaceChildren();
+    clearSource();
+    document.title = "Blockpipe";
+  }
+
+  /** @param {Recording} recording */
+  #placeholder(recording) {
+    if (recording.state === "failed") return `Could not attach: ${recording.message}`;
+    if (this.#failure && !isLive(recording)) return this.#failure;
+    if (this.#view) return null;
+    return isLive(recording) ? "Waiting for the first data…" : "Reading the trace…";
+  }
+
+  #showFrame() {
+    if (!this.#recording) return;
+    const placeholder = this.#placeholder(this.#recording);
+    showHeader(this.#recording, this.#view, this.#onDownload);
+    showText(byId("waiting"), placeholder);
+    byId("panels").hidden = placeholder !== null;
+    byId("download-scope").hidden = !this.#timeline.range && !this.query.thread;
+  }
+
+  async #refresh() {
+    const recording = this.#recording;
+    if (!recording?.bytes || this.#loading) return;
+    const wanted = { query: JSON.stringify(this.query), bytes: recording.bytes };
+    const isResting = isLive(recording) && performance.now() < this.#restUntilMs;
+    if (wanted.query === this.#loaded.query && (wanted.bytes === this.#loaded.bytes || isResting)) {
+      return;
+    }
+    const startMs = performance.now();
+    this.#loading = true;
+    const result = await getView(this.query).catch((error) => /** @type {Error} */ (error));
+    this.#loading = false;
+    if (result instanceof Error && !(result instanceof Refusal)) return;
+    if (wanted.query === JSON.stringify(this.query)) {
+      this.#loaded = wanted;
+      this.#failure = result instanceof Refusal ? result.message : null;
+      if (result instanceof Refusal) this.#showFrame();
+      else this.#showView(result);
+    }
+    this.#restUntilMs = performance.now() + REST_FOR_EACH_BUSY_MS * (performance.now() - startMs);
+    this.#refresh();
+  }
+
+  /** @param {View} view */
+  #showView(view) {
+    this.#view = view;
+    this.#showFrame();
+    byId("panels").classList.toggle("unsampled", view.samples === null);
+    if (!this.query.thread) this.#showThreads(view);
+    this.#timeline.show(view.timeline);
+    this.#flame.setData(view.flame);
+    this.#table.show(view);
+    this.#loadSource();
+  }
+
+  /** @param {View} view */
+  #showThreads(view) {
+    byId("thread").hidden = view.threads.length < 2;
+    reconcile(byId("thread"), [{ id: "", name: "All threads" }, ...view.threads], {
+      key: (thread) => thread.id,
+      create: () => element("option"),
+      update(option, thread) {
+        option.value = thread.id;
+        setText(option, thread.name || `Thread ${thread.id}`);
+      },
+    });
+  }
+
+  /** @param {FunctionRow} row */
+  #choose(row) {
+    this.#chosen = row;
+    this.#revealedKey = "";
+    this.#table.highlight(row);
+    this.#loadSource();
+  }
+
+  /** The first choice sticks once it has been made, so that the source does not jump about. */
+  #chooseHottest() {
+    const rows = this.#view?.functions.filter((row) => row.line > 0 || row.blocks) ?? [];
+    /** @param {FunctionRow} row */
+    const heat = (row) => row.self_ns ?? row.blocks ?? row.calls ?? 0;
+    const [hottest] = rows.sort((left, right) => heat(right) - heat(left));
+    if (hottest) this.#choose(hottest);
+    else showText(byId("source-note"), "No function here has source lines.");
+  }
+
+  async #loadSource() {
+    const chosen = this.#chosen;
+    if (!chosen) return this.#chooseHottest();
+    const request = ++this.#sourceRequests;
+    const { path, hash, line } = chosen;
+    const source = await getSource({ ...this.query, path, hash, line }).catch((error) =>
+      error instanceof Refusal ? { note: reasonFor(error), sampled_ns: 0, lines: [] } : null,
+    );
+    if (!source || request !== this.#sourceRequests) return;
+    showSource(chosen, source, this.#revealedKey !== keyOf(chosen));
+    this.#revealedKey = keyOf(chosen);
+  }
+}

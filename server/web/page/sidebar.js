@@ -1,0 +1,84 @@
+// The lists of recordings, local processes and connected providers.
+import { isLive } from "./api.js";
+import { byId, element, reconcile, setText } from "./dom.js";
+import { size, withoutFolders } from "./units.js";
+
+/** @import {Process, Query, Recording, State} from "./api.js" */
+/**
+ * @typedef {object} Entry
+ * @property {string} key
+ * @property {string} name
+ * @property {(string | null)[]} details
+ * @property {"attach" | "live" | "failed" | "none"} mark
+ * @property {boolean} current
+ * @property {() => void} choose
+ */
+/** @typedef {{show: (id: number) => void, attach: (target: Query) => void}} Actions */
+
+const MARKS = { attach: "Attach", live: "● Live", failed: "Failed", none: "" };
+
+/**
+ * @param {HTMLElement} item
+ * @param {Entry} entry
+ */
+function updateEntry(item, entry) {
+  const button = /** @type {HTMLElement} */ (item.firstElementChild);
+  const [name, detail, mark] = button.children;
+  setText(name, withoutFolders(entry.name));
+  setText(detail, entry.details.filter(Boolean).join(" · "));
+  setText(mark, MARKS[entry.mark]);
+  mark.setAttribute("data-kind", entry.mark);
+  button.title = entry.name;
+  button.ariaCurrent = String(entry.current);
+  button.onclick = entry.choose;
+}
+
+/**
+ * @param {string} id
+ * @param {Entry[]} entries
+ */
+function fill(id, entries) {
+  const parts = () => ["name", "detail", "mark"].map((className) => element("span", { className }));
+  reconcile(byId(id), entries, {
+    key: (entry) => entry.key,
+    create: () => element("li", {}, element("button", {}, ...parts())),
+    update: updateEntry,
+  });
+}
+
+/**
+ * @param {State} state
+ * @param {Process[]} processes
+ * @param {number | null} shownId
+ * @param {Actions} actions
+ */
+export function showSidebar(state, processes, shownId, actions) {
+  const live = state.recordings.filter(isLive);
+
+  /** @type {(recording: Recording) => Entry} */
+  const recordingEntry = (recording) => ({
+    key: String(recording.id),
+    name: recording.title,
+    details: [recording.runtime, size(recording.bytes)],
+    mark: isLive(recording) ? "live" : recording.state === "failed" ? "failed" : "none",
+    current: recording.id === shownId,
+    choose: () => actions.show(recording.id),
+  });
+
+  /** @type {(target: Process, kind: "pid" | "peer", id: number, origin?: ?string) => Entry} */
+  const targetEntry = (target, kind, id, origin) => {
+    const running = live.find((recording) => recording[kind] === id);
+    return {
+      key: String(id),
+      name: target.command || target.runtime,
+      details: [target.runtime, origin ?? `pid ${target.pid}`],
+      mark: running ? "live" : "attach",
+      current: false,
+      choose: () => (running ? actions.show(running.id) : actions.attach({ [kind]: id })),
+    };
+  };
+
+  fill("recordings", state.recordings.map(recordingEntry).reverse());
+  fill("processes", processes.map((process) => targetEntry(process, "pid", process.pid)));
+  fill("peers", state.peers.map((peer) => targetEntry(peer, "peer", peer.id, peer.origin)));
+}

@@ -1,0 +1,37 @@
+/* The routes, by the file that holds them. Each answers its call, at once or later. */
+#ifndef SERVER_WEB_ROUTES_H
+#define SERVER_WEB_ROUTES_H
+
+#include "server/web/job.h"
+
+typedef void web_recording_route(web_call *call, web_recording *recording);
+
+/* assets.c */
+web_route web_get_page, web_get_asset;
+
+/* overview.c */
+web_route web_get_processes, web_get_state;
+
+/* attach.c */
+web_route web_post_attach;
+web_recording_route web_post_stop, web_post_discard;
+void web_on_arrival(void *server, const live_peer *peer);
+
+/* Attaches to what the parameters pid, name or peer say, with the `interval` and `counts` that
+ * they give. Gives an unlisted recording, or NULL after failing the call. */
+web_recording *web_attach(web_call *call, live_counts default_counts);
+
+/* Answers with the recording's id. */
+void web_respond_listed(web_call *call, web_recording *recording);
+
+/* upload.c */
+web_route web_post_trace;
+
+/* view.c, source_view.c, download.c */
+web_recording_route web_get_view, web_get_source, web_get_download;
+void web_send_export(web_job *job, const export_format *format);
+
+/* scrape.c */
+web_route web_get_samples, web_get_executions;
+
+#endif

@@ -1,0 +1,18 @@
+/* What the routes of this folder share. */
+#ifndef SERVER_WEB_STATE_H
+#define SERVER_WEB_STATE_H
+
+#include "server/live/hub.h"
+#include "server/web/server.h"
+
+struct web_server {
+    uv_loop_t *loop;
+    web_options options;
+    bp_http_server *http;
+    live_hub *hub;
+    BP_ARRAY(struct web_call *) calls;           /* requests that wait for their answer */
+    BP_ARRAY(struct web_recording *) recordings; /* those that the page lists, the oldest first */
+    uint64_t last_recording_id;
+};
+
+#endif
