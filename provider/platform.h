@@ -93,8 +93,12 @@ void bp_loop_destroy(bp_loop *loop); /* after its streams */
 bp_transport bp_loop_transport(bp_loop *loop);
 int bp_loop_descriptor(bp_loop *loop);
 
-/* Calls the handlers that are due, without blocking. Gives how long the next call may wait. */
-uint64_t bp_loop_run(bp_loop *loop);
+/* Calls the handlers that are due, without blocking. */
+void bp_loop_run(bp_loop *loop);
+
+/* How long the next run may be put off if nothing arrives; 0 if streams were set up since the last.
+ */
+uint64_t bp_loop_patience(bp_loop *loop);
 
 /* Sleeps until bp_loop_run() has work, which gives true, or the time is over. Any thread. */
 bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns);

@@ -1,0 +1,217 @@
+#include "provider/catalog.h"
+
+#include <stdio.h>
+
+enum { FULL_RECORD_BYTES = 16 << 10, MODULE_DESCRIBED = 1, MODULE_NAMED = 2, MODULE_RUN_DOWN = 4 };
+enum { WORK_PER_FUNCTION = 1500, WORK_PER_TABLE_ENTRY = 40, WORK_PER_NEW_COUNTER = 8 };
+
+#define FIRST_METHOD_TOKEN 0x06000001U
+
+/* ---- Shadows ---- */
+
+static bp_shadow *add_shadow(bp_session *session, const bp_page *page)
+{
+    const bp_allocator *allocator = session->provider->allocator;
+    size_t copies = session->request.counts == BP_COUNTS_NONE ? 0 : 1 + session->request.totals;
+    bp_shadow *shadow =
+        bp_allocate(allocator, sizeof *shadow + page->capacity * (copies * sizeof(uint64_t) + 1));
+    if (!shadow || !bp_map_put_pointer(&session->shadows, page->id, shadow)) {
+        bp_free(allocator, shadow);
+        bp_session_lack_memory(session);
+        return NULL;
+    }
+    uint64_t *values = (uint64_t *)(shadow + 1);
+    shadow->reported = copies > 0 ? values : NULL;
+    shadow->baseline = copies > 1 ? values + page->capacity : NULL;
+    shadow->marks = (uint8_t *)(values + copies * page->capacity);
+    shadow->first_counter = session->next_counter;
+    session->next_counter += page->capacity;
+    session->last_shadowed_page = page->id;
+    session->provider->work_left -= (int64_t)(copies * page->capacity) * WORK_PER_NEW_COUNTER;
+    return shadow;
+}
+
+bp_shadow *bp_catalog_shadow(bp_session *session, const bp_page *page)
+{
+    bp_shadow *shadow = bp_map_find_pointer(&session->shadows, page->id);
+    if (shadow || session->request.counts == BP_COUNTS_NONE)
+        return shadow ? shadow : add_shadow(session, page);
+    /* Counter numbers must rise with the pages, so the earlier ones come first. */
+    const bp_registry *registry = &session->provider->registry;
+    size_t index = bp_registry_find_page(registry, session->last_shadowed_page + 1);
+    do
+        shadow = add_shadow(session, registry->pages.items[index]);
+    while (shadow && registry->pages.items[index++] != page);
+    return shadow;
+}
+
+void bp_catalog_forget_page(bp_provider *provider, const bp_page *page)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        bp_free(provider->allocator, bp_map_find_pointer(&session->shadows, page->id));
+        bp_map_remove(&session->shadows, page->id);
+    }
+}
+
+void bp_catalog_forget_module(const bp_module *module)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(module->provider, session));)
+        bp_map_remove(&session->modules, module->id);
+}
+
+void bp_catalog_fini(bp_session *session)
+{
+    size_t position = 0;
+    for (const bp_map_entry *entry; (entry = bp_map_next(&session->shadows, &position));)
+        bp_free(session->provider->allocator, bp_map_entry_pointer(entry));
+    bp_map_fini(&session->shadows);
+    bp_map_fini(&session->modules);
+    bp_buffer_fini(&session->records);
+}
+
+/* Sets a module's mark, and says whether it was new. */
+static bool mark_module(bp_session *session, const bp_module *module, uint64_t mark)
+{
+    uint64_t *marks = bp_map_insert(&session->modules, module->id);
+    if (!marks)
+        bp_session_lack_memory(session);
+    if (!marks || (*marks & mark))
+        return false;
+    *marks |= mark;
+    return true;
+}
+
+/* ---- Blockpipe's records ---- */
+
+void bp_catalog_flush_records(bp_session *session)
+{
+    if (session->records.size == 0 && !session->records.failed)
+        return;
+    bp_write_packed_record(&session->writer, bp_now_ns(session->provider), &session->records);
+    bp_buffer_clear(&session->records);
+    if (session->records.capacity > 4 * FULL_RECORD_BYTES)
+        bp_buffer_fini(&session->records);
+}
+
+void bp_catalog_add_record(bp_session *session, const Bp__Record *record)
+{
+    bp_record_pack(&session->records, record);
+    if (session->records.size >= FULL_RECORD_BYTES)
+        bp_catalog_flush_records(session);
+}
+
+static void describe_module(bp_session *session, const bp_module *module)
+{
+    Bp__Module described = BP__MODULE__INIT;
+    described.id = module->id;
+    described.path = module->path;
+    described.name = module->name;
+    described.source_hash = module->source_hash;
+    if (module->debug_id)
+        described.debug_id = (ProtobufCBinaryData){BP_DEBUG_ID_BYTES, module->debug_id};
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_modules = 1;
+    record.modules = (Bp__Module *[]){&described};
+    bp_catalog_add_record(session, &record);
+}
+
+static void describe_function(bp_session *session, const bp_shadow *shadow,
+                              const bp_function *function)
+{
+    uint32_t *tables = (uint32_t *)function->tables;
+    Bp__Function described = BP__FUNCTION__INIT;
+    described.id = function->id;
+    described.module = function->module->id;
+    described.name = function->name;
+    described.line = function->line;
+    described.position = function->position;
+    described.code_hash = function->code_hash;
+    described.address = function->address;
+    described.code_size = function->code_size;
+    described.native = (function->flags & BP_FUNCTION_NATIVE) != 0;
+    described.token = function->token;
+    described.counts = (Bp__Counts)bp_request_counts(&session->request, function);
+    if (described.counts != BP__COUNTS__COUNTS_NONE)
+        described.first_counter = shadow->first_counter + function->slot;
+    described.n_block_offsets = described.n_block_kinds = function->block_count;
+    described.n_line_offsets = described.n_line_numbers = function->line_count;
+    described.block_offsets = tables;
+    described.block_kinds = described.block_offsets + function->block_count;
+    described.line_offsets = described.block_kinds + function->block_count;
+    described.line_numbers = described.line_offsets + function->line_count;
+    described.inlined_into = function->inlined_into ? function->inlined_into->id : 0;
+    described.inlined_at = function->inlined_at;
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_functions = 1;
+    record.functions = (Bp__Function *[]){&described};
+    bp_catalog_add_record(session, &record);
+    session->provider->work_left -=
+        WORK_PER_FUNCTION + (function->block_count + function->line_count) * WORK_PER_TABLE_ENTRY;
+}
+
+void bp_catalog_describe(bp_session *session, bp_shadow *shadow, const bp_function *function)
+{
+    if (!shadow || !session->request.records || (shadow->marks[function->slot] & BP_MARK_DESCRIBED))
+        return;
+    shadow->marks[function->slot] |= BP_MARK_DESCRIBED;
+    const bp_function *caller = function->inlined_into;
+    if (caller)
+        bp_catalog_describe(session, bp_catalog_shadow(session, caller->page), caller);
+    if (mark_module(session, function->module, MODULE_DESCRIBED))
+        describe_module(session, function->module);
+    describe_function(session, shadow, function);
+}
+
+/* ---- The standard events ---- */
+
+/* Tools display the last part of the path, so the path is of use only if that is the name. */
+static const char *displayed_path(const bp_module *module)
+{
+    const char *slash = strrchr(module->path, '/');
+    return slash && strcmp(slash + 1, module->name) == 0 ? module->path : module->name;
+}
+
+/* Tools always put a dot before the name, so the module's stem stands as the namespace. */
+static void name_function(bp_session *session, const bp_function *function, bp_writer_moment moment)
+{
+    const bp_module *module = function->module;
+    uint64_t now_ns = bp_now_ns(session->provider);
+    if (mark_module(session, module, moment == BP_WRITER_AT_LOAD ? MODULE_NAMED : MODULE_RUN_DOWN))
+        bp_write_module(&session->writer, now_ns, moment,
+                        &(bp_writer_module){module->id, displayed_path(module), module->debug_id});
+    char stem[BP_MAX_NAME_BYTES + 1];
+    const char *dot = strrchr(module->name, '.');
+    size_t stem_size = dot && dot > module->name ? (size_t)(dot - module->name) : sizeof stem;
+    snprintf(stem, sizeof stem, "%.*s", (int)stem_size, module->name);
+    char signature[32] = "()";
+    if (function->line)
+        snprintf(signature, sizeof signature, "(line %u)", function->line);
+    uint32_t invented_token = FIRST_METHOD_TOKEN + (uint32_t)(function->id % 0xFFFFFF);
+    bp_write_method(&session->writer, now_ns, moment,
+                    &(bp_writer_method){.id = function->id,
+                                        .module = module->id,
+                                        .address = function->address,
+                                        .size = function->code_size,
+                                        .token = function->token ? function->token : invented_token,
+                                        .name_space = stem,
+                                        .name = function->name,
+                                        .signature = signature});
+    session->provider->work_left -= WORK_PER_FUNCTION;
+}
+
+void bp_catalog_introduce(bp_session *session, const bp_function *function)
+{
+    bp_shadow *shadow = bp_catalog_shadow(session, function->page);
+    if (!shadow || (shadow->marks[function->slot] & BP_MARK_NAMED))
+        return;
+    shadow->marks[function->slot] |= BP_MARK_NAMED;
+    bp_catalog_describe(session, shadow, function);
+    bp_catalog_flush_records(session);
+    name_function(session, function, BP_WRITER_AT_LOAD);
+}
+
+void bp_catalog_run_down(bp_session *session, const bp_shadow *shadow, const bp_function *function)
+{
+    if (shadow->marks[function->slot] & BP_MARK_NAMED)
+        name_function(session, function, BP_WRITER_AT_RUNDOWN);
+}

@@ -1,0 +1,59 @@
+/* What one session's reader knows of the code, and telling it more. All under the lock. */
+#ifndef PROVIDER_CATALOG_H
+#define PROVIDER_CATALOG_H
+
+#include "provider/state.h"
+
+/* The low bits of a slot's marks say what its counter counts for the session, as a bp_counts. The
+ * others apply to a function, in its first slot. */
+enum {
+    BP_MARK_COUNTS = 3,
+    BP_MARK_EXAMINED = 4,
+    BP_MARK_DESCRIBED = 8,
+    BP_MARK_NAMED = 16,
+    BP_MARK_APPROXIMATE = 32,
+};
+
+/* A session's view of one page. */
+typedef struct {
+    uint64_t first_counter; /* the number of slot 0 on the wire */
+    uint64_t revision;      /* of the page, when all its functions were last examined */
+    uint64_t *reported;     /* the values up to which it has counted; NULL if it counts nothing */
+    uint64_t *baseline;     /* only if it reports totals */
+    uint8_t *marks;
+} bp_shadow;
+
+/* Creates it if need be. NULL if memory ran out, which cuts the session. */
+bp_shadow *bp_catalog_shadow(bp_session *session, const bp_page *page);
+
+/* Sends the function's record, unless that was done or the session takes no records. */
+void bp_catalog_describe(bp_session *session, bp_shadow *shadow, const bp_function *function);
+
+/* Sends all that a reader needs before a stack with this function in it. */
+void bp_catalog_introduce(bp_session *session, const bp_function *function);
+
+/* Names the function again, as the rundown does, if it was ever named. */
+void bp_catalog_run_down(bp_session *session, const bp_shadow *shadow, const bp_function *function);
+
+/* Records wait in the session, so that many share one event. */
+void bp_catalog_add_record(bp_session *session, const Bp__Record *record);
+void bp_catalog_flush_records(bp_session *session);
+
+void bp_catalog_forget_module(const bp_module *module);
+void bp_catalog_forget_page(bp_provider *provider, const bp_page *page);
+void bp_catalog_fini(bp_session *session);
+
+/* The bytes that wait for the session's reader. */
+static inline size_t bp_session_backlog(const bp_session *session)
+{
+    return session->writer.output.size +
+           (session->stream ? bp_stream_queued_bytes(session->stream) : 0);
+}
+
+/* Makes the pump end the session, marked as cut. */
+static inline void bp_session_lack_memory(bp_session *session)
+{
+    session->cut_reason = "the profiled process ran out of memory";
+}
+
+#endif

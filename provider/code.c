@@ -1,0 +1,164 @@
+/* The public calls on modules and functions. */
+#include <errno.h>
+
+#include "provider/demand.h"
+#include "provider/pump.h"
+#include "provider/session.h"
+#include "provider/snapshot.h"
+
+int bp_module_register(bp_vm *vm, const bp_module_info *info, bp_module **module)
+{
+    bp_module_info given;
+    if (!vm || !module || !bp_read_options(&given, sizeof given, info) || !given.path)
+        return -EINVAL;
+    bp_provider *provider = vm->provider;
+    bp_lock_acquire(provider->lock);
+    bp_module *added =
+        bp_registry_add_module(&provider->registry, provider, vm, &vm->modules, &given);
+    bp_lock_release(provider->lock);
+    if (added)
+        *module = added;
+    return added ? 0 : -ENOMEM;
+}
+
+void bp_module_release(bp_module *module)
+{
+    if (!module)
+        return;
+    bp_provider *provider = module->provider;
+    bp_lock_acquire(provider->lock);
+    bp_registry_release_module(&provider->registry, module);
+    bp_lock_release(provider->lock);
+}
+
+static bool is_valid(const bp_function_info *info)
+{
+    if (!info->name || (info->block_count && !info->blocks) || (info->line_count && !info->lines))
+        return false;
+    for (size_t index = 0; index < info->block_count; index++)
+        if (info->blocks[index].offset >= info->code_size ||
+            (index > 0 && info->blocks[index].offset <= info->blocks[index - 1].offset))
+            return false;
+    for (size_t index = 1; index < info->line_count; index++)
+        if (info->lines[index].offset < info->lines[index - 1].offset)
+            return false;
+    return true;
+}
+
+int bp_function_register(bp_module *module, const bp_function_info *info, bp_function **function)
+{
+    bp_function_info given;
+    if (!module || !function || !bp_read_options(&given, sizeof given, info))
+        return -EINVAL;
+    if (given.block_count > BP_MAX_BLOCKS || given.line_count > BP_MAX_BLOCKS)
+        return -E2BIG;
+    if (!is_valid(&given))
+        return -EINVAL;
+    bp_provider *provider = module->provider;
+    bp_lock_acquire(provider->lock);
+    bp_function *added = bp_registry_add_function(&provider->registry, module, &given);
+    bp_lock_release(provider->lock);
+    if (added)
+        *function = added;
+    return added ? 0 : -ENOMEM;
+}
+
+static size_t inline_depth(const bp_function *function)
+{
+    size_t depth = 0;
+    while ((function = function->inlined_into))
+        depth++;
+    return depth;
+}
+
+int bp_function_inline(bp_function *inlinee, bp_function *caller, uint32_t offset, uint32_t flags,
+                       bp_function **copy)
+{
+    if (!inlinee || !caller || !copy || inlinee->inlined_into || offset >= caller->code_size ||
+        inlinee->module->owner != caller->module->owner)
+        return -EINVAL;
+    if ((flags & BP_INLINE_SKIP_SINGLE_BLOCK) && inlinee->block_count <= 1) {
+        bp_function_mark_approximate(inlinee); /* its calls from this site go uncounted */
+        *copy = NULL;
+        return 0;
+    }
+    bp_provider *provider = inlinee->module->provider;
+    bp_function *added = inlinee;
+    bp_lock_acquire(provider->lock);
+    if ((flags & BP_INLINE_BY_SITE) && inline_depth(caller) < BP_MAX_INLINE_DEPTH)
+        added = bp_registry_add_copy(&provider->registry, inlinee, caller, offset);
+    else
+        inlinee->registrations++;
+    bp_lock_release(provider->lock);
+    if (added)
+        *copy = added;
+    return added ? 0 : -ENOMEM;
+}
+
+void bp_function_release(bp_function *function)
+{
+    if (!function)
+        return;
+    bp_provider *provider = function->module->provider;
+    const bp_registry *registry = &provider->registry;
+    int saved_errno = errno;
+    bp_lock_acquire(provider->lock);
+    bool was_calm = registry->released_bytes <= BP_HURRIED_RETAINED_BYTES;
+    bp_registry_release_function(&provider->registry, function);
+    if (provider->session_count == 0)
+        bp_pump_free_unused(provider);
+    else if (was_calm && registry->released_bytes > BP_HURRIED_RETAINED_BYTES)
+        bp_wake_pump(provider);
+    bool must_help = registry->released_bytes > BP_MAX_RETAINED_BYTES;
+    bp_lock_release(provider->lock);
+    /* A program that unloads faster than the pump follows pays for that itself. */
+    if (must_help)
+        bp_pump_try_turn(provider);
+    errno = saved_errno;
+}
+
+uint64_t *bp_function_counters(bp_function *function)
+{
+    return &function->page->counters[function->slot];
+}
+
+bp_counts bp_function_counts(const bp_function *function)
+{
+    bp_provider *provider = function->module->provider;
+    bp_counts most = BP_COUNTS_NONE;
+    bp_lock_acquire(provider->lock);
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (bp_session_needs_probes(session) && session->request.counts > most &&
+            bp_request_counts(&session->request, function) != BP_COUNTS_NONE)
+            most = session->request.counts;
+    bp_lock_release(provider->lock);
+    return most;
+}
+
+static void mark_approximate(bp_function *function)
+{
+    if (!(function->flags & BP_FUNCTION_APPROXIMATE))
+        function->page->revision++;
+    function->flags |= BP_FUNCTION_APPROXIMATE;
+}
+
+void bp_function_left_early(bp_function *function, uint32_t offset)
+{
+    bp_provider *provider = function->module->provider;
+    bp_lock_acquire(provider->lock);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (session->has_baseline && session->state < BP_SESSION_CLOSING &&
+            !session->is_last_scan && session->request.records &&
+            bp_request_counts(&session->request, function) == BP_COUNTS_BLOCKS &&
+            !bp_snapshot_note_exit(session, function, offset))
+            mark_approximate(function);
+    bp_lock_release(provider->lock);
+}
+
+void bp_function_mark_approximate(bp_function *function)
+{
+    bp_provider *provider = function->module->provider;
+    bp_lock_acquire(provider->lock);
+    mark_approximate(function);
+    bp_lock_release(provider->lock);
+}

@@ -1,0 +1,111 @@
+#include "provider/demand.h"
+
+static bool is_outside(const bp_vm *vm)
+{
+    for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
+        if (!__atomic_load_n(&track->is_outside, __ATOMIC_RELAXED))
+            return false;
+    return bp_next_track(vm, NULL) != NULL;
+}
+
+static void interrupt(bp_vm *vm, uint32_t wants)
+{
+    if (vm->wants == 0)
+        vm->wanted_since_ns = bp_platform_now_ns();
+    __atomic_store_n(&vm->wants, vm->wants | wants, __ATOMIC_RELAXED);
+    vm->options.interrupt(vm->options.user);
+}
+
+uint64_t bp_demand_ask(bp_provider *provider, uint32_t wants)
+{
+    provider->last_question++;
+    for (bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
+        uint32_t useless = (vm->options.refresh_counters ? 0 : BP_WANT_COUNTERS) |
+                           (vm->options.heap_bytes ? 0 : BP_WANT_HEAP);
+        if (wants & ~useless) {
+            vm->asked = provider->last_question;
+            interrupt(vm, wants & ~useless);
+        }
+    }
+    return provider->last_question;
+}
+
+static void start_timelines(const bp_provider *provider)
+{
+    uint64_t now_ns = bp_now_ns(provider);
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
+            track->covered_ns = now_ns;
+}
+
+uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
+{
+    bp_probes probes = {0};
+    bool is_sampling = false;
+    provider->wants_marks = false;
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        const bp_request *request = &session->request;
+        is_sampling |= request->interval_ns && session->state >= BP_SESSION_RUNNING &&
+                       session->state <= BP_SESSION_SETTLING;
+        if (!bp_session_needs_probes(session))
+            continue;
+        provider->wants_marks |= request->records;
+        if (request->counts > probes.counts)
+            probes.counts = request->counts;
+        if (request->interval_ns && (!probes.samples || request->interval_ns < probes.interval_ns))
+            probes.interval_ns = request->interval_ns;
+        probes.samples = probes.interval_ns != 0;
+    }
+    if (probes.samples && !is_sampling)
+        start_timelines(provider);
+    probes.sample_points = provider->options.driver == BP_DRIVER_HOST &&
+                           !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
+                           (!bp_platform_is_event_driven || provider->session_count > 0);
+    provider->probes = probes;
+    return bp_demand_ask(provider, wants | BP_WANT_PROBES);
+}
+
+uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question)
+{
+    uint64_t deadline_ns = 0;
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
+        if (vm->answered >= bp_earlier(question, vm->asked))
+            continue;
+        /* One that is in the middle of answering is not blocked, however slow it may be. */
+        if (vm->is_answering)
+            return BP_NEVER;
+        if (!is_outside(vm) || vm->options.refresh_counters)
+            deadline_ns = bp_later(deadline_ns, vm->wanted_since_ns +
+                                                    vm->options.answer_timeout_ms * BP_MILLISECOND);
+    }
+    return deadline_ns;
+}
+
+bool bp_demand_has_refreshing_vm(const bp_provider *provider)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        if (vm->options.refresh_counters)
+            return true;
+    return false;
+}
+
+void bp_demand_tick(bp_provider *provider)
+{
+    for (bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
+        if (vm->options.sampling == BP_SAMPLE_ON_OWN_TIMER)
+            continue;
+        for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
+            __atomic_store_n(&track->sampler.threshold, INT32_MAX, __ATOMIC_RELAXED);
+        if (vm->options.sampling == BP_SAMPLE_ON_INTERRUPT && !(vm->wants & BP_WANT_SAMPLES) &&
+            !is_outside(vm))
+            interrupt(vm, BP_WANT_SAMPLES);
+    }
+}
+
+bool bp_demand_needs_ticks(const bp_provider *provider)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        if (vm->options.sampling != BP_SAMPLE_ON_OWN_TIMER)
+            return true;
+    return false;
+}

@@ -1,0 +1,27 @@
+/* Tells VMs what sessions need of them, and follows their answers. All under the lock. */
+#ifndef PROVIDER_DEMAND_H
+#define PROVIDER_DEMAND_H
+
+#include "provider/state.h"
+
+static inline bool bp_session_needs_probes(const bp_session *session)
+{
+    return session->state >= BP_SESSION_SWITCHING && session->state <= BP_SESSION_RUNNING;
+}
+
+/* Interrupts the VMs that have something to do for these BP_WANT_ flags. Gives the question. */
+uint64_t bp_demand_ask(bp_provider *provider, uint32_t wants);
+
+/* Recomputes the probes after a session changed state, and asks for them along with `wants`. */
+uint64_t bp_demand_update(bp_provider *provider, uint32_t wants);
+
+/* By the system's clock, when the VMs that have not answered count as blocked; 0 if all have. */
+uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question);
+
+bool bp_demand_has_refreshing_vm(const bp_provider *provider);
+
+/* Says that a sample is due to every VM that leaves its timing to the provider. */
+void bp_demand_tick(bp_provider *provider);
+bool bp_demand_needs_ticks(const bp_provider *provider);
+
+#endif

@@ -1,0 +1,259 @@
+#include "provider/endpoint.h"
+
+#include <errno.h>
+
+#include "provider/catalog.h"
+#include "provider/demand.h"
+#include "provider/output.h"
+#include "provider/pump.h"
+#include "provider/server.h"
+#include "provider/session.h"
+
+/* A child that inherited `suspend` from a traced parent may be ignored by the tool. */
+#define SUSPEND_LIMIT_NS (5 * BP_SECOND)
+#define SUSPEND_LIMIT_WITH_TOOL_NS (60 * BP_SECOND)
+
+/* At the end, a reader that takes nothing for this long is given up. */
+#define STALL_LIMIT_NS (2 * BP_SECOND)
+#define FINISH_LIMIT_NS (30 * BP_SECOND)
+
+static bp_link providers = {&providers, &providers};
+static bool is_watching_process;
+
+static void take_turn_and_wait(bp_provider *provider)
+{
+    uint64_t wait_ns = bp_pump_turn(provider);
+    if (!bp_platform_is_event_driven &&
+        (provider->session_count || bp_server_is_suspended(provider)))
+        bp_loop_wait(provider->loop, bp_earlier(wait_ns, 10 * BP_MILLISECOND));
+}
+
+/* ---- Opening ---- */
+
+static uint64_t time_from_variable(const bp_provider *provider, const char *name, uint64_t unit_ns,
+                                   uint64_t default_ns)
+{
+    const char *text = bp_platform_variable(name);
+    uint64_t time_ns = default_ns;
+    if (text && !bp_parse_time(text, unit_ns, &time_ns)) {
+        bp_error error;
+        bp_fail(&error, 0, "%s is ignored: write a time such as 500us, 10ms or 2s", name);
+        bp_warn(provider, &error);
+    }
+    return time_ns;
+}
+
+/* A file that is in use belongs to the ancestor from which this process has the variable. */
+static void start_recording(bp_provider *provider)
+{
+    bp_request request;
+    bp_session *session = NULL;
+    bp_error error;
+    int status = bp_request_for_file(
+        &request, provider->allocator, &provider->options, bp_platform_variable("BLOCKPIPE_COUNTS"),
+        time_from_variable(provider, "BLOCKPIPE_INTERVAL", BP_MILLISECOND, 0),
+        bp_platform_variable("BLOCKPIPE_FILTER"));
+    if (status == 0)
+        status = bp_output_open_file(provider, &request, provider->options.output, &session);
+    else
+        bp_request_fini(&request);
+    if (status == 0 || status == -EBUSY)
+        return;
+    bp_fail(&error, status, "cannot record to %s: %s", provider->options.output,
+            status == -EINVAL
+                ? "check BLOCKPIPE_COUNTS (none, calls or blocks) and BLOCKPIPE_FILTER"
+                : strerror(-status));
+    bp_warn(provider, &error);
+}
+
+static void wait_for_resume(bp_provider *provider)
+{
+    uint64_t limit_ns =
+        time_from_variable(provider, "BLOCKPIPE_SUSPEND_LIMIT", BP_SECOND, SUSPEND_LIMIT_NS);
+    uint64_t start_ns = bp_platform_now_ns();
+    while (bp_server_is_suspended(provider) &&
+           bp_platform_now_ns() - start_ns <
+               bp_later(limit_ns, provider->has_had_command ? SUSPEND_LIMIT_WITH_TOOL_NS : 0))
+        take_turn_and_wait(provider);
+}
+
+/* Under pump_lock. The first turn lets a recording ask for its probes before the program goes on.
+ */
+static int start_serving(bp_provider *provider, bool is_child)
+{
+    const char *output = provider->options.output;
+    bp_buffer_clear(&provider->command_line);
+    bp_platform_describe_process(&provider->facts, &provider->command_line);
+    bp_lock_acquire(provider->lock);
+    provider->can_wake = true;
+    bp_demand_update(provider, 0);
+    bp_lock_release(provider->lock);
+    if (output && *output && (!is_child || strstr(output, "{pid}")))
+        start_recording(provider);
+    bp_server_open(provider, !is_child && !bp_platform_is_event_driven);
+    wait_for_resume(provider);
+    const bp_session *first = NULL;
+    do
+        bp_pump_turn(provider);
+    while ((first = bp_next_session(provider, NULL)) && first->state == BP_SESSION_PREPARING);
+    return provider->options.driver == BP_DRIVER_THREAD ? bp_pump_start_thread(provider) : 0;
+}
+
+/* ---- fork() ---- */
+
+static bp_provider *next_provider(const bp_provider *provider)
+{
+    return bp_list_next(&providers, provider ? &provider->link : &providers);
+}
+
+static void lock_all(void)
+{
+    bp_lock_acquire(bp_lock_of_process());
+    for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
+        bp_lock_acquire(provider->pump_lock);
+        bp_lock_acquire(provider->lock);
+    }
+}
+
+static void unlock_all(void)
+{
+    for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
+        bp_lock_release(provider->lock);
+        bp_lock_release(provider->pump_lock);
+    }
+    bp_lock_release(bp_lock_of_process());
+}
+
+/* Most children call exec at once, so all else waits until a VM runs. But a reader sees the end of
+ * its stream only when every copy of the descriptor is closed. */
+static void disown_all(void)
+{
+    for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
+        if (provider->is_forked)
+            continue;
+        bp_server_abandon(provider);
+        bp_output_abandon_all(provider);
+        provider->is_forked = true;
+        provider->can_wake = false;
+        provider->walkers = 0;
+        for (bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+            vm->is_answering = false;
+        bp_demand_ask(provider, BP_WANT_PROBES);
+    }
+    unlock_all();
+}
+
+/* Under pump_lock. Without a loop of its own, a child can only leave the parent's alone. */
+static bool drop_inheritance(bp_provider *provider)
+{
+    bp_thread_forget(provider->allocator, provider->thread);
+    provider->thread = NULL;
+    if (bp_loop_separate(provider->loop) < 0) {
+        provider->loop = NULL;
+        provider->listener = NULL;
+        bp_list_init(&provider->connections);
+        for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+            session->stream = NULL;
+    }
+    bp_server_close(provider);
+    bp_output_close_all(provider, 0);
+    return provider->loop != NULL;
+}
+
+void bp_endpoint_reopen_in_child(bp_provider *provider)
+{
+    bp_lock_acquire(provider->pump_lock);
+    if (__atomic_exchange_n(&provider->is_forked, false, __ATOMIC_RELAXED) && provider->loop &&
+        drop_inheritance(provider) && !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
+        start_serving(provider, true);
+    bp_lock_release(provider->pump_lock);
+}
+
+/* ---- Closing ---- */
+
+static uint64_t progress_of_sessions(const bp_provider *provider)
+{
+    uint64_t progress = provider->session_count;
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        progress += bp_session_backlog(session) +
+                    (session->state < BP_SESSION_CLOSING ? bp_platform_now_ns() : 0);
+    return progress;
+}
+
+static void end_sessions(bp_provider *provider)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        bp_session_stop(session, false);
+    uint64_t start_ns = bp_platform_now_ns();
+    uint64_t progress_ns = start_ns;
+    for (uint64_t before = 0, now_ns = start_ns; provider->session_count > 0 &&
+                                                 now_ns - progress_ns < STALL_LIMIT_NS &&
+                                                 now_ns - start_ns < FINISH_LIMIT_NS;) {
+        take_turn_and_wait(provider);
+        now_ns = bp_platform_now_ns();
+        uint64_t progress = progress_of_sessions(provider);
+        progress_ns = progress != before ? now_ns : progress_ns;
+        before = progress;
+    }
+    bp_output_close_all(provider, -ETIMEDOUT);
+}
+
+void bp_provider_finish(bp_provider *provider)
+{
+    if (!provider || __atomic_exchange_n(&provider->is_finished, true, __ATOMIC_SEQ_CST))
+        return;
+    bp_lock_acquire(provider->pump_lock);
+    bool is_open = provider->can_wake;
+    bp_thread *thread = is_open ? provider->thread : NULL;
+    if (is_open) {
+        provider->thread = NULL;
+        bp_server_stop_listening(provider);
+        end_sessions(provider);
+        bp_server_close(provider);
+    }
+    bp_lock_release(provider->pump_lock);
+    if (thread)
+        bp_loop_wake(provider->loop);
+    bp_thread_join(provider->allocator, thread);
+}
+
+static void finish_all(void)
+{
+    if (bp_lock_any_held())
+        return;
+    bp_lock_acquire(bp_lock_of_process());
+    for (bp_provider *provider = NULL; (provider = next_provider(provider));)
+        bp_provider_finish(provider);
+    bp_lock_release(bp_lock_of_process());
+}
+
+void bp_endpoint_close(bp_provider *provider)
+{
+    bp_provider_finish(provider);
+    bp_endpoint_follow_fork(provider);
+    bp_lock_acquire(bp_lock_of_process());
+    bp_list_remove(&provider->link);
+    bp_lock_release(bp_lock_of_process());
+    provider->can_wake = false;
+    bp_loop_destroy(provider->loop);
+}
+
+int bp_endpoint_open(bp_provider *provider)
+{
+    static const bp_process_hooks hooks = {lock_all, unlock_all, disown_all, finish_all};
+    int status = bp_loop_create(provider->allocator, &provider->loop);
+    if (status < 0)
+        return status;
+    bp_lock_acquire(bp_lock_of_process());
+    if (!is_watching_process)
+        status = bp_platform_watch_process(&hooks);
+    is_watching_process = status == 0;
+    bp_list_append(&providers, &provider->link);
+    bp_lock_release(bp_lock_of_process());
+    if (status < 0)
+        return status;
+    bp_lock_acquire(provider->pump_lock);
+    status = start_serving(provider, false);
+    bp_lock_release(provider->pump_lock);
+    return status;
+}

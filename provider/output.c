@@ -1,0 +1,188 @@
+#include "provider/output.h"
+
+#include <errno.h>
+
+#include "provider/session.h"
+
+enum { KEPT_OUTPUT_BYTES = 256 << 10 };
+
+static int add_session(bp_provider *provider, bp_request *request, bp_session **session)
+{
+    bool is_full = provider->session_count == BP_MAX_SESSIONS;
+    *session = is_full ? NULL : bp_allocate(provider->allocator, sizeof **session);
+    if (!*session) {
+        bp_request_fini(request);
+        return is_full ? -EMFILE : -ENOMEM;
+    }
+    bp_lock_acquire(provider->lock);
+    bp_session_init(*session, provider, request);
+    bp_list_append(&provider->sessions, &(*session)->link);
+    provider->session_count++;
+    bp_lock_release(provider->lock);
+    return 0;
+}
+
+static void close_session(bp_session *session)
+{
+    bp_provider *provider = session->provider;
+    int status = session->file >= 0 ? bp_file_close(session->file) : 0;
+    if (session->status < 0 || session->cut_reason)
+        status = session->status < 0 ? session->status : -ENOMEM;
+    if (session->result) {
+        *session->result = status;
+    } else if (session->file >= 0 && status < 0) {
+        bp_error error;
+        bp_fail(&error, status, "the recorded trace is incomplete: %s", strerror(-status));
+        bp_warn(provider, &error);
+    }
+    bp_stream_destroy(session->stream);
+    bp_lock_acquire(provider->lock);
+    bp_list_remove(&session->link);
+    provider->session_count--;
+    bp_session_fini(session);
+    bp_lock_release(provider->lock);
+    bp_free(provider->allocator, session);
+}
+
+bp_session *bp_output_find(const bp_provider *provider, uint64_t session_id)
+{
+    bp_session *session = NULL;
+    while ((session = bp_next_session(provider, session)) && session->id != session_id)
+        continue;
+    return session;
+}
+
+/* ---- Streams ---- */
+
+static void on_stream_end(void *user, int status)
+{
+    bp_session *session = user;
+    (void)status;
+    session->is_closed = true;
+}
+
+int bp_output_open_stream(bp_provider *provider, bp_request *request, bp_stream *stream)
+{
+    bp_session *session = NULL;
+    int status = add_session(provider, request, &session);
+    if (status < 0)
+        return status;
+    session->stream = stream;
+    bp_stream_set_handlers(stream, &(bp_stream_handlers){.on_end = on_stream_end}, session);
+    return 0;
+}
+
+/* A client in a web page needs the reply in a write of its own. */
+static void reply(bp_session *session)
+{
+    bp_buffer message = {.allocator = session->provider->allocator};
+    if (session->status < 0)
+        bp_ipc_put_u32(&message, BP_IPC_ERROR, BP_IPC_GENERAL_FAILURE);
+    else
+        bp_ipc_put_u64(&message, BP_IPC_SUCCESS, session->id);
+    if (message.failed || bp_stream_write(session->stream, message.bytes, message.size) < 0)
+        session->status = -EPIPE;
+    bp_buffer_fini(&message);
+    session->has_replied = true;
+}
+
+static void send_to_stream(bp_session *session)
+{
+    bp_buffer *output = &session->writer.output;
+    if (!session->has_replied && (session->state >= BP_SESSION_RUNNING || session->status < 0))
+        reply(session);
+    if (output->size > 0 && session->status == 0)
+        session->status = bp_stream_write(session->stream, output->bytes, output->size);
+    output->size = 0;
+    if (session->state == BP_SESSION_CLOSING && !session->is_finishing && session->status == 0) {
+        session->is_finishing = true;
+        bp_stream_finish(session->stream);
+    }
+}
+
+/* ---- Files ---- */
+
+static int open_expanded(const bp_provider *provider, const char *pattern)
+{
+    bp_buffer path = {.allocator = provider->allocator};
+    for (const char *mark; (mark = strstr(pattern, "{pid}")); pattern = mark + strlen("{pid}")) {
+        bp_buffer_put(&path, pattern, (size_t)(mark - pattern));
+        bp_buffer_printf(&path, "%u", provider->facts.pid);
+    }
+    bp_buffer_put_text(&path, pattern);
+    const char *text = bp_buffer_text(&path);
+    int file = path.failed ? -ENOMEM : bp_file_open(text);
+    bp_buffer_fini(&path);
+    return file;
+}
+
+int bp_output_open_file(bp_provider *provider, bp_request *request, const char *path_pattern,
+                        bp_session **session)
+{
+    int status = add_session(provider, request, session);
+    if (status < 0)
+        return status;
+    int file = open_expanded(provider, path_pattern);
+    if (file < 0) {
+        close_session(*session);
+        return file;
+    }
+    (*session)->file = file;
+    return 0;
+}
+
+static void send_to_file(bp_session *session)
+{
+    bp_buffer *output = &session->writer.output;
+    while (output->size > 0 && session->status == 0) {
+        ptrdiff_t written = bp_file_write(session->file, output->bytes, output->size);
+        if (written == 0)
+            return;
+        if (written < 0)
+            session->status = (int)written;
+        else
+            bp_buffer_consume(output, (size_t)written);
+    }
+    session->is_closed = session->state == BP_SESSION_CLOSING;
+}
+
+/* ---- All sessions ---- */
+
+bool bp_output_send_all(bp_provider *provider)
+{
+    bool must_retry = false;
+    for (bp_session *next = bp_next_session(provider, NULL), *session; (session = next);) {
+        next = bp_next_session(provider, session);
+        if (!session->stream)
+            send_to_file(session);
+        else if (!session->is_closed)
+            send_to_stream(session);
+        bp_buffer *output = &session->writer.output;
+        must_retry |= output->size > 0;
+        if (output->size == 0 && output->capacity > KEPT_OUTPUT_BYTES)
+            bp_buffer_fini(output);
+        if (session->is_closed || session->status < 0)
+            close_session(session);
+    }
+    return must_retry;
+}
+
+void bp_output_abandon_all(bp_provider *provider)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        if (session->stream)
+            bp_stream_abandon(session->stream);
+        if (session->file >= 0)
+            bp_file_close(session->file);
+        session->file = -1;
+    }
+}
+
+void bp_output_close_all(bp_provider *provider, int status)
+{
+    for (bp_session *next = bp_next_session(provider, NULL), *session; (session = next);) {
+        next = bp_next_session(provider, session);
+        session->status = status;
+        close_session(session);
+    }
+}

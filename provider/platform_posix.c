@@ -1,0 +1,363 @@
+/* The platform layer for Linux, on libuv and POSIX threads. */
+#include "provider/platform.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "transport/endpoint.h"
+
+#if defined(__x86_64__)
+#define ARCHITECTURE "x64"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "arm64"
+#elif defined(__i386__)
+#define ARCHITECTURE "x86"
+#elif defined(__arm__)
+#define ARCHITECTURE "arm32"
+#else
+#define ARCHITECTURE "Unknown"
+#endif
+
+enum { MAX_COMMAND_LINE_BYTES = 4096, DESCRIPTORS_FOR_A_LOOP = 8 };
+
+const bool bp_platform_is_event_driven = false;
+
+/* ---- Time ---- */
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * BP_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t bp_platform_now_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t bp_platform_unix_ms(void)
+{
+    return (int64_t)(read_clock(CLOCK_REALTIME) / BP_MILLISECOND);
+}
+
+/* ---- The process ---- */
+
+static void put_command_line(bp_buffer *command_line)
+{
+    char text[MAX_COMMAND_LINE_BYTES];
+    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    ssize_t size = read(file, text, sizeof text);
+    close(file);
+    for (ssize_t index = 0; index < size; index++)
+        if (text[index] == 0)
+            text[index] = ' ';
+    if (size > 0)
+        bp_utf8_put_repaired(command_line, text, (size_t)size - 1);
+}
+
+void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_line)
+{
+    *facts = (bp_process_facts){.pid = (uint32_t)getpid(),
+                                .processor_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+                                .system = "Linux",
+                                .architecture = ARCHITECTURE,
+                                .identifier = "linux-" ARCHITECTURE};
+    if (getrandom(facts->cookie, sizeof facts->cookie, GRND_NONBLOCK) < 0) {
+        uint64_t unique[] = {bp_hash_number(facts->pid), read_clock(CLOCK_REALTIME)};
+        memcpy(facts->cookie, unique, sizeof unique);
+    }
+    put_command_line(command_line);
+}
+
+const char *bp_platform_variable(const char *name)
+{
+    const char *value = secure_getenv(name); /* a set-user-id program takes no orders from it */
+    return value && *value ? value : NULL;
+}
+
+int bp_platform_watch_process(const bp_process_hooks *hooks)
+{
+    if (atexit(hooks->at_exit) != 0)
+        return -ENOMEM;
+    return -pthread_atfork(hooks->before_fork, hooks->after_fork_in_parent,
+                           hooks->after_fork_in_child);
+}
+
+/* ---- Locks and the thread ---- */
+
+struct bp_lock {
+    pthread_mutex_t mutex;
+};
+
+static _Thread_local unsigned locks_held;
+
+bp_lock *bp_lock_create(const bp_allocator *allocator)
+{
+    bp_lock *lock = bp_allocate(allocator, sizeof *lock);
+    if (lock)
+        pthread_mutex_init(&lock->mutex, NULL);
+    return lock;
+}
+
+void bp_lock_destroy(const bp_allocator *allocator, bp_lock *lock)
+{
+    if (lock)
+        pthread_mutex_destroy(&lock->mutex);
+    bp_free(allocator, lock);
+}
+
+bp_lock *bp_lock_of_process(void)
+{
+    static bp_lock lock = {PTHREAD_MUTEX_INITIALIZER};
+    return &lock;
+}
+
+void bp_lock_acquire(bp_lock *lock)
+{
+    locks_held++;
+    pthread_mutex_lock(&lock->mutex);
+}
+
+bool bp_lock_try_acquire(bp_lock *lock)
+{
+    locks_held++;
+    bool acquired = pthread_mutex_trylock(&lock->mutex) == 0;
+    locks_held -= !acquired;
+    return acquired;
+}
+
+void bp_lock_release(bp_lock *lock)
+{
+    pthread_mutex_unlock(&lock->mutex);
+    locks_held--;
+}
+
+bool bp_lock_any_held(void)
+{
+    return locks_held > 0;
+}
+
+struct bp_thread {
+    pthread_t handle;
+    void (*run)(void *user);
+    void *user;
+};
+
+static void *run_thread(void *argument)
+{
+    bp_thread *thread = argument;
+    pthread_setname_np(pthread_self(), "blockpipe");
+    thread->run(thread->user);
+    return NULL;
+}
+
+int bp_thread_start(const bp_allocator *allocator, void (*run)(void *user), void *user,
+                    bp_thread **thread)
+{
+    bp_thread *started =
+        bp_copy(allocator, &(bp_thread){.run = run, .user = user}, sizeof *started);
+    if (!started)
+        return -ENOMEM;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int status = -pthread_create(&started->handle, NULL, run_thread, started);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (status < 0)
+        bp_free(allocator, started);
+    else
+        *thread = started;
+    return status;
+}
+
+void bp_thread_join(const bp_allocator *allocator, bp_thread *thread)
+{
+    if (thread)
+        pthread_join(thread->handle, NULL);
+    bp_free(allocator, thread);
+}
+
+void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread)
+{
+    bp_free(allocator, thread);
+}
+
+/* ---- The loop ---- */
+
+struct bp_loop {
+    uv_loop_t uv;
+    uv_async_t waker;
+    const bp_allocator *allocator;
+};
+
+/* libuv aborts if descriptors run out during its first set-up, and takes over those of a closed
+ * standard stream. So see that enough are free, and hold the low ones while it opens its own. */
+static int with_spare_descriptors(int (*set_up)(uv_loop_t *), uv_loop_t *loop)
+{
+    int spare[DESCRIPTORS_FOR_A_LOOP + STDERR_FILENO + 1];
+    size_t count = 0;
+    while (count < sizeof spare / sizeof *spare &&
+           (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+        count++;
+    int status = count < sizeof spare / sizeof *spare ? -errno : 0;
+    while (count > 0 && spare[count - 1] > STDERR_FILENO)
+        close(spare[--count]);
+    if (status == 0)
+        status = set_up(loop);
+    while (count > 0)
+        close(spare[--count]);
+    return status;
+}
+
+int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
+{
+    bp_loop *created = bp_allocate(allocator, sizeof *created);
+    if (!created)
+        return -ENOMEM;
+    created->allocator = allocator;
+    int status = with_spare_descriptors(uv_loop_init, &created->uv);
+    if (status == 0 && (status = uv_async_init(&created->uv, &created->waker, NULL)) < 0)
+        uv_loop_close(&created->uv);
+    if (status < 0)
+        bp_free(allocator, created);
+    else
+        *loop = created;
+    return status;
+}
+
+void bp_loop_destroy(bp_loop *loop)
+{
+    if (!loop)
+        return;
+    uv_close((uv_handle_t *)&loop->waker, NULL);
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    if (uv_loop_close(&loop->uv) == 0)
+        bp_free(loop->allocator, loop);
+}
+
+bp_transport bp_loop_transport(bp_loop *loop)
+{
+    return (bp_transport){&loop->uv, loop->allocator};
+}
+
+int bp_loop_descriptor(bp_loop *loop)
+{
+    return uv_backend_fd(&loop->uv);
+}
+
+void bp_loop_run(bp_loop *loop)
+{
+    uv_run(&loop->uv, UV_RUN_NOWAIT);
+}
+
+uint64_t bp_loop_patience(bp_loop *loop)
+{
+#if UV_VERSION_HEX < 0x012D00
+    /* A new watcher reaches the kernel only in the next run. Later versions say so themselves. */
+    if (loop->uv.watcher_queue[0] != (void *)loop->uv.watcher_queue)
+        return 0;
+#endif
+    int timeout_ms = uv_backend_timeout(&loop->uv);
+    return timeout_ms < 0 ? BP_NEVER : (uint64_t)timeout_ms * BP_MILLISECOND;
+}
+
+/* libuv's own timers count whole milliseconds, which is too coarse to sample by. */
+bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns)
+{
+    struct pollfd backend = {.fd = uv_backend_fd(&loop->uv), .events = POLLIN};
+    struct timespec timeout = {(time_t)(timeout_ns / BP_SECOND), (long)(timeout_ns % BP_SECOND)};
+    int ready = ppoll(&backend, 1, timeout_ns == BP_NEVER ? NULL : &timeout, NULL);
+    /* A program that closes all its descriptors takes ours too. libuv would abort on using it. */
+    if (ready > 0 && (backend.revents & POLLNVAL))
+        return ppoll(NULL, 0, &(struct timespec){.tv_nsec = 100 * BP_MILLISECOND}, NULL) > 0;
+    return ready > 0;
+}
+
+void bp_loop_wake(bp_loop *loop)
+{
+    uv_async_send(&loop->waker);
+}
+
+int bp_loop_separate(bp_loop *loop)
+{
+    return with_spare_descriptors(uv_loop_fork, &loop->uv);
+}
+
+int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
+                   bp_error *error)
+{
+    bp_buffer address = {.allocator = loop->allocator};
+    bp_buffer_put_text(&address, "unix:");
+    bp_endpoint_put_own_path(&address);
+    const char *text = bp_buffer_text(&address);
+    int status = address.failed ? bp_fail(error, -ENOMEM, "out of memory")
+                                : bp_socket_listen(bp_loop_transport(loop), text, on_accept, user,
+                                                   listener, error);
+    bp_buffer_fini(&address);
+    return status;
+}
+
+/* ---- Trace files ---- */
+
+static int claim(int file)
+{
+    struct stat facts;
+    if (fstat(file, &facts) < 0)
+        return -errno;
+    if (!S_ISREG(facts.st_mode))
+        return 0;
+    if (flock(file, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return -EBUSY;
+    return ftruncate(file, 0) < 0 ? -errno : 0;
+}
+
+int bp_file_open(const char *path)
+{
+    int opened = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    if (opened < 0)
+        return -errno;
+    /* With a standard stream closed, the program would otherwise print into the trace. */
+    int file = fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int status = file < 0 ? -errno : claim(file);
+    close(opened);
+    if (status < 0 && file >= 0)
+        close(file);
+    return status < 0 ? status : file;
+}
+
+ptrdiff_t bp_file_write(int file, const void *bytes, size_t size)
+{
+    sigset_t raised;
+    sigset_t before;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    ptrdiff_t written = write(file, bytes, size);
+    if (written < 0)
+        written = errno == EAGAIN || errno == EINTR ? 0 : -errno;
+    if (written == -EPIPE || written == -EFBIG)
+        sigtimedwait(&raised, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return written;
+}
+
+int bp_file_close(int file)
+{
+    return close(file) < 0 && errno != EINTR ? -errno : 0;
+}

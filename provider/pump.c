@@ -1,0 +1,143 @@
+#include "provider/pump.h"
+
+#include "provider/demand.h"
+#include "provider/output.h"
+#include "provider/server.h"
+#include "provider/session.h"
+#include "provider/timeline.h"
+
+enum { WORK_PER_FREE = 400 };
+
+/* Between slices the VMs get the lock, and under the host driver the processor. */
+#define BREATH_NS (100 * UINT64_C(1000))
+
+/* How often sample points look for commands. */
+#define POLL_PERIOD_NS (20 * BP_MILLISECOND)
+
+static uint64_t settled_epoch(const bp_provider *provider)
+{
+    uint64_t epoch = provider->registry.epoch;
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (session->request.counts != BP_COUNTS_NONE && session->state < BP_SESSION_RUNDOWN)
+            epoch = bp_earlier(epoch, session->settled_epoch);
+    return epoch;
+}
+
+void bp_pump_free_unused(bp_provider *provider)
+{
+    bool is_idle = provider->session_count == 0;
+    if (is_idle)
+        bp_queue_fini(&provider->queue);
+    if (bp_queue_first(&provider->queue))
+        return;
+    bp_timeline_free_ended_tracks(provider);
+    if (__atomic_load_n(&provider->walkers, __ATOMIC_RELAXED) > 0)
+        return;
+    uint64_t epoch = settled_epoch(provider);
+    while ((is_idle || provider->work_left > 0) &&
+           bp_registry_free_oldest(&provider->registry, epoch))
+        provider->work_left -= WORK_PER_FREE;
+}
+
+static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
+{
+    uint64_t due_ns = BP_NEVER;
+    bp_lock_acquire(provider->lock);
+    provider->work_left = BP_SLICE_WORK / 2;
+    if (provider->probes.samples && now_ns >= provider->cover_at_ns) {
+        bp_timeline_cover_outsiders(provider);
+        provider->cover_at_ns = now_ns + 10 * BP_MILLISECOND;
+    }
+    bool has_more = !bp_timeline_drain(provider);
+    bp_pump_free_unused(provider);
+    has_more |= provider->work_left <= 0;
+    provider->work_left += BP_SLICE_WORK / 2;
+    if (provider->work_left < BP_SLICE_WORK / 2)
+        provider->work_left = BP_SLICE_WORK / 2;
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        due_ns = bp_earlier(due_ns, bp_session_step(session, now_ns));
+    /* So that each gets its turn at a whole slice. */
+    if (provider->work_left <= 0 && provider->session_count > 1)
+        bp_list_append(&provider->sessions, bp_list_take(&provider->sessions));
+    bp_lock_release(provider->lock);
+    return has_more ? now_ns : due_ns;
+}
+
+/* The loop runs first, since nothing that a handler does may go unseen by the steps after it. */
+uint64_t bp_pump_turn(bp_provider *provider)
+{
+    bp_loop_run(provider->loop);
+    uint64_t now_ns = bp_platform_now_ns();
+    uint64_t due_ns = step_sessions(provider, now_ns);
+    size_t session_count = provider->session_count;
+    if (bp_output_send_all(provider))
+        due_ns = bp_earlier(due_ns, now_ns + 10 * BP_MILLISECOND);
+    if (provider->session_count < session_count)
+        due_ns = now_ns;
+    due_ns = bp_earlier(due_ns, bp_server_step(provider, now_ns));
+    uint64_t wait_ns = due_ns == BP_NEVER ? BP_NEVER : bp_later(due_ns, now_ns) - now_ns;
+    return bp_later(bp_earlier(wait_ns, bp_loop_patience(provider->loop)), BREATH_NS);
+}
+
+uint64_t bp_pump_try_turn(bp_provider *provider)
+{
+    if (!bp_lock_try_acquire(provider->pump_lock))
+        return BP_MILLISECOND;
+    uint64_t wait_ns = BP_NEVER;
+    /* A wake-up during the turn clears this again, and so stays in force. */
+    uint64_t unchanged = BP_NEVER;
+    __atomic_store_n(&provider->pump_due_ns, unchanged, __ATOMIC_RELAXED);
+    if (provider->can_wake && !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
+        wait_ns = bp_pump_turn(provider);
+    uint64_t due_ns = bp_now_ns(provider) + bp_earlier(wait_ns, POLL_PERIOD_NS);
+    if (!__atomic_compare_exchange_n(&provider->pump_due_ns, &unchanged, due_ns, false,
+                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        wait_ns = BREATH_NS;
+    bp_lock_release(provider->pump_lock);
+    return wait_ns;
+}
+
+/* Tells the VMs if an instant has passed. Gives the time until the next. */
+static uint64_t tick(bp_provider *provider, uint64_t *last_ns)
+{
+    uint64_t wait_ns = BP_NEVER;
+    bp_lock_acquire(provider->lock);
+    uint64_t interval_ns = provider->probes.interval_ns;
+    if (interval_ns && bp_demand_needs_ticks(provider)) {
+        uint64_t now_ns = bp_now_ns(provider);
+        if (bp_first_instant_after(*last_ns, interval_ns) <= now_ns)
+            bp_demand_tick(provider);
+        *last_ns = now_ns;
+        wait_ns = bp_first_instant_after(now_ns, interval_ns) - now_ns;
+    }
+    bp_lock_release(provider->lock);
+    return wait_ns;
+}
+
+static void run_thread(void *user)
+{
+    bp_provider *provider = user;
+    uint64_t turn_at_ns = 0;
+    uint64_t last_tick_ns = 0;
+    while (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED)) {
+        uint64_t now_ns = bp_platform_now_ns();
+        if (now_ns >= turn_at_ns) {
+            bp_lock_acquire(provider->pump_lock);
+            uint64_t wait_ns = bp_pump_turn(provider);
+            bp_lock_release(provider->pump_lock);
+            now_ns = bp_platform_now_ns();
+            turn_at_ns = wait_ns == BP_NEVER ? BP_NEVER : now_ns + wait_ns;
+        }
+        uint64_t wait_ns = bp_earlier(tick(provider, &last_tick_ns),
+                                      turn_at_ns == BP_NEVER ? BP_NEVER : turn_at_ns - now_ns);
+        /* The turn may have swallowed the wake-up that came with finishing. */
+        if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
+            bp_loop_wait(provider->loop, wait_ns))
+            turn_at_ns = 0;
+    }
+}
+
+int bp_pump_start_thread(bp_provider *provider)
+{
+    return bp_thread_start(provider->allocator, run_thread, provider, &provider->thread);
+}

@@ -1,0 +1,18 @@
+/* The engine that serves commands and sessions, and the two ways to drive it. */
+#ifndef PROVIDER_PUMP_H
+#define PROVIDER_PUMP_H
+
+#include "provider/state.h"
+
+/* One bounded turn that never blocks. Gives how long the next may wait. Under pump_lock. */
+uint64_t bp_pump_turn(bp_provider *provider);
+
+/* Takes a turn unless another thread is doing so or the endpoint is closed. Under no lock. */
+uint64_t bp_pump_try_turn(bp_provider *provider);
+
+/* Frees what no session needs any more. Under the lock. */
+void bp_pump_free_unused(bp_provider *provider);
+
+int bp_pump_start_thread(bp_provider *provider);
+
+#endif

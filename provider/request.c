@@ -1,0 +1,215 @@
+#include "provider/request.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "provider/platform.h"
+
+#define KEYWORD_PGO UINT64_C(0x10000000000)
+
+static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+static uint64_t size_of_unit(const char *name, uint64_t bare_ns)
+{
+    static const char *const names[] = {"ns", "us", "ms", "s"};
+    uint64_t size = 1;
+    for (size_t index = 0; index < BP_COUNT_OF(names); index++, size *= 1000)
+        if (strcmp(name, names[index]) == 0)
+            return size;
+    return *name ? 0 : bare_ns;
+}
+
+/* strtod() would follow the program's locale. */
+bool bp_parse_time(const char *text, uint64_t unit_ns, uint64_t *time_ns)
+{
+    size_t whole = strspn(text, "0123456789");
+    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, "0123456789") : 0;
+    uint64_t unit = size_of_unit(text + whole + (fraction ? 1 + fraction : 0), unit_ns);
+    uint64_t value = 0;
+    for (size_t index = 0; index < whole; index++)
+        if (__builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, (uint64_t)(text[index] - '0') * unit, &value))
+            return false;
+    if (unit == 0 || whole + fraction == 0 || value > INT64_MAX)
+        return false;
+    for (size_t index = 1; index <= fraction; index++)
+        value += (uint64_t)(text[whole + index] - '0') * (unit /= 10);
+    *time_ns = value;
+    return true;
+}
+
+static int set_counts(bp_request *request, const char *name)
+{
+    static const char *const names[] = {"none", "calls", "blocks"};
+    for (size_t index = 0; index < BP_COUNT_OF(names); index++) {
+        if (strcasecmp(name, names[index]) == 0) {
+            request->counts = (bp_counts)index;
+            return 0;
+        }
+    }
+    return -EINVAL;
+}
+
+static void limit_to_host(bp_request *request, const bp_provider_options *host)
+{
+    request->was_lowered = request->counts > host->most_counts;
+    if (request->was_lowered)
+        request->counts = host->most_counts;
+    if (request->interval_ns)
+        request->interval_ns = clamp(request->interval_ns, BP_MIN_INTERVAL_NS, BP_MAX_INTERVAL_NS);
+}
+
+static int add_filter(bp_request *request, const char *glob, size_t size)
+{
+    if (size == 0)
+        return 0;
+    if (request->filters.count == BP_MAX_FILTERS || size > BP_MAX_PATH_BYTES)
+        return -EINVAL;
+    char **filter = bp_array_push(&request->filters);
+    if (!filter)
+        return -ENOMEM;
+    *filter = bp_copy_label(request->filters.allocator, glob, size);
+    return *filter ? 0 : -ENOMEM;
+}
+
+/* Unknown keys are ignored, so that a later collector can talk to this provider. */
+static int apply_record_argument(bp_request *request, const char *key, const char *value)
+{
+    uint64_t interval_ns = 0;
+    if (strcmp(key, "counts") == 0)
+        return set_counts(request, value);
+    if (strcmp(key, "filter") == 0)
+        return add_filter(request, value, strlen(value));
+    if (strcmp(key, "interval") != 0)
+        return 0;
+    if (!bp_parse_time(value, 1, &interval_ns))
+        return -EINVAL;
+    if (request->interval_ns && interval_ns)
+        request->interval_ns = interval_ns;
+    return 0;
+}
+
+/* dotnet-counters shows System.Runtime unless it is told otherwise. */
+static const char *meter_among(const char *names)
+{
+    if (strstr(names, "Blockpipe"))
+        return "Blockpipe";
+    return strstr(names, "System.Runtime") || strchr(names, '*') ? "System.Runtime" : NULL;
+}
+
+static int apply_gauge_argument(bp_request *request, const char *key, const char *value)
+{
+    uint64_t period_ns = 0;
+    if (strcmp(key, "Metrics") == 0)
+        request->gauge_meter = meter_among(value);
+    if (strcmp(key, "RefreshInterval") == 0 && bp_parse_time(value, BP_SECOND, &period_ns))
+        request->gauge_period_ns = clamp(period_ns, BP_SECOND / 10, 86400 * BP_SECOND);
+    if (strcmp(key, "SessionId") != 0 || request->gauge_session)
+        return 0;
+    request->gauge_session = bp_copy_label(request->filters.allocator, value, BP_MAX_NAME_BYTES);
+    return request->gauge_session ? 0 : -ENOMEM;
+}
+
+static int apply_arguments(bp_request *request, const bp_ipc_provider *provider,
+                           int (*apply)(bp_request *, const char *key, const char *value))
+{
+    bp_buffer key = {.allocator = request->filters.allocator};
+    bp_buffer value = key;
+    const char *arguments = provider ? provider->arguments : "";
+    int status = 0;
+    while (status == 0 && bp_ipc_next_argument(&arguments, &key, &value))
+        status = apply(request, bp_buffer_text(&key), bp_buffer_text(&value));
+    if (key.failed || value.failed)
+        status = -ENOMEM;
+    bp_buffer_fini(&key);
+    bp_buffer_fini(&value);
+    return status;
+}
+
+int bp_request_from_command(bp_request *request, const bp_allocator *allocator,
+                            const bp_provider_options *host, const bp_ipc_collect *collect)
+{
+    const bp_ipc_provider *samples =
+        bp_ipc_collect_find(collect, "Microsoft-DotNETCore-SampleProfiler");
+    const bp_ipc_provider *runtime =
+        bp_ipc_collect_find(collect, "Microsoft-Windows-DotNETRuntime");
+    const bp_ipc_provider *gauges = bp_ipc_collect_find(collect, "System.Diagnostics.Metrics");
+    const bp_ipc_provider *records = bp_ipc_collect_find(collect, "Blockpipe");
+    *request = (bp_request){
+        .records = records != NULL,
+        .totals = runtime && (runtime->keywords & KEYWORD_PGO),
+        .rundown = collect->rundown_keywords != 0,
+        .interval_ns = samples && bp_ipc_provider_wants(samples, 0) ? BP_DEFAULT_INTERVAL_NS : 0,
+        .filters.allocator = allocator,
+        .gauge_period_ns = BP_SECOND,
+    };
+    int status = apply_arguments(request, gauges, apply_gauge_argument);
+    if (!request->gauge_meter) {
+        bp_free(allocator, request->gauge_session);
+        request->gauge_session = NULL;
+    }
+    if (records || request->gauge_session)
+        request->counts = host->default_counts;
+    if (status == 0)
+        status = apply_arguments(request, records, apply_record_argument);
+    limit_to_host(request, host);
+    return status;
+}
+
+int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
+                        const bp_provider_options *host, const char *counts, uint64_t interval_ns,
+                        const char *filters)
+{
+    *request = (bp_request){.records = true,
+                            .rundown = true,
+                            .counts = host->default_counts,
+                            .interval_ns = interval_ns ? interval_ns : BP_DEFAULT_INTERVAL_NS,
+                            .filters.allocator = allocator};
+    int status = counts ? set_counts(request, counts) : 0;
+    while (status == 0 && filters && *filters) {
+        size_t size = strcspn(filters, ";");
+        status = add_filter(request, filters, size);
+        filters += size + (filters[size] != 0);
+    }
+    limit_to_host(request, host);
+    return status;
+}
+
+void bp_request_fini(bp_request *request)
+{
+    for (size_t index = 0; index < request->filters.count; index++)
+        bp_free(request->filters.allocator, request->filters.items[index]);
+    bp_free(request->filters.allocator, request->gauge_session);
+    request->gauge_session = NULL;
+    bp_array_fini(&request->filters);
+}
+
+bool bp_filter_matches(const char *glob, const bp_module *module, const char *function_name)
+{
+    if (bp_glob_matches(glob, function_name) || bp_glob_matches(glob, module->name) ||
+        bp_glob_matches(glob, module->path))
+        return true;
+    char qualified[2 * BP_MAX_NAME_BYTES + 2];
+    size_t module_size = strnlen(module->name, BP_MAX_NAME_BYTES);
+    size_t function_size = strnlen(function_name, BP_MAX_NAME_BYTES);
+    memcpy(qualified, module->name, module_size);
+    qualified[module_size] = '!';
+    memcpy(qualified + module_size + 1, function_name, function_size);
+    qualified[module_size + 1 + function_size] = 0;
+    return bp_glob_matches(glob, qualified);
+}
+
+bp_counts bp_request_counts(const bp_request *request, const bp_function *function)
+{
+    if (request->counts == BP_COUNTS_NONE || (function->flags & BP_FUNCTION_UNCOUNTED))
+        return BP_COUNTS_NONE;
+    bool matches = request->filters.count == 0;
+    for (size_t index = 0; !matches && index < request->filters.count; index++)
+        matches =
+            bp_filter_matches(request->filters.items[index], function->module, function->name);
+    return matches ? request->counts : BP_COUNTS_NONE;
+}

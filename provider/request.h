@@ -1,0 +1,43 @@
+/* What a session asks for, from a CollectTracing command or from a recording's options. */
+#ifndef PROVIDER_REQUEST_H
+#define PROVIDER_REQUEST_H
+
+#include "provider/registry.h"
+#include "schema/ipc.h"
+
+#define BP_DEFAULT_INTERVAL_NS UINT64_C(1000000)
+#define BP_MIN_INTERVAL_NS UINT64_C(10000)
+#define BP_MAX_INTERVAL_NS UINT64_C(60000000000)
+#define BP_MAX_FILTERS 256
+
+typedef struct {
+    bool records;     /* Blockpipe's own events */
+    bool totals;      /* final counts in .NET's form */
+    bool rundown;     /* names once more at the end */
+    bool was_lowered; /* `counts` is less than was asked for */
+    bp_counts counts;
+    uint64_t interval_ns; /* 0 for no samples */
+    BP_ARRAY(char *) filters;
+    char *gauge_session; /* NULL for no gauges */
+    const char *gauge_meter;
+    uint64_t gauge_period_ns;
+} bp_request;
+
+/* Both start a request that bp_request_fini() must end, and give 0, -EINVAL or -ENOMEM. */
+int bp_request_from_command(bp_request *request, const bp_allocator *allocator,
+                            const bp_provider_options *host, const bp_ipc_collect *collect);
+
+/* Each text may be NULL. `filters` are globs between semicolons. */
+int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
+                        const bp_provider_options *host, const char *counts, uint64_t interval_ns,
+                        const char *filters);
+
+void bp_request_fini(bp_request *request);
+
+/* What the request's mode and filters want of a function. */
+bp_counts bp_request_counts(const bp_request *request, const bp_function *function);
+
+/* Reads a decimal number and perhaps one of ns, us, ms and s. A bare one counts `unit_ns`. */
+bool bp_parse_time(const char *text, uint64_t unit_ns, uint64_t *time_ns);
+
+#endif

@@ -1,0 +1,292 @@
+#include "provider/session.h"
+
+#include <errno.h>
+
+#include "provider/catalog.h"
+#include "provider/demand.h"
+#include "provider/extension.h"
+#include "provider/gauges.h"
+#include "provider/snapshot.h"
+#include "provider/timeline.h"
+
+#define FLUSH_PERIOD_NS (100 * BP_MILLISECOND)
+
+/* Snapshots come often at first, so that a short look or an early kill still shows counts. */
+#define YOUTH_NS (10 * BP_SECOND)
+#define YOUNG_SNAPSHOT_PERIOD_NS (200 * BP_MILLISECOND)
+#define SNAPSHOT_PERIOD_NS BP_SECOND
+
+/* ---- Starting ---- */
+
+static void write_opening(bp_session *session)
+{
+    const bp_provider_options *host = &session->provider->options;
+    const bp_request *request = &session->request;
+    Bp__Session facts = BP__SESSION__INIT;
+    facts.format_version = BP_WRITER_FORMAT_VERSION;
+    facts.runtime_name = (char *)host->runtime_name;
+    facts.runtime_version = (char *)host->runtime_version;
+    facts.counts = (Bp__Counts)request->counts;
+    facts.interval_ns = request->interval_ns;
+    facts.n_filters = request->filters.count;
+    facts.filters = request->filters.items;
+    if (request->was_lowered)
+        facts.notice = host->counts_hint ? (char *)host->counts_hint
+                                         : "this interpreter cannot count all that was asked for";
+    Bp__Record record = BP__RECORD__INIT;
+    record.session = &facts;
+    bp_write_record(&session->writer, session->start_ns, &record);
+}
+
+static void begin(bp_session *session, uint64_t now_ns)
+{
+    bp_provider *provider = session->provider;
+    const bp_process_facts *facts = &provider->facts;
+    session->state = BP_SESSION_RUNNING;
+    session->start_ns = bp_now_ns(provider);
+    session->began_at_ns = session->flush_at_ns = session->scan_at_ns = now_ns;
+    session->gauges_at_ns = now_ns + session->request.gauge_period_ns;
+    bp_writer_init(
+        &session->writer, provider->allocator,
+        &(bp_writer_header){bp_platform_unix_ms(), session->start_ns, BP_SECOND, facts->pid,
+                            facts->processor_count,
+                            (uint32_t)bp_earlier(session->request.interval_ns, INT32_MAX)});
+    bp_write_process_info(&session->writer, session->start_ns,
+                          bp_buffer_text(&provider->command_line), facts->system,
+                          facts->architecture);
+    if (session->request.records)
+        write_opening(session);
+    if (session->request.gauge_session)
+        bp_gauges_announce(session);
+}
+
+/* With the baseline taken while probes are still off, the session misses nothing that they count.
+ * Counters that a host derives are known only once it has switched. */
+static uint64_t start(bp_session *session, uint64_t now_ns)
+{
+    bp_provider *provider = session->provider;
+    if (session->state == BP_SESSION_PREPARING) {
+        bool is_postponed = session->next_page == 0 && bp_demand_has_refreshing_vm(provider);
+        if (!is_postponed && !bp_snapshot_take_baseline(session))
+            return now_ns;
+        session->state = BP_SESSION_SWITCHING;
+        session->question = bp_demand_update(provider, BP_WANT_START | BP_WANT_HEAP);
+    }
+    if (session->state == BP_SESSION_SWITCHING) {
+        uint64_t deadline_ns = bp_demand_deadline(provider, session->question);
+        if (deadline_ns > now_ns && !session->is_hurried)
+            return deadline_ns;
+        session->state = BP_SESSION_ALIGNING;
+    }
+    if (session->has_baseline || bp_snapshot_take_baseline(session))
+        begin(session, now_ns);
+    return now_ns;
+}
+
+/* ---- Running ---- */
+
+static void flush(bp_session *session)
+{
+    bp_catalog_flush_records(session);
+    if (session->unreported_losses > 0 &&
+        (session->state > BP_SESSION_RUNNING || bp_session_backlog(session) == 0)) {
+        bp_writer_lose(&session->writer, BP_WRITER_OWN_THREAD,
+                       (uint32_t)bp_earlier(session->unreported_losses, INT32_MAX));
+        session->unreported_losses = 0;
+        bp_writer_sequence_point(&session->writer);
+    }
+    bp_writer_flush(&session->writer);
+}
+
+static uint64_t next_scan_at(const bp_session *session)
+{
+    const bp_registry *registry = &session->provider->registry;
+    const bp_request *request = &session->request;
+    if (request->counts != BP_COUNTS_NONE && registry->released_bytes > BP_HURRIED_RETAINED_BYTES &&
+        session->settled_epoch < registry->epoch)
+        return 0;
+    return bp_earlier(request->counts != BP_COUNTS_NONE ? session->scan_at_ns : BP_NEVER,
+                      request->gauge_session ? session->gauges_at_ns : BP_NEVER);
+}
+
+static void end_scan(bp_session *session, uint64_t now_ns)
+{
+    bool is_young = now_ns - session->began_at_ns < YOUTH_NS;
+    session->scan_at_ns = now_ns + (is_young ? YOUNG_SNAPSHOT_PERIOD_NS : SNAPSHOT_PERIOD_NS);
+    session->flush_at_ns = now_ns;
+    if (session->request.gauge_session && now_ns >= session->gauges_at_ns) {
+        bp_gauges_publish(session);
+        bp_demand_ask(session->provider, BP_WANT_HEAP);
+        uint64_t period_ns = session->request.gauge_period_ns;
+        session->gauges_at_ns = bp_later(session->gauges_at_ns + period_ns, now_ns + period_ns / 2);
+    }
+}
+
+/* A reader that catches up wakes the pump, so waiting for one needs no deadline. */
+static uint64_t scan(bp_session *session, uint64_t now_ns)
+{
+    if (bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+        return session->stream ? BP_NEVER : now_ns + BP_MILLISECOND;
+    if (session->scan == BP_SCAN_IDLE) {
+        if (next_scan_at(session) > now_ns)
+            return next_scan_at(session);
+        session->question = bp_demand_ask(session->provider, BP_WANT_COUNTERS);
+        session->scan = BP_SCAN_AWAITS_VMS;
+    }
+    if (session->scan == BP_SCAN_AWAITS_VMS) {
+        uint64_t deadline_ns = bp_demand_deadline(session->provider, session->question);
+        if (deadline_ns > now_ns && bp_demand_has_refreshing_vm(session->provider))
+            return deadline_ns;
+        bp_snapshot_begin(session);
+    }
+    if (!bp_snapshot_continue(session))
+        return now_ns;
+    end_scan(session, now_ns);
+    return next_scan_at(session);
+}
+
+static uint64_t run(bp_session *session, uint64_t now_ns)
+{
+    const bp_registry *registry = &session->provider->registry;
+    const bp_function *oldest = bp_list_first(&registry->released);
+    if (registry->released_bytes > BP_MAX_RETAINED_BYTES && session->request.counts &&
+        oldest->released_epoch > session->settled_epoch &&
+        bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+        session->cut_reason = "the reader fell too far behind while the program unloaded code";
+    uint64_t scan_at_ns = scan(session, now_ns);
+    if (now_ns >= session->flush_at_ns) {
+        flush(session);
+        session->flush_at_ns = now_ns + FLUSH_PERIOD_NS;
+    }
+    return bp_earlier(scan_at_ns, session->flush_at_ns);
+}
+
+/* ---- Ending ---- */
+
+static void begin_stop(bp_session *session)
+{
+    bp_provider *provider = session->provider;
+    session->state = BP_SESSION_STOPPING;
+    session->stop_ns = bp_now_ns(provider);
+    session->asked_vms_to_stop = !session->is_hurried;
+    session->question = bp_demand_update(provider, BP_WANT_STOP | BP_WANT_SAMPLES);
+    bp_timeline_cover_outsiders(provider);
+}
+
+static void free_counting_state(bp_session *session)
+{
+    const bp_extension *extension = session->provider->extension;
+    if (session->extension_state && extension->free_session_state)
+        extension->free_session_state(session);
+    session->extension_state = NULL;
+    bp_snapshot_fini(session);
+    bp_catalog_fini(session);
+    bp_map_fini(&session->threads);
+}
+
+static void end_stream(bp_session *session)
+{
+    bool needed_probes = bp_session_needs_probes(session);
+    session->state = BP_SESSION_CLOSING;
+    flush(session);
+    if (session->request.records) {
+        Bp__End end = BP__END__INIT;
+        if (session->cut_reason)
+            end.cut_reason = (char *)session->cut_reason;
+        Bp__Record record = BP__RECORD__INIT;
+        record.end = &end;
+        bp_write_record(&session->writer, bp_now_ns(session->provider), &record);
+    }
+    /* Without records, only the lack of an end marker can say that the trace is cut. */
+    if ((session->request.records || !session->cut_reason) &&
+        bp_writer_finish(&session->writer) < 0)
+        bp_session_lack_memory(session);
+    free_counting_state(session);
+    if (needed_probes)
+        bp_demand_update(session->provider, 0);
+}
+
+/* The last snapshot does not wait for a slow reader, or it would count what came after the stop. */
+static uint64_t settle(bp_session *session, uint64_t now_ns)
+{
+    if (session->state == BP_SESSION_STOPPING) {
+        uint64_t deadline_ns = bp_demand_deadline(session->provider, session->question);
+        if (deadline_ns > now_ns && !session->is_hurried)
+            return deadline_ns;
+        if (bp_queue_first(&session->provider->queue))
+            return now_ns;
+        bp_timeline_close(session);
+        session->state = BP_SESSION_SETTLING;
+    }
+    while (session->state == BP_SESSION_SETTLING) {
+        if (session->scan != BP_SCAN_RUNNING) {
+            session->is_last_scan = true;
+            bp_snapshot_begin(session);
+        }
+        if (!bp_snapshot_continue(session))
+            return now_ns;
+        if (session->is_last_scan)
+            session->state = BP_SESSION_RUNDOWN;
+    }
+    if (bp_snapshot_run_down(session))
+        end_stream(session);
+    return now_ns;
+}
+
+void bp_session_stop(bp_session *session, bool ask_vms)
+{
+    session->should_stop = true;
+    session->is_hurried |= !ask_vms;
+}
+
+uint64_t bp_session_step(bp_session *session, uint64_t now_ns)
+{
+    uint64_t due_ns = BP_NEVER;
+    if (session->state < BP_SESSION_RUNNING)
+        due_ns = start(session, now_ns);
+    if (session->state == BP_SESSION_RUNNING && session->should_stop)
+        begin_stop(session);
+    if (session->state == BP_SESSION_RUNNING)
+        due_ns = run(session, now_ns);
+    else if (session->state > BP_SESSION_RUNNING && session->state < BP_SESSION_CLOSING)
+        due_ns = settle(session, now_ns);
+
+    if (session->writer.failed)
+        bp_session_lack_memory(session);
+    if (session->cut_reason && session->state < BP_SESSION_RUNNING)
+        session->status = -ENOMEM;
+    else if (session->cut_reason && session->state < BP_SESSION_CLOSING)
+        end_stream(session);
+    return due_ns;
+}
+
+void bp_session_fini(bp_session *session)
+{
+    bool needed_probes = bp_session_needs_probes(session);
+    session->state = BP_SESSION_CLOSING;
+    free_counting_state(session);
+    bp_writer_fini(&session->writer);
+    bp_request_fini(&session->request);
+    if (needed_probes || (bp_platform_is_event_driven && session->provider->session_count == 0))
+        bp_demand_update(session->provider, 0);
+}
+
+void bp_session_init(bp_session *session, bp_provider *provider, const bp_request *request)
+{
+    const bp_allocator *allocator = provider->allocator;
+    *session = (bp_session){.provider = provider,
+                            .id = ++provider->last_session_id,
+                            .request = *request,
+                            .stop_ns = BP_NEVER,
+                            .opened_epoch = provider->registry.epoch,
+                            .settled_epoch = provider->registry.epoch,
+                            .file = -1,
+                            .records.allocator = allocator,
+                            .shadows.allocator = allocator,
+                            .modules.allocator = allocator,
+                            .threads.allocator = allocator};
+    session->request.totals &= provider->extension && provider->extension->write_totals;
+    if (session->request.totals && !session->request.records)
+        session->request.counts = provider->options.most_counts;
+    bp_snapshot_init(session);
+}

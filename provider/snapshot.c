@@ -1,0 +1,268 @@
+#include "provider/snapshot.h"
+
+#include "provider/catalog.h"
+#include "provider/extension.h"
+
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define __SANITIZE_THREAD__ 1
+#endif
+#endif
+
+enum { WORK_PER_PAGE = 100, WORK_PER_COMPARISON = 2, WORK_PER_SLOT = 8, WORK_PER_LOOK = 20 };
+
+typedef bool (*page_visitor)(bp_session *session, const bp_page *page, bp_shadow *shadow);
+
+/* A visitor gives false to see the same page again in the next slice. */
+static bool visit_pages(bp_session *session, page_visitor visit)
+{
+    bp_provider *provider = session->provider;
+    const bp_registry *registry = &provider->registry;
+    for (size_t index = bp_registry_find_page(registry, session->next_page);
+         index < registry->pages.count; index++) {
+        const bp_page *page = registry->pages.items[index];
+        session->next_page = page->id;
+        if (provider->work_left <= 0)
+            return false;
+        provider->work_left -= WORK_PER_PAGE;
+        bp_shadow *shadow = bp_catalog_shadow(session, page);
+        if (!shadow || !visit(session, page, shadow))
+            return false;
+    }
+    session->next_page = 0;
+    return true;
+}
+
+static uint64_t read_counter(const bp_page *page, uint32_t slot)
+{
+    return __atomic_load_n(&page->counters[slot], __ATOMIC_RELAXED);
+}
+
+/* ---- The baseline ---- */
+
+static bool copy_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
+{
+    for (uint32_t slot = 0; slot < page->used; slot++)
+        shadow->reported[slot] = read_counter(page, slot);
+    if (shadow->baseline)
+        memcpy(shadow->baseline, shadow->reported, page->used * sizeof(uint64_t));
+    session->provider->work_left -= page->used * WORK_PER_COMPARISON;
+    return true;
+}
+
+bool bp_snapshot_take_baseline(bp_session *session)
+{
+    session->has_baseline =
+        session->request.counts == BP_COUNTS_NONE || visit_pages(session, copy_page);
+    return session->has_baseline;
+}
+
+/* ---- Early exits ---- */
+
+static void init_exits(bp_exit_table *table, const bp_allocator *allocator)
+{
+    *table = (bp_exit_table){.places.allocator = allocator, .exits.allocator = allocator};
+}
+
+static void fini_exits(bp_exit_table *table)
+{
+    bp_intern_fini(&table->places);
+    bp_array_fini(&table->exits);
+}
+
+bool bp_snapshot_note_exit(bp_session *session, const bp_function *function, uint32_t offset)
+{
+    bp_exit_table *table = &session->new_exits;
+    uint64_t place[] = {function->id, offset};
+    bool added = false;
+    if (!bp_array_reserve(&table->exits, table->exits.count + 1))
+        return false;
+    uint32_t number = bp_intern_add(&table->places, place, sizeof place, &added);
+    if (number == BP_INTERN_NONE)
+        return false;
+    Bp__EarlyExit *exit = &table->exits.items[number];
+    if (added) {
+        table->exits.count++;
+        *exit = (Bp__EarlyExit)BP__EARLY_EXIT__INIT;
+        exit->function = function->id;
+        exit->offset = offset;
+    }
+    exit->count++;
+    return true;
+}
+
+/* ---- Snapshots ---- */
+
+static void examine(bp_session *session, bp_shadow *shadow, const bp_function *function)
+{
+    uint8_t *marks = &shadow->marks[function->slot];
+    if (!(*marks & BP_MARK_EXAMINED)) {
+        bp_counts counts = bp_request_counts(&session->request, function);
+        *marks |= BP_MARK_EXAMINED | (counts == BP_COUNTS_NONE ? 0 : BP_COUNTS_CALLS);
+        if (counts == BP_COUNTS_BLOCKS)
+            memset(marks + 1, BP_COUNTS_BLOCKS, function->block_count);
+        if (counts != BP_COUNTS_NONE)
+            bp_catalog_describe(session, shadow, function);
+        session->provider->work_left -= (int64_t)session->request.filters.count * WORK_PER_PAGE * 4;
+    }
+    if ((*marks & BP_MARK_COUNTS) && (function->flags & BP_FUNCTION_APPROXIMATE) &&
+        !(*marks & BP_MARK_APPROXIMATE)) {
+        uint64_t *id = bp_array_push(&session->approximate);
+        if (id)
+            *id = function->id;
+        else
+            bp_session_lack_memory(session);
+        *marks |= BP_MARK_APPROXIMATE;
+    }
+}
+
+static bool examine_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
+{
+    if (!session->is_last_scan && bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+        return false;
+    for (size_t index = 0; index < page->functions.count; index++) {
+        const bp_function *function = page->functions.items[index];
+        if (!function ||
+            (function->registrations == 0 && function->released_epoch <= session->opened_epoch))
+            continue;
+        if (session->provider->work_left <= 0)
+            return false;
+        examine(session, shadow, function);
+        session->provider->work_left -= WORK_PER_LOOK;
+    }
+    shadow->revision = page->revision;
+    return true;
+}
+
+/* A VM may be counting meanwhile. Whatever memcmp() misses shows the next time. */
+static bool is_unchanged(const bp_page *page, const bp_shadow *shadow)
+{
+#ifdef __SANITIZE_THREAD__
+    return page->used == 0 && shadow;
+#else
+    return memcmp(page->counters, shadow->reported, page->used * sizeof(uint64_t)) == 0;
+#endif
+}
+
+static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
+{
+    if (shadow->revision != page->revision && !examine_page(session, page, shadow))
+        return false;
+    session->provider->work_left -= page->used * WORK_PER_COMPARISON;
+    if (is_unchanged(page, shadow))
+        return true;
+    for (uint32_t slot = 0; slot < page->used; slot++) {
+        uint64_t value = read_counter(page, slot);
+        if (value <= shadow->reported[slot])
+            continue;
+        uint64_t increase = value - shadow->reported[slot];
+        unsigned counts = shadow->marks[slot] & BP_MARK_COUNTS;
+        shadow->reported[slot] = value;
+        session->totals[counts] += increase;
+        if (counts != BP_COUNTS_NONE && session->request.records)
+            bp_counter_changes_add(&session->changes, shadow->first_counter + slot, increase);
+    }
+    session->provider->work_left -= page->used * WORK_PER_SLOT;
+    return true;
+}
+
+static void write_snapshot(bp_session *session)
+{
+    const bp_exit_table *table = &session->scanned_exits;
+    Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
+    snapshot.changes.data = session->changes.bytes.bytes;
+    snapshot.changes.len = session->changes.bytes.size;
+    snapshot.n_approximate_functions = session->approximate.count;
+    snapshot.approximate_functions = session->approximate.items;
+    snapshot.n_early_exits = table->exits.count;
+    snapshot.early_exits = bp_reallocate(session->provider->allocator, NULL, table->exits.count,
+                                         sizeof(Bp__EarlyExit *));
+    if (!snapshot.early_exits || session->changes.bytes.failed) {
+        bp_session_lack_memory(session);
+    } else if (snapshot.changes.len + snapshot.n_approximate_functions + table->exits.count > 0) {
+        for (size_t index = 0; index < table->exits.count; index++)
+            snapshot.early_exits[index] = &table->exits.items[index];
+        Bp__Record record = BP__RECORD__INIT;
+        record.snapshot = &snapshot;
+        bp_record_pack(&session->records, &record);
+        session->burst_bytes = session->records.size;
+    }
+    bp_free(session->provider->allocator, snapshot.early_exits);
+    bp_catalog_flush_records(session);
+}
+
+/* Exits are set aside first, so that the reader never has one before the entry into its block. */
+void bp_snapshot_begin(bp_session *session)
+{
+    session->scanned_exits = session->new_exits;
+    init_exits(&session->new_exits, session->provider->allocator);
+    session->scan_epoch = session->provider->registry.epoch;
+    session->scan = BP_SCAN_RUNNING;
+}
+
+bool bp_snapshot_continue(bp_session *session)
+{
+    const bp_extension *extension = session->provider->extension;
+    if (session->request.counts != BP_COUNTS_NONE && !visit_pages(session, scan_page))
+        return false;
+    if (session->request.records) {
+        bp_catalog_flush_records(session);
+        if (extension && extension->write_records)
+            extension->write_records(session);
+        write_snapshot(session);
+    }
+    bp_buffer_fini(&session->changes.bytes);
+    session->changes.next_counter = 0;
+    bp_array_fini(&session->approximate);
+    fini_exits(&session->scanned_exits);
+    session->settled_epoch = session->scan_epoch;
+    session->scan = BP_SCAN_IDLE;
+    return true;
+}
+
+/* ---- The end ---- */
+
+static void write_totals(bp_session *session, const bp_shadow *shadow, const bp_function *function)
+{
+    uint64_t *totals = &shadow->baseline[function->slot];
+    for (uint32_t index = 0; index <= function->block_count; index++)
+        totals[index] = shadow->reported[function->slot + index] - totals[index];
+    session->provider->extension->write_totals(session, function, totals);
+}
+
+static bool run_down_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
+{
+    for (size_t index = 0; index < page->functions.count; index++) {
+        const bp_function *function = page->functions.items[index];
+        if (!function)
+            continue;
+        if (session->request.rundown)
+            bp_catalog_run_down(session, shadow, function);
+        if (shadow->baseline && (shadow->marks[function->slot] & BP_MARK_COUNTS))
+            write_totals(session, shadow, function);
+        session->provider->work_left -= WORK_PER_LOOK;
+    }
+    return true;
+}
+
+bool bp_snapshot_run_down(bp_session *session)
+{
+    bool names = session->request.rundown && session->request.interval_ns;
+    return !(names || session->request.totals) || visit_pages(session, run_down_page);
+}
+
+void bp_snapshot_init(bp_session *session)
+{
+    const bp_allocator *allocator = session->provider->allocator;
+    session->changes.bytes.allocator = session->approximate.allocator = allocator;
+    init_exits(&session->new_exits, allocator);
+    init_exits(&session->scanned_exits, allocator);
+}
+
+void bp_snapshot_fini(bp_session *session)
+{
+    bp_buffer_fini(&session->changes.bytes);
+    bp_array_fini(&session->approximate);
+    fini_exits(&session->new_exits);
+    fini_exits(&session->scanned_exits);
+}

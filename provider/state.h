@@ -1,0 +1,276 @@
+/* The provider's data, which its parts share.
+ *
+ * Two locks guard it, taken in this order. `pump_lock` is held for a whole turn of the pump, and
+ * guards the loop, connections and sessions' output: VM threads never wait for it while they run
+ * code. `lock` guards the rest, and is never held across I/O or a call into a VM but `interrupt`.
+ */
+#ifndef PROVIDER_STATE_H
+#define PROVIDER_STATE_H
+
+#include "provider/pacing.h"
+#include "provider/platform.h"
+#include "provider/queue.h"
+#include "provider/registry.h"
+#include "provider/request.h"
+#include "schema/event_writer.h"
+
+#define BP_MAX_SESSIONS 128
+#define BP_GAUGES 4
+#define BP_MAX_STACK_FRAMES 1024 /* the innermost ones are kept */
+#define BP_MAX_MARK_BYTES 255    /* of a frame mark's name */
+
+/* The pump works in slices. Work is counted in rough nanoseconds, since clocks may be coarse. */
+#define BP_SLICE_WORK 150000
+
+typedef struct bp_session bp_session;
+
+/* Functions that stand for time in no known code. */
+typedef enum {
+    BP_STAND_IN_HOST,
+    BP_STAND_IN_NATIVE,
+    BP_STAND_IN_TRUNCATED,
+    BP_STAND_INS
+} bp_stand_in;
+
+struct bp_provider {
+    bp_link link;                /* among the process's */
+    bp_provider_options options; /* with its own copies of the texts */
+    bp_allocator own_allocator;
+    const bp_allocator *allocator;
+    bp_lock *pump_lock;
+    bp_lock *lock;
+
+    /* Atomic. */
+    bool is_forked;       /* this is a child that has yet to open its own endpoint */
+    bool is_finished;     /* set once, when finishing starts */
+    uint32_t walkers;     /* stacks that are being walked, whose functions must stay */
+    uint64_t pump_due_ns; /* when sample points should next drive the pump */
+
+    /* Under pump_lock. */
+    bp_loop *loop;
+    bp_thread *thread;
+    bp_process_facts facts;
+    bp_buffer command_line;
+    bp_listener *listener;
+    bp_link connections;
+    size_t connection_count;
+    bp_link ports;
+    bp_link regions;
+    bool listener_awaits_resume;
+    bool has_had_command;
+    uint64_t cover_at_ns;
+    uint64_t *addresses; /* room for one stack */
+
+    /* Under lock. The list of sessions changes only under both. */
+    bool can_wake;     /* the loop exists and is this process's */
+    int64_t work_left; /* in this slice */
+    bp_registry registry;
+    bp_link own_modules;
+    bp_function *stand_ins[BP_STAND_INS];
+    bp_link vms;
+    bp_link ended_tracks; /* spans in the queue may still point to them */
+    bp_link sessions;
+    size_t session_count;
+    bp_queue queue;
+    bp_probes probes;
+    bool wants_marks;
+    uint64_t last_question;
+    uint64_t last_session_id;
+    uint64_t last_vm_id;
+    uint32_t last_thread_id;
+    const struct bp_extension *extension;
+    void *extension_state;
+};
+
+/* What a VM is interrupted for. */
+enum {
+    BP_WANT_PROBES = 1,
+    BP_WANT_SAMPLES = 2,
+    BP_WANT_COUNTERS = 4,
+    BP_WANT_START = 8, /* the counters where a session starts */
+    BP_WANT_STOP = 16,
+    BP_WANT_HEAP = 32,
+};
+
+struct bp_vm {
+    bp_link link;
+    bp_provider *provider;
+    bp_vm_options options;
+    uint64_t id;
+    bp_link modules;
+    bp_link tracks; /* changes on the VM thread, under the lock */
+    uint32_t wants; /* written under the lock, atomically */
+    uint64_t wanted_since_ns;
+    uint64_t asked; /* the last question put to it, and the last that it answered */
+    uint64_t answered;
+    bool is_answering;
+    uint64_t heap_bytes;
+
+    /* The VM thread's. */
+    bp_probes probes;
+    bool marks_frames;
+    bool is_polling;
+};
+
+struct bp_stack {
+    BP_ARRAY(bp_stack_frame) frames;
+    uint64_t coroutine;
+    bool is_waiting;
+    bool is_truncated;
+};
+
+/* The whole of a bp_sampler. */
+typedef struct bp_track {
+    bp_link link;
+    bp_sampler sampler;
+    bp_vm *vm;
+    uint64_t vm_id;
+    bp_sampler_options options;
+    bool is_outside;     /* atomic */
+    uint64_t covered_ns; /* under the lock: up to here its time has been given to some stack */
+
+    /* The VM thread's. */
+    int32_t resting_threshold; /* 1 if no timer says when a sample is due, so that it must look */
+    uint64_t due_ns;
+    bp_pacer pacer;
+    bp_stack stack;
+    bool is_in_mark;
+    uint64_t mark_start_ns;
+    char mark_name[BP_MAX_MARK_BYTES + 1];
+} bp_track;
+
+typedef enum {
+    BP_SESSION_PREPARING, /* takes its baseline before probes come on */
+    BP_SESSION_SWITCHING, /* waits for the VMs */
+    BP_SESSION_ALIGNING,  /* takes its baseline after VMs have refreshed their counters */
+    BP_SESSION_RUNNING,
+    BP_SESSION_STOPPING, /* waits for the VMs */
+    BP_SESSION_SETTLING, /* writes its last samples and snapshot */
+    BP_SESSION_RUNDOWN,
+    BP_SESSION_CLOSING /* all is encoded, and waits for the reader */
+} bp_session_state;
+
+typedef enum { BP_SCAN_IDLE, BP_SCAN_AWAITS_VMS, BP_SCAN_RUNNING } bp_scan_state;
+
+/* How often errors left blocks, by function and offset. */
+typedef struct {
+    bp_intern places;
+    BP_ARRAY(Bp__EarlyExit) exits;
+} bp_exit_table;
+
+struct bp_session {
+    bp_link link;
+    bp_provider *provider;
+    uint64_t id;
+    bp_request request;
+    bp_session_state state;
+    uint64_t question; /* the one that it waits for */
+    uint64_t start_ns; /* by the host's clock, as all timestamps */
+    uint64_t stop_ns;
+    uint64_t opened_epoch;
+    bool should_stop;
+    bool is_hurried; /* it waits for no VM */
+    bool asked_vms_to_stop;
+    const char *cut_reason;
+
+    /* Where it goes: a stream, or else a file. */
+    bp_stream *stream;
+    int file;
+    bool has_replied;
+    bool is_finishing;
+    bool is_closed;
+    int status;  /* why the output failed */
+    int *result; /* gets the status when the session is freed */
+    bp_writer writer;
+    bp_buffer records;    /* packed, and not yet an event */
+    size_t burst_bytes;   /* of the last snapshot, which samples need not give way to */
+    uint64_t began_at_ns; /* by the system's clock, as all deadlines */
+    uint64_t flush_at_ns;
+    uint64_t scan_at_ns;
+
+    /* What the reader has been told. */
+    bp_map shadows; /* by page id */
+    bp_map modules;
+    bp_map threads;
+    uint64_t last_shadowed_page;
+    uint64_t next_counter;
+    uint64_t lost_samples;
+    uint64_t unreported_losses;
+
+    /* The walk over all pages that is under way, for a baseline, a snapshot or the rundown. */
+    uint64_t next_page;
+    bool has_baseline;
+    bool is_last_scan;
+    bp_scan_state scan;
+    uint64_t scan_epoch;
+    uint64_t settled_epoch; /* it has the last counts of all that was released by then */
+    bp_counter_changes changes;
+    BP_ARRAY(uint64_t) approximate;
+    bp_exit_table new_exits;
+    bp_exit_table scanned_exits;
+
+    uint64_t gauges_at_ns;
+    uint64_t totals[BP_COUNTS_BLOCKS + 1]; /* of all calls and of all blocks */
+    uint64_t published[BP_GAUGES];
+    void *extension_state;
+};
+
+static inline uint64_t bp_now_ns(const bp_provider *provider)
+{
+    const bp_provider_options *options = &provider->options;
+    return options->clock_ns ? options->clock_ns(options->user) : bp_platform_now_ns();
+}
+
+static inline uint64_t bp_earlier(uint64_t left, uint64_t right)
+{
+    return left < right ? left : right;
+}
+
+static inline uint64_t bp_later(uint64_t left, uint64_t right)
+{
+    return left > right ? left : right;
+}
+
+static inline bp_session *bp_next_session(const bp_provider *provider, const bp_session *session)
+{
+    return bp_list_next(&provider->sessions, session ? &session->link : &provider->sessions);
+}
+
+static inline bp_vm *bp_next_vm(const bp_provider *provider, const bp_vm *vm)
+{
+    return bp_list_next(&provider->vms, vm ? &vm->link : &provider->vms);
+}
+
+static inline bp_track *bp_next_track(const bp_vm *vm, const bp_track *track)
+{
+    return bp_list_next(&vm->tracks, track ? &track->link : &vm->tracks);
+}
+
+/* Makes the pump take a turn soon. Under the lock. */
+static inline void bp_wake_pump(bp_provider *provider)
+{
+    __atomic_store_n(&provider->pump_due_ns, 0, __ATOMIC_RELAXED);
+    if (provider->can_wake)
+        bp_loop_wake(provider->loop);
+}
+
+static inline void bp_warn(const bp_provider *provider, const bp_error *error)
+{
+    if (provider->options.warn)
+        provider->options.warn(provider->options.user, error->message);
+}
+
+/* Reads a public struct that may come from an older or a newer header. */
+static inline bool bp_read_options(void *options, size_t size, const void *given)
+{
+    size_t given_size = 0;
+    if (given)
+        memcpy(&given_size, given, sizeof given_size);
+    if (given_size < sizeof given_size)
+        return false;
+    memset(options, 0, size);
+    memcpy(options, given, given_size < size ? given_size : size);
+    return true;
+}
+
+#endif

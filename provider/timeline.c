@@ -1,0 +1,270 @@
+#include "provider/timeline.h"
+
+#include "provider/catalog.h"
+
+enum { WORK_PER_SAMPLE = 120, WORK_PER_FRAME = 40, SLOTS_AT_ONCE = 256, CROWDED_BYTES = 256 << 10 };
+
+/* A session's entry for a thread: the slot after its last sample, above these flags. */
+enum { THREAD_DESCRIBED = 1, THREAD_OPEN = 2, THREAD_FLAG_BITS = 2 };
+
+/* At exit nobody asks the VMs. One that has been silent for this long is blocked. */
+#define BLOCKED_NS (50 * BP_MILLISECOND)
+
+static bool is_listening(const bp_session *session)
+{
+    return session->state >= BP_SESSION_RUNNING && session->state <= BP_SESSION_SETTLING;
+}
+
+typedef struct {
+    uint64_t first;
+    uint64_t end;
+} slot_range;
+
+/* The slots whose instants lie in both the span and the session. */
+static slot_range slots_of(const bp_session *session, const bp_span *span)
+{
+    uint64_t interval_ns = session->request.interval_ns;
+    uint64_t start_ns = bp_later(span->start_ns, session->start_ns);
+    uint64_t end_ns = bp_earlier(span->end_ns, session->stop_ns);
+    if (interval_ns == 0 || start_ns >= end_ns)
+        return (slot_range){0};
+    return (slot_range){bp_first_slot_after(start_ns, interval_ns),
+                        bp_first_slot_after(end_ns, interval_ns)};
+}
+
+static bool takes_mark(const bp_session *session, const bp_span *span)
+{
+    return session->request.records && span->start_ns >= session->start_ns &&
+           span->end_ns <= session->stop_ns;
+}
+
+static void lose(bp_session *session, const bp_span *span)
+{
+    slot_range slots = slots_of(session, span);
+    uint64_t count =
+        span->kind == BP_SPAN_MARK ? takes_mark(session, span) : slots.end - slots.first;
+    session->lost_samples += count;
+    session->unreported_losses += count;
+}
+
+/* ---- From VMs ---- */
+
+void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data)
+{
+    if (provider->session_count == 0)
+        return;
+    size_t size_before = provider->queue.bytes.size;
+    if (bp_queue_add(&provider->queue, span, data)) {
+        if (size_before < CROWDED_BYTES && provider->queue.bytes.size >= CROWDED_BYTES)
+            bp_wake_pump(provider);
+        return;
+    }
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (is_listening(session))
+            lose(session, span);
+}
+
+static bp_span span_of_stand_in(const bp_track *track, uint64_t end_ns)
+{
+    return (bp_span){track, track->covered_ns, end_ns, .kind = BP_SPAN_WAITING,
+                     .data_size = sizeof(bp_stack_frame)};
+}
+
+void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand_in,
+                       uint64_t now_ns)
+{
+    if (now_ns <= track->covered_ns)
+        return;
+    bp_span span = span_of_stand_in(track, now_ns);
+    bp_timeline_add(provider, &span, &(bp_stack_frame){provider->stand_ins[stand_in], 0});
+    track->covered_ns = now_ns;
+}
+
+void bp_timeline_cover_outsiders(bp_provider *provider)
+{
+    uint64_t now_ns = bp_now_ns(provider);
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
+            if (__atomic_load_n(&track->is_outside, __ATOMIC_RELAXED))
+                bp_timeline_cover(provider, track, BP_STAND_IN_HOST, now_ns);
+}
+
+/* ---- To one session ---- */
+
+static uint64_t *introduce_thread(bp_session *session, const bp_track *track)
+{
+    uint64_t *entry = bp_map_insert(&session->threads, track->options.thread_id);
+    if (!entry)
+        bp_session_lack_memory(session);
+    if (!entry || (*entry & THREAD_DESCRIBED) || !session->request.records)
+        return entry;
+    *entry |= THREAD_DESCRIBED;
+    Bp__Thread thread = BP__THREAD__INIT;
+    thread.id = track->options.thread_id;
+    thread.name = (char *)track->options.name;
+    thread.vm = track->vm_id;
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_threads = 1;
+    record.threads = (Bp__Thread *[]){&thread};
+    bp_catalog_add_record(session, &record);
+    bp_catalog_flush_records(session);
+    return entry;
+}
+
+/* Tools ignore a sample that is not later than the trace's start. */
+static uint64_t start_of_slot(const bp_session *session, uint64_t slot)
+{
+    uint64_t start_ns = bp_earlier(slot * session->request.interval_ns, session->stop_ns);
+    return bp_later(start_ns, session->start_ns + 1);
+}
+
+/* A sample weighs the time until the next, so an empty one must follow the last. */
+static void end_last_sample(bp_session *session, uint64_t thread_id, uint64_t *entry)
+{
+    if (!(*entry & THREAD_OPEN))
+        return;
+    *entry &= ~(uint64_t)THREAD_OPEN;
+    uint64_t end_ns = start_of_slot(session, *entry >> THREAD_FLAG_BITS);
+    bp_write_sample(&session->writer, &(bp_writer_sample){thread_id, end_ns, .waiting = true});
+}
+
+static uint32_t write_stack(bp_session *session, const bp_stack_frame *frames, size_t count)
+{
+    uint64_t *addresses = session->provider->addresses;
+    for (size_t index = 0; index < count; index++) {
+        const bp_function *function = frames[index].function;
+        bp_catalog_introduce(session, function);
+        addresses[index] =
+            function->address + bp_earlier(frames[index].offset, function->code_size - 1);
+    }
+    session->provider->work_left -= (int64_t)count * WORK_PER_FRAME;
+    return bp_writer_stack(&session->writer, addresses, count);
+}
+
+static void write_samples(bp_session *session, const bp_span *span, const bp_stack_frame *frames)
+{
+    slot_range slots = slots_of(session, span);
+    uint64_t *entry = slots.first < slots.end ? introduce_thread(session, span->track) : NULL;
+    if (!entry || slots.end <= *entry >> THREAD_FLAG_BITS)
+        return;
+    bp_writer_sample sample = {.thread = span->track->options.thread_id,
+                               .waiting = span->kind == BP_SPAN_WAITING,
+                               .coroutine = span->coroutine};
+    if (slots.first > *entry >> THREAD_FLAG_BITS)
+        end_last_sample(session, sample.thread, entry);
+    sample.stack = write_stack(session, frames, span->data_size / sizeof *frames);
+    for (uint64_t slot = bp_later(slots.first, *entry >> THREAD_FLAG_BITS); slot < slots.end;
+         slot++) {
+        sample.ticks = start_of_slot(session, slot);
+        bp_write_sample(&session->writer, &sample);
+        session->provider->work_left -= WORK_PER_SAMPLE;
+    }
+    *entry = slots.end << THREAD_FLAG_BITS | THREAD_OPEN | (*entry & THREAD_DESCRIBED);
+}
+
+static void write_mark(bp_session *session, const bp_span *span, const char *name)
+{
+    if (!takes_mark(session, span) || !introduce_thread(session, span->track))
+        return;
+    Bp__Frame frame = BP__FRAME__INIT;
+    frame.thread = span->track->options.thread_id;
+    frame.name = (char *)name;
+    frame.start = span->start_ns;
+    frame.duration = span->end_ns - span->start_ns;
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_frames = 1;
+    record.frames = (Bp__Frame *[]){&frame};
+    bp_catalog_add_record(session, &record);
+    session->provider->work_left -= 4 * WORK_PER_SAMPLE;
+}
+
+static void write_span(bp_session *session, const bp_span *span, const void *data)
+{
+    session->provider->work_left -= WORK_PER_SAMPLE;
+    if (bp_session_backlog(session) > BP_MAX_BACKLOG_BYTES + session->burst_bytes)
+        lose(session, span);
+    else if (span->kind == BP_SPAN_MARK)
+        write_mark(session, span, data);
+    else
+        write_samples(session, span, data);
+}
+
+/* Where the part of a long span ends that is worth doing in one go. */
+static uint64_t end_of_part(const bp_provider *provider, const bp_span *span)
+{
+    uint64_t end_ns = span->end_ns;
+    for (const bp_session *session = NULL;
+         span->kind != BP_SPAN_MARK && (session = bp_next_session(provider, session));) {
+        uint64_t start_ns = bp_later(span->start_ns, session->start_ns);
+        if (is_listening(session) && session->request.interval_ns && start_ns < session->stop_ns)
+            end_ns = bp_earlier(end_ns, start_ns + SLOTS_AT_ONCE * session->request.interval_ns);
+    }
+    return end_ns;
+}
+
+bool bp_timeline_drain(bp_provider *provider)
+{
+    for (bp_span *span; (span = bp_queue_first(&provider->queue));) {
+        if (provider->work_left <= 0)
+            return false;
+        bp_span part = *span;
+        part.end_ns = end_of_part(provider, span);
+        for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+            if (is_listening(session))
+                write_span(session, &part, bp_span_data(span));
+        span->start_ns = part.end_ns;
+        if (span->start_ns == span->end_ns)
+            bp_queue_remove_first(&provider->queue);
+    }
+    return true;
+}
+
+/* ---- Endings ---- */
+
+void bp_timeline_free_ended_tracks(bp_provider *provider)
+{
+    for (bp_track *track; (track = bp_list_take(&provider->ended_tracks));) {
+        uint64_t thread_id = track->options.thread_id;
+        for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+            uint64_t *entry = bp_map_find(&session->threads, thread_id);
+            if (!entry || !is_listening(session))
+                continue;
+            end_last_sample(session, thread_id, entry);
+            bp_map_remove(&session->threads, thread_id);
+            bp_writer_forget_thread(&session->writer, thread_id);
+        }
+        bp_free(provider->allocator, (void *)track->options.name);
+        bp_array_fini(&track->stack.frames);
+        bp_free(provider->allocator, track);
+    }
+}
+
+/* Other sessions may yet learn which call it was, so this is for the one session alone. */
+static void cover_blocked_thread(bp_session *session, const bp_track *track)
+{
+    const bp_stack_frame native = {session->provider->stand_ins[BP_STAND_IN_NATIVE], 0};
+    for (bp_span part = span_of_stand_in(track, 0); part.start_ns < session->stop_ns;
+         part.start_ns = part.end_ns) {
+        part.end_ns = bp_later(part.start_ns, session->start_ns) +
+                      SLOTS_AT_ONCE * session->request.interval_ns;
+        write_span(session, &part, &native);
+    }
+}
+
+void bp_timeline_close(bp_session *session)
+{
+    if (session->request.interval_ns == 0)
+        return;
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));) {
+        bool is_silent = session->asked_vms_to_stop && vm->answered < session->question;
+        for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
+            if (session->asked_vms_to_stop
+                    ? is_silent
+                    : track->covered_ns + BLOCKED_NS + 2 * session->request.interval_ns <
+                          session->stop_ns)
+                cover_blocked_thread(session, track);
+    }
+    size_t position = 0;
+    for (bp_map_entry *entry; (entry = bp_map_next(&session->threads, &position));)
+        end_last_sample(session, entry->key, &entry->value);
+}

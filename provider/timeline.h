@@ -1,0 +1,29 @@
+/* Turns threads' spans into each session's samples and frame marks. All under the lock. */
+#ifndef PROVIDER_TIMELINE_H
+#define PROVIDER_TIMELINE_H
+
+#include "provider/state.h"
+
+/* Above this backlog, samples are dropped. */
+#define BP_MAX_BACKLOG_BYTES (1U << 20)
+
+/* Queues a span for the pump, or counts its loss. */
+void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data);
+
+/* Gives the track's time since its last span to a stand-in. */
+void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand_in,
+                       uint64_t now_ns);
+
+/* Gives [host] the time of the threads that are outside their VMs. */
+void bp_timeline_cover_outsiders(bp_provider *provider);
+
+/* Encodes queued spans while the slice lasts. True if none is left. */
+bool bp_timeline_drain(bp_provider *provider);
+
+/* Frees the tracks that have ended. The queue must be empty. */
+void bp_timeline_free_ended_tracks(bp_provider *provider);
+
+/* Accounts for what blocked threads have not reported, and ends each thread's last sample. */
+void bp_timeline_close(bp_session *session);
+
+#endif
