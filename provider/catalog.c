@@ -130,6 +130,8 @@ static void describe_function(bp_session *session, const bp_shadow *shadow,
     described.code_size = function->code_size;
     described.native = (function->flags & BP_FUNCTION_NATIVE) != 0;
     described.token = function->token;
+    if (function->source_path)
+        described.source_path = function->source_path;
     described.counts = (Bp__Counts)bp_request_counts(&session->request, function);
     if (described.counts != BP__COUNTS__COUNTS_NONE)
         described.first_counter = shadow->first_counter + function->slot;

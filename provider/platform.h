@@ -41,11 +41,14 @@ typedef struct {
     uint32_t processor_count;
     const char *system;       /* as .NET names them: "Linux" */
     const char *architecture; /* "x64" */
-    const char *identifier;   /* "linux-x64" */
     uint8_t cookie[16];       /* random */
 } bp_process_facts;
 
 void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_line);
+
+/* Lets `blockpipe ps` see the runtime's name without connecting. NULL if that is impossible. */
+void *bp_platform_add_label(const char *runtime_name, const char *runtime_version);
+void bp_platform_remove_label(void *label);
 
 /* NULL if the environment variable is unset or empty. */
 const char *bp_platform_variable(const char *name);

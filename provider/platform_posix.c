@@ -74,13 +74,22 @@ void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_li
     *facts = (bp_process_facts){.pid = (uint32_t)getpid(),
                                 .processor_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
                                 .system = "Linux",
-                                .architecture = ARCHITECTURE,
-                                .identifier = "linux-" ARCHITECTURE};
+                                .architecture = ARCHITECTURE};
     if (getrandom(facts->cookie, sizeof facts->cookie, GRND_NONBLOCK) < 0) {
         uint64_t unique[] = {bp_hash_number(facts->pid), read_clock(CLOCK_REALTIME)};
         memcpy(facts->cookie, unique, sizeof unique);
     }
     put_command_line(command_line);
+}
+
+void *bp_platform_add_label(const char *runtime_name, const char *runtime_version)
+{
+    return bp_endpoint_add_label(runtime_name, runtime_version);
+}
+
+void bp_platform_remove_label(void *label)
+{
+    bp_endpoint_remove_label(label);
 }
 
 const char *bp_platform_variable(const char *name)

@@ -222,6 +222,7 @@ static size_t retained_bytes(const bp_function *function)
 static void free_function(const bp_registry *registry, bp_function *function)
 {
     bp_free(registry->allocator, function->name);
+    bp_free(registry->allocator, function->source_path);
     bp_free(registry->allocator, function);
 }
 
@@ -268,19 +269,25 @@ static bp_function *register_again(bp_registry *registry, bp_function *function)
 }
 
 /* Takes `function`, and gives it or the one that it is the same as. */
-static bp_function *enter(bp_registry *registry, bp_function *function, const char *name)
+static bp_function *enter(bp_registry *registry, bp_function *function, const char *name,
+                          const char *source_path)
 {
     function->name = bp_copy_label(registry->allocator, name, BP_MAX_NAME_BYTES);
+    function->source_path =
+        source_path ? bp_copy_label(registry->allocator, source_path, BP_MAX_PATH_BYTES) : NULL;
+    if (!function->name || (source_path && !function->source_path)) {
+        free_function(registry, function);
+        return NULL;
+    }
     uint64_t numbers[] = {function->module->id, function->line,
                           function->position,   function->code_hash,
                           function->inlined_at, (uintptr_t)function->inlined_into};
     function->key = key_of(name, numbers, sizeof numbers);
     function->same_key = bp_map_find_pointer(&registry->functions, function->key);
-    bp_function *known = function->name ? function->same_key : NULL;
+    bp_function *known = function->same_key;
     while (known && !is_same_function(known, function))
         known = known->same_key;
-    if (known || !function->name ||
-        !bp_map_put_pointer(&registry->functions, function->key, function)) {
+    if (known || !bp_map_put_pointer(&registry->functions, function->key, function)) {
         free_function(registry, function);
         return known ? register_again(registry, known) : NULL;
     }
@@ -322,7 +329,7 @@ bp_function *bp_registry_add_function(bp_registry *registry, bp_module *module,
         lines[index] = info->lines[index].offset;
         lines[info->line_count + index] = info->lines[index].line;
     }
-    return enter(registry, function, info->name);
+    return enter(registry, function, info->name, info->source_path);
 }
 
 bp_function *bp_registry_add_copy(bp_registry *registry, const bp_function *inlinee,
@@ -334,7 +341,7 @@ bp_function *bp_registry_add_copy(bp_registry *registry, const bp_function *inli
         return NULL;
     copy->inlined_into = caller;
     copy->inlined_at = offset;
-    return enter(registry, copy, inlinee->name);
+    return enter(registry, copy, inlinee->name, inlinee->source_path);
 }
 
 /* A copy keeps its caller registered, so it is always freed before it. */

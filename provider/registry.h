@@ -56,6 +56,7 @@ struct bp_function {
     uint64_t address;
     uint64_t code_hash;
     char *name;
+    char *source_path;
     uint32_t line;
     uint32_t position;
     uint32_t code_size;

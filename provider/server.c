@@ -1,10 +1,12 @@
 #include "provider/server.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "provider/output.h"
 #include "provider/session.h"
+#include "transport/endpoint.h"
 
 #define FIRST_RETRY_NS (10 * BP_MILLISECOND)
 #define LONGEST_RETRY_NS (500 * BP_MILLISECOND)
@@ -151,13 +153,17 @@ static void resume(connection *peer)
 static void describe_process(connection *peer, uint16_t command)
 {
     bp_provider *provider = peer->provider;
+    char identifier[256];
+    snprintf(identifier, sizeof identifier, BP_ENDPOINT_LABEL_PREFIX "%s%s%s",
+             provider->options.runtime_name, *provider->options.runtime_version ? " " : "",
+             provider->options.runtime_version);
     bp_ipc_process_info info = {.pid = provider->facts.pid,
                                 .command_line = bp_buffer_text(&provider->command_line),
                                 .operating_system = provider->facts.system,
                                 .architecture = provider->facts.architecture,
                                 .entry_assembly = provider->options.runtime_name,
                                 .runtime_version = provider->options.runtime_version,
-                                .runtime_identifier = provider->facts.identifier};
+                                .runtime_identifier = identifier};
     memcpy(info.cookie, provider->facts.cookie, sizeof info.cookie);
     bp_buffer reply = {.allocator = provider->allocator};
     bp_ipc_put_process_info(&reply, command, &info);
@@ -319,6 +325,9 @@ void bp_server_open(bp_provider *provider, bool may_suspend)
         bp_fail(&error, 0, "tools cannot attach to this process: %s", error.message);
         bp_warn(provider, &error);
     }
+    if (provider->listener)
+        provider->label = bp_platform_add_label(provider->options.runtime_name,
+                                                provider->options.runtime_version);
     const char *suspend = bp_platform_variable("DOTNET_DefaultDiagnosticPortSuspend");
     provider->listener_awaits_resume =
         may_suspend && provider->listener && suspend && strcmp(suspend, "1") == 0;
@@ -367,6 +376,8 @@ void bp_server_stop_listening(bp_provider *provider)
 {
     bp_listener_destroy(provider->listener);
     provider->listener = NULL;
+    bp_platform_remove_label(provider->label);
+    provider->label = NULL;
     for (connection *next = next_connection(provider, NULL), *peer; (peer = next);) {
         next = next_connection(provider, peer);
         if (peer->has_command)

@@ -46,11 +46,14 @@ static void begin(bp_session *session, uint64_t now_ns)
     session->start_ns = bp_now_ns(provider);
     session->began_at_ns = session->flush_at_ns = session->scan_at_ns = now_ns;
     session->gauges_at_ns = now_ns + session->request.gauge_period_ns;
-    bp_writer_init(
-        &session->writer, provider->allocator,
-        &(bp_writer_header){bp_platform_unix_ms(), session->start_ns, BP_SECOND, facts->pid,
-                            facts->processor_count,
-                            (uint32_t)bp_earlier(session->request.interval_ns, INT32_MAX)});
+    bp_writer_init(&session->writer, provider->allocator,
+                   &(bp_writer_header){.start_unix_ms = bp_platform_unix_ms(),
+                                       .start_ticks = session->start_ns,
+                                       .ticks_per_second = BP_SECOND,
+                                       .pid = facts->pid,
+                                       .processor_count = facts->processor_count,
+                                       .sampling_interval_ns = (uint32_t)bp_earlier(
+                                           session->request.interval_ns, INT32_MAX)});
     bp_write_process_info(&session->writer, session->start_ns,
                           bp_buffer_text(&provider->command_line), facts->system,
                           facts->architecture);

@@ -52,6 +52,7 @@ struct bp_provider {
     bp_process_facts facts;
     bp_buffer command_line;
     bp_listener *listener;
+    void *label;
     bp_link connections;
     size_t connection_count;
     bp_link ports;

@@ -31,7 +31,7 @@ void bp_write_process_info(bp_writer *writer, uint64_t ticks, const char *comman
                                         .version = 1, FIELDS(fields)};
     const char *texts[] = {command_line, system, architecture};
     put_texts(bp_writer_begin_payload(writer), texts, BP_COUNT_OF(texts));
-    bp_writer_put_payload(writer, &type, BP_WRITER_OWN_THREAD, ticks);
+    bp_writer_put_payload(writer, &type, writer->own_thread, ticks);
 }
 
 void bp_write_sample(bp_writer *writer, const bp_writer_sample *sample)
@@ -64,7 +64,7 @@ void bp_write_method(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
     const char *texts[] = {method->name_space, method->name, method->signature};
     put_texts(payload, texts, BP_COUNT_OF(texts));
     bp_buffer_put_u16(payload, 0); /* the runtime's instance */
-    bp_writer_put_payload(writer, &types[moment], BP_WRITER_OWN_THREAD, ticks);
+    bp_writer_put_payload(writer, &types[moment], writer->own_thread, ticks);
 }
 
 static void put_symbol_file(bp_buffer *payload, const uint8_t *debug_id)
@@ -93,7 +93,7 @@ void bp_write_module(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
     bp_buffer_put_u16(payload, 0);
     put_symbol_file(payload, module->debug_id ? module->debug_id : no_debug_id);
     put_symbol_file(payload, no_debug_id); /* of the native image */
-    bp_writer_put_payload(writer, &types[moment], BP_WRITER_OWN_THREAD, ticks);
+    bp_writer_put_payload(writer, &types[moment], writer->own_thread, ticks);
 }
 
 /* ---- Meters ---- */
@@ -121,7 +121,7 @@ void bp_write_instrument(bp_writer *writer, uint64_t ticks, const bp_writer_inst
                            "",
                            ""};
     put_texts(bp_writer_begin_payload(writer), texts, BP_COUNT_OF(texts));
-    bp_writer_put_payload(writer, &type, BP_WRITER_OWN_THREAD, ticks);
+    bp_writer_put_payload(writer, &type, writer->own_thread, ticks);
 }
 
 static void put_decimal(bp_buffer *payload, uint64_t value)
@@ -168,7 +168,7 @@ void bp_write_measurement(bp_writer *writer, uint64_t ticks, const bp_writer_ins
     if (instrument->is_counter)
         put_decimal(payload, increase);
     put_decimal(payload, value);
-    bp_writer_put_payload(writer, instrument->is_counter ? &counter : &gauge, BP_WRITER_OWN_THREAD,
+    bp_writer_put_payload(writer, instrument->is_counter ? &counter : &gauge, writer->own_thread,
                           ticks);
 }
 
@@ -195,7 +195,7 @@ void bp_write_packed_record(bp_writer *writer, uint64_t ticks, const bp_buffer *
         bp_buffer *payload = bp_writer_begin_payload(writer);
         bp_buffer_put_u16(payload, (uint16_t)size);
         bp_buffer_put(payload, packed->bytes + done, size);
-        bp_writer_put_payload(writer, size == left ? &last : &earlier, BP_WRITER_OWN_THREAD, ticks);
+        bp_writer_put_payload(writer, size == left ? &last : &earlier, writer->own_thread, ticks);
     }
 }
 

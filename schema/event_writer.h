@@ -5,9 +5,6 @@
 #include "schema/nettrace_writer.h"
 #include "schema/records.pb-c.h"
 
-/* Everything but samples is written on this thread id, so that no tool takes it for time spent. */
-#define BP_WRITER_OWN_THREAD 0x7FFFFFFFU
-
 #define BP_WRITER_FORMAT_VERSION 1
 #define BP_DEBUG_ID_BYTES 16
 

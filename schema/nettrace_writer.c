@@ -41,7 +41,7 @@ static void put_block(bp_writer *writer, const char *name, const void *head, siz
 {
     bp_buffer *output = &writer->output;
     if (writer->failed || body->failed ||
-        !bp_buffer_reserve(output, body->size + MAX_FRAMING_BYTES)) {
+        !bp_buffer_reserve(output, head_size + body->size + MAX_FRAMING_BYTES)) {
         writer->failed = true;
         return;
     }
@@ -54,6 +54,11 @@ static void put_block(bp_writer *writer, const char *name, const void *head, siz
     bp_buffer_put_u8(output, TAG_END_OBJECT);
     writer->offset += output->size - start;
     bp_buffer_clear(body);
+}
+
+void bp_writer_copy_block(bp_writer *writer, const char *name, const void *body, size_t size)
+{
+    put_block(writer, name, body, size, &(bp_buffer){0});
 }
 
 static void put_record_block(bp_writer *writer, const char *name, bp_buffer *records)
@@ -88,6 +93,7 @@ void bp_writer_init(bp_writer *writer, const bp_allocator *allocator,
         .metadata_block.allocator = allocator,
         .stack_block.allocator = allocator,
         .event_block.allocator = allocator,
+        .own_thread = BP_WRITER_OWN_THREAD,
         .latest_ticks = header->start_ticks,
     };
     bp_buffer *output = &writer->output;
@@ -97,7 +103,7 @@ void bp_writer_init(bp_writer *writer, const bp_allocator *allocator,
     put_date(output, header->start_unix_ms);
     bp_buffer_put_u64(output, header->start_ticks);
     bp_buffer_put_u64(output, header->ticks_per_second);
-    bp_buffer_put_u32(output, sizeof(uint64_t));
+    bp_buffer_put_u32(output, header->pointer_size ? header->pointer_size : sizeof(uint64_t));
     bp_buffer_put_u32(output, header->pid);
     bp_buffer_put_u32(output, header->processor_count);
     bp_buffer_put_u32(output, header->sampling_interval_ns);
@@ -225,7 +231,7 @@ static uint32_t id_of_type(bp_writer *writer, const bp_writer_type *type)
         return 0;
     }
     if (*id == 0) {
-        *id = writer->type_ids.count;
+        *id = writer->type_id_offset + writer->type_ids.count;
         define_type(writer, type, (uint32_t)*id);
     }
     return (uint32_t)*id;

@@ -9,6 +9,9 @@
 #include "base/intern.h"
 #include "base/map.h"
 
+/* Everything but samples is written on this thread id, so that no tool takes it for time spent. */
+#define BP_WRITER_OWN_THREAD 0x7FFFFFFFU
+
 #define BP_WRITER_MAX_FRAMES 8190 /* TraceEvent mangles deeper stacks */
 
 typedef struct {
@@ -18,6 +21,7 @@ typedef struct {
     uint32_t pid;
     uint32_t processor_count;
     uint32_t sampling_interval_ns;
+    uint32_t pointer_size; /* for copied stacks; 0 takes 8, which bp_writer_stack() needs */
 } bp_writer_header;
 
 typedef enum { BP_WRITER_INT32 = 9, BP_WRITER_TEXT = 18, BP_WRITER_BYTES = 19 } bp_writer_code;
@@ -51,6 +55,10 @@ typedef struct {
     bp_buffer output;  /* whole blocks; the owner sends them and empties it */
     bp_buffer payload; /* scratch for whoever encodes an event */
     bool failed;
+
+    /* For adding events to blocks copied from another stream. Set them before the first event. */
+    uint32_t type_id_offset;
+    uint64_t own_thread; /* of the events that belong to no thread */
 
     /* Private. */
     uint64_t offset; /* in the stream, of the end of `output` */
@@ -88,6 +96,9 @@ void bp_writer_put(bp_writer *writer, const bp_writer_event *event);
 bp_buffer *bp_writer_begin_payload(bp_writer *writer);
 void bp_writer_put_payload(bp_writer *writer, const bp_writer_type *type, uint64_t thread,
                            uint64_t ticks);
+
+/* Frames the body of another stream's block into `output`. Flush first. */
+void bp_writer_copy_block(bp_writer *writer, const char *name, const void *body, size_t size);
 
 /* Reports events as lost. Readers count them only if the thread has had an event before. */
 void bp_writer_lose(bp_writer *writer, uint64_t thread, uint32_t count);

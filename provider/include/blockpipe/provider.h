@@ -192,7 +192,8 @@ typedef struct {
     size_t block_count;
     const bp_line *lines; /* by rising offset */
     size_t line_count;
-    uint32_t token; /* its .NET method token, or 0 */
+    uint32_t token;          /* its .NET method token, or 0 */
+    const char *source_path; /* the file that its lines refer to, if that is not the module */
 } bp_function_info;
 
 /* The same module, name, line, position and code hash give the same function and counters. */
