@@ -27,13 +27,18 @@ static double index_counts(const profile_function *function, bp_map *counts)
     return sum;
 }
 
+static bool has_flow_counts(const profile_function *function)
+{
+    return function->counts == PROFILE_COUNTS_BLOCKS || function->edges.count > 0;
+}
+
 /* The sum over the blocks of the smaller of their two shares, as dotnet-pgo defines it. */
 static double overlap_of(const function_pair *pair)
 {
     const profile_function *base = pair->functions[SIDE_BASE];
     const profile_function *newer = pair->functions[SIDE_NEW];
-    if (!pair->same_code || base->counts != PROFILE_COUNTS_BLOCKS ||
-        newer->counts != PROFILE_COUNTS_BLOCKS || base->blocks.count != newer->blocks.count)
+    if (!pair->same_code || !has_flow_counts(base) || !has_flow_counts(newer) ||
+        base->blocks.count != newer->blocks.count)
         return NAN;
     bp_map base_counts = {0};
     bp_map new_counts = {0};
@@ -54,11 +59,12 @@ static double overlap_of(const function_pair *pair)
 static void add_row(diff *self, const function_pair *pair)
 {
     pairing_side named = function_pair_side(pair);
-    diff_row row = {.pair = pair,
-                    .function = pair->functions[named],
-                    .module = function_module(self->pairs->profiles[named], pair->functions[named]),
-                    .counted = self->counts != PROFILE_COUNTS_NONE,
-                    .overlap = overlap_of(pair)};
+    diff_row row = {
+        .pair = pair,
+        .function = pair->functions[named],
+        .module = &self->pairs->profiles[named]->modules.items[pair->functions[named]->module],
+        .counted = self->counts != PROFILE_COUNTS_NONE,
+        .overlap = overlap_of(pair)};
     bool seen = false;
     for (int side = 0; side < SIDE_COUNT; side++) {
         const profile_function *function = pair->functions[side];

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "server/compare/diff_output.h"
-#include "server/compare/naming.h"
+#include "server/compare/function_name.h"
 #include "server/support/display.h"
 #include "server/support/units.h"
 
@@ -37,7 +37,7 @@ static void print_traces(const diff_printer *printer, const char *const *paths)
 
 static void print_name(const diff_printer *printer, const diff_row *row)
 {
-    naming_print(printer->stream, row->module, row->function, row->function->line);
+    function_name_print(printer->stream, row->module, row->function, row->function->line);
     if (!row->pair->functions[SIDE_BASE])
         fputs("  [new only]", printer->stream);
     else if (!row->pair->functions[SIDE_NEW])
@@ -172,8 +172,8 @@ static void print_breaches(const diff_printer *printer, const gate_breaches *bre
         fprintf(printer->stream, "%sOver --%s-threshold %g: ", index == 0 ? "\n" : "",
                 gate_names[breach->kind], breach->threshold);
         if (breach->row)
-            naming_print(printer->stream, breach->row->module, breach->row->function,
-                         breach->row->function->line);
+            function_name_print(printer->stream, breach->row->module, breach->row->function,
+                                breach->row->function->line);
         fprintf(printer->stream, "%s grew by %.*f%s\n", breach->row ? "" : "the whole program",
                 breach->growth < 0.1 ? 6 : 2, breach->growth, units[breach->kind]);
     }

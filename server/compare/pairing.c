@@ -30,12 +30,6 @@ pairing_side function_pair_side(const function_pair *pair)
     return pair->functions[SIDE_NEW] ? SIDE_NEW : SIDE_BASE;
 }
 
-const profile_module *function_module(const profile *source, const profile_function *function)
-{
-    static const profile_module none = {.path = "", .name = ""};
-    return function->module == PROFILE_NONE ? &none : &source->modules.items[function->module];
-}
-
 /* .NET gives no hash of the code, so its blocks stand in. */
 static uint64_t code_key(const profile_function *function)
 {
@@ -79,8 +73,7 @@ static void list_candidates(candidates *side, const profile *source, const sourc
     }
     for (size_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        const char *path =
-            function->module == PROFILE_NONE ? "" : side->paths.items[function->module];
+        const char *path = side->paths.items[function->module];
         *bp_array_push(&side->unpaired) =
             (candidate){.function = function, .path = path, .code = code_key(function)};
     }

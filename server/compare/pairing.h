@@ -27,7 +27,4 @@ void pairing_fini(pairing *self);
 /* The side that names a pair: the new one if it has the function. */
 pairing_side function_pair_side(const function_pair *pair);
 
-/* A function's module, or one with empty texts if it has none. */
-const profile_module *function_module(const profile *source, const profile_function *function);
-
 #endif

@@ -25,7 +25,8 @@ static void find_cold_code(validation *self, const profile_function *base, findi
         bool cold = has_block_counts(base) ? base->blocks.items[index].count == 0 : !base_ran;
         if (cold && block->count > 0)
             add_finding(self, FINDING_COLD,
-                        (finding){run, whole.module, block->offset, block->line, 0, block->count});
+                        (finding){run, whole.module, whole.file, block->offset, block->line, 0,
+                                  block->count});
     }
 }
 
@@ -34,7 +35,8 @@ static void check_function(validation *self, const function_pair *pair, const pr
     const profile_function *base = pair->functions[SIDE_BASE];
     const profile_function *run = pair->functions[SIDE_NEW];
     finding whole = {.function = run,
-                     .module = function_module(run_profile, run),
+                     .module = &run_profile->modules.items[run->module],
+                     .file = profile_function_path(run_profile, run),
                      .offset = PROFILE_NONE,
                      .line = run->line,
                      .base_count = base ? profile_function_executions(base) : 0,
@@ -56,7 +58,7 @@ static int compare_findings(const void *left_finding, const void *right_finding)
     const finding *right = right_finding;
     int order = BP_COMPARE(right->run_count, left->run_count);
     if (order == 0)
-        order = strcmp(left->module->path, right->module->path);
+        order = strcmp(left->file, right->file);
     if (order == 0)
         order = BP_COMPARE(left->line, right->line);
     if (order == 0)

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     const profile_function *function; /* the run's */
     const profile_module *module;
+    const char *file;
     uint32_t offset; /* PROFILE_NONE for the whole function */
     uint32_t line;
     uint64_t base_count; /* means nothing for a lacking function */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "server/compare/naming.h"
+#include "server/compare/function_name.h"
 #include "server/support/display.h"
 #include "server/support/units.h"
 
@@ -16,7 +16,7 @@ static void print_finding(FILE *stream, const finding *found, finding_kind kind)
         fprintf(stream, "%7s  ", "-");
     else
         fprintf(stream, "%7u  ", found->offset);
-    naming_print(stream, found->module, found->function, found->line);
+    function_name_print(stream, found->module, found->function, found->line);
     fputc('\n', stream);
 }
 
@@ -57,10 +57,10 @@ static void write_finding(json_writer *json, const finding *found, finding_kind 
     json_break_line(json);
     json_begin_object(json, NULL);
     json_begin_object(json, "function");
-    naming_write_members(json, found->module, found->function);
+    function_name_write_members(json, found->module, found->function);
     json_end_object(json);
     json_put_measured(json, "offset", found->offset != PROFILE_NONE, found->offset);
-    json_put_text(json, "file", found->module->path);
+    json_put_text(json, "file", found->file);
     json_put_measured(json, "line", found->line > 0, found->line);
     json_put_measured(json, "base_count", kind != FINDING_LACKING, found->base_count);
     json_put_count(json, "run_count", found->run_count);
@@ -125,7 +125,7 @@ void validation_write_csv(FILE *stream, const validation *checked)
             write_text_cell(stream, KIND_KEYS[kind]);
             write_text_cell(stream, found->function->name);
             write_number_cell(stream, found->offset != PROFILE_NONE, found->offset);
-            write_text_cell(stream, found->module->path);
+            write_text_cell(stream, found->file);
             write_number_cell(stream, found->line > 0, found->line);
             write_number_cell(stream, kind != FINDING_LACKING, found->base_count);
             fprintf(stream, "%" PRIu64 "\n", found->run_count);

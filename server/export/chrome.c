@@ -59,7 +59,7 @@ static void write_names(chrome_writer *writer)
             export_put_title(&name, writer->source);
             write_name(&writer->json, "process_name", thread->pid, thread->id, &name);
         }
-        export_put_thread_name(&name, thread);
+        bp_buffer_put_text(&name, thread->name);
         write_name(&writer->json, "thread_name", thread->pid, thread->id, &name);
     }
     bp_map_fini(&processes);
@@ -127,8 +127,7 @@ static void write_marked_frames(chrome_writer *writer)
         chrome_track *track = &writer->tracks[frame->thread];
         if (track->marks_id == 0) {
             track->marks_id = ++last_id;
-            bp_buffer_put_text(&name, "Frames of ");
-            export_put_thread_name(&name, thread);
+            bp_buffer_printf(&name, "Frames of %s", thread->name);
             write_name(&writer->json, "thread_name", thread->pid, track->marks_id, &name);
         }
         begin_event(&writer->json, "X", frame->name, thread->pid, track->marks_id);

@@ -1,7 +1,5 @@
 #include "server/export/exporter.h"
 
-#include <inttypes.h>
-
 #include "server/support/units.h"
 
 void export_warn(const export_request *request, const char *format, ...)
@@ -40,10 +38,8 @@ void export_put_caveats(bp_buffer *text, const profile *source)
                          units_count(source->lost_events).text);
 }
 
-void export_put_thread_name(bp_buffer *text, const profile_thread *thread)
+bool export_has_line_counts(const profile_function *function)
 {
-    if (has_text(thread->name))
-        bp_buffer_printf(text, "%s (%" PRIu64 ")", thread->name, thread->id);
-    else
-        bp_buffer_printf(text, "Thread %" PRIu64, thread->id);
+    return function->counts == PROFILE_COUNTS_BLOCKS && function->lines.count > 0 &&
+           (function->token == 0 || function->source_path);
 }

@@ -32,9 +32,11 @@ typedef int export_function(const export_request *request, FILE *stream, bp_erro
 void export_warn(const export_request *request, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Append what was profiled; what the profile lacks, if anything; and a thread's name and id. */
+/* Append what was profiled, and what the profile lacks, if anything. */
 void export_put_title(bp_buffer *text, const profile *source);
 void export_put_caveats(bp_buffer *text, const profile *source);
-void export_put_thread_name(bp_buffer *text, const profile_thread *thread);
+
+/* Whether it has block counts, and lines in a file that is not an assembly. */
+bool export_has_line_counts(const profile_function *function);
 
 #endif

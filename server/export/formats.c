@@ -102,9 +102,9 @@ const export_format *export_format_for_path(const char *path, bp_error *error)
 static bool function_suits(export_need need, const profile_function *function)
 {
     if (need == EXPORT_NEEDS_TOKENS)
-        return function->counts != PROFILE_COUNTS_NONE && function->token != 0;
-    return function->counts == PROFILE_COUNTS_BLOCKS && function->lines.count > 0 &&
-           function->token == 0;
+        return function->token != 0 &&
+               (function->counts != PROFILE_COUNTS_NONE || function->edges.count > 0);
+    return export_has_line_counts(function);
 }
 
 bool export_format_suits(const export_format *format, const profile *source)

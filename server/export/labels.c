@@ -2,13 +2,14 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "server/compare/missing_frames.h"
 
 static export_label label_of(const profile *source, const profile_function *function)
 {
     export_label label = {.name = function->name, .module = "", .path = "", .line = function->line};
-    if (function->kind != PROFILE_FUNCTION_UNRESOLVED && function->module != PROFILE_NONE) {
+    if (function->kind != PROFILE_FUNCTION_UNRESOLVED) {
         label.module = source->modules.items[function->module].name;
-        label.path = source->modules.items[function->module].path;
+        label.path = profile_function_path(source, function);
     }
     return label;
 }
@@ -53,9 +54,9 @@ static void label_missing_frames(export_labels *labels)
     for (size_t index = 0; index < labels->source->stacks.count; index++) {
         const profile_stack *stack = &labels->source->stacks.items[index];
         if (stack->depth == 0 && labels->no_stack == PROFILE_NONE)
-            labels->no_stack = add_placeholder(labels, "[no stack]");
-        if (stack->depth > 0 && stack->cut && labels->truncated == PROFILE_NONE)
-            labels->truncated = add_placeholder(labels, "[truncated]");
+            labels->no_stack = add_placeholder(labels, MISSING_STACK_NAME);
+        if (stack_lacks_cut_mark(labels->source, stack) && labels->truncated == PROFILE_NONE)
+            labels->truncated = add_placeholder(labels, MISSING_FRAMES_NAME);
     }
 }
 
@@ -118,7 +119,7 @@ void export_labels_of_stack(const export_labels *labels, const profile_stack *st
     if (!bp_array_reserve(path, (size_t)stack->depth + 1))
         return;
     uint32_t *next = path->items;
-    if (stack->depth == 0 || stack->cut)
+    if (stack->depth == 0 || stack_lacks_cut_mark(labels->source, stack))
         *next++ = stack->depth == 0 ? labels->no_stack : labels->truncated;
     const profile_location *locations = labels->source->locations.items;
     for (uint32_t level = stack->depth; level > 0; level--)

@@ -11,8 +11,8 @@
 typedef struct {
     const profile_function *function;
     version_place place;
-    const char *path;
-    uint32_t line; /* where it starts in the present file */
+    const char *path; /* what the sections are sorted by */
+    uint32_t line;    /* where it starts in the present file */
 } covered_function;
 
 typedef BP_ARRAY(covered_function) covered_functions;
@@ -34,15 +34,16 @@ static void list_functions(const profile *source, const module_version *versions
 {
     for (size_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        if (function->counts != PROFILE_COUNTS_BLOCKS || function->lines.count == 0 ||
-            function->token != 0 || function->module == PROFILE_NONE)
+        if (!export_has_line_counts(function))
             continue;
         version_place place = versions_place(versions, function);
         if (place.module == PROFILE_NONE)
             continue;
         uint32_t line = versions_line(place, function->line);
-        *bp_array_push(covered) =
-            (covered_function){function, place, versions[place.module].path, line > 0 ? line : 1};
+        *bp_array_push(covered) = (covered_function){
+            function, place,
+            function->source_path ? function->source_path : versions[place.module].path,
+            line > 0 ? line : 1};
     }
     bp_array_sort(covered, compare_functions);
 }
@@ -120,12 +121,9 @@ static void write_lines(FILE *stream, const covered_function *covered, size_t co
 }
 
 /* Warns of what is wrong with a file, and tells whether to write it all the same. */
-static bool accept_file(const export_request *request, const module_version *version,
-                        const profile_module *module)
+static bool accept_file(const export_request *request, const module_version *version)
 {
     const char *path = version->path;
-    if (version->state == VERSION_MISSING && module->source_hash == 0)
-        return false; /* code that was loaded from a string */
     bool ambiguous = version->has_rivals && version->state != VERSION_PRESENT;
     bool unwritable = strpbrk(path, "\r\n") != NULL;
     if (ambiguous)
@@ -139,6 +137,38 @@ static bool accept_file(const export_request *request, const module_version *ver
     return !ambiguous && !unwritable;
 }
 
+/* The source of a compiled module has no hash, so all that is known is whether it is there. */
+static module_version find_source(const export_request *request, const char *recorded,
+                                  module_version compiled)
+{
+    char *path = source_locate(&request->sources, recorded);
+    bool ambiguous = compiled.has_rivals && compiled.state != VERSION_PRESENT;
+    return (module_version){.path = path ? path : source_map_path(&request->sources, recorded),
+                            .state = path && !ambiguous ? VERSION_PRESENT : VERSION_MISSING,
+                            .has_rivals = ambiguous};
+}
+
+static bool write_file(const export_request *request, FILE *stream, module_version version,
+                       const covered_function *covered, size_t count)
+{
+    const char *own_source = covered->function->source_path;
+    if (!own_source && version.state == VERSION_MISSING &&
+        request->profile->modules.items[covered->place.module].source_hash == 0)
+        return false; /* code that was loaded from a string */
+    if (own_source)
+        version = find_source(request, own_source, version);
+    bool accepted = accept_file(request, &version);
+    if (accepted) {
+        fprintf(stream, "TN:\nSF:%s\n", version.path);
+        write_functions(stream, covered, count);
+        write_lines(stream, covered, count);
+        fputs("end_of_record\n", stream);
+    }
+    if (own_source)
+        bp_free(NULL, version.path);
+    return accepted;
+}
+
 int export_lcov(const export_request *request, FILE *stream, bp_error *error)
 {
     const profile *source = request->profile;
@@ -146,17 +176,12 @@ int export_lcov(const export_request *request, FILE *stream, bp_error *error)
     covered_functions covered = {0};
     list_functions(source, versions, &covered);
     size_t files = 0;
-    for (size_t first = 0, end = 0; first < covered.count; first = end) {
-        uint32_t module = covered.items[first].place.module;
-        while (end < covered.count && covered.items[end].place.module == module)
+    for (size_t start = 0, end = 0; start < covered.count; start = end) {
+        const covered_function *first = &covered.items[start];
+        while (end < covered.count && covered.items[end].place.module == first->place.module &&
+               strcmp(covered.items[end].path, first->path) == 0)
             end++;
-        if (!accept_file(request, &versions[module], &source->modules.items[module]))
-            continue;
-        fprintf(stream, "TN:\nSF:%s\n", versions[module].path);
-        write_functions(stream, covered.items + first, end - first);
-        write_lines(stream, covered.items + first, end - first);
-        fputs("end_of_record\n", stream);
-        files++;
+        files += write_file(request, stream, versions[first->place.module], first, end - start);
     }
     bp_array_fini(&covered);
     versions_free(versions, source);

@@ -1,4 +1,5 @@
 /* pprof's profile of time: a sample for each distinct stack, tagged with its thread and state. */
+#include "server/compare/missing_frames.h"
 #include "server/export/pprof_writer.h"
 #include "server/export/writers.h"
 
@@ -8,7 +9,7 @@ typedef struct {
     export_labels labels;
     uint64_t *location_ids; /* 0 until a location is first used */
     BP_ARRAY(uint64_t) path;
-    bp_buffer thread_name;
+
 } time_profile;
 
 static uint64_t location_id(time_profile *self, uint32_t index)
@@ -27,17 +28,16 @@ static void put_stack(time_profile *self, const profile_stack *stack)
     self->path.count = 0;
     for (uint32_t level = 0; level < stack->depth; level++)
         *bp_array_push(&self->path) = location_id(self, stack->locations[level]);
-    if (stack->depth == 0 || stack->cut) {
+    if (stack->depth == 0 || stack_lacks_cut_mark(self->source, stack)) {
         uint32_t label = stack->depth == 0 ? self->labels.no_stack : self->labels.truncated;
         *bp_array_push(&self->path) =
             pprof_writer_location(self->writer, &self->labels.list.items[label], PROFILE_NONE, 0);
     }
-    bp_buffer_clear(&self->thread_name);
-    export_put_thread_name(&self->thread_name, &self->source->threads.items[stack->thread]);
+
     pprof_sample sample = {.locations = self->path.items,
                            .depth = self->path.count,
                            .values = {stack->samples, stack->ns},
-                           .tags = {{"thread", bp_buffer_text(&self->thread_name)},
+                           .tags = {{"thread", self->source->threads.items[stack->thread].name},
                                     {"state", stack->waiting ? "waiting" : "running"}}};
     pprof_writer_put(self->writer, &sample);
 }
@@ -59,7 +59,7 @@ int export_pprof(const export_request *request, FILE *stream, bp_error *error)
     pprof_writer_finish(self.writer);
 
     export_labels_fini(&self.labels);
-    bp_buffer_fini(&self.thread_name);
+
     bp_array_fini(&self.path);
     bp_free(NULL, self.location_ids);
     return 0;

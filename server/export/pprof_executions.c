@@ -42,9 +42,7 @@ int export_pprof_executions(const export_request *request, FILE *stream, bp_erro
         const profile_function *function = &source->functions.items[index];
         if (profile_function_executions(function) == 0)
             continue;
-        version_place place = {0};
-        if (function->module != PROFILE_NONE)
-            place = versions_place(versions, function);
+        version_place place = versions_place(versions, function);
         if (place.module == PROFILE_NONE)
             replaced++;
         else

@@ -76,14 +76,11 @@ static int write_profile(speedscope_writer *writer, uint32_t thread, bp_error *e
 {
     json_writer *json = &writer->json;
     bool empty = thread == PROFILE_NONE;
-    bp_buffer name = {0};
-    if (!empty)
-        export_put_thread_name(&name, &writer->source->threads.items[thread]);
+
     json_break_line(json);
     json_begin_object(json, NULL);
     json_put_text(json, "type", "sampled");
-    json_put_text(json, "name", empty ? "No samples" : bp_buffer_text(&name));
-    bp_buffer_fini(&name);
+    json_put_text(json, "name", empty ? "No samples" : writer->source->threads.items[thread].name);
     json_put_text(json, "unit", "nanoseconds");
     json_put_count(json, "startValue", 0);
     json_put_count(json, "endValue", empty ? 0 : writer->thread_times[thread].ns);
@@ -140,17 +137,6 @@ static void write_heading(json_writer *json, const profile *source)
     bp_buffer_fini(&name);
 }
 
-static profile_time *add_up_threads(const profile *source)
-{
-    profile_time *times = bp_allocate(NULL, (source->threads.count + 1) * sizeof *times);
-    for (size_t index = 0; index < source->stacks.count; index++) {
-        const profile_stack *stack = &source->stacks.items[index];
-        times[stack->thread].ns += stack->ns;
-        times[stack->thread].waiting_ns += stack->waiting ? stack->ns : 0;
-    }
-    return times;
-}
-
 int export_speedscope(const export_request *request, FILE *stream, bp_error *error)
 {
     speedscope_writer writer = {.source = request->profile, .json = {stream}};
@@ -159,7 +145,7 @@ int export_speedscope(const export_request *request, FILE *stream, bp_error *err
         return result;
     export_labels_init(&writer.labels, writer.source);
     writer.numbers = bp_allocate(NULL, (writer.labels.list.count + 1) * sizeof *writer.numbers);
-    writer.thread_times = add_up_threads(writer.source);
+    writer.thread_times = profile_thread_times(writer.source);
 
     json_begin_object(&writer.json, NULL);
     write_heading(&writer.json, writer.source);

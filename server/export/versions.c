@@ -60,6 +60,11 @@ version_place versions_place(const module_version *versions, const profile_funct
 {
     if (versions[function->module].state != VERSION_REPLACED)
         return (version_place){function->module, 0};
+    for (size_t index = 0; index < function->aliases.count; index++) {
+        profile_alias alias = function->aliases.items[index];
+        if (versions[alias.module].state == VERSION_PRESENT)
+            return (version_place){alias.module, (int64_t)alias.line - function->line};
+    }
     return (version_place){PROFILE_NONE, 0};
 }
 

@@ -27,7 +27,6 @@ typedef struct {
     int64_t line_shift; /* from the function's lines to those of that module */
 } version_place;
 
-/* The function must have a module. */
 version_place versions_place(const module_version *versions, const profile_function *function);
 
 /* A line after the shift; 0 stays 0. */

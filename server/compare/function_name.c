@@ -1,9 +1,9 @@
-#include "server/compare/naming.h"
+#include "server/compare/function_name.h"
 
 #include "server/support/display.h"
 
-void naming_put(bp_buffer *text, const profile_module *module, const profile_function *function,
-                uint32_t line)
+void function_name_put(bp_buffer *text, const profile_module *module,
+                       const profile_function *function, uint32_t line)
 {
     display_put(text, function->name);
     if (!module->name[0] || function->kind == PROFILE_FUNCTION_UNRESOLVED)
@@ -15,17 +15,17 @@ void naming_put(bp_buffer *text, const profile_module *module, const profile_fun
     bp_buffer_put_text(text, ")");
 }
 
-void naming_print(FILE *stream, const profile_module *module, const profile_function *function,
-                  uint32_t line)
+void function_name_print(FILE *stream, const profile_module *module,
+                         const profile_function *function, uint32_t line)
 {
     bp_buffer text = {0};
-    naming_put(&text, module, function, line);
+    function_name_put(&text, module, function, line);
     fputs(bp_buffer_text(&text), stream);
     bp_buffer_fini(&text);
 }
 
-void naming_write_members(json_writer *json, const profile_module *module,
-                          const profile_function *function)
+void function_name_write_members(json_writer *json, const profile_module *module,
+                                 const profile_function *function)
 {
     json_put_text(json, "module", module->name);
     json_put_text(json, "name", function->name);

@@ -1,0 +1,145 @@
+#include <errno.h>
+
+#include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
+#include "server/compare/diff_output.h"
+#include "server/export/writers.h"
+#include "server/support/output_file.h"
+
+typedef struct {
+    bool json;
+    uint64_t most_rows;
+    const char *flamegraph_path;
+    const char *unit;
+    double hot_percent;
+    double thresholds[GATE_KIND_COUNT];
+    profile_selection selection;
+    cli_sources sources;
+    const char *const *paths;
+    output_file *flamegraph; /* open until it is committed */
+} diff_job;
+
+static void declare_options(cli_parser *parser, diff_job *job)
+{
+    cli_add(parser,
+            (cli_option){"json", .flag = &job->json, .help = "print every function as JSON"});
+    cli_add(parser, (cli_option){"top", .value_name = "N", .count = &job->most_rows, .least = 1,
+                                 .help = "rows in each table (default 15)"});
+    cli_add(parser, (cli_option){"flamegraph", 'o', "OUT", .text = &job->flamegraph_path,
+                                 .help = "also write a differential flame graph, as HTML"});
+    cli_add(parser, (cli_option){"per", .value_name = "FUNCTION", .text = &job->unit,
+                                 .help = "divide counts by the calls of this function"});
+    cli_add(parser, (cli_option){"hot", .value_name = "PERCENT", .decimal = &job->hot_percent,
+                                 .most = 100, .help = "what a hot set covers (default 90)"});
+    cli_add(parser, (cli_option){"time-threshold", .value_name = "POINTS",
+                                 .decimal = &job->thresholds[GATE_TIME],
+                                 .help = "exit 3 if a function's share of the time grew by more"});
+    cli_add(parser, (cli_option){"share-threshold", .value_name = "POINTS",
+                                 .decimal = &job->thresholds[GATE_SHARE],
+                                 .help = "the same for its share of the exact counts"});
+    cli_add(parser, (cli_option){"count-threshold", .value_name = "PERCENT",
+                                 .decimal = &job->thresholds[GATE_COUNT],
+                                 .help = "exit 3 if counts grew by more of the base's total"});
+    cli_add_selection(parser, &job->selection);
+    cli_add_sources(parser, &job->sources);
+}
+
+static void warn_of_unlike_recordings(const diff *changes)
+{
+    const profile *base = changes->pairs->profiles[SIDE_BASE];
+    const profile *newer = changes->pairs->profiles[SIDE_NEW];
+    if (changes->timed && base->cpu_clock != newer->cpu_clock)
+        cli_warn("one trace measures CPU time and the other wall time");
+    if (base->counts != newer->counts)
+        cli_warn("the traces were recorded with different --counts, so %s are compared",
+                 changes->counts == PROFILE_COUNTS_CALLS ? "only calls" : "no counts");
+    size_t approximate = 0;
+    for (size_t index = 0; index < changes->rows.count; index++)
+        approximate += changes->rows.items[index].function->approximate;
+    if (approximate > 0)
+        cli_warn("functions whose counts are approximate, since threads share them: %zu",
+                 approximate);
+}
+
+static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
+{
+    if (!changes->timed)
+        return bp_fail(error, -ENODATA,
+                       "a flame graph needs samples in both traces; record for longer");
+    output_file *output = job->flamegraph;
+    job->flamegraph = NULL;
+    export_differential_flamegraph(changes->pairs, output_file_stream(output));
+    return output_file_commit(output, error);
+}
+
+static int show_diff(diff_job *job, diff *changes, gate_breaches *breaches)
+{
+    if (!changes->timed && changes->counts == PROFILE_COUNTS_NONE)
+        return cli_fail("nothing to compare: both traces need samples, or both need counts");
+    bp_error error;
+    if ((job->unit && diff_set_unit(changes, job->unit, &error) < 0) ||
+        gate_check(changes, job->thresholds, breaches, &error) < 0 ||
+        (job->flamegraph && write_flamegraph(job, changes, &error) < 0))
+        return cli_fail("%s", error.message);
+    warn_of_unlike_recordings(changes);
+    bool output_is_taken = job->flamegraph_path && strcmp(job->flamegraph_path, "-") == 0;
+    FILE *stream = output_is_taken ? stderr : stdout;
+    if (job->json)
+        diff_write_json(stream, changes, breaches);
+    else
+        diff_write_text(stream, changes, breaches, job->paths, job->most_rows);
+    return breaches->count > 0 ? CLI_FINDINGS : CLI_SUCCESS;
+}
+
+static int compare(diff_job *job, const profile *base, const profile *newer)
+{
+    pairing pairs;
+    diff changes;
+    gate_breaches breaches = {0};
+    pairing_init(&pairs, base, newer, &job->sources.paths);
+    diff_init(&changes, &pairs, job->hot_percent);
+    int status = show_diff(job, &changes, &breaches);
+    bp_array_fini(&breaches);
+    diff_fini(&changes);
+    pairing_fini(&pairs);
+    return status;
+}
+
+static int run(cli_parser *parser)
+{
+    diff_job job = {.most_rows = 15, .hot_percent = 90, .thresholds = {-1, -1, -1}};
+    declare_options(parser, &job);
+    if (!cli_parse(parser, 2, 2) || !cli_check_selection(parser, &job.selection) ||
+        !cli_check_sources(parser, &job.sources))
+        return parser->status;
+    job.paths = parser->operands.items;
+    bp_error error;
+    if (job.flamegraph_path &&
+        output_file_open(job.flamegraph_path, job.paths, SIDE_COUNT, &job.flamegraph, &error) < 0)
+        return cli_fail("%s", error.message);
+
+    int status = CLI_FAILURE;
+    trace_file *base = cli_open_trace(job.paths[SIDE_BASE], &job.selection, false);
+    trace_file *newer = base ? cli_open_trace(job.paths[SIDE_NEW], &job.selection, false) : NULL;
+    if (newer)
+        status = compare(&job, trace_file_profile(base), trace_file_profile(newer));
+    trace_file_close(newer);
+    trace_file_close(base);
+    output_file_discard(job.flamegraph);
+    return status;
+}
+
+const cli_command diff_command = {
+    .name = "diff",
+    .summary = "show what got slower or hotter between two traces",
+    .usage = "BASE NEW",
+    .description =
+        "Compares each function's share of the time, its exact counts and the spread of\n"
+        "its blocks, and says how far the hot sets agree. Shares do not depend on how\n"
+        "long the runs were. Counts do not depend on how busy the machine was, which\n"
+        "makes --count-threshold a steady gate for a CI job.",
+    .examples = "blockpipe diff main.nettrace branch.nettrace --flamegraph diff.html\n"
+                "blockpipe diff main.nettrace branch.nettrace --count-threshold 1\n"
+                "blockpipe diff monday.nettrace today.nettrace --per handle_request",
+    .run = run,
+};

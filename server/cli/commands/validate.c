@@ -1,0 +1,138 @@
+#include "server/cli/collection.h"
+#include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
+#include "server/compare/validation_output.h"
+#include "server/support/output_file.h"
+
+typedef struct {
+    bool json;
+    uint64_t most_rows;
+    const char *csv_path;
+    cli_sources sources;
+    cli_target target;
+    output_file *csv; /* open until it is committed */
+} validate_job;
+
+static void declare_options(cli_parser *parser, validate_job *job)
+{
+    cli_add(parser, (cli_option){"csv", .value_name = "OUT", .text = &job->csv_path,
+                                 .help = "also write every finding as CSV"});
+    cli_add(parser,
+            (cli_option){"json", .flag = &job->json, .help = "print every finding as JSON"});
+    cli_add(parser, (cli_option){"top", .value_name = "N", .count = &job->most_rows, .least = 1,
+                                 .help = "rows in each table (default 50)"});
+    cli_add_target(parser, &job->target);
+    cli_add_sources(parser, &job->sources);
+}
+
+static int show_findings(validate_job *job, const validation *checked)
+{
+    if (job->csv) {
+        output_file *output = job->csv;
+        job->csv = NULL;
+        validation_write_csv(output_file_stream(output), checked);
+        bp_error error;
+        if (output_file_commit(output, &error) < 0)
+            return cli_fail("%s", error.message);
+    }
+    FILE *stream = job->csv_path && strcmp(job->csv_path, "-") == 0 ? stderr : stdout;
+    if (job->json)
+        validation_write_json(stream, checked);
+    else
+        validation_write_text(stream, checked, job->most_rows);
+    return validation_has_findings(checked) ? CLI_FINDINGS : CLI_SUCCESS;
+}
+
+static int check_run(validate_job *job, const profile *base, const profile *run)
+{
+    if (run->counts == PROFILE_COUNTS_NONE)
+        return cli_fail("the run has no counts; record it with --counts blocks");
+    if (base->counts == PROFILE_COUNTS_CALLS || run->counts == PROFILE_COUNTS_CALLS)
+        cli_warn("the %s counts only calls, so only functions that never ran can be found",
+                 base->counts == PROFILE_COUNTS_CALLS ? "base" : "run");
+    pairing pairs;
+    validation checked;
+    pairing_init(&pairs, base, run, &job->sources.paths);
+    validation_init(&checked, &pairs);
+    if (checked.executions == 0)
+        cli_warn("no counted code ran, so nothing was checked");
+    int status = show_findings(job, &checked);
+    validation_fini(&checked);
+    pairing_fini(&pairs);
+    return status;
+}
+
+static int check_file(validate_job *job, const profile *base, const char *path)
+{
+    trace_file *run = cli_open_trace(path, NULL, false);
+    int status = run ? check_run(job, base, trace_file_profile(run)) : CLI_FAILURE;
+    trace_file_close(run);
+    return status;
+}
+
+/* Without findings, a launched command's own failure must still show in the status. */
+static int check_target(validate_job *job, const profile *base)
+{
+    if (job->target.session.counts == LIVE_COUNTS_DEFAULT)
+        job->target.session.counts = LIVE_COUNTS_BLOCKS;
+    int command_status = CLI_FAILURE;
+    profile *run = cli_collect_profile(&job->target, &command_status);
+    if (!run)
+        return command_status != CLI_SUCCESS ? command_status : CLI_FAILURE;
+    int status = check_run(job, base, run);
+    profile_destroy(run);
+    return status != CLI_SUCCESS ? status : command_status;
+}
+
+static int check_base(validate_job *job, const cli_texts *paths)
+{
+    trace_file *file = cli_open_trace(paths->items[0], NULL, false);
+    if (!file)
+        return CLI_FAILURE;
+    const profile *base = trace_file_profile(file);
+    int status;
+    if (base->counts == PROFILE_COUNTS_NONE)
+        status = cli_fail("%s has no counts; record it with --counts blocks", paths->items[0]);
+    else
+        status =
+            paths->count > 1 ? check_file(job, base, paths->items[1]) : check_target(job, base);
+    trace_file_close(file);
+    return status;
+}
+
+static int run(cli_parser *parser)
+{
+    validate_job job = {.most_rows = 50};
+    declare_options(parser, &job);
+    if (!cli_parse(parser, 1, 2) || !cli_check_sources(parser, &job.sources))
+        return parser->status;
+    const cli_texts *paths = &parser->operands;
+    bool live = cli_target_is_given(parser, &job.target);
+    if (live == (paths->count > 1))
+        return cli_wrong_usage(parser,
+                               "after BASE give either a trace or a target, such as -p PID");
+    if (live && !cli_check_target(parser, &job.target))
+        return parser->status;
+    bp_error error;
+    if (job.csv_path &&
+        output_file_open(job.csv_path, paths->items, paths->count, &job.csv, &error) < 0)
+        return cli_fail("%s", error.message);
+    int status = check_base(&job, paths);
+    output_file_discard(job.csv);
+    return status;
+}
+
+const cli_command validate_command = {
+    .name = "validate",
+    .summary = "find code that runs although a profile says it never does",
+    .usage = "BASE (FILE | TARGET)",
+    .description =
+        "Lists the blocks that never ran in BASE but did in a trace, a live process or a\n"
+        "launched command, hottest first. Functions that ran and that BASE lacks, or whose\n"
+        "code has changed, are listed apart. Any of the three makes the exit status 3.",
+    .examples = "blockpipe validate training.nettrace production.nettrace --csv cold.csv\n"
+                "blockpipe validate training.nettrace -p 4242 --duration 1m\n"
+                "blockpipe validate training.nettrace -- blockpipe-lua app.lua",
+    .launches = true,
+    .run = run,
+};

@@ -1,0 +1,232 @@
+/* Decides which functions of the runs are the same. Code that has a hash is the same wherever it
+ * stands in whichever version of its file. Code without one is the same only within one version. */
+#include "server/compare/merge_state.h"
+
+typedef struct {
+    merge_state *state;
+    bp_buffer key;
+    bp_intern keys;
+    profile_indexes functions; /* the merged function of each key, or PROFILE_NONE */
+} function_finder;
+
+/* Where a function, or one of its aliases, stands. */
+typedef struct {
+    uint32_t module;
+    uint32_t line;
+    uint32_t position;
+    uint32_t function;
+} placement;
+
+static void map_modules(merge_state *state, merge_run *run)
+{
+    for (size_t index = 0; index < run->source->modules.count; index++) {
+        profile_module module = run->source->modules.items[index];
+        module.path = source_map_path(&state->request->paths, module.path);
+        *bp_array_push(&run->modules) = catalog_add_module(&state->catalog, &module);
+        bp_free(NULL, module.path);
+    }
+}
+
+/* A type comes after its arguments. */
+static void map_types(merge_state *state, merge_run *run)
+{
+    profile_indexes arguments = {0};
+    for (size_t index = 0; index < run->source->types.count; index++) {
+        profile_type type = run->source->types.items[index];
+        if (type.module != PROFILE_NONE)
+            type.module = run->modules.items[type.module];
+        arguments.count = 0;
+        for (size_t argument = 0; argument < type.arguments.count; argument++)
+            *bp_array_push(&arguments) = run->types.items[type.arguments.items[argument]];
+        type.arguments = arguments;
+        *bp_array_push(&run->types) = catalog_add_type(&state->catalog, &type);
+    }
+    bp_array_fini(&arguments);
+}
+
+static void put_code(bp_buffer *key, const profile_function *function, bool named)
+{
+    bp_buffer_put_u8(key, (uint8_t)function->kind);
+    bp_buffer_put_u32(key, function->token);
+    bp_buffer_put_u64(key, function->code_hash);
+    bp_buffer_put_text(key, named ? function->name : "");
+    bp_buffer_put_u8(key, 0);
+}
+
+static int compare_placements(const void *left_placement, const void *right_placement)
+{
+    const placement *left = left_placement;
+    const placement *right = right_placement;
+    if (left->line != right->line)
+        return BP_COMPARE(left->line, right->line);
+    if (left->position != right->position)
+        return BP_COMPARE(left->position, right->position);
+    return BP_COMPARE(left->function, right->function);
+}
+
+/* Twins, with one name and equal code, are told apart by how many come before them in their
+ * module. Gives that number for each function. */
+static uint32_t *rank_twins(const profile *source)
+{
+    BP_ARRAY(placement) placements = {0};
+    for (uint32_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        *bp_array_push(&placements) =
+            (placement){function->module, function->line, function->position, index};
+        for (size_t alias = 0; alias < function->aliases.count; alias++)
+            *bp_array_push(&placements) =
+                (placement){function->aliases.items[alias].module,
+                            function->aliases.items[alias].line, function->position, index};
+    }
+    bp_array_sort(&placements, compare_placements);
+    uint32_t *ranks = bp_allocate(NULL, (source->functions.count + 1) * sizeof *ranks);
+    uint32_t *seen = bp_allocate(NULL, (placements.count + 1) * sizeof *seen);
+    bp_intern twins = {0};
+    bp_buffer key = {0};
+    for (size_t index = 0; index < placements.count; index++) {
+        placement place = placements.items[index];
+        const profile_function *function = &source->functions.items[place.function];
+        bp_buffer_clear(&key);
+        bp_buffer_put_u32(&key, place.module);
+        put_code(&key, function, true);
+        uint32_t rank = seen[bp_intern_add(&twins, key.bytes, key.size, NULL)]++;
+        if (place.module == function->module)
+            ranks[place.function] = rank;
+    }
+    bp_buffer_fini(&key);
+    bp_intern_fini(&twins);
+    bp_free(NULL, seen);
+    bp_array_fini(&placements);
+    return ranks;
+}
+
+static void start_key(function_finder *finder, const profile_function *function, uint32_t module,
+                      uint32_t rank, bool named)
+{
+    const profile_module *file = &finder->state->merged->modules.items[module];
+    bp_buffer_clear(&finder->key);
+    bp_buffer_put_u32(&finder->key, function->code_hash != 0 ? PROFILE_NONE : module);
+    if (function->code_hash != 0) {
+        const char *path = file->path[0] ? file->path : file->name;
+        bp_buffer_put(&finder->key, path, strlen(path) + 1);
+    }
+    bp_buffer_put_u32(&finder->key, rank);
+    put_code(&finder->key, function, named);
+}
+
+/* Lines count from the function's first, so that moving all of it changes nothing. */
+static void put_schema(bp_buffer *key, const profile_function *function)
+{
+    bp_buffer_put_u64(key, function->blocks.count);
+    for (size_t index = 0; index < function->blocks.count; index++)
+        bp_buffer_put_u32(key, function->blocks.items[index].offset);
+    for (size_t index = 0; index < function->lines.count; index++) {
+        profile_line stretch = function->lines.items[index];
+        bp_buffer_put_u32(key, stretch.offset);
+        bp_buffer_put_u32(key, stretch.line == 0 ? UINT32_MAX : stretch.line - function->line);
+    }
+}
+
+/* The key's place in `functions`. */
+static uint32_t enter_key(function_finder *finder)
+{
+    uint32_t number = bp_intern_add(&finder->keys, finder->key.bytes, finder->key.size, NULL);
+    if (number == finder->functions.count)
+        *bp_array_push(&finder->functions) = PROFILE_NONE;
+    return number;
+}
+
+static uint32_t add_function(merge_state *state, const profile_function *function, uint32_t module)
+{
+    profile *merged = state->merged;
+    profile_function *added = bp_array_push(&merged->functions);
+    *added = (profile_function){.module = module,
+                                .name = bp_copy_string(NULL, function->name),
+                                .kind = function->kind,
+                                .line = function->line,
+                                .position = function->position,
+                                .token = function->token,
+                                .code_hash = function->code_hash,
+                                .code_size = function->code_size};
+    if (function->source_path)
+        added->source_path = source_map_path(&state->request->paths, function->source_path);
+    for (size_t index = 0; index < function->blocks.count; index++) {
+        profile_block block = function->blocks.items[index];
+        block.count = 0;
+        *bp_array_push(&added->blocks) = block;
+    }
+    for (size_t index = 0; index < function->lines.count; index++)
+        *bp_array_push(&added->lines) = function->lines.items[index];
+    return (uint32_t)merged->functions.count - 1;
+}
+
+static bool has_schema(const profile_function *function)
+{
+    return function->blocks.count > 0 || function->edges.count > 0;
+}
+
+/* A function without a schema joins the first with that code that has one. .NET counts a method by
+ * its token, under the name of whichever instantiation ran. */
+static uint32_t find_function(function_finder *finder, const profile_function *function,
+                              uint32_t module, uint32_t rank)
+{
+    bool by_token = function->token != 0 && function->code_hash == 0;
+    start_key(finder, function, module, rank, !by_token);
+    uint32_t loose = enter_key(finder);
+    uint32_t exact = loose;
+    if (has_schema(function)) {
+        put_schema(&finder->key, function);
+        exact = enter_key(finder);
+    } else if (by_token && finder->functions.items[loose] == PROFILE_NONE) {
+        start_key(finder, function, module, rank, true);
+        exact = loose = enter_key(finder);
+    }
+    uint32_t *found = finder->functions.items;
+    if (found[exact] == PROFILE_NONE)
+        found[exact] = add_function(finder->state, function, module);
+    if (found[loose] == PROFILE_NONE)
+        found[loose] = found[exact];
+    return found[exact];
+}
+
+static void add_alias(merge_state *state, uint32_t function, uint32_t module, uint32_t line)
+{
+    if (module != state->merged->functions.items[function].module)
+        catalog_add_alias(&state->catalog, function, (profile_alias){module, line});
+}
+
+static void map_functions(function_finder *finder, merge_run *run, bool with_schemas)
+{
+    uint32_t *ranks = rank_twins(run->source);
+    for (size_t index = 0; index < run->source->functions.count; index++) {
+        const profile_function *function = &run->source->functions.items[index];
+        if (index == run->functions.count)
+            *bp_array_push(&run->functions) = PROFILE_NONE;
+        if (has_schema(function) != with_schemas || function->kind == PROFILE_FUNCTION_UNRESOLVED)
+            continue;
+        uint32_t module = run->modules.items[function->module];
+        uint32_t merged = find_function(finder, function, module, ranks[index]);
+        run->functions.items[index] = merged;
+        add_alias(finder->state, merged, module, function->line);
+        for (size_t alias = 0; alias < function->aliases.count; alias++)
+            add_alias(finder->state, merged,
+                      run->modules.items[function->aliases.items[alias].module],
+                      function->aliases.items[alias].line);
+    }
+    bp_free(NULL, ranks);
+}
+
+void merge_functions(merge_state *state)
+{
+    function_finder finder = {.state = state};
+    for (size_t index = 0; index < state->runs.count; index++) {
+        map_modules(state, &state->runs.items[index]);
+        map_types(state, &state->runs.items[index]);
+        map_functions(&finder, &state->runs.items[index], true);
+    }
+    for (size_t index = 0; index < state->runs.count; index++)
+        map_functions(&finder, &state->runs.items[index], false);
+    bp_buffer_fini(&finder.key);
+    bp_intern_fini(&finder.keys);
+    bp_array_fini(&finder.functions);
+}

@@ -1,0 +1,19 @@
+/* The frames that stand in for those that a stack lacks, once it leaves its own trace. */
+#ifndef SERVER_COMPARE_MISSING_FRAMES_H
+#define SERVER_COMPARE_MISSING_FRAMES_H
+
+#include "server/profile/profile.h"
+
+#define MISSING_STACK_NAME "[no stack]"
+#define MISSING_FRAMES_NAME "[truncated]"
+
+/* Our providers end a cut stack with a frame that says so, and .NET does not. */
+static inline bool stack_lacks_cut_mark(const profile *source, const profile_stack *stack)
+{
+    if (!stack->cut || stack->depth == 0)
+        return false;
+    uint32_t outermost = source->locations.items[stack->locations[stack->depth - 1]].function;
+    return strcmp(source->functions.items[outermost].name, MISSING_FRAMES_NAME) != 0;
+}
+
+#endif
