@@ -1,7 +1,4 @@
 # Builds the extension for each Python 3.12 or later that has headers, into one package.
-if(NOT BLOCKPIPE_PYTHON_READY)
-  return()
-endif()
 if(SKBUILD)
   # For a wheel this folder is the top of the build, and takes only the provider from the rest.
   cmake_minimum_required(VERSION 3.22)

@@ -6,11 +6,7 @@
 #include "hosts/python/src/sampling.h"
 #include "hosts/python/src/sources.h"
 
-enum {
-    HAND_OVER_PERIOD_NS = 100 * 1000 * 1000,
-    /* C code can hold the GIL for long, and only then can nothing answer. */
-    ANSWER_TIMEOUT_MS = 10 * 1000
-};
+enum { NS_PER_MS = 1000 * 1000, HAND_OVER_PERIOD_MS = 100 };
 
 static struct {
     bp_provider *provider;
@@ -56,10 +52,24 @@ static uint64_t read_clock(void *unused)
     return monotonic_ns();
 }
 
+static void warn(void *unused, const char *message)
+{
+    (void)unused;
+    fprintf(stderr, "blockpipe: %s\n", message);
+}
+
+static uint64_t next_deadline_ns(void)
+{
+    bool drives_pump = bp_provider_descriptor(agent.provider) >= 0; /* BLOCKPIPE_DRIVER=host */
+    if (!drives_pump && !agent.sampling)
+        return 0;
+    int wait_ms = drives_pump ? bp_provider_pump(agent.provider) : HAND_OVER_PERIOD_MS;
+    return monotonic_ns() + (uint64_t)Py_MIN(wait_ms, HAND_OVER_PERIOD_MS) * NS_PER_MS;
+}
+
 static void *serve(void *unused)
 {
-    while (helper_thread_sleep(&agent.servant,
-                               agent.sampling ? monotonic_ns() + HAND_OVER_PERIOD_NS : 0)) {
+    while (helper_thread_sleep(&agent.servant, next_deadline_ns())) {
         PyGILState_STATE gil = PyGILState_Ensure();
         sampling_hand_over();
         sampling_drop_ended_threads();
@@ -79,26 +89,27 @@ static int create_vm(void)
                                     .runtime_version = version,
                                     .default_counts = BP_COUNTS_CALLS,
                                     .most_counts = BP_COUNTS_BLOCKS,
-                                    .clock_ns = read_clock};
+                                    .clock_ns = read_clock,
+                                    .warn = warn};
     bp_vm_options vm = {.size = sizeof vm,
                         .name = "Python",
                         .interrupt = interrupt,
                         .switch_probes = switch_probes,
                         .refresh_counters = refresh_counters,
                         .sampling = BP_SAMPLE_ON_OWN_TIMER,
-                        .answer_timeout_ms = ANSWER_TIMEOUT_MS};
+                        /* Other threads may count while C code keeps the GIL from ours. */
+                        .answer_timeout_ms = UINT32_MAX};
     int error = bp_provider_create(&provider, &agent.provider);
     return error ? error : bp_vm_create(agent.provider, &vm, &agent.vm);
 }
 
 static int begin_serving(void)
 {
-    int error = helper_thread_start(&agent.servant, "blockpipe-gil", serve);
-    if (error)
-        return error;
     agent.pid = getpid();
     bp_vm_poll(agent.vm);
-    return 0;
+    int error = helper_thread_start(&agent.servant, "blockpipe-gil", serve);
+    helper_thread_wake(&agent.servant); /* for an interrupt that came before it ran */
+    return error;
 }
 
 static void switch_off(void)
@@ -120,10 +131,10 @@ bool agent_start(void)
     int error = create_vm();
     if (!error && catalog_start(agent.vm, code_dying) && (error = begin_serving()) == 0)
         return true;
+    switch_off();
     destroy();
     if (error)
-        PyErr_Format(PyExc_OSError, "blockpipe cannot open its endpoint or BLOCKPIPE_OUTPUT: %s",
-                     strerror(-error));
+        PyErr_Format(PyExc_OSError, "blockpipe cannot start: %s", strerror(-error));
     return false;
 }
 

@@ -1,6 +1,8 @@
 #define Py_BUILD_CORE_MODULE
 #include "hosts/python/src/frames.h"
 
+#include <stddef.h>
+
 #if PY_VERSION_HEX >= 0x030E0000
 #include <internal/pycore_interpframe_structs.h>
 #else

@@ -76,17 +76,6 @@ static bp_sampler *sampler_of(const thread_identity *thread)
     return NULL;
 }
 
-static void hand_over_run(const stack_run *run)
-{
-    bp_sampler *sampler = sampler_of(&run->thread);
-    uint64_t start_ns = run->start_ns;
-    for (uint32_t left = run->ticks; sampler && left > 0; left--) {
-        uint64_t end_ns = start_ns + (run->end_ns - start_ns) / left;
-        bp_sampler_add(sampler, start_ns, end_ns);
-        start_ns = end_ns;
-    }
-}
-
 void sampling_hand_over(void)
 {
     if (!sampling.vm || sampling.run)
@@ -95,7 +84,9 @@ void sampling_hand_over(void)
     for (size_t i = 0; i < batch->runs.count; i++) {
         sampling.run = &batch->runs.items[i];
         sampling.frames = &batch->frames.items[sampling.run->first_frame];
-        hand_over_run(sampling.run);
+        bp_sampler *sampler = sampler_of(&sampling.run->thread);
+        if (sampler)
+            bp_sampler_add(sampler, sampling.run->start_ns, sampling.run->end_ns);
     }
     sampling.run = NULL;
 }

@@ -62,10 +62,8 @@ static void keep(const peeked_stack *stack, uint64_t start_ns, uint64_t end_ns)
         run = begin_run(stack, start_ns);
         *latest = run ? ticker.filling.runs.count : 0;
     }
-    if (run) {
+    if (run)
         run->end_ns = end_ns;
-        run->ticks++;
-    }
     pthread_mutex_unlock(&ticker.lock);
 }
 

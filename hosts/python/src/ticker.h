@@ -12,7 +12,6 @@ typedef struct {
     bool holds_gil;
     uint64_t start_ns;
     uint64_t end_ns;
-    uint32_t ticks;
     uint32_t depth;
     size_t first_frame;
 } stack_run;

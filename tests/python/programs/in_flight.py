@@ -1,6 +1,9 @@
 """Counting begins and ends deep inside frames of every kind, and in every kind of instruction."""
 
 
+import functools
+
+
 class Truthy:
     def __init__(self, action):
         self.action = action
@@ -123,7 +126,7 @@ PLACES = [value for name, value in list(globals().items()) if name.startswith(("
 
 def inside_all(action):
     for place in PLACES:
-        action = (lambda place, inner: lambda: place(inner))(place, action)
+        action = functools.partial(place, action)
     action()
 
 

@@ -20,6 +20,7 @@ MARKERS = {"NOT_TAKEN", "END_FOR", "POP_ITER"}
 
 how, workload = sys.argv[1], importlib.import_module(sys.argv[2])
 seen = {}
+in_flight = []
 recording = None
 
 
@@ -32,8 +33,15 @@ def count_start(code, _offset):
     count(code, 0)
 
 
+def note_frames():
+    frame = sys._getframe()
+    while frame := frame.f_back:
+        in_flight.append(id(frame.f_code))
+
+
 def begin():
     global recording
+    note_frames()
     if how != "trace":
         recording = blockpipe.record("blocks.nettrace", counts="blocks")
     if how != "record":
@@ -43,6 +51,7 @@ def begin():
 
 def end():
     sys.monitoring.set_events(TOOL, 0)
+    note_frames()
     if recording:
         recording.stop()
 
@@ -54,11 +63,12 @@ def describe(code, counts):
         "file": os.path.basename(code.co_filename),
         "name": code.co_qualname,
         "line": code.co_firstlineno,
+        "in_flight": in_flight.count(id(code)),
         "counts": [[0, counts.get(0, 0)]]
         + [
             [each.offset, counts.get(each.offset, 0)]
             for each in instructions
-            if each.offset > start and (each.opname not in MARKERS or each.offset in counts)
+            if each.offset > start and each.opname not in MARKERS
         ],
     }
 

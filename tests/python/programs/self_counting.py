@@ -14,7 +14,7 @@ import threading
 
 import blockpipe
 
-hits = [0] * 8
+hits = [0] * 7
 rounds = []
 running = True
 

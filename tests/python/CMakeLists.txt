@@ -1,0 +1,4 @@
+add_library(python_test_support STATIC pythons.c)
+blockpipe_own_code(python_test_support)
+target_link_libraries(python_test_support PUBLIC test_support)
+blockpipe_add_suites(python_test_support)
