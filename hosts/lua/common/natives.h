@@ -1,0 +1,25 @@
+/* C functions, named after the library or metatable that holds them: string.rep, file:read. */
+#ifndef HOSTS_LUA_COMMON_NATIVES_H
+#define HOSTS_LUA_COMMON_NATIVES_H
+
+#include <blockpipe/provider.h>
+
+#include "common/layout.h"
+
+/* The search neither allocates in the Lua heap nor raises errors, but needs this much stack. */
+#define BPLUA_NATIVE_SEARCH_SLOTS 10
+
+/* Zeroed, it is empty. The functions stay registered for as long as their VM lives. */
+typedef struct {
+    bp_module *module;
+    void *tree;
+} bplua_natives;
+
+void bplua_natives_fini(bplua_natives *natives);
+
+/* The C function that the frame runs, or NULL if memory ran out. `search` is any thread of the same
+ * state. `is_named` tells whether a name was found for it. */
+bp_function *bplua_natives_find(bplua_natives *natives, bp_vm *vm, lua_State *search,
+                                const bplua_frame *frame, bool *is_named);
+
+#endif

@@ -1,0 +1,62 @@
+#include "common/walk.h"
+
+static bool push_lua_frame(const bplua_walker *walker, const bplua_prototype *prototype,
+                           const uint32_t *next_instruction, bp_stack *stack)
+{
+    bp_function *function = walker->find_function(walker->user, prototype);
+    ptrdiff_t next = next_instruction - prototype->code;
+    return !function || bp_stack_push(stack, function, next > 0 ? (uint32_t)next - 1 : 0);
+}
+
+static bool push_c_frame(const bplua_walker *walker, const bplua_frame *frame, bool is_innermost,
+                         bp_stack *stack)
+{
+    bool is_named;
+    bp_function *function =
+        bplua_natives_find(walker->natives, walker->vm, walker->search, frame, &is_named);
+    /* The nameless function through which a program enters Lua would head every stack. */
+    if (!is_named && !is_innermost && !frame->caller->caller)
+        return true;
+    return !function || bp_stack_push(stack, function, 0);
+}
+
+/* Returns false when the stack is full. */
+static bool push_frames(const bplua_walker *walker, const bplua_position *position, bp_stack *stack)
+{
+    for (const bplua_frame *frame = position->frame; frame->caller; frame = frame->caller) {
+        const bplua_prototype *prototype = bplua_frame_prototype(frame);
+        bool is_innermost = frame == position->frame;
+        const uint32_t *next = is_innermost && position->next_instruction
+                                   ? position->next_instruction
+                                   : frame->next_instruction;
+        if (prototype ? !push_lua_frame(walker, prototype, next, stack)
+                      : !push_c_frame(walker, frame, is_innermost, stack))
+            return false;
+    }
+    return true;
+}
+
+static bool push_thread(const bplua_walker *walker, lua_State *thread, bp_stack *stack)
+{
+    lua_Debug top;
+    if (!lua_getstack(thread, 0, &top))
+        return true;
+    return push_frames(walker, &(bplua_position){thread, (const bplua_frame *)top.i_ci, NULL},
+                       stack);
+}
+
+void bplua_walk(const bplua_walker *walker, const bplua_position *position,
+                const bplua_resume *resumes, bp_stack *stack)
+{
+    if (!bplua_frame_prototype(position->frame))
+        bp_stack_set_waiting(stack);
+    if (!push_frames(walker, position, stack))
+        return;
+    for (const bplua_resume *resume = resumes; resume; resume = resume->outer) {
+        if (resume->thread != position->thread && resume->thread != walker->main_thread &&
+            !push_thread(walker, resume->thread, stack))
+            return;
+    }
+    if (position->thread != walker->main_thread)
+        push_thread(walker, walker->main_thread, stack);
+}

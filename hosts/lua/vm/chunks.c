@@ -1,0 +1,162 @@
+#include "vm/chunks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lgc.h"
+
+#include "common/names.h"
+#include "common/schema.h"
+#include "common/source.h"
+#include "vm/shadow.h"
+
+/* The functions of one load that share a source. It lives as long as any of them. */
+typedef struct bplua_chunk {
+    struct bplua_chunk *next, **link;
+    struct bplua_function *functions;
+    bplua_source source;
+    bp_module *module;
+} bplua_chunk;
+
+typedef struct bplua_function {
+    struct bplua_function *next, **link;
+    bplua_chunk *chunk;
+    Proto *prototype;
+    bp_function *handle;
+    uint32_t *shadow; /* kept to the end, since a running frame may still read it */
+    bp_counts counts;
+    uint32_t position;
+    char name[];
+} bplua_function;
+
+typedef struct {
+    bplua_vm *vm;
+    bplua_chunk *chunk;
+    const bplua_string *source;
+} loader;
+
+#define LINK(head, item)                                                                           \
+    do {                                                                                           \
+        (item)->link = (head);                                                                     \
+        (item)->next = *(head);                                                                    \
+        if ((item)->next)                                                                          \
+            (item)->next->link = &(item)->next;                                                    \
+        *(head) = (item);                                                                          \
+    } while (0)
+
+#define UNLINK(item)                                                                               \
+    do {                                                                                           \
+        *(item)->link = (item)->next;                                                              \
+        if ((item)->next)                                                                          \
+            (item)->next->link = (item)->link;                                                     \
+    } while (0)
+
+static bp_function *register_function(bplua_vm *vm, bplua_function *function)
+{
+    bplua_chunk *chunk = function->chunk;
+    if (!chunk->module)
+        chunk->module = bplua_source_register(&chunk->source, vm->handle);
+    if (!function->handle && chunk->module)
+        function->handle = bplua_register_function(chunk->module, bplua_view(function->prototype),
+                                                   function->name, function->position);
+    return function->handle;
+}
+
+bp_function *bplua_function_handle(bplua_vm *vm, const Proto *prototype)
+{
+    bplua_function *function = prototype->blockpipe.function;
+    return function ? register_function(vm, function) : NULL;
+}
+
+static bp_counts wanted_counts(bplua_vm *vm, bplua_function *function)
+{
+    if (vm->probes.counts == BP_COUNTS_NONE || !register_function(vm, function))
+        return BP_COUNTS_NONE;
+    return bp_function_counts(function->handle);
+}
+
+static bool switch_function(bplua_vm *vm, bplua_function *function)
+{
+    Proto *prototype = function->prototype;
+    bp_counts counts = wanted_counts(vm, function);
+    if (counts == function->counts)
+        return false;
+    if (counts != BP_COUNTS_NONE &&
+        !bplua_shadow_write(&function->shadow, bplua_view(prototype), counts)) {
+        bp_function_mark_approximate(function->handle);
+        return false;
+    }
+    function->counts = counts;
+    prototype->blockpipe.counters = bp_function_counters(function->handle);
+    prototype->blockpipe.shadow_distance =
+        counts == BP_COUNTS_NONE ? 0 : (uintptr_t)function->shadow - (uintptr_t)prototype->code;
+    return true;
+}
+
+bool bplua_switch_counting(bplua_vm *vm)
+{
+    bool changed = false;
+    for (bplua_chunk *chunk = vm->chunks; chunk; chunk = chunk->next) {
+        for (bplua_function *function = chunk->functions; function; function = function->next) {
+            /* The constants of a function that awaits the sweep may be gone already. */
+            if (!isdead(G(vm->main_thread), function->prototype))
+                changed |= switch_function(vm, function);
+        }
+    }
+    return changed;
+}
+
+static bplua_chunk *add_chunk(bplua_vm *vm, const bplua_string *source)
+{
+    bplua_chunk *chunk = calloc(1, sizeof *chunk);
+    if (!chunk || !bplua_source_init(&chunk->source, bplua_string_text(source))) {
+        free(chunk);
+        return NULL;
+    }
+    LINK(&vm->chunks, chunk);
+    return chunk;
+}
+
+static bool add_function(void *user, const bplua_named_function *named)
+{
+    loader *load = user;
+    size_t name_size = strlen(named->name) + 1;
+    bplua_function *function = calloc(1, sizeof *function + name_size);
+    if (function && (!load->chunk || named->prototype->source != load->source)) {
+        load->source = named->prototype->source;
+        load->chunk = add_chunk(load->vm, load->source);
+    }
+    if (!function || !load->chunk) {
+        free(function);
+        return false;
+    }
+    function->chunk = load->chunk;
+    function->prototype = (Proto *)named->prototype;
+    function->position = named->position;
+    memcpy(function->name, named->name, name_size);
+    LINK(&load->chunk->functions, function);
+    function->prototype->blockpipe.function = function;
+    switch_function(load->vm, function);
+    return true;
+}
+
+void bplua_chunk_loaded(bplua_vm *vm, const Proto *main_function)
+{
+    bplua_name_functions(bplua_view(main_function), add_function, &(loader){vm, NULL, NULL});
+}
+
+void bplua_function_freed(Proto *prototype)
+{
+    bplua_function *function = prototype->blockpipe.function;
+    bplua_chunk *chunk = function->chunk;
+    UNLINK(function);
+    bp_function_release(function->handle);
+    free(function->shadow);
+    free(function);
+    if (chunk->functions)
+        return;
+    UNLINK(chunk);
+    bp_module_release(chunk->module);
+    bplua_source_fini(&chunk->source);
+    free(chunk);
+}

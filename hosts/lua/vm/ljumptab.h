@@ -1,0 +1,108 @@
+/* Takes the place of Lua's file of this name, which lvm.c includes at the top of luaV_execute().
+ * So this is the start of that function's body, and may use its variables. See dispatch.h.
+ *
+ * Lua tests its `trap` flag before every instruction. Here each handler starts with the flag known
+ * to be clear, so the compiler keeps the test only in handlers that can set it, and hooks step
+ * through a table of their own. What that saves pays for the counters. */
+
+/* clang-format off */
+#undef vmfetch
+#undef vmdispatch
+#undef vmcase
+#undef vmbreak
+
+#define BPLUA_CODE ((uint8_t)bplua_shadow_word(pc, shadow_distance))
+#define BPLUA_NEXT if (l_unlikely(trap)) goto stepped; goto *BPLUA_LOAD(table[BPLUA_CODE])
+#define BPLUA_COUNT(at) \
+    bp_count(cl->p->blockpipe.counters + \
+             (bplua_shadow_word((at), shadow_distance) >> BPLUA_COUNTER_SHIFT))
+
+#if LUA_VERSION_RELEASE_NUM < 50405
+#define BPLUA_DECODE i = *pc++; ra = RA(i)
+#define BPLUA_DIVIDE(function, L, dividend, divisor) \
+    (l_unlikely((divisor) == 0) ? bplua_dividing_by_zero((L), pc - 1) : (void)0, \
+     function((L), (dividend), (divisor)))
+#define luaV_mod(L, dividend, divisor) BPLUA_DIVIDE(luaV_mod, L, dividend, divisor)
+#define luaV_idiv(L, dividend, divisor) BPLUA_DIVIDE(luaV_idiv, L, dividend, divisor)
+#else
+#define BPLUA_DECODE i = *pc++
+#endif
+
+/* These two run only where a function is entered or returned to. */
+#define vmfetch() shadow_distance = cl->p->blockpipe.shadow_distance
+#define vmdispatch(opcode) BPLUA_NEXT;
+
+#define vmcase(opcode) count_##opcode: BPLUA_COUNT(pc); run_##opcode: trap = 0; BPLUA_DECODE;
+#define vmbreak BPLUA_NEXT
+
+/* A generic for loop reaches its call of the iterator the first time without a dispatch. */
+#define luaF_newtbcupval(L, level) \
+    (luaF_newtbcupval((L), (level)), \
+     shadow_distance && GET_OPCODE(i) == OP_TFORPREP && \
+             bplua_shadow_word(pc + GETARG_Bx(i), shadow_distance) >> BPLUA_COUNTER_SHIFT \
+         ? BPLUA_COUNT(pc + GETARG_Bx(i)) : (void)0)
+
+/* Every loop and every recursion passes one of these. */
+#define BPLUA_EACH_SAMPLE_POINT(X) \
+    X(JMP) X(EQ) X(LT) X(LE) X(EQK) X(EQI) X(LTI) X(LEI) X(GTI) X(GEI) X(TEST) X(TESTSET) \
+    X(CALL) X(TAILCALL) X(FORLOOP) X(TFORCALL) X(TFORPREP)
+
+#define BPLUA_LIST_HANDLERS(name) \
+    [OP_##name] = &&run_OP_##name, [128 + OP_##name] = &&run_OP_##name, \
+    [BPLUA_COUNTING_CODE(OP_##name)] = &&count_OP_##name,
+#define BPLUA_LIST_SAMPLE_POINTS(name) \
+    [OP_##name] = &&point_run_OP_##name, [128 + OP_##name] = &&point_run_OP_##name, \
+    [BPLUA_COUNTING_CODE(OP_##name)] = &&point_count_OP_##name,
+
+#define BPLUA_SAMPLE_POINT(label) \
+    point_##label: \
+    if (l_unlikely(--G(L)->blockpipe.sampler->countdown <= 0)) goto counted_down; \
+    goto label;
+#define BPLUA_DEFINE_SAMPLE_POINTS(name) \
+    BPLUA_SAMPLE_POINT(run_OP_##name) BPLUA_SAMPLE_POINT(count_OP_##name)
+
+static const bplua_labels labels = {
+    .handlers = {BPLUA_EACH_OPCODE(BPLUA_LIST_HANDLERS)
+                 [BPLUA_ENTRY_CODE] = &&entry, [BPLUA_LOOP_ENTRY_CODE] = &&loop_entry},
+    .sample_points = {BPLUA_EACH_SAMPLE_POINT(BPLUA_LIST_SAMPLE_POINTS)
+                      [BPLUA_LOOP_ENTRY_CODE] = &&point_loop_entry},
+    .steps = {[0 ... BPLUA_CODE_COUNT - 1] = &&stepped},
+    .interrupted = &&interrupted};
+const void *const *table = G(L)->blockpipe.dispatch;
+uintptr_t shadow_distance = 0;
+bplua_continuation continuation;
+bplua_stop stop_reason;
+
+if (l_unlikely(ci == NULL)) { /* labels cannot be named from outside, so they are asked for */
+    G(L)->blockpipe.labels = &labels;
+    return;
+}
+goto startfunc;
+
+BPLUA_EACH_SAMPLE_POINT(BPLUA_DEFINE_SAMPLE_POINTS)
+BPLUA_SAMPLE_POINT(loop_entry)
+
+loop_entry: /* only a call leaves the saved position at the first instruction */
+    if (ci->u.l.savedpc != pc) goto first_block;
+    ci->u.l.savedpc = pc + 1;
+entry:
+    bp_count(&cl->p->blockpipe.counters[0]);
+first_block:
+    bp_count(&cl->p->blockpipe.counters[1]);
+    goto *labels.handlers[(uint8_t)*pc];
+
+interrupted:
+    stop_reason = BPLUA_STOP_INTERRUPT;
+    goto stop;
+counted_down:
+    stop_reason = BPLUA_STOP_COUNTDOWN;
+    goto stop;
+stepped:
+    stop_reason = BPLUA_STOP_STEP;
+stop:
+    continuation = bplua_dispatch_stop(L, pc, stop_reason);
+    table = continuation.table;
+    shadow_distance = cl->p->blockpipe.shadow_distance;
+    updatebase(ci);
+    goto *continuation.handler;
+/* clang-format on */

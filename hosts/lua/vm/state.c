@@ -1,0 +1,209 @@
+/* A state's life as the provider sees it: opened, switched, sampled and closed. */
+#include "vm/dispatch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <blockpipe/lua.h>
+
+#include "common/process.h"
+#include "vm/chunks.h"
+
+#if LUA_VERSION_RELEASE_NUM < 50405
+#define SLOT(member) (member)
+#else
+#define SLOT(member) (member).p
+#endif
+
+/* Between two instructions a thread's stack is in no state for the C API, so names are looked up
+ * on this stand-in, which the collector never sees. */
+typedef struct {
+    lua_State thread;
+    StackValue stack[BPLUA_NATIVE_SEARCH_SLOTS + EXTRA_STACK];
+} search_thread;
+
+static int start(bp_provider_options options, bp_provider **provider)
+{
+    options.runtime_version = &LUA_RELEASE[sizeof "Lua"];
+    options.default_counts = BP_COUNTS_BLOCKS;
+    options.most_counts = BP_COUNTS_BLOCKS;
+    return bplua_process_start(options, provider);
+}
+
+int bp_lua_start(const bp_provider_options *options)
+{
+    bp_provider_options own = {0};
+    bp_provider *provider;
+    if (!options)
+        return -EINVAL;
+    memcpy(&own, options, options->size < sizeof own ? options->size : sizeof own);
+    return start(own, &provider);
+}
+
+bp_provider *bp_lua_provider(void)
+{
+    bp_provider *provider;
+    start((bp_provider_options){0}, &provider);
+    return provider;
+}
+
+bp_vm *bp_lua_vm(lua_State *L)
+{
+    bplua_vm *vm = G(L)->blockpipe.vm;
+    return vm ? vm->handle : NULL;
+}
+
+bp_sampler *bp_lua_sampler(lua_State *L)
+{
+    return G(L)->blockpipe.sampler;
+}
+
+static void interrupt(void *user)
+{
+    const bplua_vm *vm = user;
+    bplua_dispatch_interrupt(&G(vm->main_thread)->blockpipe);
+}
+
+/* An interpreter loop that waits for a call to return holds its function's shadow distance in a
+ * variable. Lua's trap flag makes it read that again. */
+static void trap_active_frames(lua_State *main_thread)
+{
+    lua_State *thread = main_thread;
+    do {
+        bool is_active = thread->status == LUA_OK;
+        for (CallInfo *frame = thread->ci; is_active && frame; frame = frame->previous) {
+            if (isLua(frame))
+                frame->u.l.trap = 1;
+        }
+        thread = thread->blockpipe.next;
+    } while (thread != main_thread);
+}
+
+static void switch_probes(void *user, const bp_probes *probes)
+{
+    bplua_vm *vm = user;
+    bplua_state_fields *state = &G(vm->main_thread)->blockpipe;
+    bool was_counting = vm->probes.counts != BP_COUNTS_NONE;
+    vm->probes = *probes;
+    if ((was_counting || probes->counts != BP_COUNTS_NONE) && bplua_switch_counting(vm))
+        trap_active_frames(vm->main_thread);
+    if (probes->samples && probes->sample_points)
+        __atomic_fetch_or(&state->attention, BPLUA_TIMING_NATIVES, __ATOMIC_RELAXED);
+    else
+        __atomic_fetch_and(&state->attention, ~(unsigned)BPLUA_TIMING_NATIVES, __ATOMIC_RELAXED);
+    bplua_dispatch_interrupt(state); /* which rebuilds the table */
+}
+
+static uint64_t heap_bytes(void *user)
+{
+    const bplua_vm *vm = user;
+    return gettotalbytes(G(vm->main_thread));
+}
+
+static bp_function *find_function(void *user, const bplua_prototype *prototype)
+{
+    return bplua_function_handle(user, (const Proto *)prototype);
+}
+
+static void init_search_thread(search_thread *search, global_State *global)
+{
+    lua_State *L = &search->thread;
+    *search = (search_thread){.thread = {.l_G = global, .ci = &L->base_ci}};
+    L->base_ci.callstatus = CIST_C;
+    SLOT(L->stack) = SLOT(L->tbclist) = SLOT(L->base_ci.func) = search->stack;
+    SLOT(L->top) = search->stack + 1;
+    SLOT(L->stack_last) = SLOT(L->base_ci.top) = search->stack + BPLUA_NATIVE_SEARCH_SLOTS + 1;
+}
+
+static void walk_stack(void *user, bp_stack *stack)
+{
+    bplua_vm *vm = user;
+    const bplua_resume *resumes = G(vm->main_thread)->blockpipe.resumes;
+    bplua_position position = vm->position;
+    search_thread search;
+    if (!position.thread) /* the application called the provider itself */
+        position = bplua_saved_position(resumes ? resumes->thread : vm->main_thread);
+    if (position.thread != vm->main_thread) {
+        bplua_thread_fields *coroutine = &position.thread->blockpipe;
+        if (coroutine->number == 0)
+            coroutine->number = ++vm->numbered_threads;
+        bp_stack_set_coroutine(stack, coroutine->number);
+    }
+    init_search_thread(&search, G(vm->main_thread));
+    bplua_walker walker = {vm->handle,     vm->main_thread, &vm->natives,
+                           &search.thread, find_function,   vm};
+    bplua_walk(&walker, &position, resumes, stack);
+}
+
+static void destroy_vm(bplua_vm *vm)
+{
+    if (!vm)
+        return;
+    bp_vm_destroy(vm->handle);
+    bplua_natives_fini(&vm->natives);
+    free(vm);
+}
+
+static bplua_vm *create_vm(lua_State *L)
+{
+    bp_provider *provider = bp_lua_provider();
+    bplua_vm *vm = provider ? calloc(1, sizeof *vm) : NULL;
+    if (!vm)
+        return NULL;
+    vm->main_thread = L;
+    bp_vm_options options = {.size = sizeof options,
+                             .name = "Lua",
+                             .interrupt = interrupt,
+                             .switch_probes = switch_probes,
+                             .heap_bytes = heap_bytes,
+                             .user = vm,
+                             .sampling = BP_SAMPLE_ON_INTERRUPT};
+    bp_sampler_options sampling = {.size = sizeof sampling, .walk_stack = walk_stack, .user = vm};
+    if (bp_vm_create(provider, &options, &vm->handle) == 0 &&
+        bp_sampler_create(vm->handle, &sampling, &vm->sampler) == 0)
+        return vm;
+    destroy_vm(vm);
+    return NULL;
+}
+
+/* Here and below, the added members are taken out of the collector's sums, so that it runs at the
+ * same moments as in plain Lua and collectgarbage("count") gives the same. */
+void bplua_state_opened(lua_State *L)
+{
+    bplua_state_fields *state = &G(L)->blockpipe;
+    int saved_errno = errno;
+    G(L)->totalbytes -= (l_mem)(sizeof(bplua_state_fields) + sizeof(bplua_thread_fields));
+    *state = (bplua_state_fields){0};
+    L->blockpipe = (bplua_thread_fields){.previous = L, .next = L};
+    bplua_dispatch_init(L);
+    state->vm = create_vm(L);
+    if (state->vm) {
+        state->sampler = state->vm->sampler;
+        bp_sampler_leave_vm(state->sampler);
+        bp_vm_poll(state->vm->handle);
+    }
+    errno = saved_errno;
+}
+
+void bplua_state_closing(lua_State *L)
+{
+    destroy_vm(G(L)->blockpipe.vm);
+}
+
+void bplua_thread_created(lua_State *thread)
+{
+    lua_State *main_thread = G(thread)->mainthread;
+    G(thread)->GCdebt -= (l_mem)sizeof(bplua_thread_fields);
+    thread->blockpipe =
+        (bplua_thread_fields){.previous = main_thread, .next = main_thread->blockpipe.next};
+    thread->blockpipe.next->blockpipe.previous = thread;
+    main_thread->blockpipe.next = thread;
+}
+
+void bplua_thread_freed(lua_State *thread)
+{
+    G(thread)->GCdebt += (l_mem)sizeof(bplua_thread_fields);
+    thread->blockpipe.previous->blockpipe.next = thread->blockpipe.next;
+    thread->blockpipe.next->blockpipe.previous = thread->blockpipe.previous;
+}

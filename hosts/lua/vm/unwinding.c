@@ -1,0 +1,91 @@
+#include "vm/unwinding.h"
+
+#include "vm/chunks.h"
+
+int bplua_original_closethread(lua_State *L, lua_State *from);
+int bplua_original_resetthread(lua_State *L);
+
+static bplua_vm *vm_counting_blocks(lua_State *L)
+{
+    bplua_vm *vm = G(L)->blockpipe.vm;
+    return vm && vm->probes.counts == BP_COUNTS_BLOCKS ? vm : NULL;
+}
+
+/* `next` replaces the frame's saved position unless it is NULL. */
+static void abandon_frame(bplua_vm *vm, const CallInfo *frame, const Instruction *next)
+{
+    const Proto *prototype = bplua_running_prototype(frame);
+    if (!prototype || !prototype->blockpipe.shadow_distance)
+        return;
+    ptrdiff_t offset = (next ? next : frame->u.l.savedpc) - 1 - prototype->code;
+    if (offset >= 0 && offset < prototype->sizecode)
+        bp_function_left_early(bplua_function_handle(vm, prototype), (uint32_t)offset);
+}
+
+static void abandon_thread(lua_State *L)
+{
+    bplua_vm *vm = vm_counting_blocks(L);
+    for (const CallInfo *frame = L->ci; vm && frame; frame = frame->previous)
+        abandon_frame(vm, frame, NULL);
+}
+
+/* A pcall inside a coroutine sets no handler: the resume's handler looks for its frame. */
+static const CallInfo *catching_frame(lua_State *L, const bplua_handler *handler, bool is_outermost)
+{
+    if (!is_outermost || !handler->resumes || handler->resumes->thread != L)
+        return handler->frame;
+    const CallInfo *frame = L->ci;
+    while (frame->previous && !(frame->callstatus & CIST_YPCALL))
+        frame = frame->previous;
+    return frame;
+}
+
+static void abandon_thrown_frames(bplua_vm *vm, const CallInfo *top, const CallInfo *catcher,
+                                  int status)
+{
+    for (const CallInfo *frame = top; frame && frame != catcher; frame = frame->previous) {
+        /* An instruction that runs out of memory has not always saved its position. */
+        if (frame != top || status != LUA_ERRMEM)
+            abandon_frame(vm, frame, frame == vm->unsaved_frame ? vm->unsaved_position : NULL);
+    }
+}
+
+void bplua_error_thrown(lua_State *L, const bplua_handler *handler, int is_outermost, int status)
+{
+    bplua_state_fields *state = &G(L)->blockpipe;
+    if (!completestate(G(L)))
+        return;
+    if (BPLUA_LOAD(state->attention) && !isLua(L->ci))
+        bplua_native_returned(L);
+    if (vm_counting_blocks(L))
+        abandon_thrown_frames(state->vm, L->ci, catching_frame(L, handler, is_outermost), status);
+    if (state->vm)
+        state->vm->unsaved_frame = NULL;
+    state->resumes = handler->resumes; /* an error on another thread can jump over a resume */
+}
+
+void bplua_abandon_running_threads(lua_State *L)
+{
+    lua_State *thread = L;
+    do {
+        if (thread->status == LUA_OK)
+            abandon_thread(thread);
+        thread = thread->blockpipe.next;
+    } while (thread != L);
+}
+
+#if LUA_VERSION_RELEASE_NUM >= 50406
+int lua_closethread(lua_State *L, lua_State *from)
+{
+    if (L->status == LUA_YIELD)
+        abandon_thread(L);
+    return bplua_original_closethread(L, from);
+}
+#endif
+
+int lua_resetthread(lua_State *L)
+{
+    if (L->status == LUA_YIELD)
+        abandon_thread(L);
+    return bplua_original_resetthread(L);
+}

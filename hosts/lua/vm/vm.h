@@ -1,0 +1,41 @@
+/* What the profiler keeps for one lua_State and its coroutines. */
+#ifndef HOSTS_LUA_VM_VM_H
+#define HOSTS_LUA_VM_VM_H
+
+#include "vm/extend.h"
+
+#include "common/walk.h"
+
+typedef struct bplua_vm {
+    lua_State *main_thread;
+    bp_vm *handle;
+    bp_sampler *sampler;
+    bp_probes probes;
+    struct bplua_chunk *chunks;
+    bplua_natives natives;
+    bplua_position position; /* set around each call that may take a sample */
+    uint64_t numbered_threads;
+    const Instruction *repeated_instruction; /* about to run again after a yield */
+    const CallInfo *unsaved_frame; /* raises an error at a position that it did not save */
+    const Instruction *unsaved_position;
+    uint32_t steps_to_sample;
+    uint32_t random;
+} bplua_vm;
+
+static inline const bplua_prototype *bplua_view(const Proto *prototype)
+{
+    return (const bplua_prototype *)prototype;
+}
+
+/* NULL if the frame runs a C function. */
+static inline Proto *bplua_running_prototype(const CallInfo *frame)
+{
+    return isLua(frame) ? (Proto *)bplua_frame_prototype((const bplua_frame *)frame) : NULL;
+}
+
+static inline bplua_position bplua_saved_position(lua_State *L)
+{
+    return (bplua_position){L, (const bplua_frame *)L->ci, NULL};
+}
+
+#endif
