@@ -17,10 +17,11 @@ void live_copy_header(bp_writer *writer, const bp_reader_header *header, uint64_
                                 (int64_t)(header->start_unix_ns / NS_PER_MS) + (int64_t)later_ms,
                             .start_ticks = start_ticks,
                             .ticks_per_second = header->ticks_per_second,
+                            .pointer_size = header->pointer_size,
                             .pid = header->pid,
                             .processor_count = header->processor_count,
                             .sampling_interval_ns = header->interval_ns});
-    (void)type_id_offset;
+    writer->type_id_offset = type_id_offset;
 }
 
 void live_copy_block(bp_writer *writer, bp_reader_block_kind kind, bp_cursor body)
@@ -33,5 +34,5 @@ void live_copy_block(bp_writer *writer, bp_reader_block_kind kind, bp_cursor bod
     if (kind == BP_READER_BLOCK_END)
         bp_buffer_put_u8(&writer->output, END_MARKER);
     else if (names[kind])
-        writer->failed = body.left > 0;
+        bp_writer_copy_block(writer, names[kind], body.next, body.left);
 }

@@ -44,7 +44,7 @@ static bp_cursor next_item(bp_cursor *list, uint32_t *tag)
 static int on_header(void *user, const bp_reader_header *header)
 {
     live_rotation *rotation = user;
-    if (header->version != 0)
+    if (header->version != 4)
         return bp_reader_refuse(rotation->reader, -ENOTSUP,
                                 "only NetTrace 4 and 5 can be rotated; leave --rotate out");
     rotation->header = *header;
@@ -261,6 +261,7 @@ void live_rotation_begin_file(live_rotation *rotation)
     rotation->last_sample_ticks = 0;
     bp_writer_fini(&rotation->writer);
     live_copy_header(&rotation->writer, &rotation->header, start, REPLAY_TYPE_IDS);
+    rotation->writer.own_thread = REPLAY_THREAD;
     replay_descriptions(rotation, start + 1);
     replay_sequences(rotation);
     bp_writer_sequence_point(&rotation->writer); /* which also frees our stack ids */

@@ -74,7 +74,7 @@ static bool is_event(const bp_reader_type *type, const char *provider, uint32_t 
 static int on_trace_header(void *user, const bp_reader_header *header)
 {
     live_splice *splice = user;
-    
+    splice->rewrites = header->version == 4;
     splice->settled_ticks = header->start_ticks + 1;
     if (splice->rewrites)
         live_copy_header(&splice->writer, header, header->start_ticks, SPLICE_TYPE_IDS);
