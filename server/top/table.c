@@ -1,0 +1,86 @@
+#include "server/top/table.h"
+
+#include "base/buffer.h"
+#include "server/support/units.h"
+
+/* Providers send a snapshot at least once a second while anything runs. */
+#define SNAPSHOT_PATIENCE_NS (2 * NS_PER_SECOND)
+
+void top_table_fini(top_table *table)
+{
+    for (size_t index = 0; index < table->rows.count; index++) {
+        bp_free(NULL, table->rows.items[index].name);
+        bp_free(NULL, table->rows.items[index].place);
+    }
+    bp_array_fini(&table->rows);
+    bp_intern_fini(&table->keys);
+}
+
+static top_row *row_of(top_table *table, const profile *source, const profile_function *function)
+{
+    bool has_module = function->module != PROFILE_NONE;
+    const profile_module *module = has_module ? &source->modules.items[function->module] : NULL;
+    bp_buffer key = {0};
+    bp_buffer_printf(&key, "%s%c%s%c%u %u", module ? module->path : "", 0, function->name, 0,
+                     function->line, function->position);
+    bool added = false;
+    uint32_t number = bp_intern_add(&table->keys, key.bytes, key.size, &added);
+    bp_buffer_fini(&key);
+    if (added) {
+        bp_buffer place = {0};
+        bp_buffer_put_text(&place, module ? module->name : "");
+        if (function->line != 0)
+            bp_buffer_printf(&place, ":%u", function->line);
+        *bp_array_push(&table->rows) = (top_row){.name = bp_copy_string(NULL, function->name),
+                                                 .place = bp_buffer_take_text(&place)};
+    }
+    return &table->rows.items[number];
+}
+
+static void add_time(profile_time *sum, const profile_time *more)
+{
+    sum->samples += more->samples;
+    sum->ns += more->ns;
+    sum->waiting_ns += more->waiting_ns;
+}
+
+static void forget_latest(top_table *table, bool calls_too)
+{
+    for (size_t index = 0; index < table->rows.count; index++) {
+        top_figures *latest = &table->rows.items[index].figures[TOP_LATEST];
+        *latest = (top_figures){.calls = calls_too ? 0 : latest->calls};
+    }
+    top_totals *latest = &table->totals[TOP_LATEST];
+    *latest = (top_totals){.counted_ns = calls_too ? 0 : latest->counted_ns};
+}
+
+static void add_function(top_row *row, const profile_function *function)
+{
+    row->counted |= function->counts != PROFILE_COUNTS_NONE;
+    for (top_figures *figures = row->figures; figures < row->figures + TOP_SPANS; figures++) {
+        add_time(&figures->self, &function->self);
+        add_time(&figures->total, &function->total);
+        figures->calls += function->calls;
+    }
+}
+
+void top_table_add(top_table *table, const profile *interval, uint64_t duration_ns,
+                   uint64_t counted_until_ns)
+{
+    uint64_t counted_ns =
+        counted_until_ns > table->counted_until ? counted_until_ns - table->counted_until : 0;
+    table->counted_until += counted_ns;
+    table->uncounted_ns = counted_ns > 0 ? 0 : table->uncounted_ns + duration_ns;
+    table->lost_events += interval->lost_events;
+    forget_latest(table, counted_ns > 0 || table->uncounted_ns > SNAPSHOT_PATIENCE_NS);
+    for (top_totals *totals = table->totals; totals < table->totals + TOP_SPANS; totals++) {
+        add_time(&totals->time, &interval->time);
+        totals->duration_ns += duration_ns;
+        totals->counted_ns += counted_ns;
+    }
+    for (size_t index = 0; index < interval->functions.count; index++) {
+        const profile_function *function = &interval->functions.items[index];
+        if (function->total.samples > 0 || function->calls > 0)
+            add_function(row_of(table, interval, function), function);
+    }
+}
