@@ -1,0 +1,22 @@
+-- luacheck lints Penlight: a file for every ten rounds. Debian installs both for Lua 5.1.
+local FOLDER = "/usr/share/lua/5.1/"
+package.path = package.path .. ";" .. FOLDER .. "?.lua;" .. FOLDER .. "?/init.lua"
+
+local luacheck = require("luacheck")
+
+local function penlight_files()
+    local paths = {}
+    for name in require("lfs").dir(FOLDER .. "pl") do
+        if name:match("%.lua$") then
+            table.insert(paths, FOLDER .. "pl/" .. name)
+        end
+    end
+    table.sort(paths)
+    return paths
+end
+
+return function(rounds)
+    local paths = table.move(penlight_files(), 1, math.ceil(rounds / 10), 1, {})
+    local report = luacheck.check_files(paths, { std = "lua51" })
+    return string.format("%d files, %d warnings, %d errors", #report, report.warnings, report.errors)
+end
