@@ -99,6 +99,10 @@ void bp_function_release(bp_function *function)
 {
     if (!function)
         return;
+    if (function->open_calls > 0 && !function->is_release_put_off) {
+        function->is_release_put_off = true;
+        return;
+    }
     bp_provider *provider = function->module->provider;
     const bp_registry *registry = &provider->registry;
     int saved_errno = errno;

@@ -61,6 +61,7 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
     probes.sample_points = provider->options.driver == BP_DRIVER_HOST &&
                            !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
                            (!bp_platform_is_event_driven || provider->session_count > 0);
+    probes.shadow_stack = provider->call_watch.options.report != NULL;
     provider->probes = probes;
     return bp_demand_ask(provider, wants | BP_WANT_PROBES);
 }

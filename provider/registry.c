@@ -341,6 +341,8 @@ bp_function *bp_registry_add_copy(bp_registry *registry, const bp_function *inli
         return NULL;
     copy->inlined_into = caller;
     copy->inlined_at = offset;
+    copy->open_calls = 0;
+    copy->is_release_put_off = false;
     return enter(registry, copy, inlinee->name, inlinee->source_path);
 }
 

@@ -62,6 +62,9 @@ struct bp_function {
     uint32_t code_size;
     uint32_t flags;
     uint32_t token;
+    /* The VM thread's. After a missed exit, a shadow stack may outlast the host's registration. */
+    uint32_t open_calls;
+    bool is_release_put_off;
     uint32_t inlined_at;
     bp_function *inlined_into;
     uint32_t block_count;

@@ -28,7 +28,11 @@ int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler *
         bp_free(provider->allocator, (void *)given.name);
         return -ENOMEM;
     }
-    *track = (bp_track){.vm = vm, .vm_id = vm->id, .options = given, .stack = stack};
+    *track = (bp_track){.vm = vm,
+                        .vm_id = vm->id,
+                        .options = given,
+                        .stack = stack,
+                        .calls.allocator = provider->allocator};
     bp_track_reset(track);
     bp_lock_acquire(provider->lock);
     if (given.thread_id == 0)
@@ -46,6 +50,7 @@ void bp_sampler_destroy(bp_sampler *sampler)
     if (!sampler)
         return;
     bp_frame_end(sampler);
+    bp_call_leave(sampler, 0);
     bp_provider *provider = bp_track_of(sampler)->vm->provider;
     bp_lock_acquire(provider->lock);
     bp_track_end(bp_track_of(sampler));

@@ -32,6 +32,19 @@ typedef enum {
     BP_STAND_INS
 } bp_stand_in;
 
+/* What bp_provider_set_shadow_stack() was given. */
+typedef struct {
+    bp_shadow_stack_options options; /* `report` is NULL while it is off; `filter` is unused */
+    char filter[BP_MAX_MARK_BYTES + 1];
+    uint64_t revision;
+} bp_call_watch;
+
+typedef struct {
+    bp_function *function;
+    uint64_t depth;
+    uint64_t start_ns;
+} bp_open_call;
+
 struct bp_provider {
     bp_link link;                /* among the process's */
     bp_provider_options options; /* with its own copies of the texts */
@@ -75,6 +88,7 @@ struct bp_provider {
     bp_queue queue;
     bp_probes probes;
     bool wants_marks;
+    bp_call_watch call_watch;
     uint64_t last_question;
     uint64_t last_session_id;
     uint64_t last_vm_id;
@@ -110,6 +124,7 @@ struct bp_vm {
     /* The VM thread's. */
     bp_probes probes;
     bool marks_frames;
+    bp_call_watch call_watch;
     bool is_polling;
 };
 
@@ -135,6 +150,9 @@ typedef struct bp_track {
     uint64_t due_ns;
     bp_pacer pacer;
     bp_stack stack;
+    BP_ARRAY(bp_open_call) calls;
+    uint64_t last_instant_ns; /* a call that started before it is reported */
+    uint64_t next_instant_ns;
     bool is_in_mark;
     uint64_t mark_start_ns;
     char mark_name[BP_MAX_MARK_BYTES + 1];

@@ -235,6 +235,7 @@ void bp_timeline_free_ended_tracks(bp_provider *provider)
         }
         bp_free(provider->allocator, (void *)track->options.name);
         bp_array_fini(&track->stack.frames);
+        bp_array_fini(&track->calls);
         bp_free(provider->allocator, track);
     }
 }

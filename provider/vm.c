@@ -47,6 +47,10 @@ void bp_vm_destroy(bp_vm *vm)
     if (!vm)
         return;
     bp_provider *provider = vm->provider;
+    for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
+        bp_frame_end(&track->sampler);
+        bp_call_leave(&track->sampler, 0);
+    }
     bp_lock_acquire(provider->lock);
     for (bp_track *track; (track = bp_next_track(vm, NULL));)
         bp_track_end(track);
@@ -87,8 +91,23 @@ static void cover_time_before_answer(bp_vm *vm)
     bp_lock_release(provider->lock);
 }
 
+static void follow_call_watch(bp_vm *vm)
+{
+    bp_lock_acquire(vm->provider->lock);
+    bp_call_watch watch = vm->provider->call_watch;
+    bp_lock_release(vm->provider->lock);
+    if (watch.revision == vm->call_watch.revision)
+        return;
+    for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
+        bp_call_leave(&track->sampler, 0);
+        track->next_instant_ns = 0;
+    }
+    vm->call_watch = watch;
+}
+
 static void switch_probes(bp_vm *vm, bp_probes probes, bool marks_frames, bool is_late)
 {
+    follow_call_watch(vm);
     bool starts_sampling = probes.samples && !vm->probes.samples;
     probes.sample_points |= probes.samples && vm->options.sampling == BP_SAMPLE_AT_POINTS;
     vm->probes = probes;

@@ -96,6 +96,7 @@ typedef struct {
     bool samples;         /* someone wants stacks: report native calls too */
     bp_counts counts;     /* the most that bp_function_counts() gives for any function */
     uint64_t interval_ns; /* the shortest sampling interval, for hosts that bring their own timer */
+    bool shadow_stack;    /* call bp_call_enter() and bp_call_leave() */
 } bp_probes;
 
 /* What makes a VM take its samples under BP_DRIVER_THREAD. */
@@ -320,6 +321,31 @@ BP_API int bp_region_stop(bp_region *region);
  * one ends the one before, so a game loop needs only that call. Nearly free with no session. */
 BP_API void bp_frame_begin(bp_sampler *sampler, const char *name);
 BP_API void bp_frame_end(bp_sampler *sampler);
+
+/* ---- Timed calls, for a flame chart such as a browser's ---- */
+
+typedef struct {
+    size_t size;
+    /* Gets a call that has ended, on its VM thread, children before their parents. Of the calls
+     * shorter than the interval only a sample is reported, always with all of their callers.
+     * Times are the provider's clock's. It must not call the provider. Required. */
+    void (*report)(void *user, const char *name, uint64_t start_ns, uint64_t end_ns);
+    uint64_t interval_ns; /* 0 takes 1 ms */
+    const char *filter;   /* a glob, as for bp_filter_matches(); NULL reports every function */
+    void *user;
+} bp_shadow_stack_options;
+
+/* Starts reporting calls, or stops if `options` is NULL. It needs no session. Each VM follows at
+ * its next bp_vm_poll(), and reports the calls that are open then. Any thread. */
+BP_API int bp_provider_set_shadow_stack(bp_provider *provider,
+                                        const bp_shadow_stack_options *options);
+
+/* These go where a frame starts and ends, while bp_probes.shadow_stack is set. `depth` is any
+ * number that is higher for a callee than for its caller. Both first end the frames at that depth
+ * and deeper, so a tail call needs no leave, and an error just one where it is caught. A coroutine
+ * that yields leaves its outermost frame, and enters all its frames again when it resumes. */
+BP_API void bp_call_enter(bp_sampler *sampler, bp_function *function, uint64_t depth);
+BP_API void bp_call_leave(bp_sampler *sampler, uint64_t depth);
 
 #ifdef __cplusplus
 }
