@@ -10,6 +10,7 @@ static int write_encoded(pgo_encoder *encode, const export_request *request, FIL
 {
     const pgo_options options = {.assemblies = request->assemblies,
                                  .assembly_count = request->assembly_count,
+                                 .paths = request->sources,
                                  .hot_percent = request->hot_percent,
                                  .edges = request->edges,
                                  .on_warning = request->on_warning,

@@ -6,12 +6,14 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "server/profile/profile.h"
+#include "server/support/source.h"
 
 typedef struct {
     /* Files, or folders that hold them. With none, every assembly that has counts is taken from
      * where the trace says it was; otherwise only these are exported. */
     const char *const *assemblies;
     size_t assembly_count;
+    source_paths paths; /* how the paths in the trace apply here */
     double hot_percent; /* the hottest methods that cover this share of executions; 0 is all */
     bool edges;         /* derive the JIT's edge records where that is certain */
     /* Both are optional and get one line: what was left out and why, and what was written. */
@@ -20,7 +22,7 @@ typedef struct {
     void *user;
 } pgo_options;
 
-/* These append the whole file to `output`. */
+/* These put the whole file into `output`, which must be empty. */
 int pgo_export_mibc(const profile *source, const pgo_options *options, bp_buffer *output,
                     bp_error *error);
 int pgo_export_text(const profile *source, const pgo_options *options, bp_buffer *output,

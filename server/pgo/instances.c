@@ -1,0 +1,162 @@
+#include "server/pgo/instances.h"
+
+typedef struct {
+    pgo_modules *modules;
+    bp_intern *names;
+    pgo_instance instance;
+} resolver;
+
+static const char *const primitive_names[] = {
+    [0x02] = "Boolean", [0x03] = "Char",   [0x04] = "SByte",  [0x05] = "Byte",    [0x06] = "Int16",
+    [0x07] = "UInt16",  [0x08] = "Int32",  [0x09] = "UInt32", [0x0A] = "Int64",   [0x0B] = "UInt64",
+    [0x0C] = "Single",  [0x0D] = "Double", [0x18] = "IntPtr", [0x19] = "UIntPtr",
+};
+
+bool pgo_is_core_assembly(const char *name)
+{
+    return strcmp(name, PGO_CORE_ASSEMBLY) == 0 || strcmp(name, "mscorlib") == 0;
+}
+
+static const char *primitive_name(uint32_t element)
+{
+    return element < BP_COUNT_OF(primitive_names) ? primitive_names[element] : NULL;
+}
+
+static bool is_system_type(const bp_intern *names, uint32_t number, const char *name)
+{
+    if (number == PGO_NO_NAME)
+        return false;
+    pgo_type_name type = pgo_type_names_get(names, number);
+    return strcmp(type.space, "System") == 0 && strcmp(type.name, name) == 0;
+}
+
+static bool add_type(resolver *self, uint32_t element, uint32_t name, size_t argument_count)
+{
+    *bp_array_push(&self->instance.types) = (pgo_type){element, name, (uint32_t)argument_count};
+    return name != PGO_NO_NAME && self->instance.types.count <= PGO_MAX_INSTANCE_TYPES;
+}
+
+static bool add_system_type(resolver *self, uint32_t element, const char *assembly,
+                            const char *name)
+{
+    pgo_type_name type = {PGO_NO_NAME, assembly, "System", name};
+    return add_type(self, element, pgo_type_names_add(self->names, &type), 0);
+}
+
+static bool add_canon(resolver *self)
+{
+    return add_system_type(self, PGO_ELEMENT_CLASS, PGO_CANON_ASSEMBLY, "__Canon");
+}
+
+/* A trace may lack the name, and the machine the assembly, so either will do. */
+static uint32_t name_of(resolver *self, const profile_type *type)
+{
+    const profile *source = self->modules->source;
+    const pgo_assembly *assembly = pgo_modules_find(self->modules, type->module);
+    if (assembly && pgo_assembly_has_row(assembly, type->token))
+        return pgo_type_names_add_token(self->names, assembly, type->token);
+    if (type->module >= source->modules.count || !type->name)
+        return PGO_NO_NAME;
+    char *assembly_name = pgo_module_assembly_name(&source->modules.items[type->module]);
+    uint32_t name = pgo_type_names_add_text(self->names, assembly_name, type->name);
+    bp_free(NULL, assembly_name);
+    return name;
+}
+
+static bool add_arguments(resolver *self, const profile_indexes *arguments);
+
+static bool add_argument(resolver *self, uint32_t index)
+{
+    const profile *source = self->modules->source;
+    if (index >= source->types.count)
+        return false;
+    const profile_type *type = &source->types.items[index];
+    const char *primitive = primitive_name(type->element_type);
+    if (!primitive && type->element_type != PGO_ELEMENT_STRUCT)
+        return add_canon(self);
+    /* .NET gives an enum the element type of the integer beneath it. */
+    uint32_t name = name_of(self, type);
+    if (primitive && (name == PGO_NO_NAME || is_system_type(self->names, name, primitive)))
+        return add_system_type(self, type->element_type, PGO_CORE_ASSEMBLY, primitive);
+    return add_type(self, PGO_ELEMENT_STRUCT, name, type->arguments.count) &&
+           add_arguments(self, &type->arguments);
+}
+
+static bool add_arguments(resolver *self, const profile_indexes *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        if (!add_argument(self, arguments->items[i]))
+            return false;
+    }
+    return true;
+}
+
+/* With no arguments on record, the shared body is the one guess that cannot be ill-formed. */
+static bool fill_parameters(resolver *self, pgo_generic_parameters parameters,
+                            const profile_indexes *arguments)
+{
+    if (arguments)
+        return arguments->count == parameters.count && add_arguments(self, arguments);
+    bool filled = !parameters.needs_struct;
+    for (uint32_t i = 0; filled && i < parameters.count; i++)
+        filled = add_canon(self);
+    return filled;
+}
+
+static bool is_struct(bp_intern *names, const pgo_assembly *assembly, uint32_t type)
+{
+    uint32_t base_token =
+        pgo_coded_to_token(PGO_CODED_TYPE, pgo_assembly_cell(assembly, type, PGO_TYPE_BASE));
+    return is_system_type(names, pgo_type_names_add_token(names, assembly, base_token),
+                          "ValueType");
+}
+
+static bool resolve(resolver *self, const profile_function *function,
+                    const profile_instance *recorded)
+{
+    const profile *source = self->modules->source;
+    const pgo_assembly *assembly = &pgo_modules_exported_file(self->modules, function)->assembly;
+    uint32_t owner = pgo_assembly_method_owner(assembly, function->token);
+    pgo_generic_parameters of_owner = pgo_assembly_generic_parameters(assembly, owner);
+    pgo_generic_parameters of_method = pgo_assembly_generic_parameters(assembly, function->token);
+    const profile_indexes *owner_arguments = recorded && recorded->owner < source->types.count
+                                                 ? &source->types.items[recorded->owner].arguments
+                                                 : NULL;
+    uint32_t element =
+        is_struct(self->names, assembly, owner) ? PGO_ELEMENT_STRUCT : PGO_ELEMENT_CLASS;
+    self->instance = (pgo_instance){.argument_count = of_method.count};
+    return add_type(self, element, pgo_type_names_add_token(self->names, assembly, owner),
+                    of_owner.count) &&
+           fill_parameters(self, of_owner, owner_arguments) &&
+           fill_parameters(self, of_method, recorded ? &recorded->method_arguments : NULL);
+}
+
+size_t pgo_instances_find(pgo_modules *modules, bp_intern *names, const profile_function *function,
+                          pgo_instances *instances)
+{
+    resolver self = {.modules = modules, .names = names};
+    bp_intern seen = {0};
+    size_t unnamed = 0;
+    for (size_t i = 0; i == 0 || i < function->instances.count; i++) {
+        bool is_new = false;
+        if (resolve(&self, function,
+                    function->instances.count > 0 ? &function->instances.items[i] : NULL))
+            bp_intern_add(&seen, self.instance.types.items,
+                          self.instance.types.count * sizeof(pgo_type), &is_new);
+        else
+            unnamed++;
+        if (is_new)
+            *bp_array_push(instances) = self.instance;
+        else
+            bp_array_fini(&self.instance.types);
+    }
+    bp_intern_fini(&seen);
+    return unnamed;
+}
+
+void pgo_instances_fini(pgo_instances *instances)
+{
+    for (size_t i = 0; i < instances->count; i++)
+        bp_array_fini(&instances->items[i].types);
+    bp_array_fini(instances);
+}

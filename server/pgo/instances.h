@@ -1,0 +1,36 @@
+/* The instantiations of a generic method as .NET compiles them: every reference type among the
+ * arguments is System.__Canon, so that those share one body. */
+#ifndef SERVER_PGO_INSTANCES_H
+#define SERVER_PGO_INSTANCES_H
+
+#include "server/pgo/modules.h"
+#include "server/pgo/type_names.h"
+
+#define PGO_MAX_INSTANCE_TYPES 256
+#define PGO_CORE_ASSEMBLY "System.Private.CoreLib"
+#define PGO_CANON_ASSEMBLY "System.Private.Canon"
+
+/* A type, which its arguments follow, each with its own after it. */
+typedef struct {
+    uint32_t element; /* a primitive's, PGO_ELEMENT_STRUCT or PGO_ELEMENT_CLASS */
+    uint32_t name;
+    uint32_t argument_count;
+} pgo_type;
+
+/* A method to compile. Its types are the owner, and then the method's own arguments. */
+typedef struct {
+    uint32_t argument_count;
+    BP_ARRAY(pgo_type) types;
+} pgo_instance;
+
+typedef BP_ARRAY(pgo_instance) pgo_instances;
+
+/* Appends the distinct instances of a function of an exported module; a method that is not generic
+ * has one. Returns how many had to be left out because their types cannot be named. */
+size_t pgo_instances_find(pgo_modules *modules, bp_intern *names, const profile_function *function,
+                          pgo_instances *instances);
+void pgo_instances_fini(pgo_instances *instances);
+
+bool pgo_is_core_assembly(const char *name);
+
+#endif

@@ -1,0 +1,242 @@
+#include "server/pgo/plan.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+
+const char *pgo_method_name(const pgo_method *method)
+{
+    return pgo_assembly_string(&method->file->assembly, method->function->token, PGO_METHOD_NAME);
+}
+
+int pgo_fail_damaged(bp_error *error, const pgo_method *method)
+{
+    return bp_fail(error, -EBADMSG, "%s is damaged, in the method %s; build or copy it again",
+                   method->file->path, method->function->name);
+}
+
+static uint64_t add_saturating(uint64_t left, uint64_t right)
+{
+    return left > UINT64_MAX - right ? UINT64_MAX : left + right;
+}
+
+static int compare_counts(const void *left_item, const void *right_item)
+{
+    const bp_pgo_count *left = left_item;
+    const bp_pgo_count *right = right_item;
+    if (left->is_edge != right->is_edge)
+        return BP_COMPARE(left->is_edge, right->is_edge);
+    if (left->offset != right->offset)
+        return BP_COMPARE(left->offset, right->offset);
+    return BP_COMPARE(left->target, right->target);
+}
+
+/* Sorts the counts and adds up repeats. The JIT reads one kind of record, so with both only the
+ * blocks stay: they say more. */
+static void normalize_counts(pgo_counts *counts)
+{
+    bp_array_sort(counts, compare_counts);
+    size_t kept = 0;
+    for (size_t i = 0; i < counts->count && counts->items[i].is_edge == counts->items[0].is_edge;
+         i++) {
+        if (kept > 0 && compare_counts(&counts->items[kept - 1], &counts->items[i]) == 0)
+            counts->items[kept - 1].count =
+                add_saturating(counts->items[kept - 1].count, counts->items[i].count);
+        else
+            counts->items[kept++] = counts->items[i];
+    }
+    counts->count = kept;
+}
+
+static void add_counts(pgo_method *method, const profile_function *function)
+{
+    uint64_t executions = profile_function_executions(function);
+    for (size_t i = 0; function->counts == PROFILE_COUNTS_BLOCKS && i < function->blocks.count;
+         i++) {
+        const profile_block *block = &function->blocks.items[i];
+        *bp_array_push(&method->counts) = (bp_pgo_count){false, block->offset, 0, block->count};
+    }
+    for (size_t i = 0; i < function->edges.count; i++) {
+        const profile_edge *edge = &function->edges.items[i];
+        *bp_array_push(&method->counts) =
+            (bp_pgo_count){true, edge->from_offset, edge->to_offset, edge->count};
+        if (function->blocks.count == 0)
+            executions = add_saturating(executions, edge->count);
+    }
+    method->executions = add_saturating(method->executions, executions);
+}
+
+/* One method can be several functions, as in a merge of a run on Mono with one on .NET. */
+static void gather_methods(pgo_plan *plan, const profile *source)
+{
+    bp_intern seen = {0};
+    for (size_t i = 0; i < source->functions.count; i++) {
+        const profile_function *function = &source->functions.items[i];
+        const pgo_file *file =
+            pgo_function_ran(function) ? pgo_modules_exported_file(&plan->modules, function) : NULL;
+        if (!file)
+            continue;
+        uint64_t key[] = {file->hash, function->token};
+        bool added = false;
+        uint32_t index = bp_intern_add(&seen, key, sizeof key, &added);
+        if (added)
+            *bp_array_push(&plan->methods) = (pgo_method){.function = function, .file = file};
+        add_counts(&plan->methods.items[index], function);
+    }
+    bp_intern_fini(&seen);
+}
+
+static bool matches_code(const pgo_method *method)
+{
+    const char *name = pgo_method_name(method);
+    /* A trace holds only valid UTF-8, which an obfuscated name need not be. */
+    if (!name || (bp_utf8_is_valid(name, strlen(name)) && !strstr(method->function->name, name)))
+        return false;
+    for (size_t i = 0; i < method->counts.count; i++) {
+        const bp_pgo_count *count = &method->counts.items[i];
+        /* The JIT numbers the blocks that it adds itself, and its edges may touch those. */
+        if (!count->is_edge && pgo_body_find_block(&method->body, count->offset) == PGO_NO_BLOCK)
+            return false;
+    }
+    return true;
+}
+
+static int check_method(pgo_method *method, bp_error *error)
+{
+    normalize_counts(&method->counts);
+    int result = pgo_body_read(&method->file->assembly, method->function->token, &method->body);
+    if (result == -EBADMSG)
+        return pgo_fail_damaged(error, method);
+    if (result == 0 && matches_code(method))
+        return 0;
+    bp_error evidence;
+    bp_fail(&evidence, 0, "%.400s has changed", method->function->name);
+    return pgo_fail_differs(error, method->file, evidence.message);
+}
+
+static int compare_heat(const void *left_item, const void *right_item)
+{
+    const pgo_method *left = left_item;
+    const pgo_method *right = right_item;
+    if (left->executions != right->executions)
+        return BP_COMPARE(right->executions, left->executions);
+    int order = strcmp(left->file->assembly.name, right->file->assembly.name);
+    return order != 0 ? order : BP_COMPARE(left->function->token, right->function->token);
+}
+
+static void method_fini(pgo_method *method)
+{
+    pgo_body_fini(&method->body);
+    bp_array_fini(&method->counts);
+    pgo_instances_fini(&method->instances);
+}
+
+static void keep_hottest(pgo_plan *plan, double percent)
+{
+    long double total = 0;
+    for (size_t i = 0; i < plan->methods.count; i++)
+        total += plan->methods.items[i].executions;
+    size_t kept = 0;
+    for (long double covered = 0;
+         kept < plan->methods.count && (kept == 0 || covered * 100 < total * percent); kept++)
+        covered += plan->methods.items[kept].executions;
+    while (plan->methods.count > kept)
+        method_fini(&plan->methods.items[--plan->methods.count]);
+}
+
+static void derive_edges(pgo_plan *plan, const pgo_options *options)
+{
+    size_t outcomes[PGO_EDGES_UNSURE + 1] = {0};
+    size_t with_counts = 0;
+    for (size_t i = 0; i < plan->methods.count; i++) {
+        pgo_method *method = &plan->methods.items[i];
+        with_counts += method->counts.count > 0;
+        if (method->counts.count > 0 && !method->counts.items[0].is_edge)
+            outcomes[pgo_edges_derive(&method->body, &method->counts)]++;
+    }
+    if (with_counts == 0)
+        pgo_warn(options, "--edges has no effect, since only calls were counted");
+    if (outcomes[PGO_EDGES_UNSURE] > 0)
+        pgo_warn(options,
+                 "%zu of %zu methods with branches keep block records, since their edges are "
+                 "not certain",
+                 outcomes[PGO_EDGES_UNSURE],
+                 outcomes[PGO_EDGES_UNSURE] + outcomes[PGO_EDGES_DERIVED]);
+}
+
+static void find_instances(pgo_plan *plan, const pgo_options *options)
+{
+    size_t unnamed = 0;
+    const char *example = NULL;
+    for (size_t i = 0; i < plan->methods.count; i++) {
+        pgo_method *method = &plan->methods.items[i];
+        unnamed +=
+            pgo_instances_find(&plan->modules, &plan->names, method->function, &method->instances);
+        if (unnamed > 0 && !example)
+            example = method->function->name;
+        for (size_t j = 0; j < method->counts.count; j++)
+            method->wide |= method->counts.items[j].count > INT32_MAX;
+    }
+    if (unnamed > 0)
+        pgo_warn(options,
+                 "left out %zu instantiation%s whose type arguments the trace does not name, "
+                 "such as one of %s",
+                 unnamed, unnamed == 1 ? "" : "s", example);
+}
+
+int pgo_plan_init(pgo_plan *plan, const profile *source, const pgo_options *options,
+                  bp_error *error)
+{
+    *plan = (pgo_plan){0};
+    int result = pgo_modules_init(&plan->modules, source, options, error);
+    if (result < 0)
+        return result;
+    gather_methods(plan, source);
+    if (plan->methods.count == 0)
+        return bp_fail(error, -ENODATA, "no method of these assemblies was counted as run");
+    bp_array_sort(&plan->methods, compare_heat);
+    for (size_t i = 0; i < plan->methods.count; i++) {
+        if ((result = check_method(&plan->methods.items[i], error)) < 0)
+            return result;
+    }
+    plan->candidates = plan->methods.count;
+    if (options->hot_percent > 0 && options->hot_percent < 100)
+        keep_hottest(plan, options->hot_percent);
+    if (options->edges)
+        derive_edges(plan, options);
+    find_instances(plan, options);
+    return 0;
+}
+
+void pgo_plan_summarize(const pgo_plan *plan)
+{
+    const pgo_options *options = plan->modules.options;
+    size_t entries = 0;
+    size_t with_blocks = 0;
+    size_t with_edges = 0;
+    for (size_t i = 0; i < plan->methods.count; i++) {
+        const pgo_method *method = &plan->methods.items[i];
+        entries += method->instances.count;
+        if (method->counts.count > 0)
+            *(method->counts.items[0].is_edge ? &with_edges : &with_blocks) += 1;
+    }
+    bp_buffer line = {0};
+    bp_buffer_printf(&line, "%zu of the %zu methods that ran", plan->methods.count,
+                     plan->candidates);
+    if (entries != plan->methods.count)
+        bp_buffer_printf(&line, " (%zu entries with their instantiations)", entries);
+    bp_buffer_printf(&line, ": %zu with block counts, %zu with edge counts", with_blocks,
+                     with_edges);
+    if (options->on_summary)
+        options->on_summary(options->user, bp_buffer_text(&line));
+    bp_buffer_fini(&line);
+}
+
+void pgo_plan_fini(pgo_plan *plan)
+{
+    for (size_t i = 0; i < plan->methods.count; i++)
+        method_fini(&plan->methods.items[i]);
+    bp_array_fini(&plan->methods);
+    bp_intern_fini(&plan->names);
+    pgo_modules_fini(&plan->modules);
+}
