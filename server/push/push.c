@@ -108,34 +108,40 @@ static void queue_samples(pusher *self, const profile *whole)
     }
 }
 
-static size_t execution_samples(const profile_function *function)
+/* Makes `function` show no more than `room` samples from its block `*next` on, and gives how many
+ * it shows. Moves `*next` past them, or back to 0 after the last. */
+static size_t narrow_function(profile_function *function, size_t *next, size_t room)
 {
-    if (function->counts != PROFILE_COUNTS_BLOCKS)
+    if (function->counts != PROFILE_COUNTS_BLOCKS || function->blocks.count == 0)
         return function->calls > 0;
-    size_t count = 0;
-    for (size_t index = 0; index < function->blocks.count; index++)
-        count += function->blocks.items[index].count > 0;
-    return count;
+    size_t first = *next, end = first, samples = 0;
+    while (end < function->blocks.count && samples < room)
+        samples += function->blocks.items[end++].count > 0;
+    *next = end < function->blocks.count ? end : 0;
+    function->blocks.items += first;
+    function->blocks.count = end - first;
+    return samples;
 }
 
+/* A part's functions are shallow copies, and it has no stacks that would refer to others. */
 static void queue_counts(pusher *self, const profile *whole)
 {
     profile part = *whole;
     part.stacks.count = part.locations.count = 0;
-    for (size_t next = 0; next < whole->functions.count; next += part.functions.count) {
-        part.functions.items = whole->functions.items + next;
-        part.functions.count = 0;
-        size_t samples = 0;
-        while (next + part.functions.count < whole->functions.count) {
-            size_t more = execution_samples(&part.functions.items[part.functions.count]);
-            if (samples > 0 && samples + more > PART_MAX_SAMPLES)
-                break;
-            samples += more;
-            part.functions.count++;
+    memset(&part.functions, 0, sizeof part.functions);
+    size_t next_function = 0, next_block = 0;
+    while (next_function < whole->functions.count) {
+        size_t samples = part.functions.count = 0;
+        while (next_function < whole->functions.count && samples < PART_MAX_SAMPLES) {
+            profile_function *copy = bp_array_push(&part.functions);
+            *copy = whole->functions.items[next_function];
+            samples += narrow_function(copy, &next_block, PART_MAX_SAMPLES - samples);
+            next_function += next_block == 0;
         }
         if (samples > 0)
             queue_part(self, "pprof-executions", &part);
     }
+    bp_array_fini(&part.functions);
 }
 
 void push_profile(pusher *self, const profile *interval)
