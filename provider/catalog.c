@@ -173,21 +173,58 @@ static const char *displayed_path(const bp_module *module)
     return slash && strcmp(slash + 1, module->name) == 0 ? module->path : module->name;
 }
 
+typedef struct {
+    char name_space[BP_MAX_NAME_BYTES + 1];
+    char name[BP_MAX_NAME_BYTES + 1];
+    char signature[BP_MAX_NAME_BYTES + 1];
+} method_name;
+
+static void copy_part(char *part, const char *text, size_t size)
+{
+    size = size < BP_MAX_NAME_BYTES ? size : BP_MAX_NAME_BYTES;
+    memcpy(part, text, size);
+    part[size] = 0;
+}
+
 /* Tools always put a dot before the name, so the module's stem stands as the namespace. */
+static void name_after_module(const bp_function *function, method_name *parts)
+{
+    const char *module = function->module->name;
+    const char *dot = strrchr(module, '.');
+    copy_part(parts->name_space, module,
+              dot && dot > module ? (size_t)(dot - module) : strlen(module));
+    copy_part(parts->name, function->name, strlen(function->name));
+    copy_part(parts->signature, "()", 2);
+    if (function->line)
+        snprintf(parts->signature, sizeof parts->signature, "(line %u)", function->line);
+}
+
+/* From "Namespace.Type.Method(arguments)". A constructor's name begins with a dot itself. */
+static void split_dotnet_name(const char *full, method_name *parts)
+{
+    size_t end = strcspn(full, "(");
+    size_t start = end;
+    while (start > 0 && full[start - 1] != '.')
+        start--;
+    start -= start > 1 && full[start - 2] == '.';
+    copy_part(parts->name_space, full, start > 0 ? start - 1 : 0);
+    copy_part(parts->name, full + start, end - start);
+    copy_part(parts->signature, full + end, strlen(full + end));
+}
+
 static void name_function(bp_session *session, const bp_function *function, bp_writer_moment moment)
 {
     const bp_module *module = function->module;
     uint64_t now_ns = bp_now_ns(session->provider);
+    const char *path = function->token ? module->path : displayed_path(module);
     if (mark_module(session, module, moment == BP_WRITER_AT_LOAD ? MODULE_NAMED : MODULE_RUN_DOWN))
         bp_write_module(&session->writer, now_ns, moment,
-                        &(bp_writer_module){module->id, displayed_path(module), module->debug_id});
-    char stem[BP_MAX_NAME_BYTES + 1];
-    const char *dot = strrchr(module->name, '.');
-    size_t stem_size = dot && dot > module->name ? (size_t)(dot - module->name) : sizeof stem;
-    snprintf(stem, sizeof stem, "%.*s", (int)stem_size, module->name);
-    char signature[32] = "()";
-    if (function->line)
-        snprintf(signature, sizeof signature, "(line %u)", function->line);
+                        &(bp_writer_module){module->id, path, module->debug_id});
+    method_name parts;
+    if (function->token)
+        split_dotnet_name(function->name, &parts);
+    else
+        name_after_module(function, &parts);
     uint32_t invented_token = FIRST_METHOD_TOKEN + (uint32_t)(function->id % 0xFFFFFF);
     bp_write_method(&session->writer, now_ns, moment,
                     &(bp_writer_method){.id = function->id,
@@ -195,9 +232,9 @@ static void name_function(bp_session *session, const bp_function *function, bp_w
                                         .address = function->address,
                                         .size = function->code_size,
                                         .token = function->token ? function->token : invented_token,
-                                        .name_space = stem,
-                                        .name = function->name,
-                                        .signature = signature});
+                                        .name_space = parts.name_space,
+                                        .name = parts.name,
+                                        .signature = parts.signature});
     session->provider->work_left -= WORK_PER_FUNCTION;
 }
 

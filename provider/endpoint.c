@@ -66,15 +66,22 @@ static void start_recording(bp_provider *provider)
     bp_warn(provider, &error);
 }
 
-static void wait_for_resume(bp_provider *provider)
+static bool is_suspended(const bp_provider *provider)
 {
-    uint64_t limit_ns =
-        time_from_variable(provider, "BLOCKPIPE_SUSPEND_LIMIT", BP_SECOND, SUSPEND_LIMIT_NS);
-    uint64_t start_ns = bp_platform_now_ns();
-    while (bp_server_is_suspended(provider) &&
-           bp_platform_now_ns() - start_ns <
-               bp_later(limit_ns, provider->has_had_command ? SUSPEND_LIMIT_WITH_TOOL_NS : 0))
-        take_turn_and_wait(provider);
+    uint64_t limit_ns = bp_later(provider->suspend_limit_ns,
+                                 provider->has_had_command ? SUSPEND_LIMIT_WITH_TOOL_NS : 0);
+    return bp_server_is_suspended(provider) &&
+           bp_platform_now_ns() - provider->opened_at_ns < limit_ns;
+}
+
+bool bp_provider_is_suspended(bp_provider *provider)
+{
+    bp_lock_acquire(provider->pump_lock);
+    bool must_wait = is_suspended(provider);
+    if (!must_wait)
+        bp_server_resume(provider);
+    bp_lock_release(provider->pump_lock);
+    return must_wait;
 }
 
 /* Under pump_lock. The first turn lets a recording ask for its probes before the program goes on.
@@ -90,8 +97,14 @@ static int start_serving(bp_provider *provider, bool is_child)
     bp_lock_release(provider->lock);
     if (output && *output && (!is_child || strstr(output, "{pid}")))
         start_recording(provider);
-    bp_server_open(provider, !is_child && !bp_platform_is_event_driven);
-    wait_for_resume(provider);
+    bp_server_open(provider, !is_child);
+    provider->opened_at_ns = bp_platform_now_ns();
+    provider->suspend_limit_ns =
+        time_from_variable(provider, "BLOCKPIPE_SUSPEND_LIMIT", BP_SECOND, SUSPEND_LIMIT_NS);
+    while (!bp_platform_is_event_driven && is_suspended(provider))
+        take_turn_and_wait(provider);
+    if (!bp_platform_is_event_driven)
+        bp_server_resume(provider);
     const bp_session *first = NULL;
     do
         bp_pump_turn(provider);
@@ -143,21 +156,19 @@ static void disown_all(void)
     unlock_all();
 }
 
-/* Under pump_lock. Without a loop of its own, a child can only leave the parent's alone. */
+/* Under pump_lock. Gives whether the child has a loop of its own afterwards. */
 static bool drop_inheritance(bp_provider *provider)
 {
     bp_thread_forget(provider->allocator, provider->thread);
     provider->thread = NULL;
-    if (bp_loop_separate(provider->loop) < 0) {
-        provider->loop = NULL;
-        provider->listener = NULL;
-        bp_list_init(&provider->connections);
-        for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-            session->stream = NULL;
+    if (bp_loop_is_intact(provider->loop) && bp_loop_separate(provider->loop) == 0) {
+        bp_server_close(provider);
+        bp_output_close_all(provider, 0);
+        return true;
     }
-    bp_server_close(provider);
-    bp_output_close_all(provider, 0);
-    return provider->loop != NULL;
+    bp_pump_lose_loop(provider, 0);
+    provider->loop = NULL;
+    return bp_loop_create(provider->allocator, &provider->loop) == 0;
 }
 
 void bp_endpoint_reopen_in_child(bp_provider *provider)
@@ -171,13 +182,16 @@ void bp_endpoint_reopen_in_child(bp_provider *provider)
 
 /* ---- Closing ---- */
 
-static uint64_t progress_of_sessions(const bp_provider *provider)
+/* SIZE_MAX while some are not even encoded. */
+static size_t unsent_bytes(const bp_provider *provider)
 {
-    uint64_t progress = provider->session_count;
-    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        progress += bp_session_backlog(session) +
-                    (session->state < BP_SESSION_CLOSING ? bp_platform_now_ns() : 0);
-    return progress;
+    size_t unsent = 0;
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        if (session->state < BP_SESSION_CLOSING)
+            return SIZE_MAX;
+        unsent += bp_session_backlog(session);
+    }
+    return unsent;
 }
 
 static void end_sessions(bp_provider *provider)
@@ -186,14 +200,18 @@ static void end_sessions(bp_provider *provider)
         bp_session_stop(session, false);
     uint64_t start_ns = bp_platform_now_ns();
     uint64_t progress_ns = start_ns;
-    for (uint64_t before = 0, now_ns = start_ns; provider->session_count > 0 &&
-                                                 now_ns - progress_ns < STALL_LIMIT_NS &&
-                                                 now_ns - start_ns < FINISH_LIMIT_NS;) {
+    uint64_t stall_limit_ns = bp_platform_is_event_driven ? 0 : STALL_LIMIT_NS;
+    for (size_t before = SIZE_MAX; provider->session_count > 0;) {
         take_turn_and_wait(provider);
-        now_ns = bp_platform_now_ns();
-        uint64_t progress = progress_of_sessions(provider);
-        progress_ns = progress != before ? now_ns : progress_ns;
-        before = progress;
+        uint64_t now_ns = bp_platform_now_ns();
+        size_t unsent = unsent_bytes(provider);
+        if (unsent == SIZE_MAX || unsent != before)
+            progress_ns = now_ns;
+        else if (now_ns - progress_ns >= stall_limit_ns)
+            break;
+        if (now_ns - start_ns >= FINISH_LIMIT_NS)
+            break;
+        before = unsent;
     }
     bp_output_close_all(provider, -ETIMEDOUT);
 }
@@ -203,10 +221,12 @@ void bp_provider_finish(bp_provider *provider)
     if (!provider || __atomic_exchange_n(&provider->is_finished, true, __ATOMIC_SEQ_CST))
         return;
     bp_lock_acquire(provider->pump_lock);
-    bool is_open = provider->can_wake;
-    bp_thread *thread = is_open ? provider->thread : NULL;
-    if (is_open) {
+    bool is_open = bp_pump_check_loop(provider);
+    bp_thread *thread =
+        __atomic_load_n(&provider->is_forked, __ATOMIC_RELAXED) ? NULL : provider->thread;
+    if (thread)
         provider->thread = NULL;
+    if (is_open) {
         bp_server_stop_listening(provider);
         end_sessions(provider);
         bp_server_close(provider);

@@ -109,6 +109,11 @@ bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns);
 /* Ends a wait. Any thread. */
 void bp_loop_wake(bp_loop *loop);
 
+/* False once the program has closed the loop's descriptors, as a daemon closes all that it did not
+ * open. Their numbers may be in other use by now, so the loop and its streams must be left alone.
+ * Waking, waiting and destroying stay harmless. Any thread. */
+bool bp_loop_is_intact(const bp_loop *loop);
+
 /* In a forked child, makes the loop independent of the parent's. */
 int bp_loop_separate(bp_loop *loop);
 

@@ -211,6 +211,7 @@ void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread)
 struct bp_loop {
     uv_loop_t uv;
     uv_async_t waker;
+    struct stat backend;
     const bp_allocator *allocator;
 };
 
@@ -242,16 +243,18 @@ int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
     int status = with_spare_descriptors(uv_loop_init, &created->uv);
     if (status == 0 && (status = uv_async_init(&created->uv, &created->waker, NULL)) < 0)
         uv_loop_close(&created->uv);
-    if (status < 0)
+    if (status < 0) {
         bp_free(allocator, created);
-    else
-        *loop = created;
-    return status;
+        return status;
+    }
+    fstat(uv_backend_fd(&created->uv), &created->backend);
+    *loop = created;
+    return 0;
 }
 
 void bp_loop_destroy(bp_loop *loop)
 {
-    if (!loop)
+    if (!loop || !bp_loop_is_intact(loop))
         return;
     uv_close((uv_handle_t *)&loop->waker, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
@@ -290,16 +293,20 @@ bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns)
 {
     struct pollfd backend = {.fd = uv_backend_fd(&loop->uv), .events = POLLIN};
     struct timespec timeout = {(time_t)(timeout_ns / BP_SECOND), (long)(timeout_ns % BP_SECOND)};
-    int ready = ppoll(&backend, 1, timeout_ns == BP_NEVER ? NULL : &timeout, NULL);
-    /* A program that closes all its descriptors takes ours too. libuv would abort on using it. */
-    if (ready > 0 && (backend.revents & POLLNVAL))
-        return ppoll(NULL, 0, &(struct timespec){.tv_nsec = 100 * BP_MILLISECOND}, NULL) > 0;
-    return ready > 0;
+    return ppoll(&backend, 1, &timeout, NULL) > 0;
+}
+
+bool bp_loop_is_intact(const bp_loop *loop)
+{
+    struct stat facts;
+    return fstat(uv_backend_fd(&loop->uv), &facts) == 0 && facts.st_dev == loop->backend.st_dev &&
+           facts.st_ino == loop->backend.st_ino;
 }
 
 void bp_loop_wake(bp_loop *loop)
 {
-    uv_async_send(&loop->waker);
+    if (bp_loop_is_intact(loop))
+        uv_async_send(&loop->waker);
 }
 
 int bp_loop_separate(bp_loop *loop)

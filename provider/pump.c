@@ -1,5 +1,7 @@
 #include "provider/pump.h"
 
+#include <errno.h>
+
 #include "provider/demand.h"
 #include "provider/output.h"
 #include "provider/server.h"
@@ -14,11 +16,16 @@ enum { WORK_PER_FREE = 400 };
 /* How often sample points look for commands. */
 #define POLL_PERIOD_NS (20 * BP_MILLISECOND)
 
+/* The thread cannot be woken once its descriptors are gone, and must still end. */
+#define LONGEST_SLEEP_NS (2 * BP_SECOND)
+
 static uint64_t settled_epoch(const bp_provider *provider)
 {
     uint64_t epoch = provider->registry.epoch;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->request.counts != BP_COUNTS_NONE && session->state < BP_SESSION_RUNDOWN)
+        if (session->request.totals && session->state < BP_SESSION_CLOSING)
+            epoch = bp_earlier(epoch, session->opened_epoch);
+        else if (session->request.counts != BP_COUNTS_NONE && session->state < BP_SESSION_RUNDOWN)
             epoch = bp_earlier(epoch, session->settled_epoch);
     return epoch;
 }
@@ -63,9 +70,34 @@ static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
     return has_more ? now_ns : due_ns;
 }
 
+void bp_pump_lose_loop(bp_provider *provider, int status)
+{
+    bp_lock_acquire(provider->lock);
+    provider->can_wake = false;
+    bp_lock_release(provider->lock);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        session->stream = NULL;
+        session->file = -1;
+    }
+    bp_server_forget_streams(provider);
+    bp_server_close(provider);
+    bp_output_close_all(provider, status);
+}
+
+bool bp_pump_check_loop(bp_provider *provider)
+{
+    if (provider->can_wake && !bp_loop_is_intact(provider->loop)) {
+        bp_pump_lose_loop(provider, -EBADF);
+        bp_warn(provider, &(bp_error){"profiling has ended: the program closed its descriptors"});
+    }
+    return provider->can_wake;
+}
+
 /* The loop runs first, since nothing that a handler does may go unseen by the steps after it. */
 uint64_t bp_pump_turn(bp_provider *provider)
 {
+    if (!bp_pump_check_loop(provider))
+        return BP_NEVER;
     bp_loop_run(provider->loop);
     uint64_t now_ns = bp_platform_now_ns();
     uint64_t due_ns = step_sessions(provider, now_ns);
@@ -87,7 +119,7 @@ uint64_t bp_pump_try_turn(bp_provider *provider)
     /* A wake-up during the turn clears this again, and so stays in force. */
     uint64_t unchanged = BP_NEVER;
     __atomic_store_n(&provider->pump_due_ns, unchanged, __ATOMIC_RELAXED);
-    if (provider->can_wake && !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
+    if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
         wait_ns = bp_pump_turn(provider);
     uint64_t due_ns = bp_now_ns(provider) + bp_earlier(wait_ns, POLL_PERIOD_NS);
     if (!__atomic_compare_exchange_n(&provider->pump_due_ns, &unchanged, due_ns, false,
@@ -124,12 +156,14 @@ static void run_thread(void *user)
         if (now_ns >= turn_at_ns) {
             bp_lock_acquire(provider->pump_lock);
             uint64_t wait_ns = bp_pump_turn(provider);
+            bool is_open = provider->can_wake;
             bp_lock_release(provider->pump_lock);
+            if (!is_open)
+                return;
             now_ns = bp_platform_now_ns();
-            turn_at_ns = wait_ns == BP_NEVER ? BP_NEVER : now_ns + wait_ns;
+            turn_at_ns = now_ns + bp_earlier(wait_ns, LONGEST_SLEEP_NS);
         }
-        uint64_t wait_ns = bp_earlier(tick(provider, &last_tick_ns),
-                                      turn_at_ns == BP_NEVER ? BP_NEVER : turn_at_ns - now_ns);
+        uint64_t wait_ns = bp_earlier(tick(provider, &last_tick_ns), turn_at_ns - now_ns);
         /* The turn may have swallowed the wake-up that came with finishing. */
         if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
             bp_loop_wait(provider->loop, wait_ns))

@@ -10,6 +10,12 @@ uint64_t bp_pump_turn(bp_provider *provider);
 /* Takes a turn unless another thread is doing so or the endpoint is closed. Under no lock. */
 uint64_t bp_pump_try_turn(bp_provider *provider);
 
+/* Whether the endpoint is open, after dropping it if its descriptors are gone. Under pump_lock. */
+bool bp_pump_check_loop(bp_provider *provider);
+
+/* Ends all sessions and connections without touching a descriptor. Under pump_lock. */
+void bp_pump_lose_loop(bp_provider *provider, int status);
+
 /* Frees what no session needs any more. Under the lock. */
 void bp_pump_free_unused(bp_provider *provider);
 

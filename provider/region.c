@@ -37,7 +37,7 @@ static void drive(bp_region *region, bool until_gone)
     uint64_t closing_since_ns = BP_NEVER;
     for (bool is_done = false; !is_done;) {
         bp_lock_acquire(provider->pump_lock);
-        uint64_t wait_ns = provider->can_wake ? bp_pump_turn(provider) : 0;
+        uint64_t wait_ns = bp_pump_turn(provider);
         bp_session *session = bp_output_find(provider, region->session_id);
         is_done = !session || (!until_gone && session->state >= BP_SESSION_RUNNING);
         if (session && session->state == BP_SESSION_CLOSING) {
@@ -60,7 +60,7 @@ static void drive(bp_region *region, bool until_gone)
 static int open_session(bp_region *region, const bp_region_options *options)
 {
     bp_provider *provider = region->provider;
-    if (!provider->can_wake || __atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
+    if (!bp_pump_check_loop(provider) || __atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
         return -ESHUTDOWN;
     bp_request request;
     bp_session *session = NULL;

@@ -171,7 +171,7 @@ int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
                             .filters.allocator = allocator};
     int status = counts ? set_counts(request, counts) : 0;
     while (status == 0 && filters && *filters) {
-        size_t size = strcspn(filters, ";");
+        size_t size = strcspn(filters, ";\n");
         status = add_filter(request, filters, size);
         filters += size + (filters[size] != 0);
     }

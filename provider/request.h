@@ -27,7 +27,7 @@ typedef struct {
 int bp_request_from_command(bp_request *request, const bp_allocator *allocator,
                             const bp_provider_options *host, const bp_ipc_collect *collect);
 
-/* Each text may be NULL. `filters` are globs between semicolons. */
+/* Each text may be NULL. `filters` are globs between semicolons or newlines. */
 int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
                         const bp_provider_options *host, const char *counts, uint64_t interval_ns,
                         const char *filters);

@@ -1,12 +1,11 @@
-/* The diagnostics server: the listening socket, reverse connections, and the commands that arrive
- * on them. The caller holds pump_lock alone. */
+/* The diagnostics server: its listening socket and reverse connections.
+ * The caller holds pump_lock alone. */
 #ifndef PROVIDER_SERVER_H
 #define PROVIDER_SERVER_H
 
 #include "provider/state.h"
 
 #define BP_MAX_PORTS 16
-#define BP_MAX_CONNECTIONS 256 /* that are no session; one more evicts the oldest */
 
 /* What cannot be opened is reported through the host's `warn`. */
 void bp_server_open(bp_provider *provider, bool may_suspend);
@@ -16,9 +15,13 @@ uint64_t bp_server_step(bp_provider *provider, uint64_t now_ns);
 
 /* Whether some tool has yet to let the program start. */
 bool bp_server_is_suspended(const bp_provider *provider);
+void bp_server_resume(bp_provider *provider);
 
 /* For a forked child: closes its copies of the descriptors, and does nothing else. */
 void bp_server_abandon(bp_provider *provider);
+
+/* For when their descriptors are gone: lets go of the streams without closing or freeing them. */
+void bp_server_forget_streams(bp_provider *provider);
 
 /* Accepts and makes no more connections; bp_server_close() drops the existing ones too. */
 void bp_server_stop_listening(bp_provider *provider);

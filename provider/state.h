@@ -72,6 +72,8 @@ struct bp_provider {
     bp_link regions;
     bool listener_awaits_resume;
     bool has_had_command;
+    uint64_t opened_at_ns;
+    uint64_t suspend_limit_ns;
     uint64_t cover_at_ns;
     uint64_t *addresses; /* room for one stack */
 

@@ -69,6 +69,10 @@ typedef struct {
  * time limit passes, so call it before the program starts. Any thread. */
 BP_API int bp_provider_create(const bp_provider_options *options, bp_provider **provider);
 
+/* Where creating cannot wait, as in a browser: whether the program should not start yet, because a
+ * tool has still to resume it and the time limit has not passed. Any thread. */
+BP_API bool bp_provider_is_suspended(bp_provider *provider);
+
 /* Ends every session properly, waiting a bounded time for readers, and closes the endpoint. It
  * frees nothing and asks nothing of VMs, which may run on. exit() does this too. Any thread. */
 BP_API void bp_provider_finish(bp_provider *provider);
