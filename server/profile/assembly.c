@@ -173,7 +173,7 @@ static bool is_cut(const assembly *work, const profile_indexes *locations)
         return false;
     uint32_t outermost = function_at(work, locations->items[locations->count - 1]);
     return strcmp(work->result->functions.items[outermost].name, CUT_STACK_FUNCTION) == 0 ||
-           (locations->count == DOTNET_MAX_STACK_DEPTH && !builder->records.has_session &&
+           (locations->count == DOTNET_MAX_STACK_DEPTH && !builder->own_stream &&
             !builder->machine_wide);
 }
 
@@ -321,7 +321,8 @@ static void add_facts(const profile_builder *builder, profile *result)
     uint64_t end_ns = selection->until_ns && selection->until_ns < builder->end_ns
                           ? selection->until_ns
                           : builder->end_ns;
-    result->runtime = copy_or(known->runtime, builder->machine_wide ? "machine-wide" : ".NET");
+    const char *producer = builder->own_stream ? "Blockpipe provider" : ".NET";
+    result->runtime = copy_or(known->runtime, builder->machine_wide ? "machine-wide" : producer);
     result->command = copy_or(builder->command, "");
     result->notice = copy_or(known->notice, NULL);
     result->pid = builder->header.pid;

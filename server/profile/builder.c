@@ -1,5 +1,6 @@
 /* Hands each event to the part of the builder that knows it. */
 #include "base/text.h"
+#include "schema/event_writer.h"
 #include "server/profile/builder_state.h"
 #include "server/support/units.h"
 
@@ -76,8 +77,10 @@ static void destroy_process(traced_process *process)
     bp_free(NULL, process);
 }
 
-static int on_process_info(profile_builder *builder, bp_cursor payload)
+static int on_process_info(profile_builder *builder, const bp_reader_event *event)
 {
+    bp_cursor payload = event->payload;
+    builder->own_stream |= event->thread == BP_WRITER_OWN_THREAD;
     if (builder->command)
         return 0;
     bp_buffer command = {0};
@@ -151,7 +154,7 @@ static int on_other_event(profile_builder *builder, const bp_reader_event *event
     case BP_DECODED_MODULE:
         return methods_on_module(builder, event);
     case BP_DECODED_PROCESS_INFO:
-        return on_process_info(builder, event->payload);
+        return on_process_info(builder, event);
     case BP_DECODED_PGO_COUNTS:
         return builder_selects_time(builder, builder->now_ns)
                    ? instrumentation_on_counts(builder, event)
@@ -282,6 +285,7 @@ profile_progress profile_builder_progress(const profile_builder *builder)
                               .bytes = progress.bytes,
                               .samples = builder->timeline.sample_count,
                               .lost_events = progress.lost_events,
+                              .counted_ns = builder->records.counted_ns,
                               .notice = builder->records.known.content->notice};
 }
 

@@ -29,7 +29,8 @@ typedef struct {
     uint64_t bytes;
     uint64_t samples;
     uint64_t lost_events;
-    const char *notice; /* as in the profile */
+    uint64_t counted_ns; /* when, since the start, the latest snapshot was taken; 0 if none */
+    const char *notice;  /* as in the profile */
 } profile_progress;
 
 profile_progress profile_builder_progress(const profile_builder *builder);

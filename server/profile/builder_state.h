@@ -171,7 +171,7 @@ typedef struct {
 
 typedef struct {
     catalog known; /* with the counts so far, and the facts of the session */
-    bool has_session;
+    uint64_t counted_ns;
     bp_intern functions; /* numbered as in the catalog */
     BP_ARRAY(described_function) described;
     bp_intern places;              /* inlining sites, early exits and edges... */
@@ -208,6 +208,7 @@ struct profile_builder {
     uint64_t earlier_losses;
     bool sampled;
     bool machine_wide;
+    bool own_stream; /* one of our providers wrote it, whether or not it has records */
     char *command;
 
     sample_timeline timeline;

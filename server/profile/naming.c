@@ -18,12 +18,18 @@ void naming_fini(method_naming *naming)
     bp_array_fini(&naming->named_functions);
 }
 
-/* As TraceEvent displays it. */
-static char *module_name_of(const char *path)
+static const char *last_part_of(const char *path)
 {
     const char *name = path + strlen(path);
     while (name > path && name[-1] != '/' && name[-1] != '\\')
         name--;
+    return name;
+}
+
+/* As TraceEvent displays it. */
+static char *module_name_of(const char *path)
+{
+    const char *name = last_part_of(path);
     size_t size = strlen(name);
     if (size > 4 && (!strcasecmp(name + size - 4, ".dll") || !strcasecmp(name + size - 4, ".exe")))
         size -= 4;
@@ -45,24 +51,27 @@ static uint32_t module_for(method_naming *naming, uint32_t named)
     return index;
 }
 
-/* Our providers name a function "stem.name(line 4)" in standard events, after its module's stem.
- * This gives back the name and the line. */
-static void restore_own_name(profile_function *function, const char *module)
+/* In standard events our providers call a function "stem.name(line 4)" after its module's stem,
+ * or "stem.name()" if it has no line. This gives back the name and the line. */
+static void restore_own_name(profile_function *function, const profile_module *module)
 {
+    const char *file = last_part_of(module->path);
+    const char *extension = strrchr(file, '.');
+    size_t stem = extension && extension > file ? (size_t)(extension - file) : strlen(file);
     char *signature = strrchr(function->name, '(');
-    if (!signature || strncmp(signature, OWN_SIGNATURE, strlen(OWN_SIGNATURE)) != 0)
+    bool is_assembly = strcmp(file, module->name) != 0;
+    if (is_assembly || strncmp(function->name, file, stem) != 0 || function->name[stem] != '.' ||
+        !signature || signature <= function->name + stem)
         return;
-    char *end = NULL;
-    unsigned long line = strtoul(signature + strlen(OWN_SIGNATURE), &end, 10);
-    const char *extension = strrchr(module, '.');
-    size_t stem = extension && extension > module ? (size_t)(extension - module) : strlen(module);
-    if (strcmp(end, ")") != 0 || strncmp(function->name, module, stem) != 0 ||
-        function->name[stem] != '.')
+    if (strncmp(signature, OWN_SIGNATURE, strlen(OWN_SIGNATURE)) == 0)
+        function->line = (uint32_t)strtoul(signature + strlen(OWN_SIGNATURE), NULL, 10);
+    else if (strcmp(signature, "()") != 0 || (stem == strlen(file) && file[0] != '['))
         return;
     *signature = '\0';
     memmove(function->name, function->name + stem + 1, strlen(function->name + stem));
-    function->line = (uint32_t)line;
     function->token = 0;
+    function->kind =
+        file[0] == '[' && function->line == 0 ? PROFILE_FUNCTION_NATIVE : PROFILE_FUNCTION_CODE;
 }
 
 static profile_function describe(method_naming *naming, uint32_t method)
@@ -83,7 +92,8 @@ static uint64_t token_key(uint32_t module, uint32_t token)
 static uint32_t add_function(method_naming *naming, profile_function description)
 {
     profile *content = naming->target->content;
-    restore_own_name(&description, content->modules.items[description.module].name);
+    if (naming->builder->own_stream)
+        restore_own_name(&description, &content->modules.items[description.module]);
     *bp_array_push(&content->functions) = description;
     return (uint32_t)content->functions.count - 1;
 }

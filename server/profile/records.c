@@ -38,7 +38,7 @@ static void apply_session(profile_builder *builder, const Bp__Session *session)
     facts->interval_ns = session->interval_ns;
     facts->cpu_clock = session->clock == BP__CLOCK__CLOCK_CPU;
     builder->sampled |= session->interval_ns > 0;
-    builder->records.has_session = true;
+    builder->own_stream = true;
 }
 
 static void apply_module(profile_builder *builder, const Bp__Module *record)
@@ -46,6 +46,8 @@ static void apply_module(profile_builder *builder, const Bp__Module *record)
     profile_module module = {.path = text_of(record->path),
                              .name = text_of(record->name),
                              .source_hash = record->source_hash};
+    if (record->debug_id.len == sizeof module.debug_id)
+        memcpy(module.debug_id, record->debug_id.data, sizeof module.debug_id);
     *bp_map_insert(&builder_process(builder)->record_modules, record->id) =
         catalog_add_module(&builder->records.known, &module);
     builder->spent += 4 * (strlen(module.path) + strlen(module.name) + BYTES_PER_ID);
@@ -119,16 +121,17 @@ static bool is_rising(const uint32_t *offsets, size_t count, bool strictly)
 static void add_function(profile_builder *builder, const Bp__Function *record, uint32_t module)
 {
     profile_function *function = bp_array_push(&builder->records.known.content->functions);
-    *function =
-        (profile_function){.module = module,
-                           .name = text_of(record->name),
-                           .kind = record->native ? PROFILE_FUNCTION_NATIVE : PROFILE_FUNCTION_CODE,
-                           .line = record->line,
-                           .position = record->position,
-                           .token = record->token,
-                           .code_hash = record->code_hash,
-                           .code_size = record->code_size,
-                           .counts = counts_of(record->counts)};
+    *function = (profile_function){
+        .module = module,
+        .name = text_of(record->name),
+        .source_path = record->source_path[0] ? text_of(record->source_path) : NULL,
+        .kind = record->native ? PROFILE_FUNCTION_NATIVE : PROFILE_FUNCTION_CODE,
+        .line = record->line,
+        .position = record->position,
+        .token = record->token,
+        .code_hash = record->code_hash,
+        .code_size = record->code_size,
+        .counts = counts_of(record->counts)};
     for (size_t index = 0; index < record->n_line_offsets; index++)
         *bp_array_push(&function->lines) =
             (profile_line){record->line_offsets[index], record->line_numbers[index]};
@@ -140,7 +143,7 @@ static void add_function(profile_builder *builder, const Bp__Function *record, u
                             .line = profile_function_line_at(function, offset),
                             .kind = kind <= PROFILE_BLOCK_LOOP_HEAD ? kind : PROFILE_BLOCK_OTHER};
     }
-    builder->spent += 2 * (sizeof *function + strlen(function->name) +
+    builder->spent += 2 * (sizeof *function + strlen(function->name) + strlen(record->source_path) +
                            function->lines.count * sizeof(profile_line) +
                            function->blocks.count * sizeof(profile_block));
 }
@@ -349,6 +352,7 @@ static bool apply_instance(profile_builder *builder, const Bp__FunctionInstance 
 
 static int apply_snapshot(profile_builder *builder, const Bp__Snapshot *snapshot)
 {
+    builder->records.counted_ns = builder->now_ns;
     bool whole = true;
     for (size_t index = 0; whole && index < snapshot->n_approximate_functions; index++) {
         const described_function *described =

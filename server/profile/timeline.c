@@ -103,7 +103,7 @@ static void weigh(profile_builder *builder, traced_thread *thread, uint64_t weig
 /* Our providers end a stretch of time with a sample that has no frames and stands for nothing. */
 static bool is_closing(const profile_builder *builder, const held_sample *sample)
 {
-    return builder->records.has_session && (!sample->stack || sample->stack->depth == 0);
+    return builder->own_stream && (!sample->stack || sample->stack->depth == 0);
 }
 
 static void add_sample(profile_builder *builder, const held_sample *sample)
