@@ -33,6 +33,7 @@ static bool adopt_options(bp_provider *provider, const bp_provider_options *give
     const char *hint = given->counts_hint;
     bp_provider_options *options = &provider->options;
     *options = *given;
+    provider->extension = given->extension;
     options->driver = choose_driver(given->driver);
     if (options->most_counts < options->default_counts)
         options->most_counts = options->default_counts;

@@ -63,6 +63,7 @@ typedef struct {
     /* Optional: gets one line for the user about something that went wrong without stopping the
      * provider, such as an unwritable output. Any thread; it must not call the provider. */
     void (*warn)(void *user, const char *message);
+    const struct bp_extension *extension; /* such as bp_dotnet_extension(), or NULL */
 } bp_provider_options;
 
 /* Opens the endpoint. If a port says `suspend`, this waits until a tool resumes the process or a
