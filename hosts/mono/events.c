@@ -1,0 +1,106 @@
+#include "hosts/mono/events.h"
+
+#include <mono/metadata/class.h>
+#include <mono/metadata/loader.h>
+#include <mono/metadata/object.h>
+#include <mono/metadata/tokentype.h>
+
+#include "hosts/mono/assemblies.h"
+#include "hosts/mono/generics.h"
+#include "hosts/mono/loader.h"
+#include "hosts/mono/stacks.h"
+
+static void on_runtime_initialized(mono_host *host)
+{
+    if (host->settings.counts != BP_COUNTS_NONE)
+        loader_start(host);
+}
+
+static void on_compiled(mono_host *host, MonoMethod *method, MonoJitInfo *code)
+{
+    (void)code;
+    uint32_t token = mono_method_get_token(method);
+    MonoImage *image = mono_class_get_image(mono_method_get_class(method));
+    bool is_native = method_is_native(method);
+    pthread_mutex_lock(&host->lock);
+    host_assembly *assembly =
+        mono_metadata_token_code(token) == MONO_TOKEN_METHOD_DEF ? assembly_of(host, image) : NULL;
+    bool is_probed = assembly && assembly->copy.image;
+    bp_function *function = NULL;
+    if (is_probed || (assembly && !host->settings.no_samples))
+        function = assembly_function(assembly, token, is_native);
+    if (!host->settings.no_samples)
+        stacks_add_method(host, method, function, function && is_native);
+    pthread_mutex_unlock(&host->lock);
+    if (is_probed && function)
+        generics_record(host, method, function);
+}
+
+static void on_method_freed(mono_host *host, MonoMethod *method)
+{
+    pthread_mutex_lock(&host->lock);
+    bp_map_remove(&host->functions, (uintptr_t)method);
+    pthread_mutex_unlock(&host->lock);
+}
+
+static void on_image_unloading(mono_host *host, MonoImage *image)
+{
+    pthread_mutex_lock(&host->lock);
+    assembly_forget(host, image);
+    pthread_mutex_unlock(&host->lock);
+}
+
+/* Nothing tells which methods two threads run at once, so all are marked. */
+static void mark_approximate(mono_host *host)
+{
+    if (host->approximate || host->settings.atomic)
+        return;
+    host->approximate = true;
+    for (size_t i = 0; i < host->counted.count; i++)
+        bp_function_mark_approximate(host->counted.items[i].function);
+}
+
+/* The first two threads are the main one and Mono's finalizer. */
+static void on_thread_started(mono_host *host, uintptr_t thread)
+{
+    (void)thread;
+    pthread_mutex_lock(&host->lock);
+    if (++host->started_threads > 2)
+        mark_approximate(host);
+    if (!host->settings.no_samples)
+        stacks_add_thread(host);
+    pthread_mutex_unlock(&host->lock);
+}
+
+static void on_thread_stopped(mono_host *host, uintptr_t thread)
+{
+    pthread_mutex_lock(&host->lock);
+    if (thread == (uintptr_t)pthread_self())
+        stacks_remove_thread(host);
+    pthread_mutex_unlock(&host->lock);
+}
+
+static void on_finalizing(mono_host *host, MonoObject *object)
+{
+    MonoImage *image = mono_class_get_image(mono_object_get_class(object));
+    pthread_mutex_lock(&host->lock);
+    const host_assembly *assembly = bp_map_find_pointer(&host->assemblies, (uintptr_t)image);
+    if (assembly && assembly->copy.image)
+        mark_approximate(host);
+    pthread_mutex_unlock(&host->lock);
+}
+
+void events_install(mono_host *host)
+{
+    MonoProfilerHandle profiler = host->profiler;
+    mono_profiler_set_runtime_initialized_callback(profiler, on_runtime_initialized);
+    mono_profiler_set_jit_done_callback(profiler, on_compiled);
+    mono_profiler_set_method_free_callback(profiler, on_method_freed);
+    mono_profiler_set_image_unloading_callback(profiler, on_image_unloading);
+    mono_profiler_set_thread_started_callback(profiler, on_thread_started);
+    mono_profiler_set_thread_stopped_callback(profiler, on_thread_stopped);
+    if (host->settings.counts != BP_COUNTS_NONE && !host->settings.atomic)
+        mono_profiler_set_gc_finalizing_object_callback(profiler, on_finalizing);
+    if (!host->settings.no_samples)
+        stacks_install(host);
+}

@@ -1,0 +1,48 @@
+/* The state that all of blockpipe-mono shares. It lives until the process ends, since Mono's
+ * background threads may run probes to the last moment. */
+#ifndef HOSTS_MONO_HOST_H
+#define HOSTS_MONO_HOST_H
+
+#include <blockpipe/dotnet.h>
+#include <mono/metadata/profiler.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "hosts/mono/settings.h"
+
+typedef struct {
+    bp_function *function;
+    bool calls_from_first_block; /* one probe serves both counters */
+} counted_method;
+
+/* Mono's callbacks get a pointer to this struct, whose tag Mono chose. */
+typedef struct _MonoProfiler {
+    launch_settings settings;
+    MonoProfilerHandle profiler;
+    bp_provider *provider;
+    bp_vm *vm;
+    sem_t interrupted;
+
+    /* Whoever holds this is the provider's "VM thread". It guards all that follows. Under it, call
+     * nothing of Mono's that can block or wait for the collector. */
+    pthread_mutex_t lock;
+    char *program_folder;
+    bp_intern offered_paths; /* of the assemblies that were considered for probes */
+    bp_map assemblies;       /* by MonoImage */
+    BP_ARRAY(counted_method) counted;
+    uint64_t started_threads;
+    bool approximate;
+    bp_map functions; /* by MonoMethod, of all that Mono has compiled */
+    BP_ARRAY(struct thread_stack *) stacks;
+    bp_function *runtime_frame;
+    bp_function *earlier_frames;
+} mono_host;
+
+void host_warn(const char *message);
+
+/* Ends the process with one line. */
+_Noreturn void host_fail(int status, const char *message);
+
+#endif

@@ -1,0 +1,28 @@
+/* What is fixed at launch, from the environment and the command line. */
+#ifndef HOSTS_MONO_SETTINGS_H
+#define HOSTS_MONO_SETTINGS_H
+
+#include <blockpipe/provider.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+typedef BP_ARRAY(char *) word_list;
+
+typedef struct {
+    bp_counts counts;
+    bool atomic;
+    bool no_samples;
+    bool wants_help;
+    word_list filters;
+    word_list extra_assemblies;
+    const char *program;      /* NULL if the command line names none */
+    word_list mono_arguments; /* a NULL follows the last */
+} launch_settings;
+
+extern const char settings_help[];
+
+/* Takes our options out of Mono's command line. The settings live as long as the process. */
+int settings_read(int argument_count, char **arguments, launch_settings *settings, bp_error *error);
+
+#endif

@@ -1,0 +1,29 @@
+/* Stack samples. Mono cannot walk the stack of a thread that is interpreting, so while a session
+ * wants samples each thread keeps a list of the methods that it has entered, and the polling
+ * thread reads those lists. */
+#ifndef HOSTS_MONO_STACKS_H
+#define HOSTS_MONO_STACKS_H
+
+#include "hosts/mono/host.h"
+
+#define STACK_MAX_DEPTH 4096
+
+/* Call it before Mono starts. */
+void stacks_install(mono_host *host);
+
+/* The rest need the host's lock. These two are called on the thread that they are about. */
+void stacks_add_thread(mono_host *host);
+void stacks_remove_thread(mono_host *host);
+
+void stacks_switch(mono_host *host, bool wanted);
+
+/* Gives a sampler to each thread that has entered a method since the last call. */
+void stacks_adopt_threads(mono_host *host);
+
+/* Whether the method is native code: an internal call or a P/Invoke. */
+bool method_is_native(MonoMethod *method);
+
+/* Says which function a frame of the method is. */
+void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *function, bool is_native);
+
+#endif
