@@ -85,8 +85,8 @@ static void queue_part(pusher *self, const char *format_name, profile *part)
     FILE *stream = open_memstream(&body, &size);
     if (!stream)
         return;
-    int status = export_write(export_format_named(format_name, NULL),
-                              &(export_request){.profile = part}, stream, NULL);
+    export_request request = {.profile = part, .sources.confined = true};
+    int status = export_write(export_format_named(format_name, NULL), &request, stream, NULL);
     if (fclose(stream) == 0 && status == 0)
         push_queue_add(self->queue, ingest_url(&self->options, part), body, size);
     else

@@ -92,7 +92,6 @@ static int write_source(const web_job *job, FILE *answer, bp_error *error)
     if (total_lines(trace_file_profile(trace), job, &totals)) {
         json_writer json = {.stream = answer};
         json_begin_object(&json, NULL);
-        json_put_count(&json, "sampled_ns", trace_file_profile(trace)->time.ns);
         put_source(&json, job, &totals);
         json_end_object(&json);
     } else {

@@ -15,7 +15,6 @@ static void put_facts(json_writer *json, const profile *source)
     json_put_text(json, "notice", source->notice);
     json_put_text(json, "cut_reason", source->complete ? NULL : source->cut_reason);
     json_put_count(json, "pid", source->pid);
-    json_put_count(json, "duration_ns", source->duration_ns);
     json_put_count(json, "lost_events", source->lost_events);
     json_put_bool(json, "cpu_clock", source->cpu_clock);
     json_begin_array(json, "threads");
@@ -103,6 +102,7 @@ static void put_functions(json_writer *json, const profile *source)
 
 static void put_selected(json_writer *json, const profile *source)
 {
+    json_put_count(json, "duration_ns", source->duration_ns);
     json_put_measured(json, "samples", source->sampled, source->time.samples);
     json_put_count(json, "sampled_ns", source->time.ns);
     put_functions(json, source);

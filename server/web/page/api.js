@@ -58,7 +58,7 @@
  * @property {number} self_ns
  * @property {number} total_ns
  */
-/** @typedef {{note: string | null, sampled_ns: number, lines: SourceLine[]}} Source */
+/** @typedef {{note: string | null, lines: SourceLine[]}} Source */
 /** @typedef {Record<string, string | number | undefined>} Query */
 
 const token = new URLSearchParams(location.search).get("token") ?? "";

@@ -45,7 +45,7 @@ export function showText(node, text) {
 }
 
 /**
- * Draws a share of the whole as a bar behind the cell's text.
+ * Draws a share as a bar behind the cell's text.
  * @param {HTMLElement} cell
  * @param {number} share
  */

@@ -95,11 +95,13 @@ export class FunctionTable {
     const rows = this.#matchingRows(view).slice(0, MOST_ROWS);
     // One row takes the Tab key, and the arrow keys lead on from there.
     const tabStop = rows.find((row) => keyOf(row) === this.#chosenKey) ?? rows[0];
+    const mostSelfNs = Math.max(...rows.map((row) => row.self_ns ?? 0));
+    const scale = { wholeNs: view.sampled_ns, mostSelfNs };
     const nameCell = () => element("td", {}, element("button", {}, "", element("small")));
     reconcile(byId("function-rows"), rows, {
       key: keyOf,
       create: () => element("tr", {}, nameCell(), ...COLUMNS.slice(1).map(() => element("td"))),
-      update: (line, row) => this.#updateRow(line, row, view.sampled_ns, row === tabStop),
+      update: (line, row) => this.#updateRow(line, row, scale, row === tabStop),
     });
     const part = rows.length < view.function_count ? `${count(rows.length)} of ` : "";
     setText(byId("function-count"), part + count(view.function_count));
@@ -110,10 +112,10 @@ export class FunctionTable {
   /**
    * @param {HTMLTableRowElement} line
    * @param {FunctionRow} row
-   * @param {number} wholeNs
+   * @param {{wholeNs: number, mostSelfNs: number}} scale
    * @param {boolean} isTabStop
    */
-  #updateRow(line, row, wholeNs, isTabStop) {
+  #updateRow(line, row, { wholeNs, mostSelfNs }, isTabStop) {
     const [name, self, total, calls, blocks] = line.cells;
     const button = /** @type {HTMLElement} */ (name.firstElementChild);
     const place = row.line ? `${row.module}:${row.line}` : row.module;
@@ -123,7 +125,7 @@ export class FunctionTable {
     button.tabIndex = isTabStop ? 0 : -1;
     for (const [cell, ns] of /** @type {const} */ ([[self, row.self_ns], [total, row.total_ns]])) {
       setText(cell, duration(ns));
-      setShare(cell, (ns ?? 0) / wholeNs);
+      setShare(cell, (ns ?? 0) / (cell === self ? mostSelfNs : wholeNs));
       cell.title = ns === null ? "Not measured" : percent(ns / wholeNs);
     }
     const about = row.approximate ? "≈ " : "";

@@ -14,7 +14,7 @@ const STATES = {
 };
 
 /** @type {Format} */
-const TRACE = { name: "nettrace", summary: "the whole trace, for blockpipe", suffix: ".nettrace" };
+const TRACE = { name: "nettrace", summary: "The whole trace, for blockpipe", suffix: ".nettrace" };
 
 /** @param {View | null} view */
 function showTotals(view) {

@@ -31,7 +31,8 @@ function render() {
     show,
     attach: (target) => attempt(() => attach(target)),
   });
-  setText(byId("provider-url"), state.provider_url);
+  // The server knows the address that it is bound to, but not the one that it is reached by.
+  setText(byId("provider-url"), state.provider_url.replace(/(?<=\/\/)[^/]+/, location.host));
   byId("welcome").hidden = shown !== null;
   view.show(shown);
 }
@@ -171,7 +172,7 @@ function reportPollFailure(error) {
   if (error instanceof Refusal && error.status === 401) {
     showOffline("The server was restarted with a new token. Open the address that it printed.");
   } else {
-    showOffline(`Disconnected: ${reasonFor(error)} Trying again…`);
+    showOffline(`Disconnected. ${reasonFor(error)} Trying again…`);
   }
 }
 

@@ -1,6 +1,6 @@
 // The recording that is on show: keeps its four panels up to date and in step with each other.
 import { FlameGraph } from "../../export/flamegraph.js";
-import { getSource, getView, isLive, reasonFor, Refusal } from "./api.js";
+import { getSource, getView, isLive, Refusal } from "./api.js";
 import { byId, element, fieldById, reconcile, setText, showText } from "./dom.js";
 import { FunctionTable, keyOf } from "./functions.js";
 import { showHeader } from "./header.js";
@@ -11,6 +11,8 @@ import { Timeline } from "./timeline.js";
 
 // Each update reads the whole trace, so a long recording updates less often.
 const REST_FOR_EACH_BUSY_MS = 3;
+// The source would jump about if the slightest lead made another function the hottest.
+const LEAD_TO_TAKE_OVER = 1.25;
 
 export class RecordingView {
   /** @type {Recording | null} */
@@ -19,8 +21,10 @@ export class RecordingView {
   #view = null;
   /** @type {string | null} */
   #failure = null;
-  /** @type {FunctionRow | null} the user's choice; without one the hottest function is shown */
+  /** @type {FunctionRow | null} the function whose source is shown */
   #chosen = null;
+  /** Until the user chooses a function or starts to read the source. */
+  #followsHottest = true;
   #revealedKey = "";
   #loaded = { query: "", bytes: -1 };
   #loading = false;
@@ -36,6 +40,10 @@ export class RecordingView {
   constructor(onDownload) {
     this.#onDownload = onDownload;
     byId("thread").onchange = () => this.#refresh();
+    for (const type of ["wheel", "pointerdown", "keydown"]) {
+      const stay = () => (this.#followsHottest = false);
+      byId("source-scroll").addEventListener(type, stay, { passive: true });
+    }
   }
 
   /** @returns {Query} the recording and the part of it that is selected */
@@ -71,6 +79,7 @@ export class RecordingView {
 
   #reset() {
     this.#view = this.#failure = this.#chosen = null;
+    this.#followsHottest = true;
     this.#revealedKey = "";
     this.#loaded = { query: "", bytes: -1 };
     this.#sourceRequests++;
@@ -110,17 +119,26 @@ export class RecordingView {
     }
     const startMs = performance.now();
     this.#loading = true;
-    const result = await getView(this.query).catch((error) => /** @type {Error} */ (error));
-    this.#loading = false;
-    if (result instanceof Error && !(result instanceof Refusal)) return;
-    if (wanted.query === JSON.stringify(this.query)) {
-      this.#loaded = wanted;
-      this.#failure = result instanceof Refusal ? result.message : null;
-      if (result instanceof Refusal) this.#showFrame();
-      else this.#showView(result);
+    try {
+      await this.#load(wanted);
+    } finally {
+      this.#loading = false;
     }
     this.#restUntilMs = performance.now() + REST_FOR_EACH_BUSY_MS * (performance.now() - startMs);
-    this.#refresh();
+    if (wanted.query !== JSON.stringify(this.query)) this.#refresh();
+  }
+
+  /** @param {{query: string, bytes: number}} wanted */
+  async #load(wanted) {
+    const result = await getView(this.query).catch((error) =>
+      error instanceof Refusal ? error : null,
+    );
+    if (!result || wanted.query !== JSON.stringify(this.query)) return;
+    this.#loaded = wanted;
+    this.#failure = result instanceof Refusal ? result.message : null;
+    if (result instanceof Refusal) return this.#showFrame();
+    this.#showView(result);
+    await this.#loadSource();
   }
 
   /** @param {View} view */
@@ -132,7 +150,7 @@ export class RecordingView {
     this.#timeline.show(view.timeline);
     this.#flame.setData(view.flame);
     this.#table.show(view);
-    this.#loadSource();
+    if (this.#followsHottest) this.#followHottest(view);
   }
 
   /** @param {View} view */
@@ -148,31 +166,35 @@ export class RecordingView {
     });
   }
 
-  /** @param {FunctionRow} row */
+  /** @param {FunctionRow} row the user's choice */
   #choose(row) {
     this.#chosen = row;
+    this.#followsHottest = false;
     this.#revealedKey = "";
     this.#table.highlight(row);
     this.#loadSource();
   }
 
-  /** The first choice sticks once it has been made, so that the source does not jump about. */
-  #chooseHottest() {
-    const rows = this.#view?.functions.filter((row) => row.line > 0 || row.blocks) ?? [];
+  /** @param {View} view */
+  #followHottest(view) {
     /** @param {FunctionRow} row */
     const heat = (row) => row.self_ns ?? row.blocks ?? row.calls ?? 0;
+    const rows = view.functions.filter((row) => row.line > 0 || row.blocks);
     const [hottest] = rows.sort((left, right) => heat(right) - heat(left));
-    if (hottest) this.#choose(hottest);
-    else showText(byId("source-note"), "No function here has source lines.");
+    const shownKey = this.#chosen && keyOf(this.#chosen);
+    const shown = rows.find((row) => keyOf(row) === shownKey);
+    if (!hottest || (shown && heat(hottest) <= LEAD_TO_TAKE_OVER * heat(shown))) return;
+    this.#chosen = hottest;
+    this.#table.highlight(hottest);
   }
 
   async #loadSource() {
     const chosen = this.#chosen;
-    if (!chosen) return this.#chooseHottest();
+    if (!chosen) return showText(byId("source-note"), "No function here has source lines.");
     const request = ++this.#sourceRequests;
     const { path, hash, line } = chosen;
     const source = await getSource({ ...this.query, path, hash, line }).catch((error) =>
-      error instanceof Refusal ? { note: reasonFor(error), sampled_ns: 0, lines: [] } : null,
+      error instanceof Refusal ? { note: error.message, lines: [] } : null,
     );
     if (!source || request !== this.#sourceRequests) return;
     showSource(chosen, source, this.#revealedKey !== keyOf(chosen));

@@ -9,15 +9,15 @@ const LINES_ABOVE_FUNCTION = 2;
 /**
  * @param {HTMLTableRowElement} row
  * @param {SourceLine} line
- * @param {number} wholeNs
+ * @param {{self_ns: number, total_ns: number}} most what a full bar stands for
  */
-function updateLine(row, line, wholeNs) {
+function updateLine(row, line, most) {
   const [runs, self, total, number, text] = row.cells;
   setText(runs, line.count === null ? "" : count(line.count));
   setText(self, line.self_ns ? duration(line.self_ns) : "");
   setText(total, line.total_ns ? duration(line.total_ns) : "");
-  setShare(self, line.self_ns / wholeNs);
-  setShare(total, line.total_ns / wholeNs);
+  setShare(self, line.self_ns / most.self_ns);
+  setShare(total, line.total_ns / most.total_ns);
   setText(number, String(line.line));
   setText(text, line.text);
   row.classList.toggle("never", line.count === 0);
@@ -33,11 +33,15 @@ export function showSource(chosen, source, reveal) {
   byId("source-name").title = chosen.path;
   showText(byId("source-note"), source.note);
   byId("source").hidden = source.lines.length === 0;
+  const most = {
+    self_ns: Math.max(...source.lines.map((line) => line.self_ns)),
+    total_ns: Math.max(...source.lines.map((line) => line.total_ns)),
+  };
   reconcile(byId("source-rows"), source.lines, {
     key: (line) => String(line.line),
     create: () => element("tr", {}, ...Array.from({ length: 5 }, () => element("td"))),
     update(row, line) {
-      updateLine(row, line, source.sampled_ns);
+      updateLine(row, line, most);
       row.ariaCurrent = String(line.line === chosen.line);
     },
   });
