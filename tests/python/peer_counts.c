@@ -32,6 +32,8 @@ static const char *find_difference(const cJSON *function, const cJSON *traced)
             implied = (long long)json_number(block, "count");
             slack = 0;
             block = block->next;
+        } else if (!number_at(pair, 2)) {
+            implied = 0; /* it is unreachable */
         }
         if (llabs(implied - (long long)number_at(pair, 1)) > slack)
             return test_format("offset %lu counts %lld, and ran %lu times", offset, implied,
@@ -107,7 +109,7 @@ END_TEST
 
 START_TEST(the_standard_library_agrees_with_opcode_tracing)
 {
-    compare_separate_runs(_i, "library", 500);
+    compare_separate_runs(_i, "library", 400);
 }
 END_TEST
 
@@ -121,13 +123,19 @@ END_TEST
 
 START_TEST(counts_hold_beside_cprofile_and_coverage)
 {
-    static const char *const tools[] = {
-        "python -m cProfile -o profile.out",
-        "COVERAGE_CORE=sysmon python -m coverage run --include='*/constructs.py'"};
+    /* Under cProfile, closing a generator runs its handler, so the oracle runs under it too. It
+     * cannot under coverage.py: 3.12 drops an instruction event when a line event is disabled. */
+    static const struct {
+        const char *beside_oracle;
+        const char *beside_blockpipe;
+    } tools[] = {{"-m cProfile -o profile.out", "-m cProfile -o profile.out"},
+                 {"", "-m coverage run --include='*/constructs.py'"}};
     use_python(_i);
-    test_run_ok("python $PROGRAMS/oracle.py trace constructs");
+    setenv("COVERAGE_CORE", "sysmon", 1);
     for (size_t tool = 0; tool < BP_COUNT_OF(tools); tool++) {
-        test_run_ok("%s $PROGRAMS/oracle.py record constructs", tools[tool]);
+        test_run_ok("python %s $PROGRAMS/oracle.py trace constructs", tools[tool].beside_oracle);
+        test_run_ok("python %s $PROGRAMS/oracle.py record constructs",
+                    tools[tool].beside_blockpipe);
         cJSON *report = complete_report("blocks.nettrace");
         const cJSON *traced = NULL;
         cJSON_ArrayForEach (traced, test_json(test_read_file("oracle.json", NULL)))

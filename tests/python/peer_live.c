@@ -85,7 +85,7 @@ START_TEST(stock_dotnet_trace_attaches)
     test_run_ok("dotnet-trace collect -p %d --duration 00:00:00:01 -o stock.nettrace "
                 "--format speedscope",
                 program->pid);
-    assert_contains(test_read_file("stock.speedscope.json", NULL), "commands.py!fib");
+    assert_contains(test_read_file("stock.speedscope.json", NULL), "commands.py!commands.fib(");
     ck_assert_uint_gt(
         json_number(report_function(complete_report("stock.nettrace"), "fib"), "self_samples"), 0);
 }

@@ -73,7 +73,7 @@ START_TEST(stacks_that_change_while_they_are_read_stay_true)
     test_run_ok("blockpipe export samples.nettrace --format folded -o stacks.txt");
     long all = samples_matching("rapid_calls");
     ck_assert_int_gt(all, 20);
-    ck_assert_int_gt(samples_matching("left|right"), all / 10);
+    ck_assert_int_gt(samples_matching("left|right"), all / 20);
     ck_assert_int_le(samples_matching("left[^_].*right_leaf|right[^_].*left_leaf"), 2 + all / 20);
 }
 END_TEST

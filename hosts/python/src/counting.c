@@ -5,7 +5,7 @@
 static const int global_events[] = {
     [BP_COUNTS_CALLS] = EVENT_BIT(EVENT_START),
     [BP_COUNTS_BLOCKS] = EVENT_BIT(EVENT_START) | EVENT_BIT(EVENT_RESUME) | EVENT_BIT(EVENT_RAISE) |
-                         EVENT_BIT(EVENT_HANDLED),
+                         EVENT_BIT(EVENT_RERAISE) | EVENT_BIT(EVENT_HANDLED),
 };
 
 static bp_counts mode;

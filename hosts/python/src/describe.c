@@ -6,13 +6,14 @@
 
 typedef BP_ARRAY(bp_line) line_list;
 
+/* The first entry starts at offset 0, and so covers the frame's set-up. */
 static bool add_line(line_list *lines, uint32_t unit, uint32_t line)
 {
-    if (lines->count > 0 && lines->items[lines->count - 1].line == line)
+    if (line == (lines->count > 0 ? lines->items[lines->count - 1].line : 0))
         return true;
     bp_line *added = bp_array_push(lines);
     if (added)
-        *added = (bp_line){.offset = unit * UNIT_SIZE, .line = line};
+        *added = (bp_line){.offset = lines->count > 1 ? unit * UNIT_SIZE : 0, .line = line};
     return added != NULL;
 }
 
@@ -25,7 +26,7 @@ static bool add_range(line_list *lines, const flow_graph *graph, PyObject *range
     long line = PyLong_Check(number) ? Py_MAX(PyLong_AsLong(number), 0) : 0;
     for (uint32_t unit = first; unit < end && unit < graph->code.unit_count; unit++) {
         /* Set-up carries the line of `def`, which the enclosing code runs and counts. */
-        bool counted = graph->block_at[unit] != NO_BLOCK && unit > graph->start;
+        bool counted = graph->block_at[unit] != NO_BLOCK && unit >= graph->body;
         if (!add_line(lines, unit, counted ? (uint32_t)line : 0))
             return false;
     }

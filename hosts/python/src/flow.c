@@ -89,8 +89,10 @@ static instruction last_instruction(flow_graph *graph, uint32_t block)
 {
     for (uint32_t unit = graph->blocks[block].first;;) {
         instruction step = bytecode_decode(&graph->code, unit);
-        if (step.kind == STEP_RESUME && graph->start == NO_UNIT)
+        if (step.kind == STEP_RESUME && step.argument == 0 && graph->start == NO_UNIT) {
             graph->start = step.unit;
+            graph->body = step.end;
+        }
         graph->async_loops |= step.opcode == END_ASYNC_FOR;
         if (ends_block(&step) || step.next == NO_UNIT || graph->block_at[step.next] != block)
             return step;

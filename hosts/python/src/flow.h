@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
     PyObject *bytes; /* keeps `code` valid */
     bytecode code;
-    uint32_t start;     /* the first RESUME; what precedes it sets the frame up */
+    uint32_t start;     /* the RESUME that reports the start; before it the frame is set up */
+    uint32_t body;      /* the instruction after that */
     uint32_t *block_at; /* for each unit; NO_BLOCK where it is unreachable or only marks an edge */
     flow_block *blocks;
     uint32_t *order; /* of the blocks, such that every silent edge goes forwards */

@@ -113,6 +113,15 @@ static PyObject *on_raise(HANDLER_PARAMETERS)
     return Py_None;
 }
 
+/* Its offset can be believed, and the frame's cannot: RERAISE restores that of the first raise. */
+static PyObject *on_reraise(HANDLER_PARAMETERS)
+{
+    tally *counts = tally_of(arguments[0]);
+    if (counts)
+        tally_stop(counts, unit_of(arguments[1]));
+    return Py_None;
+}
+
 static PyObject *on_jump(HANDLER_PARAMETERS)
 {
     tally *counts = tally_of(arguments[0]);
@@ -138,5 +147,5 @@ static PyObject *on_instruction(HANDLER_PARAMETERS)
 const vectorcallfunc event_handlers[EVENT_KINDS] = {
     [EVENT_START] = on_start, [EVENT_RESUME] = on_arrival,  [EVENT_YIELD] = on_yield,
     [EVENT_JUMP] = on_jump,   [EVENT_BRANCH] = on_branch,   [EVENT_INSTRUCTION] = on_instruction,
-    [EVENT_RAISE] = on_raise, [EVENT_HANDLED] = on_arrival,
+    [EVENT_RAISE] = on_raise, [EVENT_RERAISE] = on_reraise, [EVENT_HANDLED] = on_arrival,
 };

@@ -21,7 +21,7 @@ static const struct {
     {"BRANCH", EVENT_BRANCH},
 #endif
     {"INSTRUCTION", EVENT_INSTRUCTION}, {"RAISE", EVENT_RAISE},
-    {"RERAISE", EVENT_RAISE},           {"EXCEPTION_HANDLED", EVENT_HANDLED},
+    {"RERAISE", EVENT_RERAISE},         {"EXCEPTION_HANDLED", EVENT_HANDLED},
 };
 
 static struct {

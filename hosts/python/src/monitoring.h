@@ -13,6 +13,7 @@ typedef enum {
     EVENT_BRANCH,
     EVENT_INSTRUCTION,
     EVENT_RAISE,
+    EVENT_RERAISE,
     EVENT_HANDLED,
     EVENT_KINDS
 } event_kind;

@@ -65,10 +65,17 @@ static bool covers(const window *copy, const void *frame)
     return (uintptr_t)frame - (uintptr_t)copy->start <= copy->size - frame_size();
 }
 
-static bool same_place(const frame_view *one, const frame_view *other)
+/* `stack` holds the frames inside the one that was copied as `before` and `after`. */
+static void drop_doubtful_callees(peeked_stack *stack, const frame_view *before,
+                                  const frame_view *after)
 {
-    return one->code == other->code && one->caller == other->caller &&
-           (!one->code || one->instruction == other->instruction);
+    if (before->code != after->code || before->caller != after->caller) {
+        stack->depth = 0;
+    } else if (after->code && before->instruction != after->instruction && stack->depth > 1) {
+        /* It has moved on. The next frame is still one that it called, but maybe a later one. */
+        stack->frames[0] = stack->frames[stack->depth - 1];
+        stack->depth = 1;
+    }
 }
 
 static bool walk(const void *const *slot, peeked_stack *stack)
@@ -88,13 +95,14 @@ static bool walk(const void *const *slot, peeked_stack *stack)
         size_t place = (size_t)((const uint8_t *)frame - copy.start);
         frame_view before = frame_read(copy.before + place);
         frame_view after = frame_read(copy.after + place);
-        after.address = frame;
-        if (!same_place(&before, &after))
-            stack->depth = 0;
-        if (after.code)
-            stack->frames[stack->depth++] = after;
-        outermost_is_entry = !after.code;
-        frame = after.caller;
+        /* From 3.14 a frame is wiped as it returns. */
+        frame_view view = after.code || !before.code ? after : before;
+        view.address = frame;
+        drop_doubtful_callees(stack, &before, &after);
+        if (view.code)
+            stack->frames[stack->depth++] = view;
+        outermost_is_entry = !view.code;
+        frame = view.caller;
     }
     return frame || outermost_is_entry;
 }

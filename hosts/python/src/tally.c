@@ -99,14 +99,21 @@ static uint32_t occupied_block(const flow_graph *graph, uint32_t unit)
     if (step.kind == STEP_RESUME &&
         (!RESUME_FIRES_BEFORE_PAUSE || (step.argument & RESUME_AFTER_DELEGATION)))
         return NO_BLOCK;
-    if (JUMP_FIRES_BEFORE_PAUSE && is_reported_jump(graph, &step))
-        return graph->block_at[step.target];
 #ifdef POP_ITER
     /* It reports the loop's exit first, and then drops the iterator, which can run code. */
     if (step.opcode == POP_ITER && graph->block_at[unit] == NO_BLOCK && step.next != NO_UNIT)
         return graph->block_at[step.next];
 #endif
     return graph->block_at[unit];
+}
+
+/* The block that a frame at this unit was counted into too soon, if any. */
+static uint32_t promised_block(const flow_graph *graph, uint32_t unit)
+{
+    if (!JUMP_FIRES_BEFORE_PAUSE || unit == NO_UNIT)
+        return NO_BLOCK;
+    instruction step = bytecode_decode(&graph->code, unit);
+    return is_reported_jump(graph, &step) ? graph->block_at[step.target] : NO_BLOCK;
 }
 
 void tally_arrive(tally *counts, const void *frame, uint32_t unit)
@@ -134,7 +141,22 @@ static bool leaves_block(const flow_graph *graph, uint32_t reported_unit, PyObje
     instruction step = bytecode_decode(&graph->code, reported_unit);
     if (step.opcode == FOR_ITER || step.opcode == SEND)
         return !PyErr_GivenExceptionMatches(exception, PyExc_StopIteration);
-    return step.kind != STEP_YIELD && step.opcode != RERAISE;
+    return step.kind != STEP_YIELD;
+}
+
+void tally_stop(tally *counts, uint32_t unit)
+{
+    const flow_graph *graph = &counts->graph;
+    if (promised_block(graph, unit) != NO_BLOCK)
+        counts->arrivals[promised_block(graph, unit)]--;
+    uint32_t block = occupied_block(graph, unit);
+    if (block == NO_BLOCK)
+        return;
+    counts->blocks[block].stops++;
+    unit = block == graph->block_at[unit] ? bytecode_decode(&graph->code, unit).unit
+                                          : graph->blocks[block].first;
+    if (unit < graph->blocks[block].last)
+        bp_function_left_early(counts->function, unit * UNIT_SIZE);
 }
 
 void tally_raise(tally *counts, const void *frame, uint32_t reported_unit, PyObject *exception)
@@ -145,16 +167,8 @@ void tally_raise(tally *counts, const void *frame, uint32_t reported_unit, PyObj
     /* An interrupt at a backward jump is reported beside the jump's target. */
     if (unit != NO_UNIT && bytecode_decode(&graph->code, unit).opcode == JUMP_BACKWARD)
         reported_unit = unit;
-    if (!leaves_block(graph, reported_unit, exception) || release_caught(counts, frame))
-        return;
-    uint32_t block = occupied_block(graph, unit);
-    if (block == NO_BLOCK)
-        return;
-    counts->blocks[block].stops++;
-    unit = block == graph->block_at[unit] ? bytecode_decode(&graph->code, unit).unit
-                                          : graph->blocks[block].first;
-    if (unit < graph->blocks[block].last)
-        bp_function_left_early(counts->function, unit * UNIT_SIZE);
+    if (leaves_block(graph, reported_unit, exception) && !release_caught(counts, frame))
+        tally_stop(counts, unit);
 }
 
 bool tally_jump(tally *counts, const void *frame, uint32_t from, uint32_t to)
@@ -218,22 +232,27 @@ void tally_inherit_frame(tally *counts, const void *frame, uint32_t unit)
 
 void tally_note_frame(tally *counts, const void *frame, uint32_t unit)
 {
-    uint32_t block = occupied_block(&counts->graph, unit);
-    if (block != NO_BLOCK && !find_caught(counts, frame))
-        counts->blocks[block].present++;
+    if (find_caught(counts, frame))
+        return;
+    uint32_t occupied = occupied_block(&counts->graph, unit);
+    uint32_t promised = promised_block(&counts->graph, unit);
+    if (occupied != NO_BLOCK)
+        counts->blocks[occupied].present++;
+    if (promised != NO_BLOCK)
+        counts->blocks[promised].promised++;
 }
 
 static void derive_entries(tally *counts)
 {
     const flow_graph *graph = &counts->graph;
     for (uint32_t block = 0; block < graph->block_count; block++)
-        counts->blocks[block].entries = counts->arrivals[block];
+        counts->blocks[block].entries = counts->arrivals[block] - counts->blocks[block].promised;
     for (uint32_t i = 0; i < graph->block_count; i++) {
         block_tally *block = &counts->blocks[graph->order[i]];
         uint32_t silent = graph->blocks[graph->order[i]].silent;
         if (silent != NO_BLOCK)
             counts->blocks[silent].entries += block->entries - block->stops - block->present;
-        block->present = 0;
+        block->present = block->promised = 0;
     }
 }
 

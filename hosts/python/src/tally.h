@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     int64_t stops;
     int64_t present;
+    int64_t promised; /* arrivals that were reported, and have yet to happen */
     int64_t entries;
     int64_t published;
 } block_tally;
@@ -50,6 +51,7 @@ void tally_destroy(tally *counts);
 /* Events, by unit. `frame` is the one that they happened in. */
 void tally_arrive(tally *counts, const void *frame, uint32_t unit);
 void tally_branch(tally *counts, const void *frame, uint32_t from, uint32_t to);
+void tally_stop(tally *counts, uint32_t unit);
 void tally_raise(tally *counts, const void *frame, uint32_t reported_unit, PyObject *exception);
 
 /* These return false if the event tells nothing at this place, and need not come again. */

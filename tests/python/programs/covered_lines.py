@@ -14,7 +14,8 @@ def work():
 
 
 def show(path, lines):
-    if os.path.isfile(path) and "coverage" not in path and path != __file__:
+    # coverage.py itself runs lines of threading.py.
+    if os.path.isfile(path) and not path.endswith(("/threading.py", "/covered_lines.py")):
         for line in sorted(lines):
             print(f"{path}:{line}")
 

@@ -7,6 +7,7 @@ write blocks.nettrace; or `both` at once. Tracing knows nothing of blocks.
 import dis
 import gc
 import importlib
+import itertools
 import json
 import os
 import sys
@@ -15,8 +16,7 @@ import blockpipe
 
 TOOL = 0
 EVENTS = sys.monitoring.events
-# They mark the edge of a branch, and belong to no block.
-MARKERS = {"NOT_TAKEN", "END_FOR", "POP_ITER"}
+LEAVERS = ("JUMP", "RETURN", "RAISE", "RERAISE")
 
 how, workload = sys.argv[1], importlib.import_module(sys.argv[2])
 seen = {}
@@ -56,19 +56,26 @@ def end():
         recording.stop()
 
 
+def marks_an_edge(before, each):
+    return each.opname in ("NOT_TAKEN", "END_FOR") or (
+        before.opname == "END_FOR" and sys.version_info >= (3, 13)
+    )
+
+
 def describe(code, counts):
+    """For each instruction: its offset, its count, and whether the one before can run into it."""
     instructions = list(dis.get_instructions(code))
-    start = next(each.offset for each in instructions if each.opname == "RESUME")
+    start = next(each.offset for each in instructions if (each.opname, each.arg) == ("RESUME", 0))
     return {
         "file": os.path.basename(code.co_filename),
         "name": code.co_qualname,
         "line": code.co_firstlineno,
         "in_flight": in_flight.count(id(code)),
-        "counts": [[0, counts.get(0, 0)]]
+        "counts": [[0, counts.get(0, 0), 0]]
         + [
-            [each.offset, counts.get(each.offset, 0)]
-            for each in instructions
-            if each.offset > start and each.opname not in MARKERS
+            [each.offset, counts.get(each.offset, 0), int(not before.opname.startswith(LEAVERS))]
+            for before, each in itertools.pairwise(instructions)
+            if each.offset > start and not marks_an_edge(before, each)
         ],
     }
 

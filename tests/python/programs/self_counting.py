@@ -39,11 +39,14 @@ def entered_straight_into_a_loop(left, trip):
 def resumes(trip):
     for _ in range(3):
         hits[2] += 1
+        turns = 0
         yield
         while True:
             hits[3] += 1
             _ = +trip
-            break
+            turns += 1
+            if turns == 2:
+                break
 
 
 def step(trip):
@@ -136,5 +139,6 @@ def by_interrupts():
     end(*started)
 
 
+blockpipe.start()  # its imports would let other threads run
 globals()[sys.argv[1]]()
 print(json.dumps(rounds))
