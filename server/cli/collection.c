@@ -11,6 +11,7 @@
 
 #define TICK_MS 100
 #define TICKS_BETWEEN_DROPS 100
+#define TICKS_OF_PATIENCE 10
 #define TURNS_TO_CLOSE 4
 
 typedef struct {
@@ -34,6 +35,7 @@ struct cli_collection {
     uint64_t start_ns; /* of the first recording, or 0 */
     uint64_t bytes;
     uint64_t ticks;
+    uint64_t stopping_ticks;
     int signal_for_child; /* to send once the recordings have ended */
     bool took_one, stopping, ends_child, done;
 };
@@ -42,15 +44,17 @@ struct cli_collection {
 
 static void finish_if_done(cli_collection *self)
 {
-    if (self->participants.count > 0)
+    bool awaits_orphans = cli_source_awaits_orphans(&self->source);
+    if (self->done || self->participants.count > 0)
         return;
     if (self->source.child_is_running) {
         if (self->signal_for_child != 0)
             cli_source_signal_child(&self->source, self->signal_for_child);
         self->signal_for_child = 0;
-    } else if (self->stopping || self->target->launch ||
-               (self->took_one && !(self->target->listen && self->collector->every_process))) {
-        self->done = true;
+    } else if (self->target->launch) {
+        self->done = self->stopping || !awaits_orphans;
+    } else {
+        self->done = self->stopping || (self->took_one && !self->collector->every_process);
     }
 }
 
@@ -71,11 +75,16 @@ void cli_collection_stop(cli_collection *collection)
     stop_recordings(collection);
 }
 
+static void prepare_for_message(const cli_collection *self)
+{
+    if (self->collector->on_message)
+        self->collector->on_message(self->collector->user);
+}
+
 static void report_failure(cli_collection *self, const bp_error *error)
 {
     self->collector->failed = true;
-    if (self->collector->on_message)
-        self->collector->on_message(self->collector->user);
+    prepare_for_message(self);
     cli_fail("%s", error->message);
 }
 
@@ -86,8 +95,7 @@ static void leave(participant *member)
     cli_recording *recording = &member->recording;
     bp_error error;
     if (member->announced && !collector->failed) {
-        if (collector->on_message)
-            collector->on_message(collector->user);
+        prepare_for_message(self);
         cli_tell_end(self->target, recording->process, recording->builder,
                      uv_hrtime() - member->start_ns, self->stopping);
     }
@@ -226,8 +234,10 @@ static void on_ended(void *user, int status, const bp_error *error)
         fail(member, error);
         return;
     }
-    if (status != 0 && !self->collector->owns_terminal)
+    if (status != 0) {
+        prepare_for_message(self);
         cli_warn("%s", error->message);
+    }
     leave(member);
 }
 
@@ -263,8 +273,16 @@ static void show_progress(const cli_collection *self)
         total.samples += progress.samples;
         total.lost_events += progress.lost_events;
     }
-    cli_tell_progress(&total, uv_hrtime() - self->start_ns, self->participants.count,
-                      self->stopping);
+    cli_tell_progress(&total, uv_hrtime() - self->start_ns, self->participants.count);
+}
+
+static void explain_delay(const cli_collection *self)
+{
+    prepare_for_message(self);
+    if (self->participants.count > 0)
+        cli_note("Waiting for the end of the trace; Ctrl+C keeps what has arrived");
+    else if (self->source.child_is_running)
+        cli_note("Waiting for '%s' to exit", self->target->launch[0]);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -284,7 +302,10 @@ static void on_tick(uv_timer_t *timer)
     }
     if (!collector->owns_terminal && !self->target->launch && cli_enter_was_pressed())
         cli_collection_stop(self);
+    if (self->stopping && ++self->stopping_ticks == TICKS_OF_PATIENCE)
+        explain_delay(self);
     show_progress(self);
+    finish_if_done(self);
 }
 
 static int stream_for_child(const cli_collector *collector, int descriptor)

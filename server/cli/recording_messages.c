@@ -24,17 +24,15 @@ void cli_tell_start(const cli_target *target, const live_identity *process)
         cli_warn(".NET cannot choose what it counts, so --filter has no effect");
 }
 
-void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count,
-                       bool stopping)
+void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count)
 {
     bp_buffer processes = {0};
     if (process_count > 1)
         bp_buffer_printf(&processes, "  %zu processes", process_count);
     uint64_t seconds = elapsed_ns / NS_PER_SECOND;
-    cli_status("%" PRIu64 ":%02" PRIu64 "  %s  %s samples  %s lost%s%s", seconds / 60, seconds % 60,
+    cli_status("%" PRIu64 ":%02" PRIu64 "  %s  %s samples  %s lost%s", seconds / 60, seconds % 60,
                units_size(total->bytes).text, units_count(total->samples).text,
-               units_count(total->lost_events).text, bp_buffer_text(&processes),
-               stopping ? "  finishing; Ctrl+C leaves with what has arrived" : "");
+               units_count(total->lost_events).text, bp_buffer_text(&processes));
     bp_buffer_fini(&processes);
 }
 

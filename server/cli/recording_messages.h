@@ -7,8 +7,7 @@
 #include "server/profile/builder.h"
 
 void cli_tell_start(const cli_target *target, const live_identity *process);
-void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count,
-                       bool stopping);
+void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count);
 
 /* `stopped` means that the recording ended at our request and not with the process. */
 void cli_tell_end(const cli_target *target, const live_identity *process, profile_builder *builder,

@@ -12,6 +12,8 @@
 #include "transport/endpoint.h"
 #include "transport/websocket_listener.h"
 
+#define ORPHAN_PATIENCE_MS 5000
+
 static void on_arrival(void *user, const live_peer *peer)
 {
     cli_source *source = user;
@@ -70,6 +72,7 @@ static void on_child_exit(uv_process_t *child, int64_t status, int signal_number
 {
     cli_source *source = child->data;
     source->child_is_running = false;
+    source->child_exit_ms = uv_now(child->loop);
     source->child_status = signal_number != 0 ? 128 + signal_number : (int)status;
     source->on_child_exit(source->user);
 }
@@ -128,6 +131,12 @@ void cli_source_close(cli_source *source)
     live_hub_destroy(source->hub);
     if (source->child.data)
         uv_close((uv_handle_t *)&source->child, NULL);
+}
+
+bool cli_source_awaits_orphans(const cli_source *source)
+{
+    return source->child.data && live_reap_orphans(&source->child) && !source->child_is_running &&
+           uv_now(source->child.loop) - source->child_exit_ms < ORPHAN_PATIENCE_MS;
 }
 
 void cli_source_signal_child(const cli_source *source, int signal_number)

@@ -21,6 +21,7 @@ typedef struct {
     live_hub *hub;
     bp_listener *listener;
     uv_process_t child;
+    uint64_t child_exit_ms;
 } cli_source;
 
 /* Fill the first group of members and zero the rest. */
@@ -28,6 +29,10 @@ int cli_source_start(cli_source *source, uv_loop_t *loop, bp_error *error);
 
 /* Also after a failed start. The structure must last until the loop has run again. */
 void cli_source_close(cli_source *source);
+
+/* Whether the command has just exited and left processes behind. They may be about to connect, and
+ * .NET would wait for ever if nobody resumed it. Call this regularly. */
+bool cli_source_awaits_orphans(const cli_source *source);
 
 void cli_source_signal_child(const cli_source *source, int signal_number);
 

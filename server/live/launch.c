@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "server/live/procfs.h"
@@ -39,8 +41,11 @@ static void set_count_variables(environment *variables, const live_options *sess
         set_variable(variables, "BLOCKPIPE_COUNTS",
                      live_counts_names[session->counts - LIVE_COUNTS_NONE]);
     bp_buffer filters = {0};
-    for (size_t index = 0; index < session->filter_count; index++)
-        bp_buffer_printf(&filters, "%s%s", index > 0 ? "\n" : "", session->filters[index]);
+    for (size_t index = 0; index < session->filter_count; index++) {
+        bp_buffer_put_text(&filters, index > 0 ? ";" : "");
+        for (const char *glob = session->filters[index]; *glob; glob++)
+            bp_buffer_put_u8(&filters, *glob == ';' ? '?' : (uint8_t)*glob);
+    }
     if (session->filter_count > 0)
         set_variable(variables, "BLOCKPIPE_FILTER", bp_buffer_text(&filters));
     bp_buffer_fini(&filters);
@@ -74,6 +79,7 @@ int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_option
         streams[index] =
             (uv_stdio_container_t){.flags = options->streams[index] < 0 ? UV_IGNORE : UV_INHERIT_FD,
                                    .data.fd = options->streams[index]};
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     int status = uv_spawn(loop, process,
                           &(uv_process_options_t){.exit_cb = options->on_exit,
                                                   .file = options->command[0],
@@ -88,6 +94,19 @@ int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_option
         return bp_fail(error, status, "cannot start '%s': %s; check its name and PATH",
                        options->command[0], uv_strerror(status));
     return 0;
+}
+
+bool live_reap_orphans(const uv_process_t *process)
+{
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0)
+            return false;
+        if (ended.si_pid == 0 ||
+            (ended.si_pid == process->pid && uv_is_active((const uv_handle_t *)process)))
+            return true;
+        waitpid(ended.si_pid, NULL, 0);
+    }
 }
 
 static bool descends_from(uint64_t pid, uint64_t ancestor)

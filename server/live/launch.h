@@ -18,6 +18,10 @@ typedef struct {
 int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_options *options,
                 bp_error *error);
 
+/* The command's orphans become our children. This reaps those that have ended, leaving the command
+ * itself to libuv, and says whether any child is left. */
+bool live_reap_orphans(const uv_process_t *process);
+
 /* Signals a launched process and its descendants, since a wrapper script passes nothing on. */
 void live_signal_tree(const uv_process_t *process, int signal_number);
 

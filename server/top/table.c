@@ -4,7 +4,8 @@
 #include "server/support/units.h"
 
 /* Providers send a snapshot at least once a second while anything runs. */
-#define SNAPSHOT_PATIENCE_NS (2 * NS_PER_SECOND)
+#define SNAPSHOT_PERIOD_NS NS_PER_SECOND
+#define SNAPSHOT_PATIENCE_NS (2 * SNAPSHOT_PERIOD_NS)
 
 void top_table_fini(top_table *table)
 {
@@ -56,7 +57,8 @@ static void forget_latest(top_table *table, bool calls_too)
 
 static void add_function(top_row *row, const profile_function *function)
 {
-    row->counted |= function->counts != PROFILE_COUNTS_NONE;
+    row->counted |= function->calls > 0 || (function->kind == PROFILE_FUNCTION_CODE &&
+                                            function->counts != PROFILE_COUNTS_NONE);
     for (top_figures *figures = row->figures; figures < row->figures + TOP_SPANS; figures++) {
         add_time(&figures->self, &function->self);
         add_time(&figures->total, &function->total);
@@ -69,6 +71,7 @@ void top_table_add(top_table *table, const profile *interval, uint64_t duration_
 {
     uint64_t counted_ns =
         counted_until_ns > table->counted_until ? counted_until_ns - table->counted_until : 0;
+    bool was_idle = table->uncounted_ns > SNAPSHOT_PATIENCE_NS;
     table->counted_until += counted_ns;
     table->uncounted_ns = counted_ns > 0 ? 0 : table->uncounted_ns + duration_ns;
     table->lost_events += interval->lost_events;
@@ -78,6 +81,9 @@ void top_table_add(top_table *table, const profile *interval, uint64_t duration_
         totals->duration_ns += duration_ns;
         totals->counted_ns += counted_ns;
     }
+    uint64_t busy_ns = duration_ns > SNAPSHOT_PERIOD_NS ? duration_ns : SNAPSHOT_PERIOD_NS;
+    if (was_idle && counted_ns > busy_ns)
+        table->totals[TOP_LATEST].counted_ns = busy_ns;
     for (size_t index = 0; index < interval->functions.count; index++) {
         const profile_function *function = &interval->functions.items[index];
         if (function->total.samples > 0 || function->calls > 0)

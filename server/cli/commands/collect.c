@@ -130,7 +130,7 @@ static int check_options(const cli_parser *parser, collect_job *job)
     if (cli_output_choose_format(&job->plan, job->format, &error) != 0)
         return cli_wrong_usage(parser, "%s", error.message);
     live_counts *counts = &job->target.session.counts;
-    if (job->plan.format && job->plan.format->need == EXPORT_NEEDS_COUNTS) {
+    if (job->plan.format && job->plan.format->need != EXPORT_NEEDS_SAMPLES) {
         if (*counts == LIVE_COUNTS_NONE)
             return cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none",
                                    job->plan.format->name);

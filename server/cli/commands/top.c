@@ -78,7 +78,7 @@ static void take_interval(top_job *job, profile_builder *builder)
     uint64_t now_ns = uv_hrtime();
     profile *interval = profile_builder_build(builder);
     top_table_add(&job->table, interval, now_ns - job->interval_start_ns,
-                  job->table.counted_until + now_ns - job->interval_start_ns);
+                  profile_builder_progress(builder).counted_ns);
     profile_destroy(interval);
     profile_builder_start_interval(builder);
     job->interval_start_ns = now_ns;
