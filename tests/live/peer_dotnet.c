@@ -1,0 +1,183 @@
+/* The collector against the real .NET runtime, with dotnet-trace as a second reader. */
+#include <signal.h>
+
+#include "tests/live/programs.h"
+
+#define WORKLOAD "dotnet-workload/Workload.dll"
+#define CRUNCH "Workload.Program.Crunch()"
+#define CLASSIFY "Workload.Program.Classify(int32)"
+#define PRECOMPILED_LATE "System.Numerics.BigInteger.ToString()"
+
+static const char *workload(void)
+{
+    return test_format("dotnet '%s'", test_deps_path(WORKLOAD));
+}
+
+static test_process *start_workload(const char *prefix, const char *name)
+{
+    test_process *process = test_start("%s %s spin %s", prefix, workload(), name);
+    test_wait_for_out(process, "ready");
+    return process;
+}
+
+static const char *as_dotnet_trace_sees_it(const char *stem)
+{
+    test_run_ok("dotnet-trace convert %s.nettrace --format speedscope", stem);
+    return test_read_file(test_format("%s.speedscope.json", stem), NULL);
+}
+
+START_TEST(a_running_process_is_listed_and_recorded)
+{
+    const char *name = unique_name();
+    test_run_ok("mkdir other");
+    start_workload("env TMPDIR=$PWD/other", name);
+    assert_contains(json_text(listed_process(name), "runtime"), ".NET 10.");
+    test_process *collector = start_collect(test_format("--name %s -o out.nettrace", name));
+    wait_until(figure_in("out.nettrace", CRUNCH, "total_samples") >= 20);
+    assert_lacks(finish_collect(collector, SIGINT), "warning");
+    cJSON *report = test_report("out.nettrace");
+    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
+    ck_assert_uint_eq(json_number(report, "lost_events"), 0);
+    assert_contains(test_run_ok("dotnet-trace report out.nettrace topN -n 20 --inclusive"),
+                    "Program.Crunch()");
+}
+END_TEST
+
+START_TEST(a_killed_process_leaves_its_names)
+{
+    test_process *process = start_workload("", "");
+    test_process *collector = start_collect(test_format("-p %d -o out.nettrace", process->pid));
+    wait_until(figure_in("out.nettrace", CRUNCH, "total_samples") >= 20);
+    test_send(process, "go on\n");
+    wait_until(figure_in("out.nettrace", PRECOMPILED_LATE, "total_samples") >= 20);
+    kill(process->pid, SIGKILL);
+    assert_contains(finish_collect(collector, 0), "is cut");
+    ck_assert(!is_complete("out.nettrace"));
+    const char *theirs = as_dotnet_trace_sees_it("out");
+    assert_contains(theirs, CRUNCH);
+    assert_contains(theirs, PRECOMPILED_LATE);
+}
+END_TEST
+
+START_TEST(each_rotated_file_has_its_names)
+{
+    test_process *process = start_workload("", "");
+    test_process *collector =
+        start_collect(test_format("-p %d --rotate 1s -o out.nettrace", process->pid));
+    test_wait_for_err(collector, "Wrote out.0002.nettrace");
+    finish_collect(collector, SIGINT);
+    cJSON *report = test_report("out.0002.nettrace");
+    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
+    ck_assert_uint_eq(json_number(report, "lost_events"), 0);
+    ck_assert_uint_gt(json_number(report_function(report, CRUNCH), "total_samples"), 0);
+    assert_contains(test_run_ok("dotnet-trace report out.0002.nettrace topN -n 20 --inclusive"),
+                    "Program.Crunch()");
+}
+END_TEST
+
+START_TEST(dotnet_trace_reads_a_providers_rotated_file)
+{
+    test_process *worker = start_worker("", "spin");
+    test_process *collector =
+        start_collect(test_format("-p %d --rotate 500ms -o out.nettrace", worker->pid));
+    test_wait_for_err(collector, "Wrote out.0002.nettrace");
+    finish_collect(collector, SIGINT);
+    kill(worker->pid, SIGKILL);
+    assert_contains(as_dotnet_trace_sees_it("out.0002"), "obey");
+}
+END_TEST
+
+START_TEST(a_launched_program_is_counted_exactly)
+{
+    test_result result =
+        test_run("blockpipe collect --counts blocks -o out -- %s count 1000000", workload());
+    ck_assert_int_eq(result.status, 7);
+    ck_assert_str_eq(result.out, "1750000\n");
+    const cJSON *blocks = json_member(report_function(test_report("out"), CLASSIFY), "blocks");
+    static const uint64_t expected[] = {1000000, 250000, 750000};
+    ck_assert_int_eq(cJSON_GetArraySize(blocks), 3);
+    for (int index = 0; index < 3; index++)
+        ck_assert_uint_eq(json_number(cJSON_GetArrayItem(blocks, index), "count"), expected[index]);
+}
+END_TEST
+
+START_TEST(counts_on_attach_are_refused)
+{
+    test_process *process = start_workload("", "");
+    assert_one_line_error(test_run("blockpipe collect -p %d --counts blocks -o out", process->pid),
+                          1, "only at an orderly exit");
+    ck_assert(!test_file_exists("out"));
+}
+END_TEST
+
+START_TEST(a_tree_of_dotnet_and_lua_is_recorded)
+{
+    test_write_file("wrapper", test_format("%s count 4; %s 5; %s count 8", workload(),
+                                           worker_command(), workload()));
+    test_result result = test_run("blockpipe collect -o first -- sh wrapper");
+    ck_assert_int_eq(result.status, 7);
+    ck_assert_str_eq(result.out, "7\nready\ndid 5\n14\n");
+    test_run("blockpipe collect --all --counts calls -o tree.nettrace -- sh wrapper");
+    test_run_ok("blockpipe merge tree.*.nettrace -o merged");
+    ck_assert_uint_eq(figure_in("merged", CLASSIFY, "calls"), 12);
+    ck_assert_uint_eq(figure_in("merged", "work", "calls"), 5);
+}
+END_TEST
+
+START_TEST(a_program_that_outlives_its_wrapper_is_resumed_and_recorded)
+{
+    const char *out = test_run_ok(
+        "blockpipe collect --counts calls -o out -- sh -c \"%s count 4 &\"", workload());
+    ck_assert_str_eq(out, "7\n");
+    ck_assert_uint_eq(figure_in("out", CLASSIFY, "calls"), 4);
+}
+END_TEST
+
+START_TEST(more_providers_bring_their_events)
+{
+    static const char wanted[] = "E\0v\0e\0n\0t\0C\0o\0u\0n\0t\0e\0r\0s";
+    test_process *process = start_workload("", "");
+    test_process *collector = start_collect(
+        test_format("-p %d -o out --buffersize 16 --providers "
+                    "'Microsoft-Windows-DotNETRuntime:0x1:Informational,System.Runtime:0:1:"
+                    "EventCounterIntervalSec=0.1'",
+                    process->pid));
+    size_t size = 0;
+    const char *bytes = NULL;
+    wait_until((bytes = test_read_file("out", &size)) &&
+               memmem(bytes, size, wanted, sizeof wanted));
+    finish_collect(collector, SIGTERM);
+    ck_assert_uint_gt(figure_in("out", CRUNCH, "total_samples"), 0);
+}
+END_TEST
+
+START_TEST(top_names_what_runs)
+{
+    test_process *process = start_workload("", "");
+    test_process *top = test_start("blockpipe top -p %d --refresh 200ms", process->pid);
+    test_wait_for_out(top, "-  " CRUNCH);
+    finish_collect(top, SIGTERM);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    test_require_program("dotnet-trace");
+    test_require_program("blockpipe-lua");
+    test_require(test_file_exists(test_deps_path(WORKLOAD)), "the .NET workload is not built");
+    Suite *suite = suite_create("dotnet");
+    TCase *tests = test_case(suite, "attach");
+    tcase_add_test(tests, a_running_process_is_listed_and_recorded);
+    tcase_add_test(tests, a_killed_process_leaves_its_names);
+    tcase_add_test(tests, counts_on_attach_are_refused);
+    tcase_add_test(tests, more_providers_bring_their_events);
+    tcase_add_test(tests, top_names_what_runs);
+    tests = test_case(suite, "rotate");
+    tcase_add_test(tests, each_rotated_file_has_its_names);
+    tcase_add_test(tests, dotnet_trace_reads_a_providers_rotated_file);
+    tests = test_case(suite, "launch");
+    tcase_add_test(tests, a_launched_program_is_counted_exactly);
+    tcase_add_test(tests, a_tree_of_dotnet_and_lua_is_recorded);
+    tcase_add_test(tests, a_program_that_outlives_its_wrapper_is_resumed_and_recorded);
+    return suite;
+}

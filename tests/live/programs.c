@@ -1,0 +1,64 @@
+#include "tests/live/programs.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+const char *worker_command(void)
+{
+    return test_format("blockpipe-lua '%s'", test_source_path("tests/live/worker.lua"));
+}
+
+test_process *start_worker(const char *prefix, const char *arguments)
+{
+    test_process *worker = test_start("%s %s %s", prefix, worker_command(), arguments);
+    test_wait_for_out(worker, "ready");
+    return worker;
+}
+
+void make_worker_work(test_process *worker, unsigned count)
+{
+    test_send(worker, test_format("%u\n", count));
+    test_wait_for_out(worker, test_format("did %u\n", count));
+}
+
+test_process *start_collect(const char *arguments)
+{
+    test_process *collector = test_start("blockpipe collect %s", arguments);
+    test_wait_for_err(collector, "Recording process");
+    return collector;
+}
+
+const char *finish_collect(test_process *collector, int signal_number)
+{
+    if (signal_number != 0)
+        kill(collector->pid, signal_number);
+    test_result result = test_finish(collector);
+    ck_assert_msg(result.status == 0, "status %d:\n%s", result.status, result.err);
+    return result.err;
+}
+
+uint64_t figure_in(const char *trace, const char *function, const char *key)
+{
+    const cJSON *found = report_find_function(test_report(trace), function);
+    return found && cJSON_IsNumber(json_member(found, key)) ? json_number(found, key) : 0;
+}
+
+bool is_complete(const char *trace)
+{
+    return cJSON_IsTrue(json_member(test_report(trace), "complete"));
+}
+
+const char *unique_name(void)
+{
+    return test_format("live-test-%d-%" PRIu64, (int)getpid(), test_now_ms());
+}
+
+cJSON *listed_process(const char *text)
+{
+    const cJSON *listing = test_json(test_run_ok("blockpipe ps --json"));
+    for (cJSON *entry = listing->child; entry; entry = entry->next)
+        if (strstr(json_text(entry, "command"), text))
+            return entry;
+    return NULL;
+}
