@@ -164,24 +164,26 @@ function fillOf(layout, node, dark) {
     return `hsl(${gain > 0 ? 4 : 215} ${(dark ? 65 : 90) * strength}% ${lightness}%)`;
   }
   if (node === 0 || name === "?" || /^\[.*\]$/.test(name)) return dark ? "#39414c" : "#dde1e7";
-  const hue = 4 + 36 * scatter(module) + 14 * scatter(name);
+  const hue = 2 + 26 * scatter(module) + 22 * scatter(name);
   const shade = 9 * scatter(`${name}!`);
   return dark ? `hsl(${hue} 58% ${27 + shade}%)` : `hsl(${hue} 92% ${69 + shade}%)`;
 }
 
-/** The text, cut to fit. @param {CanvasRenderingContext2D} context @param {string} text
- * @param {number} room */
-function fit(context, text, room) {
-  const needed = context.measureText(text).width;
-  if (needed <= room) return text;
-  // The end of a dotted name says more than its namespace, and its parameters say least.
-  const characters = [...text.replace(/(?<=\w)\(.*/, "")];
-  const kept = Math.floor((room / needed) * [...text].length) - 1;
-  if (kept >= characters.length) return characters.join("");
-  if (kept < 2) return "";
-  return characters.includes(".")
-    ? `…${characters.slice(-kept).join("")}`
-    : `${characters.slice(0, kept).join("")}…`;
+/**
+ * A name, cut to fit. Its parameters go first, then its namespaces, and only then its end.
+ * @param {CanvasRenderingContext2D} context @param {string} name @param {number} room
+ */
+function fit(context, name, room) {
+  /** @param {string} text */
+  const excess = (text) => context.measureText(text).width / room;
+  if (excess(name) <= 1) return name;
+  const parts = name.replace(/(?<=\w)\(.*/, "").split(/(?<=[\w\]])\.(?![^[]*\])/);
+  while (parts.length > 1 && excess(parts.join(".")) > 1) parts.shift();
+  const text = parts.join(".");
+  if (excess(text) <= 1) return text;
+  const characters = [...text];
+  const kept = Math.floor(characters.length / excess(`${text}…`));
+  return kept < 2 ? "" : `${characters.slice(0, kept).join("")}…`;
 }
 
 export class FlameGraph {
