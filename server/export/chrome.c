@@ -66,24 +66,32 @@ static void write_names(chrome_writer *writer)
     bp_buffer_fini(&name);
 }
 
-/* An end repeats all that its beginning said, since speedscope pairs them by that. */
-static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread, uint32_t label)
+static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread, uint32_t label,
+                       uint64_t time_ns)
 {
     json_writer *json = &writer->json;
     const profile_thread *owner = &writer->source->threads.items[thread];
     const export_label *named = &writer->labels.list.items[label];
     begin_event(json, phase, named->text, owner->pid, owner->id);
-    json_put_thousandths(json, "ts", writer->tracks[thread].end_ns);
+    json_put_thousandths(json, "ts", time_ns);
     if (named->module[0])
         json_put_text(json, "cat", named->module);
     end_event(json);
 }
 
-static void close_slices(chrome_writer *writer, uint32_t thread, size_t kept)
+/* `next` is the label that begins at the same moment, or PROFILE_NONE. speedscope takes an end and
+ * a beginning with one name and time for an empty slice, so such an end comes a nanosecond early.
+ */
+static void close_slices(chrome_writer *writer, uint32_t thread, size_t kept, uint32_t next)
 {
-    profile_indexes *open = &writer->tracks[thread].open;
-    while (open->count > kept)
-        write_edge(writer, "E", thread, open->items[--open->count]);
+    chrome_track *track = &writer->tracks[thread];
+    size_t early = kept;
+    while (early < track->open.count && track->open.items[early] != next)
+        early++;
+    while (track->open.count > kept) {
+        size_t level = --track->open.count;
+        write_edge(writer, "E", thread, track->open.items[level], track->end_ns - (level >= early));
+    }
 }
 
 static void add_sample(void *user, const trace_sample *sample)
@@ -101,12 +109,14 @@ static void add_sample(void *user, const trace_sample *sample)
         while (shared < track->open.count && shared < path->count &&
                track->open.items[shared] == path->items[shared])
             shared++;
-    close_slices(writer, stack->thread, shared);
+    close_slices(writer, stack->thread, shared,
+                 shared < path->count && sample->time_ns <= track->end_ns ? path->items[shared]
+                                                                          : PROFILE_NONE);
     if (sample->time_ns > track->end_ns)
         track->end_ns = sample->time_ns;
     for (size_t level = shared; level < path->count; level++) {
         *bp_array_push(&track->open) = path->items[level];
-        write_edge(writer, "B", stack->thread, path->items[level]);
+        write_edge(writer, "B", stack->thread, path->items[level], track->end_ns);
     }
     track->coroutine = sample->coroutine;
     track->end_ns += sample->weight_ns;
@@ -165,7 +175,7 @@ int export_chrome(const export_request *request, FILE *stream, bp_error *error)
     write_names(&writer);
     int result = trace_file_replay(request->trace, add_sample, &writer, error);
     for (uint32_t thread = 0; thread < source->threads.count; thread++) {
-        close_slices(&writer, thread, 0);
+        close_slices(&writer, thread, 0, PROFILE_NONE);
         bp_array_fini(&writer.tracks[thread].open);
     }
     write_marked_frames(&writer);

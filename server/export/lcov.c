@@ -148,13 +148,19 @@ static module_version find_source(const export_request *request, const char *rec
                             .has_rivals = ambiguous};
 }
 
+/* Code that was loaded from a string has a label in place of an absolute path. */
+static bool names_a_file(const char *path)
+{
+    return path[0] == '/' || (path[0] && path[1] == ':');
+}
+
 static bool write_file(const export_request *request, FILE *stream, module_version version,
                        const covered_function *covered, size_t count)
 {
     const char *own_source = covered->function->source_path;
     if (!own_source && version.state == VERSION_MISSING &&
-        request->profile->modules.items[covered->place.module].source_hash == 0)
-        return false; /* code that was loaded from a string */
+        !names_a_file(request->profile->modules.items[covered->place.module].path))
+        return false;
     if (own_source)
         version = find_source(request, own_source, version);
     bool accepted = accept_file(request, &version);

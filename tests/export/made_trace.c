@@ -146,7 +146,10 @@ void make_trace(const char *path, const made_trace *content)
 {
     bp_writer writer;
     bp_writer_init(&writer, NULL,
-                   &(bp_writer_header){1700000000000, 0, 1000000000, 42, 1, SAMPLE_NS});
+                   &(bp_writer_header){.start_unix_ms = 1700000000000,
+                                       .ticks_per_second = 1000000000,
+                                       .pid = 42,
+                                       .sampling_interval_ns = SAMPLE_NS});
     bp_write_process_info(&writer, 1, "made </title><script>window.broken=1</script>\x1b[2J", "",
                           "");
     if (!content->like_dotnet)

@@ -27,6 +27,17 @@ START_TEST(speedscope_has_the_reports_totals)
 }
 END_TEST
 
+START_TEST(speedscope_takes_a_callee_that_becomes_its_callers_sibling)
+{
+    static const made_function functions[] = {
+        {"main", .line = 1}, {"outer", .line = 2}, {"inner", .line = 3}};
+    static const made_samples samples[] = {
+        {"0 1 2", .count = 3}, {"0 2 1", .count = 5}, {"0 1", .count = 7}};
+    make_trace("in.nettrace", &(made_trace){MADE_FUNCTIONS(functions), MADE_SAMPLES(samples)});
+    assert_speedscope_agrees("in.nettrace");
+}
+END_TEST
+
 START_TEST(pprof_shows_threads_states_and_losses)
 {
     write_trace(HOSTILE);
@@ -34,7 +45,7 @@ START_TEST(pprof_shows_threads_states_and_losses)
     assert_contains(test_run_ok("go tool pprof -comments time.pb.gz"), "3 events lost");
     assert_contains(test_run_ok("go tool pprof -top -tagfocus=state=waiting time.pb.gz"),
                     "accounting for 13ms");
-    assert_contains(test_run_ok("go tool pprof -top -tagfocus='thread=101' time.pb.gz"),
+    assert_contains(test_run_ok("go tool pprof -top -tagfocus='thread=Thread..0[1]' time.pb.gz"),
                     "accounting for 49ms");
 }
 END_TEST
@@ -101,6 +112,7 @@ Suite *test_suite(void)
     TCase *stacks = test_case(suite, "stacks");
     tcase_add_loop_test(stacks, pprof_has_the_reports_totals, 0, TRACE_COUNT);
     tcase_add_loop_test(stacks, speedscope_has_the_reports_totals, 0, TRACE_COUNT);
+    tcase_add_test(stacks, speedscope_takes_a_callee_that_becomes_its_callers_sibling);
     tcase_add_test(stacks, pprof_shows_threads_states_and_losses);
     TCase *counts = test_case(suite, "counts");
     tcase_add_test(counts, pprof_has_every_execution);
