@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "base/text.h"
 #include "server/export/versions.h"
 #include "server/export/writers.h"
 #include "server/support/display.h"
@@ -120,16 +121,25 @@ static void write_lines(FILE *stream, const covered_function *covered, size_t co
     bp_array_fini(&all);
 }
 
+static bool has_control_character(const char *text)
+{
+    for (bp_cursor cursor = bp_cursor_over(text, strlen(text)); cursor.left > 0;)
+        if (display_is_control(bp_utf8_next(&cursor)))
+            return true;
+    return false;
+}
+
 /* Warns of what is wrong with a file, and tells whether to write it all the same. */
 static bool accept_file(const export_request *request, const module_version *version)
 {
     const char *path = version->path;
     bool ambiguous = version->has_rivals && version->state != VERSION_PRESENT;
-    bool unwritable = strpbrk(path, "\r\n") != NULL;
+    bool unwritable = has_control_character(path);
     if (ambiguous)
         export_warn(request, "left out a version of %s, since the present file matches none", path);
     else if (unwritable)
-        export_warn(request, "left out %s, since lcov cannot hold a line break in a path", path);
+        export_warn(request, "left out %s, since lcov cannot escape the characters of its path",
+                    path);
     else if (version->state == VERSION_CHANGED)
         export_warn(request, "%s has changed since the recording, so its lines may be off", path);
     else if (version->state == VERSION_MISSING)

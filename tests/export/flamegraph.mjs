@@ -77,7 +77,9 @@ async function followsTheColourScheme() {
   await open("hostile");
   const light = await colour(1);
   await page.emulateMedia({ colorScheme: "dark" });
-  while ((await colour(1))[0] === light[0]) await page.evaluate(() => new Promise(requestAnimationFrame));
+  for (let frames = 0; frames < 1000 && (await colour(1))[0] === light[0]; frames++) {
+    await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(resolve)));
+  }
   assert.ok(light[1] > 140 && (await colour(1))[1] < 130);
   await page.emulateMedia({ colorScheme: "light" });
 }
