@@ -79,7 +79,7 @@ static bp_function *add_function(host_assembly *assembly, uint32_t token, bp_fun
     return function;
 }
 
-bp_function *assembly_function(host_assembly *assembly, uint32_t token, bool is_native)
+bp_function *assembly_function(host_assembly *assembly, uint32_t token)
 {
     bp_function *function = bp_map_find_pointer(&assembly->functions, token);
     if (function)
@@ -88,12 +88,25 @@ bp_function *assembly_function(host_assembly *assembly, uint32_t token, bool is_
         .size = sizeof info,
         .token = assembly->copy.image ? 0 : token, /* a copy's tokens are its own */
         .code_size = 1,
-        .flags = is_native ? BP_FUNCTION_NATIVE : BP_FUNCTION_UNCOUNTED,
+        .flags = BP_FUNCTION_UNCOUNTED,
     };
     method_names names;
     method_names_init(&names, assembly->image, token);
     function = add_function(assembly, token, info, &names);
     method_names_fini(&names);
+    return function;
+}
+
+bp_function *assembly_native_function(host_assembly *assembly, uint32_t owner, const char *name)
+{
+    bp_buffer full_name = {0};
+    type_name_put(&full_name, assembly->image, owner);
+    bp_buffer_printf(&full_name, ".%s", name);
+    bp_function_info info = {
+        .size = sizeof info, .name = bp_buffer_text(&full_name), .flags = BP_FUNCTION_NATIVE};
+    bp_function *function = NULL;
+    bp_function_register(assembly->module, &info, &function);
+    bp_buffer_fini(&full_name);
     return function;
 }
 

@@ -24,7 +24,8 @@ bool assembly_add_probed(mono_host *host, MonoImage *image, uint64_t original_ha
                          const probed_copy *copy, bp_buffer *copy_bytes);
 
 /* One that has no probes is registered as uncounted. NULL on failure. */
-bp_function *assembly_function(host_assembly *assembly, uint32_t token, bool is_native);
+bp_function *assembly_function(host_assembly *assembly, uint32_t token);
+bp_function *assembly_native_function(host_assembly *assembly, uint32_t owner, const char *name);
 
 /* `info` needs only its element type and arguments. NULL on failure. */
 const bp_dotnet_type *assembly_type(host_assembly *assembly, uint32_t token,

@@ -1,6 +1,7 @@
 #include "hosts/mono/events.h"
 
 #include <mono/metadata/class.h>
+#include <mono/metadata/debug-helpers.h>
 #include <mono/metadata/loader.h>
 #include <mono/metadata/object.h>
 #include <mono/metadata/tokentype.h>
@@ -14,22 +15,41 @@ static void on_runtime_initialized(mono_host *host)
 {
     if (host->settings.counts != BP_COUNTS_NONE)
         loader_start(host);
+    pthread_mutex_lock(&host->lock);
+    host->is_loaded = true;
+    pthread_mutex_unlock(&host->lock);
+}
+
+/* An internal call or a P/Invoke runs as a wrapper, which only its printed name gives away. */
+static bool is_native_call(MonoMethod *wrapper)
+{
+    static const char prefix[] = "(wrapper managed-to-native)";
+    char *name = mono_method_full_name(wrapper, false);
+    bool is_native = strncmp(name, prefix, strlen(prefix)) == 0;
+    mono_free(name);
+    return is_native;
 }
 
 static void on_compiled(mono_host *host, MonoMethod *method, MonoJitInfo *code)
 {
     (void)code;
+    bool has_stacks = !host->settings.no_samples;
     uint32_t token = mono_method_get_token(method);
-    MonoImage *image = mono_class_get_image(mono_method_get_class(method));
-    bool is_native = method_is_native(method);
+    bool is_defined = mono_metadata_token_code(token) == MONO_TOKEN_METHOD_DEF;
+    bool is_native = has_stacks && !is_defined && is_native_call(method);
+    MonoClass *owner = mono_method_get_class(method);
+    MonoImage *image = mono_class_get_image(owner);
+    uint32_t owner_token = mono_class_get_type_token(owner);
+    const char *name = mono_method_get_name(method);
+
     pthread_mutex_lock(&host->lock);
-    host_assembly *assembly =
-        mono_metadata_token_code(token) == MONO_TOKEN_METHOD_DEF ? assembly_of(host, image) : NULL;
-    bool is_probed = assembly && assembly->copy.image;
+    host_assembly *assembly = is_defined || is_native ? assembly_of(host, image) : NULL;
+    bool is_probed = is_defined && assembly && assembly->copy.image;
     bp_function *function = NULL;
-    if (is_probed || (assembly && !host->settings.no_samples))
-        function = assembly_function(assembly, token, is_native);
-    if (!host->settings.no_samples)
+    if (assembly && (is_probed || has_stacks))
+        function = is_native ? assembly_native_function(assembly, owner_token, name)
+                             : assembly_function(assembly, token);
+    if (has_stacks)
         stacks_add_method(host, method, function, function && is_native);
     pthread_mutex_unlock(&host->lock);
     if (is_probed && function)

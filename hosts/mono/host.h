@@ -28,6 +28,7 @@ typedef struct _MonoProfiler {
     /* Whoever holds this is the provider's "VM thread". It guards all that follows. Under it, call
      * nothing of Mono's that can block or wait for the collector. */
     pthread_mutex_t lock;
+    bool is_loaded; /* the probed copies are ready; until then time is not the program's */
     char *program_folder;
     bp_intern offered_paths; /* of the assemblies that were considered for probes */
     bp_map assemblies;       /* by MonoImage */

@@ -46,17 +46,11 @@ static const char *string_cell(MonoImage *image, uint32_t token, unsigned column
 }
 
 /* TypeRef has its name and namespace in the same columns as TypeDef. */
-static void put_type_name(bp_buffer *text, MonoImage *image, uint32_t token, unsigned depth)
+static void put_own_name(bp_buffer *text, MonoImage *image, uint32_t token)
 {
     uint32_t table = mono_metadata_token_code(token);
-    if (depth == MAX_DEPTH || (table != MONO_TOKEN_TYPE_DEF && table != MONO_TOKEN_TYPE_REF))
+    if (table != MONO_TOKEN_TYPE_DEF && table != MONO_TOKEN_TYPE_REF)
         return;
-    uint32_t enclosing =
-        table == MONO_TOKEN_TYPE_DEF ? mono_metadata_nested_in_typedef(image, token) : 0;
-    if (enclosing != 0) {
-        put_type_name(text, image, enclosing, depth + 1);
-        bp_buffer_put_u8(text, '+');
-    }
     const char *space = string_cell(image, token, MONO_TYPEDEF_NAMESPACE);
     bp_buffer_put_text(text, space);
     bp_buffer_put_text(text, space[0] != '\0' ? "." : "");
@@ -65,14 +59,22 @@ static void put_type_name(bp_buffer *text, MonoImage *image, uint32_t token, uns
 
 void type_name_put(bp_buffer *text, MonoImage *image, uint32_t token)
 {
-    put_type_name(text, image, token, 0);
+    uint32_t chain[MAX_DEPTH];
+    size_t depth = 0;
+    for (; mono_metadata_token_code(token) == MONO_TOKEN_TYPE_DEF && depth < MAX_DEPTH;
+         token = mono_metadata_nested_in_typedef(image, token))
+        chain[depth++] = token;
+    while (depth-- > 0) {
+        put_own_name(text, image, chain[depth]);
+        bp_buffer_put_text(text, depth > 0 ? "+" : "");
+    }
 }
 
 bool type_is_struct(MonoImage *image, uint32_t type_def_token)
 {
     uint32_t base = mono_metadata_token_from_dor(cell(image, type_def_token, MONO_TYPEDEF_EXTENDS));
     bp_buffer name = {0};
-    type_name_put(&name, image, base);
+    put_own_name(&name, image, base);
     bool is_struct = strcmp(bp_buffer_text(&name), "System.ValueType") == 0;
     bp_buffer_fini(&name);
     return is_struct;
@@ -87,8 +89,7 @@ static uint32_t read_number(signature_reader *reader)
 static void read_named_type(signature_reader *reader, const char *kind)
 {
     bp_buffer_put_text(reader->text, kind);
-    put_type_name(reader->text, reader->image, mono_metadata_token_from_dor(read_number(reader)),
-                  MAX_DEPTH - 1);
+    put_own_name(reader->text, reader->image, mono_metadata_token_from_dor(read_number(reader)));
 }
 
 static void read_type(signature_reader *reader, unsigned depth);

@@ -17,7 +17,7 @@ typedef struct {
 void method_names_init(method_names *names, MonoImage *image, uint32_t method_token);
 void method_names_fini(method_names *names);
 
-/* Appends "Ns.Outer+Inner" for a TypeDef or a TypeRef. */
+/* Appends "Ns.Outer+Inner" for a TypeDef. */
 void type_name_put(bp_buffer *text, MonoImage *image, uint32_t token);
 
 bool type_is_struct(MonoImage *image, uint32_t type_def_token);

@@ -38,12 +38,12 @@ static void add_word(word_list *list, const char *word)
     *bp_array_push(list) = bp_copy_string(NULL, word);
 }
 
-static void read_filter_lines(const char *lines, launch_settings *settings)
+static void read_filter_list(const char *list, launch_settings *settings)
 {
-    char *copy = bp_copy_string(NULL, lines);
-    for (char *rest = copy, *line; (line = strsep(&rest, ";\n"));) {
-        if (line[0] != '\0')
-            add_word(&settings->filters, line);
+    char *copy = bp_copy_string(NULL, list);
+    for (char *rest = copy, *glob; (glob = strsep(&rest, ";"));) {
+        if (glob[0] != '\0')
+            add_word(&settings->filters, glob);
     }
     bp_free(NULL, copy);
 }
@@ -117,7 +117,7 @@ int settings_read(int argument_count, char **arguments, launch_settings *setting
         return next;
     const char *filters = getenv("BLOCKPIPE_FILTER");
     if (filters && settings->filters.count == 0)
-        read_filter_lines(filters, settings);
+        read_filter_list(filters, settings);
     settings->program = next < argument_count ? arguments[next] : NULL;
     while (next < argument_count)
         add_word(&settings->mono_arguments, arguments[next++]);

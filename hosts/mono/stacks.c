@@ -1,13 +1,13 @@
 #include "hosts/mono/stacks.h"
 
-#include <mono/metadata/attrdefs.h>
-#include <mono/metadata/class.h>
-#include <mono/metadata/loader.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 #define LAST_OFFSET UINT32_MAX /* the provider takes it for the last that a function has */
 #define NATIVE_MARK 1U         /* in the lowest bit of a function's address */
+
+/* Two callbacks from one interpreter frame are closer than this on the machine's stack. */
+#define SAME_FRAME_BYTES 96
 
 /* The thread writes its frames without a lock. The reader uses them only as keys, so the worst
  * that a race can do is to put a method under its predecessor's caller in one sample. */
@@ -18,7 +18,9 @@ typedef struct thread_stack {
     unsigned first_period;
     atomic_uint period; /* the one that the frames are of */
     atomic_uint depth;
+    unsigned thrown_depth; /* how many of the frames an exception has been thrown over */
     MonoMethod *_Atomic frames[STACK_MAX_DEPTH];
+    uintptr_t addresses[STACK_MAX_DEPTH]; /* where the machine's stack stood at each entry */
 } thread_stack;
 
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
@@ -39,39 +41,57 @@ static void on_enter(mono_host *host, MonoMethod *method, MonoProfilerCallContex
         STORE(stack->period, LOAD(current_period));
     }
     unsigned depth = LOAD(stack->depth);
-    if (depth < STACK_MAX_DEPTH)
-        STORE(stack->frames[depth], method);
+    if (depth == STACK_MAX_DEPTH)
+        return;
+    STORE(stack->frames[depth], method);
+    stack->addresses[depth] = (uintptr_t)__builtin_frame_address(0);
     atomic_store_explicit(&stack->depth, depth + 1, memory_order_release);
 }
 
-/* Frames above the method's are ones whose end Mono did not report. */
-static void leave(MonoMethod *method)
+/* While it handles an exception, Mono reports the end of a filter or a finally clause as the end of
+ * its method, and the end of an unwound frame twice. The false reports come from far up the
+ * machine's stack. So does the true one of a method that used stackalloc, which is therefore
+ * believed where no exception is involved. */
+static void leave(MonoMethod *method, uintptr_t address)
 {
     thread_stack *stack = own_stack;
-    for (unsigned depth = stack ? LOAD(stack->depth) : 0; depth-- > 0;) {
-        if (depth >= STACK_MAX_DEPTH || LOAD(stack->frames[depth]) == method) {
-            STORE(stack->depth, depth);
-            return;
-        }
-    }
+    if (!stack)
+        return;
+    unsigned depth = LOAD(stack->depth);
+    while (depth > 0 && stack->addresses[depth - 1] + SAME_FRAME_BYTES < address)
+        depth--;
+    bool is_plain = depth > stack->thrown_depth && depth < STACK_MAX_DEPTH;
+    if (depth > 0 && LOAD(stack->frames[depth - 1]) == method &&
+        (is_plain || stack->addresses[depth - 1] < address + SAME_FRAME_BYTES))
+        depth--;
+    if (depth < stack->thrown_depth)
+        stack->thrown_depth = depth;
+    STORE(stack->depth, depth);
 }
 
 static void on_leave(mono_host *host, MonoMethod *method, MonoProfilerCallContext *context)
 {
     (void)host, (void)context;
-    leave(method);
+    leave(method, (uintptr_t)__builtin_frame_address(0));
 }
 
 static void on_exception_leave(mono_host *host, MonoMethod *method, MonoObject *exception)
 {
     (void)host, (void)exception;
-    leave(method);
+    leave(method, (uintptr_t)__builtin_frame_address(0));
 }
 
 static void on_tail_call(mono_host *host, MonoMethod *method, MonoMethod *target)
 {
     (void)host, (void)target;
-    leave(method);
+    leave(method, (uintptr_t)__builtin_frame_address(0));
+}
+
+static void on_throw(mono_host *host, MonoObject *exception)
+{
+    (void)host, (void)exception;
+    if (own_stack)
+        own_stack->thrown_depth = LOAD(own_stack->depth);
 }
 
 /* Mono asks once for each method, so the hooks must be there before any session is. */
@@ -99,6 +119,7 @@ void stacks_install(mono_host *host)
         host->runtime_frame = add_label(module, "[mono]");
         host->earlier_frames = add_label(module, "[entered earlier]");
     }
+    mono_profiler_set_exception_throw_callback(host->profiler, on_throw);
     mono_profiler_set_call_instrumentation_filter_callback(host->profiler, choose_hooks);
 }
 
@@ -115,14 +136,6 @@ void stacks_switch(mono_host *host, bool wanted)
     mono_profiler_set_method_enter_callback(profiler, wanted ? on_enter : NULL);
 }
 
-bool method_is_native(MonoMethod *method)
-{
-    uint32_t implementation = 0;
-    uint32_t flags = mono_method_get_flags(method, &implementation);
-    return (flags & MONO_METHOD_ATTR_PINVOKE_IMPL) ||
-           (implementation & MONO_METHOD_IMPL_ATTR_INTERNAL_CALL);
-}
-
 void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *function, bool is_native)
 {
     *bp_map_insert(&host->functions, (uintptr_t)method) =
@@ -132,9 +145,7 @@ void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *functio
 static unsigned depth_of(thread_stack *stack)
 {
     unsigned depth = atomic_load_explicit(&stack->depth, memory_order_acquire);
-    if (LOAD(stack->period) != LOAD(current_period))
-        return 0;
-    return depth < STACK_MAX_DEPTH ? depth : STACK_MAX_DEPTH;
+    return LOAD(stack->period) == LOAD(current_period) ? depth : 0;
 }
 
 static void walk(void *user, bp_stack *sample)
@@ -168,7 +179,7 @@ static void walk(void *user, bp_stack *sample)
 
 void stacks_adopt_threads(mono_host *host)
 {
-    for (size_t i = 0; i < host->stacks.count; i++) {
+    for (size_t i = 0; host->is_loaded && i < host->stacks.count; i++) {
         thread_stack *stack = host->stacks.items[i];
         bool is_main = stack->thread_id == getpid();
         if (stack->sampler || (!is_main && depth_of(stack) == 0))

@@ -20,9 +20,6 @@ void stacks_switch(mono_host *host, bool wanted);
 /* Gives a sampler to each thread that has entered a method since the last call. */
 void stacks_adopt_threads(mono_host *host);
 
-/* Whether the method is native code: an internal call or a P/Invoke. */
-bool method_is_native(MonoMethod *method);
-
 /* Says which function a frame of the method is. */
 void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *function, bool is_native);
 

@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/text.h"
+
+#define SHORTENED_NAME_BYTES 1000
 
 bool pgo_function_ran(const profile_function *function)
 {
@@ -14,6 +17,14 @@ bool pgo_function_ran(const profile_function *function)
         return false;
     return function->edges.count > 0 ||
            (function->counts != PROFILE_COUNTS_NONE && profile_function_executions(function) > 0);
+}
+
+bool pgo_file_has_method(const pgo_file *file, const profile_function *function)
+{
+    const char *name = pgo_assembly_string(&file->assembly, function->token, PGO_METHOD_NAME);
+    /* A trace holds only valid UTF-8 of a limited length, which an obfuscated name need not be. */
+    return name && (strstr(function->name, name) || !bp_utf8_is_valid(name, strlen(name)) ||
+                    strlen(function->name) >= SHORTENED_NAME_BYTES);
 }
 
 void pgo_warn(const pgo_options *options, const char *format, ...)
@@ -130,6 +141,20 @@ static bool is_same_build(const profile_module *module, const pgo_file *file)
     return has_name_of(module, file);
 }
 
+/* Without the loader's keyword a trace has tokens and names, but no modules. */
+static bool is_unnamed_module_of(const profile *source, size_t module, const pgo_file *file)
+{
+    if (source->modules.items[module].path[0] != '\0')
+        return false;
+    for (size_t i = 0; i < source->functions.count; i++) {
+        const profile_function *function = &source->functions.items[i];
+        if (function->module == module && pgo_function_ran(function) &&
+            !pgo_file_has_method(file, function))
+            return false;
+    }
+    return true;
+}
+
 static int export_file(pgo_modules *modules, const char *path, bp_error *error)
 {
     const pgo_file *file = NULL;
@@ -141,7 +166,8 @@ static int export_file(pgo_modules *modules, const char *path, bp_error *error)
     size_t other_builds = 0;
     for (size_t i = 0; i < source->modules.count; i++) {
         pgo_module *module = &modules->items[i];
-        if (is_same_build(&source->modules.items[i], file)) {
+        if (is_same_build(&source->modules.items[i], file) ||
+            (module->has_counts && is_unnamed_module_of(source, i, file))) {
             module->file = module->file ? module->file : file;
             module->exported = module->searched = true;
             matches++;

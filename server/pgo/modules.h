@@ -47,6 +47,9 @@ char *pgo_module_assembly_name(const profile_module *module);
 /* Whether the function is a .NET method that was counted and ran. */
 bool pgo_function_ran(const profile_function *function);
 
+/* Whether the file has a method of the function's token and name. */
+bool pgo_file_has_method(const pgo_file *file, const profile_function *function);
+
 void pgo_warn(const pgo_options *options, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

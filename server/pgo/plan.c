@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "base/text.h"
-
 const char *pgo_method_name(const pgo_method *method)
 {
     return pgo_assembly_string(&method->file->assembly, method->function->token, PGO_METHOD_NAME);
@@ -88,9 +86,7 @@ static void gather_methods(pgo_plan *plan, const profile *source)
 
 static bool matches_code(const pgo_method *method)
 {
-    const char *name = pgo_method_name(method);
-    /* A trace holds only valid UTF-8, which an obfuscated name need not be. */
-    if (!name || (bp_utf8_is_valid(name, strlen(name)) && !strstr(method->function->name, name)))
+    if (!pgo_file_has_method(method->file, method->function))
         return false;
     for (size_t i = 0; i < method->counts.count; i++) {
         const bp_pgo_count *count = &method->counts.items[i];
