@@ -105,7 +105,9 @@ static int start(web_server *server, choice chosen, const live_options *options,
 
 web_recording *web_attach(web_call *call, live_counts default_counts)
 {
-    live_options options = {.counts = default_counts};
+    live_options options = call->server->options.session;
+    if (default_counts != LIVE_COUNTS_DEFAULT)
+        options.counts = default_counts;
     web_recording *recording = NULL;
     choice chosen;
     bp_error error;
@@ -154,7 +156,7 @@ void web_on_arrival(void *server, const live_peer *peer)
     web_server *self = server;
     web_recording *recording;
     if (!self->options.auto_attach ||
-        start(self, choose_peer(peer), &(live_options){0}, &recording, NULL) < 0 ||
+        start(self, choose_peer(peer), &self->options.session, &recording, NULL) < 0 ||
         web_list_recording(self, recording, NULL) < 0)
         live_resume(peer->target);
 }

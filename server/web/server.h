@@ -15,6 +15,7 @@ typedef struct {
     const char *address; /* HOST:PORT */
     bp_http_options http;
     source_paths sources;    /* always taken as confined */
+    live_options session;    /* for recordings that do not choose their own */
     bool auto_attach;        /* record every provider from the moment that it connects */
     uint64_t max_size_bytes; /* of one recording */
 } web_options;

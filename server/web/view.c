@@ -73,6 +73,7 @@ static void put_row(json_writer *json, const profile *source, const row *item)
     json_put_measured(json, "total_ns", source->sampled, function->total.ns);
     json_put_measured(json, "calls", function->counts >= PROFILE_COUNTS_CALLS, function->calls);
     json_put_measured(json, "blocks", function->counts == PROFILE_COUNTS_BLOCKS, item->executions);
+    json_put_bool(json, "has_source", function->line > 0 || function->lines.count > 0);
     json_put_bool(json, "approximate", function->approximate);
     json_end_object(json);
 }

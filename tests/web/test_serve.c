@@ -187,12 +187,15 @@ END_TEST
 
 START_TEST(a_recording_stops_at_its_size_limit)
 {
-    served server = serve_start("--max-size 4K");
+    served server = serve_start("--max-size 4K --counts calls");
     test_process *worker = worker_start("");
     serve_json(&server, test_format("POST /api/attach?pid=%d&interval=100us", worker->pid));
     test_send(worker, "spin 100\n");
     serve_wait_for_state(&server, 1, "finished");
     assert_contains(json_text(serve_recording(&server, 1), "message"), "--max-size");
+    cJSON *view = serve_json(&server, "GET /api/view?recording=1");
+    ck_assert(cJSON_IsNumber(json_member(view, "calls")) &&
+              cJSON_IsNull(json_member(view, "blocks")));
     ck_assert_uint_le(json_number(serve_recording(&server, 1), "bytes"), 2 * 4096 + 1);
     ck_assert_int_eq(client_receive(serve_send(&server, "POST /api/open", NULL, 5000)).status, 413);
     serve_stop(&server);

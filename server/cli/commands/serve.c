@@ -17,6 +17,7 @@ static const int stop_signals[] = {SIGINT, SIGTERM};
 typedef struct {
     const char *bind;
     uint64_t port;
+    int counts;
     cli_guard guard;
     cli_sources sources;
     web_options options;
@@ -37,6 +38,11 @@ static void add_options(cli_parser *parser, serve_state *self)
     cli_add(parser, (cli_option){"max-size", .value_name = "SIZE",
                                  .size_bytes = &self->options.max_size_bytes, .least = 1024,
                                  .help = "stop a recording at this size (default 1G)"});
+    cli_add(parser, (cli_option){"interval", 0, "TIME", "time between samples (default: 1ms)",
+                                 .duration_ns = &self->options.session.interval_ns, .least = 1});
+    cli_add(parser,
+            (cli_option){"counts", 0, "MODE", "none, calls or blocks (default: the host's choice)",
+                         .choice = &self->counts, .choices = live_counts_names});
     cli_add_sources(parser, &self->sources);
     cli_add_guard(parser, &self->guard);
 }
@@ -125,6 +131,7 @@ static int run(cli_parser *parser)
 {
     serve_state self = {.bind = "127.0.0.1",
                         .port = PORT_NOT_GIVEN,
+                        .counts = -1,
                         .options.max_size_bytes = DEFAULT_MAX_SIZE_BYTES};
     add_options(parser, &self);
     if (!cli_parse(parser, 0, 1) || !cli_check_sources(parser, &self.sources) ||
@@ -132,7 +139,10 @@ static int run(cli_parser *parser)
         return parser->status;
     self.options.http = self.guard.http;
     self.options.sources = self.sources.paths;
+    if (self.counts >= 0)
+        self.options.session.counts = (live_counts)(LIVE_COUNTS_NONE + self.counts);
     raise_descriptor_limit();
+    signal(SIGPIPE, SIG_IGN); /* whoever read the address may have closed our output since */
     int status = uv_loop_init(&self.loop);
     if (status < 0)
         return cli_fail("cannot start: %s", uv_strerror(status));

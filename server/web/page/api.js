@@ -25,6 +25,7 @@
  * @property {number | null} total_ns
  * @property {number | null} calls
  * @property {number | null} blocks
+ * @property {boolean} has_source
  * @property {boolean} approximate
  */
 /** @typedef {{name: string | null, module: string | null, line: number, ns: number[]}} Series */

@@ -39,6 +39,13 @@ export class FunctionTable {
     byId("function-rows").onkeydown = (event) => this.#step(event);
   }
 
+  reset() {
+    this.#view = null;
+    this.#column = "self_ns";
+    this.#ascending = false;
+    this.#chosenKey = fieldById("filter").value = "";
+  }
+
   /** @param {View} view */
   show(view) {
     this.#view = view;

@@ -86,7 +86,7 @@ export class RecordingView {
     this.#timeline.reset();
     this.#flame.destroy();
     this.#flame = this.#createFlameGraph();
-    fieldById("filter").value = "";
+    this.#table.reset();
     byId("thread").replaceChildren();
     clearSource();
     document.title = "Blockpipe";
@@ -146,6 +146,7 @@ export class RecordingView {
     this.#view = view;
     this.#showFrame();
     byId("panels").classList.toggle("unsampled", view.samples === null);
+    byId("source-panel").hidden = !view.functions.some((row) => row.has_source);
     if (!this.query.thread) this.#showThreads(view);
     this.#timeline.show(view.timeline);
     this.#flame.setData(view.flame);
@@ -179,7 +180,7 @@ export class RecordingView {
   #followHottest(view) {
     /** @param {FunctionRow} row */
     const heat = (row) => row.self_ns ?? row.blocks ?? row.calls ?? 0;
-    const rows = view.functions.filter((row) => row.line > 0 || row.blocks);
+    const rows = view.functions.filter((row) => row.has_source);
     const [hottest] = rows.sort((left, right) => heat(right) - heat(left));
     const shownKey = this.#chosen && keyOf(this.#chosen);
     const shown = rows.find((row) => keyOf(row) === shownKey);
@@ -190,7 +191,7 @@ export class RecordingView {
 
   async #loadSource() {
     const chosen = this.#chosen;
-    if (!chosen) return showText(byId("source-note"), "No function here has source lines.");
+    if (!chosen || byId("source-panel").hidden) return;
     const request = ++this.#sourceRequests;
     const { path, hash, line } = chosen;
     const source = await getSource({ ...this.query, path, hash, line }).catch((error) =>
