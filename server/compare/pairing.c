@@ -53,6 +53,11 @@ static bool have_same_code(const profile_function *base, const profile_function 
     return true;
 }
 
+function_pair function_pair_of(const profile_function *base, const profile_function *newer)
+{
+    return (function_pair){{base, newer}, base && newer && have_same_code(base, newer)};
+}
+
 static int compare_places(const void *left_candidate, const void *right_candidate)
 {
     const profile_function *left = ((const candidate *)left_candidate)->function;
@@ -82,7 +87,7 @@ static void list_candidates(candidates *side, const profile *source, const sourc
 
 static void add_pair(pairing *self, const profile_function *base, const profile_function *newer)
 {
-    function_pair pair = {{base, newer}, base && newer && have_same_code(base, newer)};
+    function_pair pair = function_pair_of(base, newer);
     for (int side = 0; side < SIDE_COUNT; side++)
         if (pair.functions[side])
             self->pair_of[side][pair.functions[side] - self->profiles[side]->functions.items] =

@@ -24,6 +24,9 @@ void pairing_init(pairing *self, const profile *base, const profile *newer,
                   const source_paths *paths);
 void pairing_fini(pairing *self);
 
+/* Either may be NULL. */
+function_pair function_pair_of(const profile_function *base, const profile_function *newer);
+
 /* The side that names a pair: the new one if it has the function. */
 pairing_side function_pair_side(const function_pair *pair);
 

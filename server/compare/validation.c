@@ -1,5 +1,8 @@
 #include "server/compare/validation.h"
 
+#include "base/hash.h"
+#include "base/map.h"
+
 static void add_finding(validation *self, finding_kind kind, finding found)
 {
     *bp_array_push(&self->groups[kind].findings) = found;
@@ -28,6 +31,26 @@ static void find_cold_code(validation *self, const profile_function *base, findi
                         (finding){run, whole.module, whole.file, block->offset, block->line, 0,
                                   block->count});
     }
+}
+
+static uint64_t name_key(const profile *source, const profile_function *function)
+{
+    const char *path = source->modules.items[function->module].path;
+    return bp_fingerprint(bp_fingerprint(0, path, strlen(path) + 1), function->name,
+                          strlen(function->name));
+}
+
+/* A run that holds two versions of a file can pair only one with the base. The other version of a
+ * function is then changed code, and not code that the base lacks. */
+static function_pair with_other_version(function_pair pair, const profile *run_profile,
+                                        const bp_map *paired)
+{
+    const profile_function *run = pair.functions[SIDE_NEW];
+    const function_pair *namesake = bp_map_find_pointer(paired, name_key(run_profile, run));
+    if (pair.functions[SIDE_BASE] || !namesake ||
+        namesake->functions[SIDE_NEW]->module == run->module)
+        return pair;
+    return function_pair_of(namesake->functions[SIDE_BASE], run);
 }
 
 static void check_function(validation *self, const function_pair *pair, const profile *run_profile)
@@ -69,9 +92,19 @@ static int compare_findings(const void *left_finding, const void *right_finding)
 void validation_init(validation *self, const pairing *pairs)
 {
     *self = (validation){0};
-    for (size_t index = 0; index < pairs->pairs.count; index++)
-        if (pairs->pairs.items[index].functions[SIDE_NEW])
-            check_function(self, &pairs->pairs.items[index], pairs->profiles[SIDE_NEW]);
+    const profile *run = pairs->profiles[SIDE_NEW];
+    bp_map paired = {0};
+    for (size_t index = 0; index < run->functions.count; index++) {
+        function_pair *pair = &pairs->pairs.items[pairs->pair_of[SIDE_NEW][index]];
+        if (pair->functions[SIDE_BASE])
+            bp_map_put_pointer(&paired, name_key(run, &run->functions.items[index]), pair);
+    }
+    for (size_t index = 0; index < run->functions.count; index++) {
+        function_pair pair =
+            with_other_version(pairs->pairs.items[pairs->pair_of[SIDE_NEW][index]], run, &paired);
+        check_function(self, &pair, run);
+    }
+    bp_map_fini(&paired);
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
         bp_array_sort(&self->groups[kind].findings, compare_findings);
 }

@@ -166,7 +166,8 @@ function fillOf(layout, node, dark) {
   if (node === 0 || name === "?" || /^\[.*\]$/.test(name)) return dark ? "#39414c" : "#dde1e7";
   const hue = 2 + 26 * scatter(module) + 22 * scatter(name);
   const shade = 9 * scatter(`${name}!`);
-  return dark ? `hsl(${hue} 58% ${27 + shade}%)` : `hsl(${hue} 92% ${69 + shade}%)`;
+  // A dark yellow looks green, so the dark scheme stops short of it.
+  return dark ? `hsl(${hue * 0.8} 62% ${29 + shade}%)` : `hsl(${hue} 92% ${69 + shade}%)`;
 }
 
 /**

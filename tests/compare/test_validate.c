@@ -108,6 +108,24 @@ START_TEST(lacking_and_changed_functions_are_listed_apart)
 }
 END_TEST
 
+START_TEST(an_edit_changes_only_the_function_that_it_touches)
+{
+    train();
+    test_run_ok("sed -i '1i -- moved\\n' app.lua");
+    record_lua("moved", "app.lua < mixed");
+    assert_contains(test_run("blockpipe validate base moved").out, "magnitude (app.lua:5)");
+    test_run_ok("sed -i 's/n < 0/n < 1/' app.lua");
+    record_lua("edited", "app.lua < positive");
+    test_run_ok("blockpipe merge base edited -o both");
+    static const char *const runs[] = {"edited", "both"};
+    for (size_t index = 0; index < BP_COUNT_OF(runs); index++) {
+        char *csv = test_run("blockpipe validate base %s --csv -", runs[index]).out;
+        assert_contains(csv, HEADER "changed,magnitude,,");
+        ck_assert_str_eq(strstr(csv, "/app.lua"), "/app.lua,3,6,6\n");
+    }
+}
+END_TEST
+
 START_TEST(csv_is_hottest_first_and_holds_no_formula)
 {
     make_stale_base();
@@ -150,6 +168,7 @@ Suite *test_suite(void)
     tcase_add_test(lua, a_file_shows_the_negative_branch);
     tcase_add_test(lua, a_launched_command_shows_it);
     tcase_add_test(lua, a_live_process_shows_it);
+    tcase_add_test(lua, an_edit_changes_only_the_function_that_it_touches);
     TCase *findings = test_case(suite, "findings");
     tcase_add_test(findings, lacking_and_changed_functions_are_listed_apart);
     tcase_add_test(findings, csv_is_hottest_first_and_holds_no_formula);
