@@ -21,7 +21,7 @@ typedef struct {
 } candidate;
 
 typedef struct {
-    BP_ARRAY(char *) paths;
+    char **paths;                 /* by module, after the maps */
     BP_ARRAY(candidate) unpaired; /* in the order of the source */
 } candidates;
 
@@ -71,14 +71,14 @@ static int compare_places(const void *left_candidate, const void *right_candidat
 
 static void list_candidates(candidates *side, const profile *source, const source_paths *paths)
 {
+    side->paths = bp_allocate(NULL, (source->modules.count + 1) * sizeof(char *));
     for (size_t index = 0; index < source->modules.count; index++) {
         const profile_module *module = &source->modules.items[index];
-        *bp_array_push(&side->paths) =
-            source_map_path(paths, module->path[0] ? module->path : module->name);
+        side->paths[index] = source_map_path(paths, module->path[0] ? module->path : module->name);
     }
     for (size_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        const char *path = side->paths.items[function->module];
+        const char *path = side->paths[function->module];
         *bp_array_push(&side->unpaired) =
             (candidate){.function = function, .path = path, .code = code_key(function)};
     }
@@ -132,31 +132,30 @@ static void pair_alike(pairing *self, candidates *sides, size_t path_parts, unsi
     candidate *bases = sides[SIDE_BASE].unpaired.items;
     bp_intern keys = {0};
     bp_buffer key = {0};
-    profile_indexes first_alike = {0};
+    size_t size = (sides[SIDE_BASE].unpaired.count + 1) * sizeof(uint32_t);
+    uint32_t *first_alike = memset(bp_allocate(NULL, size), 0xFF, size); /* PROFILE_NONE */
     for (size_t index = sides[SIDE_BASE].unpaired.count; index-- > 0;) {
         if (!make_key(&key, &bases[index], path_parts, likeness))
             continue;
         uint32_t group = bp_intern_add(&keys, key.bytes, key.size, NULL);
-        if (group == first_alike.count)
-            *bp_array_push(&first_alike) = PROFILE_NONE;
-        bases[index].next_alike = first_alike.items[group];
-        first_alike.items[group] = (uint32_t)index;
+        bases[index].next_alike = first_alike[group];
+        first_alike[group] = (uint32_t)index;
     }
     for (size_t index = 0; index < sides[SIDE_NEW].unpaired.count; index++) {
         candidate *newer = &sides[SIDE_NEW].unpaired.items[index];
         if (!make_key(&key, newer, path_parts, likeness))
             continue;
         uint32_t group = bp_intern_find(&keys, key.bytes, key.size);
-        if (group >= first_alike.count || first_alike.items[group] == PROFILE_NONE)
+        if (group == BP_INTERN_NONE || first_alike[group] == PROFILE_NONE)
             continue;
-        candidate *base = &bases[first_alike.items[group]];
-        first_alike.items[group] = base->next_alike;
+        candidate *base = &bases[first_alike[group]];
+        first_alike[group] = base->next_alike;
         base->paired = newer->paired = true;
         add_pair(self, base->function, newer->function);
     }
     drop_paired(&sides[SIDE_BASE]);
     drop_paired(&sides[SIDE_NEW]);
-    bp_array_fini(&first_alike);
+    bp_free(NULL, first_alike);
     bp_buffer_fini(&key);
     bp_intern_fini(&keys);
 }
@@ -179,9 +178,9 @@ void pairing_init(pairing *self, const profile *base, const profile *newer,
             const profile_function *function = sides[side].unpaired.items[index].function;
             add_pair(self, side == SIDE_BASE ? function : NULL, side == SIDE_NEW ? function : NULL);
         }
-        for (size_t index = 0; index < sides[side].paths.count; index++)
-            bp_free(NULL, sides[side].paths.items[index]);
-        bp_array_fini(&sides[side].paths);
+        for (size_t index = 0; index < self->profiles[side]->modules.count; index++)
+            bp_free(NULL, sides[side].paths[index]);
+        bp_free(NULL, sides[side].paths);
         bp_array_fini(&sides[side].unpaired);
     }
 }

@@ -166,7 +166,7 @@ int export_chrome(const export_request *request, FILE *stream, bp_error *error)
         return bp_fail(error, -EINVAL,
                        "chrome needs the order of the samples; save a trace and export that");
     const profile *source = request->profile;
-    chrome_writer writer = {.source = source, .json = {stream}};
+    chrome_writer writer = {.source = source, .json.stream = stream};
     writer.tracks = bp_allocate(NULL, (source->threads.count + 1) * sizeof *writer.tracks);
     export_labels_init(&writer.labels, source);
 

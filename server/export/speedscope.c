@@ -139,7 +139,7 @@ static void write_heading(json_writer *json, const profile *source)
 
 int export_speedscope(const export_request *request, FILE *stream, bp_error *error)
 {
-    speedscope_writer writer = {.source = request->profile, .json = {stream}};
+    speedscope_writer writer = {.source = request->profile, .json.stream = stream};
     int result = timelines_create(request, &writer.timelines, error);
     if (result < 0)
         return result;
