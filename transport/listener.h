@@ -2,6 +2,7 @@
 #ifndef TRANSPORT_LISTENER_H
 #define TRANSPORT_LISTENER_H
 
+#include "transport/address.h"
 #include "transport/stream.h"
 
 /* The callee owns the stream. */
@@ -17,6 +18,9 @@ struct bp_listener {
     uint16_t port;       /* 0 for a Unix socket */
     bool is_local;       /* a Unix socket, or a loopback address */
 };
+
+/* Whether a listener on this address would be local. */
+bool bp_address_is_local(const bp_address *address);
 
 /* Listens on a Unix socket or on TCP, where port 0 takes a free one. A socket file is for its
  * owner alone, and replaces one that nobody listens on. `error` may be NULL. */

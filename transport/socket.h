@@ -27,6 +27,8 @@ typedef struct {
 /* False if the host is a name that must be looked up. */
 bool bp_socket_name_from(const bp_address *address, bp_socket_name *name);
 
+bool bp_socket_name_is_local(const bp_socket_name *name);
+
 /* Gives a non-blocking, close-on-exec descriptor, or an error. */
 int bp_socket_open(const bp_socket_name *name);
 

@@ -119,7 +119,6 @@ static int bind_file(socket_listener *self, const bp_socket_name *name)
         bind(self->descriptor, &name->any, name->size) != 0)
         return -errno;
     memcpy(self->address, name->local.sun_path, sizeof self->address);
-    self->listener.is_local = true;
     return lstat(self->address, &self->file) == 0 ? 0 : -errno;
 }
 
@@ -134,8 +133,6 @@ static int bind_port(socket_listener *self, bp_socket_name *name)
     bool version4 = name->any.sa_family == AF_INET;
     uv_ip_name(&name->any, host, sizeof host);
     self->listener.port = ntohs(name->version4.sin_port);
-    self->listener.is_local = version4 ? ntohl(name->version4.sin_addr.s_addr) >> 24 == 127
-                                       : IN6_IS_ADDR_LOOPBACK(&name->version6.sin6_addr);
     snprintf(self->address, sizeof self->address, version4 ? "%s:%u" : "[%s]:%u", host,
              self->listener.port);
     return 0;
@@ -159,6 +156,12 @@ static int start(socket_listener *self, bp_socket_name *name)
     return uv_poll_start(&self->poll, UV_READABLE, on_poll);
 }
 
+bool bp_address_is_local(const bp_address *address)
+{
+    bp_socket_name name;
+    return bp_socket_name_from(address, &name) && bp_socket_name_is_local(&name);
+}
+
 int bp_socket_listen(bp_transport transport, const char *address, bp_accept_handler on_accept,
                      void *user, bp_listener **listener, bp_error *error)
 {
@@ -173,7 +176,8 @@ int bp_socket_listen(bp_transport transport, const char *address, bp_accept_hand
     socket_listener *self = bp_allocate(transport.allocator, sizeof *self);
     if (!self)
         return bp_fail(error, -ENOMEM, "out of memory");
-    self->listener = (bp_listener){abandon, destroy, self->address, 0, false};
+    self->listener =
+        (bp_listener){abandon, destroy, self->address, 0, bp_socket_name_is_local(&name)};
     self->transport = transport;
     self->on_accept = on_accept;
     self->user = user;

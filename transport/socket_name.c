@@ -28,6 +28,13 @@ bool bp_socket_name_from(const bp_address *address, bp_socket_name *name)
     return inet_pton(AF_INET6, host, &name->version6.sin6_addr) == 1;
 }
 
+bool bp_socket_name_is_local(const bp_socket_name *name)
+{
+    if (name->any.sa_family == AF_INET)
+        return ntohl(name->version4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return name->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&name->version6.sin6_addr);
+}
+
 int bp_socket_open(const bp_socket_name *name)
 {
     int descriptor = socket(name->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

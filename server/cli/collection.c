@@ -192,11 +192,9 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
     cli_collection *self = member->collection;
     const cli_collector *collector = self->collector;
     bp_error error;
-    int status = 0;
-    if (collector->on_bytes)
+    int status = profile_builder_feed(member->recording.builder, bytes, size, &error);
+    if (status == 0 && collector->on_bytes)
         status = collector->on_bytes(collector->user, &member->recording, bytes, size, &error);
-    if (status == 0)
-        status = profile_builder_feed(member->recording.builder, bytes, size, &error);
     if (status != 0) {
         fail(member, &error);
         return;

@@ -40,14 +40,13 @@ static int listen_on(cli_source *source, uv_loop_t *loop, const char *address, b
     if (parsed.kind == BP_ADDRESS_WEBSOCKET)
         return bp_websocket_listen(loop, address, &source->target->guard.http, on_accept, source,
                                    &source->listener, error);
-    status = bp_socket_listen((bp_transport){loop, NULL}, address, on_accept, source,
-                              &source->listener, error);
-    if (status == 0 && !source->listener->is_local)
+    if (!bp_address_is_local(&parsed))
         return bp_fail(error, -EPERM,
                        "anyone could connect to %s, since plain TCP has no access token; listen on "
                        "127.0.0.1, or on a ws:// address",
                        address);
-    return status;
+    return bp_socket_listen((bp_transport){loop, NULL}, address, on_accept, source,
+                            &source->listener, error);
 }
 
 /* The path goes into a list that is split at commas and semicolons, and children change folder. */

@@ -8,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "server/cli/messages.h"
 #include "server/support/output_file.h"
 #include "transport/endpoint.h"
@@ -87,33 +86,28 @@ static size_t stem_size(const char *path, const export_format *format)
     return dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
 }
 
-/* `repeat` tells apart processes with one pid, as after an exec or in containers. */
-static char *make_path(const cli_output_plan *plan, uint64_t pid, uint64_t part, uint64_t repeat)
+static char *make_path(const cli_output_plan *plan, cli_output_label label)
 {
     bp_buffer plain = {0};
     bp_buffer path = {0};
-    put_pattern(&plain, plan, pid);
+    put_pattern(&plain, plan, label.pid);
     const char *text = bp_buffer_text(&plain);
     size_t stem = stem_size(text, plan->format);
     bp_buffer_put(&path, text, stem);
     if (plan->per_process && plan->pattern && !strstr(plan->pattern, PID_MARK))
-        bp_buffer_printf(&path, ".%" PRIu64, pid);
-    if (repeat > 1)
-        bp_buffer_printf(&path, "-%" PRIu64, repeat);
-    if (part > 0)
-        bp_buffer_printf(&path, ".%04" PRIu64, part);
+        bp_buffer_printf(&path, ".%" PRIu64, label.pid);
+    if (label.repeat > 1)
+        bp_buffer_printf(&path, "-%" PRIu64, label.repeat);
+    if (label.part > 0)
+        bp_buffer_printf(&path, ".%04" PRIu64, label.part);
     bp_buffer_put_text(&path, text + stem);
     bp_buffer_fini(&plain);
     return bp_buffer_take_text(&path);
 }
 
-static char *take_path(cli_output_plan *plan, uint64_t pid, uint64_t part)
+cli_output_label cli_output_label_process(cli_output_plan *plan, uint64_t pid)
 {
-    uint64_t key[] = {pid, part};
-    uint64_t repeat = 1;
-    if (plan->per_process)
-        repeat = ++*bp_map_insert(&plan->taken, bp_hash_bytes(key, sizeof key));
-    return make_path(plan, pid, part, repeat);
+    return (cli_output_label){.pid = pid, .repeat = ++*bp_map_insert(&plan->taken, pid)};
 }
 
 static int probe(const char *path)
@@ -136,7 +130,7 @@ int cli_output_check(const cli_output_plan *plan, bp_error *error)
             return bp_fail(error, -EINVAL, "the output is binary; redirect it, or give -o FILE");
         return 0;
     }
-    char *path = make_path(plan, 0, 0, 1);
+    char *path = make_path(plan, (cli_output_label){0});
     int code = probe(path);
     bp_free(NULL, path);
     return code == 0 ? 0 : cannot_write(plan->pattern ? plan->pattern : "here", code, error);
@@ -178,10 +172,10 @@ static void forget(cli_output *output)
     *output = (cli_output){0};
 }
 
-int cli_output_open(cli_output *output, cli_output_plan *plan, uint64_t pid, uint64_t part,
+int cli_output_open(cli_output *output, const cli_output_plan *plan, cli_output_label label,
                     bp_error *error)
 {
-    *output = (cli_output){.format = plan->format, .path = take_path(plan, pid, part)};
+    *output = (cli_output){.format = plan->format, .path = make_path(plan, label)};
     int descriptor = -1;
     if (output->format)
         descriptor = create_recording(output);

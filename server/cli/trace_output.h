@@ -22,6 +22,15 @@ int cli_output_choose_format(cli_output_plan *plan, const char *name, bp_error *
 int cli_output_check(const cli_output_plan *plan, bp_error *error);
 void cli_output_plan_fini(cli_output_plan *plan);
 
+/* What tells one file of a plan from the others. */
+typedef struct {
+    uint64_t pid;
+    uint64_t repeat; /* counts processes with one pid, as after an exec or in containers */
+    uint64_t part;   /* numbers the files of a rotation from 1, and is 0 otherwise */
+} cli_output_label;
+
+cli_output_label cli_output_label_process(cli_output_plan *plan, uint64_t pid);
+
 typedef struct {
     const export_format *format;
     char *path;
@@ -31,8 +40,7 @@ typedef struct {
     bool broken; /* a write has failed, which the caller was told */
 } cli_output;
 
-/* `part` numbers the files of a rotation from 1, and is 0 otherwise. */
-int cli_output_open(cli_output *output, cli_output_plan *plan, uint64_t pid, uint64_t part,
+int cli_output_open(cli_output *output, const cli_output_plan *plan, cli_output_label label,
                     bp_error *error);
 int cli_output_write(cli_output *output, const void *bytes, size_t size, bp_error *error);
 

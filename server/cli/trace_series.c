@@ -5,8 +5,8 @@
 
 static int open_next(cli_series *series, bp_error *error)
 {
-    series->part += series->rotates;
-    return cli_output_open(&series->output, series->plan, series->pid, series->part, error);
+    series->label.part += series->rotates;
+    return cli_output_open(&series->output, series->plan, series->label, error);
 }
 
 int cli_series_open(cli_series *series, bp_error *error)

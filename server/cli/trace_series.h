@@ -7,14 +7,13 @@
 
 /* Fill the first group of members and zero the rest. */
 typedef struct {
-    cli_output_plan *plan;
-    uint64_t pid;
+    const cli_output_plan *plan;
+    cli_output_label label;
     bool rotates;
     uint64_t keep; /* how many files, the open one included; 0 keeps all */
 
     cli_output output;
     live_rotation *rotation;
-    uint64_t part;
     BP_ARRAY(char *) closed; /* oldest first */
 } cli_series;
 

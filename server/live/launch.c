@@ -91,8 +91,8 @@ int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_option
         bp_free(NULL, variables.items[index]);
     bp_array_fini(&variables);
     if (status != 0)
-        return bp_fail(error, status, "cannot start '%s': %s; check its name and PATH",
-                       options->command[0], uv_strerror(status));
+        return bp_fail(error, status, "cannot start '%s': %s%s", options->command[0],
+                       uv_strerror(status), status == -ENOENT ? "; check its name and PATH" : "");
     return 0;
 }
 

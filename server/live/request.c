@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#define SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 #define DEFAULT_BUFFER_MEGABYTES 256
 #define LEVEL_INFORMATIONAL 4
 #define LEVEL_VERBOSE 5
@@ -139,7 +140,7 @@ int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *mes
     bp_ipc_collect request = {.buffer_megabytes = options->buffer_megabytes, .stacks = true};
     if (request.buffer_megabytes == 0)
         request.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES;
-    add_provider(&request, LIVE_SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
+    add_provider(&request, SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
     int status = 0;
     if (is_dotnet)
         status = ask_dotnet(options, &request, error);

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "schema/ipc.h"
 
-#define LIVE_SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 #define LIVE_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 
 typedef enum {

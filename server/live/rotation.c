@@ -4,14 +4,15 @@
 
 #include "base/array.h"
 #include "schema/event_writer.h"
+#include "schema/runtime_decode.h"
 #include "server/live/block_copy.h"
 #include "server/live/request.h"
 
 #define REPLAY_THREAD 0x7FFFFFFDU
 #define REPLAY_TYPE_IDS 2000000
 
-/* A type's note is one of these, or NOTE_CARRIED plus an index into `types`. */
-enum { NOTE_OTHER, NOTE_SAMPLE, NOTE_EARLIER_PIECE, NOTE_RECORD, NOTE_CARRIED };
+/* A type's note is its bp_decoded_kind, or this plus an index into `types`. */
+#define NOTE_CARRIED 256
 
 struct live_rotation {
     bp_reader *reader;
@@ -53,11 +54,11 @@ static int on_header(void *user, const bp_reader_header *header)
     return 0;
 }
 
-/* Types, method details, methods, and modules with their assemblies. */
-static bool describes_code(uint32_t event_id)
+static bool describes_code(bp_decoded_kind kind)
 {
-    return event_id == 15 || event_id == 72 || event_id == 143 || event_id == 144 ||
-           (event_id >= 151 && event_id <= 155);
+    return kind == BP_DECODED_METHOD || kind == BP_DECODED_METHOD_UNLOAD ||
+           kind == BP_DECODED_MODULE || kind == BP_DECODED_PGO_TYPES ||
+           kind == BP_DECODED_PGO_METHOD_DETAILS;
 }
 
 static void carry_type(live_rotation *rotation, bp_reader_type *type, bp_writer_type copy)
@@ -79,15 +80,11 @@ static int on_type(void *user, bp_reader_type *type)
                                                 .name = "ProcessInfo",
                                                 .fields = fields,
                                                 .field_count = BP_COUNT_OF(fields)};
-    if (strcmp(type->provider, LIVE_SAMPLE_PROVIDER) == 0)
-        type->note = NOTE_SAMPLE;
-    else if (strcmp(type->provider, "Blockpipe") == 0 && type->event_id == 1)
-        type->note = NOTE_RECORD;
-    else if (strcmp(type->provider, "Blockpipe") == 0 && type->event_id == 2)
-        type->note = NOTE_EARLIER_PIECE;
-    else if (strcmp(type->provider, LIVE_RUNTIME_PROVIDER) == 0 && describes_code(type->event_id))
+    bp_decoded_kind kind = bp_decode_kind(type);
+    type->note = kind;
+    if (describes_code(kind) && !bp_decode_is_rundown(type))
         carry_type(user, type, (bp_writer_type){.provider = LIVE_RUNTIME_PROVIDER});
-    else if (strcmp(type->provider, process_info.provider) == 0 && type->event_id == 1)
+    else if (kind == BP_DECODED_PROCESS_INFO)
         carry_type(user, type, process_info);
     return 0;
 }
@@ -109,7 +106,7 @@ static void keep_descriptions(live_rotation *rotation, const Bp__Record *record)
     bp_buffer packed = {0};
     bp_record_pack(&packed, &lasting);
     if (packed.size > 0)
-        keep(&rotation->descriptions, NOTE_RECORD, packed.bytes, packed.size);
+        keep(&rotation->descriptions, BP_DECODED_RECORD, packed.bytes, packed.size);
     bp_buffer_fini(&packed);
 }
 
@@ -135,12 +132,12 @@ static int on_event(void *user, const bp_reader_event *event)
     *bp_map_insert(&rotation->last_sequences, event->capture_thread) = event->sequence;
     if (event->ticks > rotation->last_ticks)
         rotation->last_ticks = event->ticks;
-    if (note == NOTE_SAMPLE && event->ticks > rotation->last_sample_ticks)
+    if (note == BP_DECODED_SAMPLE && event->ticks > rotation->last_sample_ticks)
         rotation->last_sample_ticks = event->ticks;
     if (note >= NOTE_CARRIED)
         keep(&rotation->descriptions, note, event->payload.next, event->payload.left);
-    if (note == NOTE_RECORD || note == NOTE_EARLIER_PIECE)
-        return read_piece(rotation, event->payload, note == NOTE_RECORD);
+    if (note == BP_DECODED_RECORD || note == BP_DECODED_RECORD_PIECE)
+        return read_piece(rotation, event->payload, note == BP_DECODED_RECORD);
     return 0;
 }
 
@@ -232,7 +229,7 @@ static void replay_descriptions(live_rotation *rotation, uint64_t ticks)
     while (list.left > 0) {
         uint32_t note = 0;
         bp_cursor item = next_item(&list, &note);
-        if (note == NOTE_RECORD) {
+        if (note == BP_DECODED_RECORD) {
             bp_write_packed_record(writer, ticks,
                                    &(bp_buffer){.bytes = (uint8_t *)item.next, .size = item.left});
             continue;

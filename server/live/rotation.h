@@ -13,6 +13,7 @@ typedef struct live_rotation live_rotation;
 live_rotation *live_rotation_create(void);
 void live_rotation_destroy(live_rotation *rotation); /* accepts NULL */
 
+/* Give it only bytes that a profile builder has accepted, since that bounds what they cost. */
 int live_rotation_feed(live_rotation *rotation, const void *bytes, size_t size, bp_error *error);
 
 /* What is ready for the current file. The caller empties it. */

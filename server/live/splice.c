@@ -4,17 +4,16 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "schema/runtime_decode.h"
 #include "server/live/block_copy.h"
 #include "server/live/request.h"
 
-#define RUNDOWN_PROVIDER LIVE_RUNTIME_PROVIDER "Rundown"
 #define SPLICE_THREAD 0x7FFFFFFEU
 #define SPLICE_TYPE_IDS 1000000
 #define MAX_TRACKED (1U << 20) /* of addresses, and of names */
 
-enum { METHOD_LOAD = 143, METHOD_RUNDOWN = 144, MODULE_LOAD = 152, MODULE_RUNDOWN = 154 };
+enum { METHOD_LOAD = 143, MODULE_LOAD = 152 };
 enum { METHOD_FLAGS_OFFSET = 32, METHOD_IS_COMPILED = 8, VERSIONS = 4 };
-enum { NOTE_OTHER, NOTE_SAMPLE, NOTE_METHOD, NOTE_MODULE };
 
 typedef struct {
     uint64_t start;
@@ -41,7 +40,7 @@ static bool learn_name(live_splice *splice, uint64_t note, bp_cursor payload)
 {
     uint64_t key[] = {bp_cursor_u64(&payload), bp_cursor_u64(&payload), 0};
     uint32_t size = 0;
-    if (note == NOTE_METHOD) {
+    if (note == BP_DECODED_METHOD) {
         key[2] = bp_cursor_u64(&payload);
         size = bp_cursor_u32(&payload);
     }
@@ -66,9 +65,16 @@ static void note_addresses(live_splice *splice, bp_reader_stack *stack)
     }
 }
 
-static bool is_event(const bp_reader_type *type, const char *provider, uint32_t event_id)
+static int on_type(void *user, bp_reader_type *type)
 {
-    return type->event_id == event_id && strcmp(type->provider, provider) == 0;
+    (void)user;
+    type->note = bp_decode_kind(type);
+    return 0;
+}
+
+static bool is_name(const bp_reader_event *event)
+{
+    return event->type->note == BP_DECODED_METHOD || event->type->note == BP_DECODED_MODULE;
 }
 
 static int on_trace_header(void *user, const bp_reader_header *header)
@@ -78,18 +84,6 @@ static int on_trace_header(void *user, const bp_reader_header *header)
     splice->settled_ticks = header->start_ticks + 1;
     if (splice->rewrites)
         live_copy_header(&splice->writer, header, header->start_ticks, SPLICE_TYPE_IDS);
-    return 0;
-}
-
-static int on_trace_type(void *user, bp_reader_type *type)
-{
-    (void)user;
-    if (is_event(type, LIVE_SAMPLE_PROVIDER, 0))
-        type->note = NOTE_SAMPLE;
-    else if (is_event(type, LIVE_RUNTIME_PROVIDER, METHOD_LOAD))
-        type->note = NOTE_METHOD;
-    else if (is_event(type, LIVE_RUNTIME_PROVIDER, MODULE_LOAD))
-        type->note = NOTE_MODULE;
     return 0;
 }
 
@@ -105,9 +99,9 @@ static int on_trace_event(void *user, const bp_reader_event *event)
 {
     if (event->sorted)
         settle(user, event->ticks);
-    if (event->type->note == NOTE_METHOD || event->type->note == NOTE_MODULE)
+    if (is_name(event))
         learn_name(user, event->type->note, event->payload);
-    else if (event->type->note == NOTE_SAMPLE && event->stack && event->stack->note == 0)
+    else if (event->type->note == BP_DECODED_SAMPLE && event->stack && event->stack->note == 0)
         note_addresses(user, event->stack);
     return 0;
 }
@@ -122,23 +116,13 @@ static int on_trace_block(void *user, const bp_reader_block *block)
     return 0;
 }
 
-static int on_rundown_type(void *user, bp_reader_type *type)
-{
-    (void)user;
-    if (is_event(type, RUNDOWN_PROVIDER, METHOD_RUNDOWN))
-        type->note = NOTE_METHOD;
-    else if (is_event(type, RUNDOWN_PROVIDER, MODULE_RUNDOWN))
-        type->note = NOTE_MODULE;
-    return 0;
-}
-
 /* A rundown event would name only what was sampled before it. A load event has the same layout
  * and names what follows too, but TraceEvent heeds it only for compiled code. */
 static int on_rundown_event(void *user, const bp_reader_event *event)
 {
     live_splice *splice = user;
-    bool is_method = event->type->note == NOTE_METHOD;
-    if (event->type->note == NOTE_OTHER || event->payload.left <= METHOD_FLAGS_OFFSET ||
+    bool is_method = event->type->note == BP_DECODED_METHOD;
+    if (!is_name(event) || event->payload.left <= METHOD_FLAGS_OFFSET ||
         !learn_name(splice, event->type->note, event->payload))
         return 0;
     bp_buffer *payload = bp_writer_begin_payload(&splice->writer);
@@ -159,8 +143,8 @@ static int on_rundown_event(void *user, const bp_reader_event *event)
 live_splice *live_splice_create(void)
 {
     live_splice *splice = bp_allocate(NULL, sizeof *splice);
-    splice->trace = bp_reader_create(&(bp_reader_handlers){
-        on_trace_header, on_trace_type, on_trace_event, settle, on_trace_block, splice});
+    splice->trace = bp_reader_create(&(bp_reader_handlers){on_trace_header, on_type, on_trace_event,
+                                                           settle, on_trace_block, splice});
     for (uint32_t version = 0; version < VERSIONS; version++) {
         bp_writer_type type = {.provider = LIVE_RUNTIME_PROVIDER, .version = version, .level = 4};
         splice->method_types[version] = splice->module_types[version] = type;
@@ -200,7 +184,7 @@ void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t siz
         return;
     if (!splice->rundown)
         splice->rundown = bp_reader_create(&(bp_reader_handlers){
-            .on_type = on_rundown_type, .on_event = on_rundown_event, .user = splice});
+            .on_type = on_type, .on_event = on_rundown_event, .user = splice});
     bp_reader_feed(splice->rundown, bytes, size, NULL);
     bp_writer_flush(&splice->writer);
 }

@@ -186,7 +186,7 @@ static void paint_row(painter *paint, const top_view *view, const top_table *tab
     /* The end of a qualified name says more than its start. */
     const char *name = shown->row->name;
     const char *dot = NULL;
-    while (display_width(name) > paint->columns_left && (dot = strchr(name, '.')) &&
+    while (strcspn(name, "(") > paint->columns_left && (dot = strchr(name, '.')) &&
            dot < name + strcspn(name, "(["))
         name = dot + 1;
     paint_text(paint, "", name);

@@ -2,4 +2,4 @@ add_library(live_test_support STATIC programs.c)
 blockpipe_own_code(live_test_support)
 target_link_libraries(live_test_support PUBLIC test_support)
 
-blockpipe_add_suites(live_test_support blockpipe_server)
+blockpipe_add_suites(live_test_support blockpipe_server blockpipe_provider)

@@ -1,6 +1,8 @@
 /* How a recording stops, and what it leaves behind. */
+#include <blockpipe/provider.h>
 #include <glob.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "server/support/units.h"
 #include "tests/live/programs.h"
@@ -183,6 +185,18 @@ START_TEST(a_full_disk_ends_the_recording_but_not_the_program)
 }
 END_TEST
 
+START_TEST(the_providers_notice_is_shown)
+{
+    bp_provider *provider = NULL;
+    bp_provider_options options = {sizeof options, "Plain", .counts_hint = "restart with \033-x"};
+    ck_assert_int_eq(bp_provider_create(&options, &provider), 0);
+    test_result result = test_run("blockpipe collect -p %d --counts blocks -d 10ms", getpid());
+    bp_provider_destroy(provider);
+    assert_contains(result.err, "(Plain");
+    assert_contains(result.err, "warning: restart with \\x1b-x\n");
+}
+END_TEST
+
 START_TEST(wrong_usage_is_named)
 {
     static const char *const cases[][2] = {
@@ -219,5 +233,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_unwritable_output_is_refused_before_anything_runs);
     tcase_add_test(tests, a_full_disk_ends_the_recording_but_not_the_program);
     tcase_add_test(tests, wrong_usage_is_named);
+    tcase_add_test(tests, the_providers_notice_is_shown);
     return suite;
 }

@@ -149,6 +149,15 @@ START_TEST(off_a_terminal_it_prints_plain_lines)
 }
 END_TEST
 
+START_TEST(it_stops_quietly_when_its_reader_leaves)
+{
+    test_result result =
+        test_run("blockpipe top -p %d --refresh 100ms | head -2", start_worker("", "")->pid);
+    assert_contains(result.out, "FUNCTION");
+    assert_lacks(result.err, "blockpipe:");
+}
+END_TEST
+
 /* ---- The table, from profiles with known figures ---- */
 
 static top_table table;
@@ -235,6 +244,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, collect_shows_its_progress_and_stops_on_enter);
     tests = test_case(suite, "table");
     tcase_add_test(tests, off_a_terminal_it_prints_plain_lines);
+    tcase_add_test(tests, it_stops_quietly_when_its_reader_leaves);
     tcase_add_test(tests, keys_choose_the_rows);
     tcase_add_test(tests, the_call_rate_does_not_beat_with_the_snapshots);
     tcase_add_test(tests, any_screen_size_and_scroll_position_can_be_painted);

@@ -27,10 +27,11 @@ static int on_begin(void *user, cli_recording *recording, bp_error *error)
 {
     collect_job *job = user;
     process_job *own = bp_allocate(NULL, sizeof *own);
-    own->series = (cli_series){.plan = &job->plan,
-                               .pid = recording->process->pid,
-                               .rotates = job->rotate_ns != 0,
-                               .keep = job->keep};
+    own->series =
+        (cli_series){.plan = &job->plan,
+                     .label = cli_output_label_process(&job->plan, recording->process->pid),
+                     .rotates = job->rotate_ns != 0,
+                     .keep = job->keep};
     own->rotate_at_ns = uv_hrtime() + job->rotate_ns;
     own->push_at_ns = uv_hrtime() + job->push.interval_ns;
     int status = job->writes_files ? cli_series_open(&own->series, error) : 0;
@@ -171,12 +172,12 @@ const cli_command collect_command = {
     .name = "collect",
     .summary = "record a running or launched process",
     .usage = "TARGET [-o FILE] [OPTION]...",
-    .description =
-        "Records stack samples and exact counts. TARGET is -p PID, --name NAME,\n"
-        "--socket PATH, --listen ADDRESS or -- COMMAND [ARG]...\n"
-        "\n"
-        "Enter, Ctrl+C, SIGTERM and --duration stop it cleanly; a second Ctrl+C keeps what\n"
-        "has arrived. A launched command keeps its input, output and exit status.",
+    .description = "Records stack samples and exact counts. TARGET is -p PID, --name NAME,\n"
+                   "--socket PATH, --listen ADDRESS or -- COMMAND [ARG]...\n"
+                   "\n"
+                   "Enter, Ctrl+C, SIGTERM and --duration stop it cleanly; a second Ctrl+C keeps\n"
+                   "what has arrived. A launched command keeps its input, output and exit status,\n"
+                   "and is sent SIGTERM when --duration is over.",
     .examples = "blockpipe collect -p 1234 --duration 10s -o app.nettrace\n"
                 "blockpipe collect -o app.pb.gz -- blockpipe-lua app.lua\n"
                 "blockpipe collect --counts blocks -o app.nettrace -- dotnet app.dll\n"

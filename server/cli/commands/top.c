@@ -19,6 +19,7 @@ typedef struct {
     uint64_t refresh_ns;
     uint64_t row_count;
     uint64_t interval_start_ns;
+    bool reader_left; /* as `head` does */
 } top_job;
 
 static int print(bp_buffer *text, bp_error *error)
@@ -89,13 +90,17 @@ static int print_lines(top_job *job, bp_error *error)
     bp_buffer text = {0};
     top_view_put_lines(&job->view, &job->table, job->row_count, &text);
     bp_buffer_put_text(&text, job->view.span == TOP_LATEST ? "\n" : "");
-    return print(&text, error);
+    int status = print(&text, error);
+    job->reader_left |= status == -EPIPE;
+    return job->reader_left ? 0 : status;
 }
 
 /* A pause lets the interval grow, so that nothing is missing from the sums afterwards. */
 static int on_tick(void *user, cli_recording *recording, bp_error *error)
 {
     top_job *job = user;
+    if (job->reader_left)
+        cli_collection_stop(job->collector.running);
     uint64_t due_ns = job->refresh_ns;
     if (job->collector.owns_terminal && job->table.rows.count == 0 && due_ns > FIRST_REFRESH_NS)
         due_ns = FIRST_REFRESH_NS;
