@@ -161,7 +161,8 @@ void bp_catalog_describe(bp_session *session, bp_shadow *shadow, const bp_functi
         bp_catalog_describe(session, bp_catalog_shadow(session, caller->page), caller);
     if (mark_module(session, function->module, MODULE_DESCRIBED))
         describe_module(session, function->module);
-    describe_function(session, shadow, function);
+    if (!session->cut_reason)
+        describe_function(session, shadow, function);
 }
 
 /* ---- The standard events ---- */

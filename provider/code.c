@@ -113,7 +113,7 @@ void bp_function_release(bp_function *function)
         bp_pump_free_unused(provider);
     else if (was_calm && registry->released_bytes > BP_HURRIED_RETAINED_BYTES)
         bp_wake_pump(provider);
-    bool must_help = registry->released_bytes > BP_MAX_RETAINED_BYTES;
+    bool must_help = registry->released_bytes > BP_MAX_RETAINED_BYTES / 4;
     bp_lock_release(provider->lock);
     /* A program that unloads faster than the pump follows pays for that itself. */
     if (must_help)

@@ -90,17 +90,30 @@ bool bp_demand_has_refreshing_vm(const bp_provider *provider)
     return false;
 }
 
-void bp_demand_tick(bp_provider *provider)
+uint64_t bp_demand_next_instant(const bp_provider *provider, uint64_t time_ns)
 {
+    uint64_t instant_ns = BP_NEVER;
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (bp_session_needs_probes(session) && session->request.interval_ns)
+            instant_ns = bp_earlier(instant_ns,
+                                    bp_first_instant_after(time_ns, session->request.interval_ns));
+    return instant_ns;
+}
+
+bool bp_demand_tick(bp_provider *provider)
+{
+    bool is_heeded = false;
     for (bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
         if (vm->options.sampling == BP_SAMPLE_ON_OWN_TIMER)
             continue;
         for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
-            __atomic_store_n(&track->sampler.threshold, INT32_MAX, __ATOMIC_RELAXED);
+            is_heeded |= __atomic_exchange_n(&track->sampler.threshold, INT32_MAX,
+                                             __ATOMIC_SEQ_CST) != INT32_MAX;
         if (vm->options.sampling == BP_SAMPLE_ON_INTERRUPT && !(vm->wants & BP_WANT_SAMPLES) &&
             !is_outside(vm))
             interrupt(vm, BP_WANT_SAMPLES);
     }
+    return is_heeded;
 }
 
 bool bp_demand_needs_ticks(const bp_provider *provider)

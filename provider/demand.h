@@ -20,8 +20,13 @@ uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question);
 
 bool bp_demand_has_refreshing_vm(const bp_provider *provider);
 
-/* Says that a sample is due to every VM that leaves its timing to the provider. */
-void bp_demand_tick(bp_provider *provider);
+/* The first instant after `time_ns` of any session. Serving a coarse session from a finer one's
+ * samples would favour those that follow long gaps. */
+uint64_t bp_demand_next_instant(const bp_provider *provider, uint64_t time_ns);
+
+/* Says that a sample is due to every VM that leaves its timing to the provider. Gives false if none
+ * of them had taken notice of the last time. */
+bool bp_demand_tick(bp_provider *provider);
 bool bp_demand_needs_ticks(const bp_provider *provider);
 
 #endif

@@ -144,8 +144,14 @@ static void disown_all(void)
     for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
         if (provider->is_forked)
             continue;
-        bp_server_abandon(provider);
-        bp_output_abandon_all(provider);
+        if (provider->can_wake && bp_loop_is_intact(provider->loop)) {
+            bp_server_abandon(provider);
+            bp_output_abandon_all(provider);
+            bp_loop_abandon(provider->loop);
+        } else {
+            bp_server_forget_streams(provider);
+            bp_output_forget_streams(provider);
+        }
         provider->is_forked = true;
         provider->can_wake = false;
         provider->walkers = 0;
@@ -156,27 +162,26 @@ static void disown_all(void)
     unlock_all();
 }
 
-/* Under pump_lock. Gives whether the child has a loop of its own afterwards. */
-static bool drop_inheritance(bp_provider *provider)
+/* Under pump_lock. */
+static void drop_inheritance(bp_provider *provider)
 {
     bp_thread_forget(provider->allocator, provider->thread);
     provider->thread = NULL;
-    if (bp_loop_is_intact(provider->loop) && bp_loop_separate(provider->loop) == 0) {
-        bp_server_close(provider);
-        bp_output_close_all(provider, 0);
-        return true;
-    }
-    bp_pump_lose_loop(provider, 0);
+    bp_server_close(provider);
+    bp_output_close_all(provider, 0);
+    bp_loop_destroy(provider->loop);
     provider->loop = NULL;
-    return bp_loop_create(provider->allocator, &provider->loop) == 0;
 }
 
 void bp_endpoint_reopen_in_child(bp_provider *provider)
 {
     bp_lock_acquire(provider->pump_lock);
-    if (__atomic_exchange_n(&provider->is_forked, false, __ATOMIC_RELAXED) && provider->loop &&
-        drop_inheritance(provider) && !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED))
-        start_serving(provider, true);
+    if (__atomic_exchange_n(&provider->is_forked, false, __ATOMIC_RELAXED)) {
+        drop_inheritance(provider);
+        if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
+            bp_loop_create(provider->allocator, &provider->loop) == 0)
+            start_serving(provider, true);
+    }
     bp_lock_release(provider->pump_lock);
 }
 

@@ -178,6 +178,14 @@ void bp_output_abandon_all(bp_provider *provider)
     }
 }
 
+void bp_output_forget_streams(bp_provider *provider)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        session->stream = NULL;
+        session->file = -1;
+    }
+}
+
 void bp_output_close_all(bp_provider *provider, int status)
 {
     for (bp_session *next = bp_next_session(provider, NULL), *session; (session = next);) {

@@ -114,8 +114,8 @@ void bp_loop_wake(bp_loop *loop);
  * Waking, waiting and destroying stay harmless. Any thread. */
 bool bp_loop_is_intact(const bp_loop *loop);
 
-/* In a forked child, makes the loop independent of the parent's. */
-int bp_loop_separate(bp_loop *loop);
+/* For a forked child: closes its copies of the descriptors. Only destroying may follow. */
+void bp_loop_abandon(bp_loop *loop);
 
 /* Opens the socket by which tools find the process. Where there is no such thing it succeeds,
  * and leaves `listener` NULL. */

@@ -212,12 +212,13 @@ struct bp_loop {
     uv_loop_t uv;
     uv_async_t waker;
     struct stat backend;
+    bool is_abandoned;
     const bp_allocator *allocator;
 };
 
 /* libuv aborts if descriptors run out during its first set-up, and takes over those of a closed
  * standard stream. So see that enough are free, and hold the low ones while it opens its own. */
-static int with_spare_descriptors(int (*set_up)(uv_loop_t *), uv_loop_t *loop)
+static int init_loop(uv_loop_t *loop)
 {
     int spare[DESCRIPTORS_FOR_A_LOOP + STDERR_FILENO + 1];
     size_t count = 0;
@@ -228,7 +229,7 @@ static int with_spare_descriptors(int (*set_up)(uv_loop_t *), uv_loop_t *loop)
     while (count > 0 && spare[count - 1] > STDERR_FILENO)
         close(spare[--count]);
     if (status == 0)
-        status = set_up(loop);
+        status = uv_loop_init(loop);
     while (count > 0)
         close(spare[--count]);
     return status;
@@ -240,7 +241,7 @@ int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
     if (!created)
         return -ENOMEM;
     created->allocator = allocator;
-    int status = with_spare_descriptors(uv_loop_init, &created->uv);
+    int status = init_loop(&created->uv);
     if (status == 0 && (status = uv_async_init(&created->uv, &created->waker, NULL)) < 0)
         uv_loop_close(&created->uv);
     if (status < 0) {
@@ -254,6 +255,10 @@ int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
 
 void bp_loop_destroy(bp_loop *loop)
 {
+    if (loop && loop->is_abandoned) {
+        bp_free(loop->allocator, loop);
+        return;
+    }
     if (!loop || !bp_loop_is_intact(loop))
         return;
     uv_close((uv_handle_t *)&loop->waker, NULL);
@@ -309,9 +314,19 @@ void bp_loop_wake(bp_loop *loop)
         uv_async_send(&loop->waker);
 }
 
-int bp_loop_separate(bp_loop *loop)
+/* libuv has no call for this: closing its handles would edit the poll set, which the parent shares.
+ */
+void bp_loop_abandon(bp_loop *loop)
 {
-    return with_spare_descriptors(uv_loop_fork, &loop->uv);
+    static volatile uv_loop_t unfreeable; /* keeps its few hundred bytes from looking like a leak */
+    int descriptors[] = {loop->uv.backend_fd, loop->uv.async_io_watcher.fd,
+                         loop->uv.signal_pipefd[0], loop->uv.signal_pipefd[1]};
+    for (size_t index = 0; index < sizeof descriptors / sizeof *descriptors; index++)
+        close(descriptors[index]);
+    unfreeable = loop->uv;
+    (void)unfreeable;
+    loop->uv.backend_fd = -1;
+    loop->is_abandoned = true;
 }
 
 int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,

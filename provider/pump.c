@@ -8,7 +8,7 @@
 #include "provider/session.h"
 #include "provider/timeline.h"
 
-enum { WORK_PER_FREE = 400 };
+enum { WORK_PER_FREE = 400, TICKS_BEFORE_REST = 4 };
 
 /* Between slices the VMs get the lock, and under the host driver the processor. */
 #define BREATH_NS (100 * UINT64_C(1000))
@@ -70,27 +70,20 @@ static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
     return has_more ? now_ns : due_ns;
 }
 
-void bp_pump_lose_loop(bp_provider *provider, int status)
+bool bp_pump_check_loop(bp_provider *provider)
 {
+    if (!provider->can_wake || bp_loop_is_intact(provider->loop))
+        return provider->can_wake;
     bp_lock_acquire(provider->lock);
     provider->can_wake = false;
     bp_lock_release(provider->lock);
-    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        session->stream = NULL;
-        session->file = -1;
-    }
     bp_server_forget_streams(provider);
+    bp_output_forget_streams(provider);
     bp_server_close(provider);
-    bp_output_close_all(provider, status);
-}
-
-bool bp_pump_check_loop(bp_provider *provider)
-{
-    if (provider->can_wake && !bp_loop_is_intact(provider->loop)) {
-        bp_pump_lose_loop(provider, -EBADF);
-        bp_warn(provider, &(bp_error){"profiling has ended: the program closed its descriptors"});
-    }
-    return provider->can_wake;
+    bp_output_close_all(provider, -EBADF);
+    static const bp_error closed = {"profiling has ended: the program closed its descriptors"};
+    bp_warn(provider, &closed);
+    return false;
 }
 
 /* The loop runs first, since nothing that a handler does may go unseen by the steps after it. */
@@ -129,18 +122,27 @@ uint64_t bp_pump_try_turn(bp_provider *provider)
     return wait_ns;
 }
 
-/* Tells the VMs if an instant has passed. Gives the time until the next. */
-static uint64_t tick(bp_provider *provider, uint64_t *last_ns)
+typedef struct {
+    uint64_t checked_ns;
+    unsigned unheeded_ticks;
+} ticker;
+
+/* Tells the VMs if an instant has passed, and gives the time until the next. While they are all
+ * blocked it rests, and the first to take its sample wakes it. */
+static uint64_t tick(bp_provider *provider, ticker *state)
 {
     uint64_t wait_ns = BP_NEVER;
     bp_lock_acquire(provider->lock);
-    uint64_t interval_ns = provider->probes.interval_ns;
-    if (interval_ns && bp_demand_needs_ticks(provider)) {
+    if (provider->probes.samples && bp_demand_needs_ticks(provider)) {
         uint64_t now_ns = bp_now_ns(provider);
-        if (bp_first_instant_after(*last_ns, interval_ns) <= now_ns)
-            bp_demand_tick(provider);
-        *last_ns = now_ns;
-        wait_ns = bp_first_instant_after(now_ns, interval_ns) - now_ns;
+        bool would_rest = state->unheeded_ticks >= TICKS_BEFORE_REST;
+        __atomic_store_n(&provider->is_ticker_resting, would_rest, __ATOMIC_SEQ_CST);
+        if (would_rest || bp_demand_next_instant(provider, state->checked_ns) <= now_ns)
+            state->unheeded_ticks =
+                bp_demand_tick(provider) ? 0 : state->unheeded_ticks + !would_rest;
+        state->checked_ns = now_ns;
+        if (!would_rest || state->unheeded_ticks == 0)
+            wait_ns = bp_demand_next_instant(provider, now_ns) - now_ns;
     }
     bp_lock_release(provider->lock);
     return wait_ns;
@@ -150,7 +152,7 @@ static void run_thread(void *user)
 {
     bp_provider *provider = user;
     uint64_t turn_at_ns = 0;
-    uint64_t last_tick_ns = 0;
+    ticker ticks = {0};
     while (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED)) {
         uint64_t now_ns = bp_platform_now_ns();
         if (now_ns >= turn_at_ns) {
@@ -163,7 +165,7 @@ static void run_thread(void *user)
             now_ns = bp_platform_now_ns();
             turn_at_ns = now_ns + bp_earlier(wait_ns, LONGEST_SLEEP_NS);
         }
-        uint64_t wait_ns = bp_earlier(tick(provider, &last_tick_ns), turn_at_ns - now_ns);
+        uint64_t wait_ns = bp_earlier(tick(provider, &ticks), turn_at_ns - now_ns);
         /* The turn may have swallowed the wake-up that came with finishing. */
         if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
             bp_loop_wait(provider->loop, wait_ns))

@@ -13,9 +13,6 @@ uint64_t bp_pump_try_turn(bp_provider *provider);
 /* Whether the endpoint is open, after dropping it if its descriptors are gone. Under pump_lock. */
 bool bp_pump_check_loop(bp_provider *provider);
 
-/* Ends all sessions and connections without touching a descriptor. Under pump_lock. */
-void bp_pump_lose_loop(bp_provider *provider, int status);
-
 /* Frees what no session needs any more. Under the lock. */
 void bp_pump_free_unused(bp_provider *provider);
 

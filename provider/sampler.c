@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "provider/endpoint.h"
+#include "provider/demand.h"
 #include "provider/pump.h"
 #include "provider/timeline.h"
 #include "provider/track.h"
@@ -142,7 +142,7 @@ void bp_sampler_enter_vm(bp_sampler *sampler)
             bp_lock_acquire(provider->lock);
             if (provider->probes.samples) {
                 bp_timeline_cover(provider, track, BP_STAND_IN_HOST, now_ns);
-                track->due_ns = bp_first_instant_after(now_ns, provider->probes.interval_ns);
+                track->due_ns = bp_demand_next_instant(provider, now_ns);
             }
             bp_lock_release(provider->lock);
         }

@@ -21,6 +21,8 @@ static bool visit_pages(bp_session *session, page_visitor visit)
     for (size_t index = bp_registry_find_page(registry, session->next_page);
          index < registry->pages.count; index++) {
         const bp_page *page = registry->pages.items[index];
+        if (session->scan == BP_SCAN_RUNNING && page->id > session->last_page)
+            break;
         session->next_page = page->id;
         if (provider->work_left <= 0)
             return false;
@@ -118,7 +120,8 @@ static void examine(bp_session *session, bp_shadow *shadow, const bp_function *f
 
 static bool examine_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    if (!session->is_last_scan && bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+    if (session->state == BP_SESSION_RUNNING &&
+        bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
         return false;
     for (size_t index = 0; index < page->functions.count; index++) {
         const bp_function *function = page->functions.items[index];
@@ -197,6 +200,7 @@ void bp_snapshot_begin(bp_session *session)
     session->scanned_exits = session->new_exits;
     init_exits(&session->new_exits, session->provider->allocator);
     session->scan_epoch = session->provider->registry.epoch;
+    session->last_page = session->provider->registry.last_page_id;
     session->scan = BP_SCAN_RUNNING;
 }
 
@@ -205,7 +209,7 @@ bool bp_snapshot_continue(bp_session *session)
     const bp_extension *extension = session->provider->extension;
     if (session->request.counts != BP_COUNTS_NONE && !visit_pages(session, scan_page))
         return false;
-    if (session->request.records) {
+    if (session->request.records && !session->cut_reason) {
         bp_catalog_flush_records(session);
         if (extension && extension->write_records)
             extension->write_records(session);

@@ -54,8 +54,9 @@ struct bp_provider {
     bp_lock *lock;
 
     /* Atomic. */
-    bool is_forked;       /* this is a child that has yet to open its own endpoint */
-    bool is_finished;     /* set once, when finishing starts */
+    bool is_forked;   /* this is a child that has yet to open its own endpoint */
+    bool is_finished; /* set once, when finishing starts */
+    bool is_ticker_resting;
     uint32_t walkers;     /* stacks that are being walked, whose functions must stay */
     uint64_t pump_due_ns; /* when sample points should next drive the pump */
 
@@ -220,6 +221,7 @@ struct bp_session {
 
     /* The walk over all pages that is under way, for a baseline, a snapshot or the rundown. */
     uint64_t next_page;
+    uint64_t last_page; /* later ones wait for the next, so that it cannot be outrun */
     bool has_baseline;
     bool is_last_scan;
     bp_scan_state scan;

@@ -153,6 +153,8 @@ static void write_samples(bp_session *session, const bp_span *span, const bp_sta
     if (slots.first > *entry >> THREAD_FLAG_BITS)
         end_last_sample(session, sample.thread, entry);
     sample.stack = write_stack(session, frames, span->data_size / sizeof *frames);
+    if (session->cut_reason)
+        return;
     for (uint64_t slot = bp_later(slots.first, *entry >> THREAD_FLAG_BITS); slot < slots.end;
          slot++) {
         sample.ticks = start_of_slot(session, slot);

@@ -1,5 +1,6 @@
 #include "provider/track.h"
 
+#include "provider/demand.h"
 #include "provider/timeline.h"
 
 bool bp_stack_push(bp_stack *stack, bp_function *function, uint32_t offset)
@@ -63,23 +64,34 @@ static void walk_and_add(bp_track *track, bp_sighting sighting, const uint64_t *
     if (span.start_ns < end_ns)
         bp_timeline_add(provider, &span, stack->frames.items);
     track->covered_ns = start_ns ? end_ns : bp_later(track->covered_ns, end_ns);
+    track->due_ns = bp_demand_next_instant(provider, end_ns);
     __atomic_fetch_sub(&provider->walkers, 1, __ATOMIC_RELAXED);
     bp_lock_release(provider->lock);
 }
 
 void bp_track_sample(bp_track *track, bp_sighting sighting, uint64_t now_ns)
 {
-    const bp_probes *probes = &track->vm->probes;
-    if (!probes->samples || now_ns < track->due_ns ||
+    if (!track->vm->probes.samples || now_ns < track->due_ns ||
         __atomic_load_n(&track->is_outside, __ATOMIC_RELAXED))
         return;
-    track->due_ns = bp_first_instant_after(now_ns, probes->interval_ns);
     walk_and_add(track, sighting, NULL, now_ns);
 }
 
 void bp_track_sample_stretch(bp_track *track, uint64_t start_ns, uint64_t end_ns)
 {
     walk_and_add(track, BP_SEEN_RUNNING, &start_ns, end_ns);
+}
+
+void bp_track_acknowledge(bp_track *track)
+{
+    bp_provider *provider = track->vm->provider;
+    __atomic_store_n(&track->sampler.threshold, track->resting_threshold, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&provider->is_ticker_resting, __ATOMIC_SEQ_CST) &&
+        __atomic_exchange_n(&provider->is_ticker_resting, false, __ATOMIC_RELAXED)) {
+        bp_lock_acquire(provider->lock);
+        bp_wake_pump(provider);
+        bp_lock_release(provider->lock);
+    }
 }
 
 void bp_track_reset(bp_track *track)

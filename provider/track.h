@@ -28,9 +28,6 @@ static inline bp_track *bp_track_of(bp_sampler *sampler)
 }
 
 /* Takes back the provider's sign that a sample is due. The clock must be read after this. */
-static inline void bp_track_acknowledge(bp_track *track)
-{
-    __atomic_store_n(&track->sampler.threshold, track->resting_threshold, __ATOMIC_RELAXED);
-}
+void bp_track_acknowledge(bp_track *track);
 
 #endif
