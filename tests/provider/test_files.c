@@ -1,0 +1,286 @@
+/* Recordings, regions, fork, exec and exit. Tests that loop run under both drivers. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/provider/tool.h"
+
+static void start_recording(bp_driver driver, const char *path)
+{
+    setenv("BLOCKPIPE_OUTPUT", path, 1);
+    rig_open(driver);
+}
+
+static void assert_exits_with(pid_t child, int expected)
+{
+    int status = 0;
+    rig_serve_until(waitpid(child, &status, WNOHANG) == child);
+    ck_assert(WIFEXITED(status));
+    ck_assert_int_eq(WEXITSTATUS(status), expected);
+}
+
+START_TEST(the_environment_starts_a_recording)
+{
+    setenv("BLOCKPIPE_COUNTS", "calls", 1);
+    setenv("BLOCKPIPE_INTERVAL", "0.25", 1);
+    setenv("BLOCKPIPE_FILTER", "one;two", 1);
+    start_recording(_i, "run-{pid}.nettrace");
+    rig_call(rig_function("two", 1), 1, 2);
+    rig_call(rig_function("three", 1), 1, 3);
+    tool_close(tool_connect());
+    rig_stop();
+    const profile *result = read_trace(test_format("run-%d.nettrace", getpid()));
+    ck_assert(result->complete && result->counts == PROFILE_COUNTS_CALLS);
+    ck_assert_uint_eq(result->interval_ns, MS / 4);
+    ck_assert_uint_eq(function_named(result, "two")->calls, 2);
+    ck_assert_ptr_null(find_function(result, "three"));
+    ck_assert_int_eq(rig.warning_count, 0);
+}
+END_TEST
+
+START_TEST(a_recording_that_cannot_be_made_is_reported)
+{
+    start_recording(_i, "missing/out.nettrace");
+    assert_contains(rig.warning, "missing/out.nettrace: No such file");
+    rig_stop();
+    setenv("BLOCKPIPE_COUNTS", "lots", 1);
+    start_recording(_i, "out.nettrace");
+    assert_contains(rig.warning, "BLOCKPIPE_COUNTS");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_full_disk_ends_the_recording_and_not_the_program)
+{
+    start_recording(_i, "/dev/full");
+    rig_serve_until(rig.warning_count > 0 && !rig.probes.counts);
+    assert_contains(rig.warning, "No space left");
+    bp_region *region = NULL;
+    bp_region_options options = {sizeof options, .path = "/dev/full"};
+    ck_assert_int_eq(bp_region_start(rig.vm, &options, &region), -ENOSPC);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_size_limit_raises_no_signal_and_leaves_a_readable_start)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, 100000});
+        start_recording(_i, "out.nettrace");
+        rig_push(rig_function("work", 1), 0);
+        while (rig.warning_count == 0) {
+            rig.now_ns += 100 * MS;
+            bp_sampler_poll(rig.sampler);
+            rig_serve();
+        }
+        _exit(strstr(rig.warning, "too large") ? 7 : 1);
+    }
+    assert_exits_with(child, 7);
+    const profile *result = read_trace("out.nettrace");
+    ck_assert(!result->complete);
+    ck_assert_uint_gt(function_named(result, "work")->self.samples, 0);
+}
+END_TEST
+
+START_TEST(a_pipe_that_closes_raises_no_signal)
+{
+    ck_assert_int_eq(mkfifo("pipe", 0600), 0);
+    int reader = open("pipe", O_RDONLY | O_NONBLOCK);
+    start_recording(_i, "pipe");
+    close(reader);
+    rig_call(rig_function("work", 1), 1, 1);
+    rig_serve_until(rig.warning_count > 0);
+    assert_contains(rig.warning, "Broken pipe");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(regions_record_their_own_stretch)
+{
+    rig_open(_i);
+    bp_function *work = rig_function("work", 2);
+    bp_region *outer = NULL;
+    bp_region *inner = NULL;
+    bp_region_options options = {sizeof options, .path = "outer.nettrace"};
+    rig_call(work, 2, 1);
+    ck_assert_int_eq(bp_region_start(rig.vm, &options, &outer), 0);
+    ck_assert_int_eq(rig.probes.counts, BP_COUNTS_BLOCKS);
+    ck_assert_int_eq(bp_region_start(rig.vm, &options, &inner), -EBUSY);
+    rig_call(work, 2, 20);
+    options.path = "inner.nettrace";
+    ck_assert_int_eq(bp_region_start(rig.vm, &options, &inner), 0);
+    rig_call(work, 2, 300);
+    rig_push(work, 0);
+    rig_run(30 * MS);
+    ck_assert_int_eq(bp_region_stop(inner), 0);
+    const profile *result = read_trace("inner.nettrace");
+    assert_calls(result, "work", 300);
+    ck_assert_double_eq_tol((double)result->time.ns / MS, 30, 2);
+    options.counts = "lots";
+    ck_assert_int_eq(bp_region_start(rig.vm, &options, &inner), -EINVAL);
+    rig_stop(); /* with the outer one still open */
+    ck_assert(read_trace("outer.nettrace")->complete);
+    assert_calls(read_trace("outer.nettrace"), "work", 320);
+}
+END_TEST
+
+START_TEST(exit_in_mid_session_ends_the_stream_properly)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        rig_open(_i);
+        rig_serve_until(test_file_exists("go"));
+        rig_call(rig_function("work", 2), 2, 5);
+        exit(7);
+    }
+    wait_until(endpoint_path(child));
+    tool *client = tool_connect_to(child);
+    tool_ask(client, "");
+    tool_await_session(client);
+    test_write_file("go", "");
+    const profile *result = tool_read_to_end(client);
+    ck_assert(result->complete);
+    assert_calls(result, "work", 5);
+    assert_exits_with(child, 7);
+    ck_assert_ptr_null(endpoint_path(child));
+}
+END_TEST
+
+START_TEST(a_forked_child_gets_an_endpoint_and_a_baseline_of_its_own)
+{
+    start_recording(_i, "run-{pid}.nettrace");
+    bp_function *work = rig_function("work", 2);
+    tool *client = tool_collect("");
+    rig_call(work, 2, 1);
+    pid_t child = fork();
+    if (child == 0) {
+        rig_serve();
+        rig_call(work, 2, 20);
+        rig_serve_until(test_file_exists("go"));
+        rig_stop();
+        _exit(7);
+    }
+    rig_call(work, 2, 300);
+    assert_calls(tool_stop(client), "work", 301); /* it ends although the child lives */
+    rig_serve_until(endpoint_path(child));
+    client = tool_connect_to(child);
+    tool_ask(client, "");
+    tool_await_session(client);
+    test_write_file("go", "");
+    ck_assert_uint_eq(tool_read_to_end(client)->pid, (uint64_t)child);
+    assert_exits_with(child, 7);
+    assert_calls(read_trace(test_format("run-%d.nettrace", child)), "work", 20);
+    ck_assert(tool_stop(tool_collect(""))->complete);
+    rig_stop();
+    assert_calls(read_trace(test_format("run-%d.nettrace", getpid())), "work", 301);
+}
+END_TEST
+
+START_TEST(children_leave_the_parents_file_alone)
+{
+    start_recording(_i, "out.nettrace");
+    bp_function *work = rig_function("work", 2);
+    rig_call(work, 2, 4);
+    pid_t child = fork();
+    if (child == 0) {
+        rig_serve();
+        rig_call(work, 2, 100);
+        exit(rig.probes.counts == BP_COUNTS_NONE ? 7 : 1);
+    }
+    assert_exits_with(child, 7);
+    test_run_ok("%s 10", test_build_path("examples/tiny-vm"));
+    rig_stop();
+    ck_assert(read_trace("out.nettrace")->complete);
+    assert_calls(read_trace("out.nettrace"), "work", 4);
+}
+END_TEST
+
+START_TEST(exec_in_mid_session_leaves_a_readable_cut_trace)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        rig_open(_i);
+        bp_function *work = rig_function("work", 2);
+        rig_serve_until(test_file_exists("count"));
+        rig_call(work, 2, 5);
+        rig_serve_until(test_file_exists("go"));
+        execlp("sh", "sh", "-c", "until [ -e done ]; do sleep 0.01; done; exit 7", NULL);
+    }
+    wait_until(endpoint_path(child));
+    tool *client = tool_connect_to(child);
+    tool_ask(client, "");
+    tool_await_session(client);
+    test_write_file("count", "");
+    const profile_function *seen = NULL;
+    wait_until((seen = find_function(tool_peek(client), "work")) && seen->calls == 5);
+    test_write_file("go", "");
+    const profile *result = tool_read_to_end(client);
+    ck_assert(!result->complete);
+    assert_calls(result, "work", 5);
+    test_write_file("done", "");
+    assert_exits_with(child, 7);
+}
+END_TEST
+
+/* The numbers are reused at once, so a stray write or close would show. */
+START_TEST(a_daemon_may_close_every_descriptor)
+{
+    rig_open(_i);
+    tool *client = tool_collect("");
+    pid_t child = fork();
+    if (child == 0) {
+        closefrom(3);
+        for (int count = 0; count < 30; count++)
+            open("its-own", O_WRONLY | O_CREAT, 0600);
+        rig_serve();
+        bool is_well = endpoint_path(getpid()) != NULL;
+        bp_provider_destroy(rig.provider);
+        for (int file = 3; file < 33; file++)
+            is_well &= lseek(file, 0, SEEK_END) == 0;
+        _exit(is_well ? 7 : 1);
+    }
+    assert_exits_with(child, 7);
+    ck_assert(tool_stop(client)->complete);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(closing_the_descriptors_of_a_session_only_ends_it)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        start_recording(BP_DRIVER_HOST, "out.nettrace");
+        closefrom(3);
+        rig_serve();
+        rig_serve();
+        bp_provider_destroy(rig.provider);
+        _exit(rig.warning_count > 0 && !rig.probes.counts ? 7 : 1);
+    }
+    assert_exits_with(child, 7);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("provider files");
+    TCase *tests = test_case(suite, "files");
+    tcase_add_loop_test(tests, the_environment_starts_a_recording, 0, 2);
+    tcase_add_loop_test(tests, a_recording_that_cannot_be_made_is_reported, 0, 2);
+    tcase_add_loop_test(tests, a_full_disk_ends_the_recording_and_not_the_program, 0, 2);
+    tcase_add_loop_test(tests, a_size_limit_raises_no_signal_and_leaves_a_readable_start, 0, 2);
+    tcase_add_loop_test(tests, a_pipe_that_closes_raises_no_signal, 0, 2);
+    tcase_add_loop_test(tests, regions_record_their_own_stretch, 0, 2);
+    tcase_add_loop_test(tests, exit_in_mid_session_ends_the_stream_properly, 0, 2);
+    tests = test_case(suite, "fork");
+    tcase_add_loop_test(tests, a_forked_child_gets_an_endpoint_and_a_baseline_of_its_own, 0, 2);
+    tcase_add_loop_test(tests, children_leave_the_parents_file_alone, 0, 2);
+    tcase_add_loop_test(tests, exec_in_mid_session_leaves_a_readable_cut_trace, 0, 2);
+    tcase_add_loop_test(tests, a_daemon_may_close_every_descriptor, 0, 2);
+    tcase_add_test(tests, closing_the_descriptors_of_a_session_only_ends_it);
+    return suite;
+}
