@@ -124,11 +124,16 @@ static bool selects_function(assembly *work, uint32_t function)
     return work->matches.items[function];
 }
 
-static void drop_unselected_counts(assembly *work)
+/* A native function has a counter like any other, but few hosts probe native calls. */
+static void settle_counts(assembly *work)
 {
-    for (uint32_t index = 0; index < work->result->functions.count; index++)
-        if (!selects_function(work, index))
-            profile_function_drop_counts(&work->result->functions.items[index]);
+    for (uint32_t index = 0; index < work->result->functions.count; index++) {
+        profile_function *function = &work->result->functions.items[index];
+        catalog_settle_counts(function);
+        if (!selects_function(work, index) ||
+            (function->kind == PROFILE_FUNCTION_NATIVE && function->calls == 0))
+            profile_function_drop_counts(function);
+    }
 }
 
 static bool selects_thread(const profile_selection *selection, uint64_t id, const char *name)
@@ -368,9 +373,7 @@ profile *assembly_build(profile_builder *builder, profile_indexes *row_stacks)
     work.naming = (method_naming){.builder = builder, .target = &work.catalog};
     add_facts(builder, work.result);
     naming_add_counts(&work.naming);
-    for (size_t index = 0; index < work.result->functions.count; index++)
-        catalog_settle_counts(&work.result->functions.items[index]);
-    drop_unselected_counts(&work);
+    settle_counts(&work);
     add_threads(&work);
     add_stacks(&work, row_stacks);
     sum_up(&work);
