@@ -13,6 +13,7 @@ enum {
     HAS_SIZE = 0x80,
     HAS_EVERYTHING = 0xFF
 };
+#define LONGEST_COMPRESSED_HEADER (1 + 8 * BP_VARINT_MAX_BYTES + 2 * ACTIVITY_ID_BYTES)
 #define FULL_RECORD_IS_SORTED 0x80000000U
 
 /* A compressed record gives only the fields that differ from the record before. */
@@ -48,37 +49,70 @@ static void take_activity_id(bp_cursor *cursor, uint8_t *id)
         memcpy(id, bytes, ACTIVITY_ID_BYTES);
 }
 
-static void take_compressed(record_walk *walk)
+/* Reads ten bytes at most, without looking for the end of the input. */
+static inline uint64_t next_varint(const uint8_t **next)
 {
-    bp_cursor rest = walk->rest; /* a copy, which the compiler can keep in registers */
+    uint64_t byte = *(*next)++;
+    uint64_t value = byte;
+#pragma GCC unroll 9
+    for (unsigned shift = 7; shift < 64; shift += 7) {
+        if (byte < 0x80)
+            break;
+        byte = *(*next)++;
+        value += (byte - 1) << shift; /* the 1 cancels the marker bit of the byte before */
+    }
+    return value;
+}
+
+static const uint8_t *next_activity_id(const uint8_t *next, uint8_t *id)
+{
+    memcpy(id, next, ACTIVITY_ID_BYTES);
+    return next + ACTIVITY_ID_BYTES;
+}
+
+/* There must be LONGEST_COMPRESSED_HEADER bytes to read. Gives the size of the header. */
+static size_t read_compressed_header(record_walk *walk, const uint8_t *start)
+{
     bp_reader_event *event = &walk->event;
-    uint8_t flags = bp_cursor_u8(&rest);
+    const uint8_t *next = start;
+    uint8_t flags = *next++;
     if (flags & HAS_TYPE)
-        walk->type_id = (uint32_t)bp_cursor_varint(&rest);
+        walk->type_id = (uint32_t)next_varint(&next);
     if (flags & HAS_CAPTURE) {
-        event->sequence += (uint32_t)bp_cursor_varint(&rest) + 1;
-        event->capture_thread = bp_cursor_varint(&rest);
-        event->processor = (uint32_t)bp_cursor_varint(&rest);
+        event->sequence += (uint32_t)next_varint(&next) + 1;
+        event->capture_thread = next_varint(&next);
+        event->processor = (uint32_t)next_varint(&next);
     } else if (walk->type_id != 0) {
         event->sequence++;
     }
     if (flags & HAS_THREAD)
-        walk->thread = bp_cursor_varint(&rest);
+        walk->thread = next_varint(&next);
     if (flags & HAS_STACK)
-        walk->stack_id = (uint32_t)bp_cursor_varint(&rest);
-    event->ticks += bp_cursor_varint(&rest);
+        walk->stack_id = (uint32_t)next_varint(&next);
+    event->ticks += next_varint(&next);
     if ((flags & HAS_ACTIVITY) && walk->labelled)
-        bp_cursor_varint(&rest);
+        next_varint(&next);
     else if (flags & HAS_ACTIVITY)
-        take_activity_id(&rest, event->activity_ids);
+        next = next_activity_id(next, event->activity_ids);
     if ((flags & HAS_RELATED_ACTIVITY) && !walk->labelled)
-        take_activity_id(&rest, event->activity_ids + ACTIVITY_ID_BYTES);
+        next = next_activity_id(next, event->activity_ids + ACTIVITY_ID_BYTES);
     if (flags & HAS_SIZE)
-        walk->payload_size = (uint32_t)bp_cursor_varint(&rest);
+        walk->payload_size = (uint32_t)next_varint(&next);
     event->sorted = flags & IS_SORTED;
-    event->payload = bp_cursor_slice(&rest, walk->payload_size);
     walk->changed |= flags;
-    walk->rest = rest;
+    return (size_t)(next - start);
+}
+
+/* This is the reader's hottest path, so bounds are checked once for the whole record: near the
+ * block's end, the header is read from a padded copy. */
+static void take_compressed(record_walk *walk)
+{
+    uint8_t padded[LONGEST_COMPRESSED_HEADER];
+    const uint8_t *header = walk->rest.next;
+    if (walk->rest.left < sizeof padded)
+        header = memcpy(memset(padded, 0, sizeof padded), header, walk->rest.left);
+    bp_cursor_take(&walk->rest, read_compressed_header(walk, header));
+    walk->event.payload = bp_cursor_slice(&walk->rest, walk->payload_size);
 }
 
 static void take_full(record_walk *walk)
@@ -133,7 +167,9 @@ static int look_up_changes(bp_reader *reader, record_walk *walk)
     if (walk->changed & HAS_THREAD)
         look_up_thread(reader, walk);
     if (walk->changed & HAS_STACK)
-        event->stack = bp_map_find_pointer(&reader->stacks, walk->stack_id);
+        event->stack = walk->stack_id - 1 < reader->counted_stacks.count
+                           ? reader->counted_stacks.items[walk->stack_id - 1]
+                           : bp_map_find_pointer(&reader->other_stacks, walk->stack_id);
     if (walk->changed & HAS_CAPTURE)
         walk->last_sequence =
             bp_reader_reach_sequence(reader, event->capture_thread, event->sequence - 1);

@@ -28,7 +28,8 @@ struct bp_reader {
 
     bp_map types; /* metadata id to bp_reader_type */
     size_t type_bytes;
-    bp_map stacks; /* stack id to bp_reader_stack */
+    BP_ARRAY(bp_reader_stack *) counted_stacks; /* those whose ids count up from 1, as is usual */
+    bp_map other_stacks;
     BP_ARRAY(void *) stack_blocks;
     size_t stack_bytes;
     bp_map threads; /* version 6: index to bp_reader_thread */

@@ -14,7 +14,8 @@ void bp_reader_forget_stacks(bp_reader *reader)
     for (size_t index = 0; index < reader->stack_blocks.count; index++)
         bp_free(NULL, reader->stack_blocks.items[index]);
     bp_array_fini(&reader->stack_blocks);
-    bp_map_fini(&reader->stacks);
+    bp_array_fini(&reader->counted_stacks);
+    bp_map_fini(&reader->other_stacks);
     reader->stack_bytes = 0;
 }
 
@@ -34,6 +35,17 @@ static size_t measure_stacks(bp_reader *reader, bp_cursor stacks, uint32_t count
         total += stored_size(size);
     }
     return stacks.failed ? SIZE_MAX : total;
+}
+
+static bool enter_stack(bp_reader *reader, uint32_t id, bp_reader_stack *stack)
+{
+    size_t index = id - 1;
+    if (index > reader->counted_stacks.count)
+        return bp_map_put_pointer(&reader->other_stacks, id, stack);
+    if (index == reader->counted_stacks.count && !bp_array_push(&reader->counted_stacks))
+        return false;
+    reader->counted_stacks.items[index] = stack;
+    return true;
 }
 
 int bp_reader_read_stacks(bp_reader *reader, bp_cursor body)
@@ -62,7 +74,7 @@ int bp_reader_read_stacks(bp_reader *reader, bp_cursor body)
         if (addresses.left > 0)
             memcpy(stack->addresses, addresses.next, addresses.left);
         next += stored_size(addresses.left);
-        if (!bp_map_put_pointer(&reader->stacks, id++, stack))
+        if (!enter_stack(reader, id++, stack))
             return bp_reader_out_of_memory(reader);
     }
     return 0;

@@ -13,6 +13,7 @@
 /* The frames of one or more stacks. */
 typedef struct {
     profile_time time;
+    uint32_t first_row; /* of a chain of the selected rows that have these frames */
     bool selected;
     bool cut;
 } frame_list;
@@ -30,16 +31,8 @@ typedef struct {
     bp_intern list_keys;
     BP_ARRAY(frame_list) lists;
     profile_indexes path_lists;
-    profile_indexes stack_lists;
     profile_indexes scratch;
 } assembly;
-
-static void fill_with_none(profile_indexes *indexes, size_t count)
-{
-    indexes->count = bp_array_reserve(indexes, count) ? count : 0;
-    for (size_t index = 0; index < indexes->count; index++)
-        indexes->items[index] = PROFILE_NONE;
-}
 
 static char *copy_or(const char *text, const char *otherwise)
 {
@@ -148,7 +141,7 @@ static bool selects_thread(const profile_selection *selection, uint64_t id, cons
 static void add_threads(assembly *work)
 {
     const profile_builder *builder = work->builder;
-    fill_with_none(&work->threads, builder->timeline.threads.count);
+    profile_indexes_reset(&work->threads, builder->timeline.threads.count);
     for (size_t index = 0; index < work->threads.count; index++) {
         const traced_thread *thread = &builder->timeline.threads.items[index];
         char unnamed[32];
@@ -200,50 +193,74 @@ static uint32_t list_of(assembly *work, uint32_t path)
     uint32_t list = bp_intern_add(&work->list_keys, locations->items,
                                   locations->count * sizeof *locations->items, &added);
     if (added)
-        *bp_array_push(&work->lists) =
-            (frame_list){.selected = selected, .cut = is_cut(work, locations)};
+        *bp_array_push(&work->lists) = (frame_list){
+            .first_row = PROFILE_NONE, .selected = selected, .cut = is_cut(work, locations)};
     return work->path_lists.items[path] = list;
 }
 
-static uint32_t add_row(assembly *work, const sample_row *row, bp_map *stacks)
+static void chain_rows(assembly *work, profile_indexes *links)
 {
-    uint32_t thread = work->threads.items[row->thread];
-    if (thread == PROFILE_NONE || (row->samples == 0 && row->ns == 0))
-        return PROFILE_NONE;
-    uint32_t list = list_of(work, row->path);
-    if (!work->lists.items[list].selected)
-        return PROFILE_NONE;
-    uint64_t *index = bp_map_insert(stacks, (uint64_t)list << 32 | thread << 1 | row->waiting);
-    if (stacks->count > work->result->stacks.count) {
-        *index = work->result->stacks.count;
-        *bp_array_push(&work->result->stacks) = (profile_stack){
-            .thread = thread, .waiting = row->waiting, .cut = work->lists.items[list].cut};
-        *bp_array_push(&work->stack_lists) = list;
+    const sample_timeline *timeline = &work->builder->timeline;
+    profile_indexes_reset(&work->spot_locations, timeline->code.spots.count);
+    profile_indexes_reset(&work->path_lists, timeline->paths.count);
+    profile_indexes_reset(links, timeline->rows.count);
+    for (uint32_t index = 0; index < links->count; index++) {
+        const sample_row *row = &timeline->rows.items[index];
+        if (work->threads.items[row->thread] == PROFILE_NONE || (row->samples == 0 && row->ns == 0))
+            continue;
+        uint32_t number = list_of(work, row->path);
+        frame_list *list = &work->lists.items[number];
+        if (list->selected) {
+            links->items[index] = list->first_row;
+            list->first_row = index;
+        }
     }
-    work->result->stacks.items[*index].samples += row->samples;
-    work->result->stacks.items[*index].ns += row->ns;
-    return (uint32_t)*index;
+}
+
+/* Adds up a list's rows by thread and state, and replaces each row's link with its stack.
+ * `latest` has the latest stack of each thread and state. */
+static void add_list_stacks(assembly *work, uint32_t number, profile_indexes *links,
+                            profile_indexes *latest)
+{
+    profile *result = work->result;
+    frame_list *list = &work->lists.items[number];
+    size_t first_stack = result->stacks.count;
+    size_t size = 0;
+    const uint32_t *locations = bp_intern_key(&work->list_keys, number, &size);
+    for (uint32_t index = list->first_row, next = 0; index != PROFILE_NONE; index = next) {
+        const sample_row *row = &work->builder->timeline.rows.items[index];
+        profile_stack share = {locations,
+                               (uint32_t)(size / sizeof *locations),
+                               work->threads.items[row->thread],
+                               row->waiting,
+                               list->cut,
+                               row->samples,
+                               row->ns};
+        uint32_t *stack = &latest->items[2 * share.thread + share.waiting];
+        if (*stack == PROFILE_NONE || *stack < first_stack) {
+            *stack = (uint32_t)result->stacks.count;
+            *bp_array_push(&result->stacks) = share;
+        } else {
+            result->stacks.items[*stack].samples += share.samples;
+            result->stacks.items[*stack].ns += share.ns;
+        }
+        profile_time_add(&list->time, &share);
+        next = links->items[index];
+        links->items[index] = *stack;
+    }
 }
 
 static void add_stacks(assembly *work, profile_indexes *row_stacks)
 {
-    const sample_timeline *timeline = &work->builder->timeline;
-    fill_with_none(&work->spot_locations, timeline->code.spots.count);
-    fill_with_none(&work->path_lists, timeline->paths.count);
-    bp_map stacks = {0};
-    for (size_t row = 0; row < timeline->rows.count; row++) {
-        uint32_t stack = add_row(work, &timeline->rows.items[row], &stacks);
-        if (row_stacks)
-            *bp_array_push(row_stacks) = stack;
-    }
-    bp_map_fini(&stacks);
-    for (size_t index = 0; index < work->stack_lists.count; index++) {
-        profile_stack *stack = &work->result->stacks.items[index];
-        size_t size = 0;
-        stack->locations = bp_intern_key(&work->list_keys, work->stack_lists.items[index], &size);
-        stack->depth = (uint32_t)(size / sizeof *stack->locations);
-        profile_time_add(&work->lists.items[work->stack_lists.items[index]].time, stack);
-    }
+    profile_indexes links = {0};
+    chain_rows(work, &links);
+    profile_indexes_reset(&work->scratch, 2 * work->result->threads.count);
+    for (uint32_t number = 0; number < work->lists.count; number++)
+        add_list_stacks(work, number, &links, &work->scratch);
+    if (row_stacks)
+        *row_stacks = links;
+    else
+        bp_array_fini(&links);
 }
 
 static void add_time(profile_time *sum, const profile_time *time)
@@ -257,7 +274,7 @@ static void sum_up(assembly *work)
 {
     profile *result = work->result;
     profile_indexes *latest_list = &work->scratch; /* so that recursion counts once */
-    fill_with_none(latest_list, result->functions.count);
+    profile_indexes_reset(latest_list, result->functions.count);
     for (uint32_t list = 0; list < work->lists.count; list++) {
         const profile_time *time = &work->lists.items[list].time;
         size_t size = 0;
@@ -358,7 +375,6 @@ static profile *finish(assembly *work)
     bp_array_fini(&work->matches);
     bp_array_fini(&work->lists);
     bp_array_fini(&work->path_lists);
-    bp_array_fini(&work->stack_lists);
     bp_array_fini(&work->scratch);
     return catalog_finish(&work->catalog);
 }

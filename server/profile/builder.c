@@ -90,31 +90,7 @@ static int on_process_info(profile_builder *builder, const bp_reader_event *even
     return 0;
 }
 
-/* ---- Samples ---- */
-
-static int hold_sample(profile_builder *builder, const bp_reader_event *event, held_sample sample)
-{
-    sample.stack = event->stack;
-    sample.thread = timeline_thread(builder, builder->process, event->thread);
-    traced_thread *thread = &builder->timeline.threads.items[sample.thread];
-    if (event->thread_name && !thread->name) {
-        thread->name = catalog_text(event->thread_name, strlen(event->thread_name));
-        builder->spent += 2 * strlen(thread->name);
-    }
-    builder->sampled = true;
-    timeline_hold_sample(builder, sample);
-    return 0;
-}
-
-static int on_sample(profile_builder *builder, const bp_reader_event *event)
-{
-    bp_decoded_sample sample = bp_decode_sample(event->payload);
-    return hold_sample(builder, event,
-                       (held_sample){.time_ns = builder->now_ns,
-                                     .weight_ns = WEIGHT_UNTIL_NEXT,
-                                     .coroutine = sample.coroutine,
-                                     .waiting = sample.waiting});
-}
+/* ---- Machine-wide samples ---- */
 
 /* A machine-wide trace samples a thread only while it runs, so its events bring their weights. */
 static int on_machine_cpu(profile_builder *builder, const bp_reader_event *event)
@@ -122,11 +98,10 @@ static int on_machine_cpu(profile_builder *builder, const bp_reader_event *event
     uint64_t interval_ns = builder->header.interval_ns ? builder->header.interval_ns : NS_PER_MS;
     uint64_t weight = bp_decode_weight(event);
     builder->machine_wide = true;
-    return hold_sample(builder, event,
-                       (held_sample){.time_ns = builder->now_ns,
-                                     .weight_ns = weight < LONGEST_TIME_NS / interval_ns
-                                                      ? weight * interval_ns
-                                                      : LONGEST_TIME_NS});
+    timeline_hold_sample(builder, event, (bp_decoded_sample){.waiting = false}, builder->now_ns,
+                         weight < LONGEST_TIME_NS / interval_ns ? weight * interval_ns
+                                                                : LONGEST_TIME_NS);
+    return 0;
 }
 
 /* The thread is switched in, having been blocked with this stack. */
@@ -136,16 +111,16 @@ static int on_machine_switch(profile_builder *builder, const bp_reader_event *ev
     if (blocked_ns > builder->now_ns)
         blocked_ns = builder->now_ns;
     builder->machine_wide = true;
-    return hold_sample(builder, event,
-                       (held_sample){.time_ns = builder->now_ns - blocked_ns,
-                                     .weight_ns = blocked_ns,
-                                     .waiting = true});
+    timeline_hold_sample(builder, event, (bp_decoded_sample){.waiting = true},
+                         builder->now_ns - blocked_ns, blocked_ns);
+    return 0;
 }
 
 /* ---- The reader's handlers ---- */
 
-static int on_other_event(profile_builder *builder, const bp_reader_event *event,
-                          bp_decoded_kind kind)
+/* Kept out of on_event(), which samples should find small. */
+__attribute__((noinline)) static int
+on_other_event(profile_builder *builder, const bp_reader_event *event, bp_decoded_kind kind)
 {
     switch (kind) {
     case BP_DECODED_METHOD:
@@ -199,8 +174,12 @@ static int on_event(void *user, const bp_reader_event *event)
     if (event->pid != builder_process(builder)->pid)
         enter_process(builder, event->pid);
     uint64_t spent = builder->spent;
-    int status = kind == BP_DECODED_SAMPLE ? on_sample(builder, event)
-                                           : on_other_event(builder, event, kind);
+    int status = 0;
+    if (kind == BP_DECODED_SAMPLE)
+        timeline_hold_sample(builder, event, bp_decode_sample(event->payload), builder->now_ns,
+                             WEIGHT_UNTIL_NEXT);
+    else
+        status = on_other_event(builder, event, kind);
     if (status == 0 && builder->spent != spent && builder_allowance(builder) == 0)
         return builder_refuse_cost(builder);
     return status;

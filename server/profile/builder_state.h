@@ -38,8 +38,8 @@ typedef struct {
     uint64_t coroutine;
     bp_reader_stack *stack;
     uint32_t thread;
-    uint32_t arrival : 31;
     uint32_t waiting : 1;
+    uint32_t arrival : 31;
 } held_sample;
 
 typedef struct {
@@ -79,12 +79,14 @@ typedef struct {
     bp_intern paths; /* the spots of a stack, innermost first, as varints */
     bp_buffer path;
     BP_ARRAY(sample_row) rows;
-    bp_map row_indexes;
+    profile_indexes row_slots;     /* a hash table of rows, a sixth the size of a bp_map of them */
+    uint32_t recent_threads[1024]; /* guesses, by the low bits of the id */
     uint64_t sample_count;
 } sample_timeline;
 
 uint32_t timeline_thread(profile_builder *builder, uint32_t process, uint64_t id);
-void timeline_hold_sample(profile_builder *builder, held_sample sample);
+void timeline_hold_sample(profile_builder *builder, const bp_reader_event *event,
+                          bp_decoded_sample state, uint64_t time_ns, uint64_t weight_ns);
 void timeline_hold_code(profile_builder *builder, uint64_t time_ns, code_range code,
                         bool unloading);
 void timeline_release(profile_builder *builder);

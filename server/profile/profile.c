@@ -2,6 +2,13 @@
 
 #include "base/text.h"
 
+void profile_indexes_reset(profile_indexes *indexes, size_t count)
+{
+    indexes->count = bp_array_reserve(indexes, count) ? count : 0;
+    for (size_t index = 0; index < indexes->count; index++)
+        indexes->items[index] = PROFILE_NONE;
+}
+
 profile *profile_create(void)
 {
     return bp_allocate(NULL, sizeof(profile));

@@ -17,6 +17,9 @@ typedef enum { PROFILE_COUNTS_NONE, PROFILE_COUNTS_CALLS, PROFILE_COUNTS_BLOCKS 
 
 typedef BP_ARRAY(uint32_t) profile_indexes;
 
+/* Makes it `count` times PROFILE_NONE. */
+void profile_indexes_reset(profile_indexes *indexes, size_t count);
+
 typedef struct {
     char *path;
     char *name;           /* as displayed */

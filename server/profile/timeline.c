@@ -2,13 +2,14 @@
  *
  * A stream is in order only within each capture thread, so events wait here until a sequence point
  * or until a window of them has gathered. */
+#include "base/hash.h"
 #include "server/profile/builder_state.h"
 
 #define WINDOW_EVENTS 32768
 #define NOTE_PATH_BITS 26
 #define NOTE_PROCESS_BITS 16
 #define BYTES_PER_SPOT (sizeof(code_spot) + 2 * sizeof(bp_map_entry) + RANGE_TREE_BYTES_PER_RANGE)
-#define BYTES_PER_ROW (sizeof(sample_row) + 2 * sizeof(bp_map_entry) + sizeof(profile_stack))
+#define BYTES_PER_ROW (sizeof(sample_row) + 4 * sizeof(uint32_t) + sizeof(profile_stack))
 
 void timeline_fini(sample_timeline *timeline)
 {
@@ -21,7 +22,7 @@ void timeline_fini(sample_timeline *timeline)
     bp_intern_fini(&timeline->paths);
     bp_buffer_fini(&timeline->path);
     bp_array_fini(&timeline->rows);
-    bp_map_fini(&timeline->row_indexes);
+    bp_array_fini(&timeline->row_slots);
 }
 
 uint32_t timeline_thread(profile_builder *builder, uint32_t process, uint64_t id)
@@ -74,20 +75,41 @@ static uint32_t path_of(profile_builder *builder, uint32_t process, bp_reader_st
     return path;
 }
 
+/* The slot that holds the row's index, or the free one where that would go. */
+static uint32_t *row_slot(const sample_timeline *timeline, const sample_row *key)
+{
+    size_t mask = timeline->row_slots.count - 1;
+    size_t index = bp_hash_number(
+        bp_hash_number((uint64_t)key->path << 32 | (uint32_t)key->thread << 1 | key->waiting));
+    for (;; index++) {
+        uint32_t *slot = &timeline->row_slots.items[index & mask];
+        if (*slot == PROFILE_NONE)
+            return slot;
+        const sample_row *row = &timeline->rows.items[*slot];
+        if (row->path == key->path && row->thread == key->thread && row->waiting == key->waiting)
+            return slot;
+    }
+}
+
 static uint32_t find_row(profile_builder *builder, uint32_t path, uint32_t thread, bool waiting)
 {
     sample_timeline *timeline = &builder->timeline;
-    uint64_t *index =
-        bp_map_insert(&timeline->row_indexes, (uint64_t)path << 32 | thread << 1 | waiting);
-    if (timeline->row_indexes.count > timeline->rows.count) {
-        *index = timeline->rows.count;
-        *bp_array_push(&timeline->rows) =
-            (sample_row){.path = path, .thread = thread, .waiting = waiting};
+    size_t count = timeline->rows.count;
+    if (count >= timeline->row_slots.count / 2) {
+        profile_indexes_reset(&timeline->row_slots, count > 0 ? 4 * count : 2);
+        for (uint32_t index = 0; index < count; index++)
+            *row_slot(timeline, &timeline->rows.items[index]) = index;
+    }
+    sample_row key = {.path = path, .thread = thread, .waiting = waiting};
+    uint32_t *slot = row_slot(timeline, &key);
+    if (*slot == PROFILE_NONE) {
+        *slot = (uint32_t)count;
+        *bp_array_push(&timeline->rows) = key;
         size_t path_bytes = 0;
         bp_intern_key(&timeline->paths, path, &path_bytes);
         builder->spent += BYTES_PER_ROW + path_bytes / 8;
     }
-    return (uint32_t)*index;
+    return *slot;
 }
 
 static void weigh(profile_builder *builder, traced_thread *thread, uint64_t weight_ns)
@@ -203,16 +225,38 @@ void timeline_release(profile_builder *builder)
     builder->timeline.arrivals = 0;
 }
 
-void timeline_hold_sample(profile_builder *builder, held_sample sample)
+static uint32_t thread_of(profile_builder *builder, const bp_reader_event *event)
 {
     sample_timeline *timeline = &builder->timeline;
+    uint32_t *guess =
+        &timeline->recent_threads[event->thread % BP_COUNT_OF(timeline->recent_threads)];
+    if (*guess < timeline->threads.count && timeline->threads.items[*guess].id == event->thread &&
+        timeline->threads.items[*guess].process == builder->process)
+        return *guess;
+    *guess = timeline_thread(builder, builder->process, event->thread);
+    traced_thread *thread = &timeline->threads.items[*guess];
+    if (event->thread_name && !thread->name) {
+        thread->name = catalog_text(event->thread_name, strlen(event->thread_name));
+        builder->spent += 2 * strlen(thread->name);
+    }
+    return *guess;
+}
+
+void timeline_hold_sample(profile_builder *builder, const bp_reader_event *event,
+                          bp_decoded_sample state, uint64_t time_ns, uint64_t weight_ns)
+{
+    sample_timeline *timeline = &builder->timeline;
+    uint32_t thread = thread_of(builder, event);
     size_t count = timeline->held_samples.count;
-    if (count > 0 && sample.time_ns < timeline->held_samples.items[count - 1].time_ns)
+    if (!bp_array_reserve(&timeline->held_samples, count + 1))
+        return;
+    held_sample *sample = &timeline->held_samples.items[timeline->held_samples.count++];
+    *sample = (held_sample){time_ns, weight_ns,     state.coroutine,     event->stack,
+                            thread,  state.waiting, timeline->arrivals++};
+    if (count > 0 && time_ns < sample[-1].time_ns)
         timeline->out_of_order = true;
-    sample.arrival = timeline->arrivals++;
-    if (bp_array_reserve(&timeline->held_samples, count + 1))
-        timeline->held_samples.items[timeline->held_samples.count++] = sample;
-    timeline->sample_count += !is_closing(builder, &sample);
+    builder->sampled = true;
+    timeline->sample_count += !is_closing(builder, sample);
     if (held_count(timeline) >= 2 * WINDOW_EVENTS)
         release_earliest(builder, WINDOW_EVENTS);
 }
@@ -235,7 +279,7 @@ void timeline_end(profile_builder *builder)
             weigh(builder, &timeline->threads.items[index], 0);
     bp_array_fini(&timeline->held_samples);
     bp_array_fini(&timeline->held_codes);
-    bp_map_fini(&timeline->row_indexes);
+    bp_array_fini(&timeline->row_slots);
 }
 
 /* The latest sample of each thread stays, uncounted, to take the weight that it still lacks. */
@@ -246,7 +290,7 @@ void timeline_start_interval(profile_builder *builder)
     sample_timeline old = *timeline;
     timeline->paths = (bp_intern){0};
     timeline->rows = (__typeof__(timeline->rows)){0};
-    timeline->row_indexes = (bp_map){0};
+    timeline->row_slots = (profile_indexes){0};
     timeline->code.generation++;
     for (uint32_t index = 0; index < timeline->threads.count; index++) {
         traced_thread *thread = &timeline->threads.items[index];
@@ -261,5 +305,5 @@ void timeline_start_interval(profile_builder *builder)
     }
     bp_intern_fini(&old.paths);
     bp_array_fini(&old.rows);
-    bp_map_fini(&old.row_indexes);
+    bp_array_fini(&old.row_slots);
 }

@@ -129,11 +129,12 @@ START_TEST(instantiations_add_up_and_are_listed)
     ck_assert_uint_eq(pick->calls, 10);
     ck_assert_uint_eq(pick->instances.count, 2);
     enum { ELEMENT_INT32 = 0x08, ELEMENT_CLASS = 0x12 };
+    uint64_t elements = 0;
     for (size_t index = 0; index < 2; index++) {
         uint32_t argument = pick->instances.items[index].method_arguments.items[0];
-        ck_assert_uint_eq(loops->types.items[argument].element_type,
-                          index ? ELEMENT_INT32 : ELEMENT_CLASS);
+        elements |= UINT64_C(1) << loops->types.items[argument].element_type;
     }
+    ck_assert_uint_eq(elements, 1U << ELEMENT_INT32 | 1U << ELEMENT_CLASS);
     ck_assert_uint_eq(function_named(loops, "Loops.Fib(int32)")->instances.count, 0);
     profile_destroy(loops);
 }
