@@ -10,6 +10,7 @@
 #include "server/profile/builder.h"
 #include "server/profile/catalog.h"
 #include "server/profile/code_map.h"
+#include "server/profile/sample_log.h"
 
 /* The ids in events mean something only within their process. Maps give indexes. */
 typedef struct {
@@ -186,13 +187,6 @@ void records_fini(record_data *records);
 
 /* ---- builder.c ---- */
 
-typedef struct {
-    uint32_t row;
-    uint64_t coroutine;
-    uint64_t time_ns;
-    uint64_t weight_ns;
-} weighed_sample;
-
 struct profile_builder {
     profile_selection selection;
     bp_reader *reader;
@@ -222,8 +216,7 @@ struct profile_builder {
     uint64_t spent;
     uint64_t packed_bytes; /* if the input is compressed, its size so far */
 
-    void (*on_sample)(void *user, const weighed_sample *sample);
-    void *user;
+    sample_log *log; /* borrowed, or NULL */
 };
 
 static inline traced_process *builder_process(const profile_builder *builder)

@@ -115,10 +115,9 @@ static uint32_t find_row(profile_builder *builder, uint32_t path, uint32_t threa
 static void weigh(profile_builder *builder, traced_thread *thread, uint64_t weight_ns)
 {
     builder->timeline.rows.items[thread->open_row].ns += weight_ns;
-    if (builder->on_sample)
-        builder->on_sample(builder->user,
-                           &(weighed_sample){thread->open_row, thread->latest_coroutine,
-                                             thread->latest_ns, weight_ns});
+    if (builder->log)
+        sample_log_put(builder->log, &(weighed_sample){thread->open_row, thread->latest_coroutine,
+                                                       thread->latest_ns, weight_ns});
     thread->open_row = PROFILE_NONE;
 }
 

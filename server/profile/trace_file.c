@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include "server/profile/builder_state.h"
-#include "server/support/scratch_file.h"
 
 #define CHUNK_BYTES (256U << 10)
 #define GZIP_MAGIC "\x1F\x8B"
@@ -14,20 +13,17 @@
 #define GZIP_MAX_RATIO 250
 
 struct trace_file {
-    char *name;
-    trace_file_options options;
-    FILE *input;
-    FILE *spool;   /* a copy of input that cannot be read twice, or NULL */
-    off_t start;   /* where the trace begins in what a replay reads */
-    uint64_t size; /* 0 if unknown */
-    uint64_t bytes_read;
     profile *content;
+    sample_log *samples; /* NULL unless it was opened for replay */
     profile_indexes row_stacks;
 };
 
-/* One reading of the file. */
+/* The reading of a file. */
 typedef struct {
-    trace_file *file;
+    const char *name;
+    trace_file_options options;
+    FILE *stream;
+    uint64_t size; /* 0 if unknown */
     profile_builder *builder;
     uint64_t bytes_read;
     bool packed;
@@ -86,48 +82,9 @@ static int feed(trace_pass *pass, size_t size)
     return status;
 }
 
-/* Fails only if bytes cannot be had. What the content stops is left in `stopped`. */
-static int read_through(trace_pass *pass, FILE *input, FILE *copy, uint64_t limit, int *stopped,
-                        bp_error *error)
-{
-    const trace_file *file = pass->file;
-    *stopped = 0;
-    while (*stopped == 0 && pass->bytes_read < limit) {
-        uint64_t left = limit - pass->bytes_read;
-        size_t size = fread(pass->input, 1, left < CHUNK_BYTES ? left : CHUNK_BYTES, input);
-        if (ferror(input))
-            return bp_fail(error, -errno, "cannot read %s: %s", file->name, strerror(errno));
-        if (copy && (fwrite(pass->input, 1, size, copy) != size || fflush(copy) != 0))
-            return bp_fail(error, -errno, "cannot keep a copy of %s in TMPDIR: %s", file->name,
-                           strerror(errno));
-        *stopped = feed(pass, size);
-        if (file->options.on_progress)
-            file->options.on_progress(file->options.user, pass->bytes_read, file->size);
-        if (feof(input))
-            break;
-    }
-    return 0;
-}
-
-static trace_pass *begin_pass(trace_file *file)
-{
-    trace_pass *pass = bp_allocate(NULL, sizeof *pass);
-    pass->file = file;
-    pass->builder = profile_builder_create(&file->options.selection);
-    return pass;
-}
-
-static void end_pass(trace_pass *pass)
-{
-    if (pass->packed)
-        inflateEnd(&pass->gzip);
-    profile_builder_destroy(pass->builder);
-    bp_free(NULL, pass);
-}
-
 static int refuse_unstarted(const trace_pass *pass, int stopped, bp_error *error)
 {
-    const char *name = pass->file->name;
+    const char *name = pass->name;
     if (stopped < 0)
         return bp_fail(error, stopped, "%s: %s", name, pass->stop.message);
     if (pass->bytes_read == 0)
@@ -138,52 +95,73 @@ static int refuse_unstarted(const trace_pass *pass, int stopped, bp_error *error
                    (unsigned long long)pass->bytes_read);
 }
 
-static int read_profile(trace_file *file, bp_error *error)
+/* Fails only if there is no profile. Whatever stops the reading later makes it a cut one. */
+static int read_through(trace_pass *pass, bp_error *error)
 {
-    trace_pass *pass = begin_pass(file);
     int stopped = 0;
-    int status = read_through(pass, file->input, file->spool, UINT64_MAX, &stopped, error);
-    if (status == 0 && !profile_builder_progress(pass->builder).started)
-        status = refuse_unstarted(pass, stopped, error);
-    if (status == 0) {
-        if (stopped < 0 && !pass->builder->damage)
-            pass->builder->damage = bp_copy_string(NULL, pass->stop.message);
-        file->bytes_read = pass->bytes_read;
-        timeline_end(pass->builder);
-        file->content =
-            assembly_build(pass->builder, file->options.replay ? &file->row_stacks : NULL);
+    while (stopped == 0 && !feof(pass->stream)) {
+        size_t size = fread(pass->input, 1, CHUNK_BYTES, pass->stream);
+        if (ferror(pass->stream))
+            return bp_fail(error, -errno, "cannot read %s: %s", pass->name, strerror(errno));
+        stopped = feed(pass, size);
+        if (pass->options.on_progress)
+            pass->options.on_progress(pass->options.user, pass->bytes_read, pass->size);
     }
-    end_pass(pass);
-    return status;
+    if (!profile_builder_progress(pass->builder).started)
+        return refuse_unstarted(pass, stopped, error);
+    if (stopped < 0 && !pass->builder->damage)
+        pass->builder->damage = bp_copy_string(NULL, pass->stop.message);
+    return 0;
 }
 
-static int open_input(trace_file *file, const char *path, bp_error *error)
+static int read_profile(trace_pass *pass, trace_file *file, bp_error *error)
+{
+    int status = pass->options.replay ? sample_log_open(&file->samples, error) : 0;
+    pass->builder->log = file->samples;
+    if (status < 0 || (status = read_through(pass, error)) < 0)
+        return status;
+    timeline_end(pass->builder);
+    file->content = assembly_build(pass->builder, file->samples ? &file->row_stacks : NULL);
+    return 0;
+}
+
+static int open_stream(trace_pass *pass, const char *path, bp_error *error)
 {
     bool standard = strcmp(path, "-") == 0;
-    file->name = bp_copy_string(NULL, standard ? "standard input" : path);
-    file->input = standard ? stdin : fopen(path, "rbe");
+    pass->name = standard ? "standard input" : path;
+    pass->stream = standard ? stdin : fopen(path, "rbe");
     struct stat facts;
-    if (!file->input || fstat(fileno(file->input), &facts) != 0)
-        return bp_fail(error, -errno, "cannot open %s: %s; check the path", file->name,
-                       strerror(errno));
+    if (!pass->stream || fstat(fileno(pass->stream), &facts) != 0)
+        return bp_fail(error, -errno, "cannot open %s: %s; check the path and its permissions",
+                       pass->name, strerror(errno));
     if (S_ISDIR(facts.st_mode))
-        return bp_fail(error, -EISDIR, "%s is a directory; name a .nettrace file", file->name);
-    if (!S_ISREG(facts.st_mode))
-        return file->options.replay ? scratch_file_open(&file->spool, error) : 0;
-    file->size = (uint64_t)facts.st_size;
-    file->start = ftello(file->input);
+        return bp_fail(error, -EISDIR, "%s is a directory; name a .nettrace file", pass->name);
+    pass->size = S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
     return 0;
+}
+
+static void end_pass(trace_pass *pass)
+{
+    if (pass->stream && pass->stream != stdin)
+        fclose(pass->stream);
+    if (pass->packed)
+        inflateEnd(&pass->gzip);
+    profile_builder_destroy(pass->builder);
+    bp_free(NULL, pass);
 }
 
 int trace_file_open(const char *path, const trace_file_options *options, trace_file **file,
                     bp_error *error)
 {
     trace_file *opened = bp_allocate(NULL, sizeof *opened);
+    trace_pass *pass = bp_allocate(NULL, sizeof *pass);
     if (options)
-        opened->options = *options;
-    int status = open_input(opened, path, error);
+        pass->options = *options;
+    pass->builder = profile_builder_create(&pass->options.selection);
+    int status = open_stream(pass, path, error);
     if (status == 0)
-        status = read_profile(opened, error);
+        status = read_profile(pass, opened, error);
+    end_pass(pass);
     if (status < 0)
         trace_file_close(opened);
     *file = status < 0 ? NULL : opened;
@@ -194,13 +172,9 @@ void trace_file_close(trace_file *file)
 {
     if (!file)
         return;
-    if (file->input && file->input != stdin)
-        fclose(file->input);
-    if (file->spool)
-        fclose(file->spool);
+    sample_log_close(file->samples);
     profile_destroy(file->content);
     bp_array_fini(&file->row_stacks);
-    bp_free(NULL, file->name);
     bp_free(NULL, file);
 }
 
@@ -209,42 +183,19 @@ profile *trace_file_profile(trace_file *file)
     return file->content;
 }
 
-/* The same bytes give the same rows, so the first reading tells which stack each one is. */
-typedef struct {
-    const trace_file *file;
-    void (*on_sample)(void *user, const trace_sample *sample);
-    void *user;
-} replay;
-
-static void pass_sample_on(void *user, const weighed_sample *sample)
-{
-    const replay *target = user;
-    const trace_file *file = target->file;
-    if (sample->row >= file->row_stacks.count ||
-        file->row_stacks.items[sample->row] == PROFILE_NONE)
-        return;
-    target->on_sample(target->user,
-                      &(trace_sample){file->row_stacks.items[sample->row], sample->coroutine,
-                                      sample->time_ns - file->content->skipped_ns,
-                                      sample->weight_ns});
-}
-
 int trace_file_replay(trace_file *file, void (*on_sample)(void *user, const trace_sample *sample),
                       void *user, bp_error *error)
 {
-    FILE *input = file->spool ? file->spool : file->input;
-    if (!file->options.replay || fseeko(input, file->start, SEEK_SET) != 0)
-        return bp_fail(error, -ESPIPE, "cannot read %s a second time", file->name);
-    trace_pass *pass = begin_pass(file);
-    replay target = {file, on_sample, user};
-    pass->builder->on_sample = pass_sample_on;
-    pass->builder->user = &target;
-    int stopped = 0;
-    int status = read_through(pass, input, NULL, file->bytes_read, &stopped, error);
-    timeline_end(pass->builder);
-    if (status == 0 && (pass->bytes_read != file->bytes_read ||
-                        pass->builder->timeline.rows.count != file->row_stacks.count))
-        status = bp_fail(error, -ESTALE, "%s changed while it was read; try again", file->name);
-    end_pass(pass);
+    if (!file->samples)
+        return bp_fail(error, -EINVAL, "the trace was not opened for replay");
+    int status = sample_log_rewind(file->samples, error);
+    weighed_sample sample;
+    while (status >= 0 && (status = sample_log_next(file->samples, &sample, error)) > 0) {
+        uint32_t stack = file->row_stacks.items[sample.row];
+        if (stack != PROFILE_NONE)
+            on_sample(user, &(trace_sample){stack, sample.coroutine,
+                                            sample.time_ns - file->content->skipped_ns,
+                                            sample.weight_ns});
+    }
     return status;
 }

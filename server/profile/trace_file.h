@@ -6,7 +6,7 @@
 
 typedef struct {
     profile_selection selection;
-    bool replay; /* trace_file_replay() will be called, so a pipe must be kept in a spool file */
+    bool replay; /* trace_file_replay() will be called, so samples are kept in a scratch file */
     void (*on_progress)(void *user, uint64_t bytes_done, uint64_t bytes_total);
     void *user;
 } trace_file_options;
@@ -29,7 +29,7 @@ typedef struct {
     uint64_t weight_ns;
 } trace_sample;
 
-/* Reads the trace again and calls back for each selected sample; those of one thread come in time
+/* Calls back for each selected sample; those of one thread come in time
  * order. The weights add up to the profile's. */
 int trace_file_replay(trace_file *file, void (*on_sample)(void *user, const trace_sample *sample),
                       void *user, bp_error *error);

@@ -219,8 +219,32 @@ START_TEST(a_replay_adds_up_to_the_profile)
     for (size_t index = 0; index < check.source->stacks.count; index++)
         ck_assert(!check.source->stacks.items[index].samples &&
                   !check.source->stacks.items[index].ns);
-    test_write_bytes("trace", bytes.next, 200);
-    ck_assert_int_lt(trace_file_replay(file, take_back, &check, NULL), 0);
+    trace_file_close(file);
+}
+END_TEST
+
+static void keep_first(void *user, const trace_sample *sample)
+{
+    if (sample->time_ns == 0)
+        *(trace_sample *)user = *sample;
+}
+
+START_TEST(a_replay_keeps_long_weights_and_coroutines_and_can_be_repeated)
+{
+    bp_writer draft;
+    draft_begin(&draft);
+    bp_write_sample(&draft, &(bp_writer_sample){1, draft_ticks(0), .coroutine = UINT64_MAX});
+    draft_sample(&draft, 1, 60000, false, NULL, 0);
+    draft_save(&draft, "trace");
+    trace_file *file = NULL;
+    ck_assert_int_eq(trace_file_open("trace", &(trace_file_options){.replay = true}, &file, NULL),
+                     0);
+    for (size_t round = 0; round < 2; round++) {
+        trace_sample first = {0};
+        ck_assert_int_eq(trace_file_replay(file, keep_first, &first, NULL), 0);
+        ck_assert_uint_eq(first.coroutine, UINT64_MAX);
+        ck_assert_uint_eq(first.weight_ns, 60000 * MS);
+    }
     trace_file_close(file);
 }
 END_TEST
@@ -234,5 +258,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, every_prefix_is_a_profile_once_the_header_is_whole, 0, 2);
     tcase_add_loop_test(tests, changed_bytes_give_a_sound_profile_and_name_an_offset, 0, SEEDS);
     tcase_add_loop_test(tests, a_replay_adds_up_to_the_profile, 0, 4);
+    tcase_add_test(tests, a_replay_keeps_long_weights_and_coroutines_and_can_be_repeated);
     return suite;
 }
