@@ -209,7 +209,8 @@ static int on_sequence_point(void *user, uint64_t ticks)
 
 static int on_block(void *user, const bp_reader_block *block)
 {
-    (void)block;
+    if (block->kind == BP_READER_BLOCK_END)
+        timeline_release(user);
     return builder_allowance(user) > 0 ? 0 : builder_refuse_cost(user);
 }
 

@@ -163,7 +163,7 @@ int instrumentation_on_details(profile_builder *builder, const bp_reader_event *
 void instrumentation_forget_counts(instrumentation_data *data);
 void instrumentation_fini(instrumentation_data *data);
 
-/* ---- records.c: what Blockpipe's own records say ---- */
+/* ---- records.c, record_functions.c: what Blockpipe's own records say ---- */
 
 /* What a function id stands for. */
 typedef struct {

@@ -4,29 +4,13 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
-#include "base/map.h"
 #include "base/text.h"
-#include "server/report/line_totals.h"
+#include "server/report/listing.h"
 #include "server/report/report_text.h"
 #include "server/support/spelling.h"
 #include "server/support/units.h"
 
-#define NEVER_RAN "#####"
-#define TAB_COLUMNS 4
-#define HOT_SHARE_DIVISOR 20 /* a line with a twentieth of all time stands out */
 #define MOST_WARNINGS 5
-
-/* One version of one source file. */
-typedef struct {
-    const char *path;
-    uint64_t hash;
-    uint32_t number;
-    bool wanted;
-    bool whole; /* the file was asked for, rather than some of its functions */
-    uint64_t self_ns;
-    uint64_t executions;
-    profile_indexes functions; /* those to show */
-} annotated_file;
 
 typedef struct {
     FILE *stream;
@@ -122,201 +106,26 @@ static int hottest_first(const void *left, const void *right)
                : BP_COMPARE(first->number, second->number);
 }
 
-/* ---- One file ---- */
-
-typedef struct {
-    FILE *stream;
-    const profile *source;
-    const report_lines *lines;
-    source_file text;
-    bp_map calls; /* by the line of the definition, for functions whose blocks were not counted */
-    int count_width; /* 0 leaves the column out */
-    size_t next;     /* in `lines` */
-} listing;
-
-static void put_code(bp_buffer *code, const char *text)
-{
-    for (size_t column = 0; *text; text++) {
-        size_t spaces = *text == '\t' ? TAB_COLUMNS - column % TAB_COLUMNS : 0;
-        bp_buffer_put(code, spaces ? "    " : text, spaces ? spaces : 1);
-        column += spaces ? spaces : ((uint8_t)*text & 0xC0) != 0x80;
-    }
-}
-
-static void put_columns(bp_buffer *row, const listing *page, const char *count, const char *self,
-                        const char *total, const char *line)
-{
-    if (page->count_width > 0)
-        bp_buffer_printf(row, "%*s", page->count_width + 2, count);
-    if (page->source->time.ns > 0)
-        bp_buffer_printf(row, "%8s%8s", self, total);
-    bp_buffer_printf(row, "%7s", line);
-}
-
-static units_text share_of(const listing *page, uint64_t ns)
-{
-    return ns > 0 ? units_percent(ns, page->source->time.ns) : (units_text){""};
-}
-
-static void print_line(listing *page, uint32_t number)
-{
-    while (page->next < page->lines->count && page->lines->items[page->next].line < number)
-        page->next++;
-    report_line totals = {0};
-    if (page->next < page->lines->count && page->lines->items[page->next].line == number)
-        totals = page->lines->items[page->next];
-    const uint64_t *calls = totals.counted ? NULL : bp_map_find(&page->calls, number);
-    uint64_t count = calls ? *calls : totals.count;
-    bool counted = calls || totals.counted;
-    char line[16];
-    snprintf(line, sizeof line, "%" PRIu32, number);
-    bp_buffer row = {0};
-    put_columns(&row, page,
-                !counted ? ""
-                : count  ? units_count(count).text
-                         : NEVER_RAN,
-                share_of(page, totals.self.ns).text, share_of(page, totals.total.ns).text, line);
-    if (number <= page->text.lines.count && page->text.lines.items[number - 1][0]) {
-        bp_buffer_put_text(&row, "  ");
-        put_code(&row, page->text.lines.items[number - 1]);
-    }
-    bool hot = totals.self.ns > page->source->time.ns / HOT_SHARE_DIVISOR;
-    text_print(page->stream,
-               counted && count == 0 ? STYLE_RED
-               : hot                 ? STYLE_YELLOW
-                                     : STYLE_PLAIN,
-               bp_buffer_text(&row));
-    fputc('\n', page->stream);
-    bp_buffer_fini(&row);
-}
-
-static void print_file_heading(const listing *page, const annotated_file *file, const char *remark)
-{
-    size_t counted = 0;
-    size_t run = 0;
-    for (size_t index = 0; index < page->lines->count; index++) {
-        counted += page->lines->items[index].counted;
-        run += page->lines->items[index].count > 0;
-    }
-    bp_buffer text = {0};
-    text_print(page->stream, STYLE_BOLD, page->text.path ? page->text.path : file->path);
-    if (counted > 0)
-        fprintf(page->stream, ": %zu of %zu lines ran (%s)", run, counted,
-                units_percent(run, counted).text);
-    text_print(page->stream, STYLE_YELLOW, remark);
-    fputc('\n', page->stream);
-    put_columns(&text, page, counted > 0 ? "count" : "calls", "self", "total", "line");
-    text_print(page->stream, STYLE_FAINT, bp_buffer_text(&text));
-    fputc('\n', page->stream);
-    bp_buffer_fini(&text);
-}
-
-static void widen_for(listing *page, uint64_t count)
-{
-    int width = (int)strlen(units_count(count).text);
-    if (width < (int)strlen(NEVER_RAN))
-        width = (int)strlen(NEVER_RAN);
-    if (width > page->count_width)
-        page->count_width = width;
-}
-
-static void prepare_counts(listing *page, const annotated_file *file)
-{
-    for (size_t index = 0; index < file->functions.count; index++) {
-        const profile_function *function =
-            &page->source->functions.items[file->functions.items[index]];
-        if (function->counts == PROFILE_COUNTS_CALLS && function->line != 0)
-            widen_for(page, *bp_map_insert(&page->calls, function->line) += function->calls);
-    }
-    for (size_t index = 0; index < page->lines->count; index++)
-        if (page->lines->items[index].counted)
-            widen_for(page, page->lines->items[index].count);
-}
-
-typedef struct {
-    uint32_t first;
-    uint32_t last;
-} line_span;
-
-typedef BP_ARRAY(line_span) line_spans;
-
-static line_span span_of(const profile_function *function)
-{
-    line_span span = {function->line ? function->line : UINT32_MAX, function->line};
-    for (size_t index = 0; index < function->lines.count; index++) {
-        uint32_t line = function->lines.items[index].line;
-        span.first = line != 0 && line < span.first ? line : span.first;
-        span.last = line > span.last ? line : span.last;
-    }
-    return span;
-}
-
-static int by_first_line(const void *left, const void *right)
-{
-    return BP_COMPARE(((const line_span *)left)->first, ((const line_span *)right)->first);
-}
-
-/* The lines asked for, as far as there is text; beyond it, those that have something to show. */
-static line_spans spans_to_show(const listing *page, const annotated_file *file)
-{
-    line_spans spans = {0};
-    uint32_t end = (uint32_t)page->text.lines.count;
-    if (file->whole)
-        *bp_array_push(&spans) = (line_span){1, end};
-    for (size_t index = 0; index < file->functions.count; index++) {
-        const profile_function *function =
-            &page->source->functions.items[file->functions.items[index]];
-        line_span span = span_of(function);
-        *bp_array_push(&spans) = (line_span){span.first, span.last < end ? span.last : end};
-        if (function->line != 0)
-            *bp_array_push(&spans) = (line_span){function->line, function->line};
-    }
-    for (size_t index = 0; index < page->lines->count; index++)
-        *bp_array_push(&spans) =
-            (line_span){page->lines->items[index].line, page->lines->items[index].line};
-    bp_array_sort(&spans, by_first_line);
-    return spans;
-}
-
-static void print_spans(listing *page, const annotated_file *file)
-{
-    line_spans spans = spans_to_show(page, file);
-    uint64_t next = 0;
-    for (size_t index = 0; index < spans.count; index++) {
-        line_span span = spans.items[index];
-        if (span.first > span.last)
-            continue;
-        if (next > 0 && span.first > next && page->text.path)
-            fputc('\n', page->stream);
-        for (next = span.first > next ? span.first : next; next <= span.last; next++)
-            print_line(page, (uint32_t)next);
-    }
-    bp_array_fini(&spans);
-}
+/* ---- Printing ---- */
 
 static void print_file(annotation *work, const annotated_file *file, const report_lines *lines)
 {
-    listing page = {.stream = work->stream, .source = work->source, .lines = lines};
+    source_file text;
     const char *remark = "";
     bp_error error;
-    if (source_load(work->options->sources, file->path, file->hash, &page.text, &error) < 0) {
+    if (source_load(work->options->sources, file->path, file->hash, &text, &error) < 0) {
         remark = " [no source]";
         if (work->missing_sources++ < MOST_WARNINGS)
             work->options->warn(error.message);
-    } else if (page.text.changed) {
+    } else if (text.changed) {
         remark = " [changed since the recording]";
         bp_fail(&error, 0, "%s has changed since the recording, so its lines may not match",
-                page.text.path);
+                text.path);
         work->options->warn(error.message);
     }
-    prepare_counts(&page, file);
-    print_file_heading(&page, file, remark);
-    print_spans(&page, file);
-    bp_map_fini(&page.calls);
-    source_file_fini(&page.text);
+    listing_print(work->stream, work->source, file, lines, &text, remark);
+    source_file_fini(&text);
 }
-
-/* ---- The whole ---- */
 
 static void print_blocks(const annotation *work, const profile_function *function)
 {

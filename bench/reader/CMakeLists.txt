@@ -1,0 +1,4 @@
+add_executable(bench_reader_steady steady.c)
+blockpipe_own_code(bench_reader_steady)
+target_link_libraries(bench_reader_steady PRIVATE blockpipe_schema)
+add_dependencies(benchmarks bench_reader_steady)

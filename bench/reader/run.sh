@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Reads a large .NET trace beside dotnet-trace, and shows how cost grows with the events.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/../../scripts/common.sh"
+
+need_packages time valgrind
+bash "$ROOT/scripts/peers/dotnet-tools.sh"
+bash "$ROOT/scripts/peers/trace-peer.sh"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+missed=0
+
+# Records with dotnet-trace's default providers, once.
+record() {
+    local kept=$DEPS/bench-reader/crowd.nettrace
+    if [ ! -f "$kept" ]; then
+        say "recording 100 MB from .NET, which takes about two minutes"
+        DOTNET_EnableEventPipe=1 DOTNET_EventPipeOutputStreaming=1 \
+            DOTNET_EventPipeOutputPath=fresh.nettrace \
+            DOTNET_EventPipeConfig=Microsoft-DotNETCore-SampleProfiler:0:5,Microsoft-Windows-DotNETRuntime:0x100003801D:4 \
+            dotnet "$DEPS/trace-peer/TracePeer.dll" crowd 200 100000000 fresh.nettrace
+        mkdir -p "$(dirname "$kept")"
+        mv fresh.nettrace "$kept"
+    fi
+    ln -s "$kept" crowd.nettrace
+}
+
+# measure RUNS LABEL COMMAND...: prints a row, and sets `seconds` and `mebibytes` to the median run's.
+measure() {
+    local runs=$1 label=$2 run
+    shift 2
+    for ((run = 0; run < runs; run++)); do
+        quietly /usr/bin/time -a -o runs -f '%U %S %M' "$@"
+    done
+    read -r seconds mebibytes < <(awk '{ printf "%.2f %.1f\n", $1 + $2, $3 / 1024 }' runs |
+        sort -n | sed -n "$((runs / 2 + 1))p")
+    rm runs
+    printf '%-46s %8s s CPU %8s MiB\n' "$label" "$seconds" "$mebibytes"
+}
+
+# check LABEL EXPRESSION COMPARISON
+check() {
+    local verdict=ok
+    awk "BEGIN { exit !($2 $3) }" || { verdict=MISSED missed=1; }
+    printf '  %-44s %8.2f  (%s) %s\n' "$1" "$(awk "BEGIN { print $2 }")" "$3" "$verdict"
+}
+
+instructions() {
+    valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts "$@" >/dev/null 2>&1
+    awk '/^summary:/ { print $2 }' counts
+}
+
+beside_dotnet_trace() {
+    local theirs
+    blockpipe report crowd.nettrace | grep -E '^(Recorded|Samples) '
+    measure 1 "dotnet-trace report topN" dotnet-trace report crowd.nettrace topN
+    theirs=$seconds
+    measure 5 "blockpipe report" blockpipe report crowd.nettrace
+    check "times less CPU" "$theirs / $seconds" ">= 50"
+    check "MiB" "$mebibytes" "< 64"
+    measure 1 "dotnet-trace convert --format speedscope" \
+        dotnet-trace convert crowd.nettrace --format speedscope -o theirs
+    theirs=$seconds
+    measure 3 "blockpipe export --format speedscope" \
+        blockpipe export crowd.nettrace --format speedscope -o ours.json
+    check "times less CPU" "$theirs / $seconds" ">= 25"
+}
+
+with_ten_times_the_events() {
+    local before
+    "$ROOT/build/bench/bin/bench_reader_steady" 500000 >small.nettrace
+    "$ROOT/build/bench/bin/bench_reader_steady" 5000000 >large.nettrace
+    measure 3 "blockpipe report, 500,000 samples" blockpipe report small.nettrace
+    before=$mebibytes
+    measure 3 "blockpipe report, 5,000,000 of the same stacks" blockpipe report large.nettrace
+    check "times the instructions" \
+        "$(instructions blockpipe report large.nettrace) / $(instructions blockpipe report small.nettrace)" "<= 10"
+    check "times the memory" "$mebibytes / $before" "<= 1.2"
+}
+
+record
+beside_dotnet_trace
+with_ten_times_the_events
+exit "$missed"

@@ -1,0 +1,191 @@
+#include "server/report/listing.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "server/report/table.h"
+#include "server/support/units.h"
+
+#define TAB_COLUMNS 4
+#define HOT_SHARE_DIVISOR 20 /* a line with a twentieth of all time stands out */
+
+typedef struct {
+    FILE *stream;
+    const profile *source;
+    const report_lines *lines;
+    const source_file *text;
+    bp_map calls; /* by the line of the definition, for functions whose blocks were not counted */
+    int count_width; /* 0 leaves the column out */
+    size_t next;     /* in `lines` */
+} listing;
+
+static void put_code(bp_buffer *code, const char *text)
+{
+    for (size_t column = 0; *text; text++) {
+        size_t spaces = *text == '\t' ? TAB_COLUMNS - column % TAB_COLUMNS : 0;
+        bp_buffer_put(code, spaces ? "    " : text, spaces ? spaces : 1);
+        column += spaces ? spaces : ((uint8_t)*text & 0xC0) != 0x80;
+    }
+}
+
+static void put_columns(bp_buffer *row, const listing *page, const char *count, const char *self,
+                        const char *total, const char *line)
+{
+    if (page->count_width > 0)
+        bp_buffer_printf(row, "%*s", page->count_width + 2, count);
+    if (page->source->time.ns > 0)
+        bp_buffer_printf(row, "%8s%8s", self, total);
+    bp_buffer_printf(row, "%7s", line);
+}
+
+static units_text share_of(const listing *page, uint64_t ns)
+{
+    return ns > 0 ? units_percent(ns, page->source->time.ns) : (units_text){""};
+}
+
+static void print_line(listing *page, uint32_t number)
+{
+    while (page->next < page->lines->count && page->lines->items[page->next].line < number)
+        page->next++;
+    report_line totals = {0};
+    if (page->next < page->lines->count && page->lines->items[page->next].line == number)
+        totals = page->lines->items[page->next];
+    const uint64_t *calls = totals.counted ? NULL : bp_map_find(&page->calls, number);
+    uint64_t count = calls ? *calls : totals.count;
+    bool counted = calls || totals.counted;
+    char line[16];
+    snprintf(line, sizeof line, "%" PRIu32, number);
+    bp_buffer row = {0};
+    put_columns(&row, page,
+                !counted ? ""
+                : count  ? units_count(count).text
+                         : NEVER_RAN,
+                share_of(page, totals.self.ns).text, share_of(page, totals.total.ns).text, line);
+    if (number <= page->text->lines.count && page->text->lines.items[number - 1][0]) {
+        bp_buffer_put_text(&row, "  ");
+        put_code(&row, page->text->lines.items[number - 1]);
+    }
+    bool hot = totals.self.ns > page->source->time.ns / HOT_SHARE_DIVISOR;
+    text_print(page->stream,
+               counted && count == 0 ? STYLE_RED
+               : hot                 ? STYLE_YELLOW
+                                     : STYLE_PLAIN,
+               bp_buffer_text(&row));
+    fputc('\n', page->stream);
+    bp_buffer_fini(&row);
+}
+
+static void print_file_heading(const listing *page, const annotated_file *file, const char *remark)
+{
+    size_t counted = 0;
+    size_t run = 0;
+    for (size_t index = 0; index < page->lines->count; index++) {
+        counted += page->lines->items[index].counted;
+        run += page->lines->items[index].count > 0;
+    }
+    bp_buffer text = {0};
+    text_print(page->stream, STYLE_BOLD, page->text->path ? page->text->path : file->path);
+    if (counted > 0)
+        fprintf(page->stream, ": %zu of %zu lines ran (%s)", run, counted,
+                units_percent(run, counted).text);
+    text_print(page->stream, STYLE_YELLOW, remark);
+    fputc('\n', page->stream);
+    put_columns(&text, page, counted > 0 ? "count" : "calls", "self", "total", "line");
+    text_print(page->stream, STYLE_FAINT, bp_buffer_text(&text));
+    fputc('\n', page->stream);
+    bp_buffer_fini(&text);
+}
+
+static void widen_for(listing *page, uint64_t count)
+{
+    int width = (int)strlen(units_count(count).text);
+    if (width < (int)strlen(NEVER_RAN))
+        width = (int)strlen(NEVER_RAN);
+    if (width > page->count_width)
+        page->count_width = width;
+}
+
+static void prepare_counts(listing *page, const annotated_file *file)
+{
+    for (size_t index = 0; index < file->functions.count; index++) {
+        const profile_function *function =
+            &page->source->functions.items[file->functions.items[index]];
+        if (function->counts == PROFILE_COUNTS_CALLS && function->line != 0)
+            widen_for(page, *bp_map_insert(&page->calls, function->line) += function->calls);
+    }
+    for (size_t index = 0; index < page->lines->count; index++)
+        if (page->lines->items[index].counted)
+            widen_for(page, page->lines->items[index].count);
+}
+
+typedef struct {
+    uint32_t first;
+    uint32_t last;
+} line_span;
+
+typedef BP_ARRAY(line_span) line_spans;
+
+static line_span span_of(const profile_function *function)
+{
+    line_span span = {function->line ? function->line : UINT32_MAX, function->line};
+    for (size_t index = 0; index < function->lines.count; index++) {
+        uint32_t line = function->lines.items[index].line;
+        span.first = line != 0 && line < span.first ? line : span.first;
+        span.last = line > span.last ? line : span.last;
+    }
+    return span;
+}
+
+static int by_first_line(const void *left, const void *right)
+{
+    return BP_COMPARE(((const line_span *)left)->first, ((const line_span *)right)->first);
+}
+
+/* The lines asked for, as far as there is text; beyond it, those that have something to show. */
+static line_spans spans_to_show(const listing *page, const annotated_file *file)
+{
+    line_spans spans = {0};
+    uint32_t end = (uint32_t)page->text->lines.count;
+    if (file->whole)
+        *bp_array_push(&spans) = (line_span){1, end};
+    for (size_t index = 0; index < file->functions.count; index++) {
+        const profile_function *function =
+            &page->source->functions.items[file->functions.items[index]];
+        line_span span = span_of(function);
+        *bp_array_push(&spans) = (line_span){span.first, span.last < end ? span.last : end};
+        if (function->line != 0)
+            *bp_array_push(&spans) = (line_span){function->line, function->line};
+    }
+    for (size_t index = 0; index < page->lines->count; index++)
+        *bp_array_push(&spans) =
+            (line_span){page->lines->items[index].line, page->lines->items[index].line};
+    bp_array_sort(&spans, by_first_line);
+    return spans;
+}
+
+static void print_spans(listing *page, const annotated_file *file)
+{
+    line_spans spans = spans_to_show(page, file);
+    uint64_t next = 0;
+    for (size_t index = 0; index < spans.count; index++) {
+        line_span span = spans.items[index];
+        if (span.first > span.last)
+            continue;
+        if (next > 0 && span.first > next && page->text->path)
+            fputc('\n', page->stream);
+        for (next = span.first > next ? span.first : next; next <= span.last; next++)
+            print_line(page, (uint32_t)next);
+    }
+    bp_array_fini(&spans);
+}
+
+void listing_print(FILE *stream, const profile *source, const annotated_file *file,
+                   const report_lines *lines, const source_file *text, const char *remark)
+{
+    listing page = {.stream = stream, .source = source, .lines = lines, .text = text};
+    prepare_counts(&page, file);
+    print_file_heading(&page, file, remark);
+    print_spans(&page, file);
+    bp_map_fini(&page.calls);
+}
