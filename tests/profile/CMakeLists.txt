@@ -3,4 +3,6 @@ blockpipe_own_code(profile_test_support)
 target_link_libraries(profile_test_support PUBLIC blockpipe_server test_support)
 
 blockpipe_add_suites(profile_test_support)
-target_compile_definitions(profile.limits PRIVATE $<$<BOOL:${BLOCKPIPE_SANITIZE}>:TEST_SANITIZED>)
+if(BLOCKPIPE_SANITIZE)
+  target_compile_definitions(profile.limits PRIVATE TEST_SANITIZED)
+endif()
