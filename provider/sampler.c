@@ -102,6 +102,13 @@ void bp_sampler_poll(bp_sampler *sampler)
     bp_vm_poll(vm);
 }
 
+bool bp_sampler_is_due(bp_sampler *sampler)
+{
+    const bp_track *track = bp_track_of(sampler);
+    return track->vm->probes.samples && !bp_pacer_is_early(&track->pacer) &&
+           bp_now_ns(track->vm->provider) >= track->due_ns;
+}
+
 void bp_sampler_poll_native(bp_sampler *sampler)
 {
     bp_track *track = bp_track_of(sampler);

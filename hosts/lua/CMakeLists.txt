@@ -12,6 +12,18 @@ if(EMSCRIPTEN)
   return()
 endif()
 
+add_library(blockpipe_lua_shared SHARED)
+target_link_libraries(blockpipe_lua_shared PRIVATE blockpipe_lua_core blockpipe_lua_host)
+target_include_directories(blockpipe_lua_shared SYSTEM INTERFACE
+                           $<TARGET_PROPERTY:blockpipe_lua_core,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_options(blockpipe_lua_shared PRIVATE "LINKER:-z,nodelete"
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(blockpipe_lua_shared PROPERTIES OUTPUT_NAME blockpipe-lua
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+set(BLOCKPIPE_LUA_INCLUDE_DIR "${lua_source}" "${PROJECT_BINARY_DIR}/generated/lua")
+add_subdirectory(stock)
+
 find_library(BLOCKPIPE_READLINE readline)
 find_path(BLOCKPIPE_READLINE_INCLUDE_DIR readline/readline.h)
 

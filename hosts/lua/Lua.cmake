@@ -106,7 +106,8 @@ function(blockpipe_add_lua_host target provider)
   target_link_libraries(${target}_host PRIVATE ${target}_core)
   set_target_properties(${target}_host PROPERTIES C_VISIBILITY_PRESET default)
   # common/layout.h and Lua's headers are two views of the same memory.
-  target_compile_options(${target}_host PRIVATE -fno-strict-aliasing -fno-semantic-interposition)
+  target_compile_options(${target}_host PRIVATE -fno-strict-aliasing
+                         $<$<NOT:$<BOOL:${EMSCRIPTEN}>>:-fno-semantic-interposition>)
 
   add_library(${target} STATIC)
   target_link_libraries(${target} PUBLIC ${target}_core PRIVATE ${target}_host)

@@ -148,3 +148,10 @@ void bplua_name_functions(const bplua_prototype *chunk, bplua_name_visitor *visi
     if (visit_function(&walk, chunk, chunk->first_line == 0 ? "main chunk" : "anonymous"))
         visit_children(&walk, chunk, NULL, 0);
 }
+
+const char *bplua_name_at_call(lua_State *L, const bplua_frame *frame)
+{
+    lua_Debug call = {.i_ci = (struct CallInfo *)frame};
+    bool is_known = lua_getinfo(L, "n", &call) && call.name && strcmp(call.name, "?") != 0;
+    return is_known ? call.name : NULL;
+}

@@ -23,4 +23,7 @@ typedef bool bplua_name_visitor(void *user, const bplua_named_function *function
  * any bytes that lua_load() accepted. If memory runs out, names get less specific. */
 void bplua_name_functions(const bplua_prototype *chunk, bplua_name_visitor *visit, void *user);
 
+/* What the frame's caller calls its function, or NULL. `L` is any thread of the same state. */
+const char *bplua_name_at_call(lua_State *L, const bplua_frame *frame);
+
 #endif

@@ -12,12 +12,6 @@
 #define MAX_FIELDS_SEARCHED 20000
 
 typedef struct {
-    uintptr_t address;
-    bp_function *function;
-    bool is_named;
-} native;
-
-typedef struct {
     lua_State *L;
     lua_CFunction wanted;
     int fields_left;
@@ -124,64 +118,59 @@ static void search_state(name_search *search)
     lua_settop(search->L, top);
 }
 
-/* What no library holds, such as an iterator, is called what its first caller calls it. */
-static const char *name_from_caller(lua_State *L, const bplua_frame *frame)
+/* What no library holds is called what its first caller calls it, but for those that every caller
+ * calls something else. */
+static const char *name_from_call(lua_State *L, const bplua_frame *frame)
 {
     const bplua_c_closure *closure = frame->function->as.object;
     if (frame->function->tag == BPLUA_TAG_C_CLOSURE && closure->upvalue_count > 0 &&
         closure->upvalues[0].tag == BPLUA_TAG_THREAD)
         return "coroutine.wrap";
-    lua_Debug call = {.i_ci = (struct CallInfo *)frame};
-    return lua_getinfo(L, "n", &call) && call.name && strcmp(call.name, "?") != 0 ? call.name
-                                                                                  : NULL;
-}
-
-static bool register_native(native *entry, bp_module *module, lua_State *L,
-                            const bplua_frame *frame)
-{
-    name_search search = {L, bplua_frame_c_function(frame), MAX_FIELDS_SEARCHED, ""};
-    search_state(&search);
-    const char *name = search.name[0] ? search.name : name_from_caller(L, frame);
-    bp_function_info info = {.size = sizeof info,
-                             .name = name ? name : "C function",
-                             .code_size = 1,
-                             .flags = BP_FUNCTION_NATIVE};
-    entry->is_named = name != NULL;
-    return bp_function_register(module, &info, &entry->function) == 0;
+    const char *name = bplua_name_at_call(L, frame);
+    return name ? name : "";
 }
 
 static int compare_natives(const void *left, const void *right)
 {
-    uintptr_t first = ((const native *)left)->address;
-    uintptr_t second = ((const native *)right)->address;
+    uintptr_t first = ((const bplua_native *)left)->address;
+    uintptr_t second = ((const bplua_native *)right)->address;
     return (first > second) - (first < second);
 }
 
-static native *add_native(bplua_natives *natives, bp_vm *vm, lua_State *search,
-                          const bplua_frame *frame)
+static bplua_native *add_native(bplua_natives *natives, lua_State *L, const bplua_frame *frame)
 {
-    bp_module_info info = {.size = sizeof info, .path = "[C]"};
-    if (!natives->module && bp_module_register(vm, &info, &natives->module) != 0)
+    name_search search = {L, bplua_frame_c_function(frame), MAX_FIELDS_SEARCHED, ""};
+    search_state(&search);
+    if (!search.name[0])
+        snprintf(search.name, sizeof search.name, "%s", name_from_call(L, frame));
+    size_t name_size = strlen(search.name) + 1;
+    bplua_native *native = malloc(sizeof *native + name_size);
+    if (!native)
         return NULL;
-    native *entry = malloc(sizeof *entry);
-    if (!entry)
-        return NULL;
-    entry->address = (uintptr_t)bplua_frame_c_function(frame);
-    if (register_native(entry, natives->module, search, frame) &&
-        tsearch(entry, &natives->tree, compare_natives))
-        return entry;
-    free(entry);
+    native->address = (uintptr_t)search.wanted;
+    memcpy(native->name, search.name, name_size);
+    bp_function_info info = {.size = sizeof info,
+                             .name = search.name[0] ? search.name : "C function",
+                             .code_size = 1,
+                             .flags = BP_FUNCTION_NATIVE | BP_FUNCTION_UNCOUNTED};
+    if (bp_function_register(natives->module, &info, &native->function) == 0 &&
+        tsearch(native, &natives->tree, compare_natives))
+        return native;
+    free(native);
     return NULL;
 }
 
-bp_function *bplua_natives_find(bplua_natives *natives, bp_vm *vm, lua_State *search,
-                                const bplua_frame *frame, bool *is_named)
+const bplua_native *bplua_natives_find(bplua_natives *natives, bp_vm *vm, lua_State *search,
+                                       const bplua_frame *frame)
 {
-    native key = {.address = (uintptr_t)bplua_frame_c_function(frame)};
-    native *const *found = tfind(&key, &natives->tree, compare_natives);
-    const native *entry = found ? *found : add_native(natives, vm, search, frame);
-    *is_named = entry && entry->is_named;
-    return entry ? entry->function : NULL;
+    bplua_native key = {.address = (uintptr_t)bplua_frame_c_function(frame)};
+    bplua_native *const *found = tfind(&key, &natives->tree, compare_natives);
+    if (found)
+        return *found;
+    bp_module_info info = {.size = sizeof info, .path = "[C]"};
+    if (!natives->module && bp_module_register(vm, &info, &natives->module) != 0)
+        return NULL;
+    return add_native(natives, search, frame);
 }
 
 void bplua_natives_fini(bplua_natives *natives)

@@ -9,6 +9,12 @@
 /* The search neither allocates in the Lua heap nor raises errors, but needs this much stack. */
 #define BPLUA_NATIVE_SEARCH_SLOTS 10
 
+typedef struct {
+    uintptr_t address;
+    bp_function *function;
+    char name[]; /* empty if none was found */
+} bplua_native;
+
 /* Zeroed, it is empty. The functions stay registered for as long as their VM lives. */
 typedef struct {
     bp_module *module;
@@ -18,8 +24,8 @@ typedef struct {
 void bplua_natives_fini(bplua_natives *natives);
 
 /* The C function that the frame runs, or NULL if memory ran out. `search` is any thread of the same
- * state. `is_named` tells whether a name was found for it. */
-bp_function *bplua_natives_find(bplua_natives *natives, bp_vm *vm, lua_State *search,
-                                const bplua_frame *frame, bool *is_named);
+ * state. */
+const bplua_native *bplua_natives_find(bplua_natives *natives, bp_vm *vm, lua_State *search,
+                                       const bplua_frame *frame);
 
 #endif

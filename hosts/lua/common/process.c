@@ -26,3 +26,11 @@ int bplua_process_start(bp_provider_options options, bp_provider **provider)
     pthread_mutex_unlock(&lock);
     return status;
 }
+
+void bplua_process_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    bp_provider_destroy(shared);
+    shared = NULL;
+    pthread_mutex_unlock(&lock);
+}

@@ -1,36 +1,34 @@
 #include "common/walk.h"
 
-static bool push_lua_frame(const bplua_walker *walker, const bplua_prototype *prototype,
+static bool push_lua_frame(const bplua_walker *walker, const bplua_frame *frame,
                            const uint32_t *next_instruction, bp_stack *stack)
 {
-    bp_function *function = walker->find_function(walker->user, prototype);
-    ptrdiff_t next = next_instruction - prototype->code;
-    return !function || bp_stack_push(stack, function, next > 0 ? (uint32_t)next - 1 : 0);
+    bp_function *function = walker->find_function(walker->user, frame);
+    ptrdiff_t next = next_instruction - bplua_frame_prototype(frame)->code;
+    return bp_stack_push(stack, function, next > 0 ? (uint32_t)next - 1 : 0);
 }
 
 static bool push_c_frame(const bplua_walker *walker, const bplua_frame *frame, bool is_innermost,
                          bp_stack *stack)
 {
-    bool is_named;
-    bp_function *function =
-        bplua_natives_find(walker->natives, walker->vm, walker->search, frame, &is_named);
+    const bplua_native *native =
+        bplua_natives_find(walker->natives, walker->vm, walker->search, frame);
     /* The nameless function through which a program enters Lua would head every stack. */
-    if (!is_named && !is_innermost && !frame->caller->caller)
+    if (!native || (!native->name[0] && !is_innermost && !frame->caller->caller))
         return true;
-    return !function || bp_stack_push(stack, function, 0);
+    return bp_stack_push(stack, native->function, 0);
 }
 
 /* Returns false when the stack is full. */
 static bool push_frames(const bplua_walker *walker, const bplua_position *position, bp_stack *stack)
 {
     for (const bplua_frame *frame = position->frame; frame->caller; frame = frame->caller) {
-        const bplua_prototype *prototype = bplua_frame_prototype(frame);
         bool is_innermost = frame == position->frame;
         const uint32_t *next = is_innermost && position->next_instruction
                                    ? position->next_instruction
                                    : frame->next_instruction;
-        if (prototype ? !push_lua_frame(walker, prototype, next, stack)
-                      : !push_c_frame(walker, frame, is_innermost, stack))
+        if (bplua_frame_prototype(frame) ? !push_lua_frame(walker, frame, next, stack)
+                                         : !push_c_frame(walker, frame, is_innermost, stack))
             return false;
     }
     return true;

@@ -16,8 +16,8 @@ typedef struct {
     lua_State *main_thread;
     bplua_natives *natives;
     lua_State *search; /* as bplua_natives_find() needs it */
-    /* NULL leaves the frame out. */
-    bp_function *(*find_function)(void *user, const bplua_prototype *prototype);
+    /* Gives the Lua function that the frame runs. NULL leaves the frame out. */
+    bp_function *(*find_function)(void *user, const bplua_frame *frame);
     void *user;
 } bplua_walker;
 

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "vm/vm.h"
+#include "vm/call_reports.h"
 
 void bplua_original_callk(lua_State *L, int argument_count, int result_count, lua_KContext context,
                           lua_KFunction continuation);
@@ -59,33 +59,27 @@ int lua_pcallk(lua_State *L, int nargs, int nresults, int errfunc, lua_KContext 
     return status;
 }
 
+static __attribute__((noinline)) int resume_from_outside(lua_State *L, lua_State *from,
+                                                         int argument_count, int *result_count)
+{
+    enter(&G(L)->blockpipe);
+    int status = lua_resume(L, from, argument_count, result_count);
+    leave(&G(L)->blockpipe);
+    return status;
+}
+
 int lua_resume(lua_State *L, lua_State *from, int narg, int *nres)
 {
     bplua_state_fields *state = &G(L)->blockpipe;
     bplua_resume resume = {L, state->resumes};
-    bool is_outermost = !state->is_entered;
-    if (l_unlikely(is_outermost))
-        enter(state);
+    if (l_unlikely(!state->is_entered))
+        return resume_from_outside(L, from, narg, nres);
     state->resumes = &resume;
+    if (l_unlikely(BPLUA_LOAD(state->attention) & BPLUA_REPORTING_CALLS))
+        bplua_report_resume(L);
     int status = bplua_original_resume(L, from, narg, nres);
+    if (l_unlikely(BPLUA_LOAD(state->attention) & BPLUA_REPORTING_CALLS))
+        bplua_report_unwinding(L, &L->base_ci);
     state->resumes = resume.outer;
-    if (l_unlikely(is_outermost))
-        leave(state);
     return status;
-}
-
-void bplua_native_returned(lua_State *L)
-{
-    bplua_vm *vm = G(L)->blockpipe.vm;
-    /* ldo.c also takes the lock where a resume begins. */
-    if (!vm || L->status != LUA_OK || L->ci == &L->base_ci)
-        return;
-    int saved_errno = errno;
-    vm->position = bplua_saved_position(L);
-    if (vm->probes.samples)
-        bp_sampler_native_returned(vm->sampler);
-    if (BPLUA_LOAD(G(L)->blockpipe.attention) & BPLUA_INTERRUPTED)
-        bp_vm_poll(vm->handle);
-    vm->position.thread = NULL;
-    errno = saved_errno;
 }

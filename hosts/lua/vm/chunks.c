@@ -70,9 +70,13 @@ bp_function *bplua_function_handle(bplua_vm *vm, const Proto *prototype)
 
 static bp_counts wanted_counts(bplua_vm *vm, bplua_function *function)
 {
-    if (vm->probes.counts == BP_COUNTS_NONE || !register_function(vm, function))
+    /* The probe for calls is also where they are reported from. */
+    bp_counts least = vm->probes.shadow_stack ? BP_COUNTS_CALLS : BP_COUNTS_NONE;
+    if ((vm->probes.counts == BP_COUNTS_NONE && least == BP_COUNTS_NONE) ||
+        !register_function(vm, function))
         return BP_COUNTS_NONE;
-    return bp_function_counts(function->handle);
+    bp_counts counts = bp_function_counts(function->handle);
+    return counts > least ? counts : least;
 }
 
 static bool switch_function(bplua_vm *vm, bplua_function *function)

@@ -1,17 +1,25 @@
 #include "vm/dispatch.h"
 
-#include <errno.h>
-
 #include "ldebug.h"
 #include "lvm.h"
 
-#include "vm/vm.h"
-
-/* A countdown ends at a branch or a call. Going on for a random number of instructions before the
- * sample gives long straight code its share. */
-#define MAX_STEPS_TO_SAMPLE 32
+#include "vm/call_reports.h"
+#include "vm/sampling.h"
 
 BPLUA_INTERNAL void bplua_original_finishOp(lua_State *L);
+
+/* Sends the instructions at which a call starts or ends to the slow path. */
+static void watch_calls(bplua_state_fields *state)
+{
+    const void *slow_path = state->labels->steps[0];
+    __atomic_store_n(&state->dispatch[BPLUA_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
+    __atomic_store_n(&state->dispatch[BPLUA_LOOP_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
+    for (int opcode = BPLUA_TAILCALL; opcode <= BPLUA_RETURN1; opcode++) {
+        __atomic_store_n(&state->dispatch[opcode], slow_path, __ATOMIC_RELAXED);
+        __atomic_store_n(&state->dispatch[BPLUA_COUNTING_CODE(opcode)], slow_path,
+                         __ATOMIC_RELAXED);
+    }
+}
 
 static void restore_table(bplua_state_fields *state)
 {
@@ -22,6 +30,8 @@ static void restore_table(bplua_state_fields *state)
         __atomic_store_n(&state->dispatch[code], point ? point : labels->handlers[code],
                          __ATOMIC_RELAXED);
     }
+    if (state->vm && state->vm->probes.shadow_stack)
+        watch_calls(state);
 }
 
 void bplua_dispatch_init(lua_State *L)
@@ -49,63 +59,28 @@ static bool take_interrupt(bplua_state_fields *state, bplua_stop reason)
            BPLUA_INTERRUPTED;
 }
 
-/* The time just past belongs to the C function that called this one, if this one has yet to start;
- * to the instruction before, if that was slow enough to save its position; and else to this one. */
-static bplua_position position_before(lua_State *L, const Instruction *pc)
-{
-    const CallInfo *frame = L->ci;
-    if (frame->u.l.savedpc != pc)
-        return (bplua_position){L, (const bplua_frame *)frame, pc + 1};
-    if (pc == bplua_running_prototype(frame)->code && frame->callstatus == CIST_FRESH &&
-        !isLua(frame->previous) && frame->previous != &L->base_ci)
-        frame = frame->previous;
-    return (bplua_position){L, (const bplua_frame *)frame, NULL};
-}
-
-static bool is_sample_point_due(bplua_vm *vm, bplua_stop reason)
-{
-    if (vm->steps_to_sample > 0)
-        return --vm->steps_to_sample == 0;
-    if (reason == BPLUA_STOP_COUNTDOWN ||
-        (vm->probes.sample_points && --vm->sampler->countdown <= 0)) {
-        if (!vm->probes.samples)
-            return true;
-        vm->random = vm->random * 1664525U + 1013904223U;
-        vm->steps_to_sample = 1 + (vm->random >> 16) % MAX_STEPS_TO_SAMPLE;
-    }
-    return false;
-}
-
-static void serve_provider(lua_State *L, const Instruction *pc, bplua_stop reason)
-{
-    bplua_state_fields *state = &G(L)->blockpipe;
-    bplua_vm *vm = state->vm;
-    bool is_interrupted = take_interrupt(state, reason);
-    bool is_due = is_sample_point_due(vm, reason);
-    if (!is_interrupted && !is_due)
-        return;
-    int saved_errno = errno;
-    vm->position = position_before(L, pc);
-    if (is_interrupted)
-        bp_vm_poll(vm->handle);
-    if (is_due)
-        bp_sampler_poll(vm->sampler);
-    vm->position.thread = NULL;
-    errno = saved_errno;
-}
-
 /* A function that starts with a loop tells a call from an iteration by its saved position, which a
- * hook is about to overwrite, and which says nothing yet if counting has only just begun. */
-static void settle_loop_entry(CallInfo *frame, const Instruction *pc, bool was_counted)
+ * hook is about to overwrite, and which says nothing yet if counting has only just begun. Returns
+ * whether this is a call. */
+static bool settle_loop_entry(CallInfo *frame, const Instruction *pc, bool was_counted)
 {
     const Proto *prototype = bplua_running_prototype(frame);
-    uint8_t first =
-        (uint8_t)bplua_shadow_word(prototype->code, prototype->blockpipe.shadow_distance);
-    if (first != BPLUA_LOOP_ENTRY_CODE || frame->u.l.savedpc != prototype->code)
-        return;
-    if (was_counted && pc == prototype->code && !(frame->callstatus & CIST_HOOKYIELD))
+    uint32_t first = bplua_shadow_word(prototype->code, prototype->blockpipe.shadow_distance);
+    if ((uint8_t)first != BPLUA_LOOP_ENTRY_CODE || frame->u.l.savedpc != prototype->code)
+        return false;
+    bool is_call = was_counted && pc == prototype->code && !(frame->callstatus & CIST_HOOKYIELD);
+    if (is_call)
         bp_count(&prototype->blockpipe.counters[0]);
     frame->u.l.savedpc = pc + 1;
+    return is_call;
+}
+
+static void report_calls(lua_State *L, unsigned opcode, bool is_call)
+{
+    if (is_call)
+        bplua_report_call(L);
+    if (opcode >= BPLUA_TAILCALL && opcode <= BPLUA_RETURN1)
+        bplua_report_unwinding(L, L->ci->previous);
 }
 
 bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc, bplua_stop reason)
@@ -113,18 +88,20 @@ bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc, bplu
     bplua_state_fields *state = &G(L)->blockpipe;
     bplua_vm *vm = state->vm;
     const bplua_prototype_fields *fields = &bplua_running_prototype(L->ci)->blockpipe;
-    bool is_repeated = false;
+    bool was_counted = fields->shadow_distance != 0;
+    bool is_repeated = vm && pc == vm->repeated_instruction;
+    bool is_interrupted = take_interrupt(state, reason);
     if (vm) {
-        bool was_counted = fields->shadow_distance != 0;
-        is_repeated = pc == vm->repeated_instruction;
         vm->repeated_instruction = NULL;
-        serve_provider(L, pc, reason);
-        settle_loop_entry(L->ci, pc, was_counted);
+        bplua_poll_before(L, pc, is_interrupted, reason == BPLUA_STOP_COUNTDOWN);
     }
+    bool is_loop_call = settle_loop_entry(L->ci, pc, was_counted);
     /* Lua starts a vararg function's hooks after its prologue. */
     bool is_hooked = bplua_opcode_of(*pc) != BPLUA_VARARGPREP && luaG_traceexec(L, pc);
     bool is_stepping = is_hooked || (vm && vm->steps_to_sample > 0);
     uint8_t code = (uint8_t)bplua_shadow_word(pc, is_repeated ? 0 : fields->shadow_distance);
+    if (vm && vm->probes.shadow_stack)
+        report_calls(L, bplua_opcode_of(*pc), is_loop_call || code == BPLUA_ENTRY_CODE);
     return (bplua_continuation){state->labels->handlers[code],
                                 is_stepping ? state->labels->steps : state->dispatch};
 }

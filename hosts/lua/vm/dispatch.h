@@ -26,9 +26,6 @@
 #define BPLUA_LOOP_ENTRY_CODE (BPLUA_ENTRY_CODE + 1)
 #define BPLUA_COUNTER_SHIFT 8
 
-/* Bits of bplua_state_fields.attention. */
-enum { BPLUA_INTERRUPTED = 1, BPLUA_TIMING_NATIVES = 2 };
-
 /* Addresses inside luaV_execute(). */
 typedef struct bplua_labels {
     const void *handlers[BPLUA_CODE_COUNT];

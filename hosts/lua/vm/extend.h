@@ -17,6 +17,10 @@
 
 #define BPLUA_INTERNAL __attribute__((visibility("hidden")))
 #define BPLUA_CODE_COUNT 256
+#define BPLUA_CALL_IS_TIMED (1U << 15) /* a bit of CallInfo.callstatus that Lua leaves free */
+
+/* Bits of bplua_state_fields.attention. */
+enum { BPLUA_INTERRUPTED = 1, BPLUA_TIMING_NATIVES = 2, BPLUA_REPORTING_CALLS = 4 };
 
 typedef struct {
     uintptr_t shadow_distance; /* from the code to its shadow; 0 while nothing is counted */
@@ -50,6 +54,7 @@ BPLUA_INTERNAL void bplua_state_opened(lua_State *L);
 BPLUA_INTERNAL void bplua_state_closing(lua_State *L);
 BPLUA_INTERNAL void bplua_thread_created(lua_State *thread);
 BPLUA_INTERNAL void bplua_thread_freed(lua_State *thread);
+BPLUA_INTERNAL void bplua_native_called(lua_State *L);
 BPLUA_INTERNAL void bplua_native_returned(lua_State *L);
 BPLUA_INTERNAL void bplua_error_thrown(lua_State *L, const bplua_handler *handler, int is_outermost,
                                        int status);
@@ -60,11 +65,18 @@ BPLUA_INTERNAL void bplua_error_thrown(lua_State *L, const bplua_handler *handle
 #define luai_userstatefree(L, thread) bplua_thread_freed(thread)
 
 #ifdef BPLUA_COMPILING_LDO
-/* ldo.c takes the lock wherever a C function returns or yields. */
+/* ldo.c gives up the lock to call a C function, and takes it wherever one returns or yields. The
+ * compiler settles the comparisons. */
+#define BPLUA_IS_IN(function) (__builtin_strcmp(__func__, #function) == 0)
+#define BPLUA_NEEDS_ATTENTION(L) __builtin_expect(BPLUA_LOAD(G(L)->blockpipe.attention), 0)
+#define lua_unlock(L)                                                                              \
+    (BPLUA_IS_IN(precallC) && BPLUA_NEEDS_ATTENTION(L) ? bplua_native_called(L) : (void)0)
 #define lua_lock(L)                                                                                \
-    (__builtin_expect(BPLUA_LOAD(G(L)->blockpipe.attention), 0) ? bplua_native_returned(L)         \
-                                                                : (void)0)
-#define lua_unlock(L) ((void)0)
+    (!BPLUA_IS_IN(bplua_original_resume) && BPLUA_NEEDS_ATTENTION(L) &&                            \
+             (BPLUA_LOAD(G(L)->blockpipe.attention) & BPLUA_INTERRUPTED ||                         \
+              (L)->ci->callstatus & BPLUA_CALL_IS_TIMED)                                           \
+         ? bplua_native_returned(L)                                                                \
+         : (void)0)
 
 #ifdef LUA_USE_POSIX
 #define BPLUA_SETJMP _setjmp

@@ -31,14 +31,17 @@ SAME(BPLUA_TAG_LONG_STRING, ctb(LUA_VLNGSTR));
 SAME(BPLUA_TAG_LUA_CLOSURE, ctb(LUA_VLCL));
 SAME(BPLUA_TAG_C_FUNCTION, LUA_VLCF);
 SAME(BPLUA_TAG_C_CLOSURE, ctb(LUA_VCCL));
+SAME(BPLUA_TAG_TABLE, ctb(LUA_VTABLE));
 SAME(BPLUA_TAG_THREAD, ctb(LUA_VTHREAD));
 SAME(BPLUA_LINE_IS_ABSOLUTE, ABSLINEINFO);
 
 SAME(sizeof(bplua_value), sizeof(TValue));
+SAME(sizeof(bplua_value), sizeof(StackValue));
 SAME(sizeof(bplua_upvalue), sizeof(Upvaldesc));
 SAME(sizeof(bplua_local), sizeof(LocVar));
 SAME(sizeof(bplua_absolute_line), sizeof(AbsLineInfo));
 SAME_PLACE(bplua_value, tag, TValue, tt_);
+SAME_PLACE(bplua_string, long_size, TString, u.lnglen);
 SAME_PLACE(bplua_string, text, TString, contents);
 SAME_PLACE(bplua_local, end_offset, LocVar, endpc);
 SAME_PLACE(bplua_absolute_line, line, AbsLineInfo, line);

@@ -56,7 +56,7 @@
 
 #define BPLUA_SAMPLE_POINT(label) \
     point_##label: \
-    if (l_unlikely(--G(L)->blockpipe.sampler->countdown <= 0)) goto counted_down; \
+    if (l_unlikely(bp_sampler_count_down(G(L)->blockpipe.sampler))) goto counted_down; \
     goto label;
 #define BPLUA_DEFINE_SAMPLE_POINTS(name) \
     BPLUA_SAMPLE_POINT(run_OP_##name) BPLUA_SAMPLE_POINT(count_OP_##name)

@@ -1,4 +1,4 @@
-/* A state's life as the provider sees it: opened, switched, sampled and closed. */
+/* A state's life as the provider sees it: opened, switched and closed. */
 #include "vm/dispatch.h"
 
 #include <errno.h>
@@ -8,20 +8,9 @@
 #include <blockpipe/lua.h>
 
 #include "common/process.h"
+#include "vm/call_reports.h"
 #include "vm/chunks.h"
-
-#if LUA_VERSION_RELEASE_NUM < 50405
-#define SLOT(member) (member)
-#else
-#define SLOT(member) (member).p
-#endif
-
-/* Between two instructions a thread's stack is in no state for the C API, so names are looked up
- * on this stand-in, which the collector never sees. */
-typedef struct {
-    lua_State thread;
-    StackValue stack[BPLUA_NATIVE_SEARCH_SLOTS + EXTRA_STACK];
-} search_thread;
+#include "vm/sampling.h"
 
 static int start(bp_provider_options options, bp_provider **provider)
 {
@@ -80,18 +69,31 @@ static void trap_active_frames(lua_State *main_thread)
     } while (thread != main_thread);
 }
 
+static bool needs_shadows(const bp_probes *probes)
+{
+    return probes->counts != BP_COUNTS_NONE || probes->shadow_stack;
+}
+
+static void set_attention(bplua_state_fields *state, unsigned bit, bool is_set)
+{
+    if (is_set)
+        __atomic_fetch_or(&state->attention, bit, __ATOMIC_RELAXED);
+    else
+        __atomic_fetch_and(&state->attention, ~bit, __ATOMIC_RELAXED);
+}
+
 static void switch_probes(void *user, const bp_probes *probes)
 {
     bplua_vm *vm = user;
     bplua_state_fields *state = &G(vm->main_thread)->blockpipe;
-    bool was_counting = vm->probes.counts != BP_COUNTS_NONE;
+    bp_probes before = vm->probes;
     vm->probes = *probes;
-    if ((was_counting || probes->counts != BP_COUNTS_NONE) && bplua_switch_counting(vm))
+    if ((needs_shadows(&before) || needs_shadows(probes)) && bplua_switch_counting(vm))
         trap_active_frames(vm->main_thread);
-    if (probes->samples && probes->sample_points)
-        __atomic_fetch_or(&state->attention, BPLUA_TIMING_NATIVES, __ATOMIC_RELAXED);
-    else
-        __atomic_fetch_and(&state->attention, ~(unsigned)BPLUA_TIMING_NATIVES, __ATOMIC_RELAXED);
+    set_attention(state, BPLUA_TIMING_NATIVES, probes->samples && probes->sample_points);
+    set_attention(state, BPLUA_REPORTING_CALLS, probes->shadow_stack);
+    if (probes->shadow_stack && !before.shadow_stack)
+        bplua_report_open_calls(vm);
     bplua_dispatch_interrupt(state); /* which rebuilds the table */
 }
 
@@ -99,41 +101,6 @@ static uint64_t heap_bytes(void *user)
 {
     const bplua_vm *vm = user;
     return gettotalbytes(G(vm->main_thread));
-}
-
-static bp_function *find_function(void *user, const bplua_prototype *prototype)
-{
-    return bplua_function_handle(user, (const Proto *)prototype);
-}
-
-static void init_search_thread(search_thread *search, global_State *global)
-{
-    lua_State *L = &search->thread;
-    *search = (search_thread){.thread = {.l_G = global, .ci = &L->base_ci}};
-    L->base_ci.callstatus = CIST_C;
-    SLOT(L->stack) = SLOT(L->tbclist) = SLOT(L->base_ci.func) = search->stack;
-    SLOT(L->top) = search->stack + 1;
-    SLOT(L->stack_last) = SLOT(L->base_ci.top) = search->stack + BPLUA_NATIVE_SEARCH_SLOTS + 1;
-}
-
-static void walk_stack(void *user, bp_stack *stack)
-{
-    bplua_vm *vm = user;
-    const bplua_resume *resumes = G(vm->main_thread)->blockpipe.resumes;
-    bplua_position position = vm->position;
-    search_thread search;
-    if (!position.thread) /* the application called the provider itself */
-        position = bplua_saved_position(resumes ? resumes->thread : vm->main_thread);
-    if (position.thread != vm->main_thread) {
-        bplua_thread_fields *coroutine = &position.thread->blockpipe;
-        if (coroutine->number == 0)
-            coroutine->number = ++vm->numbered_threads;
-        bp_stack_set_coroutine(stack, coroutine->number);
-    }
-    init_search_thread(&search, G(vm->main_thread));
-    bplua_walker walker = {vm->handle,     vm->main_thread, &vm->natives,
-                           &search.thread, find_function,   vm};
-    bplua_walk(&walker, &position, resumes, stack);
 }
 
 static void destroy_vm(bplua_vm *vm)
@@ -159,7 +126,8 @@ static bplua_vm *create_vm(lua_State *L)
                              .heap_bytes = heap_bytes,
                              .user = vm,
                              .sampling = BP_SAMPLE_ON_INTERRUPT};
-    bp_sampler_options sampling = {.size = sizeof sampling, .walk_stack = walk_stack, .user = vm};
+    bp_sampler_options sampling = {
+        .size = sizeof sampling, .walk_stack = bplua_walk_stack, .user = vm};
     if (bp_vm_create(provider, &options, &vm->handle) == 0 &&
         bp_sampler_create(vm->handle, &sampling, &vm->sampler) == 0)
         return vm;

@@ -1,5 +1,6 @@
 #include "vm/unwinding.h"
 
+#include "vm/call_reports.h"
 #include "vm/chunks.h"
 
 int bplua_original_closethread(lua_State *L, lua_State *from);
@@ -62,6 +63,8 @@ void bplua_error_thrown(lua_State *L, const bplua_handler *handler, int is_outer
     if (state->vm)
         state->vm->unsaved_frame = NULL;
     state->resumes = handler->resumes; /* an error on another thread can jump over a resume */
+    if (BPLUA_LOAD(state->attention) & BPLUA_REPORTING_CALLS)
+        bplua_report_unwinding(L, catching_frame(L, handler, is_outermost));
 }
 
 void bplua_abandon_running_threads(lua_State *L)

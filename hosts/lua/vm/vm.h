@@ -5,6 +5,7 @@
 #include "vm/extend.h"
 
 #include "common/walk.h"
+#include "vm/native_costs.h"
 
 typedef struct bplua_vm {
     lua_State *main_thread;
@@ -20,7 +21,14 @@ typedef struct bplua_vm {
     const Instruction *unsaved_position;
     uint32_t steps_to_sample;
     uint32_t random;
+    bplua_native_cost native_costs[256]; /* a cache, by a hash of the address */
 } bplua_vm;
+
+#if LUA_VERSION_RELEASE_NUM < 50405
+#define BPLUA_SLOT(member) (member)
+#else
+#define BPLUA_SLOT(member) (member).p
+#endif
 
 static inline const bplua_prototype *bplua_view(const Proto *prototype)
 {
@@ -31,11 +39,6 @@ static inline const bplua_prototype *bplua_view(const Proto *prototype)
 static inline Proto *bplua_running_prototype(const CallInfo *frame)
 {
     return isLua(frame) ? (Proto *)bplua_frame_prototype((const bplua_frame *)frame) : NULL;
-}
-
-static inline bplua_position bplua_saved_position(lua_State *L)
-{
-    return (bplua_position){L, (const bplua_frame *)L->ci, NULL};
 }
 
 #endif

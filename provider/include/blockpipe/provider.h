@@ -284,10 +284,20 @@ BP_API void bp_sampler_poll(bp_sampler *sampler);
  * stack the time between two readings of the provider's clock. Report stretches in time order. */
 BP_API void bp_sampler_add(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
 
+/* Whether bp_sampler_poll() would take a sample now; it may read the clock. With it a host can move
+ * a sample off a sample point, or tell the time before a native call from the time inside. */
+BP_API bool bp_sampler_is_due(bp_sampler *sampler);
+
+/* The first half of bp_sample_point(), for a host that must save its state before it polls. */
+static inline bool bp_sampler_count_down(bp_sampler *sampler)
+{
+    return --sampler->countdown <= __atomic_load_n(&sampler->threshold, __ATOMIC_RELAXED);
+}
+
 /* Goes at function entries and loop back-edges while bp_probes.sample_points is set. */
 static inline void bp_sample_point(bp_sampler *sampler)
 {
-    if (--sampler->countdown <= __atomic_load_n(&sampler->threshold, __ATOMIC_RELAXED))
+    if (bp_sampler_count_down(sampler))
         bp_sampler_poll(sampler);
 }
 

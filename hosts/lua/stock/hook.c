@@ -1,0 +1,149 @@
+#include "stock/hook.h"
+
+#include <errno.h>
+
+#define ARMED_MASK (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT)
+#define INSTRUCTIONS_PER_SAMPLE_POINT 1000 /* without the provider's thread */
+#define COROUTINE_NUMBERS (1 << 21)
+
+const char bplua_state_key = 0;
+
+static bool has_foreign_hook(lua_State *thread)
+{
+    lua_Hook hook = lua_gethook(thread);
+    return hook && hook != bplua_hook;
+}
+
+static lua_State *running_thread(const bplua_state *state)
+{
+    const bplua_resume *innermost = state->resumes;
+    return innermost ? innermost->thread : state->main_thread;
+}
+
+void bplua_hook_arm(void *user)
+{
+    bplua_state *state = user;
+    lua_State *thread = running_thread(state);
+    state->is_interrupted = true;
+    if (!has_foreign_hook(thread))
+        lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
+}
+
+/* The signal may come at any point, so the flag is read after the hook was put to rest. */
+void bplua_hook_update(bplua_state *state, lua_State *thread)
+{
+    if (has_foreign_hook(thread)) {
+        if (state->probes.counts != BP_COUNTS_NONE)
+            bplua_functions_mark_approximate(&state->functions);
+        return;
+    }
+    if (lua_gethookmask(thread) != state->resting_mask)
+        lua_sethook(thread, bplua_hook, state->resting_mask, INSTRUCTIONS_PER_SAMPLE_POINT);
+    if (state->is_interrupted)
+        lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
+}
+
+static bp_function *find_function(void *user, const bplua_frame *frame)
+{
+    return bplua_functions_find(user, frame);
+}
+
+/* The running functions tell of their files, whose other functions may never be called. */
+static void learn_thread(bplua_state *state, lua_State *thread)
+{
+    lua_Debug top;
+    if (!lua_getstack(thread, 0, &top))
+        return;
+    for (const bplua_frame *frame = (const bplua_frame *)top.i_ci; frame; frame = frame->caller) {
+        if (bplua_frame_prototype(frame))
+            bplua_functions_find(&state->functions, frame);
+    }
+}
+
+static void switch_thread(bplua_state *state, lua_State *thread)
+{
+    bplua_hook_update(state, thread);
+    if (state->probes.counts != BP_COUNTS_NONE)
+        learn_thread(state, thread);
+}
+
+void bplua_hook_switch_probes(void *user, const bp_probes *probes)
+{
+    bplua_state *state = user;
+    state->probes = *probes;
+    state->resting_mask = (probes->counts != BP_COUNTS_NONE ? LUA_MASKCALL : 0) |
+                          (probes->sample_points ? LUA_MASKCOUNT : 0);
+    if (probes->counts == BP_COUNTS_NONE && !probes->samples)
+        bplua_functions_clear(&state->functions);
+    switch_thread(state, state->main_thread);
+    for (const bplua_resume *resume = state->resumes; resume; resume = resume->outer)
+        switch_thread(state, resume->thread);
+}
+
+void bplua_hook_walk_stack(void *user, bp_stack *stack)
+{
+    bplua_state *state = user;
+    bplua_position position = state->position;
+    lua_Debug top;
+    if (!position.thread) { /* one of the module's own functions has called the provider */
+        position.thread = running_thread(state);
+        position.frame =
+            lua_getstack(position.thread, 0, &top) ? (const bplua_frame *)top.i_ci : NULL;
+    }
+    if (!position.frame || !lua_checkstack(position.thread, BPLUA_NATIVE_SEARCH_SLOTS))
+        return;
+    if (position.thread != state->main_thread)
+        bp_stack_set_coroutine(stack, 1 + (uintptr_t)position.thread / 64 % COROUTINE_NUMBERS);
+    bplua_walker walker = {.vm = state->vm,
+                           .main_thread = state->main_thread,
+                           .natives = &state->natives,
+                           .search = position.thread,
+                           .find_function = find_function,
+                           .user = &state->functions};
+    bplua_walk(&walker, &position, state->resumes, stack);
+}
+
+static void poll_provider(bplua_state *state, lua_State *L, const lua_Debug *event)
+{
+    const bplua_frame *frame = (const bplua_frame *)event->i_ci;
+    /* The time before a call is the caller's. */
+    state->position =
+        (bplua_position){L, event->event == LUA_HOOKCALL ? frame->caller : frame, NULL};
+    state->is_interrupted = false;
+    if (state->probes.sample_points)
+        bp_sampler_poll(state->sampler);
+    bp_vm_poll(state->vm);
+    state->position.thread = NULL;
+    bplua_hook_update(state, L);
+}
+
+static void count_call(bplua_state *state, const lua_Debug *event)
+{
+    const bplua_frame *frame = (const bplua_frame *)event->i_ci;
+    if (!bplua_frame_prototype(frame))
+        return;
+    bp_function *function = bplua_functions_find(&state->functions, frame);
+    if (function)
+        bp_count(bp_function_counters(function));
+    else
+        bplua_functions_mark_approximate(&state->functions);
+}
+
+void bplua_hook(lua_State *L, lua_Debug *event)
+{
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &bplua_state_key);
+    bplua_state *state = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (!state->vm) {
+        lua_sethook(L, NULL, 0, 0);
+        return;
+    }
+    int saved_errno = errno;
+    bool is_call = event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL;
+    bplua_functions_trim(&state->functions);
+    if (!is_call || state->is_interrupted || state->probes.counts == BP_COUNTS_NONE)
+        poll_provider(state, L, event);
+    if (is_call && state->probes.counts != BP_COUNTS_NONE)
+        count_call(state, event);
+    errno = saved_errno;
+}

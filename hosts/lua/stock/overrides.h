@@ -1,0 +1,12 @@
+/* Stock Lua tells nobody which coroutine runs, or when a program changes its hook. So the module
+ * replaces coroutine.resume, coroutine.wrap, debug.sethook and debug.gethook with its own, which
+ * behave the same. */
+#ifndef HOSTS_LUA_STOCK_OVERRIDES_H
+#define HOSTS_LUA_STOCK_OVERRIDES_H
+
+#include "stock/state.h"
+
+/* The state's userdata is on top of the stack, and stays there. */
+void bplua_install_overrides(lua_State *L, bplua_state *state);
+
+#endif

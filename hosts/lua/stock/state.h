@@ -1,0 +1,29 @@
+/* What the module keeps for a state. It is a userdata, so it lasts as long as the state does. */
+#ifndef HOSTS_LUA_STOCK_STATE_H
+#define HOSTS_LUA_STOCK_STATE_H
+
+#include <signal.h>
+
+#include "common/library.h"
+#include "common/walk.h"
+#include "stock/functions.h"
+
+typedef struct {
+    /* The signal handler uses these. */
+    lua_State *main_thread;
+    const bplua_resume *volatile resumes;
+    volatile sig_atomic_t is_interrupted;
+
+    int resting_mask; /* the events that are hooked between interrupts */
+    bp_vm *vm;        /* NULL once the state is closing */
+    bp_sampler *sampler;
+    bplua_library *library;
+    struct bplua_alarm *alarm;
+    bp_probes probes;
+    bplua_functions functions;
+    bplua_natives natives;
+    bplua_position position; /* set while the hook may take a sample */
+    lua_CFunction original_resume, original_wrap, original_sethook, original_gethook;
+} bplua_state;
+
+#endif
