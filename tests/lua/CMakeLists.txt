@@ -1,0 +1,36 @@
+if(NOT TARGET blockpipe-lua)
+  return()
+endif()
+
+add_library(lua_test STATIC support/lua_test.c)
+blockpipe_own_code(lua_test)
+target_link_libraries(lua_test PUBLIC test_support)
+
+add_executable(lua-oracle support/runner.c support/oracle.c)
+target_link_libraries(lua-oracle PRIVATE plain_lua blockpipe_base)
+add_executable(lua-embedded support/runner.c support/inspect.c)
+target_link_libraries(lua-embedded PRIVATE blockpipe_lua)
+target_include_directories(lua-embedded PRIVATE "${PROJECT_SOURCE_DIR}/hosts/lua")
+foreach(runner lua-oracle lua-embedded)
+  blockpipe_own_code(${runner})
+  target_compile_options(${runner} PRIVATE -fno-strict-aliasing)
+  set_target_properties(${runner} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
+
+add_executable(lua-application support/application.c)
+blockpipe_own_code(lua-application)
+target_link_libraries(lua-application PRIVATE blockpipe_lua_shared Threads::Threads)
+
+add_library(lua-native-module MODULE support/native_module.c)
+blockpipe_own_code(lua-native-module)
+target_include_directories(lua-native-module SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:plain_lua,INTERFACE_INCLUDE_DIRECTORIES>)
+set_target_properties(lua-native-module PROPERTIES PREFIX "" OUTPUT_NAME native
+                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+add_dependencies(lua_test blockpipe-lua plain-lua lua-oracle lua-embedded lua-application
+                 lua-native-module blockpipe_lua_module)
+blockpipe_add_suites(lua_test)
+target_link_libraries(lua.call_reports PRIVATE blockpipe_lua)
+target_link_libraries(lua.analysis PRIVATE blockpipe_lua)
+target_include_directories(lua.analysis PRIVATE "${PROJECT_SOURCE_DIR}/hosts/lua")

@@ -1,0 +1,14 @@
+-- Three to one again, in turns of under a microsecond and without a branch or a call.
+local LINE = "n = (n * 31 + 7) % 1009 "
+local heavy, light = assert(load(string.format(
+    "local function heavy(n) %s return n end\nlocal function light(n) %s return n end\n"
+        .. "return heavy, light",
+    LINE:rep(30), LINE:rep(10)
+), "=pair"))()
+
+local n = 1
+while os.clock() < 0.4 do
+    for _ = 1, 10000 do
+        n = light(heavy(n))
+    end
+end
