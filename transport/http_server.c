@@ -14,7 +14,7 @@
 typedef struct {
     bp_http_server *server;
     bp_stream *stream;
-    uint64_t deadline_ms;
+    unsigned sweeps_left;
     bool responding;
     bp_http_head head;
     FILE *file;
@@ -57,13 +57,14 @@ static void on_end(void *user, int status)
     bp_stream_destroy(release(user));
 }
 
+/* It counts sweeps and not time, so that nobody is dropped because this process was held up. */
 static void on_sweep(uv_timer_t *timer)
 {
     static const bp_http_refusal too_slow = {408, "no whole request came in time", NULL};
     bp_http_server *server = timer->data;
     for (size_t index = 0; index < server->connections.count;) {
         connection *self = server->connections.items[index];
-        if (self->deadline_ms > uv_now(timer->loop))
+        if (self->sweeps_left-- > 0)
             index++;
         else if (self->responding)
             bp_stream_destroy(release(self));
@@ -74,9 +75,7 @@ static void on_sweep(uv_timer_t *timer)
 
 static void extend_deadline(connection *self)
 {
-    uint64_t factor = self->responding ? RESPONSE_PATIENCE_FACTOR : 1;
-    self->deadline_ms =
-        uv_now(self->server->sweep.loop) + factor * self->server->options.patience_ms;
+    self->sweeps_left = SWEEPS_PER_PATIENCE * (self->responding ? RESPONSE_PATIENCE_FACTOR : 1);
 }
 
 static connection *hold(bp_http_server *server, bp_stream *stream, bool responding)

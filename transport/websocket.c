@@ -155,7 +155,7 @@ static void on_socket_data(void *user, const uint8_t *bytes, size_t size)
     if (self->opening || self->ended || self->frames.closed)
         return;
     self->silent_periods = 0;
-    self->frames.ignore_pings = bp_stream_queued_bytes(self->socket) > MOST_QUEUED_PONG_BYTES;
+    self->frames.ignore_pings = bp_stream_queued_bytes(&self->stream) > MOST_QUEUED_PONG_BYTES;
     bp_frames_read(&self->frames, input.next, input.left);
     deliver(self);
     if (!self->finishing || self->frames.closed)

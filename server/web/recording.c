@@ -39,14 +39,14 @@ static int fail_for_size(const web_recording *recording, bp_error *error)
 int web_recording_append(web_recording *recording, const void *bytes, size_t size, bp_error *error)
 {
     /* A process that was told to stop gets as much again to end its trace in. */
-    uint64_t shares = recording->state == WEB_STOPPING ? 2 : 1;
-    if ((recording->size + size) / shares > recording->max_size)
-        return fail_for_size(recording, error);
-    if (fwrite(bytes, 1, size, recording->file) != size)
+    bool has_grace = recording->state == WEB_STOPPING && recording->max_size < UINT64_MAX / 2;
+    uint64_t room = (has_grace ? 2 : 1) * recording->max_size - recording->size;
+    size_t kept = size < room ? size : room;
+    if (fwrite(bytes, 1, kept, recording->file) != kept)
         return bp_fail(error, -errno, "cannot keep the recording: %s; free some room in TMPDIR",
                        strerror(errno));
-    recording->size += size;
-    return 0;
+    recording->size += kept;
+    return kept < size ? fail_for_size(recording, error) : 0;
 }
 
 static void replace_text(char **slot, const char *text)

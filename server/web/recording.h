@@ -36,7 +36,7 @@ int web_recording_create(const web_server *server, const char *title, web_record
                          bp_error *error);
 void web_recording_destroy(web_recording *recording);
 
-/* Fails if the disk is full or the recording would outgrow its limit. */
+/* Fails if the disk is full or, after keeping what fits, if the recording is at its limit. */
 int web_recording_append(web_recording *recording, const void *bytes, size_t size, bp_error *error);
 
 void web_recording_attach(web_recording *recording, live_target *target,

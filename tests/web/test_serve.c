@@ -196,7 +196,7 @@ START_TEST(a_recording_stops_at_its_size_limit)
     cJSON *view = serve_json(&server, "GET /api/view?recording=1");
     ck_assert(cJSON_IsNumber(json_member(view, "calls")) &&
               cJSON_IsNull(json_member(view, "blocks")));
-    ck_assert_uint_le(json_number(serve_recording(&server, 1), "bytes"), 2 * 4096 + 1);
+    ck_assert_uint_le(json_number(serve_recording(&server, 1), "bytes"), 2 * 4096);
     ck_assert_int_eq(client_receive(serve_send(&server, "POST /api/open", NULL, 5000)).status, 413);
     serve_stop(&server);
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -157,6 +158,27 @@ START_TEST(frames_right_behind_the_request_are_not_lost)
 }
 END_TEST
 
+START_TEST(a_forked_child_leaves_the_connection_alone)
+{
+    start(LONG_PATIENCE_MS);
+    ck_assert_int_eq(connect_to(listener->address, NULL), 0);
+    run_until(client.opens);
+    pid_t child = fork();
+    if (child == 0) {
+        bp_stream_abandon(client.stream);
+        bp_stream_destroy(client.stream);
+        _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ck_assert_int_eq(status, 0);
+    bp_stream_write(client.stream, "still here", 10);
+    run_until(server.received.size == 10 || server.ends);
+    ck_assert_int_eq(server.ends, 0);
+    stop();
+}
+END_TEST
+
 START_TEST(a_peer_that_answers_no_ping_is_given_up)
 {
     start(SHORT_PATIENCE_MS);
@@ -265,6 +287,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "websocket");
     tcase_add_test(tests, bytes_arrive_whole_through_a_pause_and_a_finish);
     tcase_add_test(tests, frames_right_behind_the_request_are_not_lost);
+    tcase_add_test(tests, a_forked_child_leaves_the_connection_alone);
     tcase_add_test(tests, a_peer_that_answers_no_ping_is_given_up);
     tcase_add_test(tests, a_request_that_never_ends_gets_408);
     tcase_add_test(tests, bad_requests_get_their_reasons);
