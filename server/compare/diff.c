@@ -77,7 +77,8 @@ static void add_row(diff *self, const function_pair *pair)
         row.executions[side] = self->counts == PROFILE_COUNTS_BLOCKS
                                    ? profile_function_executions(function)
                                    : function->calls;
-        seen |= function->total.samples > 0 || row.executions[side] > 0;
+        seen |=
+            function->total.samples > 0 || row.executions[side] > 0 || function->edges.count > 0;
     }
     for (int side = 0; side < SIDE_COUNT && row.counted; side++)
         self->executions[side] += row.executions[side];
@@ -174,7 +175,7 @@ static void average_overlaps(diff *self)
         weights += weight;
     }
     self->mean_overlap = self->overlap_count > 0 ? sum / (double)self->overlap_count : NAN;
-    self->weighted_overlap = weights > 0 ? weighted_sum / weights : NAN;
+    self->weighted_overlap = weights > 0 ? weighted_sum / weights : self->mean_overlap;
 }
 
 void diff_init(diff *self, const pairing *pairs, double hot_percent)

@@ -36,7 +36,7 @@ typedef struct {
     uint64_t units[SIDE_COUNT]; /* of work, which counts are divided by; at first 1 */
     const char *unit_name;      /* NULL while the unit is the whole run */
     double mean_overlap;        /* these two are NAN if no function has an overlap */
-    double weighted_overlap;    /* by the functions' shares of executions */
+    double weighted_overlap;    /* by shares of executions, if those are known */
     size_t overlap_count;
     diff_hot_sets hot;
 } diff;

@@ -1,4 +1,4 @@
-/* Merges real .NET traces with themselves: every figure must double, and nothing else change. */
+/* Merges real .NET traces: the figures must add up, and nothing else change. */
 #include "server/profile/trace_file.h"
 #include "tests/support/test.h"
 
@@ -68,12 +68,33 @@ START_TEST(a_trace_merged_with_itself_doubles)
 }
 END_TEST
 
+START_TEST(the_compilers_formats_see_no_difference)
+{
+    const char *pgo = test_format("%s/../pgo", folder);
+    test_run_ok("cp '%s/loops-blocks.nettrace' run && cp '%s/Loops.dll' .", pgo, pgo);
+    test_run_ok("blockpipe merge -w 1 run -o copy");
+    test_run_ok("for format in mibc pgo-text; do for trace in run copy; do "
+                "blockpipe export $trace -f $format --assembly Loops.dll -o $trace.out || exit; "
+                "done; cmp run.out copy.out || exit; done");
+}
+END_TEST
+
+START_TEST(edges_keep_their_proportions)
+{
+    test_run_ok("cp '%s/../pgo/loops-edges.nettrace' run && blockpipe merge run run -o sum",
+                folder);
+    assert_contains(test_run_ok("blockpipe diff run sum"), "Block overlap: 100.0%");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     folder = test_require_sample("traces");
     test_require_sample("pgo");
     Suite *suite = suite_create("merge_samples");
-    tcase_add_loop_test(test_case(suite, "dotnet"), a_trace_merged_with_itself_doubles, 0,
-                        BP_COUNT_OF(NAMES));
+    TCase *dotnet = test_case(suite, "dotnet");
+    tcase_add_test(dotnet, the_compilers_formats_see_no_difference);
+    tcase_add_test(dotnet, edges_keep_their_proportions);
+    tcase_add_loop_test(dotnet, a_trace_merged_with_itself_doubles, 0, BP_COUNT_OF(NAMES));
     return suite;
 }

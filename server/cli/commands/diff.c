@@ -74,7 +74,7 @@ static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
 
 static int show_diff(diff_job *job, diff *changes, gate_breaches *breaches)
 {
-    if (!changes->timed && changes->counts == PROFILE_COUNTS_NONE)
+    if (!changes->timed && changes->counts == PROFILE_COUNTS_NONE && changes->overlap_count == 0)
         return cli_fail("nothing to compare: both traces need samples, or both need counts");
     bp_error error;
     if ((job->unit && diff_set_unit(changes, job->unit, &error) < 0) ||
