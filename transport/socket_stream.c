@@ -282,7 +282,7 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *
 {
     socket_stream *self = lookup->data;
     self->looking_up = false;
-    if (!self->ended && status == 0) {
+    if (!self->ended && status == 0 && found) {
         bp_socket_name name = choose_name(found, self->port);
         status = start_connecting(self, &name);
     } else {

@@ -280,7 +280,7 @@ static void explain_delay(const cli_collection *self)
     if (self->participants.count > 0)
         cli_note("Waiting for the end of the trace; Ctrl+C keeps what has arrived");
     else if (self->source.child_is_running)
-        cli_note("Waiting for '%s' to exit", self->target->launch[0]);
+        cli_note("Waiting for the command to exit");
 }
 
 static void on_tick(uv_timer_t *timer)

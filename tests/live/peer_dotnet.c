@@ -3,22 +3,8 @@
 
 #include "tests/live/programs.h"
 
-#define WORKLOAD "dotnet-workload/Workload.dll"
-#define CRUNCH "Workload.Program.Crunch()"
 #define CLASSIFY "Workload.Program.Classify(int32)"
 #define PRECOMPILED_LATE "System.Numerics.BigInteger.ToString()"
-
-static const char *workload(void)
-{
-    return test_format("dotnet '%s'", test_deps_path(WORKLOAD));
-}
-
-static test_process *start_workload(const char *prefix, const char *name)
-{
-    test_process *process = test_start("%s %s spin %s", prefix, workload(), name);
-    test_wait_for_out(process, "ready");
-    return process;
-}
 
 static const char *as_dotnet_trace_sees_it(const char *stem)
 {
@@ -89,8 +75,8 @@ END_TEST
 
 START_TEST(a_launched_program_is_counted_exactly)
 {
-    test_result result =
-        test_run("blockpipe collect --counts blocks -o out -- %s count 1000000", workload());
+    test_result result = test_run("blockpipe collect --counts blocks -o out -- %s count 1000000",
+                                  workload_command());
     ck_assert_int_eq(result.status, 7);
     ck_assert_str_eq(result.out, "1750000\n");
     const cJSON *blocks = json_member(report_function(test_report("out"), CLASSIFY), "blocks");
@@ -112,8 +98,8 @@ END_TEST
 
 START_TEST(a_tree_of_dotnet_and_lua_is_recorded)
 {
-    test_write_file("wrapper", test_format("%s count 4; %s 5; %s count 8", workload(),
-                                           worker_command(), workload()));
+    test_write_file("wrapper", test_format("%s count 4; %s 5; %s count 8", workload_command(),
+                                           worker_command(), workload_command()));
     test_result result = test_run("blockpipe collect -o first -- sh wrapper");
     ck_assert_int_eq(result.status, 7);
     ck_assert_str_eq(result.out, "7\nready\ndid 5\n14\n");
@@ -127,7 +113,7 @@ END_TEST
 START_TEST(a_program_that_outlives_its_wrapper_is_resumed_and_recorded)
 {
     const char *out = test_run_ok(
-        "blockpipe collect --counts calls -o out -- sh -c \"%s count 4 &\"", workload());
+        "blockpipe collect --counts calls -o out -- sh -c \"%s count 4 &\"", workload_command());
     ck_assert_str_eq(out, "7\n");
     ck_assert_uint_eq(figure_in("out", CLASSIFY, "calls"), 4);
 }
@@ -164,7 +150,7 @@ Suite *test_suite(void)
 {
     test_require_program("dotnet-trace");
     test_require_program("blockpipe-lua");
-    test_require(test_file_exists(test_deps_path(WORKLOAD)), "the .NET workload is not built");
+    require_workload();
     Suite *suite = suite_create("dotnet");
     TCase *tests = test_case(suite, "attach");
     tcase_add_test(tests, a_running_process_is_listed_and_recorded);

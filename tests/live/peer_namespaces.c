@@ -5,16 +5,15 @@
 
 #define UNSHARE "unshare --user --map-root-user --mount --pid --kill-child --mount-proc"
 
-/* The socket lies on a file system that only the container sees, and its path is the longest
+/* The socket lies on a file system that only the container sees, and its path is nearly the longest
  * allowed, so that it no longer fits behind /proc/PID/root. */
-static test_process *start_contained(const char *more_namespaces, const char *name)
+static const char *container(const char *more_namespaces)
 {
     const char *folder = test_format("%s/", getenv("TMPDIR"));
     folder = test_format("%s%0*d", folder, 68 - (int)strlen(folder), 0);
     test_run_ok("mkdir -p %s", folder);
     test_write_file("enter", "mount -t tmpfs none \"$TMPDIR\" && exec \"$@\"");
-    return start_worker(
-        test_format("env TMPDIR=%s " UNSHARE " %s sh enter", folder, more_namespaces), name);
+    return test_format("env TMPDIR=%s " UNSHARE " %s sh enter", folder, more_namespaces);
 }
 
 START_TEST(processes_in_containers_are_told_apart)
@@ -22,7 +21,7 @@ START_TEST(processes_in_containers_are_told_apart)
     const char *names[] = {test_format("%s-a", unique_name()), test_format("%s-b", unique_name())};
     test_process *workers[2];
     for (unsigned index = 0; index < 2; index++)
-        workers[index] = start_contained(_i == 0 ? "" : "--net", names[index]);
+        workers[index] = start_worker(container(_i == 0 ? "" : "--net"), names[index]);
     for (unsigned index = 0; index < 2; index++) {
         const cJSON *entry = listed_process(names[index]);
         ck_assert_ptr_nonnull(entry);
@@ -36,12 +35,25 @@ START_TEST(processes_in_containers_are_told_apart)
 }
 END_TEST
 
+START_TEST(dotnet_in_a_container_is_recorded)
+{
+    const char *name = unique_name();
+    start_workload(container("--net"), name);
+    test_process *collector = start_collect(test_format("-o out --name %s", name));
+    wait_until(figure_in("out", CRUNCH, "total_samples") > 0);
+    finish_collect(collector, SIGINT);
+    ck_assert(is_complete("out"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     test_require_program("blockpipe-lua");
+    require_workload();
     test_require(system(UNSHARE " --net true") == 0, "unshare cannot make namespaces here");
     Suite *suite = suite_create("namespaces");
-    tcase_add_loop_test(test_case(suite, "namespaces"), processes_in_containers_are_told_apart, 0,
-                        2);
+    TCase *tests = test_case(suite, "namespaces");
+    tcase_add_test(tests, dotnet_in_a_container_is_recorded);
+    tcase_add_loop_test(tests, processes_in_containers_are_told_apart, 0, 2);
     return suite;
 }

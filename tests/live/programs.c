@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#define WORKLOAD "dotnet-workload/Workload.dll"
+
 const char *worker_command(void)
 {
     return test_format("blockpipe-lua '%s'", test_source_path("tests/live/worker.lua"));
@@ -20,6 +22,24 @@ void make_worker_work(test_process *worker, unsigned count)
 {
     test_send(worker, test_format("%u\n", count));
     test_wait_for_out(worker, test_format("did %u\n", count));
+}
+
+void require_workload(void)
+{
+    test_require_program("dotnet");
+    test_require(test_file_exists(test_deps_path(WORKLOAD)), "the .NET workload is not built");
+}
+
+const char *workload_command(void)
+{
+    return test_format("dotnet '%s'", test_deps_path(WORKLOAD));
+}
+
+test_process *start_workload(const char *prefix, const char *name)
+{
+    test_process *process = test_start("%s %s spin %s", prefix, workload_command(), name);
+    test_wait_for_out(process, "ready");
+    return process;
 }
 
 test_process *start_collect(const char *arguments)

@@ -13,6 +13,12 @@ test_process *start_worker(const char *prefix, const char *arguments);
 /* Makes it call `work` this often, and waits for that. Each count may be used once. */
 void make_worker_work(test_process *worker, unsigned count);
 
+/* The same for the .NET program, which spends its time in CRUNCH. */
+#define CRUNCH "Workload.Program.Crunch()"
+void require_workload(void);
+const char *workload_command(void);
+test_process *start_workload(const char *prefix, const char *name);
+
 /* Starts `blockpipe collect` with these arguments, and waits until it is recording. */
 test_process *start_collect(const char *arguments);
 

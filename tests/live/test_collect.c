@@ -93,6 +93,18 @@ START_TEST(a_size_limit_stops_cleanly)
 }
 END_TEST
 
+START_TEST(a_size_limit_lets_a_launched_command_run_on)
+{
+    test_process *collector =
+        start_collect(test_format("--max-size 1 -o out -- %s", worker_command()));
+    test_wait_for_err(collector, "Wrote out");
+    make_worker_work(collector, 5);
+    test_close_input(collector);
+    finish_collect(collector, 0);
+    ck_assert(is_complete("out"));
+}
+END_TEST
+
 START_TEST(rotated_files_are_whole_and_add_up)
 {
     test_process *worker = start_worker("", "");
@@ -225,6 +237,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_second_interrupt_keeps_what_has_arrived);
     tcase_add_loop_test(tests, a_file_survives_the_death_of_either_side, 0, 2);
     tcase_add_test(tests, a_size_limit_stops_cleanly);
+    tcase_add_test(tests, a_size_limit_lets_a_launched_command_run_on);
     tests = test_case(suite, "output");
     tcase_add_test(tests, rotated_files_are_whole_and_add_up);
     tcase_add_test(tests, only_the_newest_files_are_kept);

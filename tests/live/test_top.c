@@ -172,7 +172,7 @@ static void add_second(uint64_t calls, uint64_t counted_until_seconds)
     for (size_t index = 0; index < BP_COUNT_OF(functions); index++)
         functions[index].module = PROFILE_NONE;
     profile interval = {.time = {4, NS_PER_SECOND, 750 * NS_PER_MS},
-                        .functions = {functions, BP_COUNT_OF(functions)}};
+                        .functions = {.items = functions, .count = BP_COUNT_OF(functions)}};
     top_table_add(&table, &interval, NS_PER_SECOND, counted_until_seconds * NS_PER_SECOND);
 }
 
