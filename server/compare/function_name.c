@@ -9,7 +9,10 @@ void function_name_put(bp_buffer *text, const profile_module *module,
     if (!module->name[0] || function->kind == PROFILE_FUNCTION_UNRESOLVED)
         return;
     bp_buffer_put_text(text, " (");
-    display_put(text, module->name);
+    const char *file = function->source_path && line > 0 ? function->source_path : NULL;
+    for (size_t length; file && file[length = strcspn(file, "/\\")];)
+        file += length + 1;
+    display_put(text, file ? file : module->name);
     if (line > 0)
         bp_buffer_printf(text, ":%u", line);
     bp_buffer_put_text(text, ")");
