@@ -139,7 +139,7 @@ static void drop_type_arguments(char *name)
     for (char *next = opening; *opening == '[' && *next; next++) {
         depth += (size_t)((*next == '[') - (*next == ']'));
         if (depth == 0) {
-            memmove(opening, next + 1, strlen(next));
+            memmove(opening, next + 1, strlen(next + 1) + 1);
             return;
         }
     }

@@ -1,4 +1,5 @@
 /* Applies the records of the event provider "Blockpipe". docs/format.md has their rules. */
+#include "schema/event_writer.h"
 #include "server/profile/record_functions.h"
 
 #define RECORD_MAX_BYTES (64U << 20)
@@ -89,6 +90,10 @@ static void apply_frame(profile_builder *builder, const Bp__Frame *record)
 
 static int apply_record(profile_builder *builder, const Bp__Record *record)
 {
+    if (record->session && record->session->format_version > BP_WRITER_FORMAT_VERSION)
+        return bp_reader_refuse(
+            builder->reader, -ENOTSUP,
+            "its records were written by a newer Blockpipe; upgrade to read them");
     int status = 0;
     if (record->session)
         apply_session(builder, record->session);

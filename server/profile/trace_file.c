@@ -82,7 +82,7 @@ static int feed(trace_pass *pass, size_t size)
     return status;
 }
 
-static int refuse_unstarted(const trace_pass *pass, int stopped, bp_error *error)
+static int refuse(const trace_pass *pass, int stopped, bp_error *error)
 {
     const char *name = pass->name;
     if (stopped < 0)
@@ -107,8 +107,8 @@ static int read_through(trace_pass *pass, bp_error *error)
         if (pass->options.on_progress)
             pass->options.on_progress(pass->options.user, pass->bytes_read, pass->size);
     }
-    if (!profile_builder_progress(pass->builder).started)
-        return refuse_unstarted(pass, stopped, error);
+    if (stopped == -ENOTSUP || !profile_builder_progress(pass->builder).started)
+        return refuse(pass, stopped, error);
     if (stopped < 0 && !pass->builder->damage)
         pass->builder->damage = bp_copy_string(NULL, pass->stop.message);
     return 0;

@@ -104,9 +104,7 @@ END_TEST
 START_TEST(line_ends_marks_and_latin_1_are_understood)
 {
     static const char *const forms[] = {"caf\xC3\xA9\n\nend", "caf\xC3\xA9\r\n\r\nend",
-                                        "\xEF\xBB\xBF"
-                                        "caf\xC3\xA9\r\rend",
-                                        "caf\xE9\n\nend\n"};
+                                        "\357\273\277caf\xC3\xA9\r\rend", "caf\xE9\n\nend\n"};
     test_write_file("a b.lua", forms[_i]);
     source_file file;
     uint64_t hash = bp_fingerprint(0, forms[1], strlen(forms[1]));

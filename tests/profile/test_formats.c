@@ -205,6 +205,20 @@ START_TEST(what_is_no_readable_trace_is_refused_by_name)
 }
 END_TEST
 
+START_TEST(records_of_a_newer_format_are_refused)
+{
+    bp_writer draft;
+    draft_begin(&draft);
+    Bp__Session session = BP__SESSION__INIT;
+    session.format_version = BP_WRITER_FORMAT_VERSION + 1;
+    Bp__Record record = BP__RECORD__INIT;
+    record.session = &session;
+    bp_write_record(&draft, draft_ticks(0), &record);
+    draft_save(&draft, "newer");
+    assert_one_line_error(test_run("blockpipe report newer"), 1, "written by a newer Blockpipe");
+}
+END_TEST
+
 START_TEST(a_missing_file_and_a_directory_are_named)
 {
     assert_one_line_error(test_run("blockpipe report absent"), 1, "cannot open absent");
@@ -263,6 +277,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, machine_wide_events_bring_their_own_weights_and_symbols, 0, 2);
     tcase_add_loop_test(tests, what_is_no_readable_trace_is_refused_by_name, 0,
                         BP_COUNT_OF(refusals));
+    tcase_add_test(tests, records_of_a_newer_format_are_refused);
     tcase_add_test(tests, a_missing_file_and_a_directory_are_named);
     tcase_add_loop_test(tests, damage_is_reported_with_its_offset_and_the_rest_is_kept, 0, 2);
     tcase_add_test(tests, gzip_and_pipes_read_like_a_plain_file);
