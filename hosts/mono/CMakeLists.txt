@@ -29,5 +29,6 @@ target_link_libraries(blockpipe-mono PRIVATE blockpipe_provider blockpipe_base P
                       Threads::Threads)
 
 # The program looks for the rewriter in ../lib/blockpipe/mono, whatever the system's libdir is.
-install(TARGETS blockpipe-mono)
-install(DIRECTORY "${rewriter_folder}" DESTINATION "${CMAKE_INSTALL_BINDIR}/../lib/blockpipe")
+install(TARGETS blockpipe-mono COMPONENT mono)
+install(DIRECTORY "${rewriter_folder}" DESTINATION "${CMAKE_INSTALL_BINDIR}/../lib/blockpipe"
+        COMPONENT mono)

@@ -141,20 +141,6 @@ static bool is_same_build(const profile_module *module, const pgo_file *file)
     return has_name_of(module, file);
 }
 
-/* Without the loader's keyword a trace has tokens and names, but no modules. */
-static bool is_unnamed_module_of(const profile *source, size_t module, const pgo_file *file)
-{
-    if (source->modules.items[module].path[0] != '\0')
-        return false;
-    for (size_t i = 0; i < source->functions.count; i++) {
-        const profile_function *function = &source->functions.items[i];
-        if (function->module == module && pgo_function_ran(function) &&
-            !pgo_file_has_method(file, function))
-            return false;
-    }
-    return true;
-}
-
 static int export_file(pgo_modules *modules, const char *path, bp_error *error)
 {
     const pgo_file *file = NULL;
@@ -166,8 +152,7 @@ static int export_file(pgo_modules *modules, const char *path, bp_error *error)
     size_t other_builds = 0;
     for (size_t i = 0; i < source->modules.count; i++) {
         pgo_module *module = &modules->items[i];
-        if (is_same_build(&source->modules.items[i], file) ||
-            (module->has_counts && is_unnamed_module_of(source, i, file))) {
+        if (is_same_build(&source->modules.items[i], file)) {
             module->file = module->file ? module->file : file;
             module->exported = module->searched = true;
             matches++;
@@ -244,6 +229,15 @@ static uint32_t build_of(const profile_function *function, size_t index)
     return index == 0 ? function->module : function->aliases.items[index - 1].module;
 }
 
+static bool names_a_module(const pgo_modules *modules)
+{
+    for (size_t i = 0; i < modules->source->modules.count; i++) {
+        if (modules->items[i].has_counts && modules->source->modules.items[i].path[0] != '\0')
+            return true;
+    }
+    return false;
+}
+
 int pgo_modules_init(pgo_modules *modules, const profile *source, const pgo_options *options,
                      bp_error *error)
 {
@@ -259,6 +253,10 @@ int pgo_modules_init(pgo_modules *modules, const profile *source, const pgo_opti
         return bp_fail(error, -ENODATA,
                        "the trace has no counts of .NET methods; record one with `blockpipe "
                        "collect --counts blocks -- blockpipe-mono APP` or `-- dotnet APP`");
+    if (!names_a_module(modules))
+        return bp_fail(error, -ENODATA,
+                       "the trace does not say which assemblies its methods are in; record it "
+                       "with `blockpipe collect`, or with the keywords 0x14000080018");
     int result = options->assembly_count == 0 ? export_recorded(modules, error) : 0;
     for (size_t i = 0; i < options->assembly_count && result == 0; i++) {
         const char *path = options->assemblies[i];

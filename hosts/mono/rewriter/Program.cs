@@ -40,13 +40,17 @@ namespace Blockpipe.Rewriter
             var unresolved = failure as AssemblyResolutionException;
             if (unresolved != null)
                 return "needs " + unresolved.AssemblyReference.Name + ", which is missing";
+            if (failure is InvalidDataException)
+                return failure.Message;
             if (failure is NotSupportedException || failure is ResolutionException)
                 return "cannot be given probes: " + failure.Message;
-            return "is damaged, or is native code rather than a .NET assembly";
+            return "is damaged, or is not a .NET assembly; build or copy it again";
         }
 
         private static ModuleDefinition Read(byte[] assembly, byte[] symbols, string folder)
         {
+            if (assembly.Take(4).SequenceEqual(new byte[] { 0x7F, (byte)'E', (byte)'L', (byte)'F' }))
+                throw new InvalidDataException("is native code, not a .NET assembly; name the managed .dll or .exe");
             var resolver = new DefaultAssemblyResolver();
             foreach (string relative in resolver.GetSearchDirectories())
                 resolver.RemoveSearchDirectory(relative);
@@ -59,17 +63,27 @@ namespace Blockpipe.Rewriter
             var module = ModuleDefinition.ReadModule(new MemoryStream(assembly), parameters);
             if ((module.Attributes & ModuleAttributes.ILOnly) == 0)
                 throw new NotSupportedException("it holds native code; use the build that has only IL");
+            if (TryReadSymbols(module, symbols))
+                return module;
+            return ModuleDefinition.ReadModule(new MemoryStream(assembly), parameters);
+        }
+
+        // Stale or damaged symbols cost only the line numbers, but leave the module half read.
+        private static bool TryReadSymbols(ModuleDefinition module, byte[] symbols)
+        {
             try
             {
-                module.ReadSymbols(OpenSymbols(module, symbols));
+                ISymbolReader reader = OpenSymbols(module, symbols);
+                if (reader == null)
+                    return true;
+                module.ReadSymbols(reader);
                 foreach (MethodDefinition method in module.GetTypes().SelectMany(type => type.Methods))
                     GC.KeepAlive(method.Body);
-                return module;
+                return true;
             }
             catch (Exception)
             {
-                // Missing, stale or damaged symbols cost only the line numbers.
-                return ModuleDefinition.ReadModule(new MemoryStream(assembly), parameters);
+                return false;
             }
         }
 
@@ -78,6 +92,9 @@ namespace Blockpipe.Rewriter
             if (module.GetDebugHeader().Entries.Any(
                     entry => entry.Directory.Type == ImageDebugType.EmbeddedPortablePdb))
                 return new EmbeddedPortablePdbReaderProvider().GetSymbolReader(module, "");
+            if (symbols.Length == 0)
+                return null;
+            // A portable PDB starts with "BSJB", and a Windows one with "Microsoft".
             ISymbolReaderProvider provider;
             if (symbols[0] == 'B')
                 provider = new PortablePdbReaderProvider();
