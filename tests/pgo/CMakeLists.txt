@@ -1,0 +1,5 @@
+add_library(pgo_test_support STATIC workloads.c text_profile.c)
+blockpipe_own_code(pgo_test_support)
+target_link_libraries(pgo_test_support PUBLIC test_support)
+
+blockpipe_add_suites(pgo_test_support blockpipe_server blockpipe_provider)
