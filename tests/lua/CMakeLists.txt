@@ -21,6 +21,11 @@ add_executable(lua-application support/application.c)
 blockpipe_own_code(lua-application)
 target_link_libraries(lua-application PRIVATE blockpipe_lua_shared Threads::Threads)
 
+add_executable(plain-application support/application.c)
+blockpipe_own_code(plain-application)
+target_link_libraries(plain-application PRIVATE plain_lua Threads::Threads)
+set_target_properties(plain-application PROPERTIES ENABLE_EXPORTS ON)
+
 add_library(lua-native-module MODULE support/native_module.c)
 blockpipe_own_code(lua-native-module)
 target_include_directories(lua-native-module SYSTEM PRIVATE
@@ -29,7 +34,7 @@ set_target_properties(lua-native-module PROPERTIES PREFIX "" OUTPUT_NAME native
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 add_dependencies(lua_test blockpipe-lua plain-lua lua-oracle lua-embedded lua-application
-                 lua-native-module blockpipe_lua_module)
+                 plain-application lua-native-module blockpipe_lua_module)
 blockpipe_add_suites(lua_test)
 target_link_libraries(lua.call_reports PRIVATE blockpipe_lua)
 target_link_libraries(lua.analysis PRIVATE blockpipe_lua)

@@ -125,6 +125,15 @@ START_TEST(stacks_100000_deep_are_sampled_and_counted)
 }
 END_TEST
 
+START_TEST(collected_chunks_keep_their_counts)
+{
+    record("--counts calls", test_format("%s '%s' 3000", lua_build(_i), lua_program("chunks")));
+    cJSON *report = test_report(TRACE);
+    ck_assert_uint_eq(sum_of(report, "main chunk", "calls"), 1 + 3000);
+    ck_assert_uint_eq(calls_of(report, "survivor"), 3000);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lua.embedding");
@@ -136,5 +145,6 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_hook_that_yields_changes_no_count);
     tcase_add_test(cases, a_callback_on_another_thread_starts_counting_everywhere);
     tcase_add_loop_test(cases, stacks_100000_deep_are_sampled_and_counted, 0, DRIVER_COUNT);
+    tcase_add_loop_test(cases, collected_chunks_keep_their_counts, 0, BUILD_COUNT);
     return suite;
 }

@@ -14,17 +14,9 @@ static const char *name_at_line(const cJSON *report, unsigned line)
     return "(missing)";
 }
 
-/* On blockpipe-lua, and on plain Lua with the module. */
-static const char *interpreter(int setup)
-{
-    use_built_modules();
-    return setup == 0 ? "blockpipe-lua"
-                      : test_format("'%s' -l blockpipe", test_program("plain-lua"));
-}
-
 START_TEST(functions_have_their_authors_names_without_running)
 {
-    record("--counts calls", test_format("%s '%s'", interpreter(_i), lua_program("names")));
+    record("--counts calls", test_format("%s '%s'", lua_build(_i), lua_program("names")));
     cJSON *report = test_report(TRACE);
     char *text = test_read_file(lua_program("names"), NULL);
     unsigned line = 1;
@@ -47,7 +39,7 @@ START_TEST(names_outlive_the_chunk_that_gave_them)
                 "local _ <close> = require(\"blockpipe\").record(\"" TRACE
                 "\", {counts = \"calls\"}) "
                 "M.used()'",
-                interpreter(_i));
+                lua_build(_i));
     ck_assert_uint_eq(calls_of(test_report(TRACE), "M.used"), 1);
     ck_assert_uint_eq(calls_of(test_report(TRACE), "M.unused"), 0);
 }
@@ -72,7 +64,7 @@ START_TEST(a_stack_runs_through_c_functions_and_coroutines)
                                "local function inner() table.sort({1, 2}, compare) end\n"
                                "local function outer() coroutine.wrap(inner)() end\n"
                                "coroutine.resume(coroutine.create(outer))\n");
-    record("", test_format("%s app.lua", interpreter(_i)));
+    record("", test_format("%s app.lua", lua_build(_i)));
     test_run_ok("sed -E 's/ \\([^;]*\\)//g; s/[^;]*!//g' >plain <<'END'\n%sEND",
                 folded_stacks(TRACE));
     assert_contains(test_read_file("plain", NULL),
@@ -84,7 +76,7 @@ END_TEST
 START_TEST(a_source_that_changed_since_it_was_loaded_is_pointed_out)
 {
     test_write_file("app.lua", "#!/usr/bin/env lua\nlocal function f() end\nf()\n");
-    record("--counts calls", test_format("%s ./app.lua", interpreter(_i)));
+    record("--counts calls", test_format("%s ./app.lua", lua_build(_i)));
     test_result same = test_run("blockpipe annotate " TRACE);
     assert_contains(same.out, "local function f() end");
     assert_lacks(test_format("%s%s", same.out, same.err), "changed");
@@ -98,10 +90,11 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("lua.names");
     TCase *cases = test_case(suite, "names");
-    tcase_add_loop_test(cases, functions_have_their_authors_names_without_running, 0, 2);
-    tcase_add_loop_test(cases, names_outlive_the_chunk_that_gave_them, 0, 2);
+    tcase_add_loop_test(cases, functions_have_their_authors_names_without_running, 0, BUILD_COUNT);
+    tcase_add_loop_test(cases, names_outlive_the_chunk_that_gave_them, 0, BUILD_COUNT);
     tcase_add_test(cases, names_survive_more_constants_than_an_instruction_can_address);
-    tcase_add_loop_test(cases, a_stack_runs_through_c_functions_and_coroutines, 0, 2);
-    tcase_add_loop_test(cases, a_source_that_changed_since_it_was_loaded_is_pointed_out, 0, 2);
+    tcase_add_loop_test(cases, a_stack_runs_through_c_functions_and_coroutines, 0, BUILD_COUNT);
+    tcase_add_loop_test(cases, a_source_that_changed_since_it_was_loaded_is_pointed_out, 0,
+                        BUILD_COUNT);
     return suite;
 }

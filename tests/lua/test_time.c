@@ -8,11 +8,8 @@
 
 static char *record_program(int setup, const char *options, const char *name, const char *argument)
 {
-    use_built_modules();
     use_driver(setup % DRIVER_COUNT);
-    const char *interpreter = setup < DRIVER_COUNT
-                                  ? "blockpipe-lua"
-                                  : test_format("'%s' -l blockpipe", test_program("plain-lua"));
+    const char *interpreter = lua_build(setup < DRIVER_COUNT ? OWN_BUILD : STOCK_BUILD);
     return record(options, test_format("%s '%s' %s", interpreter, lua_program(name), argument));
 }
 

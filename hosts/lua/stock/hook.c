@@ -8,7 +8,7 @@
 
 const char bplua_state_key = 0;
 
-static bool has_foreign_hook(lua_State *thread)
+bool bplua_has_foreign_hook(lua_State *thread)
 {
     lua_Hook hook = lua_gethook(thread);
     return hook && hook != bplua_hook;
@@ -25,14 +25,14 @@ void bplua_hook_arm(void *user)
     bplua_state *state = user;
     lua_State *thread = running_thread(state);
     state->is_interrupted = true;
-    if (!has_foreign_hook(thread))
+    if (!bplua_has_foreign_hook(thread))
         lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
 }
 
 /* The signal may come at any point, so the flag is read after the hook was put to rest. */
 void bplua_hook_update(bplua_state *state, lua_State *thread)
 {
-    if (has_foreign_hook(thread)) {
+    if (bplua_has_foreign_hook(thread)) {
         if (state->probes.counts != BP_COUNTS_NONE)
             bplua_functions_mark_approximate(&state->functions);
         return;
@@ -103,12 +103,9 @@ void bplua_hook_walk_stack(void *user, bp_stack *stack)
     bplua_walk(&walker, &position, state->resumes, stack);
 }
 
-static void poll_provider(bplua_state *state, lua_State *L, const lua_Debug *event)
+static void poll_provider(bplua_state *state, lua_State *L, const bplua_frame *frame)
 {
-    const bplua_frame *frame = (const bplua_frame *)event->i_ci;
-    /* The time before a call is the caller's. */
-    state->position =
-        (bplua_position){L, event->event == LUA_HOOKCALL ? frame->caller : frame, NULL};
+    state->position = (bplua_position){L, frame, NULL};
     state->is_interrupted = false;
     if (state->probes.sample_points)
         bp_sampler_poll(state->sampler);
@@ -117,9 +114,14 @@ static void poll_provider(bplua_state *state, lua_State *L, const lua_Debug *eve
     bplua_hook_update(state, L);
 }
 
-static void count_call(bplua_state *state, const lua_Debug *event)
+void bplua_hook_cover_blind_time(bplua_state *state, lua_State *thread)
 {
-    const bplua_frame *frame = (const bplua_frame *)event->i_ci;
+    if (state->vm && thread == running_thread(state))
+        poll_provider(state, thread, NULL);
+}
+
+static void count_call(bplua_state *state, const bplua_frame *frame)
+{
     if (!bplua_frame_prototype(frame))
         return;
     bp_function *function = bplua_functions_find(&state->functions, frame);
@@ -139,11 +141,13 @@ void bplua_hook(lua_State *L, lua_Debug *event)
         return;
     }
     int saved_errno = errno;
+    const bplua_frame *frame = (const bplua_frame *)event->i_ci;
     bool is_call = event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL;
     bplua_functions_trim(&state->functions);
+    /* The time before a call is the caller's. */
     if (!is_call || state->is_interrupted || state->probes.counts == BP_COUNTS_NONE)
-        poll_provider(state, L, event);
+        poll_provider(state, L, event->event == LUA_HOOKCALL ? frame->caller : frame);
     if (is_call && state->probes.counts != BP_COUNTS_NONE)
-        count_call(state, event);
+        count_call(state, frame);
     errno = saved_errno;
 }

@@ -14,6 +14,11 @@ void bplua_hook(lua_State *L, lua_Debug *event);
 /* Gives the thread the hook that it needs now. */
 void bplua_hook_update(bplua_state *state, lua_State *thread);
 
+/* Call this when the thread's own hook goes away. The time under it has no stack. */
+void bplua_hook_cover_blind_time(bplua_state *state, lua_State *thread);
+
+bool bplua_has_foreign_hook(lua_State *thread);
+
 /* These are callbacks, whose `user` is the bplua_state. The first runs in a signal handler. */
 void bplua_hook_arm(void *user);
 void bplua_hook_switch_probes(void *user, const bp_probes *probes);

@@ -109,6 +109,8 @@ static int set_hook(lua_State *L)
 {
     bplua_state *state = state_in(L, 1);
     lua_State *thread = hooked_thread(L);
+    if (bplua_has_foreign_hook(thread))
+        bplua_hook_cover_blind_time(state, thread);
     int count = state->original_sethook(L);
     if (state->is_interrupted || state->resting_mask)
         bplua_hook_update(state, thread);
@@ -117,8 +119,7 @@ static int set_hook(lua_State *L)
 
 static int get_hook(lua_State *L)
 {
-    lua_Hook hook = lua_gethook(hooked_thread(L));
-    if (hook && hook != bplua_hook)
+    if (bplua_has_foreign_hook(hooked_thread(L)))
         return state_in(L, 1)->original_gethook(L);
     luaL_pushfail(L);
     return 1;

@@ -25,6 +25,13 @@ void use_built_modules(void)
            1);
 }
 
+const char *lua_build(int build)
+{
+    use_built_modules();
+    return build == OWN_BUILD ? "blockpipe-lua"
+                              : test_format("'%s' -l blockpipe", test_program("plain-lua"));
+}
+
 char *folded_stacks(const char *trace)
 {
     return test_run_ok("blockpipe export %s --format folded -o stacks && cat stacks", trace);

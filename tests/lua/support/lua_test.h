@@ -6,6 +6,11 @@
 
 #define DRIVER_COUNT 2
 
+enum { OWN_BUILD, STOCK_BUILD, BUILD_COUNT };
+
+/* The command of blockpipe-lua, or of plain Lua with the module. */
+const char *lua_build(int build);
+
 /* Makes the programs that this test starts use driver 0, the thread, or 1, the host. */
 void use_driver(int driver);
 
