@@ -106,14 +106,15 @@ static cJSON *holdings_after_cycles(test_process *program, int cycles, const cha
 START_TEST(two_hundred_cycles_under_load_change_nothing_and_leak_nothing)
 {
     use_python(_i);
+    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1); /* cached chunks count as used */
     test_process *program = start_when_ready("blockpipe-python $PROGRAMS/under_load.py");
     cJSON *warm = holdings_after_cycles(program, 40, "warm");
     cJSON *end = holdings_after_cycles(program, 160, "end");
     ck_assert_uint_gt(json_number(end, "rounds"), json_number(warm, "rounds"));
     ck_assert_uint_le(json_number(end, "files"), json_number(warm, "files") + 1);
-    /* Under one object, and about the buffers' jitter, for each of the 160 cycles. */
+    /* Under one object and 200 bytes for each of the 160 cycles. */
     ck_assert_uint_lt(json_number(end, "objects"), json_number(warm, "objects") + 160);
-    ck_assert_uint_lt(json_number(end, "heap"), json_number(warm, "heap") + 160 * 1024);
+    ck_assert_uint_lt(json_number(end, "heap"), json_number(warm, "heap") + 160 * 200);
     test_close_input(program);
     test_result result = test_finish(program);
     ck_assert_int_eq(result.status, 0);

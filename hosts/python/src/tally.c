@@ -2,10 +2,9 @@
 
 #include <opcode.h>
 
-/* A thread gives up the GIL, and runs signal handlers, inside RESUME and backward jumps. Releases
- * differ in whether the instruction's event has fired by then. */
-#define RESUME_FIRES_BEFORE_PAUSE (PY_VERSION_HEX < 0x030E0000)
-#define JUMP_FIRES_BEFORE_PAUSE (PY_VERSION_HEX < 0x030D0000)
+/* A thread gives up the GIL, and runs signal handlers, inside RESUME and backward jumps. In 3.12
+ * the instruction's event has fired by then; later it fires afterwards. */
+#define FIRES_BEFORE_PAUSE (PY_VERSION_HEX < 0x030D0000)
 
 /* From 3.14, `async for` reports branches whether or not it takes them. */
 #define ASYNC_LOOPS_REPORT_BRANCHES (PY_VERSION_HEX >= 0x030E0000)
@@ -97,7 +96,7 @@ static uint32_t occupied_block(const flow_graph *graph, uint32_t unit)
         return NO_BLOCK;
     instruction step = bytecode_decode(&graph->code, unit);
     if (step.kind == STEP_RESUME &&
-        (!RESUME_FIRES_BEFORE_PAUSE || (step.argument & RESUME_AFTER_DELEGATION)))
+        (!FIRES_BEFORE_PAUSE || (step.argument & RESUME_AFTER_DELEGATION)))
         return NO_BLOCK;
 #ifdef POP_ITER
     /* It reports the loop's exit first, and then drops the iterator, which can run code. */
@@ -110,7 +109,7 @@ static uint32_t occupied_block(const flow_graph *graph, uint32_t unit)
 /* The block that a frame at this unit was counted into too soon, if any. */
 static uint32_t promised_block(const flow_graph *graph, uint32_t unit)
 {
-    if (!JUMP_FIRES_BEFORE_PAUSE || unit == NO_UNIT)
+    if (!FIRES_BEFORE_PAUSE || unit == NO_UNIT)
         return NO_BLOCK;
     instruction step = bytecode_decode(&graph->code, unit);
     return is_reported_jump(graph, &step) ? graph->block_at[step.target] : NO_BLOCK;

@@ -40,6 +40,7 @@ def report():
     for _ in range(3):
         working.acquire()
     gc.collect()
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     facts = heap_facts()
     files = len(os.listdir("/proc/self/fd"))
     print(
