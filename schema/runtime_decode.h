@@ -35,9 +35,14 @@ typedef struct {
 
 static inline bp_decoded_sample bp_decode_sample(bp_cursor payload)
 {
-    bp_decoded_sample sample = {.waiting = bp_cursor_u32(&payload) == 1};
-    if (payload.left > 0)
-        sample.coroutine = bp_cursor_varint(&payload);
+    uint32_t state = 0;
+    if (payload.left >= sizeof state)
+        memcpy(&state, payload.next, sizeof state);
+    bp_decoded_sample sample = {.waiting = state == 1};
+    if (payload.left > sizeof state) {
+        bp_cursor rest = bp_cursor_over(payload.next + sizeof state, payload.left - sizeof state);
+        sample.coroutine = bp_cursor_varint(&rest);
+    }
     return sample;
 }
 
