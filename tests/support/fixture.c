@@ -131,6 +131,15 @@ void test_require_program(const char *name)
     test_require(found, test_format("%s is not installed", name));
 }
 
+void test_require_chromium(void)
+{
+    const char *modules = test_deps_path("playwright/node_modules");
+    test_require_program("node");
+    test_require_program("chromium");
+    test_require(test_file_exists(modules), "playwright-core is not installed");
+    setenv("NODE_PATH", modules, 1);
+}
+
 const char *test_require_sample(const char *relative_path)
 {
     const char *samples = getenv("BLOCKPIPE_SAMPLES");

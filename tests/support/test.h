@@ -26,6 +26,9 @@ TCase *test_case(Suite *suite, const char *name);
 void test_require(bool present, const char *reason);
 void test_require_program(const char *name);
 
+/* Also lets node scripts use tests/support/chromium.cjs. */
+void test_require_chromium(void);
+
 /* The path of a public sample file in the folder `shared` beside the project, or wherever
  * BLOCKPIPE_SAMPLES points. Skips the suite if it is absent, since nothing can install it. */
 const char *test_require_sample(const char *relative_path);
