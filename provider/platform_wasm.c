@@ -1,0 +1,218 @@
+/* The platform of single-threaded WebAssembly. The page's event loop is the loop, and what only
+ * the page knows comes from functions of the import module "blockpipe". */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "provider/platform.h"
+#include "transport/wasm/page.h"
+
+BP_FROM_PAGE("now") double page_now_ms(void);
+BP_FROM_PAGE("unixTime") double page_unix_ms(void);
+BP_FROM_PAGE("fillRandom") void page_fill_random(void *bytes, size_t size);
+BP_FROM_PAGE("copyLocation") size_t page_copy_location(void *bytes, size_t capacity);
+BP_FROM_PAGE("runLoop") void page_run_loop(void);
+BP_FROM_PAGE("wake") void page_wake(void);
+
+/* A page has no pid. Its invented one is above any of Linux's, so no tool takes it for a process.
+ */
+enum { FIRST_PID = 5000000, PID_RANGE = 5000000, MAX_LOCATION_BYTES = 1024 };
+
+const bool bp_platform_is_event_driven = true;
+
+uint64_t bp_platform_now_ns(void)
+{
+    return (uint64_t)(page_now_ms() * (double)BP_MILLISECOND);
+}
+
+int64_t bp_platform_unix_ms(void)
+{
+    return (int64_t)page_unix_ms();
+}
+
+void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_line)
+{
+    *facts = (bp_process_facts){.processor_count = 1, .system = "Browser", .architecture = "wasm"};
+    page_fill_random(facts->cookie, sizeof facts->cookie);
+    page_fill_random(&facts->pid, sizeof facts->pid);
+    facts->pid = FIRST_PID + facts->pid % PID_RANGE;
+    if (bp_buffer_reserve(command_line, MAX_LOCATION_BYTES))
+        command_line->size +=
+            page_copy_location(command_line->bytes + command_line->size, MAX_LOCATION_BYTES);
+}
+
+void *bp_platform_add_label(const char *runtime_name, const char *runtime_version)
+{
+    (void)runtime_name, (void)runtime_version;
+    return NULL;
+}
+
+void bp_platform_remove_label(void *label)
+{
+    (void)label;
+}
+
+const char *bp_platform_variable(const char *name)
+{
+    (void)name;
+    return NULL;
+}
+
+/* A page neither forks nor exits. */
+int bp_platform_watch_process(const bp_process_hooks *hooks)
+{
+    (void)hooks;
+    return 0;
+}
+
+/* ---- With one thread, a lock only keeps the pump from being entered inside itself. ---- */
+
+struct bp_lock {
+    bool is_held;
+};
+
+bp_lock *bp_lock_create(const bp_allocator *allocator)
+{
+    return bp_allocate(allocator, sizeof(bp_lock));
+}
+
+void bp_lock_destroy(const bp_allocator *allocator, bp_lock *lock)
+{
+    bp_free(allocator, lock);
+}
+
+bp_lock *bp_lock_of_process(void)
+{
+    static bp_lock lock;
+    return &lock;
+}
+
+void bp_lock_acquire(bp_lock *lock)
+{
+    lock->is_held = true;
+}
+
+bool bp_lock_try_acquire(bp_lock *lock)
+{
+    bool was_held = lock->is_held;
+    lock->is_held = true;
+    return !was_held;
+}
+
+void bp_lock_release(bp_lock *lock)
+{
+    lock->is_held = false;
+}
+
+bool bp_lock_any_held(void)
+{
+    return false;
+}
+
+int bp_thread_start(const bp_allocator *allocator, void (*run)(void *user), void *user,
+                    bp_thread **thread)
+{
+    (void)allocator, (void)run, (void)user, (void)thread;
+    return -ENOTSUP;
+}
+
+void bp_thread_join(const bp_allocator *allocator, bp_thread *thread)
+{
+    (void)allocator, (void)thread;
+}
+
+void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread)
+{
+    (void)allocator, (void)thread;
+}
+
+/* ---- The loop ---- */
+
+struct bp_loop {
+    const bp_allocator *allocator;
+};
+
+int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
+{
+    *loop = bp_copy(allocator, &(bp_loop){allocator}, sizeof **loop);
+    return *loop ? 0 : -ENOMEM;
+}
+
+void bp_loop_destroy(bp_loop *loop)
+{
+    if (loop)
+        bp_free(loop->allocator, loop);
+}
+
+bp_transport bp_loop_transport(bp_loop *loop)
+{
+    return (bp_transport){.allocator = loop->allocator};
+}
+
+int bp_loop_descriptor(bp_loop *loop)
+{
+    (void)loop;
+    return -ENOTSUP;
+}
+
+void bp_loop_run(bp_loop *loop)
+{
+    (void)loop;
+    page_run_loop();
+}
+
+uint64_t bp_loop_patience(bp_loop *loop)
+{
+    (void)loop;
+    return BP_NEVER;
+}
+
+bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns)
+{
+    (void)loop, (void)timeout_ns;
+    return false;
+}
+
+void bp_loop_wake(bp_loop *loop)
+{
+    (void)loop;
+    page_wake();
+}
+
+bool bp_loop_is_intact(const bp_loop *loop)
+{
+    (void)loop;
+    return true;
+}
+
+void bp_loop_abandon(bp_loop *loop)
+{
+    (void)loop;
+}
+
+int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
+                   bp_error *error)
+{
+    (void)loop, (void)on_accept, (void)user, (void)error;
+    *listener = NULL;
+    return 0;
+}
+
+/* ---- Files, in emscripten's memory ---- */
+
+int bp_file_open(const char *path)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    return file < 0 ? -errno : file;
+}
+
+ptrdiff_t bp_file_write(int file, const void *bytes, size_t size)
+{
+    ssize_t written = write(file, bytes, size);
+    return written < 0 ? -errno : written;
+}
+
+int bp_file_close(int file)
+{
+    return close(file) < 0 ? -errno : 0;
+}

@@ -1,0 +1,103 @@
+// Usage: node page_scenarios.cjs SCENARIO ORIGIN [PORTS]
+// Drives the demo page. Where a scenario waits for the test, it waits for its input to close.
+const assert = require("node:assert/strict");
+const { once } = require("node:events");
+const { launchChromium } = require("../support/chromium.cjs");
+
+const [scenario, origin, ports] = process.argv.slice(2);
+
+const waitForTest = () => once(process.stdin.resume(), "end");
+
+async function openDemo(page, query) {
+  await page.goto(`${origin}/demo/?${new URLSearchParams(query)}`);
+}
+
+// Asserts that the entries nest, and gives "parent > child" for each pair that was seen.
+function nestingOf(measures) {
+  const pairs = new Set();
+  const open = [];
+  for (const measure of measures.reverse()) {
+    while (open.length > 0 && measure.start < open.at(-1).start) {
+      assert(measure.end <= open.pop().start + 1e-6, `${measure.name} overlaps its neighbour`);
+    }
+    pairs.add(`${open.at(-1)?.name ?? ""} > ${measure.name}`);
+    open.push(measure);
+  }
+  return pairs;
+}
+
+const scenarios = {
+  async renderTwoFrames(page) {
+    await openDemo(page, { ports, frames: 2 });
+    await page.getByText("Finished").waitFor();
+    const colours = await page.evaluate(() => {
+      const canvas = document.querySelector("canvas");
+      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      return new Set(new Uint32Array(data.buffer)).size;
+    });
+    assert(colours > 1000, `the picture has only ${colours} colours`);
+    await waitForTest();
+  },
+
+  async download(page) {
+    await openDemo(page, {});
+    const download = page.waitForEvent("download");
+    await page.click("#collectBlockCounts");
+    assert.match((await download).suggestedFilename(), /^block-counts-\d+T\d+\.nettrace$/);
+    await (await download).saveAs("page.nettrace");
+  },
+
+  async stayIdle(page) {
+    const refused = page.waitForEvent("console", (message) => message.text().includes(ports));
+    await page.goto(`${origin}/package/package.json`);
+    await page.evaluate(async (address) => {
+      const { createLua } = await import("/package/index.js");
+      const lua = await createLua({ ports: `${address},nosuspend` });
+      lua.run("function never_called() end", "idle.lua");
+    }, ports);
+    await refused;
+    console.log("refused");
+    await waitForTest();
+  },
+
+  async measures(page, browser) {
+    await openDemo(page, {});
+    await page.evaluate(() => {
+      const measure = performance.measure.bind(performance);
+      globalThis.seen = [];
+      performance.measure = (name, times) => {
+        measure(name, times);
+        globalThis.seen.push({ name: name.split(" ")[0], ...times });
+      };
+    });
+    await browser.startTracing(page, { categories: ["blink.user_timing"] });
+    await page.check("#measures");
+    await page.waitForFunction(() => {
+      return globalThis.seen.filter(({ name }) => name === "Sphere:distance").length > 20;
+    });
+    await page.uncheck("#measures");
+    const { traceEvents } = JSON.parse(await browser.stopTracing());
+    assert(traceEvents.some(({ name }) => name.startsWith("Sphere:distance")));
+
+    const pairs = [...nestingOf(await page.evaluate(() => globalThis.seen))];
+    assert(pairs.includes("raytracer.render_row > trace"), pairs.join("\n"));
+    assert(pairs.includes("trace > nearest"), pairs.join("\n"));
+    assert(pairs.includes("nearest > Sphere:distance"), pairs.join("\n"));
+  },
+};
+
+async function main() {
+  const browser = await launchChromium();
+  try {
+    const page = await browser.newPage();
+    const faults = [];
+    page.setDefaultTimeout(120_000);
+    page.on("pageerror", (error) => faults.push(error.stack));
+    await scenarios[scenario](page, browser);
+    assert.deepEqual(faults, []);
+  } finally {
+    await browser.close();
+  }
+}
+
+main();
