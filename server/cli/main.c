@@ -7,22 +7,21 @@
 #include "server/cli/messages.h"
 #include "server/support/spelling.h"
 
-#define WEAK __attribute__((weak))
-extern const cli_command WEAK ps_command, WEAK collect_command, WEAK top_command,
-    WEAK report_command, WEAK annotate_command, WEAK export_command, WEAK merge_command,
-    WEAK diff_command, WEAK validate_command, WEAK serve_command;
+/* Each is a file in commands/. */
+extern const cli_command ps_command, collect_command, top_command, report_command, annotate_command,
+    export_command, merge_command, diff_command, validate_command, serve_command;
 
-static const cli_command *commands[] = {&ps_command,
-                                        &collect_command,
-                                        &top_command,
-                                        &report_command,
-                                        &annotate_command,
-                                        &export_command,
-                                        &merge_command,
-                                        &diff_command,
-                                        &validate_command,
-                                        &serve_command,
-                                        NULL};
+static const cli_command *const commands[] = {&ps_command,
+                                              &collect_command,
+                                              &top_command,
+                                              &report_command,
+                                              &annotate_command,
+                                              &export_command,
+                                              &merge_command,
+                                              &diff_command,
+                                              &validate_command,
+                                              &serve_command,
+                                              NULL};
 
 static void print_version(const cli_command *const *unused)
 {
@@ -95,11 +94,6 @@ static int dispatch(char **arguments)
 
 int main(int argument_count, char **arguments)
 {
-    size_t present = 0;
-    for (size_t index = 0; index < BP_COUNT_OF(commands); index++)
-        if (commands[index])
-            commands[present++] = commands[index];
-    commands[present] = NULL;
     bp_memory_on_exhaustion(exit_out_of_memory);
     int status = dispatch(arguments + (argument_count > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
