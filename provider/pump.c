@@ -44,6 +44,8 @@ void bp_pump_free_unused(bp_provider *provider)
     while ((is_idle || provider->work_left > 0) &&
            bp_registry_free_oldest(&provider->registry, epoch))
         provider->work_left -= WORK_PER_FREE;
+    if (is_idle)
+        bp_registry_shrink(&provider->registry);
 }
 
 static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)

@@ -4,7 +4,14 @@
 #include "base/text.h"
 #include "schema/event_writer.h"
 
-enum { PAGE_COUNTERS = 512, CACHE_LINE_COUNTERS = 8, FIRST_ADDRESS = 0x10000 };
+enum {
+    SMALL_PAGE_COUNTERS = 512,
+    LARGE_PAGE_COUNTERS = 8192,
+    SMALL_PAGES = 64,
+    CACHE_LINE_COUNTERS = 8,
+    SMALL_MAP_ENTRIES = 4096,
+    FIRST_ADDRESS = 0x10000
+};
 
 void bp_registry_init(bp_registry *registry, const bp_allocator *allocator)
 {
@@ -23,6 +30,28 @@ void bp_registry_fini(bp_registry *registry)
     bp_map_fini(&registry->modules);
     bp_map_fini(&registry->functions);
     bp_array_fini(&registry->pages);
+}
+
+static void shrink(bp_map *map)
+{
+    if (map->capacity <= SMALL_MAP_ENTRIES || map->count >= map->capacity / 16)
+        return;
+    bp_map smaller = {.allocator = map->allocator};
+    size_t position = 0;
+    for (const bp_map_entry *entry; (entry = bp_map_next(map, &position));) {
+        if (!bp_map_put_pointer(&smaller, entry->key, bp_map_entry_pointer(entry))) {
+            bp_map_fini(&smaller);
+            return;
+        }
+    }
+    bp_map_fini(map);
+    *map = smaller;
+}
+
+void bp_registry_shrink(bp_registry *registry)
+{
+    shrink(&registry->modules);
+    shrink(&registry->functions);
 }
 
 char *bp_copy_label(const bp_allocator *allocator, const char *text, size_t most_bytes)
@@ -153,7 +182,10 @@ size_t bp_registry_find_page(const bp_registry *registry, uint64_t id)
 
 static bp_page *add_page(bp_registry *registry, uint32_t least_capacity)
 {
-    uint32_t capacity = least_capacity > PAGE_COUNTERS ? least_capacity : PAGE_COUNTERS;
+    /* Small pages are freed sooner when code comes and goes; large ones are scanned faster. */
+    uint32_t capacity =
+        registry->pages.count < SMALL_PAGES ? SMALL_PAGE_COUNTERS : LARGE_PAGE_COUNTERS;
+    capacity = least_capacity > capacity ? least_capacity : capacity;
     bp_page *page = bp_allocate(registry->allocator, sizeof *page + capacity * sizeof(uint64_t));
     if (!page)
         return NULL;

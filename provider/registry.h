@@ -111,6 +111,9 @@ void bp_registry_release_function(bp_registry *registry, bp_function *function);
 /* Frees the function that was released first, if that was no later than `epoch`. */
 bool bp_registry_free_oldest(bp_registry *registry, uint64_t epoch);
 
+/* Gives back the room that its tables took while much more code was held. */
+void bp_registry_shrink(bp_registry *registry);
+
 /* The index in `pages` of the first whose id is at least `id`. */
 size_t bp_registry_find_page(const bp_registry *registry, uint64_t id);
 

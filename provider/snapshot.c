@@ -9,7 +9,7 @@
 #endif
 #endif
 
-enum { WORK_PER_PAGE = 100, WORK_PER_COMPARISON = 2, WORK_PER_SLOT = 8, WORK_PER_LOOK = 20 };
+enum { WORK_PER_PAGE = 100, WORK_PER_COMPARISON = 1, WORK_PER_SLOT = 8, WORK_PER_LOOK = 20 };
 
 typedef bool (*page_visitor)(bp_session *session, const bp_page *page, bp_shadow *shadow);
 
@@ -32,6 +32,20 @@ static bool visit_pages(bp_session *session, page_visitor visit)
             return false;
     }
     session->next_page = 0;
+    return true;
+}
+
+static bool visit_functions(bp_session *session, const bp_page *page, bp_shadow *shadow,
+                            void (*visit)(bp_session *, bp_shadow *, const bp_function *))
+{
+    for (; shadow->next_function < page->functions.count; shadow->next_function++) {
+        if (session->provider->work_left <= 0)
+            return false;
+        session->provider->work_left -= WORK_PER_LOOK;
+        if (page->functions.items[shadow->next_function])
+            visit(session, shadow, page->functions.items[shadow->next_function]);
+    }
+    shadow->next_function = 0;
     return true;
 }
 
@@ -98,6 +112,8 @@ bool bp_snapshot_note_exit(bp_session *session, const bp_function *function, uin
 static void examine(bp_session *session, bp_shadow *shadow, const bp_function *function)
 {
     uint8_t *marks = &shadow->marks[function->slot];
+    if (function->registrations == 0 && function->released_epoch <= session->opened_epoch)
+        return;
     if (!(*marks & BP_MARK_EXAMINED)) {
         bp_counts counts = bp_request_counts(&session->request, function);
         *marks |= BP_MARK_EXAMINED | (counts == BP_COUNTS_NONE ? 0 : BP_COUNTS_CALLS);
@@ -123,18 +139,9 @@ static bool examine_page(bp_session *session, const bp_page *page, bp_shadow *sh
     if (session->state == BP_SESSION_RUNNING &&
         bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
         return false;
-    for (size_t index = 0; index < page->functions.count; index++) {
-        const bp_function *function = page->functions.items[index];
-        if (!function ||
-            (function->registrations == 0 && function->released_epoch <= session->opened_epoch))
-            continue;
-        if (session->provider->work_left <= 0)
-            return false;
-        examine(session, shadow, function);
-        session->provider->work_left -= WORK_PER_LOOK;
-    }
-    shadow->revision = page->revision;
-    return true;
+    if (shadow->next_function == 0 && session->provider->work_left > 0)
+        shadow->revision = page->revision;
+    return visit_functions(session, page, shadow, examine);
 }
 
 /* A VM may be counting meanwhile. Whatever memcmp() misses shows the next time. */
@@ -149,7 +156,7 @@ static bool is_unchanged(const bp_page *page, const bp_shadow *shadow)
 
 static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    if (shadow->revision != page->revision && !examine_page(session, page, shadow))
+    if ((shadow->revision != page->revision || shadow->next_function > 0) && !examine_page(session, page, shadow))
         return false;
     session->provider->work_left -= page->used * WORK_PER_COMPARISON;
     if (is_unchanged(page, shadow))
@@ -160,6 +167,9 @@ static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shado
             continue;
         uint64_t increase = value - shadow->reported[slot];
         unsigned counts = shadow->marks[slot] & BP_MARK_COUNTS;
+        /* It may belong to a function that came back after the examination had passed it. */
+        if (counts == BP_COUNTS_NONE && shadow->revision != page->revision)
+            continue;
         shadow->reported[slot] = value;
         session->totals[counts] += increase;
         if (counts != BP_COUNTS_NONE && session->request.records)
@@ -234,19 +244,17 @@ static void write_totals(bp_session *session, const bp_shadow *shadow, const bp_
     session->provider->extension->write_totals(session, function, totals);
 }
 
+static void run_down(bp_session *session, bp_shadow *shadow, const bp_function *function)
+{
+    if (session->request.rundown)
+        bp_catalog_run_down(session, shadow, function);
+    if (shadow->baseline && (shadow->marks[function->slot] & BP_MARK_COUNTS))
+        write_totals(session, shadow, function);
+}
+
 static bool run_down_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    for (size_t index = 0; index < page->functions.count; index++) {
-        const bp_function *function = page->functions.items[index];
-        if (!function)
-            continue;
-        if (session->request.rundown)
-            bp_catalog_run_down(session, shadow, function);
-        if (shadow->baseline && (shadow->marks[function->slot] & BP_MARK_COUNTS))
-            write_totals(session, shadow, function);
-        session->provider->work_left -= WORK_PER_LOOK;
-    }
-    return true;
+    return visit_functions(session, page, shadow, run_down);
 }
 
 bool bp_snapshot_run_down(bp_session *session)

@@ -149,10 +149,10 @@ static uint64_t time_next_scan(durations *pauses)
     }
 }
 
-/* After the same sleep as a scan, so that the caches are as cold. */
+/* Halfway between two scans, so that the caches are as cold. */
 static uint64_t time_memcmp(const uint64_t *left, const uint64_t *right)
 {
-    usleep(200000);
+    usleep(90000);
     uint64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
     __asm__ volatile("" : : "r"(left), "r"(right) : "memory");
     check(memcmp(left, right, COUNTERS * sizeof *left) == 0 ? 0 : -1);
@@ -172,12 +172,10 @@ static void measure_scans(void)
     for (int round = 0; round < 15; round++) {
         uint64_t scan_ns = time_next_scan(&pauses);
         *bp_array_push(&scans) = scan_ns;
-    }
-    check(bp_region_stop(region));
-    for (int round = 0; round < 15; round++) {
         uint64_t comparison_ns = time_memcmp(left, right);
         *bp_array_push(&comparisons) = comparison_ns;
     }
+    check(bp_region_stop(region));
     double scan_ms = quantile_ms(&scans, 0.5);
     double comparison_ms = quantile_ms(&comparisons, 0.5);
     printf("scan of a million unchanged counters   %5.2f x memcmp (%.2f and %.2f ms; aim 2)\n",

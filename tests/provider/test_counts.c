@@ -1,5 +1,6 @@
 /* Tests that loop run under both drivers: `_i` is the driver. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "tests/provider/tool.h"
 
@@ -161,6 +162,29 @@ START_TEST(inlined_code_is_counted_once)
 }
 END_TEST
 
+START_TEST(a_program_far_larger_than_one_slice_is_exact)
+{
+    enum { FUNCTIONS = 60000 };
+    static bp_function *functions[FUNCTIONS];
+    rig_open(_i);
+    for (size_t index = 0; index < FUNCTIONS; index++) {
+        functions[index] = rig_function(test_format("%zu", index), index % 100 == 0 ? 5 : 0);
+        rig_call(functions[index], 0, 1000);
+    }
+    tool *client = tool_collect("");
+    for (size_t index = 0; index < FUNCTIONS; index++)
+        rig_call(functions[index], 0, index);
+    const profile *result = tool_stop(client);
+    ck_assert_uint_eq(result->functions.count, FUNCTIONS);
+    for (size_t index = 0; index < FUNCTIONS; index++) {
+        const profile_function *function = &result->functions.items[index];
+        if (function->calls != strtoull(function->name, NULL, 10))
+            ck_abort_msg("function %s has a wrong count", function->name);
+    }
+    rig_stop();
+}
+END_TEST
+
 static bp_function *derived;
 static uint64_t true_calls;
 static int boundaries;
@@ -259,6 +283,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, counts_arrive_while_the_session_runs, 0, 2);
     tcase_add_loop_test(tests, a_function_is_its_code_and_outlives_an_unload, 0, 2);
     tcase_add_loop_test(tests, early_exits_and_doubts_are_reported, 0, 2);
+    tcase_add_loop_test(tests, a_program_far_larger_than_one_slice_is_exact, 0, 2);
     tcase_add_test(tests, inlined_code_is_counted_once);
     tcase_add_loop_test(tests, derived_counters_are_refreshed_at_both_ends, 0, 2);
     tcase_add_loop_test(tests, a_session_waits_until_probes_are_on, 0, 2);
