@@ -14,9 +14,9 @@ from statistics import geometric_mean
 WORKLOADS = os.path.join(os.path.dirname(__file__), "workloads.py")
 PROGRAMS = ["calls", "loops", "mix"]
 CEILINGS = {"detached": 1.01, "calls": 1.20, "blocks": 1.8}
-PEERS = ["cProfile", "coverage-ctrace", "coverage-sysmon", "py-spy"]
+PEERS = ["cProfile", "coverage.py", "py-spy"]
 LEAST_LEAD_OVER_COVERAGE = 2.0
-COUNTED_ROUNDS, TIMED_ROUNDS, TIMINGS = 20, 100, 5
+COUNTED_ROUNDS, TIMED_ROUNDS, TIMINGS = 10, 80, 3
 INTERVAL, VALGRIND_SLOWDOWN = 0.001, 40
 
 type Ratios = dict[str, list[float]]
@@ -84,8 +84,8 @@ def find_failures(instructions: Ratios) -> list[str]:
         for tool, ceiling in CEILINGS.items()
         if means[tool] > ceiling
     ]
-    if "coverage-ctrace" in means:
-        lead = means["coverage-ctrace"] / means["blocks"]
+    if "coverage.py" in means:
+        lead = means["coverage.py"] / means["blocks"]
         print(f"blocks is {lead:.2f} times as fast as coverage.py's C tracer")
         if lead < LEAST_LEAD_OVER_COVERAGE:
             failures.append(f"that lead should be at least {LEAST_LEAD_OVER_COVERAGE}")

@@ -10,5 +10,7 @@ quietly cmake --build build --target blockpipe_python
 export PYTHONPATH=$ROOT/build/lib/blockpipe/python PYTHONHASHSEED=1
 export PATH=$PATH:$DEPS/python3.15/bin
 # conda-forge's coverage.py has its C tracer, and py-spy can read the interpreter, on 3.12 only.
-"$DEPS/python3.12/bin/python" bench/python/compare.py --peers
-"$DEPS/python3.15/bin/python" bench/python/compare.py
+status=0
+"$DEPS/python3.12/bin/python" bench/python/compare.py --peers || status=1
+"$DEPS/python3.15/bin/python" bench/python/compare.py || status=1
+exit "$status"

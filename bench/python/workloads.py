@@ -70,14 +70,12 @@ def switch_on(tool: str, interval: float) -> Callable[[], object]:
         profile = cProfile.Profile()
         profile.enable()
         return profile.disable
-    if tool.startswith("coverage"):
+    if tool == "coverage.py":
         import coverage
         import coverage.tracer  # fails where the C tracer is missing
 
-        os.environ["COVERAGE_CORE"] = tool.removeprefix("coverage-")
-        measuring = coverage.Coverage(
-            data_file=None, cover_pylib=True, branch=tool.endswith("ctrace")
-        )
+        os.environ["COVERAGE_CORE"] = "ctrace"
+        measuring = coverage.Coverage(data_file=None, cover_pylib=True, branch=True)
         measuring.start()
         return measuring.stop
     return int

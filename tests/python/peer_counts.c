@@ -210,6 +210,13 @@ START_TEST(the_lines_that_ran_are_those_of_coverage_py)
 }
 END_TEST
 
+START_TEST(a_session_leaves_the_bytecode_and_later_tracers_as_it_found_them)
+{
+    use_python(_i);
+    test_run_ok("python $PROGRAMS/afterwards.py");
+}
+END_TEST
+
 START_TEST(counts_that_cannot_be_exact_are_marked)
 {
     static const char *const causes[] = {"all_tools_taken", "inside_a_callback", "greenlets"};
@@ -233,6 +240,7 @@ Suite *test_suite(void)
     TCase *tools = test_case(suite, "tools");
     add_python_test(tools, counts_hold_while_another_tool_traces_every_opcode);
     add_python_test(tools, counts_hold_beside_cprofile_and_coverage);
+    add_python_test(tools, a_session_leaves_the_bytecode_and_later_tracers_as_it_found_them);
     add_python_test(tools, counts_that_cannot_be_exact_are_marked);
     TCase *pauses = test_case(suite, "pauses");
     add_python_test(pauses, threads_paused_anywhere_are_counted_exactly);

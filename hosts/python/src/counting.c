@@ -1,6 +1,7 @@
 #include "hosts/python/src/handlers.h"
 
 #include "hosts/python/src/counting.h"
+#include "hosts/python/src/fusion.h"
 
 static const int global_events[] = {
     [BP_COUNTS_CALLS] = EVENT_BIT(EVENT_START),
@@ -80,6 +81,15 @@ static void doubt_all(void)
         bp_function_mark_approximate(entry->function);
 }
 
+static void release_monitoring(void)
+{
+    monitoring_set_global(0);
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));)
+        fusion_restore_idle(entry->code);
+    monitoring_close();
+}
+
 void counting_switch(bp_counts counts)
 {
     if (counts == BP_COUNTS_NONE && mode == BP_COUNTS_NONE)
@@ -89,7 +99,7 @@ void counting_switch(bp_counts counts)
     mode = counts;
     drop_unwanted_tallies();
     if (counts == BP_COUNTS_NONE) {
-        monitoring_close();
+        release_monitoring();
         return;
     }
     catalog_enter_all();

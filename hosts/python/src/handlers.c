@@ -2,6 +2,8 @@
  * never raise. They return None without a new reference, since it is immortal. */
 #include "hosts/python/src/handlers.h"
 
+#include "hosts/python/src/fusion.h"
+
 void handlers_update_events(code_entry *entry)
 {
     tally *counts = entry->blocks;
@@ -9,9 +11,12 @@ void handlers_update_events(code_entry *entry)
                  (counts->graph.reported_jumps ? EVENT_BIT(EVENT_JUMP) : 0) |
                  (counts->graph.delegation ? EVENT_BIT(EVENT_YIELD) : 0) |
                  (counts->caught.count > 0 ? EVENT_BIT(EVENT_INSTRUCTION) : 0);
-    if (events != counts->events && !monitoring_set_local(entry->code, events))
-        bp_function_mark_approximate(entry->function);
+    if (events == counts->events)
+        return;
     counts->events = events;
+    if (!monitoring_set_local(entry->code, events))
+        bp_function_mark_approximate(entry->function);
+    fusion_restore(entry->code);
 }
 
 code_entry *handlers_prepare(PyCodeObject *code)
@@ -20,6 +25,7 @@ code_entry *handlers_prepare(PyCodeObject *code)
     if (!entry || entry->ready)
         return entry;
     entry->ready = true;
+    fusion_restore(code);
     entry->wanted = bp_function_counts(entry->function);
     if (entry->wanted == BP_COUNTS_BLOCKS && !entry->blocks) {
         entry->blocks = tally_create(code, entry->function);

@@ -104,7 +104,6 @@ void monitoring_close(void)
 {
     if (monitoring.tool == NO_TOOL)
         return;
-    monitoring_set_global(0);
     for (size_t i = 0; i < BP_COUNT_OF(event_names); i++)
         register_handler(monitoring.flags[i], NULL);
     succeeded(PyObject_CallMethod(monitoring.module, "free_tool_id", "i", monitoring.tool));

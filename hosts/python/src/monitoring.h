@@ -23,7 +23,7 @@ typedef enum {
 /* Takes a free tool id and registers a handler for each kind. False if no id is free. */
 bool monitoring_open(const vectorcallfunc handlers[EVENT_KINDS]);
 
-/* Switches the global events off and gives the id back. Switch local events off first. */
+/* Gives the id back. Switch every event off first. */
 void monitoring_close(void);
 
 /* `events` is a set of EVENT_BITs. These return false if the interpreter refused. */

@@ -1,0 +1,61 @@
+#include "hosts/python/src/fusion.h"
+
+#if PY_VERSION_HEX < 0x030D0000
+
+#include <opcode.h>
+
+#include "base/array.h"
+#include "hosts/python/src/frames.h"
+#include "hosts/python/src/monitoring.h"
+
+enum { LINE_EVENT = 5, INSTRUCTION_EVENT = 6 };
+
+static const struct {
+    uint8_t first, second, fused;
+} pairs[] = {{LOAD_CONST, LOAD_FAST, LOAD_CONST__LOAD_FAST},
+             {LOAD_FAST, LOAD_CONST, LOAD_FAST__LOAD_CONST},
+             {LOAD_FAST, LOAD_FAST, LOAD_FAST__LOAD_FAST},
+             {STORE_FAST, LOAD_FAST, STORE_FAST__LOAD_FAST},
+             {STORE_FAST, STORE_FAST, STORE_FAST__STORE_FAST}};
+
+void fusion_restore(PyCodeObject *code)
+{
+    const _PyCoMonitoringData *watched = code->_co_monitoring;
+    if (!watched || watched->active_monitors.tools[LINE_EVENT] ||
+        watched->active_monitors.tools[INSTRUCTION_EVENT])
+        return;
+    /* In the running copy an inline cache can look like any instruction; in this one it cannot. */
+    PyObject *bytes = PyCode_GetCode(code);
+    if (!bytes) {
+        PyErr_Clear();
+        return;
+    }
+    const uint8_t *plain = (const uint8_t *)PyBytes_AS_STRING(bytes);
+    for (Py_ssize_t offset = 0; offset + UNIT_SIZE < PyBytes_GET_SIZE(bytes); offset += UNIT_SIZE)
+        for (size_t i = 0; i < BP_COUNT_OF(pairs); i++)
+            if (plain[offset] == pairs[i].first && plain[offset + UNIT_SIZE] == pairs[i].second)
+                code->co_code_adaptive[offset] = (char)pairs[i].fused;
+    Py_DECREF(bytes);
+}
+
+void fusion_restore_idle(PyCodeObject *code)
+{
+    /* Idle code learns of a change when it next runs, or when its local events change. */
+    if (code->_co_monitoring && monitoring_set_local(code, EVENT_BIT(EVENT_START)) &&
+        monitoring_set_local(code, 0))
+        fusion_restore(code);
+}
+
+#else
+
+void fusion_restore(PyCodeObject *code)
+{
+    (void)code;
+}
+
+void fusion_restore_idle(PyCodeObject *code)
+{
+    (void)code;
+}
+
+#endif
