@@ -1,10 +1,9 @@
-// Usage: flamegraph.mjs PLAYWRIGHT CHROMIUM. Drives the pages that peer_flamegraph.c left here.
+// Drives the pages that peer_flamegraph.c left here.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { launchChromium } from "../support/chromium.cjs";
 
-const { chromium } = createRequire(`${process.argv[2]}/`)("playwright-core");
-const browser = await chromium.launch({ executablePath: process.argv[3], timeout: 0 });
+const browser = await launchChromium();
 const page = await browser.newPage({ viewport: { width: 1000, height: 500 } });
 page.setDefaultTimeout(120_000);
 const problems = [];

@@ -49,17 +49,13 @@ START_TEST(the_pages_work_in_chromium)
     test_run_ok("blockpipe export hostile -o hostile.html && blockpipe export large -o large.html");
     test_run_ok("blockpipe diff base new --flamegraph diff.html");
     test_run_ok("blockpipe export base --function nothing -o empty.html");
-    test_run_ok("node '%s' '%s' \"$(command -v chromium)\"",
-                test_source_path("tests/export/flamegraph.mjs"), test_deps_path("playwright"));
+    test_run_ok("node '%s'", test_source_path("tests/export/flamegraph.mjs"));
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    test_require_program("chromium");
-    test_require_program("node");
-    test_require(test_file_exists(test_deps_path("playwright/node_modules/playwright-core")),
-                 "playwright-core is not installed");
+    test_require_chromium();
     Suite *suite = suite_create("flamegraph");
     tcase_add_test(test_case(suite, "chromium"), the_pages_work_in_chromium);
     return suite;
