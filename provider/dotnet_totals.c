@@ -22,7 +22,7 @@ static const bp_writer_type counts_event = {
 
 static void send_payload(bp_session *session, const bp_writer_type *type)
 {
-    bp_writer_put_payload(&session->writer, type, BP_WRITER_OWN_THREAD,
+    bp_writer_put_payload(&session->writer, type, session->writer.own_thread,
                           bp_now_ns(session->provider));
     session->provider->work_left -= WORK_PER_EVENT;
 }

@@ -111,6 +111,19 @@ START_TEST(derived_edges_are_the_jits_and_it_accepts_them)
 }
 END_TEST
 
+START_TEST(filters_and_blocks_left_by_exceptions_keep_their_block_records)
+{
+    record_blocks("run.nettrace", "blockpipe-mono", "Cases/Cases.dll flow");
+    test_result result = test_run("blockpipe export run.nettrace --edges -o run.pgo.txt");
+    assert_contains(result.err, "methods with branches keep block records");
+    text_profile ours = text_profile_read("run.pgo.txt");
+    ck_assert_uint_eq(text_profile_named(ours, "Cases.Flow.Filtered")->records[0].kind, 65);
+    ck_assert_uint_eq(text_profile_named(ours, "Cases.Flow.Run")->records[0].kind, 65);
+    ck_assert_str_eq(text_method_counts(text_profile_named(ours, "Cases.Flow.CountDown")),
+                     "0>0:13 9>0:2");
+}
+END_TEST
+
 /* From either runtime's trace, every instantiation is found by its two hashes. */
 START_TEST(the_jit_uses_the_text_profile)
 {
@@ -187,6 +200,7 @@ Suite *test_suite(void)
     TCase *tests = workload_case(suite, "jit");
     tcase_add_test(tests, the_interpreter_finds_the_jits_blocks_and_hot_methods);
     tcase_add_test(tests, derived_edges_are_the_jits_and_it_accepts_them);
+    tcase_add_test(tests, filters_and_blocks_left_by_exceptions_keep_their_block_records);
     tcase_add_loop_test(tests, the_jit_uses_the_text_profile, 0, 2);
     tcase_add_test(tests, the_jit_reads_a_calls_profile_as_no_counts);
     tcase_add_test(tests, edges_put_the_likely_arm_first);
