@@ -2,6 +2,8 @@
 #include <blockpipe/dotnet.h>
 #include <errno.h>
 
+#include "schema/dotnet_pgo_companions.h"
+#include "schema/nettrace_reader.h"
 #include "tests/pgo/workloads.h"
 #include "tests/support/failing_allocator.h"
 
@@ -106,11 +108,55 @@ START_TEST(every_allocation_may_fail)
 }
 END_TEST
 
-/* With no counts asked of Blockpipe's own provider, only .NET's event can have brought them. */
+typedef struct {
+    size_t events[BP_PGO_EVENT_COUNTS + 1]; /* of .NET's runtime provider, by id */
+    bp_buffer data;
+} dotnet_events;
+
+static int on_event(void *user, const bp_reader_event *event)
+{
+    dotnet_events *seen = user;
+    if (strcmp(event->type->provider, "Microsoft-Windows-DotNETRuntime") != 0)
+        return 0;
+    ck_assert_uint_le(event->type->event_id, BP_PGO_EVENT_COUNTS);
+    size_t index = seen->events[event->type->event_id]++;
+    if (event->type->event_id == BP_PGO_EVENT_COUNTS) {
+        bp_pgo_chunk chunk;
+        ck_assert_int_eq(bp_pgo_chunk_decode(event->payload.next, event->payload.left, &chunk), 0);
+        ck_assert_uint_eq(chunk.index, index);
+        bp_buffer_put(&seen->data, chunk.data.next, chunk.data.left);
+    }
+    return 0;
+}
+
+static void assert_dotnet_events(const char *trace, uint64_t expected_sum)
+{
+    dotnet_events seen = {0};
+    bp_reader *reader =
+        bp_reader_create(&(bp_reader_handlers){.on_event = on_event, .user = &seen});
+    size_t size = 0;
+    const char *bytes = test_read_file(trace, &size);
+    bp_error error;
+    ck_assert_int_eq(bp_reader_feed(reader, bytes, size, &error), 0);
+    bp_reader_destroy(reader);
+    ck_assert_uint_eq(seen.events[BP_PGO_EVENT_ASSEMBLY_LOAD], 1);
+    ck_assert_uint_eq(seen.events[BP_PGO_EVENT_TYPES], 2);
+    ck_assert_uint_eq(seen.events[BP_PGO_EVENT_METHOD_DETAILS], 2);
+    ck_assert_uint_eq(seen.events[BP_PGO_EVENT_JITTING_STARTED], 2);
+    ck_assert_uint_gt(seen.events[BP_PGO_EVENT_COUNTS], 1);
+    bp_cursor data = bp_cursor_over(seen.data.bytes, seen.data.size);
+    bp_pgo_history history = {0};
+    uint64_t sum = 0;
+    for (bp_pgo_count count; bp_pgo_count_read(&data, &history, &count) == 1;)
+        sum += count.count;
+    ck_assert_uint_eq(sum, expected_sum);
+    bp_buffer_fini(&seen.data);
+}
+
 START_TEST(a_long_method_is_sent_in_chunks_and_once_for_all_instances)
 {
     test_process *collector =
-        test_start("blockpipe collect --listen port.sock --counts none --providers "
+        test_start("blockpipe collect --listen port.sock --counts blocks --providers "
                    "Microsoft-Windows-DotNETRuntime:0x1F000080018:5 -o run.nettrace");
     test_wait_for_err(collector, "Listening");
     host self;
@@ -123,7 +169,8 @@ START_TEST(a_long_method_is_sent_in_chunks_and_once_for_all_instances)
     for (uint64_t i = 0, seed = 1; i < BLOCKS; i++)
         sum += counters[1 + i] = test_random(&seed) >> 30;
     bp_provider_destroy(self.provider);
-    wait_until(test_file_exists("run.nettrace"));
+    test_wait_for_err(collector, "Wrote");
+    assert_dotnet_events("run.nettrace", sum);
     ck_assert_uint_eq(block_executions(report_function(test_report("run.nettrace"), "Big.F()")),
                       sum);
 }
