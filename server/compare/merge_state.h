@@ -2,8 +2,10 @@
 #ifndef SERVER_COMPARE_MERGE_STATE_H
 #define SERVER_COMPARE_MERGE_STATE_H
 
+#include <stdio.h>
+
 #include "schema/event_writer.h"
-#include "server/compare/merge.h"
+#include "server/compare/merge_request.h"
 #include "server/profile/catalog.h"
 
 /* An input, and where its parts are in the merged profile. */
