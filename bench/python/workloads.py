@@ -87,7 +87,7 @@ def main(tool: str, program: str, rounds: str, interval: str) -> None:
     started = time.process_time()
     for _ in range(int(rounds)):
         run()
-    print("seconds", time.process_time() - started)
+    os.write(1, f"seconds {time.process_time() - started}\n".encode())  # in one piece
     switch_off()
 
 

@@ -73,12 +73,20 @@ static void note_existing_code(void)
     }
 }
 
+void catalog_publish(code_entry *entry, bool boundary)
+{
+    if (entry->calls > 0)
+        __atomic_fetch_add(bp_function_counters(entry->function), entry->calls, __ATOMIC_RELAXED);
+    entry->calls = 0;
+    if (entry->blocks)
+        tally_publish(entry->blocks, boundary);
+}
+
 static void destroy_entry(code_entry *entry)
 {
     if (*catalog_recent_slot(entry->code) == entry)
         *catalog_recent_slot(entry->code) = NULL;
-    if (entry->blocks)
-        tally_publish(entry->blocks, true);
+    catalog_publish(entry, true);
     tally_destroy(entry->blocks);
     bp_function_release(entry->function);
     bp_free(NULL, entry);
@@ -156,8 +164,7 @@ static code_entry *create_entry(PyCodeObject *code)
         bp_function_release(function);
         return NULL;
     }
-    *entry =
-        (code_entry){.code = code, .function = function, .calls = bp_function_counters(function)};
+    *entry = (code_entry){.code = code, .function = function};
     return entry;
 }
 

@@ -7,8 +7,8 @@
 
 typedef struct {
     PyCodeObject *code;
-    uint64_t *calls; /* the provider's counter */
-    tally *blocks;   /* while its blocks are counted, from its first event on */
+    uint64_t calls; /* since they were last published */
+    tally *blocks;  /* while its blocks are counted, from its first event on */
     bp_function *function;
     bp_counts wanted;
     bool ready; /* `wanted` and `blocks` suit the open sessions */
@@ -24,6 +24,10 @@ bool catalog_is_live(const PyCodeObject *code);
 /* Registers the code, if it is new, and the code nested in it. NULL if memory ran out. */
 code_entry *catalog_enter(PyCodeObject *code);
 void catalog_enter_all(void);
+
+/* Adds to the provider's counters. Calls wait for this too, so that they and the blocks are always
+ * those of one instant. */
+void catalog_publish(code_entry *entry, bool boundary);
 
 /* NULL unless it is registered. */
 code_entry *catalog_find(const PyCodeObject *code);

@@ -127,17 +127,16 @@ static bool frames_can_hide(void)
 
 void counting_refresh(bool boundary)
 {
-    if (mode != BP_COUNTS_BLOCKS)
+    if (mode == BP_COUNTS_NONE)
         return;
     bool hidden = frames_can_hide();
     visit_frames(note_frame);
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));) {
-        if (!entry->blocks)
-            continue;
-        if (hidden)
+        catalog_publish(entry, boundary);
+        if (entry->blocks && hidden)
             tally_doubt(entry->blocks);
-        tally_publish(entry->blocks, boundary);
-        handlers_update_events(entry);
+        if (entry->blocks)
+            handlers_update_events(entry);
     }
 }

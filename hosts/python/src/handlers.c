@@ -63,7 +63,7 @@ __attribute__((noinline)) static PyObject *start_slowly(PyObject *code)
 {
     code_entry *entry = handlers_prepare((PyCodeObject *)code);
     if (entry)
-        bp_count(entry->calls);
+        entry->calls++;
     if (entry && entry->blocks)
         tally_arrive(entry->blocks, current_frame(), 0);
     return Py_None;
@@ -79,7 +79,7 @@ static PyObject *on_start(HANDLER_PARAMETERS)
             return start_slowly(arguments[0]);
         entry->blocks->arrivals[0]++;
     }
-    bp_count(entry->calls);
+    entry->calls++;
     return Py_None;
 }
 
