@@ -18,7 +18,7 @@ enum {
 typedef struct {
     uint64_t first_counter; /* the number of slot 0 on the wire */
     uint64_t revision;      /* of the page, when its functions were last examined */
-    size_t next_function; /* where a walk over them goes on */
+    size_t next_function;   /* where a walk over them goes on */
     uint64_t *reported;     /* the values up to which it has counted; NULL if it counts nothing */
     uint64_t *baseline;     /* only if it reports totals */
     uint8_t *marks;

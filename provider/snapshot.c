@@ -156,7 +156,8 @@ static bool is_unchanged(const bp_page *page, const bp_shadow *shadow)
 
 static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    if ((shadow->revision != page->revision || shadow->next_function > 0) && !examine_page(session, page, shadow))
+    if ((shadow->revision != page->revision || shadow->next_function > 0) &&
+        !examine_page(session, page, shadow))
         return false;
     session->provider->work_left -= page->used * WORK_PER_COMPARISON;
     if (is_unchanged(page, shadow))

@@ -9,6 +9,13 @@
 
 #include "tests/provider/tool.h"
 
+/* ThreadSanitizer ends a child that starts a thread after a fork with several. */
+#ifdef __SANITIZE_THREAD__
+#define FIRST_FORKING_DRIVER BP_DRIVER_HOST
+#else
+#define FIRST_FORKING_DRIVER BP_DRIVER_THREAD
+#endif
+
 static void start_recording(bp_driver driver, const char *path)
 {
     setenv("BLOCKPIPE_OUTPUT", path, 1);
@@ -277,10 +284,11 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, regions_record_their_own_stretch, 0, 2);
     tcase_add_loop_test(tests, exit_in_mid_session_ends_the_stream_properly, 0, 2);
     tests = test_case(suite, "fork");
-    tcase_add_loop_test(tests, a_forked_child_gets_an_endpoint_and_a_baseline_of_its_own, 0, 2);
-    tcase_add_loop_test(tests, children_leave_the_parents_file_alone, 0, 2);
+    tcase_add_loop_test(tests, a_forked_child_gets_an_endpoint_and_a_baseline_of_its_own,
+                        FIRST_FORKING_DRIVER, 2);
+    tcase_add_loop_test(tests, children_leave_the_parents_file_alone, FIRST_FORKING_DRIVER, 2);
     tcase_add_loop_test(tests, exec_in_mid_session_leaves_a_readable_cut_trace, 0, 2);
-    tcase_add_loop_test(tests, a_daemon_may_close_every_descriptor, 0, 2);
+    tcase_add_loop_test(tests, a_daemon_may_close_every_descriptor, FIRST_FORKING_DRIVER, 2);
     tcase_add_test(tests, closing_the_descriptors_of_a_session_only_ends_it);
     return suite;
 }
