@@ -1,4 +1,6 @@
 /* Cuts the stream into blocks, and reads its header. */
+#include "schema/nettrace_reader.h"
+
 #include <inttypes.h>
 
 #include "schema/nettrace_reader_state.h"
@@ -35,17 +37,6 @@ typedef struct {
     block_decoder decoder;
     bp_cursor body;
 } framing;
-
-int bp_reader_refuse(bp_reader *reader, int code, const char *reason)
-{
-    if (reader->failure)
-        return reader->failure;
-    uint64_t offset = reader->progress.whole_bytes + (uint64_t)(reader->record - reader->block);
-    const char *verdict = code == -EBADMSG ? "damaged" : code == -E2BIG ? "too large" : "stopped";
-    reader->failure =
-        bp_fail(&reader->error, code, "%s at byte offset %" PRIu64 ": %s", verdict, offset, reason);
-    return code;
-}
 
 /* ---- The header ---- */
 
@@ -326,7 +317,7 @@ static size_t try_block(bp_reader *reader, bp_cursor *bytes)
     if (status == 0)
         status = decode_block(reader, &frame);
     if (status < 0)
-        bp_reader_refuse(reader, status, "its content was refused");
+        bp_reader_fail(reader, status, "its content was refused");
     *bytes = frame.rest;
     return 0;
 }
@@ -363,6 +354,11 @@ int bp_reader_feed(bp_reader *reader, const void *bytes, size_t size, bp_error *
         if (try_block(reader, &input) > 0)
             keep_partial(reader, &input, input.left);
     return reader->failure ? bp_fail(error, reader->failure, "%s", reader->error.message) : 0;
+}
+
+int bp_reader_refuse(bp_reader *reader, int code, const char *reason)
+{
+    return bp_reader_fail(reader, code, reason);
 }
 
 bp_reader_progress bp_reader_get_progress(const bp_reader *reader)

@@ -6,8 +6,9 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/map.h"
-#include "schema/nettrace_reader.h"
+#include "schema/nettrace_items.h"
 
 typedef struct {
     uint64_t pid;
@@ -37,14 +38,17 @@ struct bp_reader {
     bp_map sequences; /* capture thread to the last number that it used */
 };
 
+/* Records the first failure, with the offset of `record`, and gives its code. */
+int bp_reader_fail(bp_reader *reader, int code, const char *reason);
+
 static inline int bp_reader_damaged(bp_reader *reader, const char *reason)
 {
-    return bp_reader_refuse(reader, -EBADMSG, reason);
+    return bp_reader_fail(reader, -EBADMSG, reason);
 }
 
 static inline int bp_reader_out_of_memory(bp_reader *reader)
 {
-    return bp_reader_refuse(reader, -ENOMEM, "out of memory");
+    return bp_reader_fail(reader, -ENOMEM, "out of memory");
 }
 
 /* Version 6's string: a varint byte count, then UTF-8. */

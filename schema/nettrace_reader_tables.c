@@ -58,11 +58,11 @@ int bp_reader_read_stacks(bp_reader *reader, bp_cursor body)
     if (count == 0)
         return 0;
     if (count > BP_READER_MAX_BLOCK_STACKS)
-        return bp_reader_refuse(reader, -E2BIG, "a block exceeds the limit of 524,288 stacks");
+        return bp_reader_fail(reader, -E2BIG, "a block exceeds the limit of 524,288 stacks");
     reader->stack_bytes += total + count * BYTES_PER_MAP_KEY;
     if (reader->stack_bytes > BP_READER_MAX_STACK_BYTES)
-        return bp_reader_refuse(reader, -E2BIG,
-                                "stacks exceed the limit of 256 MiB between sequence points");
+        return bp_reader_fail(reader, -E2BIG,
+                              "stacks exceed the limit of 256 MiB between sequence points");
     void **block = bp_array_push(&reader->stack_blocks);
     if (!block || !(*block = bp_reallocate(NULL, NULL, 1, total)))
         return bp_reader_out_of_memory(reader);
@@ -133,7 +133,7 @@ static bp_reader_thread *parse_thread(uint64_t pid, uint64_t id, bp_cursor *row)
 static int define_thread(bp_reader *reader, bp_cursor row)
 {
     if (reader->threads.count >= BP_READER_MAX_THREADS)
-        return bp_reader_refuse(reader, -E2BIG, "more than the limit of 1,048,576 threads");
+        return bp_reader_fail(reader, -E2BIG, "more than the limit of 1,048,576 threads");
     uint64_t index = bp_cursor_varint(&row);
     remove_thread(reader, index);
     bp_reader_thread *thread = parse_thread(reader->header.pid, index, &row);
@@ -166,7 +166,7 @@ uint64_t *bp_reader_reach_sequence(bp_reader *reader, uint64_t capture_thread, u
         return NULL;
     }
     if (reader->sequences.count > BP_READER_MAX_THREADS) {
-        bp_reader_refuse(reader, -E2BIG, "more than the limit of 1,048,576 threads");
+        bp_reader_fail(reader, -E2BIG, "more than the limit of 1,048,576 threads");
         return NULL;
     }
     /* As in TraceEvent, a thread of version 4 may enter a file at any number. A step backwards is

@@ -131,7 +131,7 @@ static int enter_type(bp_reader *reader, owned_type *owned, bp_cursor definition
     if (definition.failed)
         return bp_reader_damaged(reader, "the definition of an event type is cut short");
     if (reader->type_bytes + bytes_of(owned) > BP_READER_MAX_TYPE_BYTES)
-        return bp_reader_refuse(reader, -E2BIG, "event types exceed the limit of 32 MiB");
+        return bp_reader_fail(reader, -E2BIG, "event types exceed the limit of 32 MiB");
     owned_type *replaced = bp_map_find_pointer(&reader->types, owned->type.id);
     if (owned->texts.failed || owned->definition.failed ||
         !bp_map_put_pointer(&reader->types, owned->type.id, owned))

@@ -1,49 +1,12 @@
 /* Hands each event to the part of the builder that knows it. */
+#include "server/profile/builder.h"
+
 #include "base/text.h"
 #include "schema/event_writer.h"
 #include "server/profile/builder_state.h"
 #include "server/support/units.h"
 
-#define FREE_ALLOWANCE_BYTES (UINT64_C(48) << 20)
-#define ALLOWANCE_PER_INPUT_BYTE 64
-#define LONGEST_TIME_NS (UINT64_C(1) << 62)
 #define NOTE_IS_RUNDOWN 0x100U
-
-uint64_t builder_ticks_to_ns(const profile_builder *builder, uint64_t ticks)
-{
-    uint64_t frequency = builder->header.ticks_per_second;
-    if (frequency == NS_PER_SECOND)
-        return ticks < LONGEST_TIME_NS ? ticks : LONGEST_TIME_NS;
-    uint64_t seconds = ticks / frequency;
-    if (seconds >= LONGEST_TIME_NS / NS_PER_SECOND)
-        return LONGEST_TIME_NS;
-    uint64_t rest = ticks % frequency;
-    return seconds * NS_PER_SECOND + (frequency <= UINT64_MAX / NS_PER_SECOND
-                                          ? rest * NS_PER_SECOND / frequency
-                                          : rest / (frequency / NS_PER_SECOND));
-}
-
-uint64_t builder_time_of(const profile_builder *builder, uint64_t ticks)
-{
-    uint64_t elapsed = ticks - builder->header.start_ticks;
-    return elapsed > INT64_MAX ? 0 : builder_ticks_to_ns(builder, elapsed);
-}
-
-uint64_t builder_allowance(const profile_builder *builder)
-{
-    bp_reader_progress progress = bp_reader_get_progress(builder->reader);
-    uint64_t input = builder->packed_bytes ? builder->packed_bytes : progress.whole_bytes;
-    uint64_t allowed = FREE_ALLOWANCE_BYTES + ALLOWANCE_PER_INPUT_BYTE * input;
-    uint64_t spent = builder->spent + progress.held_bytes;
-    return spent < allowed ? allowed - spent : 0;
-}
-
-int builder_refuse_cost(const profile_builder *builder)
-{
-    return bp_reader_refuse(builder->reader, -E2BIG,
-                            "it would take more memory than the limit of 48 MiB and 64 times the "
-                            "input's size");
-}
 
 /* ---- Processes ---- */
 

@@ -7,10 +7,14 @@
 #include <errno.h>
 
 #include "schema/runtime_decode.h"
-#include "server/profile/builder.h"
 #include "server/profile/catalog.h"
 #include "server/profile/code_map.h"
 #include "server/profile/sample_log.h"
+#include "server/profile/selection.h"
+
+#define LONGEST_TIME_NS (UINT64_C(1) << 62)
+
+typedef struct profile_builder profile_builder;
 
 /* The ids in events mean something only within their process. Maps give indexes. */
 typedef struct {
@@ -185,7 +189,7 @@ int records_on_piece(profile_builder *builder, const bp_reader_event *event, boo
 void records_forget_counts(record_data *records);
 void records_fini(record_data *records);
 
-/* ---- builder.c ---- */
+/* ---- The builder ---- */
 
 struct profile_builder {
     profile_selection selection;

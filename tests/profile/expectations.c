@@ -1,9 +1,13 @@
 #include "tests/profile/expectations.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "server/report/report_json.h"
+
+#define LARGEST_SEED_BYTES 16384
 
 static bool is_displayed_as(const cJSON *function, const char *displayed)
 {
@@ -58,8 +62,18 @@ void assert_report_agrees(const cJSON *report, const cJSON *expected, bool whole
                        whole_lists);
 }
 
+/* The fuzzer starts from the traces that the tests make. */
+static void keep_as_seed(const void *bytes, size_t size)
+{
+    const char *folder = getenv("BLOCKPIPE_SEED_FOLDER");
+    if (folder && size < LARGEST_SEED_BYTES)
+        test_write_bytes(test_format("%s/%016" PRIx64, folder, bp_fingerprint(0, bytes, size)),
+                         bytes, size);
+}
+
 profile *profile_of(const void *bytes, size_t size, const profile_selection *selection)
 {
+    keep_as_seed(bytes, size);
     profile_builder *builder = profile_builder_create(selection);
     bp_error error;
     ck_assert_msg(profile_builder_feed(builder, bytes, size, &error) == 0, "%s", error.message);

@@ -1,0 +1,65 @@
+/* Reads the input as a trace file, and hands the profile to all that reports on one. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "server/report/annotation.h"
+#include "server/report/report_json.h"
+#include "server/report/report_text.h"
+#include "server/report/slowest.h"
+
+/* Confined to a root that does not exist, so that no file that the input names is read. */
+static const source_paths no_sources = {.root = "/dev/null/none", .confined = true};
+
+static void ignore(const char *message)
+{
+    (void)message;
+}
+
+static void write_everything(trace_file *file, FILE *sink)
+{
+    const profile *source = trace_file_profile(file);
+    bp_error error;
+    report_put_json(&(json_writer){.stream = sink}, source);
+    report_print_summary(sink, source);
+    report_print_tables(sink, source, RANK_BY_SELF, 20);
+    annotation_print(sink, source, &(annotation_options){NULL, &no_sources, ignore}, &error);
+    slow_frames frames = {0};
+    slow_frames_find(file, 3, &frames, &error);
+    slow_frames_print(sink, source, &frames, 5);
+    slow_frames_fini(&frames);
+}
+
+/* A file is read in large pieces, so this covers blocks that arrive in parts, and intervals. */
+static void feed_in_pieces(const uint8_t *bytes, size_t size)
+{
+    profile_builder *builder =
+        profile_builder_create(&(profile_selection){.function = "*a*", .from_ns = 1});
+    size_t piece = 1 + size % 61;
+    for (size_t done = 0; done < size; done += piece) {
+        profile_builder_feed(builder, bytes + done, piece < size - done ? piece : size - done,
+                             NULL);
+        if (done <= size / 2 && size / 2 < done + piece)
+            profile_builder_start_interval(builder);
+    }
+    profile_destroy(profile_builder_build(builder));
+    profile_builder_destroy(builder);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    feed_in_pieces(bytes, size);
+    int descriptor = memfd_create("trace", MFD_CLOEXEC);
+    FILE *sink = fopen("/dev/null", "we");
+    if (descriptor < 0 || !sink || write(descriptor, bytes, size) != (ssize_t)size)
+        abort();
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    trace_file *file = NULL;
+    if (trace_file_open(path, &(trace_file_options){.replay = true}, &file, NULL) == 0)
+        write_everything(file, sink);
+    trace_file_close(file);
+    fclose(sink);
+    close(descriptor);
+    return 0;
+}
