@@ -2,7 +2,10 @@
 #ifndef SERVER_PUSH_SERIES_H
 #define SERVER_PUSH_SERIES_H
 
-#include "server/push/push.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "server/profile/profile.h"
+#include "server/push/options.h"
 
 int push_check_series(const push_options *options, bp_error *error);
 

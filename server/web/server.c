@@ -1,5 +1,6 @@
-#include "server/web/routes.h"
+#include "server/web/server.h"
 
+#include "server/web/routes.h"
 #include "transport/websocket_listener.h"
 
 /* Exactly one of the two functions is set. The second kind takes the parameter `recording`. */

@@ -3,7 +3,7 @@
 #define SERVER_WEB_STATE_H
 
 #include "server/live/hub.h"
-#include "server/web/server.h"
+#include "server/web/options.h"
 
 struct web_server {
     uv_loop_t *loop;

@@ -5,6 +5,7 @@
 
 #include "server/support/units.h"
 #include "server/web/routes.h"
+#include "server/web/server.h"
 
 #define COPY_BYTES 65536
 

@@ -57,6 +57,9 @@ export class FunctionTable {
   highlight(row) {
     this.#chosenKey = keyOf(row);
     this.#draw();
+  }
+
+  revealHighlighted() {
     const line = byId("function-rows").querySelector("[aria-current=true]");
     line?.scrollIntoView({ block: "nearest" });
   }

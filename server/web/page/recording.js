@@ -9,8 +9,10 @@ import { Timeline } from "./timeline.js";
 
 /** @import {Format, FunctionRow, Query, Recording, View} from "./api.js" */
 
-// Each update reads the whole trace, so a long recording updates less often.
+// Each update reads the whole trace, so a long recording updates less often. The second bound
+// keeps one slow moment of the machine from freezing a short one.
 const REST_FOR_EACH_BUSY_MS = 3;
+const BYTES_FOR_EACH_REST_MS = 4000;
 // The source would jump about if the slightest lead made another function the hottest.
 const LEAD_TO_TAKE_OVER = 1.25;
 
@@ -124,7 +126,8 @@ export class RecordingView {
     } finally {
       this.#loading = false;
     }
-    this.#restUntilMs = performance.now() + REST_FOR_EACH_BUSY_MS * (performance.now() - startMs);
+    const restMs = REST_FOR_EACH_BUSY_MS * (performance.now() - startMs);
+    this.#restUntilMs = performance.now() + Math.min(restMs, wanted.bytes / BYTES_FOR_EACH_REST_MS);
     if (wanted.query !== JSON.stringify(this.query)) this.#refresh();
   }
 
@@ -173,6 +176,7 @@ export class RecordingView {
     this.#followsHottest = false;
     this.#revealedKey = "";
     this.#table.highlight(row);
+    this.#table.revealHighlighted();
     this.#loadSource();
   }
 
