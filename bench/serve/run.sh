@@ -6,7 +6,6 @@ set -euo pipefail
 need_packages curl jq
 
 PROVIDERS=${PROVIDERS:-200}
-INTERVAL=${INTERVAL:-10ms}
 TICKS=80
 TICK_SECONDS=0.25
 program=$ROOT/bench/serve/provider.lua
@@ -92,7 +91,7 @@ measure_serve() {
         exec {input}>&-
     done
     wait_until all_are finished
-    echo "serve with $PROVIDERS providers over WebSocket, sampled every $INTERVAL, for $((wall_ns / 1000000000)) s"
+    echo "serve with $PROVIDERS providers over WebSocket, for $((wall_ns / 1000000000)) s"
     echo "  received  $(ask api/state | jq '[.recordings[].bytes] | add / 1024 | round') KiB"
     awk -v serve="$serve_ns" -v wall="$wall_ns" -v providers="$providers_ns" 'BEGIN {
         printf "  CPU       %.2f%% of a core, %.2f of what the providers used\n",
@@ -119,7 +118,7 @@ measure_push() {
     echo "  memory    $early_kib KiB after 20 s, $(memory_kib "$collector" VmRSS) KiB after 40 s"
 }
 
-blockpipe serve --port 0 --auto-attach --interval "$INTERVAL" >url 2>serve.log &
+blockpipe serve --port 0 --auto-attach >url 2>serve.log &
 server=$!
 wait_until test -s url
 url=$(cat url)

@@ -2,9 +2,8 @@
 //
 // It prints a line when the test has something to do, and waits for what that causes.
 const assert = require("node:assert/strict");
-const { execSync } = require("node:child_process");
 const { readFileSync } = require("node:fs");
-const { chromium } = require("playwright-core");
+const { launchChromium } = require("../support/chromium.cjs");
 
 const [scenario, url, pid] = process.argv.slice(2);
 
@@ -108,10 +107,7 @@ const scenarios = {
 };
 
 async function main() {
-  const browser = await chromium.launch({
-    executablePath: execSync("command -v chromium", { encoding: "utf8" }).trim(),
-    args: ["--disable-background-networking"],
-  });
+  const browser = await launchChromium();
   try {
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
     const faults = [];

@@ -3,8 +3,8 @@
 
 static test_process *start_browser(const char *scenario, const served *server, int pid)
 {
-    return test_start("env NODE_PATH='%s' node '%s' %s '%s' %d",
-                      test_deps_path("playwright/node_modules"),
+    return test_start("node '%s' %s '%s' %d",
+
                       test_source_path("tests/web/drive_view.cjs"), scenario, server->url, pid);
 }
 
@@ -49,10 +49,7 @@ END_TEST
 Suite *test_suite(void)
 {
     test_require_program("blockpipe-lua");
-    test_require_program("node");
-    test_require_program("chromium");
-    test_require(test_file_exists(test_deps_path("playwright/node_modules/playwright-core")),
-                 "playwright-core is missing");
+    test_require_chromium();
     Suite *suite = suite_create("view");
     TCase *tests = test_case(suite, "view");
     tcase_add_test(tests, from_attach_to_download);
