@@ -18,5 +18,5 @@ end
 return function(rounds)
     local paths = table.move(penlight_files(), 1, math.ceil(rounds / 10), 1, {})
     local report = luacheck.check_files(paths, { std = "lua51" })
-    return string.format("%d files, %d warnings, %d errors", #report, report.warnings, report.errors)
+    return ("%d files, %d warnings, %d errors"):format(#report, report.warnings, report.errors)
 end

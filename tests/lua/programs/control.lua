@@ -82,7 +82,7 @@ local function never_called()
     return 0
 end
 
-local SOURCE = "local n = ... local s = 0 for i = 1, n do if i % 2 == 0 then s = s + i end end return s"
+local SOURCE = "local n, s = ..., 0 for i = 1, n do if i > 9 then s = s + i end end return s"
 local loaded = assert(load(SOURCE, "=loaded"))
 local stripped = assert(load(string.dump(assert(load(SOURCE .. " + 1", "=dumped")), true)))
 

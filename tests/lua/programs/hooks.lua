@@ -18,7 +18,8 @@ local function body()
     coroutine.wrap(varargs)(5, 6)
 end
 
-for _, setting in ipairs({ { "c" }, { "r" }, { "l" }, { "crl" }, { "", 1 }, { "", 7 }, { "lc", 3 } }) do
+local settings = { { "c" }, { "r" }, { "l" }, { "crl" }, { "", 1 }, { "", 7 }, { "lc", 3 } }
+for _, setting in ipairs(settings) do
     local events, digest = 0, 0
     local function hook(event, line)
         local current = debug.getinfo(2, "l").currentline
