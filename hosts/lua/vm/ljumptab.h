@@ -1,5 +1,5 @@
 /* Takes the place of Lua's file of this name, which lvm.c includes at the top of luaV_execute().
- * So this is the start of that function's body, and may use its variables. See dispatch.h.
+ * So this is the start of that function's body, and may use its variables. See codes.h.
  *
  * Lua tests its `trap` flag before every instruction. Here each handler starts with the flag known
  * to be clear, so the compiler keeps the test only in handlers that can set it, and hooks step

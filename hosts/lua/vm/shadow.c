@@ -1,9 +1,9 @@
-#include "vm/dispatch.h"
+#include "vm/shadow.h"
 
 #include <stdlib.h>
 
 #include "common/schema.h"
-#include "vm/shadow.h"
+#include "vm/codes.h"
 
 #define MAX_BLOCKS ((UINT32_MAX >> BPLUA_COUNTER_SHIFT) - 1)
 

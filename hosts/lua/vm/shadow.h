@@ -1,4 +1,4 @@
-/* The shadow of a function's code, as dispatch.h describes it. */
+/* The shadow of a function's code, as codes.h describes it. */
 #ifndef HOSTS_LUA_VM_SHADOW_H
 #define HOSTS_LUA_VM_SHADOW_H
 

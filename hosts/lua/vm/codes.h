@@ -1,0 +1,24 @@
+/* How the interpreter loop picks the next handler.
+ *
+ * It reads one byte, the *code*, at a fixed distance from the instruction, and jumps through the
+ * state's own table. While nothing is counted the distance is 0, and the byte is the instruction's
+ * opcode under one bit of an operand. A counted function has a *shadow*, a word for each
+ * instruction: at the start of a block its code leads to a handler that increments the counter
+ * named by the rest of the word, then falls into the real handler. The bytecode never changes.
+ *
+ *     code       0..82    83..127    128..210   211..248   249     250
+ *     handler    plain    counting   plain      counting   entry   entry that is a loop head
+ */
+#ifndef HOSTS_LUA_VM_CODES_H
+#define HOSTS_LUA_VM_CODES_H
+
+#include "common/bytecode.h"
+
+#define BPLUA_COUNTING_CODE(opcode)                                                                \
+    ((opcode) + BPLUA_OPCODE_COUNT < 128 ? (opcode) + BPLUA_OPCODE_COUNT                           \
+                                         : (opcode) + 2 * BPLUA_OPCODE_COUNT)
+#define BPLUA_ENTRY_CODE (3 * BPLUA_OPCODE_COUNT)
+#define BPLUA_LOOP_ENTRY_CODE (BPLUA_ENTRY_CODE + 1)
+#define BPLUA_COUNTER_SHIFT 8
+
+#endif
