@@ -1,9 +1,11 @@
 /* The public calls on a VM, and its side of the conversation with the pump. */
 #include <errno.h>
 
+#include "provider/demand.h"
 #include "provider/endpoint.h"
 #include "provider/pump.h"
 #include "provider/session.h"
+#include "provider/snapshot.h"
 #include "provider/timeline.h"
 #include "provider/track.h"
 
@@ -119,6 +121,18 @@ static void switch_probes(bp_vm *vm, bp_probes probes, bool marks_frames, bool i
         cover_time_before_answer(vm);
 }
 
+/* Left to the pump, a baseline could come after the VM's next refresh, and hide those counts. */
+static void take_baselines(bp_provider *provider)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        if (!bp_session_needs_probes(session) || session->has_baseline ||
+            bp_demand_deadline(provider, session->question) > bp_platform_now_ns())
+            continue;
+        provider->work_left = INT64_MAX;
+        bp_snapshot_take_baseline(session);
+    }
+}
+
 static void answer(bp_vm *vm)
 {
     bp_provider *provider = vm->provider;
@@ -150,6 +164,8 @@ static void answer(bp_vm *vm)
     vm->heap_bytes = has_heap ? heap_bytes : vm->heap_bytes;
     vm->answered = question;
     vm->is_answering = false;
+    if ((wants & BP_WANT_START) && host->refresh_counters)
+        take_baselines(provider);
     if (is_asked && provider->session_count > 0)
         bp_wake_pump(provider);
     bp_lock_release(provider->lock);

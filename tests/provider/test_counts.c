@@ -211,6 +211,25 @@ START_TEST(derived_counters_are_refreshed_at_both_ends)
 }
 END_TEST
 
+START_TEST(a_host_that_ends_right_after_its_answer_keeps_its_counts)
+{
+    rig_prepare(BP_DRIVER_HOST);
+    rig.vm_options.refresh_counters = refresh;
+    rig_start();
+    derived = rig_function("derived", 0);
+    true_calls = 40;
+    rig.is_blocked = true;
+    tool *client = tool_connect();
+    tool_ask(client, "");
+    rig_serve_until(rig.is_interrupted);
+    bp_vm_poll(rig.vm);
+    *bp_function_counters(derived) = 45;
+    rig_stop();
+    tool_await_session(client);
+    ck_assert_uint_eq(function_named(tool_read_to_end(client), "derived")->calls, 5);
+}
+END_TEST
+
 START_TEST(a_session_waits_until_probes_are_on)
 {
     rig_open(_i);
@@ -284,6 +303,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_function_is_its_code_and_outlives_an_unload, 0, 2);
     tcase_add_loop_test(tests, early_exits_and_doubts_are_reported, 0, 2);
     tcase_add_loop_test(tests, a_program_far_larger_than_one_slice_is_exact, 0, 2);
+    tcase_add_test(tests, a_host_that_ends_right_after_its_answer_keeps_its_counts);
     tcase_add_test(tests, inlined_code_is_counted_once);
     tcase_add_loop_test(tests, derived_counters_are_refreshed_at_both_ends, 0, 2);
     tcase_add_loop_test(tests, a_session_waits_until_probes_are_on, 0, 2);
