@@ -7,8 +7,13 @@
 /* 64-bit FNV-1a. Traces store it, so it never changes. Start with `previous` 0. */
 uint64_t bp_fingerprint(uint64_t previous, const void *bytes, size_t size);
 
-/* Fast hashes for tables in memory; never store them. */
+/* Fast hashes, which may change with the release. */
 uint64_t bp_hash_bytes(const void *bytes, size_t size);
+uint64_t bp_hash_bytes_from(uint64_t seed, const void *bytes, size_t size);
+
+/* A seed that the author of an input cannot know, and so cannot make keys collide under. It is
+ * not 0, and stays the same within a process. */
+uint64_t bp_hash_secret(void);
 
 static inline uint64_t bp_hash_number(uint64_t value)
 {

@@ -17,6 +17,11 @@ void bp_intern_fini(bp_intern *table)
     *table = (bp_intern){.allocator = table->allocator};
 }
 
+static uint32_t hash_of(const void *key, size_t size)
+{
+    return (uint32_t)bp_hash_bytes_from(bp_hash_secret(), key, size);
+}
+
 /* The slot that holds the key's number, or the free one where it would go. */
 static uint32_t *probe(const bp_intern *table, const void *key, size_t size, uint32_t hash)
 {
@@ -75,7 +80,7 @@ uint32_t bp_intern_add(bp_intern *table, const void *key, size_t size, bool *add
         *added = false;
     if (table->count >= table->slot_count / 2 && !grow(table))
         return BP_INTERN_NONE;
-    uint32_t hash = (uint32_t)bp_hash_bytes(key, size);
+    uint32_t hash = hash_of(key, size);
     uint32_t *slot = probe(table, key, size, hash);
     if (*slot == BP_INTERN_NONE && store(table, key, size, hash)) {
         *slot = table->count++;
@@ -89,7 +94,7 @@ uint32_t bp_intern_find(const bp_intern *table, const void *key, size_t size)
 {
     if (table->count == 0)
         return BP_INTERN_NONE;
-    return *probe(table, key, size, (uint32_t)bp_hash_bytes(key, size));
+    return *probe(table, key, size, hash_of(key, size));
 }
 
 const void *bp_intern_key(const bp_intern *table, uint32_t number, size_t *size)

@@ -4,6 +4,8 @@
 
 #include "base/hash.h"
 
+enum { SUSPICIOUS_RUN = 256 };
+
 void bp_map_fini(bp_map *map)
 {
     bp_free(map->allocator, map->entries);
@@ -19,7 +21,7 @@ void bp_map_clear(bp_map *map)
 
 static size_t home_of(const bp_map *map, uint64_t key)
 {
-    return (size_t)bp_hash_number(bp_hash_number(key)) & (map->capacity - 1);
+    return (size_t)bp_hash_number(bp_hash_number(key ^ map->seed)) & (map->capacity - 1);
 }
 
 /* The key's entry, or the free one where it would go. */
@@ -31,10 +33,9 @@ static bp_map_entry *probe(const bp_map *map, uint64_t key)
     return &map->entries[index];
 }
 
-static bool grow(bp_map *map)
+static bool rebuild(bp_map *map, size_t capacity, uint64_t seed)
 {
-    bp_map grown = *map;
-    grown.capacity = map->capacity ? map->capacity * 2 : 8;
+    bp_map grown = {NULL, map->count, capacity, seed, map->allocator};
     grown.entries = bp_reallocate(map->allocator, NULL, grown.capacity, sizeof *grown.entries);
     if (!grown.entries)
         return false;
@@ -45,6 +46,20 @@ static bool grow(bp_map *map)
     bp_free(map->allocator, map->entries);
     *map = grown;
     return true;
+}
+
+/* How many used entries lie next to this free one, counted up to the suspicious length. */
+static size_t run_through(const bp_map *map, const bp_map_entry *entry)
+{
+    size_t mask = map->capacity - 1;
+    size_t index = (size_t)(entry - map->entries);
+    size_t before = 0;
+    size_t after = 0;
+    while (before < SUSPICIOUS_RUN && map->entries[(index - before - 1) & mask].used)
+        before++;
+    while (after < SUSPICIOUS_RUN && map->entries[(index + after + 1) & mask].used)
+        after++;
+    return before + after;
 }
 
 uint64_t *bp_map_find(const bp_map *map, uint64_t key)
@@ -60,9 +75,13 @@ uint64_t *bp_map_insert(bp_map *map, uint64_t key)
     uint64_t *value = bp_map_find(map, key);
     if (value)
         return value;
-    if (map->count >= map->capacity / 4 * 3 && !grow(map))
+    if (map->count >= map->capacity / 4 * 3 &&
+        !rebuild(map, map->capacity ? map->capacity * 2 : 8, map->seed))
         return NULL;
     bp_map_entry *entry = probe(map, key);
+    if (map->seed == 0 && run_through(map, entry) >= SUSPICIOUS_RUN &&
+        rebuild(map, map->capacity, bp_hash_secret()))
+        entry = probe(map, key);
     *entry = (bp_map_entry){.key = key, .used = true};
     map->count++;
     return &entry->value;

@@ -18,6 +18,7 @@ typedef struct {
     bp_map_entry *entries;
     size_t count;
     size_t capacity;
+    uint64_t seed; /* 0, which keeps the order repeatable, until keys pile up as if by design */
     const bp_allocator *allocator;
 } bp_map;
 

@@ -40,6 +40,25 @@ START_TEST(a_map_agrees_with_a_plain_table)
 }
 END_TEST
 
+START_TEST(keys_that_were_chosen_to_collide_do_not_pile_up)
+{
+    enum { KEYS = 2000, SLOTS = 4096 };
+    bp_map map = {0};
+    for (uint64_t key = 0; map.count < KEYS; key++)
+        if (bp_hash_number(bp_hash_number(key)) % SLOTS == 0)
+            *bp_map_insert(&map, key) = key;
+    size_t position = 0;
+    size_t longest_run = 0;
+    for (size_t run = 0, last = 0; bp_map_next(&map, &position); last = position) {
+        run = position == last + 1 ? run + 1 : 1;
+        longest_run = run > longest_run ? run : longest_run;
+    }
+    ck_assert_uint_eq(map.capacity, SLOTS);
+    ck_assert_uint_lt(longest_run, KEYS / 4);
+    bp_map_fini(&map);
+}
+END_TEST
+
 START_TEST(interned_keys_keep_their_numbers)
 {
     bp_intern table = {0};
@@ -102,6 +121,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("containers");
     TCase *tests = test_case(suite, "containers");
     tcase_add_test(tests, a_map_agrees_with_a_plain_table);
+    tcase_add_test(tests, keys_that_were_chosen_to_collide_do_not_pile_up);
     tcase_add_test(tests, interned_keys_keep_their_numbers);
     tcase_add_test(tests, a_cursor_reads_what_a_buffer_wrote_and_then_fails);
     tcase_add_test(tests, containers_report_a_failed_allocation);
