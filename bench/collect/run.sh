@@ -5,7 +5,7 @@ set -euo pipefail
 . "$(dirname "$0")/../../scripts/common.sh"
 need_packages time jq
 bash "$ROOT/scripts/peers/dotnet-tools.sh"
-bash "$ROOT/scripts/peers/dotnet-workload.sh"
+bash "$ROOT/scripts/peers/dotnet-programs.sh"
 
 work=$(mktemp -d)
 export TMPDIR=$work

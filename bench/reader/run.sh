@@ -6,7 +6,7 @@ set -euo pipefail
 
 need_packages time valgrind
 bash "$ROOT/scripts/peers/dotnet-tools.sh"
-bash "$ROOT/scripts/peers/trace-peer.sh"
+bash "$ROOT/scripts/peers/dotnet-programs.sh"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
