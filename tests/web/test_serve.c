@@ -290,6 +290,19 @@ START_TEST(scrapes_overlap_and_each_gets_its_profile)
 }
 END_TEST
 
+START_TEST(a_process_is_found_by_name)
+{
+    served server = serve_start("");
+    const char *name = test_format("sought-by-%d", getpid());
+    test_write_file(test_format("%s.lua", name), "print('ready') io.flush() io.read()");
+    test_process *sought = test_start("blockpipe-lua %s.lua", name);
+    test_wait_for_out(sought, "ready");
+    attach(&server, test_format("name=%s", name));
+    ck_assert_uint_eq(json_number(serve_recording(&server, 1), "pid"), sought->pid);
+    serve_stop(&server);
+}
+END_TEST
+
 START_TEST(a_client_that_leaves_takes_its_recording_along)
 {
     served server = serve_start("");
@@ -326,6 +339,7 @@ Suite *test_suite(void)
     tcase_add_test(recordings, an_uploaded_trace_has_a_timeline_that_adds_up);
     TCase *scrapes = test_case(suite, "scrapes");
     tcase_add_test(scrapes, scrapes_overlap_and_each_gets_its_profile);
+    tcase_add_test(scrapes, a_process_is_found_by_name);
     tcase_add_test(scrapes, a_client_that_leaves_takes_its_recording_along);
     return suite;
 }
