@@ -1,5 +1,6 @@
 #include "hosts/mono/events.h"
 
+#include <mono/metadata/attrdefs.h>
 #include <mono/metadata/class.h>
 #include <mono/metadata/debug-helpers.h>
 #include <mono/metadata/loader.h>
@@ -20,11 +21,38 @@ static void on_runtime_initialized(mono_host *host)
     pthread_mutex_unlock(&host->lock);
 }
 
-/* An internal call or a P/Invoke runs as a wrapper, which only its printed name gives away. */
-static bool is_native_call(MonoMethod *wrapper)
+static void add_native_method(mono_host *host, MonoMethod *method)
+{
+    MonoClass *owner = mono_method_get_class(method);
+    MonoImage *image = mono_class_get_image(owner);
+    uint32_t owner_token = mono_class_get_type_token(owner);
+    const char *name = mono_method_get_name(method);
+    pthread_mutex_lock(&host->lock);
+    host_assembly *assembly = assembly_of(host, image);
+    bp_function *function = assembly ? assembly_native_function(assembly, owner_token, name) : NULL;
+    stacks_add_method(host, method, function, function != NULL);
+    pthread_mutex_unlock(&host->lock);
+}
+
+/* Mono asks before a method first runs, so the hooks must be there before any session is. An
+ * internal call or a P/Invoke is entered either under its own name, which is never compiled, or
+ * under its wrapper's. */
+static MonoProfilerCallInstrumentationFlags choose_hooks(mono_host *host, MonoMethod *method)
+{
+    uint32_t implementation = 0;
+    if ((mono_method_get_flags(method, &implementation) & MONO_METHOD_ATTR_PINVOKE_IMPL) ||
+        (implementation & MONO_METHOD_IMPL_ATTR_INTERNAL_CALL))
+        add_native_method(host, method);
+    return MONO_PROFILER_CALL_INSTRUMENTATION_ENTER | MONO_PROFILER_CALL_INSTRUMENTATION_LEAVE |
+           MONO_PROFILER_CALL_INSTRUMENTATION_TAIL_CALL |
+           MONO_PROFILER_CALL_INSTRUMENTATION_EXCEPTION_LEAVE;
+}
+
+/* Only its printed name tells what kind of wrapper a method is. */
+static bool wraps_native_call(MonoMethod *method)
 {
     static const char prefix[] = "(wrapper managed-to-native)";
-    char *name = mono_method_full_name(wrapper, false);
+    char *name = mono_method_full_name(method, false);
     bool is_native = strncmp(name, prefix, strlen(prefix)) == 0;
     mono_free(name);
     return is_native;
@@ -36,21 +64,18 @@ static void on_compiled(mono_host *host, MonoMethod *method, MonoJitInfo *code)
     bool has_stacks = !host->settings.no_samples;
     uint32_t token = mono_method_get_token(method);
     bool is_defined = mono_metadata_token_code(token) == MONO_TOKEN_METHOD_DEF;
-    bool is_native = has_stacks && !is_defined && is_native_call(method);
-    MonoClass *owner = mono_method_get_class(method);
-    MonoImage *image = mono_class_get_image(owner);
-    uint32_t owner_token = mono_class_get_type_token(owner);
-    const char *name = mono_method_get_name(method);
-
+    if (has_stacks && !is_defined && wraps_native_call(method)) {
+        add_native_method(host, method);
+        return;
+    }
+    MonoImage *image = mono_class_get_image(mono_method_get_class(method));
     pthread_mutex_lock(&host->lock);
-    host_assembly *assembly = is_defined || is_native ? assembly_of(host, image) : NULL;
-    bool is_probed = is_defined && assembly && assembly->copy.image;
-    bp_function *function = NULL;
-    if (assembly && (is_probed || has_stacks))
-        function = is_native ? assembly_native_function(assembly, owner_token, name)
-                             : assembly_function(assembly, token);
+    host_assembly *assembly = is_defined ? assembly_of(host, image) : NULL;
+    bool is_probed = assembly && assembly->copy.image;
+    bp_function *function =
+        is_probed || (assembly && has_stacks) ? assembly_function(assembly, token) : NULL;
     if (has_stacks)
-        stacks_add_method(host, method, function, function && is_native);
+        stacks_add_method(host, method, function, false);
     pthread_mutex_unlock(&host->lock);
     if (is_probed && function)
         generics_record(host, method, function);
@@ -121,6 +146,8 @@ void events_install(mono_host *host)
     mono_profiler_set_thread_stopped_callback(profiler, on_thread_stopped);
     if (host->settings.counts != BP_COUNTS_NONE && !host->settings.atomic)
         mono_profiler_set_gc_finalizing_object_callback(profiler, on_finalizing);
-    if (!host->settings.no_samples)
+    if (!host->settings.no_samples) {
+        mono_profiler_set_call_instrumentation_filter_callback(profiler, choose_hooks);
         stacks_install(host);
+    }
 }

@@ -18,6 +18,12 @@ void mono_parse_env_options(int *argument_count, char ***arguments);
 
 static mono_host the_host = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* Read only by a sanitizer build: Mono does not free all that it allocates. */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+    return 1;
+}
+
 static void exit_out_of_memory(void)
 {
     host_warn("out of memory");

@@ -94,15 +94,6 @@ static void on_throw(mono_host *host, MonoObject *exception)
         own_stack->thrown_depth = LOAD(own_stack->depth);
 }
 
-/* Mono asks once for each method, so the hooks must be there before any session is. */
-static MonoProfilerCallInstrumentationFlags choose_hooks(mono_host *host, MonoMethod *method)
-{
-    (void)host, (void)method;
-    return MONO_PROFILER_CALL_INSTRUMENTATION_ENTER | MONO_PROFILER_CALL_INSTRUMENTATION_LEAVE |
-           MONO_PROFILER_CALL_INSTRUMENTATION_TAIL_CALL |
-           MONO_PROFILER_CALL_INSTRUMENTATION_EXCEPTION_LEAVE;
-}
-
 static bp_function *add_label(bp_module *module, const char *name)
 {
     bp_function_info info = {.size = sizeof info, .name = name, .flags = BP_FUNCTION_NATIVE};
@@ -120,7 +111,6 @@ void stacks_install(mono_host *host)
         host->earlier_frames = add_label(module, "[entered earlier]");
     }
     mono_profiler_set_exception_throw_callback(host->profiler, on_throw);
-    mono_profiler_set_call_instrumentation_filter_callback(host->profiler, choose_hooks);
 }
 
 void stacks_switch(mono_host *host, bool wanted)

@@ -1,5 +1,7 @@
 #include "server/pgo/hashes.h"
 
+#include <assert.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -83,6 +85,7 @@ uint32_t pgo_code_hash(const pgo_body *body)
     bp_buffer_put_u32(&words, (uint32_t)body->clauses.count);
     for (pgo_instruction instruction = {0}; pgo_instruction_next(body, &instruction);)
         put_instruction(&words, &instruction);
+    assert(words.bytes);
     uint32_t hash = XXH32(words.bytes, words.size, 0);
     bp_buffer_fini(&words);
     return hash;

@@ -31,6 +31,19 @@ START_TEST(stacks_are_right_after_an_exception_and_in_a_native_call)
 }
 END_TEST
 
+/* Mono reports this internal call under its own name, and Sleep's under its wrapper's. */
+START_TEST(time_in_a_wait_handle_is_waiting)
+{
+    test_write_file("wait.cs", "class App { static void Main() { "
+                               "new System.Threading.AutoResetEvent(false).WaitOne(300); } }");
+    test_run_ok("mcs wait.cs && blockpipe collect --counts none -o run.nettrace -- blockpipe-mono "
+                "wait.exe");
+    const cJSON *wait =
+        report_function(test_report("run.nettrace"), "System.Threading.WaitHandle.Wait_internal");
+    ck_assert_uint_gt(json_number(wait, "self_waiting_ns"), 0);
+}
+END_TEST
+
 static bool catches_a_whole_round(const test_process *server)
 {
     test_run_ok("blockpipe collect -p %d --duration 300ms -o run.nettrace", server->pid);
@@ -100,6 +113,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("mono sessions");
     TCase *tests = workload_case(suite, "sessions");
     tcase_add_loop_test(tests, stacks_are_right_after_an_exception_and_in_a_native_call, 0, 2);
+    tcase_add_test(tests, time_in_a_wait_handle_is_waiting);
     tcase_add_test(tests, a_running_program_can_be_attached_to_again_and_again);
     tcase_add_test(tests, asking_for_more_than_the_launch_allows_says_how_to_get_it);
     tcase_add_test(tests, dotnet_trace_gets_the_counts_in_dotnets_form);
