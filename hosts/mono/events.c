@@ -18,6 +18,7 @@ static void on_runtime_initialized(mono_host *host)
         loader_start(host);
     pthread_mutex_lock(&host->lock);
     host->is_loaded = true;
+    stacks_adopt_threads(host);
     pthread_mutex_unlock(&host->lock);
 }
 

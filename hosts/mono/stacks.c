@@ -181,7 +181,9 @@ void stacks_adopt_threads(mono_host *host)
             .walk_stack = walk,
             .user = stack,
         };
-        bp_sampler_create(host->vm, &options, &stack->sampler);
+        /* The provider's timer rests while no sampler answers it, and a poll restarts it. */
+        if (bp_sampler_create(host->vm, &options, &stack->sampler) == 0)
+            bp_sampler_poll(stack->sampler);
     }
 }
 

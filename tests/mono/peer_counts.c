@@ -59,10 +59,17 @@ START_TEST(calls_mode_has_calls_and_no_blocks)
 }
 END_TEST
 
-START_TEST(what_the_launch_filter_leaves_out_is_unmeasured_rather_than_zero)
+/* A method that is not counted is in a trace only if a sample saw it. */
+static bool samples_the_uncounted_method(void)
 {
     test_run_ok("blockpipe collect -o run.nettrace -- blockpipe-mono '--filter=*CountDown*' " CASES
-                " work 5");
+                " work 10");
+    return report_find_function(test_report("run.nettrace"), "Cases.Program.Spin()") != NULL;
+}
+
+START_TEST(what_the_launch_filter_leaves_out_is_unmeasured_rather_than_zero)
+{
+    wait_until(samples_the_uncounted_method());
     cJSON *report = test_report("run.nettrace");
     ck_assert_str_eq(block_counts(report_function(report, COUNT_DOWN)), "0:0 9:0");
     ck_assert(is_null(report_function(report, "Cases.Program.Spin()"), "calls"));

@@ -15,7 +15,7 @@ static char *folded(const char *trace)
 START_TEST(stacks_are_right_after_an_exception_and_in_a_native_call)
 {
     test_run_ok(
-        "blockpipe collect --counts %s -o run.nettrace -- blockpipe-mono Cases/Cases.dll work 20",
+        "blockpipe collect --counts %s -o run.nettrace -- blockpipe-mono Cases/Cases.dll work 50",
         _i ? "none" : "blocks");
     char *stacks = folded("run.nettrace");
     assert_contains(stacks, "Work();" RECURSE RECURSE RECURSE "Cases!" SPIN " ");
@@ -99,10 +99,10 @@ END_TEST
 START_TEST(dotnet_trace_names_the_sampled_methods)
 {
     trace_with_stock_tool("Microsoft-DotNETCore-SampleProfiler," PGO_PROVIDER,
-                          "Cases/Cases.dll work 20");
+                          "Cases/Cases.dll work 50");
     assert_contains(test_run_ok("dotnet-trace report stock.nettrace topN -n 20"), "Program.Spin()");
     const cJSON *spin = report_function(test_report("stock.nettrace"), SPIN);
-    ck_assert_uint_eq(json_number(spin, "calls"), 20);
+    ck_assert_uint_eq(json_number(spin, "calls"), 50);
     ck_assert_uint_gt(json_number(spin, "self_samples"), 0);
 }
 END_TEST
