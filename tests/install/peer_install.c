@@ -33,7 +33,7 @@ static void copy_consumer(void)
 static void expect_lua_profile(const char *interpreter)
 {
     test_write_file("fib.lua", FIB);
-    ck_assert_str_eq(test_run_ok("blockpipe collect -o lua.nettrace -- %s fib.lua", interpreter),
+    ck_assert_str_eq(test_run_ok("blockpipe collect --counts calls -o lua.nettrace -- %s fib.lua", interpreter),
                      "6765\n");
     ck_assert_uint_eq(json_number(report_function(test_report("lua.nettrace"), "fib"), "calls"),
                       21891);
@@ -54,6 +54,7 @@ START_TEST(the_debian_package_profiles_a_lua_program)
     test_run_ok("dpkg-deb --extract packages/blockpipe_*.deb root");
     use_prefix("root/usr");
     expect_lua_profile("blockpipe-lua");
+    expect_lua_profile("env LUA_CPATH=\"$LD_LIBRARY_PATH/lua/5.4/?.so\" lua5.4 -l blockpipe");
 }
 END_TEST
 
@@ -137,7 +138,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    static const char *const programs[] = {"git", "man", "fish", "file", "dpkg-shlibdeps"};
+    static const char *const programs[] = {"git", "man", "fish", "file", "dpkg-shlibdeps", "lua5.4"};
     for (size_t index = 0; index < BP_COUNT_OF(programs); index++)
         test_require_program(programs[index]);
     Suite *suite = suite_create("install");
