@@ -9,8 +9,7 @@ START_TEST(the_command_line_and_the_collector_behave_as_in_plain_lua)
     static const char *const commands[] = {
         "-v", "-e 'error({})'", "-W -e 'warn(\"w\")' missing.lua",
         "-i <<END\n1 + 1\nerror('x')\nEND",
-        "-e 'local t = {} for i = 1, 9999 do t[i % 99] = coroutine.create(load(\"return 1\")) end "
-        "print(collectgarbage(\"count\"))'"};
+        "-e 'for _ = 1, 9999 do coroutine.wrap(load\"\") end print(collectgarbage\"count\")'"};
     test_run_ok("mkdir a b && ln -s '%s' a/lua && ln -s \"$(command -v blockpipe-lua)\" b/lua",
                 test_program("plain-lua"));
     test_result plain = test_run("cd a && BLOCKPIPE_LUA_SEED=1 ./lua %s", commands[_i]);

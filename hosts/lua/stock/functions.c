@@ -173,7 +173,7 @@ bp_function *bplua_functions_find(bplua_functions *functions, const bplua_frame 
     const bplua_prototype *prototype = bplua_frame_prototype(frame);
     if (!functions->recent)
         functions->recent = calloc(1 << RECENT_BITS, sizeof(bplua_recent));
-    if (!functions->recent)
+    if (!functions->recent || !prototype)
         return NULL;
     uint32_t hash = (uint32_t)(uintptr_t)prototype * 0x9E3779B1U;
     bplua_recent *recent = &functions->recent[hash >> (32 - RECENT_BITS)];

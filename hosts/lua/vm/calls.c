@@ -33,30 +33,39 @@ static void leave(bplua_state_fields *state)
     errno = saved_errno;
 }
 
-/* A call with a continuation may yield, and so never come back to its wrapper. It is always inside
- * a resume, though, and so never the outermost. */
+/* The outermost calls are kept out of line, so that the others need no frame of their own. */
+static __attribute__((noinline)) void call_from_outside(lua_State *L, int argument_count,
+                                                        int result_count)
+{
+    enter(&G(L)->blockpipe);
+    bplua_original_callk(L, argument_count, result_count, 0, NULL);
+    leave(&G(L)->blockpipe);
+}
+
+/* Only a call inside a resume can yield, so the outermost needs no continuation. */
 void lua_callk(lua_State *L, int nargs, int nresults, lua_KContext ctx, lua_KFunction k)
 {
-    bplua_state_fields *state = &G(L)->blockpipe;
-    if (l_likely(state->is_entered || L->errorJmp)) {
+    if (l_likely(G(L)->blockpipe.is_entered || L->errorJmp))
         bplua_original_callk(L, nargs, nresults, ctx, k);
-        return;
-    }
-    enter(state);
-    bplua_original_callk(L, nargs, nresults, ctx, k);
-    leave(state);
+    else
+        call_from_outside(L, nargs, nresults);
+}
+
+static __attribute__((noinline)) int pcall_from_outside(lua_State *L, int argument_count,
+                                                        int result_count, int handler)
+{
+    enter(&G(L)->blockpipe);
+    int status = bplua_original_pcallk(L, argument_count, result_count, handler, 0, NULL);
+    leave(&G(L)->blockpipe);
+    return status;
 }
 
 int lua_pcallk(lua_State *L, int nargs, int nresults, int errfunc, lua_KContext ctx,
                lua_KFunction k)
 {
-    bplua_state_fields *state = &G(L)->blockpipe;
-    if (l_likely(state->is_entered))
+    if (l_likely(G(L)->blockpipe.is_entered))
         return bplua_original_pcallk(L, nargs, nresults, errfunc, ctx, k);
-    enter(state);
-    int status = bplua_original_pcallk(L, nargs, nresults, errfunc, ctx, k);
-    leave(state);
-    return status;
+    return pcall_from_outside(L, nargs, nresults, errfunc);
 }
 
 static __attribute__((noinline)) int resume_from_outside(lua_State *L, lua_State *from,

@@ -107,14 +107,22 @@ bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc, bplu
 }
 
 /* After a yield in a __close method Lua runs the instruction again, which enters no block. */
-void luaV_finishOp(lua_State *L)
+static __attribute__((noinline)) void finish_counted_instruction(lua_State *L)
 {
     const Instruction *next = L->ci->u.l.savedpc;
     bplua_original_finishOp(L);
-    if (L->ci->u.l.savedpc < next && bplua_running_prototype(L->ci)->blockpipe.shadow_distance) {
+    if (L->ci->u.l.savedpc < next) {
         G(L)->blockpipe.vm->repeated_instruction = L->ci->u.l.savedpc;
         bplua_dispatch_interrupt(&G(L)->blockpipe);
     }
+}
+
+void luaV_finishOp(lua_State *L)
+{
+    if (G(L)->blockpipe.counts_blocks)
+        finish_counted_instruction(L);
+    else
+        bplua_original_finishOp(L);
 }
 
 void bplua_dividing_by_zero(lua_State *L, const Instruction *next_instruction)

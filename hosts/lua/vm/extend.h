@@ -40,6 +40,7 @@ typedef struct {
     const struct bplua_labels *labels;
     unsigned attention; /* BPLUA_INTERRUPTED and the like; shared with other threads */
     int is_entered;     /* a call from the application is in progress */
+    int counts_blocks;
     const void *dispatch[BPLUA_CODE_COUNT]; /* shared with other threads */
 } bplua_state_fields;
 
@@ -119,5 +120,11 @@ BPLUA_INTERNAL void bplua_error_thrown(lua_State *L, const bplua_handler *handle
 #include "lstate.h"
 #undef errfunc
 #undef ud_warn
+
+#ifdef BPLUA_COMPILING_LDO
+/* The hooks would tip the compiler against inlining the call of a C function. */
+#undef l_sinline
+#define l_sinline static inline __attribute__((always_inline))
+#endif
 
 #endif

@@ -113,7 +113,21 @@ void bplua_poll_before(lua_State *L, const Instruction *pc, bool is_interrupted,
 
 /* ---- Around C functions ---- */
 
-static __attribute__((noinline)) void learn_cost(lua_State *L, bplua_native_cost *cost)
+static inline bplua_native_cost *cached_cost(lua_State *L, lua_CFunction function)
+{
+    uint32_t hash = (uint32_t)(uintptr_t)function * 0x9E3779B1U;
+    return &G(L)->blockpipe.vm->native_costs[hash >> 24];
+}
+
+static inline bool is_known_to_be_short(lua_State *L, lua_CFunction function)
+{
+    const bplua_native_cost *cost = cached_cost(L, function);
+    StkId arguments = BPLUA_SLOT(L->ci->func) + 1;
+    return cost->function == function && bplua_call_is_short(cost, (const bplua_value *)arguments,
+                                                             BPLUA_SLOT(L->top) - arguments);
+}
+
+static void learn_cost(lua_State *L, lua_CFunction function)
 {
     bplua_vm *vm = G(L)->blockpipe.vm;
     const bplua_frame *frame = (const bplua_frame *)L->ci;
@@ -121,41 +135,33 @@ static __attribute__((noinline)) void learn_cost(lua_State *L, bplua_native_cost
     int saved_errno = errno;
     const bplua_native *native =
         bplua_natives_find(&vm->natives, vm->handle, init_search_thread(&search, G(L)), frame);
-    *cost = bplua_cost_of_native(native ? native->name : "", frame);
+    *cached_cost(L, function) = bplua_cost_of_native(native ? native->name : "", frame);
     errno = saved_errno;
 }
 
-static bool may_take_long(lua_State *L)
-{
-    const bplua_frame *frame = (const bplua_frame *)L->ci;
-    lua_CFunction function = bplua_frame_c_function(frame);
-    uint32_t hash = (uint32_t)(uintptr_t)function * 0x9E3779B1U;
-    bplua_native_cost *cost = &G(L)->blockpipe.vm->native_costs[hash >> 24];
-    if (l_unlikely(cost->function != function))
-        learn_cost(L, cost);
-    return !bplua_call_is_short(cost, frame->function + 1,
-                                BPLUA_SLOT(L->top) - BPLUA_SLOT(L->ci->func) - 1);
-}
-
-static __attribute__((noinline)) void poll_caller(lua_State *L, bool is_interrupted, bool is_timed)
-{
-    bplua_vm *vm = G(L)->blockpipe.vm;
-    bool is_due = is_timed && bp_sampler_is_due(vm->sampler);
-    if (is_interrupted || is_due)
-        poll_at(vm, position_of(L, L->ci->previous), is_interrupted,
-                is_due ? bp_sampler_poll : NULL);
-}
-
 /* What is due by now is the caller's. The poll may start a session, which must time this call. */
-void bplua_native_called(lua_State *L)
+static __attribute__((noinline)) void attend_to_call(lua_State *L, lua_CFunction function)
 {
     const bplua_state_fields *state = &G(L)->blockpipe;
-    if (l_unlikely(BPLUA_LOAD(state->attention) & BPLUA_INTERRUPTED) && state->vm)
-        poll_caller(L, true, false);
-    if (BPLUA_LOAD(state->attention) & BPLUA_TIMING_NATIVES && may_take_long(L)) {
-        L->ci->callstatus |= BPLUA_CALL_IS_TIMED;
-        poll_caller(L, false, true);
-    }
+    if (BPLUA_LOAD(state->attention) & BPLUA_INTERRUPTED && state->vm)
+        poll_at(state->vm, position_of(L, L->ci->previous), true, NULL);
+    if (!(BPLUA_LOAD(state->attention) & BPLUA_TIMING_NATIVES))
+        return;
+    if (cached_cost(L, function)->function != function)
+        learn_cost(L, function);
+    if (is_known_to_be_short(L, function))
+        return;
+    L->ci->callstatus |= BPLUA_CALL_IS_TIMED;
+    if (bp_sampler_is_due(state->sampler))
+        poll_at(state->vm, position_of(L, L->ci->previous), false, bp_sampler_poll);
+}
+
+void bplua_native_called(lua_State *L)
+{
+    lua_CFunction function = bplua_frame_c_function((const bplua_frame *)L->ci);
+    if (BPLUA_LOAD(G(L)->blockpipe.attention) != BPLUA_TIMING_NATIVES ||
+        !is_known_to_be_short(L, function))
+        attend_to_call(L, function);
 }
 
 void bplua_native_returned(lua_State *L)

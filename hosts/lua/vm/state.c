@@ -88,6 +88,7 @@ static void switch_probes(void *user, const bp_probes *probes)
     bplua_state_fields *state = &G(vm->main_thread)->blockpipe;
     bp_probes before = vm->probes;
     vm->probes = *probes;
+    state->counts_blocks = probes->counts == BP_COUNTS_BLOCKS;
     if ((needs_shadows(&before) || needs_shadows(probes)) && bplua_switch_counting(vm))
         trap_active_frames(vm->main_thread);
     set_attention(state, BPLUA_TIMING_NATIVES, probes->samples && probes->sample_points);

@@ -8,8 +8,7 @@ int bplua_original_resetthread(lua_State *L);
 
 static bplua_vm *vm_counting_blocks(lua_State *L)
 {
-    bplua_vm *vm = G(L)->blockpipe.vm;
-    return vm && vm->probes.counts == BP_COUNTS_BLOCKS ? vm : NULL;
+    return G(L)->blockpipe.counts_blocks ? G(L)->blockpipe.vm : NULL;
 }
 
 /* `next` replaces the frame's saved position unless it is NULL. */
