@@ -27,5 +27,5 @@ cat <<'END'
 
 The trace is demo.nettrace. To go on:
   build/bin/blockpipe serve demo.nettrace
-  build/bin/blockpipe export demo.nettrace --format flamegraph -o demo.svg
+  build/bin/blockpipe export demo.nettrace --format flamegraph -o demo.html
 END

@@ -1,47 +1,34 @@
-/* Source text or bytecode, through naming and block analysis. Nothing is run. */
+/* Naming and block analysis. The input is Lua source, then a NUL, then edits to what it compiled
+ * to: Lua's loader of binary chunks does not survive damage, so the damage is done afterwards. */
 #include <assert.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <blockpipe/lua.h>
+#include <lauxlib.h>
 
+#include "base/cursor.h"
 #include "common/names.h"
 #include "common/schema.h"
 
-#define MAX_ALLOCATION_BYTES (1 << 20) /* Lua believes the sizes in a binary chunk */
-
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-typedef struct {
-    const uint8_t *bytes;
-    size_t size;
-} input;
-
-static void *allocate(void *user, void *memory, size_t old_size, size_t size)
+/* The collector reads none of the members that this changes. */
+static void apply_edit(const bplua_prototype *prototype, bp_cursor *edits)
 {
-    (void)user;
-    (void)old_size;
-    if (size > 0)
-        return size <= MAX_ALLOCATION_BYTES ? realloc(memory, size) : NULL;
-    free(memory);
-    return NULL;
-}
-
-static void *refuse(void *user, void *memory, size_t size)
-{
-    (void)user;
-    (void)memory;
-    (void)size;
-    return NULL;
-}
-
-static const char *read_all(lua_State *L, void *user, size_t *size)
-{
-    input *rest = user;
-    (void)L;
-    *size = rest->size;
-    rest->size = 0;
-    return (const char *)rest->bytes;
+    uint8_t kind = bp_cursor_u8(edits);
+    for (int depth = kind / 4 % 4; depth > 0 && prototype->child_count > 0; depth--)
+        prototype = prototype->children[bp_cursor_u8(edits) % prototype->child_count];
+    int place = bp_cursor_u16(edits);
+    uint32_t value = bp_cursor_u32(edits);
+    if (kind % 4 < 2) {
+        ((uint32_t *)prototype->code)[place % prototype->code_size] = value;
+    } else if (kind % 4 == 2) {
+        ((int8_t *)prototype->line_steps)[place % prototype->line_step_count] = (int8_t)value;
+    } else if (prototype->local_count > 0) {
+        bplua_local *local = (bplua_local *)&prototype->locals[place % prototype->local_count];
+        local->first_offset = (int16_t)value;
+        local->end_offset = (int16_t)(value >> 16);
+    }
 }
 
 static bool analyse(void *user, const bplua_named_function *function)
@@ -63,11 +50,17 @@ static bool analyse(void *user, const bplua_named_function *function)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    /* With no provider, a load does not go and read the file that a chunk names as its source. */
-    bp_lua_start(&(bp_provider_options){.size = sizeof(bp_provider_options), .reallocate = refuse});
-    lua_State *L = lua_newstate(allocate, NULL);
-    if (lua_load(L, read_all, &(input){bytes, size}, "=input", NULL) == LUA_OK)
+    bp_cursor input = bp_cursor_over(bytes, size);
+    size_t source_size = size > 0 ? strnlen((const char *)bytes, size) : 0;
+    bp_cursor_take(&input, source_size + 1);
+    bp_lua_start(&(bp_provider_options){
+        .size = sizeof(bp_provider_options), .driver = BP_DRIVER_HOST, .no_listener = true});
+    lua_State *L = luaL_newstate();
+    if (luaL_loadbufferx(L, (const char *)bytes, source_size, "=input", "t") == LUA_OK) {
+        while (input.left > 0)
+            apply_edit(bplua_prototype_at(L, -1), &input);
         bplua_name_functions(bplua_prototype_at(L, -1), analyse, NULL);
+    }
     lua_close(L);
     return 0;
 }

@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Our own Lua programs, as text, as bytecode and stripped.
+# Our own Lua programs, as they are and with edits of each kind after a NUL.
 set -euo pipefail
 
 cp "$(dirname "$0")"/../lua/programs/*.lua .
 for source in *.lua; do
-    SOURCE=$source blockpipe-lua -e '
-        local source = os.getenv("SOURCE")
-        for suffix, strip in pairs({ [".full"] = false, [".stripped"] = true }) do
-            assert(io.open(source .. suffix, "wb")):write(string.dump(loadfile(source), strip)):close()
-        end'
+    {
+        cat "$source"
+        printf '\0%s' "$(seq -s '' 1 40)"
+    } >"$source.edited"
 done
