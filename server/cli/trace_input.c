@@ -1,5 +1,6 @@
 #include "server/cli/trace_input.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
@@ -29,6 +30,16 @@ bool cli_check_selection(cli_parser *parser, const profile_selection *selection)
     return false;
 }
 
+bool cli_check_traces(cli_parser *parser)
+{
+    size_t piped = 0;
+    for (size_t index = 0; index < parser->operands.count; index++)
+        piped += strcmp(parser->operands.items[index], "-") == 0;
+    if (piped > 1)
+        parser->status = cli_wrong_usage(parser, "only one trace can come from standard input");
+    return piped <= 1;
+}
+
 void cli_add_sources(cli_parser *parser, cli_sources *sources)
 {
     cli_add(parser, (cli_option){"source-root", .value_name = "DIR", .text = &sources->paths.root,
@@ -55,6 +66,13 @@ bool cli_check_sources(cli_parser *parser, cli_sources *sources)
     parser->status =
         cli_wrong_usage(parser, "--source-root takes a directory, and '%s' is none", root);
     return false;
+}
+
+void cli_show_warning(void *user, const char *message)
+{
+    (void)user;
+    fflush(stdout);
+    cli_warn("%s", message);
 }
 
 /* Commands are the only callers, and they read one trace at a time. */
@@ -91,6 +109,8 @@ static void warn_of_selection(const profile *content, const profile_selection *s
         cli_warn("no thread matches '%s'; 'blockpipe report' lists them", selection->thread);
     else if (content->narrowed && content->time.samples == 0 && !counts_anything(content))
         cli_warn("nothing in the trace matches the selection");
+    else if (content->counts_out_of_range)
+        cli_warn("no counts were taken in the selected time; widen it to see some");
     else if (selection->thread && content->counts != PROFILE_COUNTS_NONE)
         cli_warn("counts are not recorded by thread, so --thread narrows only the samples");
 }
@@ -120,6 +140,10 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
     if (content->lost_events > 0)
         cli_warn("%s lost %s events while it was recorded; a larger --buffersize helps", name,
                  units_count(content->lost_events).text);
+    if (trace_file_has_surplus(file))
+        cli_warn(
+            "%s goes on after the trace's end, which is ignored; 'blockpipe merge' joins traces",
+            name);
     if (content->notice)
         cli_warn("%s", content->notice);
     warn_of_selection(content, &options.selection);

@@ -12,6 +12,9 @@ void cli_add_selection(cli_parser *parser, profile_selection *selection);
 /* After cli_parse(). False after reporting wrong usage, with the parser's status set. */
 bool cli_check_selection(cli_parser *parser, const profile_selection *selection);
 
+/* Likewise, for a command whose operands are several traces. */
+bool cli_check_traces(cli_parser *parser);
+
 typedef struct {
     cli_texts maps;
     source_paths paths; /* whole after cli_check_sources() */
@@ -22,6 +25,9 @@ void cli_add_sources(cli_parser *parser, cli_sources *sources);
 
 /* After cli_parse(). False after reporting wrong usage, with the parser's status set. */
 bool cli_check_sources(cli_parser *parser, cli_sources *sources);
+
+/* A message_handler that warns on standard error, after what was printed so far. */
+void cli_show_warning(void *user, const char *message);
 
 /* Opens a trace, with progress on a terminal, and warns of a cut end, lost events, the provider's
  * notice and a selection that matches nothing. NULL after reporting a failure. `selection` may be

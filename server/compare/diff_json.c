@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "server/compare/diff_output.h"
-#include "server/compare/function_name.h"
+#include "server/report/report_json.h"
 
 static const char *const SIDE_KEYS[] = {"base", "new"};
 
@@ -54,7 +54,7 @@ static void write_row(json_writer *json, const diff *changes, const diff_row *ro
 {
     json_break_line(json);
     json_begin_object(json, NULL);
-    function_name_write_members(json, row->module, row->function);
+    report_put_identity(json, row->module, row->function);
     json_put_text(json, "status", status_of(row->pair));
     for (int side = 0; side < SIDE_COUNT; side++)
         write_row_side(json, changes, row, side);
@@ -99,7 +99,7 @@ static void write_breaches(json_writer *json, const gate_breaches *breaches)
         json_put_double(json, "growth", breach->growth);
         if (breach->row) {
             json_begin_object(json, "function");
-            function_name_write_members(json, breach->row->module, breach->row->function);
+            report_put_identity(json, breach->row->module, breach->row->function);
             json_end_object(json);
         } else {
             json_put_null(json, "function");

@@ -26,12 +26,3 @@ void function_name_print(FILE *stream, const profile_module *module,
     fputs(bp_buffer_text(&text), stream);
     bp_buffer_fini(&text);
 }
-
-void function_name_write_members(json_writer *json, const profile_module *module,
-                                 const profile_function *function)
-{
-    json_put_text(json, "module", module->name);
-    json_put_text(json, "name", function->name);
-    json_put_measured(json, "line", function->line > 0, function->line);
-    json_put_measured(json, "token", function->token != 0, function->token);
-}

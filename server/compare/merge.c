@@ -60,6 +60,19 @@ static int check_weights(const merge_request *request, bp_error *error)
     return 0;
 }
 
+/* A weight repeats a trace, so it counts as a larger input. */
+static work_budget budget_of(const merge_request *request)
+{
+    uint64_t input_bytes = 0;
+    for (size_t index = 0; index < request->input_count; index++) {
+        const merge_input *input = &request->inputs[index];
+        input_bytes =
+            merge_sum(input_bytes, merge_scale(trace_file_profile(input->trace)->input_bytes,
+                                               input->weight > 1 ? input->weight : 1));
+    }
+    return budget_for_input(input_bytes);
+}
+
 static void order_runs(merge_state *state)
 {
     for (size_t index = 0; index < state->request->input_count; index++) {
@@ -95,7 +108,8 @@ static profile common_facts(const merge_state *state)
         facts.lost_events = merge_sum(facts.lost_events, source->lost_events);
     }
     if (facts.cpu_clock && any_wall_clock)
-        merge_warn(state, "CPU time and wall time were added up, and are labelled wall time");
+        message_send(state->request->on_warning, state->request->user,
+                     "CPU time and wall time were added up, and are labelled wall time");
     facts.cpu_clock &= !any_wall_clock;
     return facts;
 }
@@ -111,10 +125,10 @@ static void warn_of_fewer_counts(const merge_state *state, const profile *facts)
         }
     }
     if (count > 0)
-        merge_warn(state,
-                   "the %s counts leave out %zu of the %zu traces, such as %s, which has none",
-                   facts->counts == PROFILE_COUNTS_BLOCKS ? "block" : "call", count,
-                   state->runs.count, example);
+        message_send(state->request->on_warning, state->request->user,
+                     "the %s counts leave out %zu of the %zu traces, such as %s, which has none",
+                     facts->counts == PROFILE_COUNTS_BLOCKS ? "block" : "call", count,
+                     state->runs.count, example);
 }
 
 static void write_opening(merge_state *state, const profile *facts)
@@ -193,7 +207,7 @@ int merge_traces(const merge_request *request, FILE *stream, bp_error *error)
     int result = check_weights(request, error);
     if (result < 0)
         return result;
-    merge_state state = {.request = request, .stream = stream};
+    merge_state state = {.request = request, .stream = stream, .budget = budget_of(request)};
     catalog_init(&state.catalog);
     state.merged = state.catalog.content;
     order_runs(&state);

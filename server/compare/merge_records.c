@@ -87,11 +87,11 @@ static void describe_type(record_batch *batch, uint32_t index)
 }
 
 /* The message's lists are allocated here. */
-static void list_schema(Bp__Function *message, const profile_function *function)
+static void list_schema(Bp__Function *message, const profile_function *function, size_t aliases)
 {
     size_t blocks = message->n_block_offsets = message->n_block_kinds = function->blocks.count;
     size_t lines = message->n_line_offsets = message->n_line_numbers = function->lines.count;
-    size_t aliases = message->n_alias_modules = message->n_alias_lines = function->aliases.count;
+    message->n_alias_modules = message->n_alias_lines = aliases;
     message->block_offsets =
         bp_allocate(NULL, (2 * (blocks + lines) + aliases + 1) * sizeof(uint32_t));
     message->block_kinds = message->block_offsets + blocks;
@@ -113,7 +113,7 @@ static void list_schema(Bp__Function *message, const profile_function *function)
     }
 }
 
-/* `site` is NULL for the function itself, which alone has addresses. */
+/* `site` is NULL for the function itself, which alone has addresses and aliases. */
 static void describe_function(record_batch *batch, const profile_function *function, uint64_t id,
                               const profile_site *site)
 {
@@ -135,7 +135,7 @@ static void describe_function(record_batch *batch, const profile_function *funct
 
     message.inlined_into = site ? id_of(site->caller) : 0;
     message.inlined_at = site ? site->offset : 0;
-    list_schema(&message, function);
+    list_schema(&message, function, site ? 0 : function->aliases.count);
     Bp__Record record = BP__RECORD__INIT;
     record.n_functions = 1;
     record.functions = (Bp__Function *[]){&message};

@@ -3,6 +3,7 @@
 #define SERVER_COMPARE_MERGE_REQUEST_H
 
 #include "server/profile/trace_file.h"
+#include "server/support/message.h"
 #include "server/support/source.h"
 
 #define MERGE_MOST_WEIGHT 1000000
@@ -19,7 +20,7 @@ typedef struct {
     const merge_input *inputs;
     size_t input_count; /* at least one */
     source_paths paths;
-    void (*on_warning)(void *user, const char *message);
+    message_handler *on_warning;
     void *user;
 } merge_request;
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "server/compare/merge_state.h"
-#include "server/compare/missing_frames.h"
+#include "server/profile/missing_frames.h"
 
 enum { UNRESOLVED_ADDRESS = 1 };
 
@@ -25,6 +25,8 @@ typedef struct {
     thread_clock *threads;
     stack_progress *stacks;
     BP_ARRAY(uint64_t) addresses;
+    const profile_stack *latest_stack; /* the one that the writer was last given... */
+    uint32_t latest_stack_id;          /* ...and its id there */
 } run_writer;
 
 static uint32_t add_placeholder(merge_state *state, const char *name)
@@ -39,6 +41,11 @@ static uint32_t add_placeholder(merge_state *state, const char *name)
     return (uint32_t)state->merged->functions.count - 1;
 }
 
+static bool needs_cut_mark(const profile *source, const profile_stack *stack)
+{
+    return stack_lacks_cut_mark(source, stack) || stack->depth > BP_WRITER_MAX_FRAMES;
+}
+
 void merge_add_placeholders(merge_state *state)
 {
     state->no_stack = state->truncated = PROFILE_NONE;
@@ -48,7 +55,7 @@ void merge_add_placeholders(merge_state *state)
             const profile_stack *stack = &source->stacks.items[index];
             if (stack->depth == 0 && state->no_stack == PROFILE_NONE)
                 state->no_stack = add_placeholder(state, MISSING_STACK_NAME);
-            if (stack_lacks_cut_mark(source, stack) && state->truncated == PROFILE_NONE)
+            if (needs_cut_mark(source, stack) && state->truncated == PROFILE_NONE)
                 state->truncated = add_placeholder(state, MISSING_FRAMES_NAME);
         }
     }
@@ -67,15 +74,22 @@ static uint32_t write_stack(run_writer *self, const profile_stack *stack)
 {
     merge_state *state = self->state;
     const profile *source = self->run->source;
+    if (stack == self->latest_stack)
+        return self->latest_stack_id;
+    bool marked = needs_cut_mark(source, stack);
+    budget_spend(&state->budget, (uint64_t)stack->depth * BUDGET_PER_FRAME);
     self->addresses.count = 0;
-    for (uint32_t level = 0; level < stack->depth; level++)
+    for (uint32_t level = 0; level < stack->depth && level + marked < BP_WRITER_MAX_FRAMES; level++)
         *bp_array_push(&self->addresses) =
             address_of(self, &source->locations.items[stack->locations[level]]);
     if (stack->depth == 0)
         *bp_array_push(&self->addresses) = state->addresses.items[state->no_stack];
-    else if (stack_lacks_cut_mark(source, stack))
+    else if (marked)
         *bp_array_push(&self->addresses) = state->addresses.items[state->truncated];
-    return bp_writer_stack(&state->writer, self->addresses.items, self->addresses.count);
+    self->latest_stack = stack;
+    self->latest_stack_id =
+        bp_writer_stack(&state->writer, self->addresses.items, self->addresses.count);
+    return self->latest_stack_id;
 }
 
 static uint64_t ticks_at(const run_writer *self, uint64_t ns)
@@ -102,7 +116,7 @@ static void write_sample(void *user, const trace_sample *sample)
     double weight = self->run->input.weight;
     progress->read_ns += sample->weight_ns;
     uint64_t copies = merge_scale(++progress->read_samples, weight) - progress->written_samples;
-    if (copies == 0)
+    if (copies == 0 || self->state->budget.left == 0)
         return;
     uint64_t ns = merge_scale(progress->read_ns, weight) - progress->written_ns;
     progress->written_samples += copies;
@@ -143,6 +157,7 @@ static void describe_thread(run_writer *self, uint32_t index)
     record.threads = (Bp__Thread *[]){&message};
     bp_write_record(&self->state->writer, self->state->now_ticks, &record);
     bp_buffer_fini(&name);
+    merge_drain(self->state);
 }
 
 static void write_frame(run_writer *self, const profile_frame *frame)
@@ -175,6 +190,7 @@ int merge_write_run(merge_state *state, const merge_run *run, bp_error *error)
     uint64_t end_ticks = ticks_at(&self, source->duration_ns);
     for (uint32_t thread = 0; thread < source->threads.count; thread++) {
         end_sample(&self, thread);
+        bp_writer_forget_thread(&state->writer, self.first_thread_id + thread);
         if (self.threads[thread].end_ticks > end_ticks)
             end_ticks = self.threads[thread].end_ticks;
     }
@@ -182,5 +198,7 @@ int merge_write_run(merge_state *state, const merge_run *run, bp_error *error)
     bp_array_fini(&self.addresses);
     bp_free(NULL, self.stacks);
     bp_free(NULL, self.threads);
-    return result;
+    return result < 0 ? result
+                      : budget_check(&state->budget, "this merge",
+                                     "unpack the traces, or merge shorter ones", error);
 }

@@ -18,19 +18,7 @@ void merge_drain(merge_state *state)
     bp_buffer *output = &state->writer.output;
     if (output->size == 0)
         return;
+    budget_spend(&state->budget, output->size);
     fwrite(output->bytes, 1, output->size, state->stream);
     bp_buffer_clear(output);
-}
-
-void merge_warn(const merge_state *state, const char *format, ...)
-{
-    if (!state->request->on_warning)
-        return;
-    bp_buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    bp_buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
-    state->request->on_warning(state->request->user, bp_buffer_text(&message));
-    bp_buffer_fini(&message);
 }

@@ -6,6 +6,7 @@
 
 #include "schema/event_writer.h"
 #include "server/compare/merge_request.h"
+#include "server/profile/budget.h"
 #include "server/profile/catalog.h"
 
 /* An input, and where its parts are in the merged profile. */
@@ -26,6 +27,7 @@ typedef struct {
 
     bp_writer writer;
     FILE *stream;
+    work_budget budget; /* for the stacks and samples */
     uint64_t now_ticks;
     BP_ARRAY(uint64_t) addresses; /* by merged function */
     uint32_t truncated;           /* the functions that stand for missing frames, or PROFILE_NONE */
@@ -56,8 +58,5 @@ uint64_t merge_sum(uint64_t left, uint64_t right);
 
 /* Moves the writer's finished blocks to the stream. */
 void merge_drain(merge_state *state);
-
-void merge_warn(const merge_state *state, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -60,7 +60,7 @@ static bool report_versions(const merge_state *state, version earlier, version l
         bp_buffer_put_text(&text, " and at ");
         put_block(&text, later, block);
     }
-    merge_warn(state, "%s", bp_buffer_text(&text));
+    message_send(state->request->on_warning, state->request->user, "%s", bp_buffer_text(&text));
     bp_buffer_fini(&text);
     return true;
 }
@@ -149,8 +149,9 @@ static void report_moved_file(const merge_state *state)
             reported = content != 0 && last_run[*first - 1] != number &&
                        strcmp(earlier->name, module->name) == 0;
             if (reported)
-                merge_warn(state, "%s and %s are equal files, kept apart; --path-map adds them up",
-                           earlier->path, module->path);
+                message_send(state->request->on_warning, state->request->user,
+                             "%s and %s are equal files, kept apart; --path-map adds them up",
+                             earlier->path, module->path);
         }
     }
     bp_free(NULL, last_run);
@@ -167,8 +168,9 @@ void merge_report_versions(const merge_state *state)
     for (size_t index = 0; index < state->runs.count; index++)
         check_run(&search, &state->runs.items[index]);
     if (search.other_builds > 0)
-        merge_warn(state, "functions kept apart because they come from different builds: %zu",
-                   search.other_builds);
+        message_send(state->request->on_warning, state->request->user,
+                     "functions kept apart because they come from different builds: %zu",
+                     search.other_builds);
     report_moved_file(state);
     bp_free(NULL, search.first_seen);
     bp_free(NULL, search.last_in);

@@ -7,8 +7,10 @@
 #include "server/export/writers.h"
 #include "server/support/json.h"
 
+enum { EDGE_BYTES = 60 /* apart from its texts */ };
+
 typedef struct {
-    profile_indexes open; /* labels, outermost first */
+    const profile_stack *open; /* the stack whose slices are open, or NULL */
     uint64_t coroutine;
     uint64_t end_ns;
     uint64_t marks_id; /* of the track for the frames that the thread marked; 0 if none yet */
@@ -19,7 +21,10 @@ typedef struct {
     json_writer json;
     export_labels labels;
     chrome_track *tracks; /* one for each thread */
-    profile_indexes path;
+    profile_indexes open; /* the labels of the track in hand, outermost first... */
+    profile_indexes path; /* ...and those that follow them */
+    bool measuring;       /* edges are charged to the budget, and not written */
+    work_budget budget;
 } chrome_writer;
 
 static void begin_event(json_writer *json, const char *phase, const char *name, uint64_t pid,
@@ -72,6 +77,10 @@ static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread
     json_writer *json = &writer->json;
     const profile_thread *owner = &writer->source->threads.items[thread];
     const export_label *named = &writer->labels.list.items[label];
+    if (writer->measuring) {
+        budget_spend(&writer->budget, EDGE_BYTES + strlen(named->text) + strlen(named->module));
+        return;
+    }
     begin_event(json, phase, named->text, owner->pid, owner->id);
     json_put_thousandths(json, "ts", time_ns);
     if (named->module[0])
@@ -79,19 +88,49 @@ static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread
     end_event(json);
 }
 
+static void list_labels(chrome_writer *writer, const profile_stack *stack, profile_indexes *labels)
+{
+    labels->count = 0;
+    if (stack)
+        export_labels_of_stack(&writer->labels, stack, labels);
+}
+
 /* `next` is the label that begins at the same moment, or PROFILE_NONE. speedscope takes an end and
  * a beginning with one name and time for an empty slice, so such an end comes a nanosecond early.
  */
 static void close_slices(chrome_writer *writer, uint32_t thread, size_t kept, uint32_t next)
 {
-    chrome_track *track = &writer->tracks[thread];
+    const profile_indexes *open = &writer->open;
     size_t early = kept;
-    while (early < track->open.count && track->open.items[early] != next)
+    while (early < open->count && open->items[early] != next)
         early++;
-    while (track->open.count > kept) {
-        size_t level = --track->open.count;
-        write_edge(writer, "E", thread, track->open.items[level], track->end_ns - (level >= early));
-    }
+    for (size_t level = open->count; level-- > kept;)
+        write_edge(writer, "E", thread, open->items[level],
+                   writer->tracks[thread].end_ns - (level >= early));
+}
+
+static void change_stack(chrome_writer *writer, const profile_stack *stack,
+                         const trace_sample *sample)
+{
+    chrome_track *track = &writer->tracks[stack->thread];
+    const profile_indexes *open = &writer->open;
+    const profile_indexes *path = &writer->path;
+    list_labels(writer, track->open, &writer->open);
+    list_labels(writer, stack, &writer->path);
+    bool adjoins = sample->time_ns <= track->end_ns;
+    size_t shared = 0;
+    if (adjoins && sample->coroutine == track->coroutine)
+        while (shared < open->count && shared < path->count &&
+               open->items[shared] == path->items[shared])
+            shared++;
+    close_slices(writer, stack->thread, shared,
+                 shared < path->count && adjoins ? path->items[shared] : PROFILE_NONE);
+    if (!adjoins)
+        track->end_ns = sample->time_ns;
+    for (size_t level = shared; level < path->count; level++)
+        write_edge(writer, "B", stack->thread, path->items[level], track->end_ns);
+    track->open = stack;
+    track->coroutine = sample->coroutine;
 }
 
 static void add_sample(void *user, const trace_sample *sample)
@@ -101,25 +140,35 @@ static void add_sample(void *user, const trace_sample *sample)
         return;
     const profile_stack *stack = &writer->source->stacks.items[sample->stack];
     chrome_track *track = &writer->tracks[stack->thread];
-    const profile_indexes *path = &writer->path;
-    export_labels_of_stack(&writer->labels, stack, &writer->path);
-
-    size_t shared = 0;
-    if (sample->time_ns <= track->end_ns && sample->coroutine == track->coroutine)
-        while (shared < track->open.count && shared < path->count &&
-               track->open.items[shared] == path->items[shared])
-            shared++;
-    close_slices(writer, stack->thread, shared,
-                 shared < path->count && sample->time_ns <= track->end_ns ? path->items[shared]
-                                                                          : PROFILE_NONE);
-    if (sample->time_ns > track->end_ns)
-        track->end_ns = sample->time_ns;
-    for (size_t level = shared; level < path->count; level++) {
-        *bp_array_push(&track->open) = path->items[level];
-        write_edge(writer, "B", stack->thread, path->items[level], track->end_ns);
-    }
-    track->coroutine = sample->coroutine;
+    bool changes = stack != track->open || sample->coroutine != track->coroutine ||
+                   sample->time_ns > track->end_ns;
+    if (changes && (!writer->measuring ||
+                    budget_spend(&writer->budget, (uint64_t)stack->depth * BUDGET_PER_FRAME)))
+        change_stack(writer, stack, sample);
     track->end_ns += sample->weight_ns;
+}
+
+/* Leaves the tracks as it found them. */
+static int write_slices(chrome_writer *writer, trace_file *trace, bp_error *error)
+{
+    int result = trace_file_replay(trace, add_sample, writer, error);
+    for (uint32_t thread = 0; thread < writer->source->threads.count; thread++) {
+        if (writer->budget.left > 0) {
+            list_labels(writer, writer->tracks[thread].open, &writer->open);
+            close_slices(writer, thread, 0, PROFILE_NONE);
+        }
+        writer->tracks[thread] = (chrome_track){0};
+    }
+    return result;
+}
+
+static int check_size(chrome_writer *writer, trace_file *trace, bp_error *error)
+{
+    writer->budget = budget_for_input(writer->source->input_bytes);
+    writer->measuring = true;
+    int result = write_slices(writer, trace, error);
+    writer->measuring = false;
+    return result < 0 ? result : export_check_budget(&writer->budget, error);
 }
 
 /* Marked frames do not nest with slices, so they get tracks of their own. */
@@ -160,6 +209,21 @@ static void write_facts(json_writer *json, const profile *source)
     json_end_object(json);
 }
 
+static int write_file(chrome_writer *writer, trace_file *trace, bp_error *error)
+{
+    json_writer *json = &writer->json;
+    json_begin_object(json, NULL);
+    json_begin_array(json, "traceEvents");
+    write_names(writer);
+    int result = write_slices(writer, trace, error);
+    write_marked_frames(writer);
+    json_end_array(json);
+    write_facts(json, writer->source);
+    json_end_object(json);
+    json_break_line(json);
+    return result;
+}
+
 int export_chrome(const export_request *request, FILE *stream, bp_error *error)
 {
     if (!request->trace)
@@ -170,20 +234,11 @@ int export_chrome(const export_request *request, FILE *stream, bp_error *error)
     writer.tracks = bp_allocate(NULL, (source->threads.count + 1) * sizeof *writer.tracks);
     export_labels_init(&writer.labels, source);
 
-    json_begin_object(&writer.json, NULL);
-    json_begin_array(&writer.json, "traceEvents");
-    write_names(&writer);
-    int result = trace_file_replay(request->trace, add_sample, &writer, error);
-    for (uint32_t thread = 0; thread < source->threads.count; thread++) {
-        close_slices(&writer, thread, 0, PROFILE_NONE);
-        bp_array_fini(&writer.tracks[thread].open);
-    }
-    write_marked_frames(&writer);
-    json_end_array(&writer.json);
-    write_facts(&writer.json, source);
-    json_end_object(&writer.json);
-    json_break_line(&writer.json);
+    int result = check_size(&writer, request->trace, error);
+    if (result == 0)
+        result = write_file(&writer, request->trace, error);
 
+    bp_array_fini(&writer.open);
     export_labels_fini(&writer.labels);
     bp_array_fini(&writer.path);
     bp_free(NULL, writer.tracks);

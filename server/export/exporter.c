@@ -2,17 +2,10 @@
 
 #include "server/support/units.h"
 
-void export_warn(const export_request *request, const char *format, ...)
+int export_check_budget(const work_budget *budget, bp_error *error)
 {
-    if (!request->on_warning)
-        return;
-    bp_buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    bp_buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
-    request->on_warning(request->user, bp_buffer_text(&message));
-    bp_buffer_fini(&message);
+    return budget_check(budget, "this export",
+                        "narrow it with --from, --until or --thread, or export pprof", error);
 }
 
 static bool has_text(const char *text)

@@ -6,7 +6,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "server/profile/budget.h"
 #include "server/profile/trace_file.h"
+#include "server/support/message.h"
 #include "server/support/source.h"
 
 /* Only `profile` is required; zero is the default of all else. Everything is borrowed. */
@@ -21,16 +23,16 @@ typedef struct {
     double hot_percent; /* 0 takes every method that ran */
     bool edges;
 
-    void (*on_warning)(void *user, const char *message);
-    void (*on_summary)(void *user, const char *message);
+    message_handler *on_warning;
+    message_handler *on_summary;
     void *user;
 } export_request;
 
 /* Gives 0 or a negative errno. Failed writes show in ferror(), for the caller to check. */
 typedef int export_function(const export_request *request, FILE *stream, bp_error *error);
 
-void export_warn(const export_request *request, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* Fails by name if the budget has run out. */
+int export_check_budget(const work_budget *budget, bp_error *error);
 
 /* Append what was profiled, and what the profile lacks, if anything. */
 void export_put_title(bp_buffer *text, const profile *source);

@@ -6,7 +6,8 @@
 #include "base/map.h"
 #include "server/export/labels.h"
 
-enum { ROOT = 0 };
+/* A frame takes four bytes or more in a trace that is not gzipped. */
+enum { ROOT = 0, INPUT_BYTES_PER_NODE = 2 };
 
 typedef struct {
     const export_label *label;
@@ -30,12 +31,21 @@ typedef struct {
     BP_ARRAY(tree_node) nodes;
     bp_map children;        /* from parent and frame to node */
     profile_indexes listed; /* the nodes to write */
+    uint64_t room;          /* for further nodes */
+    bool overflowed;
 } call_tree;
 
+/* ROOT if it would be a new node, and there is no room for one. */
 static uint32_t child_of(call_tree *tree, uint32_t parent, uint32_t frame)
 {
-    uint64_t *child = bp_map_insert(&tree->children, (uint64_t)parent << 32 | frame);
+    uint64_t key = (uint64_t)parent << 32 | frame;
+    if (tree->room == 0 && !bp_map_find(&tree->children, key)) {
+        tree->overflowed = true;
+        return ROOT;
+    }
+    uint64_t *child = bp_map_insert(&tree->children, key);
     if (*child == ROOT) {
+        tree->room--;
         *child = tree->nodes.count;
         uint32_t depth = tree->nodes.items[parent].depth + 1;
         *bp_array_push(&tree->nodes) =
@@ -49,6 +59,7 @@ static void add_stacks(call_tree *tree, pairing_side side, const uint32_t *frame
 {
     const profile *source = tree->labels[side].source;
     profile_indexes path = {0};
+    tree->room += FLAME_TREE_FREE_NODES + source->input_bytes / INPUT_BYTES_PER_NODE;
     for (size_t index = 0; index < source->stacks.count; index++) {
         const profile_stack *stack = &source->stacks.items[index];
         if (stack->ns == 0)
@@ -57,7 +68,10 @@ static void add_stacks(call_tree *tree, pairing_side side, const uint32_t *frame
         uint32_t node = ROOT;
         for (size_t level = 0; level < path.count; level++) {
             uint32_t label = path.items[level];
-            node = child_of(tree, node, frame_of_label ? frame_of_label[label] : label);
+            uint32_t child = child_of(tree, node, frame_of_label ? frame_of_label[label] : label);
+            if (child == ROOT)
+                break;
+            node = child;
         }
         tree->nodes.items[node].ns[side] += stack->ns;
         if (side == SIDE_NEW && stack->waiting)
@@ -238,7 +252,7 @@ static void build(call_tree *tree, const profile *source, const pairing *changes
     list_depth_first(tree);
 }
 
-void flame_tree_write(json_writer *json, const char *key, const profile *source,
+bool flame_tree_write(json_writer *json, const char *key, const profile *source,
                       const pairing *changes, size_t most_nodes)
 {
     call_tree tree = {0};
@@ -260,4 +274,5 @@ void flame_tree_write(json_writer *json, const char *key, const profile *source,
     bp_array_fini(&tree.frames);
     bp_array_fini(&tree.nodes);
     bp_array_fini(&tree.listed);
+    return !tree.overflowed;
 }

@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     char *text;
+    size_t size;
     uint32_t label;
 } folded_word;
 
@@ -44,9 +45,10 @@ static int compare_words(const void *left, const void *right)
 static void make_vocabulary(folded_writer *writer)
 {
     size_t count = writer->labels.list.count;
-    for (uint32_t label = 0; label < count; label++)
-        *bp_array_push(&writer->words) =
-            (folded_word){make_word(writer->labels.list.items[label].qualified), label};
+    for (uint32_t label = 0; label < count; label++) {
+        char *text = make_word(writer->labels.list.items[label].qualified);
+        *bp_array_push(&writer->words) = (folded_word){text, strlen(text), label};
+    }
     bp_array_sort(&writer->words, compare_words);
     writer->word_of_label = bp_allocate(NULL, (count + 1) * sizeof *writer->word_of_label);
     uint32_t first_equal = 0;
@@ -98,15 +100,26 @@ static void write_line(const folded_writer *writer, const folded_line *line, FIL
     fprintf(stream, " %" PRIu64 "\n", line->samples);
 }
 
+static int check_size(const folded_writer *writer, bp_error *error)
+{
+    work_budget budget = budget_for_input(writer->labels.source->input_bytes);
+    for (size_t index = 0; index < writer->lines.count; index++) {
+        const folded_line *line = &writer->lines.items[index];
+        for (size_t level = 0; level < line->depth; level++)
+            budget_spend(&budget, writer->words.items[line->words[level]].size + 1);
+    }
+    return export_check_budget(&budget, error);
+}
+
 int export_folded(const export_request *request, FILE *stream, bp_error *error)
 {
-    (void)error;
     folded_writer writer = {0};
     export_labels_init(&writer.labels, request->profile);
     make_vocabulary(&writer);
     add_up_stacks(&writer, request->profile);
     bp_array_sort(&writer.lines, compare_lines);
-    for (size_t index = 0; index < writer.lines.count; index++)
+    int result = check_size(&writer, error);
+    for (size_t index = 0; result == 0 && index < writer.lines.count; index++)
         write_line(&writer, &writer.lines.items[index], stream);
 
     for (size_t index = 0; index < writer.words.count; index++)
@@ -116,5 +129,5 @@ int export_folded(const export_request *request, FILE *stream, bp_error *error)
     bp_intern_fini(&writer.paths);
     bp_free(NULL, writer.word_of_label);
     export_labels_fini(&writer.labels);
-    return 0;
+    return result;
 }

@@ -125,7 +125,7 @@ bool export_format_suits(const export_format *format, const profile *source)
     if (format->need == EXPORT_NEEDS_SAMPLES)
         return source->sampled;
     if (format->need == EXPORT_NEEDS_COUNTS)
-        return source->counts != PROFILE_COUNTS_NONE;
+        return source->counts != PROFILE_COUNTS_NONE && !source->counts_out_of_range;
     for (size_t index = 0; index < source->functions.count; index++)
         if (function_suits(format->need, &source->functions.items[index]))
             return true;
@@ -145,6 +145,9 @@ int export_write(const export_format *format, const export_request *request, FIL
         return format->write(request, stream, error);
     bool counted = request->profile->counts != PROFILE_COUNTS_NONE;
     const char *advice = "record it with --counts blocks";
+    if (format->need != EXPORT_NEEDS_SAMPLES && counted && request->profile->narrowed)
+        return bp_fail(error, -ENODATA, "%s needs %s, and the selection has none; widen it",
+                       format->name, needs[format->need]);
     if (format->need == EXPORT_NEEDS_SAMPLES && !counted)
         advice = "record it with sampling on";
     else if (format->need == EXPORT_NEEDS_SAMPLES ||

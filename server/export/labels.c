@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
-#include "server/compare/missing_frames.h"
+#include "server/profile/missing_frames.h"
 
 static export_label label_of(const profile *source, const profile_function *function)
 {

@@ -85,15 +85,6 @@ static void write_functions(FILE *stream, const covered_function *covered, size_
     bp_intern_fini(&names);
 }
 
-/* By rising line, and the largest count first. */
-static int compare_lines(const void *left_line, const void *right_line)
-{
-    const profile_line_count *left = left_line;
-    const profile_line_count *right = right_line;
-    return left->line != right->line ? BP_COMPARE(left->line, right->line)
-                                     : BP_COMPARE(right->count, left->count);
-}
-
 static void write_lines(FILE *stream, const covered_function *covered, size_t count)
 {
     profile_line_counts all = {0};
@@ -104,19 +95,13 @@ static void write_lines(FILE *stream, const covered_function *covered, size_t co
             *bp_array_push(&all) = (profile_line_count){
                 versions_line(covered[index].place, own.items[entry].line), own.items[entry].count};
     }
-    bp_array_sort(&all, compare_lines);
-    size_t listed = 0;
+    profile_line_counts_settle(&all);
     size_t run = 0;
-    uint32_t last_line = 0;
     for (size_t index = 0; index < all.count; index++) {
-        if (all.items[index].line == last_line)
-            continue;
-        last_line = all.items[index].line;
-        listed++;
         run += all.items[index].count > 0;
-        fprintf(stream, "DA:%u,%" PRIu64 "\n", last_line, all.items[index].count);
+        fprintf(stream, "DA:%u,%" PRIu64 "\n", all.items[index].line, all.items[index].count);
     }
-    fprintf(stream, "LF:%zu\nLH:%zu\n", listed, run);
+    fprintf(stream, "LF:%zu\nLH:%zu\n", all.count, run);
     bp_array_fini(&own);
     bp_array_fini(&all);
 }
@@ -136,14 +121,17 @@ static bool accept_file(const export_request *request, const module_version *ver
     bool ambiguous = version->has_rivals && version->state != VERSION_PRESENT;
     bool unwritable = has_control_character(path);
     if (ambiguous)
-        export_warn(request, "left out a version of %s, since the present file matches none", path);
+        message_send(request->on_warning, request->user,
+                     "left out a version of %s, since the present file matches none", path);
     else if (unwritable)
-        export_warn(request, "left out %s, since lcov cannot escape the characters of its path",
-                    path);
+        message_send(request->on_warning, request->user,
+                     "left out %s, since lcov cannot escape the characters of its path", path);
     else if (version->state == VERSION_CHANGED)
-        export_warn(request, "%s has changed since the recording, so its lines may be off", path);
+        message_send(request->on_warning, request->user,
+                     "%s has changed since the recording, so its lines may be off", path);
     else if (version->state == VERSION_MISSING)
-        export_warn(request, "cannot read %s; find it with --source-root or --path-map", path);
+        message_send(request->on_warning, request->user,
+                     "cannot read %s; find it with --source-root or --path-map", path);
     return !ambiguous && !unwritable;
 }
 

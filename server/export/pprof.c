@@ -1,7 +1,7 @@
 /* pprof's profile of time: a sample for each distinct stack, tagged with its thread and state. */
-#include "server/compare/missing_frames.h"
 #include "server/export/pprof_writer.h"
 #include "server/export/writers.h"
+#include "server/profile/missing_frames.h"
 
 typedef struct {
     const profile *source;
@@ -9,7 +9,6 @@ typedef struct {
     export_labels labels;
     uint64_t *location_ids; /* 0 until a location is first used */
     BP_ARRAY(uint64_t) path;
-
 } time_profile;
 
 static uint64_t location_id(time_profile *self, uint32_t index)
@@ -59,7 +58,6 @@ int export_pprof(const export_request *request, FILE *stream, bp_error *error)
     pprof_writer_finish(self.writer);
 
     export_labels_fini(&self.labels);
-
     bp_array_fini(&self.path);
     bp_free(NULL, self.location_ids);
     return 0;

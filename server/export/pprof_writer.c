@@ -1,18 +1,17 @@
 #include "server/export/pprof_writer.h"
 
 #include <assert.h>
-#include <zlib.h>
 
 #include "base/intern.h"
 #include "server/export/pprof.pb-c.h"
 #include "server/support/display.h"
+#include "server/support/gzip_stream.h"
 
-enum { ONLY_MAPPING = 1, BATCH_BYTES = 1 << 16, GZIP_WINDOW_BITS = 15 + 16, ZLIB_MEMORY_LEVEL = 8 };
+enum { ONLY_MAPPING = 1 };
 
 struct pprof_writer {
     FILE *stream;
-    z_stream gzip;
-    bp_buffer batch;
+    bp_buffer packed;
     bp_buffer text;
     size_t value_count;
     bp_intern strings;
@@ -20,36 +19,12 @@ struct pprof_writer {
     bp_intern locations;
 };
 
-static void *allocate_for_zlib(void *user, unsigned count, unsigned size)
-{
-    return bp_reallocate(user, NULL, count, size);
-}
-
-static void free_for_zlib(void *user, void *memory)
-{
-    bp_free(user, memory);
-}
-
-static void compress_batch(pprof_writer *writer, int flush)
-{
-    writer->gzip.next_in = writer->batch.bytes;
-    writer->gzip.avail_in = (unsigned)writer->batch.size;
-    do {
-        uint8_t compressed[BATCH_BYTES / 4];
-        writer->gzip.next_out = compressed;
-        writer->gzip.avail_out = sizeof compressed;
-        deflate(&writer->gzip, flush);
-        fwrite(compressed, 1, sizeof compressed - writer->gzip.avail_out, writer->stream);
-    } while (writer->gzip.avail_out == 0);
-    bp_buffer_clear(&writer->batch);
-}
-
 static void put_part(pprof_writer *writer, const Pprof__Profile *part)
 {
-    pprof__profile__pack(part,
-                         bp_buffer_extend(&writer->batch, pprof__profile__get_packed_size(part)));
-    if (writer->batch.size >= BATCH_BYTES)
-        compress_batch(writer, Z_NO_FLUSH);
+    bp_buffer *packed = &writer->packed;
+    bp_buffer_clear(packed);
+    pprof__profile__pack(part, bp_buffer_extend(packed, pprof__profile__get_packed_size(part)));
+    fwrite_unlocked(packed->bytes, 1, packed->size, writer->stream);
 }
 
 /* pprof prints strings to a terminal as they are. */
@@ -119,12 +94,8 @@ pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
 {
     assert(type_count <= PPROF_MOST_VALUES);
     pprof_writer *writer = bp_allocate(NULL, sizeof *writer);
-    writer->stream = stream;
+    writer->stream = gzip_stream_open(stream);
     writer->value_count = type_count;
-    writer->gzip.zalloc = allocate_for_zlib;
-    writer->gzip.zfree = free_for_zlib;
-    deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
-                 Z_DEFAULT_STRATEGY);
     string_index(writer, ""); /* must be number 0 */
     put_heading(writer, source, types, period);
     put_mapping(writer, source);
@@ -133,9 +104,8 @@ pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
 
 void pprof_writer_finish(pprof_writer *writer)
 {
-    compress_batch(writer, Z_FINISH);
-    deflateEnd(&writer->gzip);
-    bp_buffer_fini(&writer->batch);
+    fclose(writer->stream);
+    bp_buffer_fini(&writer->packed);
     bp_buffer_fini(&writer->text);
     bp_intern_fini(&writer->strings);
     bp_intern_fini(&writer->functions);

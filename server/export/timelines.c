@@ -24,6 +24,7 @@ typedef struct {
 struct timelines {
     const profile *source;
     timeline *threads;
+    work_budget budget;
     FILE *spool;
     uint64_t spool_size;
     int failure;
@@ -53,6 +54,9 @@ static void spool_piece(timelines *self, timeline *thread)
 static void close_run(timelines *self, timeline *thread)
 {
     if (thread->open_ns == 0)
+        return;
+    uint64_t depth = self->source->stacks.items[thread->open_stack].depth;
+    if (!budget_spend(&self->budget, depth * BUDGET_PER_FRAME))
         return;
     if (thread->latest.size > PIECE_BYTES - 2 * BP_VARINT_MAX_BYTES)
         spool_piece(self, thread);
@@ -88,6 +92,7 @@ int timelines_create(const export_request *request, timelines **created, bp_erro
     size_t thread_count = request->profile->threads.count;
     timelines *self = bp_allocate(NULL, sizeof *self);
     self->source = request->profile;
+    self->budget = budget_for_input(self->source->input_bytes);
     self->threads = bp_allocate(NULL, (thread_count + 1) * sizeof *self->threads);
     int result = add_samples(self, request->trace, error);
     for (size_t thread = 0; thread < thread_count; thread++)
@@ -96,6 +101,8 @@ int timelines_create(const export_request *request, timelines **created, bp_erro
         self->failure = fail_to_spool(&self->failure_reason);
     if (result == 0 && self->failure < 0)
         result = bp_fail(error, self->failure, "%s", self->failure_reason.message);
+    if (result == 0)
+        result = export_check_budget(&self->budget, error);
     if (result < 0) {
         timelines_destroy(self);
         return result;

@@ -3,20 +3,31 @@
 #include "base/intern.h"
 
 typedef struct {
+    bool readable;
+    source_hashes hashes;
     uint64_t first_hash;
     bool has_rivals;
     bool has_present;
 } file_versions;
 
-static module_version examine(const source_paths *paths, const profile_module *module)
+/* Reads each file once, however many modules name it. `paths` numbers the `files`. */
+static module_version examine(const export_request *request, const profile_module *module,
+                              bp_intern *paths, file_versions *files)
 {
-    source_file file;
-    if (source_load(paths, module->path, module->source_hash, &file, NULL) < 0)
-        return (module_version){.path = source_map_path(paths, module->path),
-                                .state = VERSION_MISSING};
-    module_version version = {.path = bp_copy_string(NULL, file.path),
-                              .state = file.changed ? VERSION_CHANGED : VERSION_PRESENT};
-    source_file_fini(&file);
+    char *found = source_locate(&request->sources, module->path);
+    module_version version = {.path =
+                                  found ? found : source_map_path(&request->sources, module->path)};
+    bool added = false;
+    file_versions *file = &files[bp_intern_add(paths, version.path, strlen(version.path), &added)];
+    if (added) {
+        file->readable = found && source_hash_file(found, &file->hashes) == 0;
+        file->first_hash = module->source_hash;
+    }
+    version.state = !file->readable                                          ? VERSION_MISSING
+                    : source_has_changed(&file->hashes, module->source_hash) ? VERSION_CHANGED
+                                                                             : VERSION_PRESENT;
+    file->has_rivals |= file->first_hash != module->source_hash;
+    file->has_present |= version.state == VERSION_PRESENT;
     return version;
 }
 
@@ -26,17 +37,8 @@ module_version *versions_find(const export_request *request)
     module_version *versions = bp_allocate(NULL, (count + 1) * sizeof *versions);
     file_versions *files = bp_allocate(NULL, (count + 1) * sizeof *files);
     bp_intern paths = {0};
-    for (size_t index = 0; index < count; index++) {
-        const profile_module *module = &request->profile->modules.items[index];
-        module_version version = versions[index] = examine(&request->sources, module);
-        bool added = false;
-        file_versions *file =
-            &files[bp_intern_add(&paths, version.path, strlen(version.path), &added)];
-        if (added)
-            file->first_hash = module->source_hash;
-        file->has_rivals |= file->first_hash != module->source_hash;
-        file->has_present |= version.state == VERSION_PRESENT;
-    }
+    for (size_t index = 0; index < count; index++)
+        versions[index] = examine(request, &request->profile->modules.items[index], &paths, files);
     for (module_version *version = versions; version < versions + count; version++) {
         const file_versions *file =
             &files[bp_intern_find(&paths, version->path, strlen(version->path))];

@@ -9,6 +9,6 @@ export_function export_chrome, export_flamegraph, export_folded, export_lcov, ex
     export_pgo_text, export_pprof, export_pprof_executions, export_speedscope;
 
 /* The flame graph of the new profile, coloured by how it differs from the base. */
-void export_differential_flamegraph(const pairing *changes, FILE *stream);
+int export_differential_flamegraph(const pairing *changes, FILE *stream, bp_error *error);
 
 #endif

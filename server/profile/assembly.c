@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "server/profile/missing_frames.h"
 #include "server/profile/naming.h"
 #include "server/support/units.h"
 
 #define DOTNET_MAX_STACK_DEPTH 100
-#define CUT_STACK_FUNCTION "[truncated]"
 #define KERNEL_PID 0
 
 /* The frames of one or more stacks. */
@@ -123,7 +123,7 @@ static void settle_counts(assembly *work)
     for (uint32_t index = 0; index < work->result->functions.count; index++) {
         profile_function *function = &work->result->functions.items[index];
         catalog_settle_counts(function);
-        if (!selects_function(work, index) ||
+        if (work->result->counts_out_of_range || !selects_function(work, index) ||
             (function->kind == PROFILE_FUNCTION_NATIVE && function->calls == 0))
             profile_function_drop_counts(function);
     }
@@ -170,7 +170,7 @@ static bool is_cut(const assembly *work, const profile_indexes *locations)
     if (locations->count == 0)
         return false;
     uint32_t outermost = function_at(work, locations->items[locations->count - 1]);
-    return strcmp(work->result->functions.items[outermost].name, CUT_STACK_FUNCTION) == 0 ||
+    return strcmp(work->result->functions.items[outermost].name, MISSING_FRAMES_NAME) == 0 ||
            (locations->count == DOTNET_MAX_STACK_DEPTH && !builder->own_stream &&
             !builder->machine_wide);
 }
@@ -357,8 +357,12 @@ static void add_facts(const profile_builder *builder, profile *result)
     result->cpu_clock = known->cpu_clock;
     result->sampled = builder->sampled;
     result->counts = known->counts;
+    result->counts_out_of_range = known->counts != PROFILE_COUNTS_NONE &&
+                                  (selection->from_ns || selection->until_ns) &&
+                                  !builder->records.counted_in_range;
     result->cut_reason = cut_reason_of(builder, &progress);
     result->complete = !result->cut_reason;
+    result->input_bytes = builder_input_bytes(builder);
     result->event_count = progress.events - builder->earlier_events;
     result->lost_events = progress.lost_events - builder->earlier_losses;
 }

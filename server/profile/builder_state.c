@@ -4,6 +4,8 @@
 
 #define FREE_ALLOWANCE_BYTES (UINT64_C(48) << 20)
 #define ALLOWANCE_PER_INPUT_BYTE 64
+#define TOO_COSTLY                                                                                 \
+    "it would take more memory than the limit of 48 MiB and 64 times the input's size"
 
 uint64_t builder_ticks_to_ns(const profile_builder *builder, uint64_t ticks)
 {
@@ -25,18 +27,22 @@ uint64_t builder_time_of(const profile_builder *builder, uint64_t ticks)
     return elapsed > INT64_MAX ? 0 : builder_ticks_to_ns(builder, elapsed);
 }
 
+uint64_t builder_input_bytes(const profile_builder *builder)
+{
+    return builder->packed_bytes ? builder->packed_bytes
+                                 : bp_reader_get_progress(builder->reader).whole_bytes;
+}
+
 uint64_t builder_allowance(const profile_builder *builder)
 {
-    bp_reader_progress progress = bp_reader_get_progress(builder->reader);
-    uint64_t input = builder->packed_bytes ? builder->packed_bytes : progress.whole_bytes;
-    uint64_t allowed = FREE_ALLOWANCE_BYTES + ALLOWANCE_PER_INPUT_BYTE * input;
-    uint64_t spent = builder->spent + progress.held_bytes;
+    uint64_t allowed =
+        FREE_ALLOWANCE_BYTES + ALLOWANCE_PER_INPUT_BYTE * builder_input_bytes(builder);
+    uint64_t spent = builder->spent + bp_reader_get_progress(builder->reader).held_bytes;
     return spent < allowed ? allowed - spent : 0;
 }
 
 int builder_refuse_cost(const profile_builder *builder)
 {
     return bp_reader_refuse(builder->reader, -E2BIG,
-                            "it would take more memory than the limit of 48 MiB and 64 times the "
-                            "input's size");
+                            builder->packed_bytes ? TOO_COSTLY "; unpack it first" : TOO_COSTLY);
 }

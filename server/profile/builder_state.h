@@ -107,6 +107,7 @@ void timeline_fini(sample_timeline *timeline);
 typedef struct {
     char *path; /* NULL until an event names it */
     uint8_t debug_id[16];
+    uint64_t method_count;
 } named_module;
 
 /* The key of a named method. */
@@ -179,7 +180,8 @@ typedef struct {
 typedef struct {
     catalog known; /* with the counts so far, and the facts of the session */
     uint64_t counted_ns;
-    bp_intern functions; /* numbered as in the catalog */
+    bool counted_in_range; /* a snapshot fell in the selected time */
+    bp_intern functions;   /* numbered as in the catalog */
     BP_ARRAY(described_function) described;
     bp_intern places;              /* inlining sites, early exits and edges... */
     profile_indexes place_indexes; /* ...and their index in their function's array */
@@ -216,7 +218,8 @@ struct profile_builder {
     instrumentation_data instrumentation;
     record_data records;
 
-    /* A small input must not cost much, so whatever is kept or repeated is charged in bytes. */
+    /* A small input must not cost much, so whatever is kept or repeated is charged in bytes.
+     * Views repeat a module's path for each of its functions, so each is charged for it. */
     uint64_t spent;
     uint64_t packed_bytes; /* if the input is compressed, its size so far */
 
@@ -247,6 +250,8 @@ static inline uint32_t index_for_id(const bp_map *ids, uint64_t id)
 
 uint64_t builder_ticks_to_ns(const profile_builder *builder, uint64_t ticks);
 uint64_t builder_time_of(const profile_builder *builder, uint64_t ticks);
+
+uint64_t builder_input_bytes(const profile_builder *builder);
 
 /* How many more bytes may be charged. */
 uint64_t builder_allowance(const profile_builder *builder);

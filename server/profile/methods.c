@@ -35,7 +35,7 @@ static named_module *name_module(profile_builder *builder, bp_map *ids, uint64_t
         index = methods_module(builder, ids, id);
     }
     named_module *module = &builder->names.modules.items[index];
-    builder->spent += module->path ? 0 : strlen(path) + BYTES_PER_NAME;
+    builder->spent += module->path ? 0 : strlen(path) * (1 + module->method_count) + BYTES_PER_NAME;
     bp_free(NULL, module->path);
     module->path = path;
     return module;
@@ -81,7 +81,13 @@ static uint32_t enter_key(profile_builder *builder, const bp_buffer *key)
     size_t size = key->size < longest ? key->size : longest;
     bool added = false;
     uint32_t method = bp_intern_add(&builder->names.methods, key->bytes, size, &added);
-    builder->spent += added ? 2 * size + BYTES_PER_NAME + sizeof(profile_function) : 0;
+    if (!added)
+        return method;
+    named_module *module =
+        &builder->names.modules.items[((const named_method *)key->bytes)->module];
+    module->method_count++;
+    builder->spent += 2 * size + BYTES_PER_NAME + sizeof(profile_function) +
+                      (module->path ? strlen(module->path) : 0);
     return method;
 }
 

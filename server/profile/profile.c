@@ -117,6 +117,16 @@ static int by_line_then_largest(const void *left, const void *right)
                                        : BP_COMPARE(second->count, first->count);
 }
 
+void profile_line_counts_settle(profile_line_counts *counts)
+{
+    bp_array_sort(counts, by_line_then_largest);
+    size_t kept = 0;
+    for (size_t index = 0; index < counts->count; index++)
+        if (counts->items[index].line != (kept > 0 ? counts->items[kept - 1].line : 0))
+            counts->items[kept++] = counts->items[index];
+    counts->count = kept;
+}
+
 void profile_function_line_counts(const profile_function *function, profile_line_counts *counts)
 {
     counts->count = 0;
@@ -127,15 +137,9 @@ void profile_function_line_counts(const profile_function *function, profile_line
         const profile_line *stretch = &function->lines.items[index];
         uint32_t end = index + 1 < function->lines.count ? stretch[1].offset : UINT32_MAX;
         uint64_t count = largest_count_between(&walk, stretch->offset, end);
-        if (stretch->line != 0)
-            *bp_array_push(counts) = (profile_line_count){stretch->line, count};
+        *bp_array_push(counts) = (profile_line_count){stretch->line, count};
     }
-    bp_array_sort(counts, by_line_then_largest);
-    size_t kept = 0;
-    for (size_t index = 0; index < counts->count; index++)
-        if (kept == 0 || counts->items[kept - 1].line != counts->items[index].line)
-            counts->items[kept++] = counts->items[index];
-    counts->count = kept;
+    profile_line_counts_settle(counts);
 }
 
 uint64_t profile_function_executions(const profile_function *function)

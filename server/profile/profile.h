@@ -167,13 +167,15 @@ typedef struct {
     uint64_t duration_ns;
     uint64_t skipped_ns; /* from the trace's start to this profile's */
     uint64_t interval_ns;
-    bool narrowed;  /* by a selection */
-    bool cpu_clock; /* times are CPU time rather than wall time */
-    bool sampled;   /* stacks were recorded; otherwise times are unmeasured, not zero */
+    bool narrowed;            /* by a selection */
+    bool counts_out_of_range; /* none were taken in the selected time, so no function has any */
+    bool cpu_clock;           /* times are CPU time rather than wall time */
+    bool sampled;             /* stacks were recorded; otherwise times are unmeasured, not zero */
     profile_counts counts;
 
     bool complete;
-    char *cut_reason; /* why it is not complete, or NULL */
+    char *cut_reason;     /* why it is not complete, or NULL */
+    uint64_t input_bytes; /* of its trace as that was stored, which may be gzipped */
     uint64_t event_count;
     uint64_t lost_events;
     profile_time time; /* of all stacks */
@@ -201,6 +203,9 @@ typedef struct {
 } profile_line_count;
 
 typedef BP_ARRAY(profile_line_count) profile_line_counts;
+
+/* Sorts them by line, keeps the largest count of each, and drops line 0. */
+void profile_line_counts_settle(profile_line_counts *counts);
 
 /* Replaces `counts` with how often each of the function's lines ran, by rising line: the largest
  * count of any stretch of code on the line, less the errors that left its block before it. */

@@ -32,6 +32,13 @@ static bool is_rising(const uint32_t *offsets, size_t count, bool strictly)
     return true;
 }
 
+static size_t text_size(const profile_builder *builder, const profile_function *function)
+{
+    const profile_module *module = &builder->records.known.content->modules.items[function->module];
+    return strlen(function->name) + strlen(module->path) + strlen(module->name) +
+           (function->source_path ? strlen(function->source_path) : 0);
+}
+
 static void add_function(profile_builder *builder, const Bp__Function *record, uint32_t module)
 {
     profile_function *function = bp_array_push(&builder->records.known.content->functions);
@@ -57,7 +64,7 @@ static void add_function(profile_builder *builder, const Bp__Function *record, u
                             .line = profile_function_line_at(function, offset),
                             .kind = kind <= PROFILE_BLOCK_LOOP_HEAD ? kind : PROFILE_BLOCK_OTHER};
     }
-    builder->spent += 2 * (sizeof *function + strlen(function->name) + strlen(record->source_path) +
+    builder->spent += 2 * (sizeof *function + text_size(builder, function) +
                            function->lines.count * sizeof(profile_line) +
                            function->blocks.count * sizeof(profile_block));
 }
@@ -122,7 +129,10 @@ static uint32_t find_site(profile_builder *builder, uint32_t inlinee, uint32_t c
         *site = (profile_site){.caller = caller, .offset = offset};
         while (site->block_counts.count < function->blocks.count)
             bp_array_push(&site->block_counts);
-        builder->spent += 2 * function->blocks.count * sizeof(uint64_t);
+        builder->spent += 2 * function->blocks.count * sizeof(uint64_t) +
+                          function->lines.count * sizeof(profile_line) +
+                          text_size(builder, function) +
+                          text_size(builder, function_at(builder, caller));
     }
     return index;
 }
@@ -278,6 +288,7 @@ int records_apply_snapshot(profile_builder *builder, const Bp__Snapshot *snapsho
     for (size_t index = 0; whole && index < snapshot->n_instances; index++)
         whole = apply_instance(builder, snapshot->instances[index]);
     if (whole && builder_selects_time(builder, builder->now_ns)) {
+        builder->records.counted_in_range = true;
         whole =
             apply_changes(builder, bp_cursor_over(snapshot->changes.data, snapshot->changes.len));
         for (size_t index = 0; whole && index < snapshot->n_early_exits; index++)

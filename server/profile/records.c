@@ -102,7 +102,9 @@ static int apply_record(profile_builder *builder, const Bp__Record *record)
     for (size_t index = 0; status == 0 && index < record->n_types; index++)
         status = apply_type(builder, record->types[index]);
     for (size_t index = 0; status == 0 && index < record->n_functions; index++)
-        status = records_apply_function(builder, record->functions[index]);
+        status = builder_allowance(builder) > 0
+                     ? records_apply_function(builder, record->functions[index])
+                     : builder_refuse_cost(builder);
     for (size_t index = 0; status == 0 && index < record->n_threads; index++)
         apply_thread(builder, record->threads[index]);
     if (status == 0 && record->snapshot)

@@ -107,7 +107,7 @@ static uint32_t find_row(profile_builder *builder, uint32_t path, uint32_t threa
         *bp_array_push(&timeline->rows) = key;
         size_t path_bytes = 0;
         bp_intern_key(&timeline->paths, path, &path_bytes);
-        builder->spent += BYTES_PER_ROW + path_bytes / 8;
+        builder->spent += BYTES_PER_ROW + path_bytes / 2; /* views walk the path for each row */
     }
     return *slot;
 }

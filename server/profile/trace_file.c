@@ -16,6 +16,7 @@ struct trace_file {
     profile *content;
     sample_log *samples; /* NULL unless it was opened for replay */
     profile_indexes row_stacks;
+    bool has_surplus;
 };
 
 /* The reading of a file. */
@@ -120,6 +121,9 @@ static int read_profile(trace_pass *pass, trace_file *file, bp_error *error)
     pass->builder->log = file->samples;
     if (status < 0 || (status = read_through(pass, error)) < 0)
         return status;
+    bp_reader_progress progress = bp_reader_get_progress(pass->builder->reader);
+    file->has_surplus =
+        progress.ended && (progress.bytes > progress.whole_bytes || pass->gzip.avail_in > 0);
     timeline_end(pass->builder);
     file->content = assembly_build(pass->builder, file->samples ? &file->row_stacks : NULL);
     return 0;
@@ -181,6 +185,11 @@ void trace_file_close(trace_file *file)
 profile *trace_file_profile(trace_file *file)
 {
     return file->content;
+}
+
+bool trace_file_has_surplus(const trace_file *file)
+{
+    return file->has_surplus;
 }
 
 int trace_file_replay(trace_file *file, void (*on_sample)(void *user, const trace_sample *sample),

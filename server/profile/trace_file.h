@@ -22,6 +22,9 @@ void trace_file_close(trace_file *file);
 /* Borrowed until the file is closed. */
 profile *trace_file_profile(trace_file *file);
 
+/* Whether bytes were seen after the end marker, as when traces are joined end to end. */
+bool trace_file_has_surplus(const trace_file *file);
+
 typedef struct {
     uint32_t stack; /* an index into the profile's stacks, which gives the thread */
     uint64_t coroutine;

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "base/intern.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "server/report/listing.h"
 #include "server/report/report_text.h"
@@ -11,6 +13,7 @@
 #include "server/support/units.h"
 
 #define MOST_WARNINGS 5
+#define MOST_VERSIONS 16
 
 typedef struct {
     FILE *stream;
@@ -20,6 +23,7 @@ typedef struct {
     profile_indexes function_files;
     profile_indexes lineless; /* functions with blocks but no lines */
     size_t missing_sources;
+    bp_map listings; /* how many there were of each file on disk, by a hash of its path */
 } annotation;
 
 /* ---- Choosing ---- */
@@ -108,20 +112,35 @@ static int hottest_first(const void *left, const void *right)
 
 /* ---- Printing ---- */
 
+/* Each version of a file is a whole listing of it, and a small trace can hold very many. */
+static bool admit_version(annotation *work, const annotated_file *file)
+{
+    const annotation_options *options = work->options;
+    char *path = source_locate(options->sources, file->path);
+    uint64_t earlier =
+        path ? (*bp_map_insert(&work->listings, bp_fingerprint(0, path, strlen(path))))++ : 0;
+    if (earlier == MOST_VERSIONS)
+        message_send(options->on_warning, options->user,
+                     "%s has more versions than the limit of %d, so only the hottest are shown",
+                     path, MOST_VERSIONS);
+    bp_free(NULL, path);
+    return earlier < MOST_VERSIONS;
+}
+
 static void print_file(annotation *work, const annotated_file *file, const report_lines *lines)
 {
+    const annotation_options *options = work->options;
     source_file text;
     const char *remark = "";
     bp_error error;
-    if (source_load(work->options->sources, file->path, file->hash, &text, &error) < 0) {
+    if (source_load(options->sources, file->path, file->hash, &text, &error) < 0) {
         remark = " [no source]";
         if (work->missing_sources++ < MOST_WARNINGS)
-            work->options->warn(error.message);
+            message_send(options->on_warning, options->user, "%s", error.message);
     } else if (text.changed) {
         remark = " [changed since the recording]";
-        bp_fail(&error, 0, "%s has changed since the recording, so its lines may not match",
-                text.path);
-        work->options->warn(error.message);
+        message_send(options->on_warning, options->user,
+                     "%s has changed since the recording, so its lines may not match", text.path);
     }
     listing_print(work->stream, work->source, file, lines, &text, remark);
     source_file_fini(&text);
@@ -179,7 +198,7 @@ int annotation_print(FILE *stream, const profile *source, const annotation_optio
     size_t shown = 0;
     for (size_t index = 0; index < work.files.count; index++) {
         annotated_file *file = &work.files.items[index];
-        if (file->wanted) {
+        if (file->wanted && admit_version(&work, file)) {
             fputs(shown++ > 0 ? "\n" : "", stream);
             print_file(&work, file, &lines[file->number]);
         }
@@ -191,6 +210,7 @@ int annotation_print(FILE *stream, const profile *source, const annotation_optio
         print_blocks(&work, &source->functions.items[work.lineless.items[index]]);
     }
     bp_free(NULL, lines);
+    bp_map_fini(&work.listings);
     bp_array_fini(&work.files);
     bp_array_fini(&work.function_files);
     bp_array_fini(&work.lineless);

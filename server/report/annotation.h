@@ -5,12 +5,14 @@
 #include <stdio.h>
 
 #include "server/profile/profile.h"
+#include "server/support/message.h"
 #include "server/support/source.h"
 
 typedef struct {
     const char *name; /* a glob over functions and files, or NULL for all that ran */
     const source_paths *sources;
-    void (*warn)(const char *message);
+    message_handler *on_warning;
+    void *user;
 } annotation_options;
 
 /* Prints the hottest file first. Fails, printing nothing, if there is nothing to show. */

@@ -17,10 +17,10 @@ static void put_hash(json_writer *json, const char *key, uint64_t hash)
     json_put_text(json, key, hash ? text : NULL);
 }
 
-void report_put_identity(json_writer *json, const profile *source, uint32_t index)
+void report_put_identity(json_writer *json, const profile_module *module,
+                         const profile_function *function)
 {
-    const profile_function *function = &source->functions.items[index];
-    json_put_text(json, "module", source->modules.items[function->module].name);
+    json_put_text(json, "module", module->name);
     json_put_text(json, "name", function->name);
     put_known(json, "line", function->line);
     put_known(json, "token", function->token);
@@ -64,6 +64,10 @@ static void put_edges(json_writer *json, const profile_function *function)
 
 static void put_early_exits(json_writer *json, const profile_function *function)
 {
+    if (function->counts != PROFILE_COUNTS_BLOCKS && function->early_exits.count == 0) {
+        json_put_null(json, "early_exits");
+        return;
+    }
     json_begin_array(json, "early_exits");
     for (size_t index = 0; index < function->early_exits.count; index++) {
         json_begin_object(json, NULL);
@@ -79,13 +83,13 @@ static void put_sites(json_writer *json, const profile *source, const profile_fu
     json_begin_array(json, "inlined_sites");
     for (size_t index = 0; index < function->sites.count; index++) {
         const profile_site *site = &function->sites.items[index];
+        const profile_function *caller = &source->functions.items[site->caller];
         json_begin_object(json, NULL);
         json_begin_object(json, "caller");
-        report_put_identity(json, source, site->caller);
+        report_put_identity(json, &source->modules.items[caller->module], caller);
         json_end_object(json);
         json_put_count(json, "offset", site->offset);
-        put_known(json, "line",
-                  profile_function_line_at(&source->functions.items[site->caller], site->offset));
+        put_known(json, "line", profile_function_line_at(caller, site->offset));
         json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE, site->calls);
         put_blocks(json, function, site);
         json_end_object(json);
@@ -99,7 +103,7 @@ static void put_function(json_writer *json, const profile *source, uint32_t inde
     const char *path = profile_function_path(source, function);
     json_break_line(json);
     json_begin_object(json, NULL);
-    report_put_identity(json, source, index);
+    report_put_identity(json, &source->modules.items[function->module], function);
     json_put_measured(json, "self_samples", source->sampled, function->self.samples);
     json_put_measured(json, "total_samples", source->sampled, function->total.samples);
     json_put_measured(json, "self_ns", source->sampled, function->self.ns);

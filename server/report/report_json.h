@@ -10,6 +10,7 @@
 void report_put_json(json_writer *json, const profile *source);
 
 /* The members that say which function an object is about. */
-void report_put_identity(json_writer *json, const profile *source, uint32_t index);
+void report_put_identity(json_writer *json, const profile_module *module,
+                         const profile_function *function);
 
 #endif

@@ -100,7 +100,9 @@ static void print_counts(FILE *stream, const profile *source)
     count_totals totals = total_counts(source);
     if (source->counts == PROFILE_COUNTS_NONE && totals.edge_functions == 0)
         print_fact(stream, STYLE_BOLD, "Counts", "not recorded");
-    if (source->counts != PROFILE_COUNTS_NONE)
+    if (source->counts_out_of_range)
+        print_fact(stream, STYLE_BOLD, "Counts", "none were taken in the selected time");
+    else if (source->counts != PROFILE_COUNTS_NONE)
         print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s function%s ran",
                    units_count(totals.calls).text, units_count(totals.functions_run).text,
                    units_count(totals.functions).text, plural(totals.functions));

@@ -2,10 +2,14 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "server/profile/budget.h"
 #include "server/profile/range_tree.h"
 #include "server/report/report_json.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
+
+/* Each function that a frame ran is summed up in a table, and then printed. */
+#define COST_PER_STACK_LEVEL 128
 
 typedef struct {
     const profile *source;
@@ -37,6 +41,17 @@ static void on_sample(void *user, const trace_sample *sample)
     if (sample->weight_ns > 0)
         share_out(search, spans, sample->stack, sample->time_ns,
                   sample->time_ns + sample->weight_ns - 1);
+}
+
+static int check_cost(const frame_search *search, bp_error *error)
+{
+    const profile *source = search->source;
+    work_budget budget = budget_for_input(source->input_bytes);
+    const bp_map_entry *shared = NULL;
+    for (size_t position = 0; (shared = bp_map_next(&search->stack_times, &position));)
+        budget_spend(&budget, (uint64_t)COST_PER_STACK_LEVEL *
+                                  source->stacks.items[(uint32_t)shared->key].depth);
+    return budget_check(&budget, "--slowest", "ask for fewer frames", error);
 }
 
 static frame_function *function_in(slow_frame *frame, uint32_t function, uint64_t *place)
@@ -101,7 +116,8 @@ int slow_frames_find(trace_file *file, size_t count, slow_frames *frames, bp_err
                 (range_entry){frame->start_ns, frame->start_ns + frame->duration_ns - 1, index});
     }
     int status = frames->count > 0 ? trace_file_replay(file, on_sample, &search, error) : 0;
-    sum_by_function(&search);
+    if (status == 0 && (status = check_cost(&search, error)) == 0)
+        sum_by_function(&search);
     for (size_t index = 0; index < frames->count; index++)
         bp_array_sort(&frames->items[index].functions, by_falling_time);
     for (size_t thread = 0; thread < source->threads.count; thread++)
@@ -170,8 +186,10 @@ static void put_frame(json_writer *json, const profile *source, const slow_frame
     json_put_measured(json, "sampled_ns", source->sampled, slow->sampled_ns);
     json_begin_array(json, "functions");
     for (size_t index = 0; index < slow->functions.count; index++) {
+        const profile_function *function =
+            &source->functions.items[slow->functions.items[index].function];
         json_begin_object(json, NULL);
-        report_put_identity(json, source, slow->functions.items[index].function);
+        report_put_identity(json, &source->modules.items[function->module], function);
         json_put_count(json, "self_ns", slow->functions.items[index].self_ns);
         json_put_count(json, "total_ns", slow->functions.items[index].total_ns);
         json_end_object(json);

@@ -12,6 +12,7 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BYTE_ORDER_MARK_BYTES 3
 #define READ_BYTES 65536
+#define MOST_TAIL_PARTS 32
 
 /* ---- Paths ---- */
 
@@ -70,11 +71,19 @@ static char *accept_candidate(const char *candidate, const char *fence)
     return NULL;
 }
 
+static const char *longest_tail(const char *path)
+{
+    const char *start = path + strlen(path);
+    for (int parts = 0; start > path && (parts += is_separator(start[-1])) < MOST_TAIL_PARTS;)
+        start--;
+    return start;
+}
+
 static char *locate_tail(const char *root, const char *path, const char *fence)
 {
     char *found = NULL;
     bp_buffer candidate = {0};
-    for (const char *tail = path; *tail && !found; tail += strcspn(tail, "/\\")) {
+    for (const char *tail = longest_tail(path); *tail && !found; tail += strcspn(tail, "/\\")) {
         tail += strspn(tail, "/\\");
         bp_buffer_clear(&candidate);
         bp_buffer_printf(&candidate, "%s/", root);
@@ -175,15 +184,32 @@ static uint64_t hash_as(bp_cursor text, const char *mark, const char *line_end)
     return hash;
 }
 
-static bool has_changed(const bp_buffer *bytes, uint64_t recorded_hash)
+static source_hashes hashes_of(const bp_buffer *bytes)
 {
-    if (recorded_hash == 0 || bp_fingerprint(0, bytes->bytes, bytes->size) == recorded_hash)
-        return false;
+    source_hashes hashes;
     for (unsigned form = 0; form < 4; form++)
-        if (hash_as(without_mark(bytes), form & 1 ? BYTE_ORDER_MARK : "",
-                    form & 2 ? "\r\n" : "\n") == recorded_hash)
+        hashes.forms[form] =
+            hash_as(without_mark(bytes), form & 1 ? BYTE_ORDER_MARK : "", form & 2 ? "\r\n" : "\n");
+    hashes.forms[4] = bp_fingerprint(0, bytes->bytes, bytes->size);
+    return hashes;
+}
+
+int source_hash_file(const char *path, source_hashes *hashes)
+{
+    bp_buffer bytes = {0};
+    int status = read_bytes(path, &bytes);
+    if (status == 0)
+        *hashes = hashes_of(&bytes);
+    bp_buffer_fini(&bytes);
+    return status;
+}
+
+bool source_has_changed(const source_hashes *hashes, uint64_t recorded_hash)
+{
+    for (size_t form = 0; form < BP_COUNT_OF(hashes->forms); form++)
+        if (hashes->forms[form] == recorded_hash)
             return false;
-    return true;
+    return recorded_hash != 0;
 }
 
 /* A file that is not UTF-8 is taken for Latin-1. */
@@ -216,7 +242,8 @@ int source_load(const source_paths *paths, const char *recorded, uint64_t record
     bp_buffer bytes = {0};
     int status = read_bytes(file->path, &bytes);
     if (status == 0) {
-        file->changed = has_changed(&bytes, recorded_hash);
+        source_hashes hashes = hashes_of(&bytes);
+        file->changed = source_has_changed(&hashes, recorded_hash);
         split_lines(without_mark(&bytes), file);
     } else {
         bp_fail(error, status, "cannot read the source %s: %s", file->path,

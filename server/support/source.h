@@ -25,6 +25,17 @@ char *source_map_path(const source_paths *paths, const char *recorded);
  * if a root was named. */
 char *source_locate(const source_paths *paths, const char *recorded);
 
+/* The hashes that a file may have been recorded with: as it is, and with other line ends or BOM. */
+typedef struct {
+    uint64_t forms[5];
+} source_hashes;
+
+/* `path` is from source_locate(). */
+int source_hash_file(const char *path, source_hashes *hashes);
+
+/* `recorded_hash` is a module's source_hash, or 0 if that is unknown. */
+bool source_has_changed(const source_hashes *hashes, uint64_t recorded_hash);
+
 typedef struct {
     char *path;   /* where it was found */
     bool changed; /* it is not the file that was recorded */

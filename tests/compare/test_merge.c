@@ -232,6 +232,25 @@ START_TEST(twins_stay_apart_and_moved_files_need_a_map)
 }
 END_TEST
 
+START_TEST(an_output_holds_what_its_name_suggests)
+{
+    make_hostile_trace("run", false);
+    test_run_ok("blockpipe merge run -o sum && blockpipe merge run -o sum.nettrace.gz");
+    test_run_ok("gzip -dc sum.nettrace.gz | cmp - sum");
+    assert_one_line_error(test_run("blockpipe merge run -o sum.html"), 2, "blockpipe export");
+    assert_one_line_error(test_run("blockpipe diff run run --json -o diff.json"), 2, "is HTML");
+}
+END_TEST
+
+START_TEST(standard_input_serves_for_one_trace)
+{
+    static const char *const commands[] = {"merge -o sum", "diff", "validate"};
+    make_hostile_trace("run", false);
+    test_run_ok("gzip < run | blockpipe %s run -", commands[_i]);
+    assert_one_line_error(test_run("blockpipe %s - - < run", commands[_i]), 2, "only one trace");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("merge");
@@ -242,6 +261,8 @@ Suite *test_suite(void)
     tcase_add_test(sums, a_cut_input_is_salvaged_and_remembered);
     tcase_add_test(sums, calls_join_the_blocks_of_the_same_code);
     tcase_add_loop_test(sums, order_and_grouping_make_no_difference, 0, ROUNDS);
+    tcase_add_test(sums, an_output_holds_what_its_name_suggests);
+    tcase_add_loop_test(sums, standard_input_serves_for_one_trace, 0, 3);
     TCase *lua = test_case(suite, "lua");
     tcase_add_test(lua, two_schemas_are_kept_and_exports_take_the_present_one);
     tcase_add_test(lua, twins_stay_apart_and_moved_files_need_a_map);

@@ -123,6 +123,9 @@ START_TEST(an_edit_changes_only_the_function_that_it_touches)
         assert_contains(csv, HEADER "changed,magnitude,,");
         ck_assert_str_eq(strstr(csv, "/app.lua"), "/app.lua,3,6,6\n");
     }
+    ck_assert_int_eq(test_run("blockpipe validate base edited").status, 3);
+    assert_contains(test_run_ok("blockpipe validate base edited --fail-on cold"), "has changed: 1");
+    ck_assert_int_eq(test_run("blockpipe validate base moved --fail-on cold").status, 3);
 }
 END_TEST
 

@@ -100,6 +100,31 @@ START_TEST(a_report_can_be_narrowed)
 }
 END_TEST
 
+START_TEST(a_range_between_snapshots_has_no_counts_rather_than_zeros)
+{
+    save_game();
+    const cJSON *update = report_function(report_with("--from 15ms --until 45ms"), "update");
+    ck_assert(cJSON_IsNull(json_member(update, "calls")));
+    ck_assert(cJSON_IsNull(json_member(update, "blocks")));
+    ck_assert(cJSON_IsNull(json_member(update, "early_exits")));
+    test_result result = test_run("blockpipe report game --from 15ms --until 45ms");
+    assert_contains(result.err, "no counts were taken in the selected time");
+    assert_lacks(result.out, "functions ran");
+    result = test_run("blockpipe export game --from 15ms --until 45ms -f lcov");
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, "the selection has none");
+}
+END_TEST
+
+START_TEST(traces_joined_end_to_end_get_a_warning)
+{
+    save_game();
+    assert_lacks(test_run("gzip < game | blockpipe report -").err, "goes on after");
+    assert_contains(test_run("cat game game | blockpipe report -").err, "goes on after");
+    assert_contains(test_run("gzip -c game game | blockpipe report -").err, "goes on after");
+}
+END_TEST
+
 START_TEST(the_slowest_frames_show_what_ran_in_them)
 {
     save_game();
@@ -204,6 +229,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_text_shows_time_counts_and_losses);
     tcase_add_test(tests, json_lists_every_function_and_null_for_the_unmeasured);
     tcase_add_test(tests, a_report_can_be_narrowed);
+    tcase_add_test(tests, a_range_between_snapshots_has_no_counts_rather_than_zeros);
+    tcase_add_test(tests, traces_joined_end_to_end_get_a_warning);
     tcase_add_test(tests, the_slowest_frames_show_what_ran_in_them);
     tcase_add_test(tests, inlined_copies_count_once_and_show_by_site);
     tcase_add_test(tests, two_schemas_stay_apart_and_equal_ones_add_up);

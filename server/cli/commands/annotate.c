@@ -2,12 +2,6 @@
 #include "server/cli/trace_input.h"
 #include "server/report/annotation.h"
 
-static void warn(const char *message)
-{
-    fflush(stdout);
-    cli_warn("%s", message);
-}
-
 static int run(cli_parser *parser)
 {
     profile_selection selection = {0};
@@ -23,7 +17,7 @@ static int run(cli_parser *parser)
     annotation_options options = {.name =
                                       parser->operands.count > 1 ? parser->operands.items[1] : NULL,
                                   .sources = &sources.paths,
-                                  .warn = warn};
+                                  .on_warning = cli_show_warning};
     bp_error error;
     int status = annotation_print(stdout, trace_file_profile(file), &options, &error);
     trace_file_close(file);

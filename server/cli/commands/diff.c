@@ -3,6 +3,7 @@
 #include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/compare/diff_output.h"
+#include "server/export/formats.h"
 #include "server/export/writers.h"
 #include "server/support/output_file.h"
 
@@ -67,8 +68,10 @@ static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
         return bp_fail(error, -ENODATA,
                        "a flame graph needs samples in both traces; record for longer");
     output_file *output = job->flamegraph;
+    int result = export_differential_flamegraph(changes->pairs, output_file_stream(output), error);
+    if (result < 0)
+        return result;
     job->flamegraph = NULL;
-    export_differential_flamegraph(changes->pairs, output_file_stream(output));
     return output_file_commit(output, error);
 }
 
@@ -109,9 +112,16 @@ static int run(cli_parser *parser)
 {
     diff_job job = {.most_rows = 15, .hot_percent = 90, .thresholds = {-1, -1, -1}};
     declare_options(parser, &job);
-    if (!cli_parse(parser, 2, 2) || !cli_check_selection(parser, &job.selection) ||
-        !cli_check_sources(parser, &job.sources))
+    if (!cli_parse(parser, 2, 2) || !cli_check_traces(parser) ||
+        !cli_check_selection(parser, &job.selection) || !cli_check_sources(parser, &job.sources))
         return parser->status;
+    const export_format *implied =
+        job.flamegraph_path ? export_format_for_path(job.flamegraph_path, NULL) : NULL;
+    if (implied && implied->write != export_flamegraph)
+        return cli_wrong_usage(parser,
+                               "the flame graph is HTML, which '%s' does not suggest; text and "
+                               "--json go to standard output",
+                               job.flamegraph_path);
     job.paths = parser->operands.items;
     bp_error error;
     if (job.flamegraph_path &&

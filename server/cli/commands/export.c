@@ -59,12 +59,6 @@ static const export_format *choose_format(const cli_parser *parser, const export
     return NULL;
 }
 
-static void show_warning(void *user, const char *message)
-{
-    (void)user;
-    cli_warn("%s", message);
-}
-
 static void show_summary(void *user, const char *message)
 {
     (void)user;
@@ -85,7 +79,7 @@ static int write_export(const export_format *format, const export_options *optio
                                     .hot_percent =
                                         options->hot_percent > 0 ? options->hot_percent : 0,
                                     .edges = options->edges,
-                                    .on_warning = show_warning,
+                                    .on_warning = cli_show_warning,
                                     .on_summary = show_summary};
     /* A status line would run into an export that goes to the same terminal. */
     if (!isatty(fileno(stream)))

@@ -1,9 +1,12 @@
+#include <strings.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/compare/merge.h"
+#include "server/export/formats.h"
+#include "server/support/gzip_stream.h"
 #include "server/support/output_file.h"
 #include "server/support/units.h"
 
@@ -41,12 +44,6 @@ static void allow_many_files(void)
     }
 }
 
-static void show_warning(void *user, const char *message)
-{
-    (void)user;
-    cli_warn("%s", message);
-}
-
 static int merge_into(merge_inputs *inputs, const source_paths *paths, FILE *stream)
 {
     allow_many_files();
@@ -58,7 +55,7 @@ static int merge_into(merge_inputs *inputs, const source_paths *paths, FILE *str
     const merge_request request = {.inputs = inputs->items,
                                    .input_count = inputs->count,
                                    .paths = *paths,
-                                   .on_warning = show_warning};
+                                   .on_warning = cli_show_warning};
     cli_status("merging");
     bp_error error;
     int result = merge_traces(&request, stream, &error);
@@ -74,9 +71,13 @@ static int write_output(const cli_parser *parser, const char *path, merge_inputs
     if (output_file_open(path, parser->operands.items, parser->operands.count, &output, &error) < 0)
         return cli_fail("%s", error.message);
     FILE *stream = output_file_stream(output);
+    const char *suffix = strrchr(path, '.');
+    FILE *gzip = suffix && strcasecmp(suffix, ".gz") == 0 ? gzip_stream_open(stream) : NULL;
     int status = isatty(fileno(stream))
                      ? cli_wrong_usage(parser, "a trace is not text; name a file with -o OUT")
-                     : merge_into(inputs, paths, stream);
+                     : merge_into(inputs, paths, gzip ? gzip : stream);
+    if (gzip)
+        fclose(gzip);
     if (status != CLI_SUCCESS)
         output_file_discard(output);
     else if (output_file_commit(output, &error) < 0)
@@ -94,10 +95,16 @@ static int run(cli_parser *parser)
     cli_add(parser, (cli_option){"weight", 'w', "FACTOR", .texts = &weights,
                                  .help = "scale a trace; give one for each, in their order"});
     cli_add_sources(parser, &sources);
-    if (!cli_parse(parser, 1, SIZE_MAX) || !cli_check_sources(parser, &sources))
+    if (!cli_parse(parser, 1, SIZE_MAX) || !cli_check_traces(parser) ||
+        !cli_check_sources(parser, &sources))
         return parser->status;
     if (!output_path)
         return cli_wrong_usage(parser, "name the output with -o OUT");
+    if (export_format_for_path(output_path, NULL))
+        return cli_wrong_usage(parser,
+                               "the output is a trace, which '%s' does not suggest; end it with "
+                               ".nettrace, then use 'blockpipe export'",
+                               output_path);
 
     merge_inputs inputs = {0};
     int status = list_inputs(parser, &weights, &inputs)

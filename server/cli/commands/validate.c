@@ -4,8 +4,11 @@
 #include "server/compare/validation_output.h"
 #include "server/support/output_file.h"
 
+enum { FAIL_ON_ANY, FAIL_ON_COLD };
+
 typedef struct {
     bool json;
+    int fail_on;
     uint64_t most_rows;
     const char *csv_path;
     cli_sources sources;
@@ -21,6 +24,11 @@ static void declare_options(cli_parser *parser, validate_job *job)
             (cli_option){"json", .flag = &job->json, .help = "print every finding as JSON"});
     cli_add(parser, (cli_option){"top", .value_name = "N", .count = &job->most_rows, .least = 1,
                                  .help = "rows in each table (default 50)"});
+    static const char *const failures[] = {[FAIL_ON_ANY] = "any", [FAIL_ON_COLD] = "cold", NULL};
+    cli_add(parser,
+            (cli_option){"fail-on", .value_name = "KIND", .choice = &job->fail_on,
+                         .choices = failures,
+                         .help = "exit 3 on any finding (default), or only on cold blocks"});
     cli_add_target(parser, &job->target);
     cli_add_sources(parser, &job->sources);
 }
@@ -40,7 +48,9 @@ static int show_findings(validate_job *job, const validation *checked)
         validation_write_json(stream, checked);
     else
         validation_write_text(stream, checked, job->most_rows);
-    return validation_has_findings(checked) ? CLI_FINDINGS : CLI_SUCCESS;
+    bool failed = job->fail_on == FAIL_ON_COLD ? checked->groups[FINDING_COLD].findings.count > 0
+                                               : validation_has_findings(checked);
+    return failed ? CLI_FINDINGS : CLI_SUCCESS;
 }
 
 static int check_run(validate_job *job, const profile *base, const profile *run)
@@ -104,7 +114,8 @@ static int run(cli_parser *parser)
 {
     validate_job job = {.most_rows = 50};
     declare_options(parser, &job);
-    if (!cli_parse(parser, 1, 2) || !cli_check_sources(parser, &job.sources))
+    if (!cli_parse(parser, 1, 2) || !cli_check_traces(parser) ||
+        !cli_check_sources(parser, &job.sources))
         return parser->status;
     const cli_texts *paths = &parser->operands;
     bool live = cli_target_is_given(parser, &job.target);
@@ -129,7 +140,8 @@ const cli_command validate_command = {
     .description =
         "Lists the blocks that never ran in BASE but did in a trace, a live process or a\n"
         "launched command, hottest first. Functions that ran and that BASE lacks, or whose\n"
-        "code has changed, are listed apart. Any of the three makes the exit status 3.",
+        "code has changed, are listed apart. Any of the three makes the exit status 3,\n"
+        "or with --fail-on cold only the first.",
     .examples = "blockpipe validate training.nettrace production.nettrace --csv cold.csv\n"
                 "blockpipe validate training.nettrace -p 4242 --duration 1m\n"
                 "blockpipe validate training.nettrace -- blockpipe-lua app.lua",

@@ -1,6 +1,6 @@
 /* The frames that stand in for those that a stack lacks, once it leaves its own trace. */
-#ifndef SERVER_COMPARE_MISSING_FRAMES_H
-#define SERVER_COMPARE_MISSING_FRAMES_H
+#ifndef SERVER_PROFILE_MISSING_FRAMES_H
+#define SERVER_PROFILE_MISSING_FRAMES_H
 
 #include "server/profile/profile.h"
 
