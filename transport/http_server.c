@@ -1,6 +1,8 @@
 #include "transport/http_server.h"
 
 #include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "base/array.h"
@@ -18,6 +20,7 @@ typedef struct {
     bool responding;
     bp_http_head head;
     FILE *file;
+    size_t file_size, file_sent;
 } connection;
 
 struct bp_http_server {
@@ -96,10 +99,15 @@ static void send_more(void *user)
     connection *self = user;
     uint8_t piece[FILE_PIECE_BYTES];
     extend_deadline(self);
-    while (self->file && !feof(self->file) && !ferror(self->file)) {
-        if (bp_stream_queued_bytes(self->stream) > 0 ||
-            bp_stream_write(self->stream, piece, fread(piece, 1, sizeof piece, self->file)) < 0)
+    while (self->file_sent < self->file_size) {
+        if (bp_stream_queued_bytes(self->stream) > 0)
             return;
+        size_t left = self->file_size - self->file_sent;
+        ssize_t size = pread(fileno(self->file), piece, left < sizeof piece ? left : sizeof piece,
+                             (off_t)self->file_sent);
+        if (size <= 0 || bp_stream_write(self->stream, piece, (size_t)size) < 0)
+            break;
+        self->file_sent += (size_t)size;
     }
     bp_stream_finish(self->stream);
 }
@@ -109,11 +117,10 @@ void bp_http_respond(bp_http_server *server, bp_stream *stream, const bp_http_re
     static const bp_stream_handlers handlers = {.on_drain = send_more, .on_end = on_end};
     connection *self = hold(server, stream, true);
     size_t size = response->size;
-    if ((self->file = response->file)) {
-        fseeko(self->file, 0, SEEK_END);
-        size = (size_t)ftello(self->file);
-        fseeko(self->file, 0, SEEK_SET);
-    }
+    struct stat facts;
+    self->file = response->file;
+    if (self->file && fstat(fileno(self->file), &facts) == 0)
+        size = self->file_size = (size_t)facts.st_size;
     bp_buffer bytes = {0};
     bp_buffer_printf(&bytes,
                      "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"

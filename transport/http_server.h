@@ -49,7 +49,9 @@ typedef struct {
     const char *headers; /* more lines, each with its CRLF; or NULL */
     const void *body;    /* copied */
     size_t size;
-    FILE *file; /* in place of `body`: taken, and sent from its start as the client reads */
+    /* In place of `body`, and taken. What it holds now is sent from its start, as the client
+     * reads. It must be flushed; its position is left alone. */
+    FILE *file;
 } bp_http_response;
 
 /* These take the stream, and close it once the response has gone out. */

@@ -37,13 +37,17 @@ static int find_connected(const web_server *server, uint64_t pid, const char *na
 static int find_process(const web_server *server, uint64_t pid, const char *name, choice *chosen,
                         bp_error *error)
 {
-    live_process process;
-    if ((name ? live_find_name(name, &process, error) : live_find_pid(pid, &process, error)) < 0)
-        return find_connected(server, pid, name, chosen, error);
-    *chosen = (choice){live_target_at(server->loop, process.socket_path, process.pid),
-                       .pid = process.pid};
-    live_process_fini(&process);
-    return 0;
+    live_process named = {.pid = pid};
+    int status = name ? live_find_name(name, &named, error) : 0;
+    if (status == 0)
+        status = live_target_of_pid(server->loop, named.pid, &chosen->target, error);
+    if (status == 0)
+        chosen->pid = named.pid;
+    live_process_fini(&named);
+    /* Anyone can connect under any name, and must not stand in for several local processes. */
+    if (status == 0 || status == -ENOTUNIQ)
+        return status;
+    return find_connected(server, pid, name, chosen, error);
 }
 
 /* False after failing the call. */
@@ -113,7 +117,7 @@ web_recording *web_attach(web_call *call, live_counts default_counts)
     bp_error error;
     if (read_options(call, &options) && choose_target(call, &chosen) &&
         start(call->server, chosen, &options, &recording, &error) < 0)
-        web_fail(call, 500, "%s", error.message);
+        web_fail(call, 507, "%s", error.message);
     return recording;
 }
 

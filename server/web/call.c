@@ -99,3 +99,11 @@ void web_respond_json(web_call *call, void (*write)(json_writer *json, const voi
         web_fail(call, 500, "out of memory");
     bp_free(NULL, text);
 }
+
+void web_put_clipped(json_writer *json, const char *key, const char *text)
+{
+    char shown[WEB_MAX_SHOWN_BYTES + 1];
+    if (text)
+        snprintf(shown, sizeof shown, "%.*s", WEB_MAX_SHOWN_BYTES, text);
+    json_put_text(json, key, text ? shown : NULL);
+}

@@ -6,6 +6,7 @@
 #include "server/web/state.h"
 
 #define WEB_MAX_CALLS 512
+#define WEB_MAX_SHOWN_BYTES 1000
 
 typedef struct web_call {
     web_server *server;
@@ -38,5 +39,8 @@ void web_fail(web_call *call, int status, const char *format, ...)
 /* `write` puts the members of the one object. */
 void web_respond_json(web_call *call, void (*write)(json_writer *json, const void *subject),
                       const void *subject);
+
+/* Like json_put_text(), for a text of any length: gives its first WEB_MAX_SHOWN_BYTES. */
+void web_put_clipped(json_writer *json, const char *key, const char *text);
 
 #endif

@@ -1,21 +1,13 @@
 /* A recording as a file: the trace itself, or an export. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "server/web/routes.h"
 
-#define COPY_BYTES 65536
-
-static int write_trace(const web_job *job, FILE *answer, bp_error *error)
-{
-    uint8_t bytes[COPY_BYTES];
-    ssize_t size;
-    for (off_t offset = 0; (size = pread(job->trace, bytes, sizeof bytes, offset)) > 0;
-         offset += size)
-        fwrite(bytes, 1, (size_t)size, answer);
-    return size < 0 ? bp_fail(error, -errno, "cannot read the trace: %s", strerror(errno)) : 0;
-}
+/* An export may be HTML, and must not run as this origin. */
+#define DOWNLOAD_TYPE "application/octet-stream"
 
 static int write_export(const web_job *job, FILE *answer, bp_error *error)
 {
@@ -36,29 +28,50 @@ void web_send_export(web_job *job, const export_format *format)
 {
     job->format = format;
     job->work = write_export;
+    job->type = DOWNLOAD_TYPE;
     web_job_start(job);
+}
+
+static void put_file_name(bp_buffer *headers, const web_recording *recording, const char *suffix)
+{
+    bp_buffer_printf(headers,
+                     "Content-Disposition: attachment; filename=\"recording-%" PRIu64 "%s\"\r\n",
+                     recording->id, suffix);
+}
+
+static void send_trace(web_call *call, const web_recording *recording)
+{
+    int descriptor = fcntl(fileno(recording->file), F_DUPFD_CLOEXEC, 0);
+    FILE *trace = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    if (!trace) {
+        web_fail(call, 500, "cannot read the trace: %s", strerror(errno));
+        if (descriptor >= 0)
+            close(descriptor);
+        return;
+    }
+    bp_buffer headers = {0};
+    put_file_name(&headers, recording, ".nettrace");
+    web_respond(call,
+                &(bp_http_response){200, DOWNLOAD_TYPE, bp_buffer_text(&headers), .file = trace});
+    bp_buffer_fini(&headers);
 }
 
 void web_get_download(web_call *call, web_recording *recording)
 {
     const char *name = web_parameter(call, "format");
-    bool is_trace = !name || strcmp(name, "nettrace") == 0;
+    if (!name || strcmp(name, "nettrace") == 0) {
+        send_trace(call, recording);
+        return;
+    }
     bp_error error;
-    const export_format *format = is_trace ? NULL : export_format_named(name, &error);
-    if (!is_trace && !format) {
+    const export_format *format = export_format_named(name, &error);
+    if (!format) {
         web_fail(call, 400, "%s", error.message);
         return;
     }
-    web_job *job = web_job_create(call, recording, write_trace);
+    web_job *job = web_job_create(call, recording, NULL);
     if (!web_job_select(job))
         return;
-    /* An export may be HTML, and must not run as this origin. */
-    job->type = "application/octet-stream";
-    bp_buffer_printf(&job->headers,
-                     "Content-Disposition: attachment; filename=\"recording-%" PRIu64 "%s\"\r\n",
-                     recording->id, format ? format->suffixes[0] : ".nettrace");
-    if (format)
-        web_send_export(job, format);
-    else
-        web_job_start(job);
+    put_file_name(&job->headers, recording, format->suffixes[0]);
+    web_send_export(job, format);
 }

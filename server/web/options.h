@@ -16,6 +16,7 @@ typedef struct {
     live_options session;    /* for recordings that do not choose their own */
     bool auto_attach;        /* record every provider from the moment that it connects */
     uint64_t max_size_bytes; /* of one recording */
+    uint64_t max_total_size_bytes;
 } web_options;
 
 typedef struct web_server web_server;

@@ -13,8 +13,8 @@ static int write_processes(const web_job *job, FILE *answer, bp_error *error)
     for (size_t index = 0; index < processes.count; index++) {
         json_begin_object(&json, NULL);
         json_put_count(&json, "pid", processes.items[index].pid);
-        json_put_text(&json, "runtime", processes.items[index].runtime);
-        json_put_text(&json, "command", processes.items[index].command);
+        web_put_clipped(&json, "runtime", processes.items[index].runtime);
+        web_put_clipped(&json, "command", processes.items[index].command);
         json_end_object(&json);
     }
     json_end_array(&json);
@@ -33,9 +33,9 @@ static void put_peer(json_writer *json, const live_peer *peer)
     json_begin_object(json, NULL);
     json_put_count(json, "id", peer->id);
     json_put_count(json, "pid", identity->pid);
-    json_put_text(json, "runtime", identity->runtime);
-    json_put_text(json, "command", identity->command);
-    json_put_text(json, "origin", peer->label);
+    web_put_clipped(json, "runtime", identity->runtime);
+    web_put_clipped(json, "command", identity->command);
+    web_put_clipped(json, "origin", peer->label);
     json_end_object(json);
 }
 
@@ -49,8 +49,8 @@ static void put_recording(json_writer *json, const web_recording *recording)
     json_begin_object(json, NULL);
     json_put_count(json, "id", recording->id);
     json_put_text(json, "state", states[recording->state]);
-    json_put_text(json, "title", recording->title);
-    json_put_text(json, "runtime", recording->runtime);
+    web_put_clipped(json, "title", recording->title);
+    web_put_clipped(json, "runtime", recording->runtime);
     json_put_text(json, "message", recording->message);
     json_put_measured(json, "pid", recording->pid != 0, recording->pid);
     json_put_measured(json, "peer", recording->peer != 0, recording->peer);

@@ -5,12 +5,38 @@
 #include "server/support/scratch_file.h"
 #include "server/support/units.h"
 
-int web_recording_create(const web_server *server, const char *title, web_recording **recording,
+static uint64_t room_under(uint64_t limit, uint64_t used, bool doubled)
+{
+    if (doubled && limit < UINT64_MAX / 2)
+        limit *= 2;
+    return used < limit ? limit - used : 0;
+}
+
+/* Fails, after lowering `size` to what fits, if so much more would pass a limit. */
+static int fit(const web_recording *recording, bool doubled, size_t *size, bp_error *error)
+{
+    const web_server *server = recording->server;
+    uint64_t limit = server->options.max_size_bytes;
+    uint64_t total_limit = server->options.max_total_size_bytes;
+    uint64_t own_room = room_under(limit, recording->stored_bytes, doubled);
+    uint64_t shared_room = room_under(total_limit, server->stored_bytes, doubled);
+    if (*size <= own_room && *size <= shared_room)
+        return 0;
+    *size = own_room < shared_room ? own_room : shared_room;
+    if (own_room <= shared_room)
+        return bp_fail(error, -EFBIG, "the recording reached its limit of %s; raise --max-size",
+                       units_size(limit).text);
+    return bp_fail(error, -ENOSPC,
+                   "the recordings together fill %s; discard some, or raise --max-total-size",
+                   units_size(total_limit).text);
+}
+
+int web_recording_create(web_server *server, const char *title, web_recording **recording,
                          bp_error *error)
 {
-    web_recording self = {.state = WEB_FINISHED, .max_size = server->options.max_size_bytes};
-    int status = scratch_file_open(&self.file, error);
-    if (status < 0)
+    web_recording self = {.server = server, .state = WEB_FINISHED};
+    int status = fit(&self, false, &(size_t){1}, error);
+    if (status < 0 || (status = scratch_file_open(&self.file, error)) < 0)
         return status;
     setvbuf(self.file, NULL, _IONBF, 0);
     self.title = bp_copy_string(NULL, title);
@@ -23,6 +49,7 @@ void web_recording_destroy(web_recording *recording)
     if (!recording)
         return;
     live_session_destroy(recording->session);
+    recording->server->stored_bytes -= recording->stored_bytes;
     fclose(recording->file);
     bp_free(NULL, recording->title);
     bp_free(NULL, recording->runtime);
@@ -30,23 +57,18 @@ void web_recording_destroy(web_recording *recording)
     bp_free(NULL, recording);
 }
 
-static int fail_for_size(const web_recording *recording, bp_error *error)
-{
-    return bp_fail(error, -EFBIG, "the recording reached its limit of %s; raise --max-size",
-                   units_size(recording->max_size).text);
-}
-
 int web_recording_append(web_recording *recording, const void *bytes, size_t size, bp_error *error)
 {
     /* A process that was told to stop gets as much again to end its trace in. */
-    bool has_grace = recording->state == WEB_STOPPING && recording->max_size < UINT64_MAX / 2;
-    uint64_t room = (has_grace ? 2 : 1) * recording->max_size - recording->size;
-    size_t kept = size < room ? size : room;
+    size_t kept = size;
+    int status = fit(recording, recording->state == WEB_STOPPING, &kept, error);
     if (fwrite(bytes, 1, kept, recording->file) != kept)
         return bp_fail(error, -errno, "cannot keep the recording: %s; free some room in TMPDIR",
                        strerror(errno));
     recording->size += kept;
-    return kept < size ? fail_for_size(recording, error) : 0;
+    recording->stored_bytes += kept;
+    recording->server->stored_bytes += kept;
+    return status;
 }
 
 static void replace_text(char **slot, const char *text)
@@ -88,8 +110,7 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
 {
     web_recording *recording = user;
     bp_error error;
-    if (recording->state == WEB_RECORDING && recording->size + size > recording->max_size) {
-        fail_for_size(recording, &error);
+    if (recording->state == WEB_RECORDING && fit(recording, false, &(size_t){size}, &error) < 0) {
         replace_text(&recording->message, error.message);
         web_recording_stop(recording);
     }

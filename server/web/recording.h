@@ -17,6 +17,7 @@ typedef enum {
 } web_recording_state;
 
 typedef struct web_recording {
+    web_server *server;
     uint64_t id; /* 0 unless it is listed */
     web_recording_state state;
     char *title;
@@ -24,19 +25,20 @@ typedef struct web_recording {
     char *message;      /* why it ended unasked, or NULL */
     uint64_t pid, peer; /* at most one is set: the local process, or the hub's peer */
     FILE *file;         /* unbuffered */
-    uint64_t size, max_size;
+    uint64_t size;
+    uint64_t stored_bytes; /* the size, or 0 for a file of the user's that is read where it is */
     live_session *session;
     /* Optional. Called from the loop when the state has changed; it may destroy the recording. */
     void (*on_change)(void *user);
     void *user;
 } web_recording;
 
-/* Starts as a finished, empty one. */
-int web_recording_create(const web_server *server, const char *title, web_recording **recording,
+/* Starts as a finished, empty one. Fails if the others have taken all the room. */
+int web_recording_create(web_server *server, const char *title, web_recording **recording,
                          bp_error *error);
 void web_recording_destroy(web_recording *recording);
 
-/* Fails if the disk is full or, after keeping what fits, if the recording is at its limit. */
+/* Fails if the disk is full or, after keeping what fits, at --max-size or --max-total-size. */
 int web_recording_append(web_recording *recording, const void *bytes, size_t size, bp_error *error);
 
 void web_recording_attach(web_recording *recording, live_target *target,

@@ -40,9 +40,7 @@ static void on_change(void *user)
     if (self->recording->state == WEB_FAILED) {
         web_fail(self->call, 502, "%s", self->recording->message);
     } else {
-        web_job *job = web_job_create(self->call, self->recording, NULL);
-        job->type = "application/octet-stream";
-        web_send_export(job, self->format);
+        web_send_export(web_job_create(self->call, self->recording, NULL), self->format);
     }
     finish(self);
 }

@@ -6,7 +6,6 @@
 
 #define MOST_LINES 3000
 #define LINES_BEFORE 1000
-#define MOST_LINE_BYTES 1000
 
 /* Gives false if no function of the trace is in that file, which then must not be read. */
 static bool total_lines(const profile *source, const web_job *job, report_lines *totals)
@@ -27,13 +26,9 @@ static bool total_lines(const profile *source, const web_job *job, report_lines 
 
 static void put_line(json_writer *json, const report_line *total, const char *text)
 {
-    char shown[MOST_LINE_BYTES + 1];
-    size_t size = strnlen(text, MOST_LINE_BYTES);
-    memcpy(shown, text, size);
-    shown[size] = 0;
     json_begin_object(json, NULL);
     json_put_count(json, "line", total->line);
-    json_put_text(json, "text", shown);
+    web_put_clipped(json, "text", text);
     json_put_measured(json, "count", total->counted, total->count);
     json_put_count(json, "self_ns", total->self.ns);
     json_put_count(json, "total_ns", total->total.ns);

@@ -83,7 +83,7 @@ void web_post_trace(web_call *call)
     else if (size > most)
         web_fail(call, 413, "the file is over %s; raise --max-size", units_size(most).text);
     else if (web_recording_create(call->server, name ? name : "Trace", &recording, &error) < 0)
-        web_fail(call, 500, "%s", error.message);
+        web_fail(call, 507, "%s", error.message);
     else
         receive(call, recording, size);
 }

@@ -3,9 +3,8 @@
 
 static test_process *start_browser(const char *scenario, const served *server, int pid)
 {
-    return test_start("node '%s' %s '%s' %d",
-
-                      test_source_path("tests/web/drive_view.cjs"), scenario, server->url, pid);
+    return test_start("node '%s' %s '%s' %d", test_source_path("tests/web/drive_view.cjs"),
+                      scenario, server->url, pid);
 }
 
 static void expect_success(test_process *browser)

@@ -202,6 +202,73 @@ START_TEST(a_recording_stops_at_its_size_limit)
 }
 END_TEST
 
+START_TEST(all_recordings_share_one_limit_and_a_discard_frees_room)
+{
+    static const char filler[40000];
+    served server = serve_start("--max-total-size 64K");
+    ck_assert_int_eq(
+        client_receive(serve_send(&server, "POST /api/open", filler, sizeof filler)).status, 200);
+    test_process *worker = worker_start("");
+    const char *request = test_format("POST /api/attach?pid=%d&interval=100us", worker->pid);
+    serve_json(&server, request);
+    test_send(worker, "spin 100\n");
+    serve_wait_for_state(&server, 2, "finished");
+    assert_contains(json_text(serve_recording(&server, 2), "message"), "--max-total-size");
+    ck_assert_uint_le(json_number(serve_recording(&server, 2), "bytes") + sizeof filler, 128 << 10);
+
+    client_response refusal = serve_ask(&server, request);
+    ck_assert_int_eq(refusal.status, 507);
+    assert_contains(refusal.body, "discard some");
+    serve_json(&server, "POST /api/discard?recording=2");
+    serve_json(&server, request);
+    serve_stop(&server);
+}
+END_TEST
+
+START_TEST(a_download_in_the_middle_leaves_the_recording_whole)
+{
+    served server = serve_start("--auto-attach");
+    test_process *worker = worker_start(server.provider_url);
+    worker_do(worker, "work 10");
+    wait_until(viewed_calls(&server, "step") == 10);
+    client_response early = serve_ask(&server, "GET /api/download?recording=1");
+    worker_do(worker, "work 5");
+    test_close_input(worker);
+    cJSON *report = download_report(&server, 1);
+    ck_assert_uint_eq(json_number(report_function(report, "step"), "calls"), 15);
+    ck_assert_uint_gt(early.size, 0);
+    ck_assert_mem_eq(test_read_file("download.nettrace", NULL), early.body, early.size);
+    serve_stop(&server);
+}
+END_TEST
+
+START_TEST(a_provider_s_long_command_does_not_swell_the_page_s_list)
+{
+    served server = serve_start("--auto-attach");
+    test_write_file("wait.lua", "io.read()");
+    test_start("env DOTNET_DiagnosticPorts=%s blockpipe-lua wait.lua %020000d", server.provider_url,
+               0);
+    serve_wait_for_state(&server, 1, "recording");
+    client_response state = serve_ask(&server, "GET /api/state");
+    assert_contains(state.body, "wait.lua 000");
+    ck_assert_uint_lt(state.size, 3000);
+    serve_stop(&server);
+}
+END_TEST
+
+START_TEST(top_shows_a_provider_that_connects)
+{
+    test_process *top = test_start("blockpipe top --listen ws://127.0.0.1:0/here --refresh 100ms");
+    char *address = strstr(test_wait_for_err(top, "/here"), "ws://");
+    address[strcspn(address, " \n")] = 0;
+    test_process *worker = worker_start(address);
+    worker_do(worker, "spin 0.2");
+    test_wait_for_out(top, "spin");
+    test_close_input(worker);
+    ck_assert_int_eq(test_finish(top).status, 0);
+}
+END_TEST
+
 static cJSON *source_of_step(const char *arguments)
 {
     served server = serve_start(test_format("run.nettrace %s", arguments));
@@ -299,6 +366,14 @@ START_TEST(a_process_is_found_by_name)
     test_wait_for_out(sought, "ready");
     attach(&server, test_format("name=%s", name));
     ck_assert_uint_eq(json_number(serve_recording(&server, 1), "pid"), sought->pid);
+
+    /* A namesake is not preferred for having connected. */
+    test_start("env DOTNET_DiagnosticPorts=%s,nosuspend blockpipe-lua %s.lua", server.provider_url,
+               name);
+    wait_until(serve_peer_count(&server) == 1);
+    client_response refusal = serve_ask(&server, test_format("POST /api/attach?name=%s", name));
+    ck_assert_int_eq(refusal.status, 404);
+    assert_contains(refusal.body, "2 processes are named");
     serve_stop(&server);
 }
 END_TEST
@@ -336,6 +411,10 @@ Suite *test_suite(void)
     tcase_add_test(recordings, a_provider_that_vanishes_disturbs_no_other);
     tcase_add_test(recordings, a_provider_reconnects_to_the_next_listener);
     tcase_add_test(recordings, a_recording_stops_at_its_size_limit);
+    tcase_add_test(recordings, all_recordings_share_one_limit_and_a_discard_frees_room);
+    tcase_add_test(recordings, a_download_in_the_middle_leaves_the_recording_whole);
+    tcase_add_test(recordings, a_provider_s_long_command_does_not_swell_the_page_s_list);
+    tcase_add_test(recordings, top_shows_a_provider_that_connects);
     tcase_add_test(recordings, an_uploaded_trace_has_a_timeline_that_adds_up);
     TCase *scrapes = test_case(suite, "scrapes");
     tcase_add_test(scrapes, scrapes_overlap_and_each_gets_its_profile);

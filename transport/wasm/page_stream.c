@@ -40,7 +40,6 @@ static const bp_stream_methods methods = {.write = write_bytes,
 int bp_stream_connect(bp_transport transport, const char *address, bp_stream **stream,
                       bp_error *error)
 {
-
     page_stream *self = bp_allocate(transport.allocator, sizeof *self);
     if (!self)
         return -ENOMEM;

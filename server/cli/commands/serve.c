@@ -11,6 +11,7 @@
 #define DEFAULT_PORT 8088
 #define PORT_NOT_GIVEN UINT64_MAX
 #define DEFAULT_MAX_SIZE_BYTES (UINT64_C(1) << 30)
+#define DEFAULT_MAX_TOTAL_SIZE_BYTES (UINT64_C(8) << 30)
 
 static const int stop_signals[] = {SIGINT, SIGTERM};
 
@@ -38,6 +39,9 @@ static void add_options(cli_parser *parser, serve_state *self)
     cli_add(parser, (cli_option){"max-size", .value_name = "SIZE",
                                  .size_bytes = &self->options.max_size_bytes, .least = 1024,
                                  .help = "stop a recording at this size (default 1G)"});
+    cli_add(parser, (cli_option){"max-total-size", .value_name = "SIZE",
+                                 .size_bytes = &self->options.max_total_size_bytes, .least = 1024,
+                                 .help = "stop when all recordings reach this size (default 8G)"});
     cli_add(parser, (cli_option){"interval", 0, "TIME", "time between samples (default: 1ms)",
                                  .duration_ns = &self->options.session.interval_ns, .least = 1});
     cli_add(parser,
@@ -127,6 +131,12 @@ static int serve(serve_state *self, const char *path, bp_error *error)
     return status;
 }
 
+static uint64_t default_total_size(uint64_t max_size_bytes)
+{
+    return max_size_bytes > DEFAULT_MAX_TOTAL_SIZE_BYTES ? max_size_bytes
+                                                         : DEFAULT_MAX_TOTAL_SIZE_BYTES;
+}
+
 static int run(cli_parser *parser)
 {
     serve_state self = {.bind = "127.0.0.1",
@@ -139,6 +149,8 @@ static int run(cli_parser *parser)
         return parser->status;
     self.options.http = self.guard.http;
     self.options.sources = self.sources.paths;
+    if (self.options.max_total_size_bytes == 0)
+        self.options.max_total_size_bytes = default_total_size(self.options.max_size_bytes);
     if (self.counts >= 0)
         self.options.session.counts = (live_counts)(LIVE_COUNTS_NONE + self.counts);
     raise_descriptor_limit();
