@@ -1,1 +1,1 @@
-blockpipe_add_suites()
+blockpipe_add_suites(web_test_support)

@@ -1,10 +1,12 @@
-// Usage: node page_scenarios.cjs SCENARIO ORIGIN [PORTS]
+// Usage: node page_scenarios.cjs SCENARIO ORIGIN [PORTS [VIEW-URL]]
 // Drives the demo page. Where a scenario waits for the test, it waits for its input to close.
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
 const { launchChromium } = require("../support/chromium.cjs");
 
-const [scenario, origin, ports] = process.argv.slice(2);
+const [scenario, origin, ports, viewUrl] = process.argv.slice(2);
+
+const PATIENCE_MS = 120_000;
 
 const waitForTest = () => once(process.stdin.resume(), "end");
 
@@ -36,6 +38,36 @@ const scenarios = {
       return new Set(new Uint32Array(data.buffer)).size;
     });
     assert(colours > 1000, `the picture has only ${colours} colours`);
+    await waitForTest();
+  },
+
+  async watchInServe(page, browser) {
+    await openDemo(page, { ports });
+    const view = await browser.newPage();
+    view.setDefaultTimeout(PATIENCE_MS);
+    await view.goto(viewUrl);
+    await view.locator("#peers button", { hasText: "/demo/" }).click();
+    await view.locator('#function-rows button[title^="Sphere:distance"]').click();
+    const line = view.locator("#source-rows tr", { hasText: "function nearest" });
+    await line.locator("+ tr td:first-child", { hasText: /^[1-9]/ }).waitFor();
+    const download = view.waitForEvent("download");
+    await view.click("#download-label");
+    await view.click("#formats button[value=nettrace]");
+    await (await download).saveAs("page.nettrace");
+  },
+
+  // The clock runs fast, so that a second's work spans hours.
+  async neverYield(page) {
+    await page.goto(`${origin}/package/package.json`);
+    await page.evaluate(async (address) => {
+      const { createLua } = await import("/package/index.js");
+      const lua = await createLua({ ports: address });
+      let time = performance.now();
+      performance.now = () => (time += 5);
+      lua.run("function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end");
+      lua.call("fib", 29);
+      lua.close();
+    }, ports);
     await waitForTest();
   },
 
@@ -91,7 +123,7 @@ async function main() {
   try {
     const page = await browser.newPage();
     const faults = [];
-    page.setDefaultTimeout(120_000);
+    page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => faults.push(error.stack));
     await scenarios[scenario](page, browser);
     assert.deepEqual(faults, []);

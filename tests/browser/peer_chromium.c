@@ -1,7 +1,9 @@
 /* The demo page, in a real browser. */
 #include <signal.h>
 
-#include "tests/support/test.h"
+#include "tests/web/client.h"
+
+enum { FIB_29_CALLS = 1664079 };
 
 static const char *first_line(char *text)
 {
@@ -9,13 +11,13 @@ static const char *first_line(char *text)
     return text;
 }
 
-static test_process *start_page(const char *scenario, const char *ports)
+static test_process *start_page(const char *scenario, const char *arguments)
 {
     test_process *server =
         test_start("node '%s' '%s'", test_source_path("hosts/browser/demo/server.js"),
                    test_build_path("browser"));
-    return test_start("node '%s' %s %s '%s'", test_source_path("tests/browser/page_scenarios.cjs"),
-                      scenario, first_line(test_wait_for_out(server, "\n")), ports);
+    return test_start("node '%s' %s %s %s", test_source_path("tests/browser/page_scenarios.cjs"),
+                      scenario, first_line(test_wait_for_out(server, "\n")), arguments);
 }
 
 static void expect_success(test_process *process)
@@ -70,6 +72,36 @@ START_TEST(the_page_streams_the_same_counts_as_a_native_run)
 }
 END_TEST
 
+START_TEST(serve_shows_the_page_s_source_and_saves_its_trace)
+{
+    served server =
+        serve_start(test_format("--source-root '%s'", test_source_path("hosts/browser/demo")));
+    expect_success(start_page("watchInServe",
+                              test_format("%s,nosuspend '%s'", server.provider_url, server.url)));
+    serve_stop(&server);
+    cJSON *report = test_report("page.nettrace");
+    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
+    ck_assert_uint_gt(json_number(report_function(report, "nearest"), "calls"), 0);
+}
+END_TEST
+
+START_TEST(a_streaming_computation_that_never_yields_loses_samples_but_no_count)
+{
+    test_process *collector = test_start(
+        "blockpipe collect --listen ws://127.0.0.1:0/diagnostics --buffersize 1 -o page.nettrace");
+    test_process *page = start_page("neverYield", address_of(collector));
+    expect_success(collector);
+    expect_success(page);
+    cJSON *report = test_report("page.nettrace");
+    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
+    ck_assert_uint_eq(json_number(report_function(report, "fib"), "calls"), FIB_29_CALLS);
+    ck_assert_uint_gt(json_number(report, "lost_events"), json_number(report, "sample_count"));
+    size_t size = 0;
+    test_read_file("page.nettrace", &size);
+    ck_assert_uint_lt(size, 2 << 20);
+}
+END_TEST
+
 START_TEST(the_in_page_client_s_download_opens_in_both_tools)
 {
     expect_success(start_page("download", ""));
@@ -113,6 +145,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("browser page");
     TCase *tests = test_case(suite, "chromium");
     tcase_add_test(tests, the_page_streams_the_same_counts_as_a_native_run);
+    tcase_add_test(tests, serve_shows_the_page_s_source_and_saves_its_trace);
+    tcase_add_test(tests, a_streaming_computation_that_never_yields_loses_samples_but_no_count);
     tcase_add_test(tests, the_in_page_client_s_download_opens_in_both_tools);
     tcase_add_test(tests, an_idle_page_reconnects_and_answers);
     tcase_add_test(tests, measures_nest_and_carry_lua_s_names);
