@@ -65,6 +65,7 @@ START_TEST(genhtml_shows_the_handlers_that_a_running_server_ran)
     assert_contains(test_run_ok("python $PROGRAMS/fetch.py %ld /delete", port), "gone");
 
     test_run_ok("blockpipe export live.nettrace --format lcov -o all.info");
+    assert_lacks(test_read_file("all.info", NULL), "/python/blockpipe/");
     test_run_ok("genhtml -q -o all all.info");
     const char *page = test_run_ok("sed 's/<[^>]*>//g; s/  */ /g' "
                                    "$(find all -path '*programs/server.py.gcov.html')");

@@ -83,7 +83,8 @@ bp_function *describe_code(bp_module *module, PyCodeObject *code)
             /* The table has columns, which tell apart equal lambdas on one line. */
             .code_hash = hash_bytes(code_hash, code->co_linetable),
             .code_size = graph.code.unit_count * UNIT_SIZE,
-            .flags = graph.irregular ? BP_FUNCTION_APPROXIMATE : 0,
+            .flags = (graph.irregular ? BP_FUNCTION_APPROXIMATE : 0) |
+                     (sources_is_own(code->co_filename) ? BP_FUNCTION_UNCOUNTED : 0),
             .blocks = blocks,
             .block_count = graph.block_count,
             .lines = lines.items,

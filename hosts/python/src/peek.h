@@ -6,7 +6,8 @@
 
 #include "hosts/python/src/frames.h"
 
-enum { PEEK_MOST_FRAMES = 1024 };
+/* More than the provider keeps, so that it is the one to cut a stack, and marks it as cut. */
+enum { PEEK_MOST_FRAMES = 1100 };
 
 typedef struct {
     uint64_t id; /* of its PyThreadState; never used again */

@@ -1,5 +1,6 @@
 #include "hosts/python/src/sources.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -150,6 +151,19 @@ bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns)
     bp_module *module = bytes ? module_of(vm, PyBytes_AS_STRING(bytes), loaded_ns) : NULL;
     Py_XDECREF(bytes);
     return module;
+}
+
+bool sources_is_own(PyObject *filename)
+{
+    static Dl_info extension; /* which lies in the package's folder */
+    if (!extension.dli_fname && !dladdr(&files, &extension))
+        return false;
+    const char *slash = strrchr(extension.dli_fname, '/');
+    PyObject *bytes = slash ? sources_encode(filename) : NULL;
+    bool own = bytes && strncmp(PyBytes_AS_STRING(bytes), extension.dli_fname,
+                                (size_t)(slash + 1 - extension.dli_fname)) == 0;
+    Py_XDECREF(bytes);
+    return own;
 }
 
 void sources_forget(void)

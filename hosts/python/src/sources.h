@@ -14,6 +14,9 @@ bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns);
 
 void sources_forget(void);
 
+/* Whether the file is part of Blockpipe's own package. */
+bool sources_is_own(PyObject *filename);
+
 /* A str as UTF-8 in a new bytes object, whatever it holds. NULL if memory ran out. */
 PyObject *sources_encode(PyObject *text);
 

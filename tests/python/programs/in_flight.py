@@ -1,6 +1,5 @@
 """Counting begins and ends deep inside frames of every kind, and in every kind of instruction."""
 
-
 import functools
 
 
