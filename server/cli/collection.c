@@ -21,6 +21,7 @@ typedef struct {
     uint64_t start_ns;
     bool began;     /* on_begin has succeeded */
     bool announced; /* the trace's header has arrived */
+    bool stopped;   /* it was asked to end its trace */
     bool told_notice;
 } participant;
 
@@ -32,37 +33,59 @@ struct cli_collection {
     uv_timer_t tick;
     uv_timer_t deadline;
     BP_ARRAY(participant *) participants;
-    uint64_t start_ns; /* of the first recording, or 0 */
-    uint64_t bytes;
+    uint64_t start_ns;      /* of the first recording, or 0 */
+    profile_progress total; /* bytes of all recordings; samples and losses of those that ended */
+    cli_progress_display progress;
     uint64_t ticks;
     uint64_t stopping_ticks;
     int signal_for_child; /* to send once the recordings have ended */
+    bool is_urged;        /* by a second Ctrl+C */
     bool took_one, stopping, ends_child, done;
 };
 
 /* ---- Ending ---- */
 
+/* A signal may kill, so it waits until the traces that were asked to end are whole. */
+static void signal_child_if_due(cli_collection *self)
+{
+    for (size_t index = 0; index < self->participants.count; index++)
+        if (self->participants.items[index]->stopped)
+            return;
+    if (self->signal_for_child != 0)
+        cli_source_signal_child(&self->source, self->signal_for_child);
+    self->signal_for_child = 0;
+}
+
 static void finish_if_done(cli_collection *self)
 {
     bool awaits_orphans = cli_source_awaits_orphans(&self->source);
-    if (self->done || self->participants.count > 0)
+    signal_child_if_due(self);
+    if (self->done || self->participants.count > 0 || self->source.child_is_running)
         return;
-    if (self->source.child_is_running) {
-        if (self->signal_for_child != 0)
-            cli_source_signal_child(&self->source, self->signal_for_child);
-        self->signal_for_child = 0;
-    } else if (self->target->launch) {
+    if (self->target->launch)
         self->done = self->stopping || !awaits_orphans;
-    } else {
+    else
         self->done = self->stopping || (self->took_one && !self->collector->every_process);
-    }
+}
+
+/* .NET sends its counts as it exits, so its trace stays open if it is about to be told to. */
+static bool is_to_end_by_itself(const participant *member)
+{
+    const cli_collection *self = member->collection;
+    return member->began && member->recording.process->is_dotnet &&
+           self->target->session.counts > LIVE_COUNTS_NONE && self->signal_for_child != 0 &&
+           self->source.child_is_running && !self->stopping;
 }
 
 static void stop_recordings(cli_collection *self)
 {
+    for (size_t index = 0; index < self->participants.count; index++) {
+        participant *member = self->participants.items[index];
+        member->stopped = !is_to_end_by_itself(member);
+        if (member->stopped)
+            live_session_stop(member->recording.session);
+    }
     self->stopping = true;
-    for (size_t index = 0; index < self->participants.count; index++)
-        live_session_stop(self->participants.items[index]->recording.session);
     finish_if_done(self);
 }
 
@@ -88,6 +111,13 @@ static void report_failure(cli_collection *self, const bp_error *error)
     cli_fail("%s", error->message);
 }
 
+static void add_progress(profile_progress *total, const participant *member)
+{
+    profile_progress own = profile_builder_progress(member->recording.builder);
+    total->samples += own.samples;
+    total->lost_events += own.lost_events;
+}
+
 static void leave(participant *member)
 {
     cli_collection *self = member->collection;
@@ -97,12 +127,13 @@ static void leave(participant *member)
     if (member->announced && !collector->failed) {
         prepare_for_message(self);
         cli_tell_end(self->target, recording->process, recording->builder,
-                     uv_hrtime() - member->start_ns, self->stopping);
+                     uv_hrtime() - member->start_ns, member->stopped);
     }
     if (member->began && collector->on_end && collector->on_end(collector->user, recording, &error))
         report_failure(self, &error);
     if (!member->began && self->source.hub)
         live_resume(member->target);
+    add_progress(&self->total, member);
     live_session_destroy(recording->session);
     profile_builder_destroy(recording->builder);
     live_target_release(member->target);
@@ -125,20 +156,22 @@ static void fail(participant *member, const bp_error *error)
 
 static void abandon(cli_collection *self)
 {
-    while (self->participants.count > 0)
+    while (self->participants.count > 0) {
+        self->participants.items[0]->stopped = true;
         leave(self->participants.items[0]);
+    }
     self->done = true;
 }
 
 static void on_signal(void *user, int signal_number)
 {
     cli_collection *self = user;
-    bool child_has_it = signal_number == SIGINT && cli_is_in_foreground();
-    self->signal_for_child = child_has_it ? 0 : signal_number;
-    if (signal_number == SIGINT && self->stopping && self->participants.count > 0)
-        abandon(self);
-    else
-        stop_recordings(self);
+    if (signal_number == SIGINT && self->stopping && self->participants.count > 0) {
+        self->is_urged = true;
+        return;
+    }
+    self->signal_for_child = signal_number;
+    stop_recordings(self);
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -200,8 +233,9 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
         return;
     }
     tell_news(member);
-    self->bytes += size;
-    if (collector->most_bytes != 0 && self->bytes >= collector->most_bytes && !self->stopping) {
+    self->total.bytes += size;
+    if (collector->most_bytes != 0 && self->total.bytes >= collector->most_bytes &&
+        !self->stopping) {
         cli_note("Stopping at the size limit of %s", units_size(collector->most_bytes).text);
         stop_recordings(self);
     }
@@ -258,20 +292,15 @@ static bool on_process(void *user, live_target *process)
 
 /* ---- The whole ---- */
 
-static void show_progress(const cli_collection *self)
+static void show_progress(cli_collection *self)
 {
-    /* A status line would be torn by what a launched command prints. */
-    if (self->collector->owns_terminal || self->start_ns == 0 || self->participants.count == 0 ||
-        (self->target->launch && isatty(self->source.child_streams[STDOUT_FILENO])))
+    if (self->collector->shows_no_progress || self->start_ns == 0 || self->participants.count == 0)
         return;
-    profile_progress total = {.bytes = self->bytes};
-    for (size_t index = 0; index < self->participants.count; index++) {
-        const participant *member = self->participants.items[index];
-        profile_progress progress = profile_builder_progress(member->recording.builder);
-        total.samples += progress.samples;
-        total.lost_events += progress.lost_events;
-    }
-    cli_tell_progress(&total, uv_hrtime() - self->start_ns, self->participants.count);
+    profile_progress total = self->total;
+    for (size_t index = 0; index < self->participants.count; index++)
+        add_progress(&total, self->participants.items[index]);
+    cli_tell_progress(&self->progress, &total, uv_hrtime() - self->start_ns,
+                      self->participants.count);
 }
 
 static void explain_delay(const cli_collection *self)
@@ -281,6 +310,19 @@ static void explain_delay(const cli_collection *self)
         cli_note("Waiting for the end of the trace; Ctrl+C keeps what has arrived");
     else if (self->source.child_is_running)
         cli_note("Waiting for the command to exit");
+}
+
+/* Even an urged stop gets a moment, since `timeout` and `npm` deliver one interrupt twice. */
+static void follow_stop(cli_collection *self)
+{
+    if (++self->stopping_ticks < TICKS_OF_PATIENCE)
+        return;
+    if (self->is_urged && self->participants.count > 0) {
+        self->signal_for_child = SIGINT;
+        abandon(self);
+    } else if (self->stopping_ticks == TICKS_OF_PATIENCE) {
+        explain_delay(self);
+    }
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -300,8 +342,8 @@ static void on_tick(uv_timer_t *timer)
     }
     if (!collector->owns_terminal && !self->target->launch && cli_enter_was_pressed())
         cli_collection_stop(self);
-    if (self->stopping && ++self->stopping_ticks == TICKS_OF_PATIENCE)
-        explain_delay(self);
+    if (self->stopping)
+        follow_stop(self);
     show_progress(self);
     finish_if_done(self);
 }
@@ -321,6 +363,10 @@ static void start(cli_collection *self, uv_loop_t *loop)
                                 .user = self};
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         self->source.child_streams[descriptor] = stream_for_child(self->collector, descriptor);
+    self->source.shields_child =
+        cli_is_in_foreground() && !self->target->keep_tty && !self->collector->owns_terminal;
+    self->progress.shares_terminal =
+        self->target->launch && isatty(self->source.child_streams[STDOUT_FILENO]);
     cli_catch_stop_signals(&self->signals, loop, on_signal, self);
     uv_timer_init(loop, &self->tick);
     uv_timer_init(loop, &self->deadline);

@@ -21,9 +21,10 @@ typedef struct {
 /* Zero is the default of every member. A handler that fails ends the collection with its error. */
 typedef struct {
     bool every_process; /* record all that connect, not only the first */
-    bool owns_terminal; /* show no progress, leave standard input alone, and keep it from a child */
-    bool owns_output;   /* send a child's standard output to standard error */
-    bool drops_profile; /* nobody will build a profile, so the builder need not grow */
+    bool shows_no_progress;
+    bool owns_terminal;  /* say nothing, leave standard input alone, and keep it from a child */
+    bool owns_output;    /* send a child's standard output to standard error */
+    bool drops_profile;  /* nobody will build a profile, so the builder need not grow */
     uint64_t most_bytes; /* stop when this many have arrived */
 
     int (*on_begin)(void *user, cli_recording *recording, bp_error *error);

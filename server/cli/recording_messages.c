@@ -1,10 +1,14 @@
 #include "server/cli/recording_messages.h"
 
 #include <inttypes.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "server/cli/messages.h"
 #include "server/support/units.h"
+
+#define FIRST_PLAIN_LINE_NS (2 * NS_PER_SECOND)
+#define LONGEST_GAP_NS (60 * NS_PER_SECOND)
 
 void cli_tell_start(const cli_target *target, const live_identity *process)
 {
@@ -24,16 +28,38 @@ void cli_tell_start(const cli_target *target, const live_identity *process)
         cli_warn(".NET cannot choose what it counts, so --filter has no effect");
 }
 
-void cli_tell_progress(const profile_progress *total, uint64_t elapsed_ns, size_t process_count)
+/* As an editor or a prompt does, whose screen a line from us would spoil. */
+static bool someone_reads_single_keys(void)
 {
-    bp_buffer processes = {0};
-    if (process_count > 1)
-        bp_buffer_printf(&processes, "  %zu processes", process_count);
+    struct termios modes;
+    return tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
+}
+
+/* Plain lines come at 2, 4, 8 ... seconds, and then once a minute. */
+static bool plain_line_is_due(const cli_progress_display *display, uint64_t elapsed_ns)
+{
+    uint64_t gap_ns = elapsed_ns - display->last_line_ns;
+    return elapsed_ns >= FIRST_PLAIN_LINE_NS &&
+           (gap_ns >= display->last_line_ns || gap_ns >= LONGEST_GAP_NS);
+}
+
+void cli_tell_progress(cli_progress_display *display, const profile_progress *total,
+                       uint64_t elapsed_ns, size_t process_count)
+{
+    bp_buffer line = {0};
     uint64_t seconds = elapsed_ns / NS_PER_SECOND;
-    cli_status("%" PRIu64 ":%02" PRIu64 "  %s  %s samples  %s lost%s", seconds / 60, seconds % 60,
-               units_size(total->bytes).text, units_count(total->samples).text,
-               units_count(total->lost_events).text, bp_buffer_text(&processes));
-    bp_buffer_fini(&processes);
+    bp_buffer_printf(&line, "%" PRIu64 ":%02" PRIu64 "  %s  %s samples  %s lost", seconds / 60,
+                     seconds % 60, units_size(total->bytes).text, units_count(total->samples).text,
+                     units_count(total->lost_events).text);
+    if (process_count > 1)
+        bp_buffer_printf(&line, "  %zu processes", process_count);
+    if (isatty(STDERR_FILENO) && !display->shares_terminal) {
+        cli_status("%s", bp_buffer_text(&line));
+    } else if (plain_line_is_due(display, elapsed_ns) && !someone_reads_single_keys()) {
+        cli_note("So far: %s", bp_buffer_text(&line));
+        display->last_line_ns = seconds * NS_PER_SECOND;
+    }
+    bp_buffer_fini(&line);
 }
 
 static void warn_if_cut(const live_identity *process, profile_builder *builder, bool stopped)
@@ -62,5 +88,6 @@ void cli_tell_end(const cli_target *target, const live_identity *process, profil
                  process->is_dotnet ? "a larger --buffersize" : "a longer --interval");
     if (process->is_dotnet && target->session.counts > LIVE_COUNTS_NONE &&
         (stopped || !progress.ended))
-        cli_warn("there are no counts: .NET sends them only when the program exits by itself");
+        cli_warn("there are no counts: .NET sends them only at an orderly exit; let the program "
+                 "finish, or have it handle the signal");
 }

@@ -37,6 +37,10 @@ void cli_add_target(cli_parser *parser, cli_target *target)
             (cli_option){"listen", 0, "ADDRESS", "await a process on a path, HOST:PORT or ws://",
                          .text = &target->listen});
     add_session_options(parser, target);
+    cli_add(parser,
+            (cli_option){"keep-tty", .flag = &target->keep_tty,
+                         .help = "let a launched command open /dev/tty, as sudo and ssh do; "
+                                 "Ctrl+C may then cut the trace"});
     cli_add_guard(parser, &target->guard);
 }
 

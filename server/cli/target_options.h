@@ -13,6 +13,7 @@ typedef struct {
     const char *socket;
     const char *listen;
     char **launch;
+    bool keep_tty;
     uint64_t duration_ns;
     live_options session; /* whole after cli_check_target() */
 
@@ -24,8 +25,8 @@ typedef struct {
     uint64_t buffer_megabytes;
 } cli_target;
 
-/* Declares TARGET, --duration, --interval, --counts, --filter, --providers, --buffersize and the
- * guard's options. The command must set `launches`. */
+/* Declares TARGET, --duration, --interval, --counts, --filter, --providers, --buffersize,
+ * --keep-tty and the guard's options. The command must set `launches`. */
 void cli_add_target(cli_parser *parser, cli_target *target);
 
 /* These come after cli_parse(). The check gives false after reporting wrong usage, such as no

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "server/cli/messages.h"
+#include "server/cli/stop_requests.h"
+#include "server/live/caretaker.h"
 #include "server/live/launch.h"
 #include "server/live/processes.h"
 #include "server/live/session.h"
@@ -84,11 +86,14 @@ static int launch(cli_source *source, uv_loop_t *loop, bp_error *error)
     live_launch_options options = {.command = source->target->launch,
                                    .socket_path = source->listener->address,
                                    .session = &source->target->session,
+                                   .own_session = source->shields_child,
                                    .on_exit = on_child_exit};
     memcpy(options.streams, source->child_streams, sizeof options.streams);
     status = live_launch(loop, &source->child, &options, error);
     source->child.data = source;
     source->child_is_running = status == 0;
+    if (status == 0 && source->shields_child)
+        live_relay_start(&source->relay, loop, source->child.pid);
     return status;
 }
 
@@ -126,8 +131,14 @@ int cli_source_start(cli_source *source, uv_loop_t *loop, bp_error *error)
 
 void cli_source_close(cli_source *source)
 {
+    bool leaves_descendants = source->child.data && live_reap_orphans(&source->child);
+    char *socket_path = leaves_descendants ? bp_copy_string(NULL, source->listener->address) : NULL;
     bp_listener_destroy(source->listener);
     live_hub_destroy(source->hub);
+    live_relay_close(&source->relay);
+    if (socket_path)
+        live_leave_caretaker(socket_path);
+    bp_free(NULL, socket_path);
     if (source->child.data)
         uv_close((uv_handle_t *)&source->child, NULL);
 }
@@ -140,6 +151,8 @@ bool cli_source_awaits_orphans(const cli_source *source)
 
 void cli_source_signal_child(const cli_source *source, int signal_number)
 {
-    if (source->child_is_running)
+    if (signal_number == SIGINT && source->relay.group != 0)
+        kill(-source->relay.group, SIGINT);
+    else if (source->child_is_running && !(signal_number == SIGINT && cli_is_in_foreground()))
         live_signal_tree(&source->child, signal_number);
 }

@@ -80,13 +80,15 @@ int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_option
             (uv_stdio_container_t){.flags = options->streams[index] < 0 ? UV_IGNORE : UV_INHERIT_FD,
                                    .data.fd = options->streams[index]};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    int status = uv_spawn(loop, process,
-                          &(uv_process_options_t){.exit_cb = options->on_exit,
-                                                  .file = options->command[0],
-                                                  .args = options->command,
-                                                  .env = variables.items,
-                                                  .stdio_count = BP_COUNT_OF(streams),
-                                                  .stdio = streams});
+    int status =
+        uv_spawn(loop, process,
+                 &(uv_process_options_t){.exit_cb = options->on_exit,
+                                         .file = options->command[0],
+                                         .args = options->command,
+                                         .env = variables.items,
+                                         .flags = options->own_session ? UV_PROCESS_DETACHED : 0,
+                                         .stdio_count = BP_COUNT_OF(streams),
+                                         .stdio = streams});
     for (size_t index = 0; index < variables.count; index++)
         bp_free(NULL, variables.items[index]);
     bp_array_fini(&variables);

@@ -11,6 +11,7 @@ typedef struct {
     const char *socket_path;
     const live_options *session; /* some runtimes must know at their start what will be counted */
     int streams[3];              /* its standard input, output and error; -1 is /dev/null */
+    bool own_session;            /* so that the terminal sends it no signals */
     uv_exit_cb on_exit;
 } live_launch_options;
 

@@ -24,20 +24,20 @@ static proc_path path_of(uint64_t pid, const char *name)
     return path;
 }
 
-/* Stops at the first line for which `visit` gives false. */
-static void visit_lines(uint64_t pid, const char *name, bool (*visit)(void *user, char *line),
-                        void *user)
+/* Stops at the first entry for which `visit` gives false. */
+static void visit_entries(uint64_t pid, const char *name, char separator,
+                          bool (*visit)(void *user, char *entry), void *user)
 {
     FILE *file = fopen(path_of(pid, name).text, "re");
     if (!file)
         return;
-    char *line = NULL;
+    char *entry = NULL;
     size_t capacity = 0;
-    for (bool more = true; more && getline(&line, &capacity, file) > 0;) {
-        line[strcspn(line, "\n")] = 0;
-        more = visit(user, line);
+    for (bool more = true; more && getdelim(&entry, &capacity, separator, file) > 0;) {
+        *strchrnul(entry, separator) = 0;
+        more = visit(user, entry);
     }
-    free(line);
+    free(entry);
     fclose(file);
 }
 
@@ -80,7 +80,7 @@ static bool read_status_line(void *user, char *line)
 bool procfs_read_status(uint64_t pid, procfs_status *status)
 {
     *status = (procfs_status){0};
-    visit_lines(pid, "status", read_status_line, status);
+    visit_entries(pid, "status", '\n', read_status_line, status);
     return status->own_pid != 0;
 }
 
@@ -125,10 +125,29 @@ static bool read_mapping(void *user, char *line)
 char *procfs_runtime(uint64_t pid)
 {
     bp_buffer runtime = {0};
-    visit_lines(pid, "maps", read_mapping, &runtime);
+    visit_entries(pid, "maps", '\n', read_mapping, &runtime);
     if (runtime.size == 0)
         bp_buffer_put_text(&runtime, "unknown");
     return bp_buffer_take_text(&runtime);
+}
+
+typedef struct {
+    const char *text;
+    bool found;
+} text_search;
+
+static bool search_entry(void *user, char *entry)
+{
+    text_search *search = user;
+    search->found = strstr(entry, search->text) != NULL;
+    return !search->found;
+}
+
+bool procfs_environment_mentions(uint64_t pid, const char *text)
+{
+    text_search search = {.text = text};
+    visit_entries(pid, "environ", 0, search_entry, &search);
+    return search.found;
 }
 
 uint64_t procfs_network(uint64_t pid)
@@ -178,5 +197,5 @@ static bool read_socket(void *user, char *line)
 void procfs_visit_listeners(uint64_t pid,
                             void (*visit)(void *user, uint64_t inode, const char *path), void *user)
 {
-    visit_lines(pid, "net/unix", read_socket, &(listener_visitor){visit, user});
+    visit_entries(pid, "net/unix", '\n', read_socket, &(listener_visitor){visit, user});
 }

@@ -22,6 +22,8 @@ bool procfs_read_status(uint64_t pid, procfs_status *status);
 char *procfs_command(uint64_t pid);
 char *procfs_runtime(uint64_t pid);
 
+bool procfs_environment_mentions(uint64_t pid, const char *text);
+
 /* An id that processes with the same sockets share, or 0. */
 uint64_t procfs_network(uint64_t pid);
 bool procfs_holds_socket(uint64_t pid, uint64_t inode);

@@ -1,4 +1,4 @@
-add_library(live_test_support STATIC programs.c)
+add_library(live_test_support STATIC programs.c terminal.c)
 blockpipe_own_code(live_test_support)
 target_link_libraries(live_test_support PUBLIC test_support)
 

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/live/programs.h"
+#include "tests/live/terminal.h"
 
 #define CLASSIFY "Workload.Program.Classify(int32)"
 #define PRECOMPILED_LATE "System.Numerics.BigInteger.ToString()"
@@ -119,6 +120,42 @@ START_TEST(a_program_that_outlives_its_wrapper_is_resumed_and_recorded)
 }
 END_TEST
 
+START_TEST(a_program_that_starts_after_the_collector_has_gone_is_resumed)
+{
+    test_write_file("wrapper", test_format("mkfifo go; (read x < go; %s count 4 > sum) & exec %s",
+                                           workload_command(), worker_command()));
+    test_process *collector = start_collect("-o out -- sh wrapper");
+    test_close_input(collector);
+    finish_collect(collector, 0);
+    test_run_ok("touch sum; echo > go");
+    wait_until(strcmp(test_read_file("sum", NULL), "7\n") == 0);
+    wait_until(test_run("ls blockpipe-*").status != 0);
+}
+END_TEST
+
+START_TEST(an_interrupt_at_the_terminal_leaves_a_whole_trace)
+{
+    start_on_terminal(test_format("blockpipe collect -o out -- %s spin; echo status $?; read x",
+                                  workload_command()));
+    type_and_see("", "ready");
+    assert_lacks(type_and_see(CTRL_C, "status 130"), "warning");
+    ck_assert(is_complete("out"));
+}
+END_TEST
+
+START_TEST(a_server_that_is_stopped_delivers_its_counts)
+{
+    start_on_terminal(test_format(
+        "blockpipe collect --counts blocks -o out -- %s serve 12; echo status $?; read x",
+        workload_command()));
+    type_and_see("", "ready");
+    if (_i == 1)
+        kill(foreground_job(), SIGTERM);
+    assert_lacks(type_and_see(_i == 0 ? CTRL_C : "", "status 0"), "warning");
+    ck_assert_uint_eq(figure_in("out", CLASSIFY, "calls"), 12);
+}
+END_TEST
+
 START_TEST(more_providers_bring_their_events)
 {
     static const char wanted[] = "E\0v\0e\0n\0t\0C\0o\0u\0n\0t\0e\0r\0s";
@@ -165,5 +202,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_launched_program_is_counted_exactly);
     tcase_add_test(tests, a_tree_of_dotnet_and_lua_is_recorded);
     tcase_add_test(tests, a_program_that_outlives_its_wrapper_is_resumed_and_recorded);
+    tests = test_case(suite, "stop");
+    tcase_add_test(tests, a_program_that_starts_after_the_collector_has_gone_is_resumed);
+    tcase_add_test(tests, an_interrupt_at_the_terminal_leaves_a_whole_trace);
+    tcase_add_loop_test(tests, a_server_that_is_stopped_delivers_its_counts, 0, 2);
     return suite;
 }

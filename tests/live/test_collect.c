@@ -60,6 +60,14 @@ START_TEST(a_second_interrupt_keeps_what_has_arrived)
 }
 END_TEST
 
+START_TEST(progress_is_shown_off_a_terminal_too)
+{
+    test_process *collector = attach(start_worker("", ""), "-o out");
+    assert_contains(test_wait_for_err(collector, " samples  0 lost\n"), "So far: 0:");
+    assert_lacks(finish_collect(collector, SIGINT), "\033");
+}
+END_TEST
+
 START_TEST(a_file_survives_the_death_of_either_side)
 {
     test_process *worker = start_worker("", "");
@@ -235,6 +243,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, each_way_of_stopping_is_clean, 0, 3);
     tcase_add_test(tests, a_duration_outlasts_the_end_of_input);
     tcase_add_test(tests, a_second_interrupt_keeps_what_has_arrived);
+    tcase_add_test(tests, progress_is_shown_off_a_terminal_too);
     tcase_add_loop_test(tests, a_file_survives_the_death_of_either_side, 0, 2);
     tcase_add_test(tests, a_size_limit_stops_cleanly);
     tcase_add_test(tests, a_size_limit_lets_a_launched_command_run_on);

@@ -1,82 +1,13 @@
-/* `top` and the status line of `collect`, on a real pseudo-terminal. */
-#include <fcntl.h>
-#include <pty.h>
+/* `top`, on a real pseudo-terminal. */
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "server/support/units.h"
 #include "server/top/view.h"
 #include "tests/live/programs.h"
+#include "tests/live/terminal.h"
 
 #define ENTERED "\033[?1049h"
 #define LEFT "\033[?25h\033[?1049l"
-
-static int master;
-static int slave;
-static pid_t leader;
-static struct termios first_modes;
-static bp_buffer shown;
-
-/* A shell with job control leads the session, so that Ctrl+Z works as it does for a user. */
-static void start_on_terminal(const char *script)
-{
-    ck_assert_int_eq(openpty(&master, &slave, NULL, NULL, &(struct winsize){20, 100, 0, 0}), 0);
-    tcgetattr(slave, &first_modes);
-    if ((leader = fork()) == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        signal(SIGTSTP, SIG_DFL);
-        signal(SIGTTOU, SIG_DFL);
-        close(master);
-        setsid();
-        ioctl(slave, TIOCSCTTY, 0);
-        for (int descriptor = 0; descriptor < 3; descriptor++)
-            dup2(slave, descriptor);
-        setenv("TERM", "xterm", 1);
-        execl("/bin/sh", "sh", "-c", test_format("trap : INT QUIT; set -m; %s", script), NULL);
-        _exit(127);
-    }
-    fcntl(master, F_SETFL, O_NONBLOCK);
-}
-
-static const char *output(void)
-{
-    char bytes[4096];
-    for (ssize_t size; (size = read(master, bytes, sizeof bytes)) > 0;)
-        bp_buffer_put(&shown, bytes, (size_t)size);
-    return bp_buffer_text(&shown);
-}
-
-/* Forgets what was shown so far, types the keys, and waits for the text. */
-static const char *type_and_see(const char *keys, const char *text)
-{
-    if (*keys) {
-        output();
-        bp_buffer_clear(&shown);
-        ck_assert_int_eq(write(master, keys, strlen(keys)), strlen(keys));
-    }
-    wait_until(strstr(output(), text));
-    return output();
-}
-
-static bool modes_are_restored(void)
-{
-    struct termios modes;
-    tcgetattr(slave, &modes);
-    return modes.c_lflag == first_modes.c_lflag && !(fcntl(slave, F_GETFL) & O_NONBLOCK);
-}
-
-static void tear_down(void)
-{
-    close(master);
-    kill(leader, SIGKILL);
-    waitpid(leader, NULL, 0);
-    bp_buffer_fini(&shown);
-}
 
 static test_process *start_top(const char *afterwards)
 {
@@ -95,14 +26,14 @@ START_TEST(the_terminal_is_restored_on_every_exit)
         int signal_number;
         int status;
     } exits[] = {{"q", 0, 0},
-                 {"\3", 0, 0},
+                 {CTRL_C, 0, 0},
                  {"", SIGTERM, 0},
-                 {"\34", 0, 128 + SIGQUIT},
+                 {CTRL_BACKSLASH, 0, 128 + SIGQUIT},
                  {"", SIGABRT, 128 + SIGABRT},
                  {"", 0, 0 /* the process dies */}};
     test_process *worker = start_top(":");
     if (exits[_i].signal_number != 0)
-        kill(tcgetpgrp(master), exits[_i].signal_number);
+        kill(foreground_job(), exits[_i].signal_number);
     else if (!*exits[_i].keys)
         kill(worker->pid, SIGKILL);
     assert_contains(type_and_see(exits[_i].keys, test_format("status %d\r", exits[_i].status)),
@@ -114,27 +45,17 @@ END_TEST
 START_TEST(it_suspends_resumes_and_follows_the_size)
 {
     start_top("read x; fg; echo again $?");
-    assert_contains(type_and_see("\32", "status 148"), LEFT);
+    assert_contains(type_and_see(CTRL_Z, "status 148"), LEFT);
     ck_assert(modes_are_restored());
     type_and_see("\n", ENTERED);
     assert_lacks(type_and_see("p", "PAUSED"), "\033[33H");
     ck_assert(!modes_are_restored());
-    ioctl(master, TIOCSWINSZ, &(struct winsize){33, 60, 0, 0});
+    resize_terminal(33, 60);
     type_and_see("", "\033[33H");
     type_and_see("c", "▼CALLS/S");
     type_and_see("/nothing\n", "No function matches");
     type_and_see("q", "again 0");
     ck_assert(modes_are_restored());
-}
-END_TEST
-
-START_TEST(collect_shows_its_progress_and_stops_on_enter)
-{
-    start_on_terminal(test_format("blockpipe collect -p %d -o out; echo status $?; read x",
-                                  start_worker("", "spin")->pid));
-    type_and_see("", " samples  0 lost");
-    type_and_see("\n", "status 0");
-    ck_assert(is_complete("out"));
 }
 END_TEST
 
@@ -238,10 +159,8 @@ Suite *test_suite(void)
     test_require_program("blockpipe-lua");
     Suite *suite = suite_create("top");
     TCase *tests = test_case(suite, "terminal");
-    tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_loop_test(tests, the_terminal_is_restored_on_every_exit, 0, 6);
     tcase_add_test(tests, it_suspends_resumes_and_follows_the_size);
-    tcase_add_test(tests, collect_shows_its_progress_and_stops_on_enter);
     tests = test_case(suite, "table");
     tcase_add_test(tests, off_a_terminal_it_prints_plain_lines);
     tcase_add_test(tests, it_stops_quietly_when_its_reader_leaves);

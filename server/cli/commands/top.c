@@ -131,7 +131,8 @@ static int run(cli_parser *parser)
     static const char *const orders[] = {"self", "total", "calls", "name", NULL};
     int order = TOP_BY_SELF;
     cli_target target = {0};
-    top_job job = {.collector = {.on_begin = on_begin,
+    top_job job = {.collector = {.shows_no_progress = true,
+                                 .on_begin = on_begin,
                                  .on_tick = on_tick,
                                  .on_end = on_end,
                                  .on_message = release_terminal,

@@ -2,8 +2,10 @@
 //   spin [WORD]   prints "ready" and works until its input ends. After a line of input it works in
 //                 precompiled code that it has not used before.
 //   count N       calls Classify N times, prints the sum and exits with status 7.
+//   serve N       calls Classify N times, prints "ready", and exits in order on SIGINT or SIGTERM.
 using System.Numerics;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace Workload;
 
@@ -46,14 +48,39 @@ static class Program
             CrunchLate();
     }
 
+    static long Count(int count)
+    {
+        long sum = 0;
+        for (int number = 0; number < count; number++)
+            sum += Classify(number);
+        return sum;
+    }
+
+    static void Serve(int count)
+    {
+        var stopped = new ManualResetEventSlim();
+        void Stop(PosixSignalContext context)
+        {
+            context.Cancel = true;
+            stopped.Set();
+        }
+        using var interrupt = PosixSignalRegistration.Create(PosixSignal.SIGINT, Stop);
+        using var termination = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Stop);
+        Count(count);
+        Console.WriteLine("ready");
+        stopped.Wait();
+    }
+
     static int Main(string[] arguments)
     {
+        if (arguments[0] == "serve")
+        {
+            Serve(int.Parse(arguments[1]));
+            return 0;
+        }
         if (arguments[0] == "count")
         {
-            long sum = 0;
-            for (int number = 0, count = int.Parse(arguments[1]); number < count; number++)
-                sum += Classify(number);
-            Console.WriteLine(sum);
+            Console.WriteLine(Count(int.Parse(arguments[1])));
             return 7;
         }
         new Thread(Work) { IsBackground = true }.Start();
