@@ -12,6 +12,7 @@
 #define TICK_MS 100
 #define TICKS_BETWEEN_DROPS 100
 #define TICKS_OF_PATIENCE 10
+#define TICKS_TO_CONNECT 100
 #define TURNS_TO_CLOSE 4
 
 typedef struct {
@@ -344,6 +345,9 @@ static void on_tick(uv_timer_t *timer)
         cli_collection_stop(self);
     if (self->stopping)
         follow_stop(self);
+    else if (self->ticks == TICKS_TO_CONNECT && !self->took_one && self->source.child_is_running)
+        cli_note("Nothing is recorded yet: waiting for a provider or .NET in '%s' to connect",
+                 self->target->launch[0]);
     show_progress(self);
     finish_if_done(self);
 }

@@ -95,6 +95,8 @@ static int reject_unknown(const cli_parser *parser, const char *argument)
     spelling_consider(&search, "help");
     for (size_t index = 0; index < parser->options.count; index++)
         spelling_consider(&search, parser->options.items[index].name);
+    if (strcmp(typed, "--process-id") == 0 && parser->command->launches)
+        search.best = "pid"; /* as dotnet-trace calls it */
     if (search.best)
         cli_wrong_usage(parser, "unknown option %s; did you mean --%s?", typed, search.best);
     else
@@ -155,10 +157,23 @@ static int read_after_dashes(cli_parser *parser, char **rest)
     return CLI_SUCCESS;
 }
 
-static int read_arguments(cli_parser *parser)
+static int reject_operand(const cli_parser *parser, const char *operand)
+{
+    uint64_t pid = 0;
+    const char *advice = "";
+    if (parser->command->launches)
+        advice = units_parse_count(operand, &pid) ? "; a process id goes after -p"
+                                                  : "; a command to start goes after --";
+    return cli_wrong_usage(parser, "unexpected argument '%s'%s", operand, advice);
+}
+
+/* Stops at an operand too many, since the options after it may be another program's. */
+static int read_arguments(cli_parser *parser, size_t most_operands)
 {
     int status = CLI_SUCCESS;
     for (char **next = parser->arguments; *next && status == CLI_SUCCESS;) {
+        if (parser->operands.count > most_operands)
+            break;
         if (strcmp(*next, "--") == 0)
             return read_after_dashes(parser, next + 1);
         if ((*next)[0] == '-' && (*next)[1])
@@ -175,9 +190,7 @@ static int check_operands(const cli_parser *parser, size_t least, size_t most)
         return cli_wrong_usage(parser, "usage: blockpipe %s %s", parser->command->name,
                                parser->command->usage);
     if (parser->operands.count > most)
-        return cli_wrong_usage(parser, "unexpected argument '%s'%s", parser->operands.items[most],
-                               parser->command->launches ? "; a command to start goes after --"
-                                                         : "");
+        return reject_operand(parser, parser->operands.items[most]);
     return CLI_SUCCESS;
 }
 
@@ -187,7 +200,7 @@ bool cli_parse(cli_parser *parser, size_t least_operands, size_t most_operands)
         parser->describe(parser);
         return false;
     }
-    parser->status = read_arguments(parser);
+    parser->status = read_arguments(parser, most_operands);
     for (size_t index = 0; index < parser->options.count; index++)
         if (parser->options.items[index].texts)
             *bp_array_push(&parser->owned) = (void *)parser->options.items[index].texts->items;

@@ -56,19 +56,33 @@ static bool asks_for_help(char **arguments)
     return false;
 }
 
-static int run_named(const char *name, char **arguments, bool help)
+static int reject_unknown(const char *name)
 {
+    /* What perf and dotnet-trace call them. */
+    static const char *const synonyms[][2] = {
+        {"record", "collect"}, {"convert", "export"}, {"list", "ps"}};
     spelling search = {.typed = name};
-    for (const cli_command *const *command = commands; *command; command++) {
-        if (strcmp((*command)->name, name) == 0)
-            return cli_run(*command, arguments, help ? help_print_command : NULL);
+    spelling_consider(&search, "help");
+    spelling_consider(&search, "--help");
+    spelling_consider(&search, "--version");
+    for (const cli_command *const *command = commands; *command; command++)
         spelling_consider(&search, (*command)->name);
-    }
+    for (size_t index = 0; index < BP_COUNT_OF(synonyms); index++)
+        if (strcmp(name, synonyms[index][0]) == 0)
+            search.best = synonyms[index][1];
     if (search.best)
         cli_fail("unknown command '%s'; did you mean '%s'?", name, search.best);
     else
         cli_fail("unknown command '%s' (see 'blockpipe --help')", name);
     return CLI_WRONG_USAGE;
+}
+
+static int run_named(const char *name, char **arguments, bool help)
+{
+    for (const cli_command *const *command = commands; *command; command++)
+        if (strcmp((*command)->name, name) == 0)
+            return cli_run(*command, arguments, help ? help_print_command : NULL);
+    return reject_unknown(name);
 }
 
 static int dispatch(char **arguments)

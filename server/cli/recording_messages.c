@@ -24,6 +24,9 @@ void cli_tell_start(const cli_target *target, const live_identity *process)
     if (process->is_dotnet && target->session.interval_ns != 0 &&
         target->session.interval_ns != NS_PER_MS)
         cli_warn(".NET always samples every millisecond, so --interval has no effect");
+    if (!process->is_dotnet && target->session.interval_ns >= NS_PER_SECOND)
+        cli_warn("samples are %s apart; for milliseconds write a unit, as in --interval 5ms",
+                 units_duration(target->session.interval_ns).text);
     if (process->is_dotnet && target->session.filter_count > 0)
         cli_warn(".NET cannot choose what it counts, so --filter has no effect");
 }
@@ -79,8 +82,9 @@ void cli_tell_end(const cli_target *target, const live_identity *process, profil
                   uint64_t elapsed_ns, bool stopped)
 {
     profile_progress progress = profile_builder_progress(builder);
-    cli_note("Recorded %s of process %" PRIu64 ": %s samples, %s", units_duration(elapsed_ns).text,
-             process->pid, units_count(progress.samples).text, units_size(progress.bytes).text);
+    cli_note("Recorded %s of process %" PRIu64 ": %s sample%s, %s", units_duration(elapsed_ns).text,
+             process->pid, units_count(progress.samples).text, progress.samples == 1 ? "" : "s",
+             units_size(progress.bytes).text);
     warn_if_cut(process, builder, stopped);
     if (progress.lost_events > 0)
         cli_warn("%s events were lost because they were not read in time; try %s",

@@ -42,12 +42,24 @@ static int cannot_write(const char *path, int code, bp_error *error)
                    is_standard_output(path) ? "to standard output" : path, strerror(code), advice);
 }
 
+static void warn_of_misleading_suffix(const char *path)
+{
+    static const char *const suffixes[] = {".svg", ".png", ".pdf", ".json", ".xml", ".csv", ".txt"};
+    for (size_t index = 0; index < BP_COUNT_OF(suffixes); index++)
+        if (has_suffix(path, suffixes[index]))
+            cli_warn("%s stands for no format, so %s will be a binary trace; 'blockpipe export "
+                     "--help' lists the formats",
+                     suffixes[index], path);
+}
+
 int cli_output_choose_format(cli_output_plan *plan, const char *name, bp_error *error)
 {
     if (name && strcasecmp(name, "nettrace") != 0)
         return (plan->format = export_format_named(name, error)) ? 0 : -EINVAL;
     if (!name && plan->pattern && !has_suffix(plan->pattern, GZIPPED_TRACE_SUFFIX))
         plan->format = export_format_for_path(plan->pattern, NULL);
+    if (!name && plan->pattern && !plan->format)
+        warn_of_misleading_suffix(plan->pattern);
     return 0;
 }
 
@@ -123,7 +135,20 @@ static int probe(const char *path)
     return 0;
 }
 
-int cli_output_check(const cli_output_plan *plan, bp_error *error)
+static bool is_named_in(const char *path, char *const *command)
+{
+    struct stat output;
+    struct stat input;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return false;
+    for (; command && *command; command++)
+        if (stat(*command, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return true;
+    return false;
+}
+
+int cli_output_check(const cli_output_plan *plan, char *const *command, bp_error *error)
 {
     if (plan->pattern && is_standard_output(plan->pattern)) {
         if (isatty(STDOUT_FILENO) && (!plan->format || plan->format->binary))
@@ -132,7 +157,12 @@ int cli_output_check(const cli_output_plan *plan, bp_error *error)
     }
     char *path = make_path(plan, (cli_output_label){0});
     int code = probe(path);
+    bool is_input = is_named_in(path, command);
     bp_free(NULL, path);
+    if (is_input)
+        return bp_fail(
+            error, -EINVAL,
+            "the output would replace a file that the command names; choose another with -o");
     return code == 0 ? 0 : cannot_write(plan->pattern ? plan->pattern : "here", code, error);
 }
 

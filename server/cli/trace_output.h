@@ -15,11 +15,13 @@ typedef struct {
     bp_map taken;                /* private */
 } cli_output_plan;
 
-/* Sets the format from its name or, if that is NULL, from the pattern's suffix. */
+/* Sets the format from its name or, if that is NULL, from the pattern's suffix. Warns of a
+ * suffix that promises something else than a trace and stands for no format. */
 int cli_output_choose_format(cli_output_plan *plan, const char *name, bp_error *error);
 
-/* Says before any work whether the files can be written, and changes none. */
-int cli_output_check(const cli_output_plan *plan, bp_error *error);
+/* Says before any work whether the files can be written, and changes none. `command` is the
+ * one to be launched, whose files must not be replaced, or NULL. */
+int cli_output_check(const cli_output_plan *plan, char *const *command, bp_error *error);
 void cli_output_plan_fini(cli_output_plan *plan);
 
 /* What tells one file of a plan from the others. */

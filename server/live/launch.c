@@ -69,6 +69,16 @@ static void build_environment(environment *variables, const live_launch_options 
     bp_array_push(variables);
 }
 
+static const char *advice_for(const char *program, int status)
+{
+    if (status == -EACCES)
+        return "; make it executable, or put its interpreter before it";
+    if (status != -ENOENT)
+        return "";
+    return strchr(program, ' ') ? "; check its name, and do not quote it with its arguments"
+                                : "; check its name and PATH";
+}
+
 int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_options *options,
                 bp_error *error)
 {
@@ -94,7 +104,7 @@ int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_option
     bp_array_fini(&variables);
     if (status != 0)
         return bp_fail(error, status, "cannot start '%s': %s%s", options->command[0],
-                       uv_strerror(status), status == -ENOENT ? "; check its name and PATH" : "");
+                       uv_strerror(status), advice_for(options->command[0], status));
     return 0;
 }
 

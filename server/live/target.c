@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -143,7 +144,11 @@ void live_target_set_identity(live_target *target, live_identity identity)
 
 static void explain_connect_failure(const char *address, int status, bp_error *error)
 {
-    if (status == -ECONNREFUSED)
+    struct stat file;
+    if (status == -ECONNREFUSED && stat(address, &file) == 0 && !S_ISSOCK(file.st_mode))
+        bp_fail(error, status, "%s is not a socket; 'blockpipe ps --json' lists the live ones",
+                address);
+    else if (status == -ECONNREFUSED)
         bp_fail(error, status,
                 "nobody listens on %s: the socket is stale; 'blockpipe ps' lists the live ones",
                 address);

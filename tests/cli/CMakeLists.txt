@@ -1,1 +1,1 @@
-blockpipe_add_suites(blockpipe_server)
+blockpipe_add_suites(blockpipe_server blockpipe_provider)

@@ -197,6 +197,25 @@ START_TEST(an_unwritable_output_is_refused_before_anything_runs)
 }
 END_TEST
 
+START_TEST(the_output_never_replaces_the_commands_own_file)
+{
+    test_write_file("app.lua", "print(1)");
+    assert_one_line_error(test_run("blockpipe collect -o ./app.lua -- blockpipe-lua app.lua"), 1,
+                          "would replace a file that the command names");
+    ck_assert_str_eq(test_read_file("app.lua", NULL), "print(1)");
+}
+END_TEST
+
+START_TEST(likely_slips_get_a_warning)
+{
+    test_result result =
+        test_run("blockpipe collect -o a.SVG --interval 1 -- %s", worker_command());
+    ck_assert_int_eq(result.status, 0);
+    assert_contains(result.err, "a.SVG will be a binary trace");
+    assert_contains(result.err, "samples are 1.00 s apart");
+}
+END_TEST
+
 START_TEST(a_full_disk_ends_the_recording_but_not_the_program)
 {
     test_result result = test_run("blockpipe collect -o /dev/full -- %s 12", worker_command());
@@ -221,6 +240,9 @@ START_TEST(wrong_usage_is_named)
 {
     static const char *const cases[][2] = {
         {"", "give a target"},
+        {"1234", "a process id goes after -p"},
+        {"blockpipe-lua -e 1", "a command to start goes after --"},
+        {"--listen 9000", "127.0.0.1:9000 for a port"},
         {"--socket a -- true", "only one target"},
         {"--socket a --keep 2", "--keep needs --rotate"},
         {"--socket a --all", "--all needs"},
@@ -254,6 +276,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_failed_export_keeps_the_recording);
     tcase_add_test(tests, an_unwritable_output_is_refused_before_anything_runs);
     tcase_add_test(tests, a_full_disk_ends_the_recording_but_not_the_program);
+    tcase_add_test(tests, the_output_never_replaces_the_commands_own_file);
+    tcase_add_test(tests, likely_slips_get_a_warning);
     tcase_add_test(tests, wrong_usage_is_named);
     tcase_add_test(tests, the_providers_notice_is_shown);
     return suite;

@@ -62,6 +62,9 @@ START_TEST(a_missing_target_is_explained_and_costs_no_file)
     assert_one_line_error(test_run("blockpipe collect -o out --socket %0200d", 0), 1, "too long");
     assert_one_line_error(test_run("blockpipe collect -o out --listen %0200d", 0), 1, "too long");
     assert_one_line_error(test_run("blockpipe collect -o out -- ./none"), 1, "cannot start");
+    assert_one_line_error(test_run("blockpipe collect -o other --socket out"), 1, "not a socket");
+    assert_one_line_error(test_run("blockpipe collect -o other -- ./out"), 1, "its interpreter");
+    assert_one_line_error(test_run("blockpipe collect -o out -- 'true 1'"), 1, "do not quote");
     assert_one_line_error(test_run("blockpipe collect -o out -- true"), 1, "no provider in 'true'");
     assert_one_line_error(test_run("blockpipe collect -o out -- sh -c 'exit 9'"), 9, "nothing was");
     ck_assert_str_eq(test_read_file("out", NULL), "precious");

@@ -143,7 +143,7 @@ static int check_options(const cli_parser *parser, collect_job *job)
     job->collector.drops_profile = !job->push.options.url;
     job->writes_files =
         !job->push.options.url || job->plan.pattern || job->format || job->rotate_ns != 0;
-    if (job->writes_files && cli_output_check(&job->plan, &error) != 0)
+    if (job->writes_files && cli_output_check(&job->plan, job->target.launch, &error) != 0)
         return cli_fail("%s", error.message);
     return CLI_SUCCESS;
 }
