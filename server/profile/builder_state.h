@@ -41,7 +41,10 @@ typedef struct {
     uint64_t time_ns;
     uint64_t weight_ns;
     uint64_t coroutine;
-    bp_reader_stack *stack;
+    union {
+        bp_reader_stack *stack;
+        uint32_t path; /* once it is released: PROFILE_NONE if it only ends the sample before */
+    };
     uint32_t thread;
     uint32_t waiting : 1;
     uint32_t arrival : 31;

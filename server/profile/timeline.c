@@ -6,6 +6,8 @@
 #include "server/profile/builder_state.h"
 
 #define WINDOW_EVENTS 32768
+#define CACHED_ROWS 4096
+#define FETCH_AHEAD 16
 #define NOTE_PATH_BITS 26
 #define NOTE_PROCESS_BITS 16
 #define BYTES_PER_SPOT (sizeof(code_spot) + 2 * sizeof(bp_map_entry) + RANGE_TREE_BYTES_PER_RANGE)
@@ -75,13 +77,16 @@ static uint32_t path_of(profile_builder *builder, uint32_t process, bp_reader_st
     return path;
 }
 
+static uint32_t hash_of_row(uint32_t path, uint32_t thread, bool waiting)
+{
+    return (uint32_t)bp_hash_number(bp_hash_number((uint64_t)path << 32 | thread << 1 | waiting));
+}
+
 /* The slot that holds the row's index, or the free one where that would go. */
 static uint32_t *row_slot(const sample_timeline *timeline, const sample_row *key)
 {
     size_t mask = timeline->row_slots.count - 1;
-    size_t index = bp_hash_number(
-        bp_hash_number((uint64_t)key->path << 32 | (uint32_t)key->thread << 1 | key->waiting));
-    for (;; index++) {
+    for (size_t index = hash_of_row(key->path, key->thread, key->waiting);; index++) {
         uint32_t *slot = &timeline->row_slots.items[index & mask];
         if (*slot == PROFILE_NONE)
             return slot;
@@ -127,6 +132,14 @@ static bool is_closing(const profile_builder *builder, const held_sample *sample
     return builder->own_stream && (!sample->stack || sample->stack->depth == 0);
 }
 
+static void find_sample_path(profile_builder *builder, held_sample *sample)
+{
+    uint64_t until_ns = builder->selection.until_ns;
+    bool wanted = !is_closing(builder, sample) && (until_ns == 0 || sample->time_ns < until_ns);
+    uint32_t process = builder->timeline.threads.items[sample->thread].process;
+    sample->path = wanted ? path_of(builder, process, sample->stack) : PROFILE_NONE;
+}
+
 static void add_sample(profile_builder *builder, const held_sample *sample)
 {
     sample_timeline *timeline = &builder->timeline;
@@ -137,9 +150,9 @@ static void add_sample(profile_builder *builder, const held_sample *sample)
         weigh(builder, thread, time_ns - thread->latest_ns);
     thread->latest_ns = time_ns;
     thread->latest_coroutine = sample->coroutine;
-    if (is_closing(builder, sample) || !builder_selects_time(builder, time_ns))
+    uint32_t path = sample->path;
+    if (path == PROFILE_NONE || !builder_selects_time(builder, time_ns))
         return;
-    uint32_t path = path_of(builder, thread->process, sample->stack);
     if (row == PROFILE_NONE || timeline->rows.items[row].path != path ||
         timeline->rows.items[row].waiting != sample->waiting)
         row = find_row(builder, path, sample->thread, sample->waiting);
@@ -147,6 +160,27 @@ static void add_sample(profile_builder *builder, const held_sample *sample)
     thread->open_row = row;
     if (sample->weight_ns != WEIGHT_UNTIL_NEXT)
         weigh(builder, thread, sample->weight_ns);
+}
+
+static const uint32_t *first_slot_for(const sample_timeline *timeline, const held_sample *sample)
+{
+    uint32_t hash = hash_of_row(sample->path, sample->thread, sample->waiting);
+    return &timeline->row_slots.items[hash & (timeline->row_slots.count - 1)];
+}
+
+/* The rows outgrow the processor's cache, so a sample's slot, and then its row, are fetched while
+ * the samples before it are added. */
+static void add_samples(profile_builder *builder, const held_sample *samples, size_t count)
+{
+    const sample_timeline *timeline = &builder->timeline;
+    for (size_t index = 0; index < count; index++) {
+        if (timeline->rows.count > CACHED_ROWS && index + 2 * FETCH_AHEAD < count) {
+            __builtin_prefetch(first_slot_for(timeline, &samples[index + 2 * FETCH_AHEAD]));
+            uint32_t row = *first_slot_for(timeline, &samples[index + FETCH_AHEAD]);
+            __builtin_prefetch(&timeline->rows.items[row == PROFILE_NONE ? 0 : row]);
+        }
+        add_sample(builder, &samples[index]);
+    }
 }
 
 /* ---- Ordering ---- */
@@ -204,7 +238,8 @@ static void release_earliest(profile_builder *builder, size_t count)
         if (code_comes_next(timeline, samples, codes))
             apply_code(builder, &timeline->held_codes.items[codes++]);
         else
-            add_sample(builder, &timeline->held_samples.items[samples++]);
+            find_sample_path(builder, &timeline->held_samples.items[samples++]);
+    add_samples(builder, timeline->held_samples.items, samples);
     if ((timeline->held_samples.count -= samples) > 0)
         memmove(timeline->held_samples.items, timeline->held_samples.items + samples,
                 timeline->held_samples.count * sizeof(held_sample));
@@ -250,7 +285,7 @@ void timeline_hold_sample(profile_builder *builder, const bp_reader_event *event
     if (!bp_array_reserve(&timeline->held_samples, count + 1))
         return;
     held_sample *sample = &timeline->held_samples.items[timeline->held_samples.count++];
-    *sample = (held_sample){time_ns, weight_ns,     state.coroutine,     event->stack,
+    *sample = (held_sample){time_ns, weight_ns,     state.coroutine,     {event->stack},
                             thread,  state.waiting, timeline->arrivals++};
     if (count > 0 && time_ns < sample[-1].time_ns)
         timeline->out_of_order = true;
