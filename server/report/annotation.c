@@ -127,6 +127,12 @@ static bool admit_version(annotation *work, const annotated_file *file)
     return earlier < MOST_VERSIONS;
 }
 
+/* Code that never was in a file goes by such as "<frozen site>" or '[string "x = 1"]'. */
+static bool is_label(const char *path)
+{
+    return path[0] == '<' || path[0] == '[';
+}
+
 static void print_file(annotation *work, const annotated_file *file, const report_lines *lines)
 {
     const annotation_options *options = work->options;
@@ -135,7 +141,7 @@ static void print_file(annotation *work, const annotated_file *file, const repor
     bp_error error;
     if (source_load(options->sources, file->path, file->hash, &text, &error) < 0) {
         remark = " [no source]";
-        if (work->missing_sources++ < MOST_WARNINGS)
+        if (!is_label(file->path) && work->missing_sources++ < MOST_WARNINGS)
             message_send(options->on_warning, options->user, "%s", error.message);
     } else if (text.changed) {
         remark = " [changed since the recording]";

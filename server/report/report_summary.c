@@ -30,9 +30,11 @@ static const char *plural(uint64_t count)
 static void print_recording(FILE *stream, const profile *source)
 {
     bool has_command = source->command && source->command[0];
-    print_fact(stream, STYLE_BOLD, "Process", "%s%s%s, pid %" PRIu64 "%s",
-               has_command ? source->command : "", has_command ? " (" : "", source->runtime,
-               source->pid, has_command ? ")" : "");
+    char pid[32] = ""; /* a merged or machine-wide trace has none */
+    if (source->pid != 0)
+        snprintf(pid, sizeof pid, ", pid %" PRIu64, source->pid);
+    print_fact(stream, STYLE_BOLD, "Process", "%s%s%s%s%s", has_command ? source->command : "",
+               has_command ? " (" : "", source->runtime, pid, has_command ? ")" : "");
     char date[40] = "";
     time_t seconds = (time_t)(source->start_unix_ns / NS_PER_SECOND);
     struct tm parts;

@@ -224,6 +224,7 @@ START_TEST(twins_stay_apart_and_moved_files_need_a_map)
     record_lua("one", "here/app.lua");
     record_lua("two", "there/app.lua");
     assert_one_line_error(test_run("blockpipe merge one two -o sum"), 0, "--path-map adds them up");
+    assert_lacks(test_run_ok("blockpipe report sum"), "pid 0");
     ck_assert_str_eq(test_run("blockpipe merge one two --path-map $PWD/there=$PWD/here -o sum").err,
                      "");
     char *lcov = test_run_ok("blockpipe export sum -f lcov");

@@ -172,6 +172,24 @@ START_TEST(a_file_in_thousands_of_versions_is_not_read_for_each)
 }
 END_TEST
 
+START_TEST(very_many_threads_fit_every_command)
+{
+    enum { THREADS = 50000 };
+    bp_writer writer;
+    begin(&writer, "App.dll", "Deep", 1);
+    uint32_t stack = recursion_in(&writer, 0, 3);
+    for (uint64_t index = 0; index < 2 * THREADS; index++)
+        bp_write_sample(&writer, &(bp_writer_sample){
+                                     .thread = 1 + index / 2, .ticks = 2 + index, .stack = stack});
+    save(&writer);
+    test_run_ok("for format in flamegraph pprof speedscope chrome folded; do (" CONFINED
+                " export trace.gz -f $format -o out) || exit; done");
+    test_run_ok(CONFINED " diff trace.gz trace.gz");
+    test_run_ok(CONFINED " merge trace.gz -o sum");
+    assert_contains(test_run_ok(CONFINED " report sum"), "100,000 on 50,000 threads");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("limits");
@@ -183,5 +201,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_long_path_cannot_be_repeated_for_every_function);
     tcase_add_test(tests, slow_frames_of_deep_stacks_are_refused);
     tcase_add_test(tests, a_file_in_thousands_of_versions_is_not_read_for_each);
+    tcase_add_test(tests, very_many_threads_fit_every_command);
     return suite;
 }

@@ -150,6 +150,21 @@ START_TEST(confined_reads_stay_under_the_root)
 }
 END_TEST
 
+START_TEST(code_from_a_string_gets_no_advice_to_find_it)
+{
+    bp_writer draft;
+    draft_begin(&draft);
+    draft_session(&draft, BP__COUNTS__COUNTS_BLOCKS);
+    draft_module(&draft, 1, "<frozen site>", 0);
+    Bp__Function function = draft_function(1, "main", 1);
+    draft_describe(&draft, &function);
+    draft_save(&draft, "trace");
+    test_result result = test_run("blockpipe annotate trace main");
+    assert_contains(result.out, "[no source]");
+    ck_assert_str_eq(result.err, "");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("annotate");
@@ -158,6 +173,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, counted_calls_stand_at_the_definition);
     tcase_add_test(tests, a_name_chooses_a_function_or_a_file);
     tcase_add_test(tests, a_missing_or_changed_source_is_pointed_out);
+    tcase_add_test(tests, code_from_a_string_gets_no_advice_to_find_it);
     tcase_add_loop_test(tests, line_ends_marks_and_latin_1_are_understood, 0, 4);
     tcase_add_test(tests, the_longest_map_of_whole_folders_wins);
     tcase_add_test(tests, confined_reads_stay_under_the_root);

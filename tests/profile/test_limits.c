@@ -138,6 +138,22 @@ START_TEST(claimed_sizes_reserve_nothing)
 }
 END_TEST
 
+START_TEST(a_stack_too_deep_to_write_is_merged_as_cut)
+{
+    enum { DEPTH = 100000 };
+    uint64_t *addresses = test_keep(bp_allocate(NULL, DEPTH * sizeof *addresses));
+    handmade trace = begin("Microsoft-DotNETCore-SampleProfiler", 0);
+    bp_buffer_put_u32(&trace.payload, 2);
+    handmade_event(&trace, 1, 1, 1, addresses, DEPTH);
+    handmade_end(&trace);
+    test_write_bytes("trace", trace.bytes.bytes, trace.bytes.size);
+    bp_buffer_fini(&trace.bytes);
+    test_run_ok(CONFINEMENT "blockpipe merge trace -o sum");
+    ck_assert_uint_eq(json_number(test_report("trace"), "cut_stack_samples"), 0);
+    ck_assert_uint_eq(json_number(test_report("sum"), "cut_stack_samples"), 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("limits");
@@ -147,5 +163,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_record_of_millions_of_empty_functions_is_refused);
     tcase_add_test(tests, a_deep_stack_cannot_be_made_to_cost_again_and_again);
     tcase_add_loop_test(tests, claimed_sizes_reserve_nothing, 0, 4);
+    tcase_add_test(tests, a_stack_too_deep_to_write_is_merged_as_cut);
     return suite;
 }
