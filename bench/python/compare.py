@@ -50,7 +50,7 @@ def time_once(tool: str, program: str) -> float:
     command = workload(tool, program, TIMED_ROUNDS, INTERVAL)
     with tempfile.NamedTemporaryFile() as output:
         if tool == "py-spy":
-            command = ["py-spy", "record", "-r", "100", "-o", output.name, "--", *command]
+            command = ["py-spy", "record", "-r", "1000", "-o", output.name, "--", *command]
         return find_number(r"seconds ([\d.e-]+)", command)
 
 

@@ -12,5 +12,6 @@ tools=$DEPS/python-lint/bin
 "$tools/ruff" format --quiet --no-cache --diff "${files[@]}"
 "$tools/ruff" check --quiet --no-cache "${files[@]}"
 if [ -n "$(files_to_lint '^hosts/python/.*\.pyi?$' "$@")" ]; then
-    quietly "$tools/mypy" --strict --cache-dir build/mypy hosts/python/blockpipe
+    quietly "$tools/mypy" --strict --cache-dir build/mypy --no-namespace-packages \
+        hosts/python/blockpipe/*.py* hosts/python/blockpipe/startup/*.py
 fi
