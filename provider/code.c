@@ -6,6 +6,11 @@
 #include "provider/session.h"
 #include "provider/snapshot.h"
 
+enum {
+    KNOWN_FUNCTION_FLAGS = BP_FUNCTION_NATIVE | BP_FUNCTION_APPROXIMATE | BP_FUNCTION_UNCOUNTED,
+    KNOWN_INLINE_FLAGS = BP_INLINE_BY_SITE | BP_INLINE_SKIP_SINGLE_BLOCK,
+};
+
 int bp_module_register(bp_vm *vm, const bp_module_info *info, bp_module **module)
 {
     bp_module_info given;
@@ -33,10 +38,12 @@ void bp_module_release(bp_module *module)
 
 static bool is_valid(const bp_function_info *info)
 {
-    if (!info->name || (info->block_count && !info->blocks) || (info->line_count && !info->lines))
+    if (!info->name || (info->flags & ~KNOWN_FUNCTION_FLAGS) ||
+        (info->block_count && !info->blocks) || (info->line_count && !info->lines))
         return false;
     for (size_t index = 0; index < info->block_count; index++)
         if (info->blocks[index].offset >= info->code_size ||
+            info->blocks[index].kind > BP_BLOCK_LOOP_HEAD ||
             (index > 0 && info->blocks[index].offset <= info->blocks[index - 1].offset))
             return false;
     for (size_t index = 1; index < info->line_count; index++)
@@ -74,8 +81,8 @@ static size_t inline_depth(const bp_function *function)
 int bp_function_inline(bp_function *inlinee, bp_function *caller, uint32_t offset, uint32_t flags,
                        bp_function **copy)
 {
-    if (!inlinee || !caller || !copy || inlinee->inlined_into || offset >= caller->code_size ||
-        inlinee->module->owner != caller->module->owner)
+    if (!inlinee || !caller || !copy || (flags & ~KNOWN_INLINE_FLAGS) || inlinee->inlined_into ||
+        offset >= caller->code_size || inlinee->module->owner != caller->module->owner)
         return -EINVAL;
     if ((flags & BP_INLINE_SKIP_SINGLE_BLOCK) && inlinee->block_count <= 1) {
         bp_function_mark_approximate(inlinee); /* its calls from this site go uncounted */

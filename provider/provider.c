@@ -10,6 +10,11 @@
 /* A host that does not watch the descriptor still answers a tool this soon. */
 #define LONGEST_WAIT_NS (250 * BP_MILLISECOND)
 
+uint32_t bp_version(void)
+{
+    return BP_VERSION;
+}
+
 uint64_t bp_hash(uint64_t previous, const void *bytes, size_t size)
 {
     return bp_fingerprint(previous, bytes, size);

@@ -276,6 +276,14 @@ START_TEST(bad_descriptions_are_refused_and_odd_names_repaired)
     ck_assert_int_eq(bp_function_register(rig.module, &info, &function), -EINVAL);
     blocks[1].offset = 9;
     ck_assert_int_eq(bp_function_register(rig.module, &info, &function), -EINVAL);
+    blocks[1] = (bp_block){8, BP_BLOCK_LOOP_HEAD + 1};
+    ck_assert_int_eq(bp_function_register(rig.module, &info, &function), -EINVAL);
+    blocks[1].kind = BP_BLOCK_OTHER;
+    info.flags = 2 * BP_FUNCTION_UNCOUNTED;
+    ck_assert_int_eq(bp_function_register(rig.module, &info, &function), -EINVAL);
+    bp_function *known = rig_function("known", 2);
+    ck_assert_int_eq(
+        bp_function_inline(known, known, 0, 2 * BP_INLINE_SKIP_SINGLE_BLOCK, &function), -EINVAL);
     info.block_count = SIZE_MAX;
     ck_assert_int_eq(bp_function_register(rig.module, &info, &function), -E2BIG);
     info = (bp_function_info){.name = "no size"};

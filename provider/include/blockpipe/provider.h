@@ -4,14 +4,21 @@
  * modules, their functions with counters, and a sampler for each thread that runs its code.
  *
  * Errors.    A function that returns int gives 0 or a negative errno value, and changes nothing
- *            when it fails. Nothing here prints, exits, takes a signal or waits for a reader.
+ *            when it fails. Nothing here prints, exits or takes a signal, and a call waits for
+ *            a tool or a file only where it says so.
  * Ownership. Arguments are borrowed for the call, and copied where they are needed for longer.
  *            Destructors accept NULL, and destroy what the object still holds.
  * Threads.   "VM thread" means whichever thread has the VM to itself at that moment, be it by
  *            owning it or by holding the interpreter's lock. Calls on a VM, or on what belongs to
- *            it, are made on the VM thread unless they say otherwise.
+ *            it, are made on the VM thread unless they say otherwise. No call is safe in a signal
+ *            handler.
+ * Callbacks. They must return: no longjmp() and no C++ exception may pass through the provider.
  * Growth.    Set `size` to the sizeof of its struct and leave unused members zero. Later versions
- *            only append members, whose zero keeps today's behaviour. */
+ *            only add functions and constants, and append members whose zero keeps today's
+ *            behaviour. So a program runs with any library of its header's major version that is
+ *            at least as new. A flag or constant that the library does not know gives -EINVAL.
+ *
+ * The header is C11 and C++11, with the atomic built-ins of GCC and Clang. */
 #ifndef BLOCKPIPE_PROVIDER_H
 #define BLOCKPIPE_PROVIDER_H
 
@@ -27,22 +34,35 @@ extern "C" {
 #define BP_API __attribute__((visibility("default")))
 #endif
 
+#define BP_VERSION_MAJOR 1
+#define BP_VERSION_MINOR 0
+#define BP_VERSION_PATCH 0
+
+/* As one number that rises with each release: 1.2.3 is 0x010203. */
+#define BP_VERSION (BP_VERSION_MAJOR << 16 | BP_VERSION_MINOR << 8 | BP_VERSION_PATCH)
+
+/* The BP_VERSION of the library that is running. Any thread. */
+BP_API uint32_t bp_version(void);
+
 typedef struct bp_provider bp_provider;
 typedef struct bp_vm bp_vm;
 typedef struct bp_module bp_module;
 typedef struct bp_function bp_function;
 typedef struct bp_stack bp_stack;
 typedef struct bp_region bp_region;
+struct bp_extension;
 
-/* Each mode includes the ones before it. */
-typedef enum { BP_COUNTS_NONE, BP_COUNTS_CALLS, BP_COUNTS_BLOCKS } bp_counts;
+/* What is counted. Each mode includes the ones before it. */
+typedef uint32_t bp_counts;
+enum { BP_COUNTS_NONE, BP_COUNTS_CALLS, BP_COUNTS_BLOCKS };
 
 /* ---- Provider ---- */
 
-typedef enum {
+typedef uint32_t bp_driver;
+enum {
     BP_DRIVER_THREAD, /* a background thread serves sessions, also while the VM is blocked */
     BP_DRIVER_HOST    /* no thread and no signal: sample points and bp_provider_pump() do */
-} bp_driver;
+};
 
 typedef struct {
     size_t size;
@@ -50,18 +70,19 @@ typedef struct {
     const char *runtime_version; /* "5.4.4" */
     bp_driver driver;            /* BLOCKPIPE_DRIVER=thread|host overrides it */
     bp_counts default_counts;    /* what is cheap enough for a session that names no mode */
-    bp_counts most_counts;       /* a session that asks for more gets this, and the hint */
+    bp_counts most_counts;       /* the most that a session gets; never less than the default */
     const char *counts_hint;     /* tells the user how to get more than most_counts */
     const char *ports;           /* where to connect; NULL reads DOTNET_DiagnosticPorts */
     const char *output;          /* a file to record to; NULL reads BLOCKPIPE_OUTPUT */
     bool no_listener;            /* do not open the Unix socket that `blockpipe ps` finds */
-    /* Like realloc, but size 0 frees. Called on any thread. NULL uses the C library. */
+    /* The callbacks run on any thread, perhaps with a lock held, and must not call the provider. */
+    /* Like realloc, but size 0 frees. NULL uses the C library. */
     void *(*reallocate)(void *user, void *memory, size_t size);
-    /* Monotonic nanoseconds, on any thread. NULL uses the system's clock. */
+    /* Monotonic nanoseconds. NULL uses the system's clock. */
     uint64_t (*clock_ns)(void *user);
     void *user;
     /* Optional: gets one line for the user about something that went wrong without stopping the
-     * provider, such as an unwritable output. Any thread; it must not call the provider. */
+     * provider, such as an unwritable output. */
     void (*warn)(void *user, const char *message);
     const struct bp_extension *extension; /* such as bp_dotnet_extension(), or NULL */
 } bp_provider_options;
@@ -75,18 +96,20 @@ BP_API int bp_provider_create(const bp_provider_options *options, bp_provider **
 BP_API bool bp_provider_is_suspended(bp_provider *provider);
 
 /* Ends every session properly, waiting a bounded time for readers, and closes the endpoint. It
- * frees nothing and asks nothing of VMs, which may run on. exit() does this too. Any thread. */
+ * frees nothing and waits for no VM; they may run on. exit() does this too. Any thread. */
 BP_API void bp_provider_finish(bp_provider *provider);
 
-/* Finishes, and frees everything. No VM may be running. */
+/* Finishes, and frees everything. No other call may be under way, on any thread. */
 BP_API void bp_provider_destroy(bp_provider *provider);
 
 /* With BP_DRIVER_HOST, does a bounded slice of work without blocking, and returns how many
- * milliseconds may pass before the next call. An idle host calls it from its event loop. */
+ * milliseconds may pass before the next call. An idle host calls it from its event loop. Any
+ * thread. */
 BP_API int bp_provider_pump(bp_provider *provider);
 
 /* With BP_DRIVER_HOST, a descriptor that is readable when bp_provider_pump() has work, or a
- * negative value. It stays the provider's, and changes in a forked child. */
+ * negative value. It stays the provider's, changes in a forked child, and means nothing after
+ * bp_provider_finish(). */
 BP_API int bp_provider_descriptor(bp_provider *provider);
 
 /* A fingerprint of bytes that is the same in every release. Start with `previous` 0, and pass the
@@ -95,7 +118,8 @@ BP_API uint64_t bp_hash(uint64_t previous, const void *bytes, size_t size);
 
 /* ---- VMs ---- */
 
-/* The union of what the open sessions need. All zero means: run at full speed. */
+/* The union of what the open sessions need. All zero means: run at full speed. A host may ignore
+ * the members that later versions append. */
 typedef struct {
     bool sample_points;   /* call bp_sample_point(); BP_DRIVER_HOST needs them to be attachable */
     bool samples;         /* someone wants stacks: report native calls too */
@@ -105,7 +129,8 @@ typedef struct {
 } bp_probes;
 
 /* What makes a VM take its samples under BP_DRIVER_THREAD. */
-typedef enum {
+typedef uint32_t bp_sampling;
+enum {
     /* It calls bp_sample_point() as it runs. */
     BP_SAMPLE_AT_POINTS,
     /* `interrupt` is called when a sample is due, and bp_vm_poll() walks the stack of each of the
@@ -113,13 +138,14 @@ typedef enum {
     BP_SAMPLE_ON_INTERRUPT,
     /* It has a timer of its own, and calls bp_sampler_poll() or bp_sampler_add(). */
     BP_SAMPLE_ON_OWN_TIMER
-} bp_sampling;
+};
 
 typedef struct {
     size_t size;
-    const char *name;
+    const char *name; /* NULL takes the runtime's */
     /* Makes the VM thread call bp_vm_poll() soon. Called on any thread, with a lock held: it must
-     * not block or call the provider. Required. */
+     * not block or call the provider. It is also called in a forked child before fork() returns,
+     * and during exit(). Required. */
     void (*interrupt)(void *user);
     /* Switches to `probes`, on the VM thread, inside bp_vm_poll() or a sample point. Called
      * whenever a session starts or stops. When counts come on, register every loaded function,
@@ -127,7 +153,8 @@ typedef struct {
     void (*switch_probes)(void *user, const bp_probes *probes);
     /* Optional, for hosts whose counters are derived or kept elsewhere: brings them up to date.
      * Called on the VM thread before a snapshot, and with `boundary` set where a session starts
-     * (after switch_probes) or stops (before it). */
+     * (after switch_probes) or stops (before it). bp_vm_destroy(), bp_provider_finish() and exit()
+     * do not call it, so bring the counters up to date before those. */
     void (*refresh_counters)(void *user, bool boundary);
     /* Optional: the size of the VM's heap. Called on the VM thread. */
     uint64_t (*heap_bytes)(void *user);
@@ -167,11 +194,13 @@ BP_API void bp_module_release(bp_module *module);
  * or MODULE!FUNCTION. */
 BP_API bool bp_filter_matches(const char *glob, const bp_module *module, const char *function_name);
 
-typedef enum { BP_BLOCK_OTHER, BP_BLOCK_ENTRY, BP_BLOCK_LOOP_HEAD } bp_block_kind;
+typedef uint32_t bp_block_kind;
+enum { BP_BLOCK_OTHER, BP_BLOCK_ENTRY, BP_BLOCK_LOOP_HEAD };
 
+/* This and bp_line come in arrays, so they will never grow. */
 typedef struct {
     uint32_t offset;
-    uint32_t kind; /* a bp_block_kind */
+    bp_block_kind kind;
 } bp_block;
 
 /* The code from `offset` up to the next entry belongs to `line`. Line 0 is no line. */
@@ -181,19 +210,19 @@ typedef struct {
 } bp_line;
 
 enum {
-    BP_FUNCTION_NATIVE = 1,      /* not bytecode: it appears in stacks and has no blocks */
+    BP_FUNCTION_NATIVE = 1,      /* not bytecode, so it has no blocks; its calls may be counted */
     BP_FUNCTION_APPROXIMATE = 2, /* its counts may be off, for instance because threads race */
     BP_FUNCTION_UNCOUNTED = 4    /* it appears in stacks, but has no probes, not even for calls */
 };
 
 typedef struct {
     size_t size;
-    const char *name;
-    uint32_t line;      /* where it is defined, or 0 */
-    uint32_t position;  /* tells apart functions of one module that share name, line and code */
-    uint64_t code_hash; /* of the code alone: equal hashes promise equal blocks */
-    uint32_t code_size; /* one more than the highest offset */
-    uint32_t flags;
+    const char *name;       /* required */
+    uint32_t line;          /* where it is defined, or 0 */
+    uint32_t position;      /* tells apart functions of one module that share name, line and code */
+    uint64_t code_hash;     /* of the code alone: equal hashes promise equal blocks */
+    uint32_t code_size;     /* one more than the highest offset */
+    uint32_t flags;         /* BP_FUNCTION_ flags */
     const bp_block *blocks; /* every reachable block, by rising offset */
     size_t block_count;
     const bp_line *lines; /* by rising offset */
@@ -202,7 +231,8 @@ typedef struct {
     const char *source_path; /* the file that its lines refer to, if that is not the module */
 } bp_function_info;
 
-/* The same module, name, line, position and code hash give the same function and counters. */
+/* The same module, name, line, position, token and code hash give the same function and counters,
+ * as it was first described. Fails with -E2BIG for more than 1,048,576 blocks or line entries. */
 BP_API int bp_function_register(bp_module *module, const bp_function_info *info,
                                 bp_function **function);
 
@@ -221,7 +251,8 @@ BP_API int bp_function_inline(bp_function *inlinee, bp_function *caller, uint32_
  * every session has their final values. */
 BP_API void bp_function_release(bp_function *function);
 
-/* Counter 0 counts calls, and counter 1 + i the entries into block i. They never move. */
+/* Counter 0 counts calls, and counter 1 + i the entries into block i. They never move, and must
+ * only ever rise. */
 BP_API uint64_t *bp_function_counters(bp_function *function);
 
 /* What the sessions' modes and filters want of this function. Ask again at each switch_probes. */
@@ -249,7 +280,7 @@ static inline void bp_count_shared(uint64_t *counter)
 /* ---- Sampling ---- */
 
 /* One thread's timeline of samples. The provider allocates it; only the inline functions below
- * use these members. */
+ * use these members, whose places and meaning are therefore fixed. */
 typedef struct bp_sampler {
     int32_t countdown;
     int32_t threshold; /* not 0 when a sample may be due */
@@ -258,7 +289,7 @@ typedef struct bp_sampler {
 typedef struct {
     size_t size;
     const char *name;   /* NULL takes the VM's */
-    uint64_t thread_id; /* 0 lets the provider choose */
+    uint64_t thread_id; /* 0 lets the provider choose; .NET's tools keep 32 bits of it */
     /* Pushes the thread's frames, innermost first. It may register functions. Required. */
     void (*walk_stack)(void *user, bp_stack *stack);
     void *user;
@@ -267,7 +298,8 @@ typedef struct {
 BP_API int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler **sampler);
 BP_API void bp_sampler_destroy(bp_sampler *sampler);
 
-/* Adds the next frame outwards. Returns false when the stack is full: stop walking then. */
+/* Adds the next frame outwards; a NULL function is left out. Returns false when the stack is full:
+ * stop walking then. The stack lasts only for the call of walk_stack. */
 BP_API bool bp_stack_push(bp_stack *stack, bp_function *function, uint32_t offset);
 
 /* Names the coroutine or task that the stack belongs to; 0, the default, is the thread itself. */
@@ -325,11 +357,14 @@ typedef struct {
     uint64_t interval_ns; /* 0 takes 1 ms */
 } bp_region_options;
 
-/* Starts recording to a file. `vm`, the caller's, has switched its probes on return. */
+/* Starts recording to a file, and waits for the VMs to answer. `vm`, the caller's, has switched its
+ * probes on return. Fails with -EBUSY if the file is being recorded to, and with -EDEADLK inside
+ * bp_vm_poll(). */
 BP_API int bp_region_start(bp_vm *vm, const bp_region_options *options, bp_region **region);
 
-/* Waits until the file is whole, and frees the region. Fails if it could not all be written.
- * In a forked child it only frees. */
+/* Waits until the file is whole, and frees the region, also if it fails because not all could be
+ * written. Call it on the thread of the region's VM, or on any once that is destroyed. In a forked
+ * child it only frees. */
 BP_API int bp_region_stop(bp_region *region);
 
 /* Bracket one unit of work on the sampler's thread: a game's frame, a server's request. Beginning
