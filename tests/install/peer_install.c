@@ -79,9 +79,12 @@ START_TEST(pkg_config_gives_all_the_flags)
     expect_tiny_profile("./tiny");
     test_run_ok("cc consumer/with_lua.c -o embedded $(pkg-config --cflags --libs blockpipe-lua)");
     expect_lua_profile("./embedded");
-    test_run_ok("rm $LD_LIBRARY_PATH/libblockpipe.so* && "
+    test_run_ok("rm $LD_LIBRARY_PATH/*.so* && "
                 "cc consumer/tiny_vm.c -o tiny $(pkg-config --static --cflags --libs blockpipe)");
     expect_tiny_profile("./tiny");
+    test_run_ok("cc consumer/with_lua.c -o embedded "
+                "$(pkg-config --static --cflags --libs blockpipe-lua)");
+    expect_lua_profile("./embedded");
 }
 END_TEST
 
