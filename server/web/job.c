@@ -41,12 +41,16 @@ static void destroy(web_job *job)
 bool web_job_select(web_job *job)
 {
     if (!web_count_parameter(job->call, "from_ns", &job->selection.from_ns) ||
-        !web_count_parameter(job->call, "until_ns", &job->selection.until_ns)) {
+        !web_count_parameter(job->call, "until_ns", &job->selection.until_ns) ||
+        !web_count_parameter(job->call, "hash", &job->source_hash) ||
+        !web_count_parameter(job->call, "line", &job->line)) {
         destroy(job);
         return false;
     }
     const char *thread = web_parameter(job->call, "thread");
     job->selection.thread = thread ? bp_copy_string(NULL, thread) : NULL;
+    const char *path = web_parameter(job->call, "path");
+    job->source_path = bp_copy_string(NULL, path ? path : "");
     return true;
 }
 

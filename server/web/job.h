@@ -36,8 +36,8 @@ struct web_job {
 /* The job will answer the call. `recording` may be NULL. */
 web_job *web_job_create(web_call *call, const web_recording *recording, web_work *work);
 
-/* Takes the selection from the parameters from_ns, until_ns and thread. False after failing the
- * call and freeing the job. */
+/* Takes the selection from the parameters from_ns, until_ns and thread, and a place in a source
+ * file from path, hash and line. False after failing the call and freeing the job. */
 bool web_job_select(web_job *job);
 void web_job_start(web_job *job);
 

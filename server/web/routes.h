@@ -31,6 +31,9 @@ web_route web_post_trace;
 web_recording_route web_get_view, web_get_source, web_get_download;
 void web_send_export(web_job *job, const export_format *format);
 
+/* Writes the object with the lines of the job's source file. */
+void web_put_source(json_writer *json, const char *key, const web_job *job, const profile *source);
+
 /* scrape.c */
 web_route web_get_samples, web_get_executions;
 

@@ -1,6 +1,4 @@
 /* The lines of one source file, with their counts and times. */
-#include <errno.h>
-
 #include "server/report/line_totals.h"
 #include "server/web/routes.h"
 
@@ -56,7 +54,7 @@ static void put_lines(json_writer *json, const report_lines *totals, const sourc
     json_end_array(json);
 }
 
-static void put_source(json_writer *json, const web_job *job, const report_lines *totals)
+static void put_file(json_writer *json, const web_job *job, const report_lines *totals)
 {
     source_file file = {0};
     bp_error problem;
@@ -76,6 +74,20 @@ static void put_source(json_writer *json, const web_job *job, const report_lines
     source_file_fini(&file);
 }
 
+void web_put_source(json_writer *json, const char *key, const web_job *job, const profile *source)
+{
+    report_lines totals = {0};
+    json_begin_object(json, key);
+    if (total_lines(source, job, &totals)) {
+        put_file(json, job, &totals);
+    } else {
+        json_put_text(json, "note", "Nothing in this selection comes from that file.");
+        put_lines(json, &totals, &(source_file){0}, 1);
+    }
+    json_end_object(json);
+    bp_array_fini(&totals);
+}
+
 static int write_source(const web_job *job, FILE *answer, bp_error *error)
 {
     trace_file *trace;
@@ -83,31 +95,14 @@ static int write_source(const web_job *job, FILE *answer, bp_error *error)
                                 &(trace_file_options){.selection = job->selection}, &trace, error);
     if (status < 0)
         return status;
-    report_lines totals = {0};
-    if (total_lines(trace_file_profile(trace), job, &totals)) {
-        json_writer json = {.stream = answer};
-        json_begin_object(&json, NULL);
-        put_source(&json, job, &totals);
-        json_end_object(&json);
-    } else {
-        status = bp_fail(error, -ENOENT, "Nothing in this selection comes from that file.");
-    }
-    bp_array_fini(&totals);
+    web_put_source(&(json_writer){.stream = answer}, NULL, job, trace_file_profile(trace));
     trace_file_close(trace);
-    return status;
+    return 0;
 }
 
 void web_get_source(web_call *call, web_recording *recording)
 {
-    uint64_t hash = 0, line = 0;
-    if (!web_count_parameter(call, "hash", &hash) || !web_count_parameter(call, "line", &line))
-        return;
     web_job *job = web_job_create(call, recording, write_source);
-    if (!web_job_select(job))
-        return;
-    const char *path = web_parameter(call, "path");
-    job->source_path = bp_copy_string(NULL, path ? path : "");
-    job->source_hash = hash;
-    job->line = line;
-    web_job_start(job);
+    if (web_job_select(job))
+        web_job_start(job);
 }

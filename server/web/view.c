@@ -1,4 +1,4 @@
-/* All that the page shows of a recording but its source. page/api.js describes the JSON. */
+/* All that the page shows of a recording, from one moment. page/api.js describes the JSON. */
 #include <inttypes.h>
 
 #include "server/export/flame_tree.h"
@@ -91,8 +91,9 @@ static void put_functions(json_writer *json, const profile *source)
             *bp_array_push(&rows) = item;
     }
     bp_array_sort(&rows, compare_rows);
-    json_put_measured(json, "calls", source->counts >= PROFILE_COUNTS_CALLS, calls);
-    json_put_measured(json, "blocks", source->counts == PROFILE_COUNTS_BLOCKS, blocks);
+    bool counted = !source->counts_out_of_range;
+    json_put_measured(json, "calls", counted && source->counts >= PROFILE_COUNTS_CALLS, calls);
+    json_put_measured(json, "blocks", counted && source->counts == PROFILE_COUNTS_BLOCKS, blocks);
     json_put_count(json, "function_count", rows.count);
     json_begin_array(json, "functions");
     for (size_t index = 0; index < rows.count && index < MOST_FUNCTIONS; index++)
@@ -107,7 +108,9 @@ static void put_selected(json_writer *json, const profile *source)
     json_put_measured(json, "samples", source->sampled, source->time.samples);
     json_put_count(json, "sampled_ns", source->time.ns);
     put_functions(json, source);
-    flame_tree_write(json, "flame", source, NULL, MOST_FLAME_NODES);
+    json_put_bool(json, "counts_out_of_range", source->counts_out_of_range);
+    bool is_whole = flame_tree_write(json, "flame", source, NULL, MOST_FLAME_NODES);
+    json_put_bool(json, "flame_is_cut", !is_whole);
 }
 
 /* The timeline shows the chosen thread's whole time; the rest is narrowed to the chosen range. */
@@ -123,6 +126,8 @@ static int put_view(json_writer *json, const web_job *job, trace_file *whole, bp
     if (status != 0)
         return status;
     put_selected(json, trace_file_profile(range));
+    if (job->source_path[0])
+        web_put_source(json, "source", job, trace_file_profile(range));
     if (range != whole)
         trace_file_close(range);
     return 0;

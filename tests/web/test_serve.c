@@ -277,7 +277,11 @@ static cJSON *source_of_step(const char *arguments)
         test_format("GET /api/source?recording=1&hash=%s&line=2&path=", json_text(step, "hash"));
     cJSON *source = serve_json(&server, test_format("%s%s", request, json_text(step, "path")));
     client_response unnamed = serve_ask(&server, test_format("%sroot/secret", request));
-    ck_assert_int_eq(unnamed.status, 422);
+    assert_contains(unnamed.body, "Nothing in this selection");
+    assert_lacks(unnamed.body, "hidden");
+    const char *place = test_format("%s%s", strchr(request, '?'), json_text(step, "path"));
+    cJSON *view = serve_json(&server, test_format("GET /api/view%s", place));
+    ck_assert(cJSON_Compare(json_member(view, "source"), source, true));
     serve_stop(&server);
     return source;
 }
@@ -295,6 +299,22 @@ START_TEST(source_is_read_only_under_the_root)
     assert_contains(json_text(confined, "note"), "--source-root");
     assert_contains(text, "\"count\":25");
     assert_lacks(text, "fourth");
+}
+END_TEST
+
+START_TEST(an_export_follows_no_link_out_of_the_root)
+{
+    record_to_file("work 100\\n");
+    test_run_ok("mkdir root && mv worker.lua root/inside.lua && cp root/inside.lua outside.lua");
+    served server = serve_start("run.nettrace --source-root root");
+    const char *request = "GET /api/download?recording=1&format=lcov";
+    test_run_ok("ln -s inside.lua root/worker.lua");
+    assert_contains(serve_ask(&server, request).body, "root/inside.lua\n");
+    test_run_ok("ln -sf ../outside.lua root/worker.lua");
+    const char *confined = serve_ask(&server, request).body;
+    assert_contains(confined, "DA:4,25");
+    assert_lacks(confined, "outside");
+    serve_stop(&server);
 }
 END_TEST
 
@@ -324,6 +344,9 @@ START_TEST(an_uploaded_trace_has_a_timeline_that_adds_up)
     cJSON *part = serve_json(&server, "GET /api/view?recording=1&until_ns=50000000");
     ck_assert_uint_lt(json_number(part, "sampled_ns"), json_number(whole, "sampled_ns"));
     ck_assert_uint_eq(timeline_total_ns(part), timeline_total_ns(whole));
+    cJSON *instant = serve_json(&server, "GET /api/view?recording=1&from_ns=1&until_ns=2");
+    ck_assert(cJSON_IsTrue(json_member(instant, "counts_out_of_range")));
+    ck_assert(cJSON_IsNull(json_member(instant, "calls")));
 
     client_receive(serve_send(&server, "POST /api/open?name=notes.txt", "not a trace", 11));
     client_response refusal = serve_ask(&server, "GET /api/view?recording=2");
@@ -406,6 +429,7 @@ Suite *test_suite(void)
     tcase_add_test(guards, every_route_but_the_assets_needs_the_token_and_its_own_origin);
     tcase_add_test(guards, flags_admit_an_origin_and_a_host_and_fix_the_token);
     tcase_add_test(guards, source_is_read_only_under_the_root);
+    tcase_add_test(guards, an_export_follows_no_link_out_of_the_root);
     TCase *recordings = test_case(suite, "recordings");
     tcase_add_test(recordings, a_local_process_is_listed_watched_and_downloaded);
     tcase_add_test(recordings, a_provider_that_vanishes_disturbs_no_other);

@@ -50,6 +50,9 @@
  * @property {number} function_count
  * @property {FunctionRow[]} functions
  * @property {import("../../export/flamegraph.js").FlameTree} flame
+ * @property {boolean} flame_is_cut
+ * @property {boolean} counts_out_of_range no counts were taken in the selected time
+ * @property {Source} [source] if the query gave a `path`
  */
 /**
  * @typedef {object} SourceLine

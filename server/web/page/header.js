@@ -45,6 +45,8 @@ function noticesOf(recording, view) {
     isCut && `The trace is incomplete, and shown up to its end: ${view.cut_reason}.`,
     recording.message && `The recording ended early: ${recording.message}.`,
     view.lost_events > 0 && `${count(view.lost_events)} samples or events were lost.`,
+    view.counts_out_of_range && "No counts were taken in this range; select a wider one.",
+    view.flame_is_cut && "The call tree is too large, so the flame graph shows only a part.",
     view.notice,
   ].filter(Boolean);
 }
@@ -88,14 +90,23 @@ export function showHeader(recording, view, onDownload) {
 }
 
 /**
+ * The name of the script, the file or the page, without its suffix.
+ * @param {string} title
+ */
+function subjectOf(title) {
+  const words = withoutFolders(title).split(" ");
+  const script = words.slice(1).find((word) => /^\w.*\./.test(word)) ?? words[0];
+  const [host, ...path] = script.split("/").filter(Boolean);
+  return path.at(-1)?.split(".")[0] ?? (script.includes("/") ? host : script.split(".")[0]) ?? "";
+}
+
+/**
  * @param {Blob} content
- * @param {string} title a command line or a file's name
+ * @param {string} title a command line, a page's address or a file's name
  * @param {Format} format
  */
 export function saveFile(content, title, format) {
-  const words = withoutFolders(title).split(" ");
-  const script = words.slice(1).find((word) => /^\w.*\./.test(word)) ?? words[0];
-  const stem = script.split(".")[0].replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 80) || "profile";
+  const stem = subjectOf(title).replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 80) || "profile";
   const link = element("a", { href: URL.createObjectURL(content), download: stem + format.suffix });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

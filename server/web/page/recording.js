@@ -7,7 +7,7 @@ import { showHeader } from "./header.js";
 import { clearSource, showSource } from "./source.js";
 import { Timeline } from "./timeline.js";
 
-/** @import {Format, FunctionRow, Query, Recording, View} from "./api.js" */
+/** @import {Format, FunctionRow, Query, Recording, Source, View} from "./api.js" */
 
 // Each update reads the whole trace, so a long recording updates less often. The second bound
 // keeps one slow moment of the machine from freezing a short one.
@@ -15,6 +15,9 @@ const REST_FOR_EACH_BUSY_MS = 3;
 const BYTES_FOR_EACH_REST_MS = 4000;
 // The source would jump about if the slightest lead made another function the hottest.
 const LEAD_TO_TAKE_OVER = 1.25;
+
+/** @param {FunctionRow} row */
+const placeOf = ({ path, hash, line }) => ({ path, hash, line });
 
 export class RecordingView {
   /** @type {Recording | null} */
@@ -133,7 +136,8 @@ export class RecordingView {
 
   /** @param {{query: string, bytes: number}} wanted */
   async #load(wanted) {
-    const result = await getView(this.query).catch((error) =>
+    const asked = this.#chosen;
+    const result = await getView({ ...this.query, ...(asked && placeOf(asked)) }).catch((error) =>
       error instanceof Refusal ? error : null,
     );
     if (!result || wanted.query !== JSON.stringify(this.query)) return;
@@ -141,7 +145,8 @@ export class RecordingView {
     this.#failure = result instanceof Refusal ? result.message : null;
     if (result instanceof Refusal) return this.#showFrame();
     this.#showView(result);
-    await this.#loadSource();
+    if (asked && asked === this.#chosen && result.source) this.#showSource(asked, result.source);
+    else await this.#loadSource();
   }
 
   /** @param {View} view */
@@ -197,11 +202,18 @@ export class RecordingView {
     const chosen = this.#chosen;
     if (!chosen || byId("source-panel").hidden) return;
     const request = ++this.#sourceRequests;
-    const { path, hash, line } = chosen;
-    const source = await getSource({ ...this.query, path, hash, line }).catch((error) =>
+    const source = await getSource({ ...this.query, ...placeOf(chosen) }).catch((error) =>
       error instanceof Refusal ? { note: error.message, lines: [] } : null,
     );
-    if (!source || request !== this.#sourceRequests) return;
+    if (source && request === this.#sourceRequests) this.#showSource(chosen, source);
+  }
+
+  /**
+   * @param {FunctionRow} chosen
+   * @param {Source} source
+   */
+  #showSource(chosen, source) {
+    this.#sourceRequests++;
     showSource(chosen, source, this.#revealedKey !== keyOf(chosen));
     this.#revealedKey = keyOf(chosen);
   }

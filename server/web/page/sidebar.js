@@ -47,6 +47,13 @@ function fill(id, entries) {
 }
 
 /**
+ * The browser vouches for the origin, but a page may name itself as it likes.
+ * @param {string} origin
+ * @param {Process} page
+ */
+const describeOrigin = (origin, page) => (page.command.startsWith(`${origin}/`) ? "page" : origin);
+
+/**
  * @param {State} state
  * @param {Process[]} processes
  * @param {number | null} shownId
@@ -71,7 +78,7 @@ export function showSidebar(state, processes, shownId, actions) {
     return {
       key: String(id),
       name: target.command || target.runtime,
-      details: [target.runtime, origin ?? `pid ${target.pid}`],
+      details: [target.runtime, origin ? describeOrigin(origin, target) : `pid ${target.pid}`],
       mark: running ? "live" : "attach",
       current: false,
       choose: () => (running ? actions.show(running.id) : actions.attach({ [kind]: id })),

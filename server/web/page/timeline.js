@@ -6,6 +6,7 @@ import { duration, percent } from "./units.js";
 /** @typedef {{from_ns: number, until_ns: number}} Range */
 
 const COLOURS = ["0", "1", "2", "3", "4", "5"];
+const HOST = "[host]";
 const MOST_TICKS = 10;
 const LEAST_DRAG_PIXELS = 4;
 const KEY_STEPS = 20;
@@ -83,7 +84,7 @@ export class Timeline {
 
   /** @param {Series} series */
   #colourOf(series) {
-    return this.#colours.get(keyOf(series)) ?? "other";
+    return series.name === HOST ? "host" : (this.#colours.get(keyOf(series)) ?? "other");
   }
 
   /**
@@ -91,7 +92,7 @@ export class Timeline {
    * @param {Series[]} drawn
    */
   #assignColours(drawn) {
-    const keys = drawn.filter((series) => series.name !== null).map(keyOf);
+    const keys = drawn.filter(({ name }) => name !== null && name !== HOST).map(keyOf);
     this.#colours = new Map([...this.#colours].filter(([key]) => keys.includes(key)));
     for (const key of keys) {
       const taken = [...this.#colours.values()];

@@ -35,11 +35,11 @@ export const size = (bytes) =>
   bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KiB` : `${threeDigits(bytes / 2 ** 20)} MiB`;
 
 /**
- * A command line or a path without its folders.
+ * A command line or a path without its folders. An address loses only its scheme.
  * @param {string} command
  */
 export const withoutFolders = (command) =>
   command
     .split(" ")
-    .map((word) => (word.includes("://") ? word : word.slice(word.lastIndexOf("/") + 1) || word))
+    .map((word) => word.split("://")[1] || word.slice(word.lastIndexOf("/") + 1) || word)
     .join(" ");
