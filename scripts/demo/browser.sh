@@ -20,7 +20,7 @@ read -r -u "$pages_output" origin
 endpoint=ws${view#http}
 cat <<END
 
-Open both in a browser, and stop with Ctrl+C:
+Open both in a browser, then click the page under "Connected" in the second. Ctrl+C stops.
   the Lua program  $origin/demo/?ports=${endpoint%/*}/diagnostics,nosuspend
   its profile      $view
 END

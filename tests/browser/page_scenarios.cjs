@@ -53,6 +53,7 @@ const scenarios = {
     const download = view.waitForEvent("download");
     await view.click("#download-label");
     await view.click("#formats button[value=nettrace]");
+    assert.equal((await download).suggestedFilename(), "demo.nettrace");
     await (await download).saveAs("page.nettrace");
   },
 

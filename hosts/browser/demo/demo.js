@@ -54,6 +54,21 @@ function enableControls(lua) {
   measures.disabled = false;
 }
 
+/** Not a timer, which a browser holds back for a second while the user looks at another tab. */
+function yieldToEventLoop() {
+  const { port1, port2 } = new MessageChannel();
+  port2.postMessage(null);
+  return new Promise((resolve) => (port1.onmessage = resolve)).then(() => port1.close());
+}
+
+/** @param {string} ports */
+function showCollector(ports) {
+  const address = ports.match(/wss?:[^,;?]+/)?.[0];
+  if (!address) return;
+  element("collector", HTMLElement).textContent =
+    `Record it here, or attach from the collector at ${address}.`;
+}
+
 /**
  * Renders in slices, so that the page and the profiler's commands get their turn.
  * @param {Lua} lua
@@ -70,14 +85,16 @@ async function renderFrame(lua, frame, image) {
         pixels.setUint32((row * image.width + column) * 4, (colour << 8) | 0xff);
       });
     }
-    await new Promise((resolve) => setTimeout(resolve));
+    await yieldToEventLoop();
   }
 }
 
 async function main() {
   const query = new URLSearchParams(location.search);
   const frames = Number(query.get("frames") ?? Infinity);
-  const lua = await createLua({ ports: query.get("ports") ?? "" });
+  const ports = query.get("ports") ?? "";
+  showCollector(ports);
+  const lua = await createLua({ ports });
   addEventListener("pagehide", ({ persisted }) => persisted || lua.close());
   lua.writeFile("raytracer.lua", await (await fetch("raytracer.lua")).text());
   const [width, height] = lua.run(
