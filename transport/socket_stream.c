@@ -2,6 +2,7 @@
  * it poll. */
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 #include <uv.h>
@@ -294,12 +295,18 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *
     release(self);
 }
 
+/* The first lookup starts libuv's pool, whose threads must not take the host program's signals. */
 static int start_lookup(socket_stream *self, const bp_address *address)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     self->port = address->port;
+    sigset_t all;
+    sigset_t earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
     int status = uv_getaddrinfo(self->transport.loop, &self->lookup, on_looked_up, address->host,
                                 NULL, &hints);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
     self->looking_up = status == 0;
     self->loop_references += self->looking_up;
     return status;

@@ -188,6 +188,16 @@ START_TEST(a_host_is_looked_up_and_early_writes_wait)
 }
 END_TEST
 
+START_TEST(a_lookup_leaves_signals_to_the_callers_thread)
+{
+    ck_assert_int_eq(listen_on(ADDRESSES[1], NULL), 0);
+    ck_assert_int_eq(connect_to(test_format("127.1:%u", listener->port), NULL), 0);
+    run_until(client.opens == 1);
+    ck_assert_str_eq(test_run_ok("grep -l 'SigBlk:.0*$' /proc/%d/task/*/status", getpid()),
+                     test_format("/proc/%d/task/%d/status\n", getpid(), getpid()));
+}
+END_TEST
+
 START_TEST(a_socket_is_private_and_not_inherited)
 {
     umask(0);
@@ -337,6 +347,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_last_words_arrive_although_a_write_failed);
     tcase_add_test(tests, a_refused_connection_ends_once);
     tcase_add_test(tests, a_host_is_looked_up_and_early_writes_wait);
+    tcase_add_test(tests, a_lookup_leaves_signals_to_the_callers_thread);
     tcase_add_test(tests, a_socket_is_private_and_not_inherited);
     tcase_add_test(tests, only_a_stale_socket_is_replaced);
     tcase_add_test(tests, a_forked_child_lets_go_without_disturbing_its_parent);
