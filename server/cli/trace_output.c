@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
 #include "server/support/output_file.h"
 #include "transport/endpoint.h"
 
@@ -233,12 +234,6 @@ int cli_output_write(cli_output *output, const void *bytes, size_t size, bp_erro
     return cannot_write(recording_path(output), errno, error);
 }
 
-static void on_export_warning(void *user, const char *message)
-{
-    (void)user;
-    cli_warn("%s", message);
-}
-
 static int export_recording(const cli_output *output, bp_error *error)
 {
     trace_file *trace = NULL;
@@ -250,7 +245,7 @@ static int export_recording(const cli_output *output, bp_error *error)
         return status;
     export_request request = {.profile = trace_file_profile(trace),
                               .trace = output->format->replays ? trace : NULL,
-                              .on_warning = on_export_warning};
+                              .on_warning = cli_show_warning};
     status = output_file_open(output->path, &input, 1, &file, error);
     if (status == 0)
         status = export_write(output->format, &request, output_file_stream(file), error);
