@@ -37,6 +37,7 @@ void assembly_forget(mono_host *host, MonoImage *image)
     bp_map_remove(&host->assemblies, (uintptr_t)image);
     bp_map_fini(&assembly->functions);
     bp_map_fini(&assembly->types);
+    bp_map_fini(&assembly->unread);
     bp_free(NULL, assembly);
 }
 
@@ -102,12 +103,23 @@ bp_function *assembly_native_function(host_assembly *assembly, uint32_t owner, c
     bp_buffer full_name = {0};
     type_name_put(&full_name, assembly->image, owner);
     bp_buffer_printf(&full_name, ".%s", name);
-    bp_function_info info = {
-        .size = sizeof info, .name = bp_buffer_text(&full_name), .flags = BP_FUNCTION_NATIVE};
+    bp_function_info info = {.size = sizeof info,
+                             .name = bp_buffer_text(&full_name),
+                             .flags = BP_FUNCTION_NATIVE | BP_FUNCTION_UNCOUNTED};
     bp_function *function = NULL;
     bp_function_register(assembly->module, &info, &function);
     bp_buffer_fini(&full_name);
     return function;
+}
+
+bool assembly_find_probed(const host_assembly *assembly, uint32_t token, probed_method *method)
+{
+    const uint64_t *unread = bp_map_find(&assembly->unread, token);
+    if (!unread)
+        return false;
+    bp_cursor methods = assembly->copy.methods;
+    bp_cursor_take(&methods, methods.left - *unread);
+    return probed_method_next(&methods, method);
 }
 
 static bool passes_filter(const mono_host *host, const host_assembly *assembly, const char *name)
@@ -138,8 +150,8 @@ static void aim_probes(mono_host *host, probed_copy *copy, const probed_method *
 /* Methods of one name and code, such as overloads on the return type, differ in their place. */
 static uint32_t count_namesakes(bp_intern *names, bp_map *counts, const bp_buffer *name)
 {
-    return (
-        uint32_t)(*bp_map_insert(counts, bp_intern_add(names, name->bytes, name->size, NULL)))++;
+    uint64_t *count = bp_map_insert(counts, bp_intern_add(names, name->bytes, name->size, NULL));
+    return (uint32_t)(*count)++;
 }
 
 static void add_probed_method(mono_host *host, host_assembly *assembly, probed_method *method,
@@ -189,7 +201,9 @@ bool assembly_add_probed(mono_host *host, MonoImage *image, uint64_t original_ha
     bp_intern seen = {0};
     bp_map namesakes = {0};
     bp_cursor methods = copy->methods;
-    for (probed_method method; probed_method_next(&methods, &method);) {
+    size_t unread = methods.left;
+    for (probed_method method; probed_method_next(&methods, &method); unread = methods.left) {
+        *bp_map_insert(&assembly->unread, method.token) = unread;
         method_names names;
         method_names_init(&names, image, method.token);
         method.info.position = count_namesakes(&seen, &namesakes, &names.full_name);

@@ -13,6 +13,7 @@ typedef struct {
     bp_buffer copy_bytes;
     bp_map functions; /* by the image's token */
     bp_map types;     /* the same, without type arguments */
+    bp_map unread;    /* the same: how many bytes of `copy.methods` are left at each method */
 } host_assembly;
 
 /* Registers an image that Mono loaded by itself, when it is first asked for. NULL on failure. */
@@ -26,6 +27,9 @@ bool assembly_add_probed(mono_host *host, MonoImage *image, uint64_t original_ha
 /* One that has no probes is registered as uncounted. NULL on failure. */
 bp_function *assembly_function(host_assembly *assembly, uint32_t token);
 bp_function *assembly_native_function(host_assembly *assembly, uint32_t owner, const char *name);
+
+/* False for a method without probes. */
+bool assembly_find_probed(const host_assembly *assembly, uint32_t token, probed_method *method);
 
 /* `info` needs only its element type and arguments. NULL on failure. */
 const bp_dotnet_type *assembly_type(host_assembly *assembly, uint32_t token,

@@ -41,6 +41,7 @@ static bool open_folder(bp_buffer *folder)
            (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
+/* The checksum may change with the release, which only makes an entry be written again. */
 static bool load(const char *entry, bp_buffer *copy)
 {
     uint64_t checksum;

@@ -1,5 +1,6 @@
 #include "hosts/mono/events.h"
 
+#include <mono/metadata/assembly.h>
 #include <mono/metadata/attrdefs.h>
 #include <mono/metadata/class.h>
 #include <mono/metadata/debug-helpers.h>
@@ -8,9 +9,11 @@
 #include <mono/metadata/tokentype.h>
 
 #include "hosts/mono/assemblies.h"
+#include "hosts/mono/exceptions.h"
 #include "hosts/mono/generics.h"
 #include "hosts/mono/loader.h"
 #include "hosts/mono/stacks.h"
+#include "hosts/mono/symbols.h"
 
 static void on_runtime_initialized(mono_host *host)
 {
@@ -136,6 +139,28 @@ static void on_finalizing(mono_host *host, MonoObject *object)
     pthread_mutex_unlock(&host->lock);
 }
 
+static void on_throw(mono_host *host, MonoObject *exception)
+{
+    (void)exception;
+    stacks_note_throw();
+    exceptions_note_throw(host);
+}
+
+static void on_clause(mono_host *host, MonoMethod *method, uint32_t index, MonoExceptionEnum type,
+                      MonoObject *exception)
+{
+    (void)index, (void)exception;
+    if (type == MONO_EXCEPTION_CLAUSE_NONE) /* a catch, with or without a filter */
+        exceptions_note_catch(host, method);
+}
+
+/* Without their symbols, stack traces are as the user expects them without --debug. */
+static void hide_symbols(mono_host *host, MonoAssembly *assembly)
+{
+    (void)host;
+    symbols_give_none(mono_assembly_get_image(assembly));
+}
+
 void events_install(mono_host *host)
 {
     MonoProfilerHandle profiler = host->profiler;
@@ -145,6 +170,11 @@ void events_install(mono_host *host)
     mono_profiler_set_image_unloading_callback(profiler, on_image_unloading);
     mono_profiler_set_thread_started_callback(profiler, on_thread_started);
     mono_profiler_set_thread_stopped_callback(profiler, on_thread_stopped);
+    mono_profiler_set_exception_throw_callback(profiler, on_throw);
+    if (host->settings.counts == BP_COUNTS_BLOCKS && mono_profiler_enable_clauses())
+        mono_profiler_set_exception_clause_callback(profiler, on_clause);
+    if (host->settings.added_debug)
+        mono_profiler_set_assembly_loading_callback(profiler, hide_symbols);
     if (host->settings.counts != BP_COUNTS_NONE && !host->settings.atomic)
         mono_profiler_set_gc_finalizing_object_callback(profiler, on_finalizing);
     if (!host->settings.no_samples) {

@@ -7,6 +7,7 @@
 #include <mono/metadata/profiler.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 
 #include "base/intern.h"
 #include "base/map.h"
@@ -24,6 +25,7 @@ typedef struct _MonoProfiler {
     bp_provider *provider;
     bp_vm *vm;
     sem_t interrupted;
+    atomic_bool wants_exits; /* a session counts blocks */
 
     /* Whoever holds this is the provider's "VM thread". It guards all that follows. Under it, call
      * nothing of Mono's that can block or wait for the collector. */

@@ -10,6 +10,7 @@
 #include "hosts/mono/assemblies.h"
 #include "hosts/mono/cache.h"
 #include "hosts/mono/files.h"
+#include "hosts/mono/symbols.h"
 
 static void offer_by_name(mono_host *host, const char *folder, const char *name);
 
@@ -38,6 +39,8 @@ static int open_copy(mono_host *host, const char *path, bp_buffer *bytes, uint64
     pthread_mutex_lock(&host->lock);
     bool is_used = assembly_add_probed(host, image, original_hash, &copy, bytes);
     pthread_mutex_unlock(&host->lock);
+    if (is_used && !host->settings.added_debug)
+        symbols_give_lines(image, &copy);
     offer_references(host, image, path);
     if (!is_used)
         mono_image_close(image);

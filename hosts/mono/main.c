@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "hosts/mono/events.h"
+#include "hosts/mono/exceptions.h"
 #include "hosts/mono/rewriter.h"
 #include "hosts/mono/stacks.h"
 
@@ -42,10 +43,11 @@ static void interrupt(void *user)
     sem_post(&host->interrupted);
 }
 
-/* Counting was settled at launch, so only the stacks are left to switch. */
+/* Counting was settled at launch, so only stacks and early exits are left to switch. */
 static void switch_probes(void *user, const bp_probes *probes)
 {
     mono_host *host = user;
+    host->wants_exits = probes->counts == BP_COUNTS_BLOCKS;
     stacks_switch(host, probes->samples && !host->settings.no_samples);
 }
 
@@ -82,6 +84,7 @@ static void *poll_when_interrupted(void *user)
 /* Runs before the provider's own exit handler, which ends the sessions. */
 static void refresh_at_exit(void)
 {
+    exceptions_note_catch(&the_host, NULL);
     pthread_mutex_lock(&the_host.lock);
     refresh_counters(&the_host, true);
     pthread_mutex_unlock(&the_host.lock);

@@ -42,6 +42,17 @@ bool probed_method_next(bp_cursor *methods, probed_method *method)
     return true;
 }
 
+/* The code starts with the probe for calls, and only a block's last instruction can have grown. */
+uint32_t probed_method_original_offset(const probed_method *method, uint32_t offset)
+{
+    uint32_t position = method->call_probe + offset;
+    size_t block = method->info.block_count - 1;
+    while (block > 0 && method->block_probes[block] > position)
+        block--;
+    uint32_t start = method->block_probes[block] + PROBE_BYTES;
+    return method->info.blocks[block].offset + (position > start ? position - start : 0);
+}
+
 static bool has_probes_in_image(const probed_copy *copy, const probed_method *method)
 {
     bool inside = method->call_probe <= copy->image_size - PROBE_BYTES;
@@ -54,12 +65,15 @@ bool probed_copy_parse(bp_buffer *bytes, probed_copy *copy)
 {
     bp_cursor cursor = bp_cursor_over(bytes->bytes, bytes->size);
     copy->image_size = bp_cursor_u32(&cursor);
+    copy->symbols_size = bp_cursor_u32(&cursor);
     copy->type_count = bp_cursor_u32(&cursor);
     copy->debug_id = bp_cursor_take(&cursor, DEBUG_ID_BYTES);
     copy->image = (uint8_t *)bp_cursor_take(&cursor, copy->image_size);
+    copy->symbols = bp_cursor_take(&cursor, copy->symbols_size);
     copy->type_tokens = take_items(&cursor, copy->type_count, sizeof(uint32_t));
     copy->methods = cursor;
-    if (copy->image_size < PROBE_BYTES || copy->image_size % sizeof(uint32_t) != 0)
+    if (copy->image_size < PROBE_BYTES ||
+        (copy->image_size | copy->symbols_size) % sizeof(uint32_t) != 0)
         return false;
     for (probed_method method; probed_method_next(&cursor, &method);) {
         if (!has_probes_in_image(copy, &method))

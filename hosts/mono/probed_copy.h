@@ -1,7 +1,8 @@
 /* The rewriter's output: an assembly with a probe in every block, and the map back to the original.
  * Numbers are u32 unless they say otherwise, and every part is a multiple of 4 bytes.
  *
- *     image size, type count, debug id (16 bytes), the image, each type's original token
+ *     image size, symbols' size, type count, the original's debug id (16 bytes)
+ *     the image, its portable PDB, each type's original token
  *     to the end, for each method with IL:
  *         token, original token, code hash (u64), original code size + 1, the probe for calls
  *         n, n blocks (offset, kind), n probes
@@ -23,6 +24,8 @@
 typedef struct {
     uint8_t *image;
     uint32_t image_size;
+    const uint8_t *symbols;
+    uint32_t symbols_size;
     const uint8_t *debug_id;
     const uint32_t *type_tokens; /* by the copy's row, from 0 */
     uint32_t type_count;
@@ -41,6 +44,9 @@ bool probed_copy_parse(bp_buffer *bytes, probed_copy *copy);
 
 /* Steps through a copy of `methods`; false at the end. */
 bool probed_method_next(bp_cursor *methods, probed_method *method);
+
+/* The original's IL offset for one of the copy's. */
+uint32_t probed_method_original_offset(const probed_method *method, uint32_t offset);
 
 /* Makes the probe increment `counter`, or do nothing if that is NULL. */
 void probed_copy_aim(probed_copy *copy, uint32_t probe, uint64_t *counter, bool atomic);

@@ -85,6 +85,7 @@ static bool takes_next_word(const char *option)
 static int read_options(int count, char **arguments, launch_settings *settings, bp_error *error)
 {
     bool names_interpreter = false;
+    bool names_debug = false;
     int next = 1;
     while (next < count && arguments[next][0] == '-') {
         const char *option = arguments[next++];
@@ -96,10 +97,14 @@ static int read_options(int count, char **arguments, launch_settings *settings, 
         if (takes_next_word(option) && next < count)
             add_word(&settings->mono_arguments, arguments[next++]);
         names_interpreter |= value_of(option, "--interp") != NULL;
+        names_debug |= strcmp(option, "--debug") == 0 || value_of(option, "--debug=");
         settings->wants_help |= strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0;
     }
     if (!names_interpreter && next < count)
         add_word(&settings->mono_arguments, "--interpreter");
+    settings->added_debug = !names_debug && next < count && settings->counts == BP_COUNTS_BLOCKS;
+    if (settings->added_debug)
+        add_word(&settings->mono_arguments, "--debug");
     return next;
 }
 

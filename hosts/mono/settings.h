@@ -14,6 +14,7 @@ typedef struct {
     bool atomic;
     bool no_samples;
     bool wants_help;
+    bool added_debug; /* Mono gets --debug for our sake, and the user did not ask for it */
     word_list filters;
     word_list extra_assemblies;
     const char *program;      /* NULL if the command line names none */

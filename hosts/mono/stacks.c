@@ -87,16 +87,16 @@ static void on_tail_call(mono_host *host, MonoMethod *method, MonoMethod *target
     leave(method, (uintptr_t)__builtin_frame_address(0));
 }
 
-static void on_throw(mono_host *host, MonoObject *exception)
+void stacks_note_throw(void)
 {
-    (void)host, (void)exception;
     if (own_stack)
         own_stack->thrown_depth = LOAD(own_stack->depth);
 }
 
 static bp_function *add_label(bp_module *module, const char *name)
 {
-    bp_function_info info = {.size = sizeof info, .name = name, .flags = BP_FUNCTION_NATIVE};
+    bp_function_info info = {
+        .size = sizeof info, .name = name, .flags = BP_FUNCTION_NATIVE | BP_FUNCTION_UNCOUNTED};
     bp_function *function = NULL;
     bp_function_register(module, &info, &function);
     return function;
@@ -110,7 +110,6 @@ void stacks_install(mono_host *host)
         host->runtime_frame = add_label(module, "[mono]");
         host->earlier_frames = add_label(module, "[entered earlier]");
     }
-    mono_profiler_set_exception_throw_callback(host->profiler, on_throw);
 }
 
 void stacks_switch(mono_host *host, bool wanted)

@@ -11,6 +11,9 @@
 /* Call it before Mono starts. */
 void stacks_install(mono_host *host);
 
+/* Call it on a thread that throws an exception. */
+void stacks_note_throw(void);
+
 /* The rest need the host's lock. These two are called on the thread that they are about. */
 void stacks_add_thread(mono_host *host);
 void stacks_remove_thread(mono_host *host);

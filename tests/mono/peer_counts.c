@@ -128,6 +128,60 @@ START_TEST(damaged_symbols_cost_only_the_lines)
 }
 END_TEST
 
+static const char throwing_source[] =
+    "using System; class App {\n"
+    "  static int steps;\n"
+    "  static void Check<T>(T tag, int n) {\n"
+    "    steps += 10 / (n % 4);\n"
+    "    steps++; }\n"
+    "  static void Middle(int n) { if (n < 0) return;\n"
+    "    try { steps++;\n"
+    "      Check(n, n);\n"
+    "      steps++;\n"
+    "    } finally { steps++; } }\n"
+    "  static void Catch(int n) {\n"
+    "    try { Middle(n);\n"
+    "      steps++;\n"
+    "    } catch (Exception e) when (n > 0) { if (n == 4) Console.WriteLine(e); } }\n"
+    "  static void Main() { for (int n = 1; n <= 8; n++) {\n"
+    "      Catch(n);\n"
+    "      steps++; }\n"
+    "    Catch(0);\n"
+    "    steps++; } }\n";
+
+static void compile_throwing_program(void)
+{
+    test_write_file("app.cs", throwing_source);
+    test_run_ok("mcs -debug -optimize app.cs");
+}
+
+/* Two of eight rounds throw and are caught; the ninth ends the program. */
+START_TEST(lines_after_a_throwing_call_did_not_run)
+{
+    compile_throwing_program();
+    ck_assert_int_eq(test_run("blockpipe collect -o run.nettrace -- blockpipe-mono app.exe").status,
+                     1);
+    test_run_ok("blockpipe export run.nettrace --format lcov -o run.info");
+    char *lines = test_read_file("run.info", NULL);
+    static const char *const expected[] = {"4,9",  "5,6",  "7,9",  "8,9",  "9,6", "12,9",
+                                           "13,6", "16,8", "17,8", "18,1", "19,0"};
+    for (size_t i = 0; i < BP_COUNT_OF(expected); i++)
+        assert_contains(lines, test_format("DA:%s\n", expected[i]));
+}
+END_TEST
+
+/* Of a frame, its offsets and its module's id differ in a probed copy. */
+START_TEST(stack_traces_have_the_lines_that_mono_gives_them)
+{
+    compile_throwing_program();
+    const char *option = _i ? "--debug" : "";
+    const char *filter = "2>&1 | sed 's/<[0-9a-fx +]*>//g; s/\\[0x[0-9a-f]*\\]//'";
+    char *expected = test_run_ok("mono --interpreter %s app.exe %s", option, filter);
+    ck_assert_int_eq(strstr(expected, "app.cs:8") != NULL, _i);
+    ck_assert_str_eq(test_run_ok("blockpipe-mono %s app.exe %s", option, filter), expected);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("mono counts");
@@ -140,5 +194,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, threads_are_exact_or_marked);
     tcase_add_test(tests, validate_names_the_negative_branch);
     tcase_add_test(tests, damaged_symbols_cost_only_the_lines);
+    tcase_add_test(tests, lines_after_a_throwing_call_did_not_run);
+    tcase_add_loop_test(tests, stack_traces_have_the_lines_that_mono_gives_them, 0, 2);
     return suite;
 }

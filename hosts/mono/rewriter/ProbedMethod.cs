@@ -50,6 +50,7 @@ namespace Blockpipe.Rewriter
                                               : BlockKind.Other).ToList();
             startsWithLoop = loopHeads.Contains(starts[0]);
             firstProbe = probes.Count;
+            Symbols.KeepOnlyLines(method);
             InsertProbes(body, starts, probes);
             // Mono reports an instantiation only when it compiles it by itself.
             if (method.HasGenericParameters || method.DeclaringType.HasGenericParameters)

@@ -15,8 +15,8 @@
 extern "C" {
 #endif
 
-#define BP_DOTNET_MAX_ARGUMENTS 256
-#define BP_DOTNET_MAX_NAME_BYTES 2048
+#define BP_DOTNET_MAX_ARGUMENTS 256   /* a call with more fails with -EINVAL */
+#define BP_DOTNET_MAX_NAME_BYTES 2048 /* longer names are cut */
 
 typedef struct bp_dotnet_type bp_dotnet_type;
 
@@ -44,7 +44,7 @@ typedef struct {
     const char *signature;       /* "instance int32  (class System.String)" */
 } bp_dotnet_method_info;
 
-/* Only the first description of a function counts. Longer names than the limit are cut. */
+/* Only the first description of a function counts. */
 BP_API int bp_dotnet_method_describe(bp_function *function, const bp_dotnet_method_info *info);
 
 /* Records that a described method ran in this instantiation: `owner` has the type's arguments, and
