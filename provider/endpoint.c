@@ -119,8 +119,15 @@ static bp_provider *next_provider(const bp_provider *provider)
     return bp_list_next(&providers, provider ? &provider->link : &providers);
 }
 
+/* A crash handler may fork while its thread is inside the provider. Such a child can only exec or
+ * _exit, so it needs nothing from here, and taking the locks would hang. */
+static _Thread_local bool is_forking_from_inside;
+
 static void lock_all(void)
 {
+    is_forking_from_inside = bp_lock_any_held();
+    if (is_forking_from_inside)
+        return;
     bp_lock_acquire(bp_lock_of_process());
     for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
         bp_lock_acquire(provider->pump_lock);
@@ -130,6 +137,8 @@ static void lock_all(void)
 
 static void unlock_all(void)
 {
+    if (is_forking_from_inside)
+        return;
     for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
         bp_lock_release(provider->lock);
         bp_lock_release(provider->pump_lock);
@@ -141,6 +150,8 @@ static void unlock_all(void)
  * its stream only when every copy of the descriptor is closed. */
 static void disown_all(void)
 {
+    if (is_forking_from_inside)
+        return;
     for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
         if (provider->is_forked)
             continue;
@@ -223,10 +234,12 @@ static void end_sessions(bp_provider *provider)
 
 void bp_provider_finish(bp_provider *provider)
 {
-    if (!provider || __atomic_exchange_n(&provider->is_finished, true, __ATOMIC_SEQ_CST))
+    if (!provider)
         return;
+    /* A second caller, such as exit() on another thread, waits here until the streams are whole. */
     bp_lock_acquire(provider->pump_lock);
-    bool is_open = bp_pump_check_loop(provider);
+    bool is_open = !__atomic_exchange_n(&provider->is_finished, true, __ATOMIC_SEQ_CST) &&
+                   bp_pump_check_loop(provider);
     bp_thread *thread =
         __atomic_load_n(&provider->is_forked, __ATOMIC_RELAXED) ? NULL : provider->thread;
     if (thread)

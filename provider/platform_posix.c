@@ -1,17 +1,16 @@
-/* The platform layer for Linux, on libuv and POSIX threads. */
+/* The platform layer for Linux, but for its loop. */
 #include "provider/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -29,7 +28,7 @@
 #define ARCHITECTURE "Unknown"
 #endif
 
-enum { MAX_COMMAND_LINE_BYTES = 4096, DESCRIPTORS_FOR_A_LOOP = 8 };
+enum { MAX_COMMAND_LINE_BYTES = 4096 };
 
 const bool bp_platform_is_event_driven = false;
 
@@ -204,143 +203,6 @@ void bp_thread_join(const bp_allocator *allocator, bp_thread *thread)
 void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread)
 {
     bp_free(allocator, thread);
-}
-
-/* ---- The loop ---- */
-
-struct bp_loop {
-    uv_loop_t uv;
-    uv_async_t waker;
-    struct stat backend;
-    bool is_abandoned;
-    const bp_allocator *allocator;
-};
-
-/* libuv aborts if descriptors run out during its first set-up, and takes over those of a closed
- * standard stream. So see that enough are free, and hold the low ones while it opens its own. */
-static int init_loop(uv_loop_t *loop)
-{
-    int spare[DESCRIPTORS_FOR_A_LOOP + STDERR_FILENO + 1];
-    size_t count = 0;
-    while (count < sizeof spare / sizeof *spare &&
-           (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
-        count++;
-    int status = count < sizeof spare / sizeof *spare ? -errno : 0;
-    while (count > 0 && spare[count - 1] > STDERR_FILENO)
-        close(spare[--count]);
-    if (status == 0)
-        status = uv_loop_init(loop);
-    while (count > 0)
-        close(spare[--count]);
-    return status;
-}
-
-int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
-{
-    bp_loop *created = bp_allocate(allocator, sizeof *created);
-    if (!created)
-        return -ENOMEM;
-    created->allocator = allocator;
-    int status = init_loop(&created->uv);
-    if (status == 0 && (status = uv_async_init(&created->uv, &created->waker, NULL)) < 0)
-        uv_loop_close(&created->uv);
-    if (status < 0) {
-        bp_free(allocator, created);
-        return status;
-    }
-    fstat(uv_backend_fd(&created->uv), &created->backend);
-    *loop = created;
-    return 0;
-}
-
-void bp_loop_destroy(bp_loop *loop)
-{
-    if (loop && loop->is_abandoned) {
-        bp_free(loop->allocator, loop);
-        return;
-    }
-    if (!loop || !bp_loop_is_intact(loop))
-        return;
-    uv_close((uv_handle_t *)&loop->waker, NULL);
-    uv_run(&loop->uv, UV_RUN_DEFAULT);
-    if (uv_loop_close(&loop->uv) == 0)
-        bp_free(loop->allocator, loop);
-}
-
-bp_transport bp_loop_transport(bp_loop *loop)
-{
-    return (bp_transport){&loop->uv, loop->allocator};
-}
-
-int bp_loop_descriptor(bp_loop *loop)
-{
-    return uv_backend_fd(&loop->uv);
-}
-
-void bp_loop_run(bp_loop *loop)
-{
-    uv_run(&loop->uv, UV_RUN_NOWAIT);
-}
-
-uint64_t bp_loop_patience(bp_loop *loop)
-{
-#if UV_VERSION_HEX < 0x012D00
-    /* A new watcher reaches the kernel only in the next run. Later versions say so themselves. */
-    if (loop->uv.watcher_queue[0] != (void *)loop->uv.watcher_queue)
-        return 0;
-#endif
-    int timeout_ms = uv_backend_timeout(&loop->uv);
-    return timeout_ms < 0 ? BP_NEVER : (uint64_t)timeout_ms * BP_MILLISECOND;
-}
-
-/* libuv's own timers count whole milliseconds, which is too coarse to sample by. */
-bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns)
-{
-    struct pollfd backend = {.fd = uv_backend_fd(&loop->uv), .events = POLLIN};
-    struct timespec timeout = {(time_t)(timeout_ns / BP_SECOND), (long)(timeout_ns % BP_SECOND)};
-    return ppoll(&backend, 1, &timeout, NULL) > 0;
-}
-
-bool bp_loop_is_intact(const bp_loop *loop)
-{
-    struct stat facts;
-    return fstat(uv_backend_fd(&loop->uv), &facts) == 0 && facts.st_dev == loop->backend.st_dev &&
-           facts.st_ino == loop->backend.st_ino;
-}
-
-void bp_loop_wake(bp_loop *loop)
-{
-    if (bp_loop_is_intact(loop))
-        uv_async_send(&loop->waker);
-}
-
-/* libuv has no call for this: closing its handles would edit the poll set, which the parent shares.
- */
-void bp_loop_abandon(bp_loop *loop)
-{
-    static volatile uv_loop_t unfreeable; /* keeps its few hundred bytes from looking like a leak */
-    int descriptors[] = {loop->uv.backend_fd, loop->uv.async_io_watcher.fd,
-                         loop->uv.signal_pipefd[0], loop->uv.signal_pipefd[1]};
-    for (size_t index = 0; index < sizeof descriptors / sizeof *descriptors; index++)
-        close(descriptors[index]);
-    unfreeable = loop->uv;
-    (void)unfreeable;
-    loop->uv.backend_fd = -1;
-    loop->is_abandoned = true;
-}
-
-int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
-                   bp_error *error)
-{
-    bp_buffer address = {.allocator = loop->allocator};
-    bp_buffer_put_text(&address, "unix:");
-    bp_endpoint_put_own_path(&address);
-    const char *text = bp_buffer_text(&address);
-    int status = address.failed ? bp_fail(error, -ENOMEM, "out of memory")
-                                : bp_socket_listen(bp_loop_transport(loop), text, on_accept, user,
-                                                   listener, error);
-    bp_buffer_fini(&address);
-    return status;
 }
 
 /* ---- Trace files ---- */
