@@ -5,129 +5,141 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef enum { IF_EQUAL, IF_ODD, JUMP, HALVE, TRIPLE, DECREMENT, CALL, RETURN } opcode;
+/* ---- The VM: one register, and one function. Each instruction is a basic block. ---- */
+
+typedef enum { RETURN_IF_ONE, JUMP_IF_ODD, HALVE_AND_JUMP, TRIPLE_AND_JUMP } opcode;
 
 typedef struct {
-    opcode op;
-    int operand, target;
-    int block; /* 1 + the number of the block that starts here, or 0 */
+    opcode operation;
+    uint32_t target;
 } instruction;
 
+enum { CODE_SIZE = 4 };
+static const instruction collatz[CODE_SIZE] = {
+    {RETURN_IF_ONE, 0}, {JUMP_IF_ODD, 3}, {HALVE_AND_JUMP, 0}, {TRIPLE_AND_JUMP, 0}};
+
 typedef struct {
-    const char *name;
-    uint32_t size;
-    instruction code[8];
-    bp_function *profile;
-    uint64_t *calls, *blocks; /* NULL while nobody wants them counted */
-} function;
+    uint32_t offset; /* of the instruction that is running */
+    bp_vm *vm;
+    bp_sampler *sampler;
+    bp_function *function;
+    atomic_bool is_interrupted;
+    bool has_sample_points;
+    bp_counts counts;
+} machine;
 
-typedef struct frame {
-    function *function;
-    uint32_t pc;
-    struct frame *caller;
-} frame;
+/* ---- What the provider calls ---- */
 
-/* clang-format off */
-static function functions[] = {
-    {.name = "main", 5, {{IF_EQUAL, 0, 4, 1}, {CALL, 1, 0, 2}, {DECREMENT, 0, 0, 0},
-                         {JUMP, 0, 0, 0}, {RETURN, 0, 0, 3}}},
-    {.name = "collatz", 7, {{IF_EQUAL, 1, 6, 1}, {IF_ODD, 0, 4, 2}, {HALVE, 0, 0, 3}, {JUMP, 0, 0, 0},
-                            {TRIPLE, 0, 0, 4}, {JUMP, 0, 0, 0}, {RETURN, 0, 0, 5}}},
-};
-/* clang-format on */
-
-static bp_vm *vm;
-static bp_sampler *sampler;
-static atomic_bool interrupted;
-static bool sample_points;
-static frame *innermost;
-
+/* On any thread, so it only leaves a note. */
 static void interrupt(void *user)
 {
-    (void)user;
-    atomic_store_explicit(&interrupted, true, memory_order_relaxed);
+    machine *self = user;
+    self->is_interrupted = true;
 }
 
 static void switch_probes(void *user, const bp_probes *probes)
 {
-    (void)user;
-    sample_points = probes->sample_points;
-    for (function *f = functions; f < functions + 2; f++) {
-        bp_counts wanted = bp_function_counts(f->profile);
-        f->calls = wanted >= BP_COUNTS_CALLS ? bp_function_counters(f->profile) : NULL;
-        f->blocks = wanted >= BP_COUNTS_BLOCKS ? f->calls : NULL;
-    }
+    machine *self = user;
+    self->has_sample_points = probes->sample_points;
+    self->counts = bp_function_counts(self->function);
 }
 
+/* A VM with nested calls pushes each caller too, until this gives false. */
 static void walk_stack(void *user, bp_stack *stack)
 {
-    (void)user;
-    for (frame *f = innermost; f && bp_stack_push(stack, f->function->profile, f->pc);)
-        f = f->caller;
+    const machine *self = user;
+    bp_stack_push(stack, self->function, self->offset);
 }
 
-static void safe_point(void)
+/* ---- The interpreter ---- */
+
+/* Goes where functions are entered and loops repeat. */
+static void safe_point(machine *self)
 {
-    if (atomic_load_explicit(&interrupted, memory_order_relaxed) &&
-        atomic_exchange(&interrupted, false))
-        bp_vm_poll(vm);
-    if (sample_points)
-        bp_sample_point(sampler);
+    if (self->is_interrupted) {
+        self->is_interrupted = false;
+        bp_vm_poll(self->vm);
+    }
+    if (self->has_sample_points)
+        bp_sample_point(self->sampler);
 }
 
-static uint64_t run(function *callee, uint64_t value)
+static uint64_t call_collatz(machine *self, uint64_t value)
 {
-    frame self = {callee, 0, innermost};
-    innermost = &self;
-    if (callee->calls)
-        bp_count(callee->calls);
-    for (uint64_t steps = 0;;) {
-        const instruction *now = &callee->code[self.pc];
-        if (self.pc == 0) /* the entry, and the target of every back-edge */
-            safe_point();
-        if (callee->blocks && now->block)
-            bp_count(&callee->blocks[now->block]);
-        if (now->op == RETURN) {
-            innermost = self.caller;
-            return steps;
+    uint64_t *counters = bp_function_counters(self->function);
+    uint64_t steps = 0;
+    if (self->counts >= BP_COUNTS_CALLS)
+        bp_count(&counters[0]);
+    for (self->offset = 0;;) {
+        if (self->offset == 0)
+            safe_point(self);
+        if (self->counts >= BP_COUNTS_BLOCKS)
+            bp_count(&counters[1 + self->offset]);
+        instruction next = collatz[self->offset++];
+        switch (next.operation) {
+        case RETURN_IF_ONE:
+            if (value == 1)
+                return steps;
+            steps++;
+            break;
+        case JUMP_IF_ODD:
+            if (value % 2 == 1)
+                self->offset = next.target;
+            break;
+        case HALVE_AND_JUMP:
+            value /= 2;
+            self->offset = next.target;
+            break;
+        case TRIPLE_AND_JUMP:
+            value = 3 * value + 1;
+            self->offset = next.target;
+            break;
         }
-        bool jumps = now->op == JUMP || (now->op == IF_ODD && value % 2) ||
-                     (now->op == IF_EQUAL && value == (uint64_t)now->operand);
-        steps += now->op == CALL ? run(&functions[now->operand], value)
-                                 : now->op == HALVE || now->op == TRIPLE;
-        value = now->op == HALVE    ? value / 2
-                : now->op == TRIPLE ? 3 * value + 1
-                                    : value - (now->op == DECREMENT);
-        self.pc = jumps ? (uint32_t)now->target : self.pc + 1;
     }
 }
 
-static int describe(bp_module *module, function *f)
+/* ---- Setting up ---- */
+
+static int describe_code(machine *self)
 {
-    bp_block blocks[8];
-    bp_function_info info = {sizeof info, f->name, .code_size = f->size, .blocks = blocks};
-    info.code_hash = bp_hash(0, f->code, f->size * sizeof *f->code);
-    for (uint32_t pc = 0; pc < f->size; pc++)
-        if (f->code[pc].block)
-            blocks[info.block_count++] = (bp_block){pc, pc ? BP_BLOCK_OTHER : BP_BLOCK_LOOP_HEAD};
-    return bp_function_register(module, &info, &f->profile);
+    static const bp_block blocks[CODE_SIZE] = {
+        {0, BP_BLOCK_LOOP_HEAD}, {1, BP_BLOCK_OTHER}, {2, BP_BLOCK_OTHER}, {3, BP_BLOCK_OTHER}};
+    bp_module_info source = {.size = sizeof source, .path = "collatz.tiny"};
+    bp_function_info info = {.size = sizeof info,
+                             .name = "collatz",
+                             .code_hash = bp_hash(0, collatz, sizeof collatz),
+                             .code_size = CODE_SIZE,
+                             .blocks = blocks,
+                             .block_count = CODE_SIZE};
+    bp_module *module = NULL;
+    int error = bp_module_register(self->vm, &source, &module);
+    return error ? error : bp_function_register(module, &info, &self->function);
 }
 
 int main(int argc, char **argv)
 {
+    static machine self;
     bp_provider *provider = NULL;
-    bp_module *module = NULL;
-    bp_provider_options options = {sizeof options, "Tiny", .default_counts = BP_COUNTS_BLOCKS};
-    bp_vm_options hooks = {sizeof hooks, .interrupt = interrupt, .switch_probes = switch_probes};
-    bp_sampler_options thread = {sizeof thread, .walk_stack = walk_stack};
-    bp_module_info source = {sizeof source, .path = "collatz.tiny"};
-    if (bp_provider_create(&options, &provider) || bp_vm_create(provider, &hooks, &vm) ||
-        bp_sampler_create(vm, &thread, &sampler) || bp_module_register(vm, &source, &module) ||
-        describe(module, &functions[0]) || describe(module, &functions[1]))
+    bp_provider_options options = {
+        .size = sizeof options, .runtime_name = "Tiny", .default_counts = BP_COUNTS_BLOCKS};
+    bp_vm_options hooks = {.size = sizeof hooks,
+                           .interrupt = interrupt,
+                           .switch_probes = switch_probes,
+                           .user = &self};
+    bp_sampler_options thread = {.size = sizeof thread, .walk_stack = walk_stack, .user = &self};
+    if (bp_provider_create(&options, &provider) < 0 ||
+        bp_vm_create(provider, &hooks, &self.vm) < 0 ||
+        bp_sampler_create(self.vm, &thread, &self.sampler) < 0 || describe_code(&self) < 0) {
+        fputs("tiny-vm: cannot set up the provider\n", stderr);
         return EXIT_FAILURE;
-    bp_vm_poll(vm);
-    uint64_t steps = run(&functions[0], argc > 1 ? strtoull(argv[1], NULL, 10) : 100000);
-    printf("%llu\n", (unsigned long long)steps);
+    }
+    bp_vm_poll(self.vm); /* a session may be open already */
+
+    unsigned long long last = argc > 1 ? strtoull(argv[1], NULL, 10) : 100000;
+    unsigned long long steps = 0;
+    for (uint64_t start = 1; start <= last; start++)
+        steps += call_collatz(&self, start);
+    printf("%llu\n", steps);
     bp_provider_destroy(provider);
     return EXIT_SUCCESS;
 }

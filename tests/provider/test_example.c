@@ -18,7 +18,7 @@ START_TEST(the_example_vm_is_counted_exactly)
     ck_assert_uint_eq(collatz->calls, 30000);
     ck_assert_uint_eq(collatz->blocks.items[2].count, halvings);
     ck_assert_uint_eq(collatz->blocks.items[3].count, triplings);
-    ck_assert_uint_eq(function_named(result, "main")->calls, 1);
+    ck_assert_uint_eq(collatz->blocks.items[0].count, 30000 + halvings + triplings);
 }
 END_TEST
 
@@ -33,7 +33,6 @@ START_TEST(a_tool_attaches_to_the_running_example)
         result = read_trace("t.nettrace");
     } while (function_named(result, "collatz")->self.samples == 0);
     ck_assert_uint_gt(function_named(result, "collatz")->calls, 0);
-    ck_assert_uint_eq(function_named(result, "main")->calls, 0);
 }
 END_TEST
 
