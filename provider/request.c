@@ -17,8 +17,9 @@ static uint64_t size_of_unit(const char *name, uint64_t bare_ns)
 {
     static const char *const names[] = {"ns", "us", "ms", "s"};
     uint64_t size = 1;
+    name += strspn(name, " ");
     for (size_t index = 0; index < BP_COUNT_OF(names); index++, size *= 1000)
-        if (strcmp(name, names[index]) == 0)
+        if (strcasecmp(name, names[index]) == 0)
             return size;
     return *name ? 0 : bare_ns;
 }
@@ -27,7 +28,8 @@ static uint64_t size_of_unit(const char *name, uint64_t bare_ns)
 bool bp_parse_time(const char *text, uint64_t unit_ns, uint64_t *time_ns)
 {
     size_t whole = strspn(text, "0123456789");
-    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, "0123456789") : 0;
+    bool has_point = text[whole] == '.' || text[whole] == ',';
+    size_t fraction = has_point ? strspn(text + whole + 1, "0123456789") : 0;
     uint64_t unit = size_of_unit(text + whole + (fraction ? 1 + fraction : 0), unit_ns);
     uint64_t value = 0;
     for (size_t index = 0; index < whole; index++)
