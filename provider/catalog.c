@@ -3,7 +3,12 @@
 #include <stdio.h>
 
 enum { FULL_RECORD_BYTES = 16 << 10, MODULE_DESCRIBED = 1, MODULE_NAMED = 2, MODULE_RUN_DOWN = 4 };
-enum { WORK_PER_FUNCTION = 1500, WORK_PER_TABLE_ENTRY = 40, WORK_PER_NEW_COUNTER = 8 };
+enum {
+    WORK_PER_FUNCTION = 1500,
+    WORK_PER_TABLE_ENTRY = 40,
+    WORK_PER_NEW_COUNTER = 8,
+    WORK_PER_BYTE = 2
+};
 
 #define FIRST_METHOD_TOKEN 0x06000001U
 
@@ -83,20 +88,34 @@ static bool mark_module(bp_session *session, const bp_module *module, uint64_t m
 
 /* ---- Blockpipe's records ---- */
 
+bool bp_catalog_write_records_piece(bp_session *session)
+{
+    bp_buffer *records = &session->records;
+    size_t before = session->records_written;
+    session->writer.failed |= records->failed;
+    if (before < records->size)
+        session->records_written =
+            bp_write_record_piece(&session->writer, bp_now_ns(session->provider), records, before);
+    session->provider->work_left -= (int64_t)(session->records_written - before) * WORK_PER_BYTE;
+    if (session->records_written < records->size)
+        return false;
+    session->records_written = 0;
+    bp_buffer_clear(records);
+    if (records->capacity > 4 * FULL_RECORD_BYTES)
+        bp_buffer_fini(records);
+    return true;
+}
+
 void bp_catalog_flush_records(bp_session *session)
 {
-    if (session->records.size == 0 && !session->records.failed)
-        return;
-    bp_write_packed_record(&session->writer, bp_now_ns(session->provider), &session->records);
-    bp_buffer_clear(&session->records);
-    if (session->records.capacity > 4 * FULL_RECORD_BYTES)
-        bp_buffer_fini(&session->records);
+    while (!bp_catalog_write_records_piece(session))
+        continue;
 }
 
 void bp_catalog_add_record(bp_session *session, const Bp__Record *record)
 {
     bp_record_pack(&session->records, record);
-    if (session->records.size >= FULL_RECORD_BYTES)
+    if (session->records.size >= FULL_RECORD_BYTES && session->scan != BP_SCAN_WRITING)
         bp_catalog_flush_records(session);
 }
 

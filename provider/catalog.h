@@ -40,6 +40,10 @@ void bp_catalog_run_down(bp_session *session, const bp_shadow *shadow, const bp_
 void bp_catalog_add_record(bp_session *session, const Bp__Record *record);
 void bp_catalog_flush_records(bp_session *session);
 
+/* Flushes one event's worth, and gives whether that was the last. Records that are added meanwhile
+ * join the same one, and apply with it. */
+bool bp_catalog_write_records_piece(bp_session *session);
+
 void bp_catalog_forget_module(const bp_module *module);
 void bp_catalog_forget_page(bp_provider *provider, const bp_page *page);
 void bp_catalog_fini(bp_session *session);

@@ -117,7 +117,7 @@ void bp_function_release(bp_function *function)
     bool was_calm = registry->released_bytes <= BP_HURRIED_RETAINED_BYTES;
     bp_registry_release_function(&provider->registry, function);
     if (provider->session_count == 0)
-        bp_pump_free_unused(provider);
+        bp_pump_free_unused(provider, BP_SLICE_WORK);
     else if (was_calm && registry->released_bytes > BP_HURRIED_RETAINED_BYTES)
         bp_wake_pump(provider);
     bool must_help = registry->released_bytes > BP_MAX_RETAINED_BYTES / 4;

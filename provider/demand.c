@@ -46,7 +46,7 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));) {
         const bp_request *request = &session->request;
         is_sampling |= request->interval_ns && session->state >= BP_SESSION_RUNNING &&
-                       session->state <= BP_SESSION_SETTLING;
+                       session->state <= BP_SESSION_COVERING;
         if (!bp_session_needs_probes(session))
             continue;
         provider->wants_marks |= request->records;
@@ -66,11 +66,16 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
     return bp_demand_ask(provider, wants | BP_WANT_PROBES);
 }
 
+static bool has_answered(const bp_vm *vm, uint64_t question)
+{
+    return vm->answered >= bp_earlier(question, vm->asked);
+}
+
 uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question)
 {
     uint64_t deadline_ns = 0;
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
-        if (vm->answered >= bp_earlier(question, vm->asked))
+        if (has_answered(vm, question))
             continue;
         /* One that is in the middle of answering is not blocked, however slow it may be. */
         if (vm->is_answering)
@@ -86,6 +91,14 @@ bool bp_demand_has_refreshing_vm(const bp_provider *provider)
 {
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
         if (vm->options.refresh_counters)
+            return true;
+    return false;
+}
+
+bool bp_demand_lacks_counters(const bp_provider *provider, uint64_t question)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        if (vm->options.refresh_counters && !has_answered(vm, question))
             return true;
     return false;
 }

@@ -20,6 +20,9 @@ uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question);
 
 bool bp_demand_has_refreshing_vm(const bp_provider *provider);
 
+/* Whether a VM whose counters need refreshing has left the question unanswered. */
+bool bp_demand_lacks_counters(const bp_provider *provider, uint64_t question);
+
 /* The first instant after `time_ns` of any session. Serving a coarse session from a finer one's
  * samples would favour those that follow long gaps. */
 uint64_t bp_demand_next_instant(const bp_provider *provider, uint64_t time_ns);

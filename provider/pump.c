@@ -23,29 +23,26 @@ static uint64_t settled_epoch(const bp_provider *provider)
 {
     uint64_t epoch = provider->registry.epoch;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->request.totals && session->state < BP_SESSION_CLOSING)
-            epoch = bp_earlier(epoch, session->opened_epoch);
-        else if (session->request.counts != BP_COUNTS_NONE && session->state < BP_SESSION_RUNDOWN)
-            epoch = bp_earlier(epoch, session->settled_epoch);
+        epoch = bp_earlier(epoch, bp_session_settled_epoch(session));
     return epoch;
 }
 
-void bp_pump_free_unused(bp_provider *provider)
+int64_t bp_pump_free_unused(bp_provider *provider, int64_t work_left)
 {
     bool is_idle = provider->session_count == 0;
     if (is_idle)
         bp_queue_fini(&provider->queue);
     if (bp_queue_first(&provider->queue))
-        return;
+        return work_left;
     bp_timeline_free_ended_tracks(provider);
     if (__atomic_load_n(&provider->walkers, __ATOMIC_RELAXED) > 0)
-        return;
+        return work_left;
     uint64_t epoch = settled_epoch(provider);
-    while ((is_idle || provider->work_left > 0) &&
-           bp_registry_free_oldest(&provider->registry, epoch))
-        provider->work_left -= WORK_PER_FREE;
-    if (is_idle)
+    while (work_left > 0 && bp_registry_free_oldest(&provider->registry, epoch))
+        work_left -= WORK_PER_FREE;
+    if (is_idle && work_left > 0)
         bp_registry_shrink(&provider->registry);
+    return work_left;
 }
 
 static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
@@ -58,7 +55,7 @@ static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
         provider->cover_at_ns = now_ns + 10 * BP_MILLISECOND;
     }
     bool has_more = !bp_timeline_drain(provider);
-    bp_pump_free_unused(provider);
+    provider->work_left = bp_pump_free_unused(provider, provider->work_left);
     has_more |= provider->work_left <= 0;
     provider->work_left += BP_SLICE_WORK / 2;
     if (provider->work_left < BP_SLICE_WORK / 2)

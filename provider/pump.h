@@ -13,8 +13,9 @@ uint64_t bp_pump_try_turn(bp_provider *provider);
 /* Whether the endpoint is open, after dropping it if its descriptors are gone. Under pump_lock. */
 bool bp_pump_check_loop(bp_provider *provider);
 
-/* Frees what no session needs any more. Under the lock. */
-void bp_pump_free_unused(bp_provider *provider);
+/* Frees what no session needs any more, for this much work at most, and gives the work that is
+ * left. Under the lock. */
+int64_t bp_pump_free_unused(bp_provider *provider, int64_t work_left);
 
 int bp_pump_start_thread(bp_provider *provider);
 

@@ -114,10 +114,12 @@ int bp_region_stop(bp_region *region)
         return 0;
     bp_provider *provider = region->provider;
     bp_endpoint_follow_fork(provider);
+    const bp_vm *vm = find_vm(region);
+    bool can_answer = !vm || !vm->is_polling; /* a callback may run the finalizer that stops it */
     bp_lock_acquire(provider->pump_lock);
     bp_session *session = bp_output_find(provider, region->session_id);
     if (session)
-        bp_session_stop(session, true);
+        bp_session_stop(session, can_answer);
     bp_list_remove(&region->link);
     bp_lock_release(provider->pump_lock);
     if (session)

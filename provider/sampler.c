@@ -40,6 +40,8 @@ int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler *
             FIRST_CHOSEN_THREAD_ID + ++provider->last_thread_id % (FIRST_CHOSEN_THREAD_ID - 1);
     track->covered_ns = bp_now_ns(provider);
     bp_list_append(&vm->tracks, &track->link);
+    if (provider->probes.samples)
+        bp_wake_pump(provider); /* its timer rests while there is nothing to sample */
     bp_lock_release(provider->lock);
     *sampler = &track->sampler;
     return 0;
@@ -55,7 +57,7 @@ void bp_sampler_destroy(bp_sampler *sampler)
     bp_lock_acquire(provider->lock);
     bp_track_end(bp_track_of(sampler));
     if (provider->session_count == 0)
-        bp_pump_free_unused(provider);
+        bp_pump_free_unused(provider, BP_SLICE_WORK);
     bp_lock_release(provider->lock);
 }
 

@@ -128,7 +128,7 @@ static void end_scan(bp_session *session, uint64_t now_ns)
 /* A reader that catches up wakes the pump, so waiting for one needs no deadline. */
 static uint64_t scan(bp_session *session, uint64_t now_ns)
 {
-    if (bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+    if (bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES && session->scan != BP_SCAN_WRITING)
         return session->stream ? BP_NEVER : now_ns + BP_MILLISECOND;
     if (session->scan == BP_SCAN_IDLE) {
         if (next_scan_at(session) > now_ns)
@@ -148,16 +148,33 @@ static uint64_t scan(bp_session *session, uint64_t now_ns)
     return next_scan_at(session);
 }
 
-static uint64_t run(bp_session *session, uint64_t now_ns)
+uint64_t bp_session_settled_epoch(const bp_session *session)
+{
+    if (session->request.totals && session->state < BP_SESSION_CLOSING)
+        return session->opened_epoch;
+    if (session->request.counts != BP_COUNTS_NONE && session->state < BP_SESSION_COVERING)
+        return session->settled_epoch;
+    return UINT64_MAX;
+}
+
+static void cut_if_it_retains_too_much(bp_session *session)
 {
     const bp_registry *registry = &session->provider->registry;
     const bp_function *oldest = bp_list_first(&registry->released);
-    if (registry->released_bytes > BP_MAX_RETAINED_BYTES && session->request.counts &&
-        oldest->released_epoch > session->settled_epoch &&
-        bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+    if (registry->released_bytes <= BP_MAX_RETAINED_BYTES ||
+        oldest->released_epoch <= bp_session_settled_epoch(session))
+        return;
+    if (session->request.totals)
+        session->cut_reason = "the program unloaded more code than can be kept for final counts";
+    else if (bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
         session->cut_reason = "the reader fell too far behind while the program unloaded code";
+}
+
+static uint64_t run(bp_session *session, uint64_t now_ns)
+{
+    cut_if_it_retains_too_much(session);
     uint64_t scan_at_ns = scan(session, now_ns);
-    if (now_ns >= session->flush_at_ns) {
+    if (now_ns >= session->flush_at_ns && session->scan != BP_SCAN_WRITING) {
         flush(session);
         session->flush_at_ns = now_ns + FLUSH_PERIOD_NS;
     }
@@ -196,6 +213,8 @@ static void end_stream(bp_session *session)
         Bp__End end = BP__END__INIT;
         if (session->cut_reason)
             end.cut_reason = (char *)session->cut_reason;
+        else if (session->lacks_last_counts)
+            end.cut_reason = "the interpreter was too busy to give its last counts";
         Bp__Record record = BP__RECORD__INIT;
         record.end = &end;
         bp_write_record(&session->writer, bp_now_ns(session->provider), &record);
@@ -218,18 +237,25 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
             return deadline_ns;
         if (bp_queue_first(&session->provider->queue))
             return now_ns;
-        bp_timeline_close(session);
+        session->lacks_last_counts = session->request.counts != BP_COUNTS_NONE &&
+                                     !session->is_hurried &&
+                                     bp_demand_lacks_counters(session->provider, session->question);
         session->state = BP_SESSION_SETTLING;
     }
     while (session->state == BP_SESSION_SETTLING) {
-        if (session->scan != BP_SCAN_RUNNING) {
+        if (session->scan < BP_SCAN_RUNNING) {
             session->is_last_scan = true;
             bp_snapshot_begin(session);
         }
         if (!bp_snapshot_continue(session))
             return now_ns;
         if (session->is_last_scan)
-            session->state = BP_SESSION_RUNDOWN;
+            session->state = BP_SESSION_COVERING;
+    }
+    if (session->state == BP_SESSION_COVERING) {
+        if (!bp_timeline_close(session))
+            return now_ns;
+        session->state = BP_SESSION_RUNDOWN;
     }
     if (bp_snapshot_run_down(session))
         end_stream(session);

@@ -17,6 +17,9 @@ void bp_session_fini(bp_session *session);
 /* Asks for an orderly end. Without `ask_vms` it waits for none of them. Needs only pump_lock. */
 void bp_session_stop(bp_session *session, bool ask_vms);
 
+/* It needs nothing more of the code that was released up to this epoch. Needs only the lock. */
+uint64_t bp_session_settled_epoch(const bp_session *session);
+
 /* Does what is due while the slice lasts. Gives when it next has work, by the system's clock. */
 uint64_t bp_session_step(bp_session *session, uint64_t now_ns);
 

@@ -180,7 +180,7 @@ static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shado
     return true;
 }
 
-static void write_snapshot(bp_session *session)
+static void pack_snapshot(bp_session *session)
 {
     const bp_exit_table *table = &session->scanned_exits;
     Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
@@ -202,7 +202,7 @@ static void write_snapshot(bp_session *session)
         session->burst_bytes = session->records.size;
     }
     bp_free(session->provider->allocator, snapshot.early_exits);
-    bp_catalog_flush_records(session);
+    session->provider->work_left -= (int64_t)snapshot.changes.len;
 }
 
 /* Exits are set aside first, so that the reader never has one before the entry into its block. */
@@ -215,22 +215,34 @@ void bp_snapshot_begin(bp_session *session)
     session->scan = BP_SCAN_RUNNING;
 }
 
-bool bp_snapshot_continue(bp_session *session)
+static void end_scan(bp_session *session)
 {
     const bp_extension *extension = session->provider->extension;
-    if (session->request.counts != BP_COUNTS_NONE && !visit_pages(session, scan_page))
-        return false;
     if (session->request.records && !session->cut_reason) {
         bp_catalog_flush_records(session);
         if (extension && extension->write_records)
             extension->write_records(session);
-        write_snapshot(session);
+        pack_snapshot(session);
     }
     bp_buffer_fini(&session->changes.bytes);
     session->changes.next_counter = 0;
     bp_array_fini(&session->approximate);
     fini_exits(&session->scanned_exits);
     session->settled_epoch = session->scan_epoch;
+    session->scan = BP_SCAN_WRITING;
+}
+
+bool bp_snapshot_continue(bp_session *session)
+{
+    if (session->scan == BP_SCAN_RUNNING) {
+        if (session->request.counts != BP_COUNTS_NONE && !visit_pages(session, scan_page))
+            return false;
+        end_scan(session);
+    }
+    do {
+        if (session->provider->work_left <= 0)
+            return false;
+    } while (!bp_catalog_write_records_piece(session));
     session->scan = BP_SCAN_IDLE;
     return true;
 }

@@ -167,12 +167,13 @@ typedef enum {
     BP_SESSION_ALIGNING,  /* takes its baseline after VMs have refreshed their counters */
     BP_SESSION_RUNNING,
     BP_SESSION_STOPPING, /* waits for the VMs */
-    BP_SESSION_SETTLING, /* writes its last samples and snapshot */
+    BP_SESSION_SETTLING, /* writes its last snapshot */
+    BP_SESSION_COVERING, /* writes the samples of threads that are still blocked */
     BP_SESSION_RUNDOWN,
     BP_SESSION_CLOSING /* all is encoded, and waits for the reader */
 } bp_session_state;
 
-typedef enum { BP_SCAN_IDLE, BP_SCAN_AWAITS_VMS, BP_SCAN_RUNNING } bp_scan_state;
+typedef enum { BP_SCAN_IDLE, BP_SCAN_AWAITS_VMS, BP_SCAN_RUNNING, BP_SCAN_WRITING } bp_scan_state;
 
 /* How often errors left blocks, by function and offset. */
 typedef struct {
@@ -193,6 +194,8 @@ struct bp_session {
     bool should_stop;
     bool is_hurried; /* it waits for no VM */
     bool asked_vms_to_stop;
+    bool lacks_last_counts;
+    uint64_t covered_ns; /* up to here, blocked threads have their samples */
     const char *cut_reason;
 
     /* Where it goes: a stream, or else a file. */
@@ -204,9 +207,10 @@ struct bp_session {
     int status;  /* why the output failed */
     int *result; /* gets the status when the session is freed */
     bp_writer writer;
-    bp_buffer records;    /* packed, and not yet an event */
-    size_t burst_bytes;   /* of the last snapshot, which samples need not give way to */
-    uint64_t began_at_ns; /* by the system's clock, as all deadlines */
+    bp_buffer records;      /* packed, and not yet an event */
+    size_t records_written; /* bytes of them that have gone out as pieces */
+    size_t burst_bytes;     /* of the last snapshot, which samples need not give way to */
+    uint64_t began_at_ns;   /* by the system's clock, as all deadlines */
     uint64_t flush_at_ns;
     uint64_t scan_at_ns;
 

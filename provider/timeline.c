@@ -12,7 +12,7 @@ enum { THREAD_DESCRIBED = 1, THREAD_OPEN = 2, THREAD_FLAG_BITS = 2 };
 
 static bool is_listening(const bp_session *session)
 {
-    return session->state >= BP_SESSION_RUNNING && session->state <= BP_SESSION_SETTLING;
+    return session->state >= BP_SESSION_RUNNING && session->state <= BP_SESSION_COVERING;
 }
 
 typedef struct {
@@ -242,32 +242,45 @@ void bp_timeline_free_ended_tracks(bp_provider *provider)
     }
 }
 
-/* Other sessions may yet learn which call it was, so this is for the one session alone. */
-static void cover_blocked_thread(bp_session *session, const bp_track *track)
+static bool is_blocked(const bp_session *session, const bp_track *track)
 {
-    const bp_stack_frame native = {session->provider->stand_ins[BP_STAND_IN_NATIVE], 0};
-    for (bp_span part = span_of_stand_in(track, 0); part.start_ns < session->stop_ns;
-         part.start_ns = part.end_ns) {
-        part.end_ns = bp_later(part.start_ns, session->start_ns) +
-                      SLOTS_AT_ONCE * session->request.interval_ns;
-        write_span(session, &part, &native);
-    }
+    if (session->asked_vms_to_stop)
+        return track->vm->answered < session->question;
+    return track->covered_ns + BLOCKED_NS + 2 * session->request.interval_ns < session->stop_ns;
 }
 
-void bp_timeline_close(bp_session *session)
+/* Other sessions may yet learn which call it was, so this is for the one session alone. Gives where
+ * the next part starts, which is BP_NEVER if no thread is blocked. */
+static uint64_t cover_blocked_threads(bp_session *session, uint64_t start_ns)
+{
+    const bp_stack_frame native = {session->provider->stand_ins[BP_STAND_IN_NATIVE], 0};
+    uint64_t end_ns = start_ns + SLOTS_AT_ONCE * session->request.interval_ns;
+    uint64_t next_ns = BP_NEVER;
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));) {
+        for (const bp_track *track = NULL; (track = bp_next_track(vm, track));) {
+            if (!is_blocked(session, track))
+                continue;
+            bp_span part = span_of_stand_in(track, end_ns);
+            part.start_ns = bp_later(part.start_ns, start_ns);
+            write_span(session, &part, &native);
+            next_ns = bp_earlier(next_ns, bp_later(track->covered_ns, end_ns));
+        }
+    }
+    return next_ns;
+}
+
+bool bp_timeline_close(bp_session *session)
 {
     if (session->request.interval_ns == 0)
-        return;
-    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));) {
-        bool is_silent = session->asked_vms_to_stop && vm->answered < session->question;
-        for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
-            if (session->asked_vms_to_stop
-                    ? is_silent
-                    : track->covered_ns + BLOCKED_NS + 2 * session->request.interval_ns <
-                          session->stop_ns)
-                cover_blocked_thread(session, track);
+        return true;
+    session->covered_ns = bp_later(session->covered_ns, session->start_ns);
+    while (session->covered_ns < session->stop_ns) {
+        if (session->provider->work_left <= 0)
+            return false;
+        session->covered_ns = cover_blocked_threads(session, session->covered_ns);
     }
     size_t position = 0;
     for (bp_map_entry *entry; (entry = bp_map_next(&session->threads, &position));)
         end_last_sample(session, entry->key, &entry->value);
+    return true;
 }

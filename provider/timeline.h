@@ -23,7 +23,8 @@ bool bp_timeline_drain(bp_provider *provider);
 /* Frees the tracks that have ended. The queue must be empty. */
 void bp_timeline_free_ended_tracks(bp_provider *provider);
 
-/* Accounts for what blocked threads have not reported, and ends each thread's last sample. */
-void bp_timeline_close(bp_session *session);
+/* Accounts for what blocked threads have not reported, and ends each thread's last sample. False
+ * if the slice was used up first. */
+bool bp_timeline_close(bp_session *session);
 
 #endif

@@ -60,7 +60,7 @@ void bp_vm_destroy(bp_vm *vm)
         bp_registry_drop_module(&provider->registry, module);
     bp_list_remove(&vm->link);
     if (provider->session_count == 0)
-        bp_pump_free_unused(provider);
+        bp_pump_free_unused(provider, INT64_MAX);
     else if (vm->answered < vm->asked ||
              provider->registry.released_bytes > BP_HURRIED_RETAINED_BYTES)
         bp_wake_pump(provider);

@@ -181,7 +181,8 @@ void bp_record_pack(bp_buffer *packed, const Bp__Record *record)
         bp__record__pack(record, target);
 }
 
-void bp_write_packed_record(bp_writer *writer, uint64_t ticks, const bp_buffer *packed)
+size_t bp_write_record_piece(bp_writer *writer, uint64_t ticks, const bp_buffer *packed,
+                             size_t done)
 {
     static const bp_writer_field fields[] = {{"Data", BP_WRITER_BYTES}};
     static const bp_writer_type last = {"Blockpipe", 1, "Record", .level = LEVEL_INFORMATION,
@@ -189,14 +190,20 @@ void bp_write_packed_record(bp_writer *writer, uint64_t ticks, const bp_buffer *
     static const bp_writer_type earlier = {"Blockpipe", 2, "RecordPiece",
                                            .level = LEVEL_INFORMATION, FIELDS(fields)};
     writer->failed |= packed->failed;
-    for (size_t done = 0; done < packed->size; done += MAX_PIECE_BYTES) {
-        size_t left = packed->size - done;
-        size_t size = left < MAX_PIECE_BYTES ? left : MAX_PIECE_BYTES;
-        bp_buffer *payload = bp_writer_begin_payload(writer);
-        bp_buffer_put_u16(payload, (uint16_t)size);
-        bp_buffer_put(payload, packed->bytes + done, size);
-        bp_writer_put_payload(writer, size == left ? &last : &earlier, writer->own_thread, ticks);
-    }
+    size_t left = packed->size - done;
+    size_t size = left < MAX_PIECE_BYTES ? left : MAX_PIECE_BYTES;
+    bp_buffer *payload = bp_writer_begin_payload(writer);
+    bp_buffer_put_u16(payload, (uint16_t)size);
+    bp_buffer_put(payload, packed->bytes + done, size);
+    bp_writer_put_payload(writer, size == left ? &last : &earlier, writer->own_thread, ticks);
+    return done + size;
+}
+
+void bp_write_packed_record(bp_writer *writer, uint64_t ticks, const bp_buffer *packed)
+{
+    writer->failed |= packed->failed;
+    for (size_t done = 0; done < packed->size;)
+        done = bp_write_record_piece(writer, ticks, packed, done);
 }
 
 void bp_write_record(bp_writer *writer, uint64_t ticks, const Bp__Record *record)

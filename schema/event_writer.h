@@ -65,6 +65,11 @@ void bp_write_record(bp_writer *writer, uint64_t ticks, const Bp__Record *record
 void bp_record_pack(bp_buffer *packed, const Bp__Record *record);
 void bp_write_packed_record(bp_writer *writer, uint64_t ticks, const bp_buffer *packed);
 
+/* Writes the one event that starts `done` bytes into the record, and gives where the next starts.
+ * No other record may come between. */
+size_t bp_write_record_piece(bp_writer *writer, uint64_t ticks, const bp_buffer *packed,
+                             size_t done);
+
 /* Builds Snapshot.changes. Zero it but for the allocator; add counters by rising number. */
 typedef struct {
     bp_buffer bytes;

@@ -51,6 +51,63 @@ START_TEST(dotnet_trace_launches_and_carries_our_records)
 }
 END_TEST
 
+static void walk_sleeper(void *function, bp_stack *stack)
+{
+    bp_stack_push(stack, function, 0);
+}
+
+static void sleep_on_thread_seven(bp_function *function, uint64_t duration_ns)
+{
+    bp_sampler *sleeper = NULL;
+    bp_sampler_options thread = {sizeof thread, "sleeper", 7, walk_sleeper, function};
+    ck_assert_int_eq(bp_sampler_create(rig.vm, &thread, &sleeper), 0);
+    rig_run(duration_ns);
+    bp_sampler_native_returned(sleeper);
+    bp_sampler_destroy(sleeper);
+}
+
+/* The time from each opening of the frame to its closing, in all threads. */
+static double milliseconds_in(const cJSON *speedscope, const char *name)
+{
+    const cJSON *frames = json_member(json_member(speedscope, "shared"), "frames");
+    const cJSON *thread = NULL;
+    const cJSON *event = NULL;
+    double total = 0;
+    cJSON_ArrayForEach (thread, json_member(speedscope, "profiles")) {
+        cJSON_ArrayForEach (event, json_member(thread, "events")) {
+            const cJSON *frame = cJSON_GetArrayItem(frames, (int)json_number(event, "frame"));
+            double at = json_member(event, "at")->valuedouble;
+            if (strstr(json_text(frame, "name"), name))
+                total += strcmp(json_text(event, "type"), "C") == 0 ? at : -at;
+        }
+    }
+    return total;
+}
+
+/* Each sleep is written after the samples of the main thread that came later, and flagged as sorted
+ * all the same. The second sleeper has the thread id of the first. */
+START_TEST(dotnet_trace_weighs_threads_whose_samples_come_late)
+{
+    rig_open(BP_DRIVER_HOST);
+    tool *client = tool_collect(NULL);
+    rig_push(rig_function("busy", 1), 0);
+    sleep_on_thread_seven(rig_function("first_sleep", 0), 300 * MS);
+    rig_run(100 * MS);
+    sleep_on_thread_seven(rig_function("second_sleep", 0), 200 * MS);
+    tool_request_stop(client);
+    rig_serve_until(tool_receive(client));
+    test_write_bytes("t.nettrace", client->received.bytes, client->received.size);
+    rig_stop();
+
+    assert_lacks(test_run_ok("dotnet-trace convert t.nettrace --format speedscope -o t"), "WARN");
+    const cJSON *speedscope = test_json(test_read_file("t.speedscope.json", NULL));
+    ck_assert_double_eq_tol(milliseconds_in(speedscope, ".busy("), 600, 3);
+    ck_assert_double_eq_tol(milliseconds_in(speedscope, ".first_sleep("), 300, 3);
+    ck_assert_double_eq_tol(milliseconds_in(speedscope, ".second_sleep("), 200, 3);
+    ck_assert_uint_eq(read_trace("t.nettrace")->lost_events, 0);
+}
+END_TEST
+
 START_TEST(dotnet_stack_shows_a_busy_and_a_blocked_vm)
 {
     test_process *lua = start_lua("thread", "");
@@ -101,6 +158,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(test_case(suite, "attach"),
                         dotnet_trace_lists_attaches_converts_and_reports, 0, 2);
     tcase_add_test(test_case(suite, "launch"), dotnet_trace_launches_and_carries_our_records);
+    tcase_add_test(test_case(suite, "order"), dotnet_trace_weighs_threads_whose_samples_come_late);
     tcase_add_test(test_case(suite, "stack"), dotnet_stack_shows_a_busy_and_a_blocked_vm);
     tcase_add_test(test_case(suite, "counters"),
                    dotnet_counters_shows_gauges_with_its_default_options);

@@ -1,6 +1,7 @@
 /* Tests that loop run under both drivers: `_i` is the driver. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "tests/provider/tool.h"
 
@@ -211,6 +212,97 @@ START_TEST(derived_counters_are_refreshed_at_both_ends)
 }
 END_TEST
 
+START_TEST(derived_counters_that_come_too_late_mark_the_trace_as_cut)
+{
+    rig_prepare(BP_DRIVER_HOST);
+    rig.vm_options.refresh_counters = refresh;
+    rig.vm_options.answer_timeout_ms = 1;
+    rig_start();
+    derived = rig_function("derived", 0);
+    tool *client = tool_collect("");
+    rig.is_blocked = true;
+    true_calls = 2;
+    const profile *result = tool_stop(client);
+    ck_assert(!result->complete);
+    assert_contains(result->cut_reason, "last counts");
+    rig_stop();
+}
+END_TEST
+
+static bp_region *open_region;
+
+static void stop_region_as_a_finalizer_would(void *user, const bp_probes *probes)
+{
+    (void)user;
+    (void)probes;
+    ck_assert_int_eq(bp_region_stop(open_region), 0);
+    open_region = NULL;
+}
+
+START_TEST(a_region_may_be_stopped_from_a_callback)
+{
+    rig_prepare(_i);
+    rig.vm_options.switch_probes = stop_region_as_a_finalizer_would;
+    rig_start();
+    bp_region_options options = {sizeof options, .path = "region.nettrace"};
+    ck_assert_int_eq(bp_region_start(rig.vm, &options, &open_region), 0);
+    rig_call(rig_function("work", 2), 2, 3);
+    tool_collect("");
+    ck_assert_ptr_null(open_region);
+    assert_calls(read_trace("region.nettrace"), "work", 3);
+    rig_stop();
+}
+END_TEST
+
+static size_t size_of_file(const char *path)
+{
+    struct stat facts;
+    ck_assert_int_eq(stat(path, &facts), 0);
+    return (size_t)facts.st_size;
+}
+
+/* Gives the most that the trace grew in one turn of the pump, or `largest_step` if that is more. */
+static size_t run_frames(size_t largest_step)
+{
+    for (int frame = 0; frame < 500; frame++) {
+        size_t before = size_of_file("out.nettrace");
+        bp_frame_begin(rig.sampler, "frame");
+        rig.now_ns += MS;
+        bp_sampler_poll(rig.sampler);
+        size_t step = size_of_file("out.nettrace") - before;
+        largest_step = step > largest_step ? step : largest_step;
+    }
+    return largest_step;
+}
+
+static bool has_calls(const char *path, const char *name)
+{
+    const profile_function *function = find_function(read_trace(path), name);
+    return function && function->calls > 0;
+}
+
+/* Bytes stand for the length of a pause. Samples and marks arrive between the pieces. */
+START_TEST(a_large_snapshot_is_written_in_slices)
+{
+    enum { FUNCTIONS = 200, BLOCKS = 1000, TIMES = 1 << 30 };
+    rig_prepare(BP_DRIVER_HOST);
+    rig.options.output = "out.nettrace";
+    rig_start();
+    bp_function *last = NULL;
+    for (size_t index = 0; index < FUNCTIONS; index++)
+        rig_call(last = rig_function(test_format("%zu", index), BLOCKS), BLOCKS, TIMES);
+    rig_push(last, 0);
+    bp_sampler_poll(rig.sampler);
+    size_t largest_step = 0;
+    wait_until((largest_step = run_frames(largest_step), has_calls("out.nettrace", "0")));
+    rig_stop();
+    ck_assert_uint_lt(largest_step, 256 << 10);
+    const profile *result = read_trace("out.nettrace");
+    for (size_t index = 0; index < FUNCTIONS; index++)
+        assert_calls(result, test_format("%zu", index), TIMES);
+}
+END_TEST
+
 START_TEST(a_host_that_ends_right_after_its_answer_keeps_its_counts)
 {
     rig_prepare(BP_DRIVER_HOST);
@@ -312,6 +404,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, early_exits_and_doubts_are_reported, 0, 2);
     tcase_add_loop_test(tests, a_program_far_larger_than_one_slice_is_exact, 0, 2);
     tcase_add_test(tests, a_host_that_ends_right_after_its_answer_keeps_its_counts);
+    tcase_add_test(tests, derived_counters_that_come_too_late_mark_the_trace_as_cut);
+    tcase_add_loop_test(tests, a_region_may_be_stopped_from_a_callback, 0, 2);
+    tcase_add_test(tests, a_large_snapshot_is_written_in_slices);
     tcase_add_test(tests, inlined_code_is_counted_once);
     tcase_add_loop_test(tests, derived_counters_are_refreshed_at_both_ends, 0, 2);
     tcase_add_loop_test(tests, a_session_waits_until_probes_are_on, 0, 2);

@@ -1,4 +1,5 @@
 /* Slow readers, scarce resources and heavy use. Tests that loop run under both drivers. */
+#include <blockpipe/dotnet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -66,6 +67,32 @@ START_TEST(a_reader_that_lags_past_the_retention_limit_is_cut)
     const profile *result = tool_read_to_end(stalled);
     ck_assert(!result->complete);
     assert_contains(result->cut_reason, "behind");
+    rig_stop();
+}
+END_TEST
+
+/* Final counts in .NET's form are written at the end, so their code would be kept until then. */
+START_TEST(a_session_for_final_counts_keeps_bounded_memory_too)
+{
+    rig_prepare(BP_DRIVER_HOST);
+    rig.options.extension = bp_dotnet_extension();
+    rig_start();
+    bp_ipc_collect collect = {.buffer_megabytes = 256};
+    bp_ipc_collect_add(&collect, "Microsoft-Windows-DotNETRuntime", UINT64_C(1) << 40, 5, "");
+    bp_buffer message = {0};
+    bp_ipc_put_collect(&message, &collect, 0);
+    bp_ipc_collect_fini(&collect);
+    tool *client = tool_connect();
+    tool_send(client, &message);
+    tool_await_session(client);
+    for (uint64_t chunk = 1; rig.probes.counts; chunk++) {
+        load_and_drop_chunk(chunk, 2000);
+        rig_serve();
+        if (rig.live_bytes > 200 * MEGABYTE)
+            ck_abort_msg("memory is not bounded");
+    }
+    ck_assert(!tool_read_to_end(client)->complete);
+    rig_serve_until(rig.live_bytes < MEGABYTE);
     rig_stop();
 }
 END_TEST
@@ -322,6 +349,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_stalled_reader_loses_samples_says_how_many_and_loses_no_count, 0,
                         2);
     tcase_add_loop_test(tests, a_reader_that_lags_past_the_retention_limit_is_cut, 0, 2);
+    tcase_add_test(tests, a_session_for_final_counts_keeps_bounded_memory_too);
     tests = test_case(suite, "chunks");
     tcase_add_test(tests, a_million_chunks_leave_no_memory_behind);
     tcase_add_loop_test(tests, unloaded_chunks_lose_no_count, 0, 2);

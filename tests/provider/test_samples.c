@@ -128,6 +128,21 @@ START_TEST(a_vm_that_is_blocked_throughout_still_shows)
 }
 END_TEST
 
+/* Far more samples than a session may hold back. */
+START_TEST(a_vm_that_is_blocked_for_ten_minutes_loses_no_time)
+{
+    rig_prepare(_i);
+    rig.options.output = "out.nettrace";
+    rig_start();
+    rig_serve_until(test_read_file("out.nettrace", NULL)[0]);
+    rig.now_ns += 600000 * MS;
+    rig_stop();
+    const profile *result = read_trace("out.nettrace");
+    ck_assert_uint_eq(result->lost_events, 0);
+    assert_self_ms(result, "[native]", 600000, 2);
+}
+END_TEST
+
 START_TEST(a_call_that_began_before_the_session_is_charged_to_its_caller)
 {
     rig_prepare(BP_DRIVER_THREAD);
@@ -263,6 +278,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, sampling_goes_on_with_a_clock_of_whole_milliseconds);
     tcase_add_loop_test(tests, time_outside_the_vm_is_the_hosts, 0, 2);
     tcase_add_test(tests, a_vm_that_is_blocked_throughout_still_shows);
+    tcase_add_loop_test(tests, a_vm_that_is_blocked_for_ten_minutes_loses_no_time, 0, 2);
     tcase_add_test(tests, a_call_that_began_before_the_session_is_charged_to_its_caller);
     tcase_add_test(tests, an_interrupt_samples_every_thread);
     tcase_add_loop_test(tests, a_host_may_report_stretches_later, 0, 2);
