@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "server/profile/profile.h"
+#include "server/support/message.h"
 #include "server/support/source.h"
 
 typedef struct {
@@ -17,8 +18,8 @@ typedef struct {
     double hot_percent; /* the hottest methods that cover this share of executions; 0 is all */
     bool edges;         /* derive the JIT's edge records where that is certain */
     /* Both are optional and get one line: what was left out and why, and what was written. */
-    void (*on_warning)(void *user, const char *message);
-    void (*on_summary)(void *user, const char *message);
+    message_handler *on_warning;
+    message_handler *on_summary;
     void *user;
 } pgo_options;
 

@@ -27,19 +27,6 @@ bool pgo_file_has_method(const pgo_file *file, const profile_function *function)
                     strlen(function->name) >= SHORTENED_NAME_BYTES);
 }
 
-void pgo_warn(const pgo_options *options, const char *format, ...)
-{
-    if (!options->on_warning)
-        return;
-    bp_buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    bp_buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
-    options->on_warning(options->user, bp_buffer_text(&message));
-    bp_buffer_fini(&message);
-}
-
 int pgo_fail_differs(bp_error *error, const pgo_file *file, const char *evidence)
 {
     return bp_fail(error, -ESTALE,
@@ -169,8 +156,9 @@ static int export_file(pgo_modules *modules, const char *path, bp_error *error)
                        "what it has",
                        path);
     if (other_builds > 0)
-        pgo_warn(modules->options, "left out the counts of %zu other build%s of %s", other_builds,
-                 other_builds == 1 ? "" : "s", file->assembly.name);
+        message_send(modules->options->on_warning, modules->options->user,
+                     "left out the counts of %zu other build%s of %s", other_builds,
+                     other_builds == 1 ? "" : "s", file->assembly.name);
     return 0;
 }
 

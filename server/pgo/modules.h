@@ -50,9 +50,6 @@ bool pgo_function_ran(const profile_function *function);
 /* Whether the file has a method of the function's token and name. */
 bool pgo_file_has_method(const pgo_file *file, const profile_function *function);
 
-void pgo_warn(const pgo_options *options, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
 /* Says that the file is not the one that was profiled, with the evidence. */
 int pgo_fail_differs(bp_error *error, const pgo_file *file, const char *evidence);
 

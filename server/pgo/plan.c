@@ -151,13 +151,14 @@ static void derive_edges(pgo_plan *plan, const pgo_options *options)
             outcomes[pgo_edges_derive(&method->body, &method->counts)]++;
     }
     if (with_counts == 0)
-        pgo_warn(options, "--edges has no effect, since only calls were counted");
+        message_send(options->on_warning, options->user,
+                     "--edges has no effect, since only calls were counted");
     if (outcomes[PGO_EDGES_UNSURE] > 0)
-        pgo_warn(options,
-                 "%zu of %zu methods with branches keep block records, since their edges are "
-                 "not certain",
-                 outcomes[PGO_EDGES_UNSURE],
-                 outcomes[PGO_EDGES_UNSURE] + outcomes[PGO_EDGES_DERIVED]);
+        message_send(options->on_warning, options->user,
+                     "%zu of %zu methods with branches keep block records, since their edges are "
+                     "not certain",
+                     outcomes[PGO_EDGES_UNSURE],
+                     outcomes[PGO_EDGES_UNSURE] + outcomes[PGO_EDGES_DERIVED]);
 }
 
 static void find_instances(pgo_plan *plan, const pgo_options *options)
@@ -174,10 +175,10 @@ static void find_instances(pgo_plan *plan, const pgo_options *options)
             method->wide |= method->counts.items[j].count > INT32_MAX;
     }
     if (unnamed > 0)
-        pgo_warn(options,
-                 "left out %zu instantiation%s whose type arguments the trace does not name, "
-                 "such as one of %s",
-                 unnamed, unnamed == 1 ? "" : "s", example);
+        message_send(options->on_warning, options->user,
+                     "left out %zu instantiation%s whose type arguments the trace does not name, "
+                     "such as one of %s",
+                     unnamed, unnamed == 1 ? "" : "s", example);
 }
 
 int pgo_plan_init(pgo_plan *plan, const profile *source, const pgo_options *options,
@@ -223,8 +224,7 @@ void pgo_plan_summarize(const pgo_plan *plan)
         bp_buffer_printf(&line, " (%zu entries with their instantiations)", entries);
     bp_buffer_printf(&line, ": %zu with block counts, %zu with edge counts", with_blocks,
                      with_edges);
-    if (options->on_summary)
-        options->on_summary(options->user, bp_buffer_text(&line));
+    message_send(options->on_summary, options->user, "%s", bp_buffer_text(&line));
     bp_buffer_fini(&line);
 }
 
