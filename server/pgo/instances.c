@@ -131,25 +131,35 @@ static bool resolve(resolver *self, const profile_function *function,
            fill_parameters(self, of_method, recorded ? &recorded->method_arguments : NULL);
 }
 
-size_t pgo_instances_find(pgo_modules *modules, bp_intern *names, const profile_function *function,
+static size_t add_instances(resolver *self, const profile_function *function, bp_intern *seen,
+                            pgo_instances *instances)
+{
+    size_t unnamed = 0;
+    for (size_t i = 0; i == 0 || i < function->instances.count; i++) {
+        bool is_new = false;
+        if (resolve(self, function,
+                    function->instances.count > 0 ? &function->instances.items[i] : NULL))
+            bp_intern_add(seen, self->instance.types.items,
+                          self->instance.types.count * sizeof(pgo_type), &is_new);
+        else
+            unnamed++;
+        if (is_new)
+            *bp_array_push(instances) = self->instance;
+        else
+            bp_array_fini(&self->instance.types);
+    }
+    return unnamed;
+}
+
+size_t pgo_instances_find(pgo_modules *modules, bp_intern *names,
+                          const profile_function *const *functions, size_t function_count,
                           pgo_instances *instances)
 {
     resolver self = {.modules = modules, .names = names};
     bp_intern seen = {0};
     size_t unnamed = 0;
-    for (size_t i = 0; i == 0 || i < function->instances.count; i++) {
-        bool is_new = false;
-        if (resolve(&self, function,
-                    function->instances.count > 0 ? &function->instances.items[i] : NULL))
-            bp_intern_add(&seen, self.instance.types.items,
-                          self.instance.types.count * sizeof(pgo_type), &is_new);
-        else
-            unnamed++;
-        if (is_new)
-            *bp_array_push(instances) = self.instance;
-        else
-            bp_array_fini(&self.instance.types);
-    }
+    for (size_t i = 0; i < function_count; i++)
+        unnamed += add_instances(&self, functions[i], &seen, instances);
     bp_intern_fini(&seen);
     return unnamed;
 }

@@ -25,9 +25,11 @@ typedef struct {
 
 typedef BP_ARRAY(pgo_instance) pgo_instances;
 
-/* Appends the distinct instances of a function of an exported module; a method that is not generic
- * has one. Returns how many had to be left out because their types cannot be named. */
-size_t pgo_instances_find(pgo_modules *modules, bp_intern *names, const profile_function *function,
+/* Appends the distinct instances of functions that are all one method of an exported module; a
+ * method that is not generic has one. Returns how many had to be left out because their types
+ * cannot be named. */
+size_t pgo_instances_find(pgo_modules *modules, bp_intern *names,
+                          const profile_function *const *functions, size_t function_count,
                           pgo_instances *instances);
 void pgo_instances_fini(pgo_instances *instances);
 

@@ -79,6 +79,7 @@ static void gather_methods(pgo_plan *plan, const profile *source)
         uint32_t index = bp_intern_add(&seen, key, sizeof key, &added);
         if (added)
             *bp_array_push(&plan->methods) = (pgo_method){.function = function, .file = file};
+        *bp_array_push(&plan->methods.items[index].versions) = function;
         add_counts(&plan->methods.items[index], function);
     }
     bp_intern_fini(&seen);
@@ -122,6 +123,7 @@ static int compare_heat(const void *left_item, const void *right_item)
 
 static void method_fini(pgo_method *method)
 {
+    bp_array_fini(&method->versions);
     pgo_body_fini(&method->body);
     bp_array_fini(&method->counts);
     pgo_instances_fini(&method->instances);
@@ -167,8 +169,8 @@ static void find_instances(pgo_plan *plan, const pgo_options *options)
     const char *example = NULL;
     for (size_t i = 0; i < plan->methods.count; i++) {
         pgo_method *method = &plan->methods.items[i];
-        unnamed +=
-            pgo_instances_find(&plan->modules, &plan->names, method->function, &method->instances);
+        unnamed += pgo_instances_find(&plan->modules, &plan->names, method->versions.items,
+                                      method->versions.count, &method->instances);
         if (unnamed > 0 && !example)
             example = method->function->name;
         for (size_t j = 0; j < method->counts.count; j++)

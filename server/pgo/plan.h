@@ -8,6 +8,7 @@
 
 typedef struct {
     const profile_function *function;
+    BP_ARRAY(const profile_function *) versions; /* that and any others which are this method */
     const pgo_file *file;
     uint64_t executions;
     pgo_body body;

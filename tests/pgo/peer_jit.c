@@ -194,6 +194,20 @@ START_TEST(another_build_is_told_by_its_symbols_guid)
 }
 END_TEST
 
+START_TEST(a_merge_of_both_runtimes_keeps_the_instantiations_of_each)
+{
+    test_write_file("App.cs", "class Box<T> { public static int Size() => 0; }"
+                              "class App { static int Main(string[] words) =>"
+                              " words.Length > 0 ? Box<int>.Size() : Box<long>.Size(); }");
+    test_run_ok("mcs -optimize App.cs && cp Cases/Cases.runtimeconfig.json App.runtimeconfig.json");
+    record_blocks("mono.nettrace", "blockpipe-mono", "App.exe int");
+    record_blocks("jit.nettrace", "dotnet", "App.exe");
+    test_run_ok("blockpipe merge mono.nettrace jit.nettrace -o both.nettrace && "
+                "blockpipe export both.nettrace --assembly App.exe -o both.pgo.txt");
+    ck_assert_uint_eq(count_occurrences(test_read_file("both.pgo.txt", NULL), ".Size\n"), 2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("pgo jit");
@@ -205,5 +219,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_jit_reads_a_calls_profile_as_no_counts);
     tcase_add_test(tests, edges_put_the_likely_arm_first);
     tcase_add_test(tests, another_build_is_told_by_its_symbols_guid);
+    tcase_add_test(tests, a_merge_of_both_runtimes_keeps_the_instantiations_of_each);
     return suite;
 }
