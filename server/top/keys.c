@@ -1,6 +1,6 @@
 #include "server/top/view.h"
 
-enum { ESCAPE = 27, DELETE = 127, CONTROL_U = 21 };
+enum { ESCAPE = 27, DELETE = 127, CONTROL_C = 3, CONTROL_U = 21 };
 
 static void scroll(top_view *view, bool down, size_t rows)
 {
@@ -70,10 +70,10 @@ bool top_view_press(top_view *view, const char *keys, size_t size)
         char key = keys[index];
         if (key == ESCAPE && index + 2 < size && (keys[index + 1] == '[' || keys[index + 1] == 'O'))
             index += 1 + press_sequence(view, keys + index + 2, size - index - 2);
+        else if (key == CONTROL_C || (!view->edits_filter && (key == 'q' || key == 'Q')))
+            return false;
         else if (view->edits_filter)
             edit_filter(view, key);
-        else if (key == 'q' || key == 'Q')
-            return false;
         else
             press_command(view, key);
     }

@@ -43,6 +43,7 @@ static void take(void)
     if (has_modes || tcgetattr(STDIN_FILENO, &earlier_modes) == 0) {
         struct termios modes = earlier_modes;
         modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+        modes.c_cc[VINTR] = _POSIX_VDISABLE; /* as a signal it would kill a launched command */
         modes.c_cc[VMIN] = 1;
         modes.c_cc[VTIME] = 0;
         has_modes = true;

@@ -133,6 +133,17 @@ START_TEST(a_program_that_starts_after_the_collector_has_gone_is_resumed)
 }
 END_TEST
 
+START_TEST(a_slow_wrapper_is_awaited_aloud)
+{
+    test_process *collector =
+        test_start("blockpipe collect -o out -- sh -c \"read x; %s count 4\"", workload_command());
+    test_wait_for_err(collector, "Nothing is recorded yet");
+    test_send(collector, "\n");
+    ck_assert_int_eq(test_finish(collector).status, 7);
+    ck_assert(is_complete("out"));
+}
+END_TEST
+
 START_TEST(an_interrupt_at_the_terminal_leaves_a_whole_trace)
 {
     start_on_terminal(test_format("blockpipe collect -o out -- %s spin; echo status $?; read x",
@@ -202,6 +213,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_launched_program_is_counted_exactly);
     tcase_add_test(tests, a_tree_of_dotnet_and_lua_is_recorded);
     tcase_add_test(tests, a_program_that_outlives_its_wrapper_is_resumed_and_recorded);
+    tcase_add_test(tests, a_slow_wrapper_is_awaited_aloud);
     tests = test_case(suite, "stop");
     tcase_add_test(tests, a_program_that_starts_after_the_collector_has_gone_is_resumed);
     tcase_add_test(tests, an_interrupt_at_the_terminal_leaves_a_whole_trace);

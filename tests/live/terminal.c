@@ -72,7 +72,8 @@ bool modes_are_restored(void)
 {
     struct termios modes;
     tcgetattr(slave, &modes);
-    return modes.c_lflag == first_modes.c_lflag && !(fcntl(slave, F_GETFL) & O_NONBLOCK);
+    return modes.c_lflag == first_modes.c_lflag && modes.c_cc[VINTR] == first_modes.c_cc[VINTR] &&
+           !(fcntl(slave, F_GETFL) & O_NONBLOCK);
 }
 
 void resize_terminal(unsigned short lines, unsigned short columns)

@@ -59,6 +59,17 @@ START_TEST(it_suspends_resumes_and_follows_the_size)
 }
 END_TEST
 
+/* The wrapper kills the interpreter as soon as it gets a signal itself. */
+START_TEST(an_interrupt_ends_a_launched_command_after_its_last_figures)
+{
+    test_write_file("wrapper",
+                    test_format("trap 'kill -9 $!' INT TERM; %s spin & wait", worker_command()));
+    start_on_terminal("blockpipe top --refresh 100ms -- sh wrapper; echo status $?; read x");
+    type_and_see("", "obey");
+    assert_lacks(type_and_see("/" CTRL_C, "status 0"), "warning");
+}
+END_TEST
+
 START_TEST(off_a_terminal_it_prints_plain_lines)
 {
     test_write_file("rude.lua", "load('for i = 1, 2e7 do end', '=\\27]0;x\\7\\n')() os.exit(3)");
@@ -161,6 +172,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "terminal");
     tcase_add_loop_test(tests, the_terminal_is_restored_on_every_exit, 0, 6);
     tcase_add_test(tests, it_suspends_resumes_and_follows_the_size);
+    tcase_add_test(tests, an_interrupt_ends_a_launched_command_after_its_last_figures);
     tests = test_case(suite, "table");
     tcase_add_test(tests, off_a_terminal_it_prints_plain_lines);
     tcase_add_test(tests, it_stops_quietly_when_its_reader_leaves);
