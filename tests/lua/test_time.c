@@ -1,5 +1,6 @@
 /* Time goes to the function that spent it. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/lua_test.h"
 
@@ -56,6 +57,7 @@ START_TEST(a_long_c_call_keeps_its_time)
     ck_assert_double_eq_tol(nanoseconds(report, call[1], "total_ns"), in_call, tolerance);
     ck_assert_double_eq_tol(nanoseconds(report, "afterwards", "total_ns"), after_call, tolerance);
     ck_assert_double_gt(nanoseconds(report, call[2], "self_ns"), in_call / 4);
+    ck_assert_ptr_null(strstr(folded_stacks(TRACE), "_UBOX"));
 }
 END_TEST
 

@@ -10,6 +10,8 @@
 #include "common/names.h"
 
 #define MAX_FIELDS_SEARCHED 20000
+/* Lua frees a large luaL_Buffer by calling a method of this type, as part of the buffer's user. */
+#define BUFFER_METHODS "_UBOX*:"
 
 typedef struct {
     lua_State *L;
@@ -147,13 +149,14 @@ static bplua_native *add_native(bplua_natives *natives, lua_State *L, const bplu
     bplua_native *native = malloc(sizeof *native + name_size);
     if (!native)
         return NULL;
-    native->address = (uintptr_t)search.wanted;
+    *native = (bplua_native){.address = (uintptr_t)search.wanted};
     memcpy(native->name, search.name, name_size);
     bp_function_info info = {.size = sizeof info,
                              .name = search.name[0] ? search.name : "C function",
                              .code_size = 1,
                              .flags = BP_FUNCTION_NATIVE | BP_FUNCTION_UNCOUNTED};
-    if (bp_function_register(natives->module, &info, &native->function) == 0 &&
+    bool is_hidden = strncmp(search.name, BUFFER_METHODS, strlen(BUFFER_METHODS)) == 0;
+    if ((is_hidden || bp_function_register(natives->module, &info, &native->function) == 0) &&
         tsearch(native, &natives->tree, compare_natives))
         return native;
     free(native);

@@ -11,8 +11,8 @@
 
 typedef struct {
     uintptr_t address;
-    bp_function *function;
-    char name[]; /* empty if none was found */
+    bp_function *function; /* NULL if its time is its caller's */
+    char name[];           /* empty if none was found */
 } bplua_native;
 
 /* Zeroed, it is empty. The functions stay registered for as long as their VM lives. */
