@@ -1,5 +1,7 @@
 /* The shadow stack that a browser's flame chart is drawn from. */
 #include <blockpipe/lua.h>
+
+#include <errno.h>
 #include <lauxlib.h>
 #include <lualib.h>
 
@@ -91,6 +93,7 @@ START_TEST(calls_nest)
 {
     bp_provider_options options = {
         .size = sizeof options, .driver = BP_DRIVER_HOST, .no_listener = true, .clock_ns = tick};
+    ck_assert_int_eq(bp_lua_start(&(bp_provider_options){.no_listener = true}), -EINVAL);
     ck_assert_int_eq(bp_lua_start(&options), 0);
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);

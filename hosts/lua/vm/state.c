@@ -24,7 +24,7 @@ int bp_lua_start(const bp_provider_options *options)
 {
     bp_provider_options own = {0};
     bp_provider *provider;
-    if (!options)
+    if (!options || options->size < sizeof options->size)
         return -EINVAL;
     memcpy(&own, options, options->size < sizeof own ? options->size : sizeof own);
     return start(own, &provider);
