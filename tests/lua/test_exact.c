@@ -5,9 +5,10 @@ static const struct {
     const char *path;
     bool is_benchmark;
     bool has_early_exits;
-} programs[] = {{"control", false, false}, {"interruptions", false, true}, {"calls", true, false},
-                {"loops", true, false},    {"tables", true, false},        {"strings", true, false},
-                {"objects", true, false},  {"coroutines", true, true}};
+} programs[] = {
+    {"control", false, false}, {"interruptions", false, true}, {"calls", true, false},
+    {"loops", true, false},    {"tables", true, false},        {"strings", true, false},
+    {"objects", true, false},  {"coroutines", true, true},     {"corners", false, true}};
 
 static const char *arguments_of(size_t program)
 {
