@@ -21,7 +21,8 @@ static uint64_t sum_calls(const cJSON *functions, const char *module, uint64_t l
 
 START_TEST(call_counts_are_the_oracles)
 {
-    const char *script = test_format("'%s'", lua_program(_i / 2 ? "control" : "interruptions"));
+    static const char *const programs[] = {"control", "interruptions", "corners"};
+    const char *script = test_format("'%s'", lua_program(programs[_i / DRIVER_COUNT]));
     const char *expected = run_oracle(script);
     use_driver(_i % DRIVER_COUNT);
     ck_assert_str_eq(record("--counts calls --interval 100us", with_module(script)), expected);
@@ -63,6 +64,19 @@ START_TEST(a_coroutine_from_before_the_session_is_counted)
     run_line(console, "task() task() work(3)");
     detach(collector);
     ck_assert_uint_eq(calls_of(test_report(TRACE), "console.step"), 23);
+}
+END_TEST
+
+START_TEST(closing_a_coroutine_from_before_the_session_is_counted)
+{
+    test_process *console = start_console(lua_build(STOCK_BUILD));
+    run_line(console, "task = coroutine.create(function() local _ <close> = setmetatable({}, "
+                      "{__close = function() work(7) end}) coroutine.yield() end) "
+                      "coroutine.resume(task)");
+    test_process *collector = attach(console, TRACE, "--counts calls");
+    run_line(console, "coroutine.close(task)");
+    detach(collector);
+    ck_assert_uint_eq(calls_of(test_report(TRACE), "console.step"), 7);
 }
 END_TEST
 
@@ -114,10 +128,11 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("lua.module");
     TCase *cases = test_case(suite, "module");
-    tcase_add_loop_test(cases, call_counts_are_the_oracles, 0, 2 * DRIVER_COUNT);
+    tcase_add_loop_test(cases, call_counts_are_the_oracles, 0, 3 * DRIVER_COUNT);
     tcase_add_loop_test(cases, programs_print_what_they_print_without_it, 0, 2);
     tcase_add_test(cases, calls_under_the_programs_own_hook_are_marked_approximate);
     tcase_add_test(cases, a_coroutine_from_before_the_session_is_counted);
+    tcase_add_test(cases, closing_a_coroutine_from_before_the_session_is_counted);
     tcase_add_test(cases, asking_for_blocks_says_which_build_gives_them);
     tcase_add_loop_test(cases, exiting_in_mid_session_completes_the_stream, 0, 2);
     tcase_add_test(cases, unloading_in_mid_session_completes_the_stream);

@@ -110,6 +110,13 @@ typedef struct bplua_frame {
     const uint32_t *next_instruction; /* of a Lua function, as last saved */
 } bplua_frame;
 
+/* The start of a lua_State. */
+typedef struct {
+    BPLUA_OBJECT_HEADER;
+    uint8_t reserved[4];
+    bplua_value *top; /* the first free slot of its stack */
+} bplua_thread;
+
 /* The code of the function at `index` of the stack, which must be a Lua function. */
 static inline const bplua_prototype *bplua_prototype_at(lua_State *L, int index)
 {

@@ -43,18 +43,29 @@ static bool push_thread(const bplua_walker *walker, lua_State *thread, bp_stack 
                        stack);
 }
 
+/* C code can call back on a thread that waits in a resume. Those that it resumed are then left out,
+ * as in a traceback. */
+static const bplua_resume *resumes_around(const lua_State *thread, const bplua_resume *resumes)
+{
+    for (const bplua_resume *resume = resumes; resume; resume = resume->outer) {
+        if (resume->thread == thread)
+            return resume->outer;
+    }
+    return resumes;
+}
+
 void bplua_walk(const bplua_walker *walker, const bplua_position *position,
                 const bplua_resume *resumes, bp_stack *stack)
 {
     if (!bplua_frame_prototype(position->frame))
         bp_stack_set_waiting(stack);
-    if (!push_frames(walker, position, stack))
+    if (!push_frames(walker, position, stack) || position->thread == walker->main_thread)
         return;
-    for (const bplua_resume *resume = resumes; resume; resume = resume->outer) {
+    for (const bplua_resume *resume = resumes_around(position->thread, resumes); resume;
+         resume = resume->outer) {
         if (resume->thread != position->thread && resume->thread != walker->main_thread &&
             !push_thread(walker, resume->thread, stack))
             return;
     }
-    if (position->thread != walker->main_thread)
-        push_thread(walker, walker->main_thread, stack);
+    push_thread(walker, walker->main_thread, stack);
 }

@@ -5,7 +5,7 @@
 
 #include "common/natives.h"
 
-/* A resume in progress. These live on the C stack of the calls that make them. */
+/* A resume in progress. */
 typedef struct bplua_resume {
     lua_State *thread;
     const struct bplua_resume *outer;

@@ -16,17 +16,19 @@ bool bplua_has_foreign_hook(lua_State *thread)
 
 static lua_State *running_thread(const bplua_state *state)
 {
-    const bplua_resume *innermost = state->resumes;
-    return innermost ? innermost->thread : state->main_thread;
+    return bplua_resumes_innermost(&state->resumes)->thread;
 }
 
+/* An outer thread may be the one that runs: in a callback, or after an error has jumped to it. */
 void bplua_hook_arm(void *user)
 {
     bplua_state *state = user;
-    lua_State *thread = running_thread(state);
     state->is_interrupted = true;
-    if (!bplua_has_foreign_hook(thread))
-        lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
+    for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
+         resume = resume->outer) {
+        if (!bplua_has_foreign_hook(resume->thread))
+            lua_sethook(resume->thread, bplua_hook, ARMED_MASK, 1);
+    }
 }
 
 /* The signal may come at any point, so the flag is read after the hook was put to rest. */
@@ -75,8 +77,8 @@ void bplua_hook_switch_probes(void *user, const bp_probes *probes)
                           (probes->sample_points ? LUA_MASKCOUNT : 0);
     if (probes->counts == BP_COUNTS_NONE && !probes->samples)
         bplua_functions_clear(&state->functions);
-    switch_thread(state, state->main_thread);
-    for (const bplua_resume *resume = state->resumes; resume; resume = resume->outer)
+    for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
+         resume = resume->outer)
         switch_thread(state, resume->thread);
 }
 
@@ -100,11 +102,12 @@ void bplua_hook_walk_stack(void *user, bp_stack *stack)
                            .search = position.thread,
                            .find_function = find_function,
                            .user = &state->functions};
-    bplua_walk(&walker, &position, state->resumes, stack);
+    bplua_walk(&walker, &position, bplua_resumes_innermost(&state->resumes), stack);
 }
 
 static void poll_provider(bplua_state *state, lua_State *L, const bplua_frame *frame)
 {
+    bplua_resumes_repair(&state->resumes, L);
     state->position = (bplua_position){L, frame, NULL};
     state->is_interrupted = false;
     if (state->probes.sample_points)

@@ -30,8 +30,9 @@ static bool has_expected_layout(lua_State *L)
                    bplua_opcode_of(child->code[1]) == BPLUA_RETURN1 &&
                    child->constants->tag == BPLUA_TAG_SHORT_STRING &&
                    strcmp(child->source->text, "=known") == 0;
+    const bplua_value *top = ((const bplua_thread *)L)->top;
     lua_pop(L, 1);
-    return matches;
+    return matches && ((const bplua_thread *)L)->top == top - 1;
 }
 
 static bp_provider *open_provider(void)
@@ -111,13 +112,15 @@ static int close_state(lua_State *L)
     return 0;
 }
 
-/* Pushes it. Its user value is the module's table. */
+/* Pushes it. Its first user value is the module's table. */
 static bplua_state *create_state(lua_State *L)
 {
-    bplua_state *state = lua_newuserdatauv(L, sizeof *state, 1);
+    bplua_state *state = lua_newuserdatauv(L, sizeof *state, 2);
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     *state = (bplua_state){.main_thread = lua_tothread(L, -1)};
     lua_pop(L, 1);
+    bplua_resumes_init(&state->resumes, L, state->main_thread);
+    lua_setiuservalue(L, -2, 2);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, close_state);
     lua_setfield(L, -2, "__gc");

@@ -1,7 +1,5 @@
 #include "stock/overrides.h"
 
-#include <stdatomic.h>
-
 #include <lauxlib.h>
 #include <lualib.h>
 
@@ -12,12 +10,31 @@ static bplua_state *state_in(lua_State *L, int upvalue)
     return lua_touserdata(L, lua_upvalueindex(upvalue));
 }
 
-static inline void set_running(bplua_state *state, const bplua_resume *resumes, lua_State *thread)
+/* A resume costs no more than Lua's own only if it reads its upvalues without the C API. */
+static inline void *object_in(lua_State *L, int argument_count, int upvalue)
 {
-    atomic_signal_fence(memory_order_release);
-    state->resumes = resumes;
+    const bplua_value *function = ((const bplua_thread *)L)->top - argument_count - 1;
+    return (void *)((const bplua_c_closure *)function->as.object)->upvalues[upvalue - 1].as.object;
+}
+
+static inline void update_hook(bplua_state *state, lua_State *thread)
+{
     if (state->is_interrupted || state->resting_mask)
         bplua_hook_update(state, thread);
+}
+
+/* Returns what leave() takes. */
+static inline int enter(bplua_state *state, lua_State *L, lua_State *coroutine)
+{
+    int depth = bplua_resumes_enter(&state->resumes, L, coroutine);
+    update_hook(state, coroutine);
+    return depth;
+}
+
+static inline void leave(bplua_state *state, lua_State *L, int depth)
+{
+    bplua_resumes_leave(&state->resumes, depth);
+    update_hook(state, L);
 }
 
 static bool refuse(lua_State *L, const char *message)
@@ -28,16 +45,16 @@ static bool refuse(lua_State *L, const char *message)
 
 /* Hands over the top `count` values. Afterwards `count` results wait in the coroutine, and L has
  * room for them and one more; or else this returns false, and the error is on top of L. */
-static inline bool run(lua_State *L, bplua_state *state, lua_State *coroutine, int *count)
+static inline __attribute__((always_inline)) bool run(lua_State *L, bplua_state *state,
+                                                      lua_State *coroutine, int *count)
 {
-    bplua_resume resume = {coroutine, state->resumes};
     if (*count > 0 && !lua_checkstack(coroutine, *count))
         return refuse(L, "too many arguments to resume");
     if (*count > 0)
         lua_xmove(L, coroutine, *count);
-    set_running(state, &resume, coroutine);
+    int depth = enter(state, L, coroutine);
     int status = lua_resume(coroutine, L, *count, count);
-    set_running(state, resume.outer, L);
+    leave(state, L, depth);
     if (status != LUA_OK && status != LUA_YIELD) {
         lua_xmove(coroutine, L, 1);
         return false;
@@ -50,9 +67,9 @@ static inline bool run(lua_State *L, bplua_state *state, lua_State *coroutine, i
 
 static int resume(lua_State *L)
 {
-    bplua_state *state = state_in(L, 1);
-    lua_State *coroutine = lua_tothread(L, 1);
     int count = lua_gettop(L) - 1;
+    bplua_state *state = object_in(L, 1 + count, 1);
+    lua_State *coroutine = lua_tothread(L, 1);
     if (!coroutine) /* it has the right complaint */
         return state->original_resume(L);
     if (!run(L, state, coroutine, &count)) {
@@ -66,11 +83,13 @@ static int resume(lua_State *L)
 }
 
 /* A coroutine that died closes its variables, which may replace the error. */
-static int raise_wrapped_error(lua_State *L, lua_State *coroutine)
+static int raise_wrapped_error(lua_State *L, bplua_state *state, lua_State *coroutine)
 {
     int status = lua_status(coroutine);
     if (status != LUA_OK && status != LUA_YIELD) {
+        int depth = enter(state, L, coroutine);
         status = lua_resetthread(coroutine);
+        leave(state, L, depth);
         lua_xmove(coroutine, L, 1);
     }
     if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
@@ -83,10 +102,11 @@ static int raise_wrapped_error(lua_State *L, lua_State *coroutine)
 
 static int call_wrapped(lua_State *L)
 {
-    lua_State *coroutine = lua_tothread(L, lua_upvalueindex(1));
     int count = lua_gettop(L);
-    if (!run(L, state_in(L, 2), coroutine, &count))
-        return raise_wrapped_error(L, coroutine);
+    lua_State *coroutine = object_in(L, count, 1);
+    bplua_state *state = object_in(L, count, 2);
+    if (!run(L, state, coroutine, &count))
+        return raise_wrapped_error(L, state, coroutine);
     lua_xmove(coroutine, L, count);
     return count;
 }
@@ -98,6 +118,24 @@ static int wrap(lua_State *L)
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_pushcclosure(L, call_wrapped, 2);
     return 1;
+}
+
+/* Only a coroutine that has yielded or failed can have variables to close. */
+static int close_coroutine(lua_State *L)
+{
+    bplua_state *state = state_in(L, 1);
+    lua_State *coroutine = lua_tothread(L, 1);
+    if (!coroutine || lua_status(coroutine) == LUA_OK)
+        return state->original_close(L);
+    int depth = enter(state, L, coroutine);
+    int count = state->original_close(L);
+    leave(state, L, depth);
+    return count;
+}
+
+static bool is_resumer(lua_CFunction function)
+{
+    return function == resume || function == call_wrapped || function == close_coroutine;
 }
 
 static lua_State *hooked_thread(lua_State *L)
@@ -112,8 +150,7 @@ static int set_hook(lua_State *L)
     if (bplua_has_foreign_hook(thread))
         bplua_hook_cover_blind_time(state, thread);
     int count = state->original_sethook(L);
-    if (state->is_interrupted || state->resting_mask)
-        bplua_hook_update(state, thread);
+    update_hook(state, thread);
     return count;
 }
 
@@ -136,7 +173,7 @@ static lua_CFunction override(lua_State *L, const char *library, const char *nam
         !lua_getupvalue(L, -1, 1))
         original = lua_tocfunction(L, -1);
     if (original) {
-        lua_pushvalue(L, state_index);
+        lua_pushlightuserdata(L, lua_touserdata(L, state_index));
         lua_pushcclosure(L, replacement, 1);
         lua_setfield(L, -3, name);
     }
@@ -146,8 +183,10 @@ static lua_CFunction override(lua_State *L, const char *library, const char *nam
 
 void bplua_install_overrides(lua_State *L, bplua_state *state)
 {
+    state->resumes.is_resumer = is_resumer;
     state->original_resume = override(L, LUA_COLIBNAME, "resume", resume);
     state->original_wrap = override(L, LUA_COLIBNAME, "wrap", wrap);
+    state->original_close = override(L, LUA_COLIBNAME, "close", close_coroutine);
     state->original_sethook = override(L, LUA_DBLIBNAME, "sethook", set_hook);
     state->original_gethook = override(L, LUA_DBLIBNAME, "gethook", get_hook);
 }

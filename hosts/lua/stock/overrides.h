@@ -1,5 +1,5 @@
 /* Stock Lua tells nobody which coroutine runs, or when a program changes its hook. So the module
- * replaces coroutine.resume, coroutine.wrap, debug.sethook and debug.gethook with its own, which
+ * replaces coroutine.resume, wrap and close, and debug.sethook and gethook, with its own, which
  * behave the same. */
 #ifndef HOSTS_LUA_STOCK_OVERRIDES_H
 #define HOSTS_LUA_STOCK_OVERRIDES_H

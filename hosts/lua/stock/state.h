@@ -5,15 +5,15 @@
 #include <signal.h>
 
 #include "common/library.h"
-#include "common/walk.h"
 #include "stock/functions.h"
+#include "stock/resumes.h"
 
 typedef struct {
     /* The signal handler uses these. */
-    lua_State *main_thread;
-    const bplua_resume *volatile resumes;
+    bplua_resumes resumes;
     volatile sig_atomic_t is_interrupted;
 
+    lua_State *main_thread;
     int resting_mask; /* the events that are hooked between interrupts */
     bp_vm *vm;        /* NULL once the state is closing */
     bp_sampler *sampler;
@@ -23,7 +23,8 @@ typedef struct {
     bplua_functions functions;
     bplua_natives natives;
     bplua_position position; /* set while the hook may take a sample */
-    lua_CFunction original_resume, original_wrap, original_sethook, original_gethook;
+    lua_CFunction original_resume, original_wrap, original_close, original_sethook,
+        original_gethook;
 } bplua_state;
 
 #endif

@@ -1,5 +1,7 @@
 #include "vm/unwinding.h"
 
+#include "lgc.h"
+
 #include "vm/call_reports.h"
 #include "vm/chunks.h"
 
@@ -70,7 +72,7 @@ void bplua_abandon_running_threads(lua_State *L)
 {
     lua_State *thread = L;
     do {
-        if (thread->status == LUA_OK)
+        if (thread->status == LUA_OK && !isdead(G(L), thread))
             abandon_thread(thread);
         thread = thread->blockpipe.next;
     } while (thread != L);

@@ -1,5 +1,8 @@
 /* A C module, `native`, that does what scripts cannot. */
+#include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -36,10 +39,29 @@ static int call_on_main(lua_State *L)
     return 0;
 }
 
+/* in_child(function): calls it in a forked process, and returns that one's id and wait status. */
+static int in_child(lua_State *L)
+{
+    int status = -1;
+    pid_t child = fork();
+    if (child == 0) {
+        lua_call(L, 0, 0);
+        exit(0);
+    }
+    if (child > 0)
+        waitpid(child, &status, 0);
+    lua_pushinteger(L, child);
+    lua_pushinteger(L, status);
+    return 2;
+}
+
 __attribute__((visibility("default"))) int luaopen_native(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"clock_ns", clock_ns}, {"preempt", preempt}, {"call_on_main", call_on_main}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"clock_ns", clock_ns},
+                                         {"preempt", preempt},
+                                         {"call_on_main", call_on_main},
+                                         {"in_child", in_child},
+                                         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }
