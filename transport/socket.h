@@ -29,7 +29,8 @@ bool bp_socket_name_from(const bp_address *address, bp_socket_name *name);
 
 bool bp_socket_name_is_local(const bp_socket_name *name);
 
-/* Gives a non-blocking, close-on-exec descriptor, or an error. */
+/* Each gives a non-blocking, close-on-exec descriptor above the standard streams, or an error. */
 int bp_socket_open(const bp_socket_name *name);
+int bp_socket_accept(int listener);
 
 #endif

@@ -39,10 +39,10 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     (void)events;
     socket_listener *self = poll->data;
     for (int turn = 0; turn < ACCEPTS_PER_TURN && self->descriptor >= 0; turn++) {
-        int accepted = accept4(self->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int accepted = bp_socket_accept(self->descriptor);
         if (accepted < 0) {
             /* With no descriptor left the connection stays ready, and polling would spin. */
-            if (errno != EAGAIN || status < 0) {
+            if (accepted != -EAGAIN || status < 0) {
                 uv_poll_stop(poll);
                 uv_timer_start(&self->rest, on_rested, REST_MS, 0);
             }

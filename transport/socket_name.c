@@ -1,7 +1,9 @@
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "transport/socket.h"
 
@@ -35,8 +37,25 @@ bool bp_socket_name_is_local(const bp_socket_name *name)
     return name->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&name->version6.sin6_addr);
 }
 
+/* A program that has closed a standard stream would otherwise print into our socket. */
+static int lift(int descriptor)
+{
+    if (descriptor < 0)
+        return -errno;
+    if (descriptor > STDERR_FILENO)
+        return descriptor;
+    int lifted = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    lifted = lifted < 0 ? -errno : lifted;
+    close(descriptor);
+    return lifted;
+}
+
+int bp_socket_accept(int listener)
+{
+    return lift(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
 int bp_socket_open(const bp_socket_name *name)
 {
-    int descriptor = socket(name->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    return descriptor < 0 ? -errno : descriptor;
+    return lift(socket(name->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }

@@ -198,6 +198,15 @@ START_TEST(a_lookup_leaves_signals_to_the_callers_thread)
 }
 END_TEST
 
+START_TEST(a_socket_never_takes_the_place_of_a_closed_standard_stream)
+{
+    close(STDIN_FILENO);
+    open_pair(ADDRESSES[0]);
+    struct stat input;
+    ck_assert(fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode));
+}
+END_TEST
+
 START_TEST(a_socket_is_private_and_not_inherited)
 {
     umask(0);
@@ -348,6 +357,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_refused_connection_ends_once);
     tcase_add_test(tests, a_host_is_looked_up_and_early_writes_wait);
     tcase_add_test(tests, a_lookup_leaves_signals_to_the_callers_thread);
+    tcase_add_test(tests, a_socket_never_takes_the_place_of_a_closed_standard_stream);
     tcase_add_test(tests, a_socket_is_private_and_not_inherited);
     tcase_add_test(tests, only_a_stale_socket_is_replaced);
     tcase_add_test(tests, a_forked_child_lets_go_without_disturbing_its_parent);
