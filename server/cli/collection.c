@@ -19,6 +19,7 @@ typedef struct {
     cli_recording recording;
     cli_collection *collection;
     live_target *target;
+    bp_buffer header; /* held back until it is whole, since a part of it is no trace */
     uint64_t start_ns;
     bool began;     /* on_begin has succeeded */
     bool announced; /* the trace's header has arrived */
@@ -142,6 +143,7 @@ static void leave(participant *member)
     while (self->participants.items[index] != member)
         index++;
     self->participants.items[index] = self->participants.items[--self->participants.count];
+    bp_buffer_fini(&member->header);
     bp_free(NULL, member);
     finish_if_done(self);
 }
@@ -220,6 +222,19 @@ static void tell_news(participant *member)
     member->told_notice = progress.notice != NULL;
 }
 
+static int pass_on(participant *member, const uint8_t *bytes, size_t size, bp_error *error)
+{
+    const cli_collector *collector = member->collection->collector;
+    if (!member->announced) {
+        bp_buffer_put(&member->header, bytes, size);
+        bytes = member->header.bytes;
+        size = member->header.size;
+    }
+    if (!collector->on_bytes || !profile_builder_progress(member->recording.builder).started)
+        return 0;
+    return collector->on_bytes(collector->user, &member->recording, bytes, size, error);
+}
+
 static void on_bytes(void *user, const uint8_t *bytes, size_t size)
 {
     participant *member = user;
@@ -227,8 +242,8 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
     const cli_collector *collector = self->collector;
     bp_error error;
     int status = profile_builder_feed(member->recording.builder, bytes, size, &error);
-    if (status == 0 && collector->on_bytes)
-        status = collector->on_bytes(collector->user, &member->recording, bytes, size, &error);
+    if (status == 0)
+        status = pass_on(member, bytes, size, &error);
     if (status != 0) {
         fail(member, &error);
         return;

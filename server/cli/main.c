@@ -1,6 +1,8 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "server/cli/help.h"
 #include "server/cli/manual.h"
@@ -106,8 +108,17 @@ static int dispatch(char **arguments)
     return CLI_SUCCESS;
 }
 
+/* A file of ours must not take a closed stream's number. The stand-in fails every use too. */
+static void occupy_closed_streams(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argument_count, char **arguments)
 {
+    occupy_closed_streams();
     bp_memory_on_exhaustion(exit_out_of_memory);
     int status = dispatch(arguments + (argument_count > 0));
     if (fflush(stdout) != 0 || ferror(stdout))

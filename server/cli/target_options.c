@@ -54,7 +54,8 @@ static int check_choice(const cli_parser *parser, const cli_target *target)
     int awaited = (target->listen != NULL) + (target->launch != NULL);
     int attached = (target->pid != 0) + (target->socket != NULL) + (target->name && !awaited);
     uint64_t port = 0;
-    if (target->listen && units_parse_count(target->listen, &port))
+    if (target->listen && strlen(target->listen) <= strlen("65535") &&
+        units_parse_count(target->listen, &port))
         return cli_wrong_usage(parser, "write --listen 127.0.0.1:%s for a port, or ./%s for a path",
                                target->listen, target->listen);
     if (awaited + attached == 1)

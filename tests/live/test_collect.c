@@ -206,6 +206,14 @@ START_TEST(the_output_never_replaces_the_commands_own_file)
 }
 END_TEST
 
+START_TEST(closed_standard_streams_do_no_harm)
+{
+    test_run_ok("blockpipe collect -p %d -d 10ms -o out <&- >&- 2>&-", start_worker("", "")->pid);
+    ck_assert(is_complete("out"));
+    assert_one_line_error(test_run("blockpipe report out >&-"), 1, "standard output");
+}
+END_TEST
+
 START_TEST(likely_slips_get_a_warning)
 {
     test_result result =
@@ -277,6 +285,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_unwritable_output_is_refused_before_anything_runs);
     tcase_add_test(tests, a_full_disk_ends_the_recording_but_not_the_program);
     tcase_add_test(tests, the_output_never_replaces_the_commands_own_file);
+    tcase_add_test(tests, closed_standard_streams_do_no_harm);
     tcase_add_test(tests, likely_slips_get_a_warning);
     tcase_add_test(tests, wrong_usage_is_named);
     tcase_add_test(tests, the_providers_notice_is_shown);

@@ -11,6 +11,8 @@
 #include "tests/live/programs.h"
 
 enum { INTERPRETER, COLLECTOR };
+enum { BEFORE_THE_STOP, DURING_THE_STOP, STAGES };
+enum { HEADER_STEP_BYTES = 40, LEAST_STEPS = 2 };
 enum { MOST_ENDS = 32, TRACE_END = 2, REPLY_BYTES = 28, MOST_HEADER_BYTES = 128, CALLS = 20000 };
 
 /* Each connection is two ends: the interpreter's at an even index, then the collector's. They come
@@ -23,6 +25,7 @@ typedef struct {
     bp_buffer trace; /* what the collector was given, with the reply before it */
     bool stop_was_sent;
     pid_t victim;
+    int stage; /* whose steps are counted */
     unsigned steps_to_live;
     bool has_killed;
 } relay;
@@ -59,7 +62,9 @@ static void close_end(relay *self, size_t index)
 static void pass_on(relay *self, size_t from)
 {
     uint8_t bytes[1024];
-    ssize_t received = read(self->ends[from], bytes, sizeof bytes);
+    bool is_in_header = from == TRACE_END && self->trace.size < MOST_HEADER_BYTES;
+    ssize_t received =
+        read(self->ends[from], bytes, is_in_header ? HEADER_STEP_BYTES : sizeof bytes);
     if (received <= 0) {
         close_end(self, from);
         close_end(self, from ^ 1);
@@ -70,7 +75,8 @@ static void pass_on(relay *self, size_t from)
     self->stop_was_sent |= from % 2 == COLLECTOR &&
                            bp_ipc_read_message(bytes, size, &message) == 0 &&
                            message.command == BP_IPC_STOP;
-    self->has_killed = self->steps_to_live-- == 0;
+    int stage = self->stop_was_sent ? DURING_THE_STOP : BEFORE_THE_STOP;
+    self->has_killed = stage == self->stage && self->steps_to_live-- == 0;
     if (self->has_killed)
         size = test_random(&seed) % (size + 1);
     send(self->ends[from ^ 1], bytes, size, MSG_NOSIGNAL);
@@ -98,11 +104,11 @@ static void take_turn(relay *self, const char *endpoint)
 }
 
 /* Relays until the victim is killed, or the trace has ended before that step. */
-static relay run_session(test_process *worker, int victim, unsigned step)
+static relay run_session(test_process *worker, int victim, int stage, unsigned step)
 {
     const char *endpoint =
         test_run_ok("rm -f relay out; printf %%s dotnet-diagnostic-%d-*", worker->pid);
-    relay self = {.listener = open_socket("relay", true), .steps_to_live = step};
+    relay self = {.listener = open_socket("relay", true), .stage = stage, .steps_to_live = step};
     self.sides[INTERPRETER] = worker;
     self.sides[COLLECTOR] = test_start("blockpipe collect --socket relay -d 20ms -o out");
     self.victim = self.sides[victim]->pid;
@@ -123,13 +129,7 @@ static size_t check_file(const relay *session)
         return 0;
     ck_assert_uint_le(size + REPLY_BYTES, session->trace.size);
     ck_assert_mem_eq(bytes, session->trace.bytes + REPLY_BYTES, size);
-    test_result result = test_run("blockpipe report --json out");
-    if (result.status != 0) {
-        ck_assert_uint_lt(size, MOST_HEADER_BYTES);
-        assert_one_line_error(result, 1, "out");
-        return size;
-    }
-    const cJSON *report = test_json(result.out);
+    const cJSON *report = test_report("out");
     ck_assert_ptr_null(report_find_function(report, "?"));
     ck_assert(session->stop_was_sent || cJSON_IsFalse(json_member(report, "complete")));
     return size;
@@ -140,29 +140,30 @@ static void check_surviving_collector(const relay *session)
     test_result result = test_finish(session->sides[COLLECTOR]);
     size_t size = check_file(session);
     size_t sent = session->trace.size > REPLY_BYTES ? session->trace.size - REPLY_BYTES : 0;
-    ck_assert_uint_eq(size, sent);
     if (result.status != 0) {
-        ck_assert_uint_lt(size, MOST_HEADER_BYTES);
+        ck_assert_uint_lt(sent, MOST_HEADER_BYTES);
+        ck_assert(!test_file_exists("out"));
         assert_one_line_error(result, 1, "blockpipe: ");
-    } else if (!is_complete("out")) {
-        assert_contains(result.err, "is cut");
+        return;
     }
+    ck_assert_uint_eq(size, sent);
+    if (!is_complete("out"))
+        assert_contains(result.err, "is cut");
 }
 
 START_TEST(the_collector_keeps_all_that_arrived_whenever_the_interpreter_dies)
 {
-    unsigned kills_while_stopping = 0;
-    for (unsigned step = 0, kills = 0; kills == step; step++) {
+    unsigned kills = 0;
+    for (unsigned step = 0; kills == step; step++) {
         test_process *worker = start_worker("", "");
-        relay session = run_session(worker, INTERPRETER, step);
+        relay session = run_session(worker, INTERPRETER, _i, step);
         check_surviving_collector(&session);
         kills += session.has_killed;
-        kills_while_stopping += session.has_killed && session.stop_was_sent;
         bp_buffer_fini(&session.trace);
         test_close_input(worker);
         test_finish(worker);
     }
-    ck_assert_uint_gt(kills_while_stopping, 0);
+    ck_assert_uint_ge(kills, LEAST_STEPS);
 }
 END_TEST
 
@@ -175,18 +176,17 @@ START_TEST(the_interpreter_runs_on_whenever_the_collector_dies)
 {
     test_process *worker = start_worker("", "");
     long sockets = count_sockets(worker);
-    unsigned kills_while_stopping = 0;
-    for (unsigned step = 0, kills = 0; kills == step; step++) {
-        relay session = run_session(worker, COLLECTOR, step);
+    unsigned kills = 0;
+    for (unsigned step = 0; kills == step; step++) {
+        relay session = run_session(worker, COLLECTOR, _i, step);
         test_finish(session.sides[COLLECTOR]);
         check_file(&session);
         make_worker_work(worker, step);
         wait_until(count_sockets(worker) == sockets);
         kills += session.has_killed;
-        kills_while_stopping += session.has_killed && session.stop_was_sent;
         bp_buffer_fini(&session.trace);
     }
-    ck_assert_uint_gt(kills_while_stopping, 0);
+    ck_assert_uint_ge(kills, LEAST_STEPS);
     test_process *collector = start_collect(test_format("-p %d -o out", worker->pid));
     make_worker_work(worker, CALLS + 1);
     finish_collect(collector, SIGINT);
@@ -199,7 +199,8 @@ Suite *test_suite(void)
     test_require_program("blockpipe-lua");
     Suite *suite = suite_create("kills");
     TCase *tests = test_case(suite, "kills");
-    tcase_add_test(tests, the_collector_keeps_all_that_arrived_whenever_the_interpreter_dies);
-    tcase_add_test(tests, the_interpreter_runs_on_whenever_the_collector_dies);
+    tcase_add_loop_test(tests, the_collector_keeps_all_that_arrived_whenever_the_interpreter_dies,
+                        0, STAGES);
+    tcase_add_loop_test(tests, the_interpreter_runs_on_whenever_the_collector_dies, 0, STAGES);
     return suite;
 }
