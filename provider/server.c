@@ -58,7 +58,8 @@ static void add_port(bp_provider *provider, const char *text, bool may_suspend)
     added->retry_delay_ns = BP_FIRST_RETRY_NS;
     bp_error error;
     int status = connect_port(provider, added, &error);
-    if (status == -EINVAL || status == -ENAMETOOLONG || status == -ENOTSUP) {
+    if (status == -EINVAL || status == -ENAMETOOLONG || status == -ENOTSUP ||
+        status == -EPROTONOSUPPORT) {
         bp_warn(provider, &error);
         bp_free(provider->allocator, added);
         return;

@@ -1,7 +1,9 @@
 /* Recordings, regions, fork, exec and exit. Tests that loop run under both drivers. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -33,7 +35,7 @@ static void assert_exits_with(pid_t child, int expected)
 START_TEST(the_environment_starts_a_recording)
 {
     setenv("BLOCKPIPE_COUNTS", "calls", 1);
-    setenv("BLOCKPIPE_INTERVAL", "0.25", 1);
+    setenv("BLOCKPIPE_INTERVAL", _i ? "0.25" : "0,25 MS", 1);
     setenv("BLOCKPIPE_FILTER", "one;two", 1);
     start_recording(_i, "run-{pid}.nettrace");
     rig_call(rig_function("two", 1), 1, 2);
@@ -257,6 +259,97 @@ START_TEST(a_daemon_may_close_every_descriptor)
 }
 END_TEST
 
+enum { OWN_FILES = 30 };
+
+static bool has_own_files(void)
+{
+    struct stat facts;
+    bool has_all = true;
+    for (int file = 3; file < 3 + OWN_FILES; file++)
+        has_all &= fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && fcntl(file, F_GETFD) == 0;
+    return has_all;
+}
+
+static bool holds_in_descendants(bool (*holds)(void), int generations)
+{
+    if (generations == 0)
+        return true;
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(holds() && holds_in_descendants(holds, generations - 1) ? 0 : 1);
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+START_TEST(a_daemon_keeps_its_files_through_forks_and_exit)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        closefrom(3);
+        rig_open(BP_DRIVER_HOST);
+        closefrom(3);
+        for (int count = 0; count < OWN_FILES; count++)
+            fputs("x", fopen("log", "a"));
+        exit(holds_in_descendants(has_own_files, 2) ? 7 : 1);
+    }
+    assert_exits_with(child, 7);
+    ck_assert_uint_eq(strlen(test_read_file("log", NULL)), OWN_FILES);
+}
+END_TEST
+
+static bool lacks_input(void)
+{
+    rig_serve();
+    return fcntl(STDIN_FILENO, F_GETFD) < 0 && endpoint_path(getpid());
+}
+
+START_TEST(a_closed_standard_stream_stays_closed_in_children)
+{
+    close(STDIN_FILENO);
+    rig_open(BP_DRIVER_HOST);
+    ck_assert(holds_in_descendants(lacks_input, 2));
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_programs_poll_set_is_not_taken_for_the_providers)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        rig_open(BP_DRIVER_HOST);
+        int number = bp_provider_descriptor(rig.provider);
+        closefrom(3);
+        while (epoll_create1(0) < number)
+            continue;
+        rig_serve();
+        _exit(rig.warning_count > 0 ? 7 : 1);
+    }
+    assert_exits_with(child, 7);
+}
+END_TEST
+
+static void fork_as_a_crash_handler_would(void *user, const char *message)
+{
+    (void)user;
+    (void)message;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    rig.warning_count += waitpid(child, NULL, 0) == child;
+}
+
+START_TEST(a_fork_from_inside_the_provider_does_not_hang)
+{
+    rig_prepare(BP_DRIVER_HOST);
+    rig.options.output = "missing/out.nettrace";
+    rig.options.warn = fork_as_a_crash_handler_would;
+    rig_start();
+    ck_assert_int_eq(rig.warning_count, 1);
+    ck_assert(tool_stop(tool_collect(""))->complete);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(closing_the_descriptors_of_a_session_only_ends_it)
 {
     pid_t child = fork();
@@ -289,6 +382,11 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, children_leave_the_parents_file_alone, FIRST_FORKING_DRIVER, 2);
     tcase_add_loop_test(tests, exec_in_mid_session_leaves_a_readable_cut_trace, 0, 2);
     tcase_add_loop_test(tests, a_daemon_may_close_every_descriptor, FIRST_FORKING_DRIVER, 2);
+    tcase_add_test(tests, a_fork_from_inside_the_provider_does_not_hang);
+    tests = test_case(suite, "descriptors");
+    tcase_add_test(tests, a_daemon_keeps_its_files_through_forks_and_exit);
+    tcase_add_test(tests, a_closed_standard_stream_stays_closed_in_children);
+    tcase_add_test(tests, a_programs_poll_set_is_not_taken_for_the_providers);
     tcase_add_test(tests, closing_the_descriptors_of_a_session_only_ends_it);
     return suite;
 }

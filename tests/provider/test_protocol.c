@@ -232,6 +232,11 @@ START_TEST(unusable_addresses_are_reported_and_the_program_runs)
     rig_start();
     assert_contains(rig.warning, "long");
     rig_stop();
+    rig_prepare(BP_DRIVER_HOST);
+    rig.options.ports = "nonsense://address";
+    rig_start();
+    assert_contains(rig.warning, "unknown scheme");
+    rig_stop();
     setenv("TMPDIR", "/nonexistent", 1);
     rig_open(BP_DRIVER_HOST);
     assert_contains(rig.warning, "/nonexistent");
