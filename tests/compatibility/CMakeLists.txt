@@ -1,0 +1,25 @@
+# Builds 1.0/NAME.c as strict C11, twice: NAME-1.0 with that release's headers, and NAME-now with
+# today's. Both run with today's shared library.
+function(add_old_program name library)
+  foreach(headers 1.0 now)
+    add_executable(${name}-${headers} 1.0/${name}.c)
+    blockpipe_own_code(${name}-${headers})
+    set_target_properties(${name}-${headers} PROPERTIES C_EXTENSIONS OFF)
+    target_compile_options(${name}-${headers} PRIVATE -pedantic-errors)
+    target_link_libraries(${name}-${headers} PRIVATE ${library})
+    add_dependencies(compatibility.programs ${name}-${headers})
+  endforeach()
+  target_include_directories(${name}-1.0 BEFORE PRIVATE 1.0/include)
+endfunction()
+
+blockpipe_add_suites()
+add_dependencies(compatibility.programs blockpipe_cli)
+add_dependencies(compatibility.traces blockpipe_cli)
+target_link_libraries(compatibility.programs PRIVATE blockpipe::provider)
+
+add_old_program(host blockpipe::provider)
+add_old_program(layout blockpipe::provider)
+if(TARGET blockpipe-lua)
+  add_old_program(lua_host blockpipe_lua_shared)
+  target_compile_definitions(compatibility.programs PRIVATE HAS_LUA)
+endif()
