@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -111,15 +112,22 @@ static void before_libuv_at_exit(void)
         fflush(NULL);
 }
 
+/* As a lock, it holds one byte. A pipe that another thread has just made would not. */
+static bool is_lock_pipe(int read_end)
+{
+    struct stat facts;
+    int size = 0;
+    return fstat(read_end, &facts) == 0 && S_ISFIFO(facts.st_mode) &&
+           ioctl(read_end, FIONREAD, &size) == 0 && size == 1;
+}
+
 static bool find_pipe_among(const free_numbers *found)
 {
     for (size_t first = found->held; first < found->count; first++) {
         for (size_t second = first + 1; second < found->count; second++) {
-            struct stat facts;
             pipe_ends[0] = pipe_ends[1] = bp_descriptor_note(found->numbers[first]);
             pipe_ends[1].number = found->numbers[second];
-            if (bp_descriptor_is_same(&pipe_ends[1]) && fstat(pipe_ends[1].number, &facts) == 0 &&
-                S_ISFIFO(facts.st_mode))
+            if (bp_descriptor_is_same(&pipe_ends[1]) && is_lock_pipe(pipe_ends[0].number))
                 return true;
         }
     }

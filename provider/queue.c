@@ -21,6 +21,7 @@ bool bp_queue_add(bp_queue *queue, const bp_span *span, const void *data)
         return false;
     memcpy(stored, span, sizeof *span);
     memcpy(stored + sizeof *span, data, span->data_size);
+    queue->added_count++;
     return true;
 }
 
@@ -32,6 +33,7 @@ bp_span *bp_queue_first(const bp_queue *queue)
 void bp_queue_remove_first(bp_queue *queue)
 {
     queue->first += stored_size(bp_queue_first(queue));
+    queue->removed_count++;
     if (queue->first == queue->bytes.size)
         queue->first = queue->bytes.size = 0;
 }
@@ -40,4 +42,5 @@ void bp_queue_fini(bp_queue *queue)
 {
     bp_buffer_fini(&queue->bytes);
     queue->first = 0;
+    queue->removed_count = queue->added_count;
 }

@@ -29,6 +29,8 @@ typedef struct {
 typedef struct {
     bp_buffer bytes;
     size_t first;
+    uint64_t added_count; /* of spans, ever */
+    uint64_t removed_count;
 } bp_queue;
 
 /* False if the queue is full or memory ran out. */

@@ -235,7 +235,10 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
         uint64_t deadline_ns = bp_demand_deadline(session->provider, session->question);
         if (deadline_ns > now_ns && !session->is_hurried)
             return deadline_ns;
-        if (bp_queue_first(&session->provider->queue))
+        /* Other sessions may keep the queue from ever being empty. */
+        const bp_queue *queue = &session->provider->queue;
+        session->last_span = bp_earlier(session->last_span, queue->added_count);
+        if (queue->removed_count < session->last_span)
             return now_ns;
         session->lacks_last_counts = session->request.counts != BP_COUNTS_NONE &&
                                      !session->is_hurried &&
@@ -307,6 +310,7 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
                             .id = ++provider->last_session_id,
                             .request = *request,
                             .stop_ns = BP_NEVER,
+                            .last_span = UINT64_MAX,
                             .opened_epoch = provider->registry.epoch,
                             .settled_epoch = provider->registry.epoch,
                             .file = -1,

@@ -195,6 +195,7 @@ struct bp_session {
     bool is_hurried; /* it waits for no VM */
     bool asked_vms_to_stop;
     bool lacks_last_counts;
+    uint64_t last_span;  /* the queue's added_count when the VMs had answered the stop */
     uint64_t covered_ns; /* up to here, blocked threads have their samples */
     const char *cut_reason;
 

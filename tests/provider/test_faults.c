@@ -72,7 +72,7 @@ START_TEST(a_reader_that_lags_past_the_retention_limit_is_cut)
 END_TEST
 
 /* Final counts in .NET's form are written at the end, so their code would be kept until then. */
-START_TEST(a_session_for_final_counts_keeps_bounded_memory_too)
+static tool *start_with_final_counts(void)
 {
     rig_prepare(BP_DRIVER_HOST);
     rig.options.extension = bp_dotnet_extension();
@@ -85,6 +85,27 @@ START_TEST(a_session_for_final_counts_keeps_bounded_memory_too)
     tool *client = tool_connect();
     tool_send(client, &message);
     tool_await_session(client);
+    return client;
+}
+
+START_TEST(code_that_a_session_kept_is_freed_in_slices)
+{
+    tool *client = start_with_final_counts();
+    for (uint64_t chunk = 1; chunk <= 20000; chunk++)
+        load_and_drop_chunk(chunk, 1);
+    long long kept = rig.live_bytes;
+    tool_close(client);
+    rig_serve_until(!rig.probes.counts);
+    rig_serve();
+    ck_assert_int_gt(rig.live_bytes, kept / 2);
+    rig_serve_until(rig.live_bytes < MEGABYTE);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_session_for_final_counts_keeps_bounded_memory_too)
+{
+    tool *client = start_with_final_counts();
     for (uint64_t chunk = 1; rig.probes.counts; chunk++) {
         load_and_drop_chunk(chunk, 2000);
         rig_serve();
@@ -155,6 +176,29 @@ START_TEST(many_sessions_at_once_are_each_exact)
     assert_refusal(surplus, BP_IPC_GENERAL_FAILURE);
     for (size_t index = 0; index < MOST; index++)
         assert_calls(tool_stop(clients[index]), "work", MOST - index);
+    rig_stop();
+}
+END_TEST
+
+static void mark_more_than_a_turn_takes(void)
+{
+    for (int frame = 0; frame < 1000; frame++)
+        bp_frame_begin(rig.sampler, "frame");
+}
+
+START_TEST(a_session_ends_while_another_keeps_the_pump_behind)
+{
+    rig_open(BP_DRIVER_HOST);
+    tool *other = tool_collect("");
+    tool *client = tool_collect("");
+    rig_call(rig_function("work", 3), 3, 5);
+    bp_buffer stop = {0};
+    bp_ipc_put_u64(&stop, BP_IPC_STOP, client->session_id);
+    tool_send(tool_connect(), &stop);
+    mark_more_than_a_turn_takes();
+    rig_serve_until((mark_more_than_a_turn_takes(), tool_receive(client)));
+    assert_calls(tool_read_to_end(client), "work", 5);
+    tool_close(other);
     rig_stop();
 }
 END_TEST
@@ -349,12 +393,14 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_stalled_reader_loses_samples_says_how_many_and_loses_no_count, 0,
                         2);
     tcase_add_loop_test(tests, a_reader_that_lags_past_the_retention_limit_is_cut, 0, 2);
+    tcase_add_test(tests, code_that_a_session_kept_is_freed_in_slices);
     tcase_add_test(tests, a_session_for_final_counts_keeps_bounded_memory_too);
     tests = test_case(suite, "chunks");
     tcase_add_test(tests, a_million_chunks_leave_no_memory_behind);
     tcase_add_loop_test(tests, unloaded_chunks_lose_no_count, 0, 2);
     tests = test_case(suite, "sessions");
     tcase_add_loop_test(tests, many_sessions_at_once_are_each_exact, 0, 2);
+    tcase_add_test(tests, a_session_ends_while_another_keeps_the_pump_behind);
     tcase_add_loop_test(tests, a_thousand_attachments_leak_nothing, 0, 2);
     tcase_add_loop_test(tests, vms_come_and_go_on_several_threads_while_tools_do, 0, 2);
     tests = test_case(suite, "resources");
