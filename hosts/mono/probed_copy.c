@@ -37,6 +37,8 @@ bool probed_method_next(bp_cursor *methods, probed_method *method)
         return false;
     }
     info->source_path = path[0] != '\0' ? path : NULL;
+    if (!info->source_path)
+        info->line_count = 0; /* or the assembly itself would be taken for its source */
     for (size_t i = 0; i < info->line_count && info->line == 0; i++)
         info->line = info->lines[i].line;
     return true;

@@ -125,6 +125,7 @@ START_TEST(damaged_symbols_cost_only_the_lines)
     cJSON *report = record_blocks("without.nettrace", "blockpipe-mono", CASES " flow");
     ck_assert(is_null(report_function(report, FILTERED), "line"));
     assert_flow_counts(report);
+    assert_lacks(test_run_ok("blockpipe annotate without.nettrace"), "DOS mode");
 }
 END_TEST
 
