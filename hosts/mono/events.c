@@ -25,6 +25,14 @@ static void on_runtime_initialized(mono_host *host)
     pthread_mutex_unlock(&host->lock);
 }
 
+/* Mono is about to free the handle, and sessions end later still. */
+static void on_runtime_ended(mono_host *host)
+{
+    pthread_mutex_lock(&host->lock);
+    host->profiler = NULL;
+    pthread_mutex_unlock(&host->lock);
+}
+
 static void add_native_method(mono_host *host, MonoMethod *method)
 {
     MonoClass *owner = mono_method_get_class(method);
@@ -165,6 +173,7 @@ void events_install(mono_host *host)
 {
     MonoProfilerHandle profiler = host->profiler;
     mono_profiler_set_runtime_initialized_callback(profiler, on_runtime_initialized);
+    mono_profiler_set_runtime_shutdown_end_callback(profiler, on_runtime_ended);
     mono_profiler_set_jit_done_callback(profiler, on_compiled);
     mono_profiler_set_method_free_callback(profiler, on_method_freed);
     mono_profiler_set_image_unloading_callback(profiler, on_image_unloading);

@@ -21,7 +21,6 @@ typedef struct {
 /* Mono's callbacks get a pointer to this struct, whose tag Mono chose. */
 typedef struct _MonoProfiler {
     launch_settings settings;
-    MonoProfilerHandle profiler;
     bp_provider *provider;
     bp_vm *vm;
     sem_t interrupted;
@@ -30,6 +29,7 @@ typedef struct _MonoProfiler {
     /* Whoever holds this is the provider's "VM thread". It guards all that follows. Under it, call
      * nothing of Mono's that can block or wait for the collector. */
     pthread_mutex_t lock;
+    MonoProfilerHandle profiler; /* NULL once Mono has shut down */
     bool is_loaded; /* the probed copies are ready; until then time is not the program's */
     char *program_folder;
     bp_intern offered_paths; /* of the assemblies that were considered for probes */

@@ -114,7 +114,7 @@ void stacks_install(mono_host *host)
 
 void stacks_switch(mono_host *host, bool wanted)
 {
-    if (wanted == (LOAD(current_period) % 2 == 1))
+    if (!host->profiler || wanted == (LOAD(current_period) % 2 == 1))
         return;
     atomic_fetch_add(&current_period, 1);
     MonoProfilerHandle profiler = host->profiler;
@@ -180,9 +180,7 @@ void stacks_adopt_threads(mono_host *host)
             .walk_stack = walk,
             .user = stack,
         };
-        /* The provider's timer rests while no sampler answers it, and a poll restarts it. */
-        if (bp_sampler_create(host->vm, &options, &stack->sampler) == 0)
-            bp_sampler_poll(stack->sampler);
+        bp_sampler_create(host->vm, &options, &stack->sampler);
     }
 }
 

@@ -4,5 +4,5 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
-need_packages mono-devel libmono-2.0-dev libmonosgen-2.0-dev
+need_packages mono-devel libmono-2.0-dev libmonosgen-2.0-dev valgrind
 need_dotnet

@@ -108,9 +108,24 @@ START_TEST(dotnet_trace_names_the_sampled_methods)
 }
 END_TEST
 
+/* Sanitizers do not see into Mono, which frees its side before the last session ends. */
+START_TEST(the_end_of_a_session_touches_nothing_that_mono_has_freed)
+{
+    test_run_ok("blockpipe-mono Cases/Cases.dll flow");
+    test_result result =
+        test_run("blockpipe collect --interval 20ms -o run.nettrace -- valgrind "
+                 "--undef-value-errors=no --fair-sched=yes --smc-check=all-non-file "
+                 "blockpipe-mono Cases/Cases.dll flow");
+    ck_assert_int_eq(result.status, 0);
+    assert_contains(result.err, "ERROR SUMMARY");
+    assert_lacks(result.err, "free'd");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     test_require_program("dotnet-trace");
+    test_require_program("valgrind");
     Suite *suite = suite_create("mono sessions");
     TCase *tests = workload_case(suite, "sessions");
     tcase_add_loop_test(tests, stacks_are_right_after_an_exception_and_in_a_native_call, 0, 2);
@@ -119,5 +134,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, asking_for_more_than_the_launch_allows_says_how_to_get_it);
     tcase_add_test(tests, dotnet_trace_gets_the_counts_in_dotnets_form);
     tcase_add_test(tests, dotnet_trace_names_the_sampled_methods);
+#ifndef __SANITIZE_ADDRESS__
+    tcase_add_test(tests, the_end_of_a_session_touches_nothing_that_mono_has_freed);
+#endif
     return suite;
 }
