@@ -11,11 +11,6 @@
 /* Confined to a root that does not exist, so that no file that the input names is read. */
 static const source_paths no_sources = {.root = "/dev/null/none", .confined = true};
 
-static void ignore(const char *message)
-{
-    (void)message;
-}
-
 static void write_everything(trace_file *file, FILE *sink)
 {
     const profile *source = trace_file_profile(file);
@@ -23,7 +18,7 @@ static void write_everything(trace_file *file, FILE *sink)
     report_put_json(&(json_writer){.stream = sink}, source);
     report_print_summary(sink, source);
     report_print_tables(sink, source, RANK_BY_SELF, 20);
-    annotation_print(sink, source, &(annotation_options){NULL, &no_sources, ignore}, &error);
+    annotation_print(sink, source, &(annotation_options){.sources = &no_sources}, &error);
     slow_frames frames = {0};
     slow_frames_find(file, 3, &frames, &error);
     slow_frames_print(sink, source, &frames, 5);
