@@ -15,5 +15,8 @@ target_include_directories(blockpipe_lua_module SYSTEM PRIVATE ${BLOCKPIPE_LUA_I
 target_compile_options(blockpipe_lua_module PRIVATE -fno-plt)
 target_link_libraries(blockpipe_lua_module PRIVATE blockpipe_provider)
 target_link_options(blockpipe_lua_module PRIVATE "LINKER:--exclude-libs,ALL")
+if(BLOCKPIPE_SANITIZE MATCHES thread) # TSan runs a library's atexit handlers even after dlclose()
+  target_link_options(blockpipe_lua_module PRIVATE "LINKER:-z,nodelete")
+endif()
 set_target_properties(blockpipe_lua_module PROPERTIES PREFIX "" OUTPUT_NAME blockpipe
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib/lua")
