@@ -37,5 +37,6 @@ add_dependencies(lua_test blockpipe-lua plain-lua lua-oracle lua-embedded lua-ap
                  plain-application lua-native-module blockpipe_lua_module)
 blockpipe_add_suites(lua_test)
 target_link_libraries(lua.call_reports PRIVATE blockpipe_lua)
+target_link_libraries(lua.memory PRIVATE blockpipe_lua)
 target_link_libraries(lua.analysis PRIVATE blockpipe_lua)
 target_include_directories(lua.analysis PRIVATE "${PROJECT_SOURCE_DIR}/hosts/lua")

@@ -57,6 +57,16 @@ START_TEST(counting_starts_and_stops_inside_running_code)
 }
 END_TEST
 
+START_TEST(switching_in_the_oddest_places_changes_no_output)
+{
+    const char *script = lua_program("switches");
+    use_driver(_i / BUILD_COUNT);
+    ck_assert_str_eq(test_run_ok("%s '%s'", lua_build(_i % BUILD_COUNT), script),
+                     test_run_ok("'%s' '%s' dry", test_program("plain-lua"), script));
+    ck_assert(cJSON_IsTrue(json_member(test_report("switched.nettrace"), "complete")));
+}
+END_TEST
+
 /* Each loop calls nothing, so only an interrupt or a countdown can stop it. */
 START_TEST(attaches_to_a_loop_that_never_calls_or_returns)
 {
@@ -181,6 +191,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(switching, counting_starts_and_stops_inside_running_code, 0, DRIVER_COUNT);
     tcase_add_loop_test(switching, attaches_to_a_loop_that_never_calls_or_returns, 0,
                         3 * DRIVER_COUNT);
+    tcase_add_loop_test(switching, switching_in_the_oddest_places_changes_no_output, 0,
+                        BUILD_COUNT * DRIVER_COUNT);
     tcase_add_test(switching, toggling_does_not_deepen_the_c_stack);
     TCase *faults = test_case(suite, "faults");
     tcase_add_test(faults, a_stalled_reader_loses_samples_but_no_count);
