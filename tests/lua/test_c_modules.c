@@ -34,6 +34,19 @@ START_TEST(a_forked_child_counts_only_its_own_work)
 }
 END_TEST
 
+START_TEST(calls_missed_for_a_cleared_hook_are_marked_approximate)
+{
+    test_write_file("app.lua", "local function step() end\n"
+                               "step()\n"
+                               "if ... then require('native').clear_hook() end\n"
+                               "step()\n");
+    record("--counts calls", test_format("%s app.lua", lua_build(STOCK_BUILD)));
+    assert_contains(test_run_ok("blockpipe report " TRACE), " 1  main chunk");
+    record("--counts calls", test_format("%s app.lua clear", lua_build(STOCK_BUILD)));
+    assert_contains(test_run_ok("blockpipe report " TRACE), "~1  main chunk");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lua.c_modules");
@@ -41,5 +54,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, an_error_that_jumps_over_resumes_leaves_true_stacks, 0, BUILD_COUNT);
     tcase_add_loop_test(cases, a_forked_child_counts_only_its_own_work, 0,
                         BUILD_COUNT * DRIVER_COUNT);
+    tcase_add_test(cases, calls_missed_for_a_cleared_hook_are_marked_approximate);
     return suite;
 }

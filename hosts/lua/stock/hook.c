@@ -19,11 +19,26 @@ static lua_State *running_thread(const bplua_state *state)
     return bplua_resumes_innermost(&state->resumes)->thread;
 }
 
+/* C code can call lua_sethook() behind the module's back. */
+static void check_hook(bplua_state *state)
+{
+    if (state->is_counting && lua_gethook(state->main_thread) != bplua_hook)
+        state->has_lost_hook = true;
+}
+
+void bplua_hook_admit_losses(bplua_state *state)
+{
+    check_hook(state);
+    if (state->has_lost_hook)
+        bplua_functions_mark_approximate(&state->functions);
+}
+
 /* An outer thread may be the one that runs: in a callback, or after an error has jumped to it. */
 void bplua_hook_arm(void *user)
 {
     bplua_state *state = user;
     state->is_interrupted = true;
+    check_hook(state);
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
          resume = resume->outer) {
         if (!bplua_has_foreign_hook(resume->thread))
@@ -72,6 +87,8 @@ static void switch_thread(bplua_state *state, lua_State *thread)
 void bplua_hook_switch_probes(void *user, const bp_probes *probes)
 {
     bplua_state *state = user;
+    bplua_hook_admit_losses(state);
+    state->is_counting = state->has_lost_hook = false;
     state->probes = *probes;
     state->resting_mask = (probes->counts != BP_COUNTS_NONE ? LUA_MASKCALL : 0) |
                           (probes->sample_points ? LUA_MASKCOUNT : 0);
@@ -80,6 +97,7 @@ void bplua_hook_switch_probes(void *user, const bp_probes *probes)
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
          resume = resume->outer)
         switch_thread(state, resume->thread);
+    state->is_counting = probes->counts != BP_COUNTS_NONE;
 }
 
 void bplua_hook_walk_stack(void *user, bp_stack *stack)
@@ -108,6 +126,7 @@ void bplua_hook_walk_stack(void *user, bp_stack *stack)
 static void poll_provider(bplua_state *state, lua_State *L, const bplua_frame *frame)
 {
     bplua_resumes_repair(&state->resumes, L);
+    bplua_hook_admit_losses(state);
     state->position = (bplua_position){L, frame, NULL};
     state->is_interrupted = false;
     if (state->probes.sample_points)

@@ -17,6 +17,9 @@ void bplua_hook_update(bplua_state *state, lua_State *thread);
 /* Call this when the thread's own hook goes away. The time under it has no stack. */
 void bplua_hook_cover_blind_time(bplua_state *state, lua_State *thread);
 
+/* Marks the counts approximate if calls have gone unseen. */
+void bplua_hook_admit_losses(bplua_state *state);
+
 bool bplua_has_foreign_hook(lua_State *thread);
 
 /* These are callbacks, whose `user` is the bplua_state. The first runs in a signal handler. */

@@ -70,13 +70,14 @@ static uint64_t heap_bytes(void *user)
 
 static void stop_profiling(bplua_state *state)
 {
+    bplua_hook_admit_losses(state);
     bplua_functions_clear(&state->functions);
     bp_vm_destroy(state->vm);
     bplua_alarm_destroy(state->alarm);
     bplua_natives_fini(&state->natives);
     state->vm = state->library->vm = NULL;
     state->probes = (bp_probes){0};
-    state->is_interrupted = state->resting_mask = 0;
+    state->is_interrupted = state->is_counting = state->resting_mask = 0;
     __atomic_fetch_sub(&live_states, 1, __ATOMIC_RELEASE);
 }
 

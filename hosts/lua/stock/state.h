@@ -10,10 +10,12 @@
 
 typedef struct {
     /* The signal handler uses these. */
+    lua_State *main_thread;
     bplua_resumes resumes;
     volatile sig_atomic_t is_interrupted;
+    volatile sig_atomic_t is_counting;   /* the main thread should have our hook */
+    volatile sig_atomic_t has_lost_hook; /* and was seen without it */
 
-    lua_State *main_thread;
     int resting_mask; /* the events that are hooked between interrupts */
     bp_vm *vm;        /* NULL once the state is closing */
     bp_sampler *sampler;

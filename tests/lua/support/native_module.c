@@ -28,6 +28,13 @@ static int preempt(lua_State *L)
     return 0;
 }
 
+/* clear_hook(): as a watchdog does when it is done. */
+static int clear_hook(lua_State *L)
+{
+    lua_sethook(L, NULL, 0, 0);
+    return 0;
+}
+
 /* call_on_main(function): calls it on the main thread, as event libraries do. */
 static int call_on_main(lua_State *L)
 {
@@ -57,11 +64,9 @@ static int in_child(lua_State *L)
 
 __attribute__((visibility("default"))) int luaopen_native(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"clock_ns", clock_ns},
-                                         {"preempt", preempt},
-                                         {"call_on_main", call_on_main},
-                                         {"in_child", in_child},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"clock_ns", clock_ns},     {"preempt", preempt},
+                                         {"clear_hook", clear_hook}, {"call_on_main", call_on_main},
+                                         {"in_child", in_child},     {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }
