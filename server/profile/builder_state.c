@@ -1,7 +1,5 @@
 #include "server/profile/builder_state.h"
 
-#include "server/support/units.h"
-
 #define FREE_ALLOWANCE_BYTES (UINT64_C(48) << 20)
 #define ALLOWANCE_PER_INPUT_BYTE 64
 #define TOO_COSTLY                                                                                 \
@@ -10,8 +8,6 @@
 uint64_t builder_ticks_to_ns(const profile_builder *builder, uint64_t ticks)
 {
     uint64_t frequency = builder->header.ticks_per_second;
-    if (frequency == NS_PER_SECOND)
-        return ticks < LONGEST_TIME_NS ? ticks : LONGEST_TIME_NS;
     uint64_t seconds = ticks / frequency;
     if (seconds >= LONGEST_TIME_NS / NS_PER_SECOND)
         return LONGEST_TIME_NS;
@@ -19,12 +15,6 @@ uint64_t builder_ticks_to_ns(const profile_builder *builder, uint64_t ticks)
     return seconds * NS_PER_SECOND + (frequency <= UINT64_MAX / NS_PER_SECOND
                                           ? rest * NS_PER_SECOND / frequency
                                           : rest / (frequency / NS_PER_SECOND));
-}
-
-uint64_t builder_time_of(const profile_builder *builder, uint64_t ticks)
-{
-    uint64_t elapsed = ticks - builder->header.start_ticks;
-    return elapsed > INT64_MAX ? 0 : builder_ticks_to_ns(builder, elapsed);
 }
 
 uint64_t builder_input_bytes(const profile_builder *builder)

@@ -11,6 +11,7 @@
 #include "server/profile/code_map.h"
 #include "server/profile/sample_log.h"
 #include "server/profile/selection.h"
+#include "server/support/units.h"
 
 #define LONGEST_TIME_NS (UINT64_C(1) << 62)
 
@@ -62,6 +63,7 @@ typedef struct {
     uint32_t process;
     char *name;        /* or NULL */
     uint32_t open_row; /* of its latest sample if that still lacks its weight, or PROFILE_NONE */
+    uint32_t coming_state; /* the path and state of its latest released sample, as a hint */
     uint64_t latest_ns;
     uint64_t latest_coroutine;
     uint64_t frame_count;
@@ -88,6 +90,7 @@ typedef struct {
     bp_buffer path;
     BP_ARRAY(sample_row) rows;
     profile_indexes row_slots;     /* a hash table of rows, a sixth the size of a bp_map of them */
+    profile_indexes coming_rows;   /* the hashes of those that the samples in hand will need */
     uint32_t recent_threads[1024]; /* guesses, by the low bits of the id */
     uint64_t sample_count;
 } sample_timeline;
@@ -252,7 +255,14 @@ static inline uint32_t index_for_id(const bp_map *ids, uint64_t id)
 }
 
 uint64_t builder_ticks_to_ns(const profile_builder *builder, uint64_t ticks);
-uint64_t builder_time_of(const profile_builder *builder, uint64_t ticks);
+
+static inline uint64_t builder_time_of(const profile_builder *builder, uint64_t ticks)
+{
+    uint64_t elapsed = ticks - builder->header.start_ticks;
+    if (builder->header.ticks_per_second == NS_PER_SECOND && elapsed < LONGEST_TIME_NS)
+        return elapsed;
+    return elapsed > INT64_MAX ? 0 : builder_ticks_to_ns(builder, elapsed);
+}
 
 uint64_t builder_input_bytes(const profile_builder *builder);
 

@@ -1,7 +1,12 @@
 #include "server/profile/code_map.h"
 
+#include "base/hash.h"
+
+#define RECENT_BITS 12
+
 void code_map_fini(code_map *map)
 {
+    bp_free(NULL, map->recent);
     bp_array_fini(&map->codes);
     bp_array_fini(&map->spots);
 }
@@ -20,7 +25,8 @@ static void bind(code_map *map, uint32_t spot, uint32_t code)
     map->codes.items[code].latest_spot = spot;
 }
 
-uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address)
+__attribute__((noinline)) static uint32_t find_spot(code_map *map, address_space *space,
+                                                    uint64_t address)
 {
     const uint64_t *known = bp_map_find(&space->spots, address);
     if (known)
@@ -36,12 +42,29 @@ uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address)
     return spot;
 }
 
+static recent_spot *recent_for(code_map *map, uint64_t address)
+{
+    if (!map->recent)
+        map->recent = bp_allocate(NULL, sizeof *map->recent << RECENT_BITS);
+    return &map->recent[bp_hash_number(address) >> (64 - RECENT_BITS)];
+}
+
+uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address)
+{
+    recent_spot *recent = recent_for(map, address);
+    if (recent->address != address || recent->space != space)
+        *recent = (recent_spot){space, address, find_spot(map, space, address)};
+    return recent->spot;
+}
+
 static void retire(code_map *map, address_space *space, const range_entry *present)
 {
     uint32_t spot = map->codes.items[present->value].latest_spot;
     map->generation += spot != PROFILE_NONE;
-    for (; spot != PROFILE_NONE; spot = map->spots.items[spot].earlier_spot)
+    for (; spot != PROFILE_NONE; spot = map->spots.items[spot].earlier_spot) {
         bp_map_remove(&space->spots, map->spots.items[spot].address);
+        recent_for(map, map->spots.items[spot].address)->space = NULL;
+    }
     range_tree_remove(&space->present, present);
 }
 

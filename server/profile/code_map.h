@@ -33,9 +33,16 @@ typedef struct {
 } address_space;
 
 typedef struct {
+    const address_space *space; /* NULL if the entry is free */
+    uint64_t address;
+    uint32_t spot;
+} recent_spot;
+
+typedef struct {
     BP_ARRAY(code_range) codes;
     BP_ARRAY(code_spot) spots;
     uint32_t generation; /* changes whenever an address loses its spot */
+    recent_spot *recent; /* a cache, since every frame is looked up */
 } code_map;
 
 void code_map_fini(code_map *map);

@@ -6,8 +6,6 @@
 #include "server/profile/builder_state.h"
 
 #define WINDOW_EVENTS 32768
-#define CACHED_ROWS 4096
-#define FETCH_AHEAD 16
 #define NOTE_PATH_BITS 26
 #define NOTE_PROCESS_BITS 16
 #define BYTES_PER_SPOT (sizeof(code_spot) + 2 * sizeof(bp_map_entry) + RANGE_TREE_BYTES_PER_RANGE)
@@ -24,6 +22,7 @@ void timeline_fini(sample_timeline *timeline)
     bp_intern_fini(&timeline->paths);
     bp_buffer_fini(&timeline->path);
     bp_array_fini(&timeline->rows);
+    bp_array_fini(&timeline->coming_rows);
     bp_array_fini(&timeline->row_slots);
 }
 
@@ -43,7 +42,8 @@ uint32_t timeline_thread(profile_builder *builder, uint32_t process, uint64_t id
 
 /* ---- Adding up ---- */
 
-static uint32_t find_path(profile_builder *builder, uint32_t process, const bp_reader_stack *stack)
+__attribute__((noinline)) static uint32_t find_path(profile_builder *builder, uint32_t process,
+                                                    const bp_reader_stack *stack)
 {
     sample_timeline *timeline = &builder->timeline;
     address_space *space = &builder->processes.items[process]->space;
@@ -96,15 +96,26 @@ static uint32_t *row_slot(const sample_timeline *timeline, const sample_row *key
     }
 }
 
+/* The rows all differ, so none has to be compared with another. */
+static void grow_row_slots(sample_timeline *timeline)
+{
+    profile_indexes *slots = &timeline->row_slots;
+    profile_indexes_reset(slots, slots->count > 0 ? 2 * slots->count : 2);
+    for (uint32_t index = 0; index < timeline->rows.count; index++) {
+        const sample_row *row = &timeline->rows.items[index];
+        size_t place = hash_of_row(row->path, row->thread, row->waiting);
+        while (slots->items[place & (slots->count - 1)] != PROFILE_NONE)
+            place++;
+        slots->items[place & (slots->count - 1)] = index;
+    }
+}
+
 static uint32_t find_row(profile_builder *builder, uint32_t path, uint32_t thread, bool waiting)
 {
     sample_timeline *timeline = &builder->timeline;
     size_t count = timeline->rows.count;
-    if (count >= timeline->row_slots.count / 2) {
-        profile_indexes_reset(&timeline->row_slots, count > 0 ? 4 * count : 2);
-        for (uint32_t index = 0; index < count; index++)
-            *row_slot(timeline, &timeline->rows.items[index]) = index;
-    }
+    if (count >= timeline->row_slots.count / 2)
+        grow_row_slots(timeline);
     sample_row key = {.path = path, .thread = thread, .waiting = waiting};
     uint32_t *slot = row_slot(timeline, &key);
     if (*slot == PROFILE_NONE) {
@@ -136,8 +147,13 @@ static void find_sample_path(profile_builder *builder, held_sample *sample)
 {
     uint64_t until_ns = builder->selection.until_ns;
     bool wanted = !is_closing(builder, sample) && (until_ns == 0 || sample->time_ns < until_ns);
-    uint32_t process = builder->timeline.threads.items[sample->thread].process;
-    sample->path = wanted ? path_of(builder, process, sample->stack) : PROFILE_NONE;
+    traced_thread *thread = &builder->timeline.threads.items[sample->thread];
+    sample->path = wanted ? path_of(builder, thread->process, sample->stack) : PROFILE_NONE;
+    uint32_t state = sample->path << 1 | sample->waiting;
+    if (state != thread->coming_state)
+        *bp_array_push(&builder->timeline.coming_rows) =
+            hash_of_row(sample->path, sample->thread, sample->waiting);
+    thread->coming_state = state;
 }
 
 static void add_sample(profile_builder *builder, const held_sample *sample)
@@ -162,25 +178,19 @@ static void add_sample(profile_builder *builder, const held_sample *sample)
         weigh(builder, thread, sample->weight_ns);
 }
 
-static const uint32_t *first_slot_for(const sample_timeline *timeline, const held_sample *sample)
+/* The rows outgrow the processor's cache. Fetching those that a window will need, all at once,
+ * takes a fraction of the time that waiting for each in turn does. */
+static void fetch_rows(sample_timeline *timeline)
 {
-    uint32_t hash = hash_of_row(sample->path, sample->thread, sample->waiting);
-    return &timeline->row_slots.items[hash & (timeline->row_slots.count - 1)];
-}
-
-/* The rows outgrow the processor's cache, so a sample's slot, and then its row, are fetched while
- * the samples before it are added. */
-static void add_samples(profile_builder *builder, const held_sample *samples, size_t count)
-{
-    const sample_timeline *timeline = &builder->timeline;
-    for (size_t index = 0; index < count; index++) {
-        if (timeline->rows.count > CACHED_ROWS && index + 2 * FETCH_AHEAD < count) {
-            __builtin_prefetch(first_slot_for(timeline, &samples[index + 2 * FETCH_AHEAD]));
-            uint32_t row = *first_slot_for(timeline, &samples[index + FETCH_AHEAD]);
+    const profile_indexes *slots = &timeline->row_slots;
+    for (size_t index = 0; slots->count > 0 && index < timeline->coming_rows.count; index++) {
+        for (uint32_t step = 0; step < 2; step++) { /* a search seldom goes further */
+            uint32_t row =
+                slots->items[(timeline->coming_rows.items[index] + step) & (slots->count - 1)];
             __builtin_prefetch(&timeline->rows.items[row == PROFILE_NONE ? 0 : row]);
         }
-        add_sample(builder, &samples[index]);
     }
+    timeline->coming_rows.count = 0;
 }
 
 /* ---- Ordering ---- */
@@ -239,7 +249,9 @@ static void release_earliest(profile_builder *builder, size_t count)
             apply_code(builder, &timeline->held_codes.items[codes++]);
         else
             find_sample_path(builder, &timeline->held_samples.items[samples++]);
-    add_samples(builder, timeline->held_samples.items, samples);
+    fetch_rows(timeline);
+    for (size_t index = 0; index < samples; index++)
+        add_sample(builder, &timeline->held_samples.items[index]);
     if ((timeline->held_samples.count -= samples) > 0)
         memmove(timeline->held_samples.items, timeline->held_samples.items + samples,
                 timeline->held_samples.count * sizeof(held_sample));
@@ -321,23 +333,23 @@ void timeline_start_interval(profile_builder *builder)
 {
     timeline_release(builder);
     sample_timeline *timeline = &builder->timeline;
-    sample_timeline old = *timeline;
+    bp_intern old_paths = timeline->paths;
+    __typeof__(timeline->rows) old_rows = timeline->rows;
     timeline->paths = (bp_intern){0};
     timeline->rows = (__typeof__(timeline->rows)){0};
-    timeline->row_slots = (profile_indexes){0};
+    bp_array_fini(&timeline->row_slots);
     timeline->code.generation++;
     for (uint32_t index = 0; index < timeline->threads.count; index++) {
         traced_thread *thread = &timeline->threads.items[index];
         thread->frame_count = thread->frame_ns = 0;
         if (thread->open_row == PROFILE_NONE)
             continue;
-        const sample_row *row = &old.rows.items[thread->open_row];
+        const sample_row *row = &old_rows.items[thread->open_row];
         size_t size = 0;
-        const void *spots = bp_intern_key(&old.paths, row->path, &size);
+        const void *spots = bp_intern_key(&old_paths, row->path, &size);
         thread->open_row = find_row(builder, bp_intern_add(&timeline->paths, spots, size, NULL),
                                     index, row->waiting);
     }
-    bp_intern_fini(&old.paths);
-    bp_array_fini(&old.rows);
-    bp_array_fini(&old.row_slots);
+    bp_intern_fini(&old_paths);
+    bp_array_fini(&old_rows);
 }
