@@ -124,6 +124,16 @@ void bp_sampler_add(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns)
         bp_track_sample_stretch(bp_track_of(sampler), start_ns, end_ns);
 }
 
+void bp_sampler_add_lost(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns)
+{
+    bp_track *track = bp_track_of(sampler);
+    bp_provider *provider = track->vm->provider;
+    bp_lock_acquire(provider->lock);
+    bp_timeline_lose(provider, &(bp_span){track, start_ns, end_ns, .kind = BP_SPAN_WAITING});
+    track->covered_ns = bp_later(track->covered_ns, end_ns);
+    bp_lock_release(provider->lock);
+}
+
 /* ---- Time outside the VM ---- */
 
 static bool may_be_due(const bp_track *track)

@@ -49,19 +49,22 @@ static void lose(bp_session *session, const bp_span *span)
 
 /* ---- From VMs ---- */
 
+void bp_timeline_lose(bp_provider *provider, const bp_span *span)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (is_listening(session))
+            lose(session, span);
+}
+
 void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data)
 {
     if (provider->session_count == 0)
         return;
     size_t size_before = provider->queue.bytes.size;
-    if (bp_queue_add(&provider->queue, span, data)) {
-        if (size_before < CROWDED_BYTES && provider->queue.bytes.size >= CROWDED_BYTES)
-            bp_wake_pump(provider);
-        return;
-    }
-    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (is_listening(session))
-            lose(session, span);
+    if (!bp_queue_add(&provider->queue, span, data))
+        bp_timeline_lose(provider, span);
+    else if (size_before < CROWDED_BYTES && provider->queue.bytes.size >= CROWDED_BYTES)
+        bp_wake_pump(provider);
 }
 
 static bp_span span_of_stand_in(const bp_track *track, uint64_t end_ns)

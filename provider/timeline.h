@@ -9,6 +9,7 @@
 
 /* Queues a span for the pump, or counts its loss. */
 void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data);
+void bp_timeline_lose(bp_provider *provider, const bp_span *span);
 
 /* Gives the track's time since its last span to a stand-in. */
 void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand_in,

@@ -32,6 +32,7 @@ START_TEST(an_old_host_records_what_it_did)
     assert_self_ms(whole, "Box.Inner", 100);
     assert_self_ms(whole, "sleep", 70);
     assert_self_ms(whole, "[host]", 30);
+    ck_assert_uint_eq(json_number(whole, "lost_events"), 10);
 
     const cJSON *region = test_report("region.nettrace");
     ck_assert_double_eq_tol((double)json_number(region, "sample_count"), 100, 2);

@@ -316,6 +316,9 @@ BP_API void bp_sampler_poll(bp_sampler *sampler);
  * stack the time between two readings of the provider's clock. Report stretches in time order. */
 BP_API void bp_sampler_add(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
 
+/* Counts the samples of such a stretch as lost, where the host could not keep its stack. */
+BP_API void bp_sampler_add_lost(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
+
 /* Whether bp_sampler_poll() would take a sample now; it may read the clock. With it a host can move
  * a sample off a sample point, or tell the time before a native call from the time inside. */
 BP_API bool bp_sampler_is_due(bp_sampler *sampler);

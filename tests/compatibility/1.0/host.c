@@ -214,7 +214,8 @@ static void count(const host *self)
     bp_function_mark_approximate(self->inner);
 }
 
-/* 100 ms in Box.Inner, 50 in sleep, 30 outside, and 20 more in sleep that are reported later. */
+/* 100 ms in Box.Inner, 50 in sleep, 30 outside, 20 more in sleep that are reported later, and 10
+ * that are lost. */
 static void spend_time(host *self)
 {
     self->running = self->inner;
@@ -238,6 +239,8 @@ static void spend_time(host *self)
 
     self->now_ns += 20 * MS;
     bp_sampler_add(self->sampler, self->now_ns - 20 * MS, self->now_ns);
+    self->now_ns += 10 * MS;
+    bp_sampler_add_lost(self->sampler, self->now_ns - 10 * MS, self->now_ns);
 }
 
 static void time_calls(host *self)
