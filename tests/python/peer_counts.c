@@ -219,7 +219,9 @@ END_TEST
 
 START_TEST(counts_that_cannot_be_exact_are_marked)
 {
-    static const char *const causes[] = {"all_tools_taken", "inside_a_callback", "greenlets"};
+    static const char *const causes[] = {
+        "all_tools_taken", "inside_a_callback",        "greenlets",
+        "a_jump",          "starting_while_unwinding", "stopping_while_unwinding"};
     use_python(_i);
     for (size_t cause = 0; cause < BP_COUNT_OF(causes); cause++) {
         test_run_ok("python $PROGRAMS/inexact.py %s", causes[cause]);

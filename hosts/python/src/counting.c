@@ -2,6 +2,8 @@
 
 #include "hosts/python/src/counting.h"
 #include "hosts/python/src/fusion.h"
+#include "hosts/python/src/jumps.h"
+#include "hosts/python/src/unwinding.h"
 
 static const int global_events[] = {
     [BP_COUNTS_CALLS] = EVENT_BIT(EVENT_START),
@@ -97,6 +99,7 @@ void counting_switch(bp_counts counts)
     /* Audit hooks run here and can give the GIL away, so this comes before any bookkeeping. */
     bool opened = counts != BP_COUNTS_NONE && monitoring_open(event_handlers);
     mode = counts;
+    jumps_watch(counts == BP_COUNTS_BLOCKS);
     drop_unwanted_tallies();
     if (counts == BP_COUNTS_NONE) {
         release_monitoring();
@@ -118,6 +121,14 @@ static void note_frame(const flying_frame *flying)
     tally_note_frame(entry->blocks, flying->frame, flying->unit);
 }
 
+static void doubt_if_unwinding(const flying_frame *flying)
+{
+    code_entry *entry = catalog_find(flying->code);
+    if (entry && entry->blocks &&
+        unwinding_is_possible(flying->frame, &entry->blocks->graph.code, flying->unit))
+        bp_function_mark_approximate(entry->function);
+}
+
 /* The frames of a suspended greenlet are on no thread's stack, and no event says so. */
 static bool frames_can_hide(void)
 {
@@ -131,6 +142,10 @@ void counting_refresh(bool boundary)
         return;
     bool hidden = frames_can_hide();
     visit_frames(note_frame);
+    if (boundary) {
+        visit_frames(doubt_if_unwinding);
+        unwinding_forget();
+    }
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));) {
         catalog_publish(entry, boundary);

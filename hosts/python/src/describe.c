@@ -4,6 +4,9 @@
 #include "hosts/python/src/flow.h"
 #include "hosts/python/src/sources.h"
 
+/* Each release has moved some events, so block counts on a later one cannot be vouched for. */
+#define IS_UNKNOWN_RELEASE (PY_VERSION_HEX >= 0x03100000)
+
 typedef BP_ARRAY(bp_line) line_list;
 
 /* The first entry starts at offset 0, and so covers the frame's set-up. */
@@ -83,7 +86,7 @@ bp_function *describe_code(bp_module *module, PyCodeObject *code)
             /* The table has columns, which tell apart equal lambdas on one line. */
             .code_hash = hash_bytes(code_hash, code->co_linetable),
             .code_size = graph.code.unit_count * UNIT_SIZE,
-            .flags = (graph.irregular ? BP_FUNCTION_APPROXIMATE : 0) |
+            .flags = (graph.irregular || IS_UNKNOWN_RELEASE ? BP_FUNCTION_APPROXIMATE : 0) |
                      (sources_is_own(code->co_filename) ? BP_FUNCTION_UNCOUNTED : 0),
             .blocks = blocks,
             .block_count = graph.block_count,

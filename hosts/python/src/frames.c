@@ -43,6 +43,29 @@ uint32_t frame_unit(const frame_view *frame)
     return unit < (uintptr_t)Py_SIZE(frame->code) ? (uint32_t)unit : NO_UNIT;
 }
 
+PyObject *frame_object(const void *frame)
+{
+    return (PyObject *)((const _PyInterpreterFrame *)frame)->frame_obj;
+}
+
+bool frame_layout_matches(void)
+{
+    if (Py_Version >> 16 != PY_VERSION_HEX >> 16)
+        return false;
+    PyFrameObject *expected = PyEval_GetFrame();
+    if (!expected)
+        return true;
+    const void *frame = frame_innermost(PyThreadState_Get());
+    if (!frame || frame_object(frame) != (PyObject *)expected)
+        return false;
+    frame_view view = frame_read(frame);
+    PyCodeObject *code = PyFrame_GetCode(expected);
+    bool matches =
+        view.code == code && (int)(frame_unit(&view) * UNIT_SIZE) == PyFrame_GetLasti(expected);
+    Py_DECREF(code);
+    return matches;
+}
+
 const void *const *frame_slot(const PyThreadState *state, const PyThreadState *address)
 {
 #if PY_VERSION_HEX >= 0x030D0000

@@ -27,6 +27,12 @@ frame_view frame_read(const void *frame);
 /* The unit that a frame of live code is at, or NO_UNIT if that is outside the code. */
 uint32_t frame_unit(const frame_view *frame);
 
+/* The object that Python code knows a live frame by, or NULL if it has none yet. Borrowed. */
+PyObject *frame_object(const void *frame);
+
+/* Whether the calling frame reads as the interpreter describes it. No release promises that. */
+bool frame_layout_matches(void);
+
 /* Where a thread keeps the address of its innermost frame. `state` is the thread's state or a copy
  * of it, and `address` is the original. */
 const void *const *frame_slot(const PyThreadState *state, const PyThreadState *address);

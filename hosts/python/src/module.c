@@ -1,5 +1,6 @@
 /* The extension module blockpipe._native: the functions that Python programs call. */
 #include "hosts/python/src/agent.h"
+#include "hosts/python/src/frames.h"
 #include "hosts/python/src/lifetime.h"
 #include "hosts/python/src/recording.h"
 #include "hosts/python/src/sampling.h"
@@ -10,7 +11,7 @@
 #endif
 
 #define SHORTEST_INTERVAL_S 1e-5
-#define LONGEST_INTERVAL_S 3600.0
+#define LONGEST_INTERVAL_S 60.0
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
@@ -24,7 +25,7 @@ static bool check_options(const char *counts, double interval_s)
         PyErr_Format(PyExc_ValueError, "counts must be 'none', 'calls' or 'blocks', not '%s'",
                      counts);
     else if (!(interval_s >= SHORTEST_INTERVAL_S && interval_s <= LONGEST_INTERVAL_S))
-        PyErr_SetString(PyExc_ValueError, "interval must be from 0.00001 to 3600 seconds");
+        PyErr_SetString(PyExc_ValueError, "interval must be from 0.00001 to 60 seconds");
     return !PyErr_Occurred();
 }
 
@@ -99,6 +100,11 @@ static int initialize(PyObject *module)
 {
     if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
         PyErr_SetString(PyExc_ImportError, "blockpipe works only in the main interpreter");
+        return -1;
+    }
+    if (!frame_layout_matches()) {
+        PyErr_SetString(PyExc_ImportError, "blockpipe was built for Python " PY_VERSION
+                                           ", whose frames differ from this one's; rebuild it");
         return -1;
     }
     if (PyModule_AddStringConstant(module, "__version__", BLOCKPIPE_VERSION) != 0)

@@ -1,5 +1,6 @@
 """The situations in which block counts cannot be vouched for."""
 
+import contextlib
 import sys
 
 import blockpipe
@@ -35,6 +36,41 @@ def greenlets():
     sys.modules["greenlet"] = type(sys)("greenlet")
     with record():
         joins(1)
+
+
+def a_jump():
+    def trace(frame, event, _argument):
+        if event == "line" and frame.f_lineno == joins.__code__.co_firstlineno + 2:
+            frame.f_lineno += 2
+        return trace
+
+    with record():
+        sys.settrace(trace)
+        assert joins(-3) == 6
+        sys.settrace(None)
+
+
+def unwind_through(destructor):
+    """The operand is dropped after the division has raised, and before `joins` is left."""
+    global joins
+    operand = type("Operand", (), {"__del__": lambda _: destructor()})
+
+    def joins(flag):
+        if flag:
+            flag = [operand(), flag / 0]
+        flag += 1
+        return flag * flag + flag
+
+    with contextlib.suppress(ZeroDivisionError):
+        joins(1)
+
+
+def starting_while_unwinding():
+    unwind_through(record)
+
+
+def stopping_while_unwinding():
+    unwind_through(record().stop)
 
 
 globals()[sys.argv[1]]()
