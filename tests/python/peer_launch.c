@@ -84,6 +84,23 @@ START_TEST(a_fork_among_the_programs_own_threads_still_warns)
 }
 END_TEST
 
+START_TEST(unusual_programs_behave_as_without_a_session)
+{
+    static const char *const programs[] = {"pickled_exit",           "warning_between_forks",
+                                           "cleared_exit_handlers",  "code_before_exec",
+                                           "short_threads_and_code", "events_from_an_extension"};
+    use_python(_i);
+    for (size_t i = 0; i < BP_COUNT_OF(programs); i++) {
+        test_result expected = test_run("python $PROGRAMS/unusual.py %s", programs[i]);
+        test_result got = test_run("python $PROGRAMS/unusual.py %s recorded", programs[i]);
+        assert_lacks(expected.err, "Traceback");
+        ck_assert_msg(got.status == expected.status, "%s ends with %d", programs[i], got.status);
+        ck_assert_str_eq(got.out, expected.out);
+        ck_assert_str_eq(got.err, expected.err);
+    }
+}
+END_TEST
+
 START_TEST(wrong_arguments_raise_and_leave_recording_possible)
 {
     static const struct {
@@ -91,6 +108,7 @@ START_TEST(wrong_arguments_raise_and_leave_recording_possible)
         const char *message;
     } cases[] = {{"record('x', counts='lines')", "ValueError: counts must be"},
                  {"record('x', interval=0)", "ValueError: interval must be"},
+                 {"record('x', interval=61)", "ValueError: interval must be"},
                  {"record('absent/x')", "FileNotFoundError"},
                  {"record(7)", "TypeError"},
                  {"record('/dev/full').stop()", "No space left"},
@@ -140,6 +158,7 @@ Suite *test_suite(void)
     add_python_test(launcher, the_installations_sitecustomize_still_runs);
     add_python_test(launcher, a_fork_among_the_programs_own_threads_still_warns);
     add_python_test(launcher, wrong_arguments_raise_and_leave_recording_possible);
+    add_python_test(test_case(suite, "unusual"), unusual_programs_behave_as_without_a_session);
     tcase_add_test(launcher, an_older_python_is_told_what_is_needed);
     tcase_add_test(test_case(suite, "wheel"),
                    a_wheel_built_from_the_checkout_installs_and_attaches);

@@ -13,11 +13,17 @@ _FORK_WARNING = r"This process \(pid=\d+\) is multi-threaded, use of fork"
 
 def _excuse_own_threads() -> None:
     """Python warns of a fork among threads. Ours are ready for one, so only the program's count."""
+    import re
     import warnings
 
-    warnings.filterwarnings("ignore", _FORK_WARNING, DeprecationWarning)
-    if len(sys._current_frames()) > 1 and isinstance(warnings.filters, list):
-        del warnings.filters[0]
+    # filterwarnings() would make every warning that was already shown appear again.
+    excuse = ("ignore", re.compile(_FORK_WARNING), DeprecationWarning, None, 0)
+    filters = warnings.filters
+    if isinstance(filters, list):
+        if excuse in filters:
+            filters.remove(excuse)
+        if len(sys._current_frames()) == 1:
+            filters.insert(0, excuse)
 
 
 def install(

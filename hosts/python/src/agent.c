@@ -5,6 +5,7 @@
 #include "hosts/python/src/helper_thread.h"
 #include "hosts/python/src/sampling.h"
 #include "hosts/python/src/sources.h"
+#include "hosts/python/src/ticker.h"
 
 enum { NS_PER_MS = 1000 * 1000, HAND_OVER_PERIOD_MS = 100 };
 
@@ -153,14 +154,27 @@ void agent_stop(void)
     destroy();
 }
 
-void agent_restart_in_child(void)
+void agent_abandon(void *unused)
+{
+    (void)unused;
+    if (!agent_vm())
+        return;
+    agent.pid = 0;
+    /* It cannot be joined: a thread that asks for the GIL now never returns. */
+    agent.servant.running = false;
+    ticker_set_interval(0);
+    catalog_stop();
+}
+
+void agent_reset_in_child(bool attachable)
 {
     if (!agent.vm || agent.pid == 0)
         return;
     /* What was in flight on the parent's other threads is gone, so counting starts afresh. */
     agent.servant.running = false;
     switch_off();
-    begin_serving();
+    if (attachable)
+        begin_serving();
 }
 
 bp_vm *agent_vm(void)

@@ -11,7 +11,12 @@ bool agent_start(void);
 /* Ends every session properly. Must come before the interpreter is finalised. Harmless twice. */
 void agent_stop(void);
 
-void agent_restart_in_child(void);
+/* For when the interpreter is torn down and agent_stop() was never called, as after a start inside
+ * an atexit handler: keeps our threads from touching it. Sessions end at exit(). */
+void agent_abandon(void *unused);
+
+/* Drops the parent's sessions. If `attachable`, the child opens an endpoint of its own. */
+void agent_reset_in_child(bool attachable);
 
 /* NULL unless it is running in this process. */
 bp_vm *agent_vm(void);

@@ -1,5 +1,8 @@
 /* Handlers are called with the code, a byte offset and, for most events, one more argument. They
- * never raise. They return None without a new reference, since it is immortal. */
+ * never raise. They return None without a new reference, since it is immortal.
+ *
+ * From 3.13 an extension can fire the global events too, with any object as the code, any offset,
+ * and no frame of its own. */
 #include "hosts/python/src/handlers.h"
 
 #include "hosts/python/src/fusion.h"
@@ -21,7 +24,7 @@ void handlers_update_events(code_entry *entry)
 
 code_entry *handlers_prepare(PyCodeObject *code)
 {
-    code_entry *entry = catalog_enter(code);
+    code_entry *entry = PyCode_Check(code) ? catalog_enter(code) : NULL;
     if (!entry || entry->ready)
         return entry;
     entry->ready = true;
@@ -52,6 +55,17 @@ static tally *tally_of(PyObject *code)
 static const void *current_frame(void)
 {
     return frame_innermost(PyThreadState_Get());
+}
+
+/* NULL also if the event is not the running frame's. */
+static tally *tally_of_running(PyObject *code)
+{
+    tally *counts = tally_of(code);
+    const void *frame = current_frame();
+    if (!counts || (frame && (PyObject *)frame_read(frame).code == code))
+        return counts;
+    bp_function_mark_approximate(counts->function);
+    return NULL;
 }
 
 /* Every handler has the signature of a vectorcall, and looks only at the arguments. */
@@ -112,7 +126,7 @@ static PyObject *on_arrival(HANDLER_PARAMETERS)
 
 static PyObject *on_raise(HANDLER_PARAMETERS)
 {
-    tally *counts = tally_of(arguments[0]);
+    tally *counts = tally_of_running(arguments[0]);
     if (counts)
         tally_raise(counts, current_frame(), (uint32_t)(PyLong_AsLong(arguments[1]) / UNIT_SIZE),
                     arguments[2]);
@@ -122,7 +136,7 @@ static PyObject *on_raise(HANDLER_PARAMETERS)
 /* Its offset can be believed, and the frame's cannot: RERAISE restores that of the first raise. */
 static PyObject *on_reraise(HANDLER_PARAMETERS)
 {
-    tally *counts = tally_of(arguments[0]);
+    tally *counts = tally_of_running(arguments[0]);
     if (counts)
         tally_stop(counts, unit_of(arguments[1]));
     return Py_None;

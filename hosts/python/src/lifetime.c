@@ -1,7 +1,14 @@
 #include "hosts/python/src/lifetime.h"
 
 #include "hosts/python/src/agent.h"
+#include "hosts/python/src/frames.h"
 #include "hosts/python/src/recording.h"
+
+#if PY_VERSION_HEX < 0x030D0000
+#define PyUnstable_AtExit _Py_AtExit
+#endif
+
+static PyObject *original_exit;
 
 static PyObject *finish(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 {
@@ -12,19 +19,27 @@ static PyObject *finish(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 }
 
 /* Forked workers, multiprocessing's among them, leave by os._exit(), which runs no handlers. */
-static PyObject *exit_at_once(PyObject *original, PyObject *arguments, PyObject *keywords)
+static PyObject *exit_at_once(PyObject *Py_UNUSED(self), PyObject *arguments, PyObject *keywords)
 {
     static char *names[] = {"status", NULL};
     int status = 0;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i:_exit", names, &status))
         return NULL;
     Py_DECREF(finish(NULL, NULL));
-    return PyObject_CallFunction(original, "i", status);
+    return PyObject_CallFunction(original_exit, "i", status);
+}
+
+/* subprocess runs the hooks for a preexec_fn, and then closes every descriptor and calls exec. */
+static bool is_about_to_exec(void)
+{
+    const void *frame = frame_innermost(PyThreadState_Get());
+    PyCodeObject *code = frame ? frame_read(frame).code : NULL;
+    return code && PyUnicode_CompareWithASCIIString(code->co_qualname, "Popen._execute_child") == 0;
 }
 
 static PyObject *after_fork_in_child(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 {
-    agent_restart_in_child();
+    agent_reset_in_child(!is_about_to_exec());
     Py_RETURN_NONE;
 }
 
@@ -34,19 +49,28 @@ static PyMethodDef exit_method = {"_exit", (PyCFunction)(void (*)(void))exit_at_
                                   METH_VARARGS | METH_KEYWORDS,
                                   "End Blockpipe's sessions, then exit without any other cleanup."};
 
+/* As a function of the module `os` it can be pickled, like the one that it replaces. */
+static PyObject *create_exit(void)
+{
+    PyObject *os = PyImport_ImportModule("os");
+    PyObject *name = os ? PyModule_GetNameObject(os) : NULL;
+    Py_XSETREF(original_exit, name ? PyObject_GetAttrString(os, "_exit") : NULL);
+    PyObject *function = original_exit ? PyCFunction_NewEx(&exit_method, os, name) : NULL;
+    Py_XDECREF(name);
+    Py_XDECREF(os);
+    return function;
+}
+
 static bool install_hooks(void)
 {
     PyObject *hooks = PyImport_ImportModule("blockpipe._hooks");
-    PyObject *posix = hooks ? PyImport_ImportModule("os") : NULL;
-    PyObject *original = posix ? PyObject_GetAttrString(posix, "_exit") : NULL;
-    PyObject *result = !original ? NULL
-                                 : PyObject_CallMethod(hooks, "install", "NNN",
-                                                       PyCFunction_New(&finish_method, NULL),
-                                                       PyCFunction_New(&child_method, NULL),
-                                                       PyCFunction_New(&exit_method, original));
+    PyObject *new_exit = hooks ? create_exit() : NULL;
+    PyObject *result =
+        !new_exit
+            ? NULL
+            : PyObject_CallMethod(hooks, "install", "NNN", PyCFunction_New(&finish_method, NULL),
+                                  PyCFunction_New(&child_method, NULL), new_exit);
     Py_XDECREF(result);
-    Py_XDECREF(original);
-    Py_XDECREF(posix);
     Py_XDECREF(hooks);
     return result != NULL;
 }
@@ -56,6 +80,8 @@ bool lifetime_begin(void)
     static bool hooked, started;
     if (!hooked && !install_hooks())
         return false;
+    if (!hooked)
+        PyUnstable_AtExit(PyInterpreterState_Main(), agent_abandon, NULL);
     hooked = true;
     if (!started)
         started = agent_start();

@@ -117,7 +117,7 @@ static uint32_t promised_block(const flow_graph *graph, uint32_t unit)
 
 void tally_arrive(tally *counts, const void *frame, uint32_t unit)
 {
-    uint32_t block = counts->graph.block_at[unit];
+    uint32_t block = unit < counts->graph.code.unit_count ? counts->graph.block_at[unit] : NO_BLOCK;
     release_caught(counts, frame);
     if (block != NO_BLOCK)
         counts->arrivals[block]++;
