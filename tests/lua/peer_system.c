@@ -34,6 +34,8 @@ START_TEST(two_hundred_sessions_change_no_output_and_leak_nothing)
 {
     static const char descriptors[] = "ls fd task | wc -l";
     static const char kilobytes[] = "sed -n 's/^RssAnon://p' status";
+    /* Freed memory would fill malloc's caches for hundreds of sessions, and look like a leak. */
+    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
     test_process *lua = start_steady(_i, "coroutines");
     long descriptors_before = measure(lua, descriptors);
     attach_and_detach(lua, WARM_UP_CYCLES);
