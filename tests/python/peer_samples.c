@@ -78,6 +78,15 @@ START_TEST(stacks_that_change_while_they_are_read_stay_true)
 }
 END_TEST
 
+START_TEST(stacks_that_find_no_room_are_counted_as_lost)
+{
+    use_python(NEWEST_PYTHON);
+    test_run_ok("python $PROGRAMS/sampled.py crowd");
+    cJSON *report = test_json(test_run_ok("blockpipe report samples.nettrace --json"));
+    ck_assert_uint_gt(json_number(report, "lost_events"), 0);
+}
+END_TEST
+
 START_TEST(the_slowest_frame_is_reported_with_what_it_ran)
 {
     ck_assert_uint_eq(json_number(sample(_i, "frames"), "frame_count"), 6);
@@ -99,5 +108,6 @@ Suite *test_suite(void)
     add_python_test(tests, a_task_is_shown_under_its_event_loop);
     add_python_test(tests, stacks_that_change_while_they_are_read_stay_true);
     add_python_test(tests, the_slowest_frame_is_reported_with_what_it_ran);
+    tcase_add_test(test_case(suite, "losses"), stacks_that_find_no_room_are_counted_as_lost);
     return suite;
 }

@@ -111,6 +111,7 @@ const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *sta
 {
     PyThreadState state;
     stack->depth = 0;
+    stack->unreadable = false;
     if (!read_memory(&state, address, sizeof state) || state.interp != PyInterpreterState_Main())
         return NULL;
     stack->thread = (thread_identity){state.id, state.thread_id, state.native_thread_id};
@@ -120,5 +121,6 @@ const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *sta
         if (walk(slot, stack))
             return state.next;
     stack->depth = 0;
+    stack->unreadable = slot != NULL;
     return state.next;
 }

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     thread_identity thread;
     bool holds_gil;
+    bool unreadable;                     /* it changed at every attempt */
     uint32_t depth;                      /* 0 if it runs no Python code, or could not be read */
     frame_view frames[PEEK_MOST_FRAMES]; /* innermost first */
 } peeked_stack;

@@ -83,10 +83,13 @@ void sampling_hand_over(void)
     const tick_batch *batch = ticker_take();
     for (size_t i = 0; i < batch->runs.count; i++) {
         sampling.run = &batch->runs.items[i];
-        sampling.frames = &batch->frames.items[sampling.run->first_frame];
         bp_sampler *sampler = sampler_of(&sampling.run->thread);
-        if (sampler)
+        if (sampler && sampling.run->depth == 0) {
+            bp_sampler_add_lost(sampler, sampling.run->start_ns, sampling.run->end_ns);
+        } else if (sampler) {
+            sampling.frames = &batch->frames.items[sampling.run->first_frame];
             bp_sampler_add(sampler, sampling.run->start_ns, sampling.run->end_ns);
+        }
     }
     sampling.run = NULL;
 }

@@ -23,42 +23,48 @@ static struct {
 
 static bool continues(const stack_run *run, const peeked_stack *stack, uint64_t start_ns)
 {
-    if (run->end_ns != start_ns || run->depth != stack->depth || run->holds_gil != stack->holds_gil)
+    if (!run || run->end_ns != start_ns || run->depth != stack->depth ||
+        run->holds_gil != stack->holds_gil)
         return false;
-    const frame_view *frames = &ticker.filling.frames.items[run->first_frame];
-    for (uint32_t i = 0; i < stack->depth; i++)
-        if (frames[i].instruction != stack->frames[i].instruction ||
-            frames[i].address != stack->frames[i].address)
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const frame_view *kept = &ticker.filling.frames.items[run->first_frame + i];
+        if (kept->instruction != stack->frames[i].instruction ||
+            kept->address != stack->frames[i].address)
             return false;
+    }
     return true;
+}
+
+static bool has_room_for(const peeked_stack *stack)
+{
+    size_t needed = ticker.filling.frames.count + stack->depth;
+    return needed <= MOST_WAITING_FRAMES && bp_array_reserve(&ticker.filling.frames, needed);
 }
 
 static stack_run *begin_run(const peeked_stack *stack, uint64_t start_ns)
 {
     tick_batch *batch = &ticker.filling;
-    size_t first = batch->frames.count;
-    if (first + stack->depth > MOST_WAITING_FRAMES ||
-        !bp_array_reserve(&batch->frames, first + stack->depth))
-        return NULL;
     stack_run *run = bp_array_push(&batch->runs);
     if (!run)
         return NULL;
-    memcpy(&batch->frames.items[first], stack->frames, stack->depth * sizeof *stack->frames);
-    batch->frames.count += stack->depth;
     *run = (stack_run){.thread = stack->thread,
                        .holds_gil = stack->holds_gil,
                        .start_ns = start_ns,
                        .depth = stack->depth,
-                       .first_frame = first};
+                       .first_frame = batch->frames.count};
+    for (uint32_t i = 0; i < stack->depth; i++)
+        batch->frames.items[batch->frames.count++] = stack->frames[i];
     return run;
 }
 
-static void keep(const peeked_stack *stack, uint64_t start_ns, uint64_t end_ns)
+static void keep(peeked_stack *stack, uint64_t start_ns, uint64_t end_ns)
 {
     pthread_mutex_lock(&ticker.lock);
     uint64_t *latest = bp_map_insert(&ticker.latest_runs, stack->thread.id);
     stack_run *run = latest && *latest ? &ticker.filling.runs.items[*latest - 1] : NULL;
-    if (latest && !(run && continues(run, stack, start_ns))) {
+    if (!continues(run, stack, start_ns) && !has_room_for(stack))
+        stack->depth = 0;
+    if (latest && !continues(run, stack, start_ns)) {
         run = begin_run(stack, start_ns);
         *latest = run ? ticker.filling.runs.count : 0;
     }
@@ -73,7 +79,7 @@ static void tick(uint64_t start_ns, uint64_t end_ns)
     const PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Main());
     for (int seen = 0; thread && seen < MOST_THREADS; seen++) {
         thread = peek_thread(thread, &stack);
-        if (stack.depth > 0)
+        if (stack.depth > 0 || stack.unreadable)
             keep(&stack, start_ns, end_ns);
     }
 }

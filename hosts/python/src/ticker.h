@@ -12,7 +12,7 @@ typedef struct {
     bool holds_gil;
     uint64_t start_ns;
     uint64_t end_ns;
-    uint32_t depth;
+    uint32_t depth; /* 0 if the stack was lost: it was unreadable, or there was no room */
     size_t first_frame;
 } stack_run;
 

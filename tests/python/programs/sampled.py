@@ -83,6 +83,26 @@ def rapid_calls():
         left(), right(), left(), right()
 
 
+def crowd():
+    """More frames than can wait for the GIL, in one look at the threads."""
+    deep, finished = threading.Barrier(301), threading.Event()
+
+    def descend(depth):
+        if depth:
+            return descend(depth - 1)
+        deep.wait()
+        return finished.wait()
+
+    for _ in range(300):
+        threading.Thread(target=descend, args=[900], daemon=True).start()
+    deep.wait()
+    with blockpipe.record("samples.nettrace", counts="none", interval=0.05):
+        used = time.process_time()
+        while time.process_time() < used + 0.1:  # only the sampler takes any
+            ctypes.PyDLL(None).usleep(300_000)  # keeps the GIL
+    sys.exit()
+
+
 def slow_request():
     spin(0.3)
 
@@ -107,5 +127,7 @@ def forbid_process_vm_readv():
 
 if "sandboxed" in sys.argv:
     forbid_process_vm_readv()
+if sys.argv[1] == "crowd":
+    crowd()
 with blockpipe.record("samples.nettrace", counts="none"):
     globals()[sys.argv[1]]()
