@@ -187,7 +187,7 @@ void diff_init(diff *self, const pairing *pairs, double hot_percent)
                    .counts = base->counts < newer->counts ? base->counts : newer->counts,
                    .units = {1, 1},
                    .hot.percent = hot_percent};
-    if (base->counts_out_of_range || newer->counts_out_of_range)
+    if (base->counts_missing || newer->counts_missing)
         self->counts = PROFILE_COUNTS_NONE;
     for (size_t index = 0; index < pairs->pairs.count; index++)
         add_row(self, &pairs->pairs.items[index]);

@@ -125,7 +125,7 @@ bool export_format_suits(const export_format *format, const profile *source)
     if (format->need == EXPORT_NEEDS_SAMPLES)
         return source->sampled;
     if (format->need == EXPORT_NEEDS_COUNTS)
-        return source->counts != PROFILE_COUNTS_NONE && !source->counts_out_of_range;
+        return source->counts != PROFILE_COUNTS_NONE && !source->counts_missing;
     for (size_t index = 0; index < source->functions.count; index++)
         if (function_suits(format->need, &source->functions.items[index]))
             return true;
@@ -148,7 +148,9 @@ int export_write(const export_format *format, const export_request *request, FIL
     if (format->need != EXPORT_NEEDS_SAMPLES && counted && request->profile->narrowed)
         return bp_fail(error, -ENODATA, "%s needs %s, and the selection has none; widen it",
                        format->name, needs[format->need]);
-    if (format->need == EXPORT_NEEDS_SAMPLES && !counted)
+    if (format->need != EXPORT_NEEDS_SAMPLES && request->profile->counts_missing)
+        advice = "it is cut before its first counts, so record it again";
+    else if (format->need == EXPORT_NEEDS_SAMPLES && !counted)
         advice = "record it with sampling on";
     else if (format->need == EXPORT_NEEDS_SAMPLES ||
              request->profile->counts == PROFILE_COUNTS_BLOCKS ||

@@ -123,7 +123,7 @@ static void settle_counts(assembly *work)
     for (uint32_t index = 0; index < work->result->functions.count; index++) {
         profile_function *function = &work->result->functions.items[index];
         catalog_settle_counts(function);
-        if (work->result->counts_out_of_range || !selects_function(work, index) ||
+        if (work->result->counts_missing || !selects_function(work, index) ||
             (function->kind == PROFILE_FUNCTION_NATIVE && function->calls == 0))
             profile_function_drop_counts(function);
     }
@@ -356,15 +356,23 @@ static void add_facts(const profile_builder *builder, profile *result)
         selection->thread || selection->function || selection->from_ns || selection->until_ns;
     result->cpu_clock = known->cpu_clock;
     result->sampled = builder->sampled;
-    result->counts = known->counts;
-    result->counts_out_of_range = known->counts != PROFILE_COUNTS_NONE &&
-                                  (selection->from_ns || selection->until_ns) &&
-                                  !builder->records.counted_in_range;
     result->cut_reason = cut_reason_of(builder, &progress);
     result->complete = !result->cut_reason;
     result->input_bytes = builder_input_bytes(builder);
     result->event_count = progress.events - builder->earlier_events;
     result->lost_events = progress.lost_events - builder->earlier_losses;
+}
+
+/* A provider sends no snapshot while nothing runs, so a whole trace without one means zeros. */
+static void add_count_facts(const profile_builder *builder, profile *result)
+{
+    result->counts = builder->records.known.content->counts;
+    if (result->counts == PROFILE_COUNTS_NONE)
+        return;
+    if (!builder->records.counted_in_range) {
+        result->counts_out_of_range = builder->selection.from_ns || builder->selection.until_ns;
+        result->counts_missing = result->counts_out_of_range || !result->complete;
+    }
 }
 
 static profile *finish(assembly *work)
@@ -392,6 +400,7 @@ profile *assembly_build(profile_builder *builder, profile_indexes *row_stacks)
     work.result = work.catalog.content;
     work.naming = (method_naming){.builder = builder, .target = &work.catalog};
     add_facts(builder, work.result);
+    add_count_facts(builder, work.result);
     naming_add_counts(&work.naming);
     settle_counts(&work);
     add_threads(&work);

@@ -168,7 +168,8 @@ typedef struct {
     uint64_t skipped_ns; /* from the trace's start to this profile's */
     uint64_t interval_ns;
     bool narrowed;            /* by a selection */
-    bool counts_out_of_range; /* none were taken in the selected time, so no function has any */
+    bool counts_missing;      /* no snapshot applies, so no function has counts */
+    bool counts_out_of_range; /* that is due to the selected time, not to a cut before the first */
     bool cpu_clock;           /* times are CPU time rather than wall time */
     bool sampled;             /* stacks were recorded; otherwise times are unmeasured, not zero */
     profile_counts counts;

@@ -288,7 +288,8 @@ int records_apply_snapshot(profile_builder *builder, const Bp__Snapshot *snapsho
     for (size_t index = 0; whole && index < snapshot->n_instances; index++)
         whole = apply_instance(builder, snapshot->instances[index]);
     if (whole && builder_selects_time(builder, builder->now_ns)) {
-        builder->records.counted_in_range = true;
+        bool only_instances = snapshot->n_instances > 0 && snapshot->changes.len == 0;
+        builder->records.counted_in_range |= !only_instances || snapshot->n_edges > 0;
         whole =
             apply_changes(builder, bp_cursor_over(snapshot->changes.data, snapshot->changes.len));
         for (size_t index = 0; whole && index < snapshot->n_early_exits; index++)

@@ -104,6 +104,8 @@ static void print_counts(FILE *stream, const profile *source)
         print_fact(stream, STYLE_BOLD, "Counts", "not recorded");
     if (source->counts_out_of_range)
         print_fact(stream, STYLE_BOLD, "Counts", "none were taken in the selected time");
+    else if (source->counts_missing)
+        print_fact(stream, STYLE_BOLD, "Counts", "none arrived before the cut");
     else if (source->counts != PROFILE_COUNTS_NONE)
         print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s function%s ran",
                    units_count(totals.calls).text, units_count(totals.functions_run).text,

@@ -91,7 +91,7 @@ static void put_functions(json_writer *json, const profile *source)
             *bp_array_push(&rows) = item;
     }
     bp_array_sort(&rows, compare_rows);
-    bool counted = !source->counts_out_of_range;
+    bool counted = !source->counts_missing;
     json_put_measured(json, "calls", counted && source->counts >= PROFILE_COUNTS_CALLS, calls);
     json_put_measured(json, "blocks", counted && source->counts == PROFILE_COUNTS_BLOCKS, blocks);
     json_put_count(json, "function_count", rows.count);

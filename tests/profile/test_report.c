@@ -116,6 +116,28 @@ START_TEST(a_range_between_snapshots_has_no_counts_rather_than_zeros)
 }
 END_TEST
 
+START_TEST(a_cut_before_the_first_snapshot_leaves_no_counts_rather_than_zeros)
+{
+    bp_writer draft;
+    begin_game(&draft);
+    draft_save(&draft, "idle");
+    ck_assert_uint_eq(json_number(report_function(test_report("idle"), "main"), "calls"), 0);
+    test_run_ok("head -c -1 idle > game");
+    cJSON *function = report_function(report_with(""), "main");
+    ck_assert(cJSON_IsNull(json_member(function, "calls")));
+    ck_assert(cJSON_IsNull(json_member(function, "blocks")));
+    assert_contains(test_run_ok("blockpipe report game"), "none arrived before the cut");
+    static const char *const refused[] = {"export game -o game.info", "validate game idle"};
+    for (size_t index = 0; index < BP_COUNT_OF(refused); index++) {
+        test_result result = test_run("blockpipe %s", refused[index]);
+        ck_assert_int_eq(result.status, 1);
+        assert_contains(result.err, "cut before its first counts");
+    }
+    test_run_ok("blockpipe merge game -o merged");
+    ck_assert(cJSON_IsNull(json_member(report_function(test_report("merged"), "main"), "calls")));
+}
+END_TEST
+
 START_TEST(traces_joined_end_to_end_get_a_warning)
 {
     save_game();
@@ -230,6 +252,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, json_lists_every_function_and_null_for_the_unmeasured);
     tcase_add_test(tests, a_report_can_be_narrowed);
     tcase_add_test(tests, a_range_between_snapshots_has_no_counts_rather_than_zeros);
+    tcase_add_test(tests, a_cut_before_the_first_snapshot_leaves_no_counts_rather_than_zeros);
     tcase_add_test(tests, traces_joined_end_to_end_get_a_warning);
     tcase_add_test(tests, the_slowest_frames_show_what_ran_in_them);
     tcase_add_test(tests, inlined_copies_count_once_and_show_by_site);

@@ -103,6 +103,8 @@ static int check_base(validate_job *job, const cli_texts *paths)
     int status;
     if (base->counts == PROFILE_COUNTS_NONE)
         status = cli_fail("%s has no counts; record it with --counts blocks", paths->items[0]);
+    else if (base->counts_missing)
+        status = cli_fail("%s is cut before its first counts; record it again", paths->items[0]);
     else
         status =
             paths->count > 1 ? check_file(job, base, paths->items[1]) : check_target(job, base);
