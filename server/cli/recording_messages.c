@@ -65,7 +65,7 @@ void cli_tell_progress(cli_progress_display *display, const profile_progress *to
     bp_buffer_fini(&line);
 }
 
-static void warn_if_cut(const live_identity *process, profile_builder *builder, bool stopped)
+static void warn_of_gaps(const live_identity *process, profile_builder *builder, bool stopped)
 {
     if (!profile_builder_progress(builder).ended) {
         cli_warn("the trace of process %" PRIu64 " is cut, since %s; it reads up to there",
@@ -75,6 +75,10 @@ static void warn_if_cut(const live_identity *process, profile_builder *builder, 
     profile *whole = profile_builder_build(builder);
     if (whole->cut_reason)
         cli_warn("the trace of process %" PRIu64 " is cut: %s", process->pid, whole->cut_reason);
+    if (whole->filter_missed)
+        cli_warn("--filter matched no function or module of process %" PRIu64
+                 ", so nothing was counted; try a wider glob, such as '*name*'",
+                 process->pid);
     profile_destroy(whole);
 }
 
@@ -85,7 +89,7 @@ void cli_tell_end(const cli_target *target, const live_identity *process, profil
     cli_note("Recorded %s of process %" PRIu64 ": %s sample%s, %s", units_duration(elapsed_ns).text,
              process->pid, units_count(progress.samples).text, progress.samples == 1 ? "" : "s",
              units_size(progress.bytes).text);
-    warn_if_cut(process, builder, stopped);
+    warn_of_gaps(process, builder, stopped);
     if (progress.lost_events > 0)
         cli_warn("%s events were lost because they were not read in time; try %s",
                  units_count(progress.lost_events).text,

@@ -146,6 +146,8 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
             name);
     if (content->notice)
         cli_warn("%s", content->notice);
+    if (content->filter_missed)
+        cli_warn("%s has no counts, since no function matched its --filter", name);
     warn_of_selection(content, &options.selection);
     return file;
 }

@@ -363,12 +363,22 @@ static void add_facts(const profile_builder *builder, profile *result)
     result->lost_events = progress.lost_events - builder->earlier_losses;
 }
 
+static bool has_counted_function(const profile *source)
+{
+    for (size_t index = 0; index < source->functions.count; index++)
+        if (source->functions.items[index].counts != PROFILE_COUNTS_NONE)
+            return true;
+    return false;
+}
+
 /* A provider sends no snapshot while nothing runs, so a whole trace without one means zeros. */
 static void add_count_facts(const profile_builder *builder, profile *result)
 {
     result->counts = builder->records.known.content->counts;
     if (result->counts == PROFILE_COUNTS_NONE)
         return;
+    result->filter_missed =
+        builder->records.filtered && result->complete && !has_counted_function(result);
     if (!builder->records.counted_in_range) {
         result->counts_out_of_range = builder->selection.from_ns || builder->selection.until_ns;
         result->counts_missing = result->counts_out_of_range || !result->complete;

@@ -186,6 +186,7 @@ typedef struct {
 typedef struct {
     catalog known; /* with the counts so far, and the facts of the session */
     uint64_t counted_ns;
+    bool filtered;         /* the session counts only what its filters match */
     bool counted_in_range; /* a snapshot fell in the selected time */
     bp_intern functions;   /* numbered as in the catalog */
     BP_ARRAY(described_function) described;

@@ -172,6 +172,7 @@ typedef struct {
     bool counts_out_of_range; /* that is due to the selected time, not to a cut before the first */
     bool cpu_clock;           /* times are CPU time rather than wall time */
     bool sampled;             /* stacks were recorded; otherwise times are unmeasured, not zero */
+    bool filter_missed;       /* the recording's filters left no function to count */
     profile_counts counts;
 
     bool complete;

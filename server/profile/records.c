@@ -24,6 +24,7 @@ static void apply_session(profile_builder *builder, const Bp__Session *session)
     facts->counts = records_counts(session->counts);
     facts->interval_ns = session->interval_ns;
     facts->cpu_clock = session->clock == BP__CLOCK__CLOCK_CPU;
+    builder->records.filtered = session->n_filters > 0;
     builder->sampled |= session->interval_ns > 0;
     builder->own_stream = true;
 }

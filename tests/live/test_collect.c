@@ -265,6 +265,20 @@ START_TEST(wrong_usage_is_named)
 }
 END_TEST
 
+START_TEST(a_filter_that_matches_nothing_is_pointed_out)
+{
+    test_write_file("app.lua", "local function work() end work()");
+    test_result missed = test_run("blockpipe collect --filter wrok -o a -- blockpipe-lua app.lua");
+    ck_assert_int_eq(missed.status, 0);
+    assert_contains(missed.err, "--filter matched no function");
+    assert_one_line_error(test_run("blockpipe report a"), 0, "no function matched its --filter");
+    test_result met = test_run("blockpipe collect --filter work -o b -- blockpipe-lua app.lua");
+    assert_lacks(met.err, "--filter");
+    ck_assert_uint_eq(figure_in("b", "work", "calls"), 1);
+    ck_assert_str_eq(test_run("blockpipe report b").err, "");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     test_require_program("blockpipe-lua");
@@ -289,5 +303,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, likely_slips_get_a_warning);
     tcase_add_test(tests, wrong_usage_is_named);
     tcase_add_test(tests, the_providers_notice_is_shown);
+    tcase_add_test(tests, a_filter_that_matches_nothing_is_pointed_out);
     return suite;
 }
