@@ -79,6 +79,6 @@ int cli_finish_push(cli_push *push)
                  totals.problem.message[0] ? totals.problem.message : "Pyroscope was too slow");
     if (totals.delivered > 0)
         cli_note("Pushed %s profile%s", units_count(totals.delivered).text,
-                 totals.delivered == 1 ? "" : "s");
+                 units_plural(totals.delivered));
     return CLI_SUCCESS;
 }

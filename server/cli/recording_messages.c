@@ -87,7 +87,7 @@ void cli_tell_end(const cli_target *target, const live_identity *process, profil
 {
     profile_progress progress = profile_builder_progress(builder);
     cli_note("Recorded %s of process %" PRIu64 ": %s sample%s, %s", units_duration(elapsed_ns).text,
-             process->pid, units_count(progress.samples).text, progress.samples == 1 ? "" : "s",
+             process->pid, units_count(progress.samples).text, units_plural(progress.samples),
              units_size(progress.bytes).text);
     warn_of_gaps(process, builder, stopped);
     if (progress.lost_events > 0)

@@ -263,13 +263,6 @@ static void add_stacks(assembly *work, profile_indexes *row_stacks)
         bp_array_fini(&links);
 }
 
-static void add_time(profile_time *sum, const profile_time *time)
-{
-    sum->samples += time->samples;
-    sum->ns += time->ns;
-    sum->waiting_ns += time->waiting_ns;
-}
-
 static void sum_up(assembly *work)
 {
     profile *result = work->result;
@@ -279,14 +272,15 @@ static void sum_up(assembly *work)
         const profile_time *time = &work->lists.items[list].time;
         size_t size = 0;
         const uint32_t *locations = bp_intern_key(&work->list_keys, list, &size);
-        add_time(&result->time, time);
+        profile_time_merge(&result->time, time);
         result->cut_stack_samples += work->lists.items[list].cut ? time->samples : 0;
         if (size > 0)
-            add_time(&result->functions.items[function_at(work, locations[0])].self, time);
+            profile_time_merge(&result->functions.items[function_at(work, locations[0])].self,
+                               time);
         for (size_t index = 0; index < size / sizeof *locations; index++) {
             uint32_t function = function_at(work, locations[index]);
             if (latest_list->items[function] != list)
-                add_time(&result->functions.items[function].total, time);
+                profile_time_merge(&result->functions.items[function].total, time);
             latest_list->items[function] = list;
         }
     }

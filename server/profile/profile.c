@@ -214,6 +214,13 @@ void profile_time_add(profile_time *time, const profile_stack *stack)
     time->waiting_ns += stack->waiting ? stack->ns : 0;
 }
 
+void profile_time_merge(profile_time *sum, const profile_time *more)
+{
+    sum->samples += more->samples;
+    sum->ns += more->ns;
+    sum->waiting_ns += more->waiting_ns;
+}
+
 profile_time *profile_thread_times(const profile *self)
 {
     profile_time *times = bp_allocate(NULL, self->threads.count * sizeof *times);

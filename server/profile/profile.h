@@ -236,6 +236,8 @@ void profile_keep_slowest_frames(profile *self, size_t count);
 /* Adds a stack's samples and time. */
 void profile_time_add(profile_time *time, const profile_stack *stack);
 
+void profile_time_merge(profile_time *sum, const profile_time *more);
+
 /* The time of each thread. The caller frees the list. */
 profile_time *profile_thread_times(const profile *self);
 

@@ -22,11 +22,6 @@ print_fact(FILE *stream, text_style style, const char *label, const char *format
     bp_buffer_fini(&text);
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void print_recording(FILE *stream, const profile *source)
 {
     bool has_command = source->command && source->command[0];
@@ -42,7 +37,7 @@ static void print_recording(FILE *stream, const profile *source)
         strftime(date, sizeof date, " from %Y-%m-%d %H:%M:%S UTC", &parts);
     print_fact(stream, STYLE_BOLD, source->narrowed ? "Selected" : "Recorded", "%s%s, %s event%s%s",
                units_duration(source->duration_ns).text, date,
-               units_count(source->event_count).text, plural(source->event_count),
+               units_count(source->event_count).text, units_plural(source->event_count),
                source->narrowed ? " in the whole trace" : "");
 }
 
@@ -55,7 +50,7 @@ static void print_samples(FILE *stream, const profile *source)
     }
     print_fact(stream, STYLE_BOLD, "Samples", "%s on %s thread%s, at an interval of %s of %s time",
                units_count(time->samples).text, units_count(source->threads.count).text,
-               plural(source->threads.count), units_duration(source->interval_ns).text,
+               units_plural(source->threads.count), units_duration(source->interval_ns).text,
                source->cpu_clock ? "CPU" : "wall");
     if (time->ns > 0)
         print_fact(stream, STYLE_BOLD, "Time", "%s running (%s), %s waiting or in native code (%s)",
@@ -109,15 +104,15 @@ static void print_counts(FILE *stream, const profile *source)
     else if (source->counts != PROFILE_COUNTS_NONE)
         print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s function%s ran",
                    units_count(totals.calls).text, units_count(totals.functions_run).text,
-                   units_count(totals.functions).text, plural(totals.functions));
+                   units_count(totals.functions).text, units_plural(totals.functions));
     if (totals.blocks > 0)
         print_fact(stream, STYLE_BOLD, "Blocks", "%s entered; %s of %s block%s ran (%s)",
                    units_count(totals.entries).text, units_count(totals.blocks_run).text,
-                   units_count(totals.blocks).text, plural(totals.blocks),
+                   units_count(totals.blocks).text, units_plural(totals.blocks),
                    units_percent(totals.blocks_run, totals.blocks).text);
     if (totals.edge_functions > 0)
         print_fact(stream, STYLE_BOLD, "Edges", "counted in %s function%s; --json lists them",
-                   units_count(totals.edge_functions).text, plural(totals.edge_functions));
+                   units_count(totals.edge_functions).text, units_plural(totals.edge_functions));
     if (source->frame_count > 0)
         print_fact(stream, STYLE_BOLD, "Frames", "%s marked, %s on average; see --slowest",
                    units_count(source->frame_count).text,
@@ -129,7 +124,7 @@ static void print_flawed_samples(FILE *stream, const profile *source, const char
 {
     if (samples > 0)
         print_fact(stream, STYLE_YELLOW, label, "%s sample%s (%s) %s", units_count(samples).text,
-                   plural(samples), units_percent(samples, source->time.samples).text, flaw);
+                   units_plural(samples), units_percent(samples, source->time.samples).text, flaw);
 }
 
 static void print_gaps(FILE *stream, const profile *source)
@@ -139,7 +134,7 @@ static void print_gaps(FILE *stream, const profile *source)
     if (source->lost_events > 0)
         print_fact(
             stream, STYLE_YELLOW, "Lost", "%s event%s (%s)", units_count(source->lost_events).text,
-            plural(source->lost_events),
+            units_plural(source->lost_events),
             units_percent(source->lost_events, source->lost_events + source->event_count).text);
     uint64_t stackless = 0;
     for (size_t index = 0; index < source->stacks.count; index++)

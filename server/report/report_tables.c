@@ -56,7 +56,7 @@ static void print_section(FILE *stream, text_table *table, size_t rows_in_all, c
     if (rows_in_all > rows) {
         char more[128];
         snprintf(more, sizeof more, "  and %s more %s%s", units_count(rows_in_all - rows).text,
-                 noun, rows_in_all - rows == 1 ? "" : "s");
+                 noun, units_plural(rows_in_all - rows));
         text_print(stream, STYLE_FAINT, more);
         fputc('\n', stream);
     }

@@ -215,3 +215,8 @@ units_text units_percent(uint64_t part, uint64_t whole)
              whole ? 100.0 * (double)part / (double)whole : 0.0);
     return result;
 }
+
+const char *units_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -29,4 +29,7 @@ units_text units_duration(uint64_t ns);                  /* 1.25 s */
 units_text units_size(uint64_t bytes);                   /* 3.4 MiB */
 units_text units_percent(uint64_t part, uint64_t whole); /* 12.5% */
 
+/* The ending of a noun after this number: "s", or "" after 1. */
+const char *units_plural(uint64_t count);
+
 #endif

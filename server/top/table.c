@@ -38,13 +38,6 @@ static top_row *row_of(top_table *table, const profile *source, const profile_fu
     return &table->rows.items[number];
 }
 
-static void add_time(profile_time *sum, const profile_time *more)
-{
-    sum->samples += more->samples;
-    sum->ns += more->ns;
-    sum->waiting_ns += more->waiting_ns;
-}
-
 static void forget_latest(top_table *table, bool calls_too)
 {
     for (size_t index = 0; index < table->rows.count; index++) {
@@ -60,8 +53,8 @@ static void add_function(top_row *row, const profile_function *function)
     row->counted |= function->calls > 0 || (function->kind == PROFILE_FUNCTION_CODE &&
                                             function->counts != PROFILE_COUNTS_NONE);
     for (top_figures *figures = row->figures; figures < row->figures + TOP_SPANS; figures++) {
-        add_time(&figures->self, &function->self);
-        add_time(&figures->total, &function->total);
+        profile_time_merge(&figures->self, &function->self);
+        profile_time_merge(&figures->total, &function->total);
         figures->calls += function->calls;
     }
 }
@@ -77,7 +70,7 @@ void top_table_add(top_table *table, const profile *interval, uint64_t duration_
     table->lost_events += interval->lost_events;
     forget_latest(table, counted_ns > 0 || table->uncounted_ns > SNAPSHOT_PATIENCE_NS);
     for (top_totals *totals = table->totals; totals < table->totals + TOP_SPANS; totals++) {
-        add_time(&totals->time, &interval->time);
+        profile_time_merge(&totals->time, &interval->time);
         totals->duration_ns += duration_ns;
         totals->counted_ns += counted_ns;
     }
