@@ -40,7 +40,8 @@ static bool is_address(const char *host)
     return uv_inet_pton(AF_INET, host, address) == 0 || uv_inet_pton(AF_INET6, host, address) == 0;
 }
 
-bool bp_http_is_loopback(const char *host)
+/* For "localhost", names under it, and loopback addresses, those of IPv6 without brackets. */
+static bool is_loopback(const char *host)
 {
     struct in6_addr address;
     if (uv_inet_pton(AF_INET, host, &address) == 0)
@@ -63,7 +64,7 @@ static bool matches_any(const char *const *globs, size_t count, const char *text
 static bool host_is_allowed(const bp_http_guard *guard, const char *authority)
 {
     host_name host = host_of(authority);
-    return bp_http_is_loopback(host.text) || (guard->exposed && is_address(host.text)) ||
+    return is_loopback(host.text) || (guard->exposed && is_address(host.text)) ||
            (host.text[0] && matches_any(guard->hosts, guard->host_count, host.text));
 }
 
@@ -78,7 +79,7 @@ static bool origin_is_allowed(const bp_http_guard *guard, const char *origin, co
     if (strcasecmp(authority, host) == 0)
         return true;
     /* Whoever serves a page on loopback could just as well connect without a browser. */
-    return role == BP_HTTP_PROVIDER && bp_http_is_loopback(host_of(authority).text);
+    return role == BP_HTTP_PROVIDER && is_loopback(host_of(authority).text);
 }
 
 /* Takes a time that does not depend on where the two differ. */

@@ -46,7 +46,4 @@ int bp_http_token_create(bp_http_token *token);
 /* A second token that admits providers only, so it can stand in a page's source. */
 bp_http_token bp_http_provider_token(const char *token);
 
-/* For "localhost", names under it, and loopback addresses, those of IPv6 without brackets. */
-bool bp_http_is_loopback(const char *host);
-
 #endif

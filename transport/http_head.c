@@ -131,7 +131,8 @@ bool bp_http_header_lists(const bp_http_head *head, const char *name, const char
     return false;
 }
 
-bp_cursor bp_http_path(const bp_http_head *head)
+/* The request's path, without the query and still percent-encoded. */
+static bp_cursor path_of(const bp_http_head *head)
 {
     const char *target = (const char *)head->target.bytes;
     return bp_cursor_over(target, strcspn(target, "?"));
@@ -139,7 +140,7 @@ bp_cursor bp_http_path(const bp_http_head *head)
 
 bool bp_http_path_is(const bp_http_head *head, const char *path)
 {
-    bp_cursor actual = bp_http_path(head);
+    bp_cursor actual = path_of(head);
     return actual.left == strlen(path) && memcmp(actual.next, path, actual.left) == 0;
 }
 

@@ -33,8 +33,6 @@ size_t bp_http_header_count(const bp_http_head *head, const char *name);
 /* Whether a header of that name has `word` in its comma-separated list, in any case. */
 bool bp_http_header_lists(const bp_http_head *head, const char *name, const char *word);
 
-/* The request's path, without the query and still percent-encoded. */
-bp_cursor bp_http_path(const bp_http_head *head);
 bool bp_http_path_is(const bp_http_head *head, const char *path);
 
 /* Decodes the first query parameter of that name into `value`, which it empties first, and gives

@@ -5,7 +5,8 @@
 
 #include "base/map.h"
 
-double diff_percent(uint64_t part, uint64_t whole)
+/* 100 * part / whole, or 0 if the whole is. */
+static double percent_of(uint64_t part, uint64_t whole)
 {
     return whole > 0 ? 100 * ((double)part / (double)whole) : 0;
 }
@@ -167,8 +168,8 @@ static void average_overlaps(diff *self)
         const diff_row *row = &self->rows.items[index];
         if (isnan(row->overlap))
             continue;
-        double weight = diff_percent(row->executions[SIDE_BASE], self->executions[SIDE_BASE]) +
-                        diff_percent(row->executions[SIDE_NEW], self->executions[SIDE_NEW]);
+        double weight = percent_of(row->executions[SIDE_BASE], self->executions[SIDE_BASE]) +
+                        percent_of(row->executions[SIDE_NEW], self->executions[SIDE_NEW]);
         self->overlap_count++;
         sum += row->overlap;
         weighted_sum += weight * row->overlap;
@@ -224,8 +225,8 @@ static double time_growth(const diff *self, const profile_time *times)
 {
     if (!self->timed)
         return 0;
-    return diff_percent(times[SIDE_NEW].ns, self->pairs->profiles[SIDE_NEW]->time.ns) -
-           diff_percent(times[SIDE_BASE].ns, self->pairs->profiles[SIDE_BASE]->time.ns);
+    return percent_of(times[SIDE_NEW].ns, self->pairs->profiles[SIDE_NEW]->time.ns) -
+           percent_of(times[SIDE_BASE].ns, self->pairs->profiles[SIDE_BASE]->time.ns);
 }
 
 double diff_self_growth(const diff *self, const diff_row *row)
@@ -242,8 +243,8 @@ double diff_share_growth(const diff *self, const diff_row *row)
 {
     if (!row->counted)
         return 0;
-    return diff_percent(row->executions[SIDE_NEW], self->executions[SIDE_NEW]) -
-           diff_percent(row->executions[SIDE_BASE], self->executions[SIDE_BASE]);
+    return percent_of(row->executions[SIDE_NEW], self->executions[SIDE_NEW]) -
+           percent_of(row->executions[SIDE_BASE], self->executions[SIDE_BASE]);
 }
 
 /* Division rounds correctly, so equal rates give exactly 0. */

@@ -70,7 +70,4 @@ typedef BP_ARRAY(diff_rank) diff_ranking;
 /* Replaces `ranking` with the rows whose measure is more than `floor`, largest first. */
 void diff_rank_rows(const diff *self, diff_measure *measure, double floor, diff_ranking *ranking);
 
-/* 100 * part / whole, or 0 if the whole is. */
-double diff_percent(uint64_t part, uint64_t whole);
-
 #endif

@@ -18,7 +18,8 @@ struct pusher {
     push_queue *queue;
 };
 
-int push_check_options(const push_options *options, bp_error *error)
+/* Fails, with -EINVAL, if Pyroscope would refuse the URL, the service or a label. */
+static int check_options(const push_options *options, bp_error *error)
 {
     const char *url = options->url;
     if ((!bp_glob_matches("http://?*", url) && !bp_glob_matches("https://?*", url)) ||
@@ -46,7 +47,7 @@ int push_create(const push_options *options, pusher **created, bp_error *error)
 {
     pusher self = {.options = *options};
     http_client *client;
-    int status = push_check_options(options, error);
+    int status = check_options(options, error);
     if (status < 0 || (status = http_client_create(&client, error)) < 0)
         return status;
     http_client_add_header(client, "Content-Type", "application/octet-stream");

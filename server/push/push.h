@@ -8,9 +8,6 @@
 
 typedef struct pusher pusher;
 
-/* Fails, with -EINVAL, if Pyroscope would refuse the URL, the service or a label. */
-int push_check_options(const push_options *options, bp_error *error);
-
 int push_create(const push_options *options, pusher **created, bp_error *error);
 
 /* Queues the samples and the counts of one interval, split to fit Pyroscope's limits. */

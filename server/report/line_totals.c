@@ -86,13 +86,3 @@ void report_line_totals_by_file(const profile *source, const uint32_t *function_
     bp_map_fini(&table.places);
     bp_map_fini(&table.latest_stack);
 }
-
-void report_line_totals(const profile *source, uint32_t module, report_lines *lines)
-{
-    uint32_t *files = bp_allocate(NULL, source->functions.count * sizeof *files);
-    for (size_t index = 0; index < source->functions.count; index++)
-        files[index] = source->functions.items[index].module == module ? 0 : PROFILE_NONE;
-    lines->count = 0;
-    report_line_totals_by_file(source, files, lines, 1);
-    bp_free(NULL, files);
-}

@@ -20,7 +20,4 @@ typedef BP_ARRAY(report_line) report_lines;
 void report_line_totals_by_file(const profile *source, const uint32_t *function_files,
                                 report_lines *files, size_t file_count);
 
-/* The same for one module's functions. */
-void report_line_totals(const profile *source, uint32_t module, report_lines *lines);
-
 #endif
