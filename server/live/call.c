@@ -128,12 +128,6 @@ live_call *live_call_start(live_target *target, const bp_buffer *message, uint64
     return call;
 }
 
-void live_call_pause(live_call *call, bool paused)
-{
-    if (call->stream)
-        bp_stream_pause(call->stream, paused);
-}
-
 static void on_closed(uv_handle_t *timer)
 {
     live_call *call = timer->data;

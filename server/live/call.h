@@ -22,7 +22,6 @@ typedef struct live_call live_call;
 /* Copies the message and retains the target. A timeout of 0 waits for the reply for ever. */
 live_call *live_call_start(live_target *target, const bp_buffer *message, uint64_t timeout_ms,
                            const live_call_handlers *handlers);
-void live_call_pause(live_call *call, bool paused);
 
 /* Closes the connection and sets the pointer, which may be NULL already, to NULL. */
 void live_call_destroy(live_call **call);

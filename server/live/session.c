@@ -27,7 +27,7 @@ struct live_session {
     live_inquiry inquiry;
     live_tracing trace;
     uv_timer_t timer;
-    bool launched, stopping, paused, over;
+    bool launched, stopping, over;
     unsigned silent_ticks;
 
     /* Only for .NET. */
@@ -167,7 +167,7 @@ static void on_tick(uv_timer_t *timer)
         end(session, bp_fail(&error, -ECANCELED, "stopped before the recording began"), &error);
     else if (!session->stopping)
         keep_names_fresh(session);
-    else if (!session->paused && ++session->silent_ticks > SILENT_TICKS_AFTER_STOP)
+    else if (++session->silent_ticks > SILENT_TICKS_AFTER_STOP)
         end(session,
             bp_fail(&error, -ETIMEDOUT, "%s did not finish the trace; what arrived is kept",
                     live_target_name(session->target)),
@@ -182,7 +182,6 @@ static void on_accepted(void *user, bp_cursor payload)
     if (process->is_dotnet)
         session->splice = live_splice_create();
     session->needs_rundown = process->is_dotnet && !session->launched;
-    live_call_pause(session->trace.stream, session->paused);
     live_resume(session->target);
     if (session->handlers.on_started)
         session->handlers.on_started(session->handlers.user, process);
@@ -256,13 +255,6 @@ void live_session_stop(live_session *session)
 {
     session->stopping = true;
     live_tracing_stop(&session->trace);
-}
-
-void live_session_pause(live_session *session, bool paused)
-{
-    session->paused = paused;
-    if (session->trace.stream && session->trace.accepted)
-        live_call_pause(session->trace.stream, paused);
 }
 
 void live_session_fetch_names(live_session *session)

@@ -28,9 +28,6 @@ live_session *live_session_start(live_target *target, const live_options *option
 /* Asks the process to finish the trace. on_ended follows, with -ETIMEDOUT if it stays silent. */
 void live_session_stop(live_session *session);
 
-/* For a reader that cannot keep up. The process then drops samples, and counts them as lost. */
-void live_session_pause(live_session *session, bool paused);
-
 /* Brings the names up to date now, rather than when they are next due. */
 void live_session_fetch_names(live_session *session);
 
