@@ -198,6 +198,26 @@ START_TEST(lines_after_an_exception_count_only_when_reached)
 }
 END_TEST
 
+START_TEST(traces_merge_and_compare_like_any_other)
+{
+    use_python(_i);
+    const char *source = "def work():\n    return 1\nimport sys\n"
+                         "for _ in range(int(sys.argv[1])):\n    work()\n";
+    test_write_file("app.py", source);
+    test_run_ok("blockpipe collect --counts blocks -o few -- blockpipe-python app.py 100");
+    test_run_ok("blockpipe collect --counts blocks -o many -- blockpipe-python app.py 3000");
+    test_run_ok("blockpipe merge few many -o both");
+    ck_assert_uint_eq(calls_of(complete_report("both"), "work"), 3100);
+    ck_assert_int_eq(lcov_line_count(lcov_record("both", "app.py"), line_with(source, "return")),
+                     3100);
+    const cJSON *work =
+        report_function(test_json(test_run_ok("blockpipe diff few many --json")), "work");
+    ck_assert_str_eq(json_text(work, "status"), "same");
+    ck_assert_uint_eq(json_number(json_member(work, "base"), "calls"), 100);
+    ck_assert_uint_eq(json_number(json_member(work, "new"), "calls"), 3000);
+}
+END_TEST
+
 START_TEST(the_lines_that_ran_are_those_of_coverage_py)
 {
     use_python(_i);
@@ -251,5 +271,6 @@ Suite *test_suite(void)
     TCase *lines = test_case(suite, "lines");
     add_python_test(lines, lines_after_an_exception_count_only_when_reached);
     add_python_test(lines, the_lines_that_ran_are_those_of_coverage_py);
+    add_python_test(test_case(suite, "comparing"), traces_merge_and_compare_like_any_other);
     return suite;
 }
