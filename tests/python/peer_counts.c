@@ -101,6 +101,12 @@ START_TEST(every_construct_agrees_with_opcode_tracing)
 }
 END_TEST
 
+START_TEST(rare_control_flow_agrees_with_opcode_tracing)
+{
+    compare_separate_runs(_i, "rarities", 20);
+}
+END_TEST
+
 START_TEST(frames_in_flight_at_both_ends_agree_with_opcode_tracing)
 {
     compare_separate_runs(_i, "in_flight", 18);
@@ -257,6 +263,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("python.counts");
     TCase *oracle = test_case(suite, "oracle");
     add_python_test(oracle, every_construct_agrees_with_opcode_tracing);
+    add_python_test(oracle, rare_control_flow_agrees_with_opcode_tracing);
     add_python_test(oracle, frames_in_flight_at_both_ends_agree_with_opcode_tracing);
     add_python_test(oracle, the_standard_library_agrees_with_opcode_tracing);
     TCase *tools = test_case(suite, "tools");
