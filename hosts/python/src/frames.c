@@ -60,8 +60,8 @@ bool frame_layout_matches(void)
         return false;
     frame_view view = frame_read(frame);
     PyCodeObject *code = PyFrame_GetCode(expected);
-    bool matches =
-        view.code == code && (int)(frame_unit(&view) * UNIT_SIZE) == PyFrame_GetLasti(expected);
+    bool matches = view.code && view.code == code &&
+                   (int)(frame_unit(&view) * UNIT_SIZE) == PyFrame_GetLasti(expected);
     Py_DECREF(code);
     return matches;
 }
