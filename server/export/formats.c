@@ -150,6 +150,8 @@ int export_write(const export_format *format, const export_request *request, FIL
                        format->name, needs[format->need]);
     if (format->need != EXPORT_NEEDS_SAMPLES && request->profile->counts_missing)
         advice = "it is cut before its first counts, so record it again";
+    else if (format->need != EXPORT_NEEDS_SAMPLES && request->profile->filter_missed)
+        advice = "record it with a --filter that matches";
     else if (format->need == EXPORT_NEEDS_SAMPLES && !counted)
         advice = "record it with sampling on";
     else if (format->need == EXPORT_NEEDS_SAMPLES ||

@@ -272,6 +272,7 @@ START_TEST(a_filter_that_matches_nothing_is_pointed_out)
     ck_assert_int_eq(missed.status, 0);
     assert_contains(missed.err, "--filter matched no function");
     assert_one_line_error(test_run("blockpipe report a"), 0, "no function matched its --filter");
+    assert_contains(test_run("blockpipe export a -o a.info").err, "with a --filter that matches");
     test_result met = test_run("blockpipe collect --filter work -o b -- blockpipe-lua app.lua");
     assert_lacks(met.err, "--filter");
     ck_assert_uint_eq(figure_in("b", "work", "calls"), 1);
