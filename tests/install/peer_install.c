@@ -33,8 +33,9 @@ static void copy_consumer(void)
 static void expect_lua_profile(const char *interpreter)
 {
     test_write_file("fib.lua", FIB);
-    ck_assert_str_eq(test_run_ok("blockpipe collect --counts calls -o lua.nettrace -- %s fib.lua", interpreter),
-                     "6765\n");
+    ck_assert_str_eq(
+        test_run_ok("blockpipe collect --counts calls -o lua.nettrace -- %s fib.lua", interpreter),
+        "6765\n");
     ck_assert_uint_eq(json_number(report_function(test_report("lua.nettrace"), "fib"), "calls"),
                       21891);
 }
@@ -141,7 +142,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    static const char *const programs[] = {"git", "man", "fish", "file", "dpkg-shlibdeps", "lua5.4"};
+    static const char *const programs[] = {"git",   "man", "fish", "file", "dpkg-shlibdeps",
+                                           "lua5.4"};
     for (size_t index = 0; index < BP_COUNT_OF(programs); index++)
         test_require_program(programs[index]);
     Suite *suite = suite_create("install");
