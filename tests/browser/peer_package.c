@@ -12,9 +12,7 @@ static void run_scenario(const char *name)
 static cJSON *whole_report_of(const char *scenario)
 {
     run_scenario(scenario);
-    cJSON *report = test_report("out.nettrace");
-    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
-    return report;
+    return complete_report("out.nettrace");
 }
 
 /* These make their own assertions. */

@@ -1,7 +1,6 @@
 #include "tests/live/programs.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <unistd.h>
 
 #define WORKLOAD "dotnet-workload/Workload.dll"
@@ -40,22 +39,6 @@ test_process *start_workload(const char *prefix, const char *name)
     test_process *process = test_start("%s %s spin %s", prefix, workload_command(), name);
     test_wait_for_out(process, "ready");
     return process;
-}
-
-test_process *start_collect(const char *arguments)
-{
-    test_process *collector = test_start("blockpipe collect %s", arguments);
-    test_wait_for_err(collector, "Recording process");
-    return collector;
-}
-
-const char *finish_collect(test_process *collector, int signal_number)
-{
-    if (signal_number != 0)
-        kill(collector->pid, signal_number);
-    test_result result = test_finish(collector);
-    ck_assert_msg(result.status == 0, "status %d:\n%s", result.status, result.err);
-    return result.err;
 }
 
 uint64_t figure_in(const char *trace, const char *function, const char *key)

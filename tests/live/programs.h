@@ -19,12 +19,6 @@ void require_workload(void);
 const char *workload_command(void);
 test_process *start_workload(const char *prefix, const char *name);
 
-/* Starts `blockpipe collect` with these arguments, and waits until it is recording. */
-test_process *start_collect(const char *arguments);
-
-/* Signals it, unless the number is 0, and asserts that it succeeds. Gives its standard error. */
-const char *finish_collect(test_process *collector, int signal_number);
-
 /* Of a function in a trace, which may still be growing; 0 if it is not there. */
 uint64_t figure_in(const char *trace, const char *function, const char *key);
 bool is_complete(const char *trace);

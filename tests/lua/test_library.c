@@ -47,6 +47,7 @@ START_TEST(mistakes_are_named)
                     "'none', 'calls' or 'blocks'");
     assert_contains(run_script(_i, "blockpipe.record('t', {interval = '1ms'})").err,
                     "number of seconds");
+    assert_contains(run_script(_i, "blockpipe.record('t', {interval = 61})").err, "to 60");
     ck_assert(!test_file_exists("t"));
 }
 END_TEST

@@ -1,6 +1,5 @@
 #include "tests/python/pythons.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -46,28 +45,7 @@ test_process *start_when_ready(const char *command)
 
 test_process *attach(const test_process *program, const char *options)
 {
-    test_process *collector = test_start("blockpipe collect -p %d %s", program->pid, options);
-    test_wait_for_err(collector, "Recording");
-    return collector;
-}
-
-void detach(test_process *collector)
-{
-    kill(collector->pid, SIGINT);
-    test_result result = test_finish(collector);
-    ck_assert_msg(result.status == 0, "collect failed: %s", result.err);
-}
-
-cJSON *complete_report(const char *trace_path)
-{
-    cJSON *report = test_report(trace_path);
-    ck_assert_msg(cJSON_IsTrue(json_member(report, "complete")), "%s is cut", trace_path);
-    return report;
-}
-
-uint64_t calls_of(const cJSON *report, const char *function)
-{
-    return json_number(report_function(report, function), "calls");
+    return start_collect(test_format("-p %d %s", program->pid, options));
 }
 
 bool is_approximate(const cJSON *function)

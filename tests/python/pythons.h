@@ -21,13 +21,6 @@ test_process *start_when_ready(const char *command);
 /* Attaches with these options, and returns once the session counts. */
 test_process *attach(const test_process *program, const char *options);
 
-/* Ends the session as Ctrl-C does. */
-void detach(test_process *collector);
-
-/* The report of a trace, which must be complete. */
-cJSON *complete_report(const char *trace_path);
-
-uint64_t calls_of(const cJSON *report, const char *function);
 bool is_approximate(const cJSON *function);
 
 /* The part of a trace's lcov export that is about one file. */

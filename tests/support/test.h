@@ -115,4 +115,20 @@ cJSON *test_report(const char *trace_path);
 cJSON *report_find_function(const cJSON *report, const char *name); /* NULL if absent */
 cJSON *report_function(const cJSON *report, const char *name);
 
+/* ---- Recording ---- */
+
+/* Starts `blockpipe collect` with these arguments, and waits until it is recording. */
+test_process *start_collect(const char *arguments);
+
+/* Signals it, unless the number is 0, and asserts that it succeeds. Gives its standard error. */
+const char *finish_collect(test_process *collector, int signal_number);
+
+/* Ends the session as Ctrl-C does. */
+void detach(test_process *collector);
+
+/* The report of a trace, which must be complete. */
+cJSON *complete_report(const char *trace_path);
+
+uint64_t calls_of(const cJSON *report, const char *function);
+
 #endif

@@ -1,6 +1,5 @@
 #include "lua_test.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,17 +44,7 @@ char *record(const char *options, const char *command)
 
 test_process *attach(const test_process *target, const char *trace, const char *options)
 {
-    test_process *collector =
-        test_start("blockpipe collect -p %d -o %s %s", (int)target->pid, trace, options);
-    test_wait_for_err(collector, "Recording");
-    return collector;
-}
-
-void detach(test_process *collector)
-{
-    kill(collector->pid, SIGINT);
-    test_result result = test_finish(collector);
-    ck_assert_msg(result.status == 0, "collect failed: %s", result.err);
+    return start_collect(test_format("-p %d -o %s %s", target->pid, trace, options));
 }
 
 test_process *start_console(const char *interpreter)
@@ -74,11 +63,6 @@ char *run_line(test_process *console, const char *statements)
     char *output = test_wait_for_out(console, mark) + before;
     *strstr(output, mark) = '\0';
     return output;
-}
-
-uint64_t calls_of(const cJSON *report, const char *name)
-{
-    return json_number(report_function(report, name), "calls");
 }
 
 uint64_t count_at_line(const cJSON *report, const char *name, unsigned line)

@@ -27,7 +27,6 @@ char *record(const char *options, const char *command);
 
 /* Starts `blockpipe collect` on the process, and waits until it records. */
 test_process *attach(const test_process *target, const char *trace, const char *options);
-void detach(test_process *collector);
 
 /* Starts programs/console.lua, which runs each line that it is sent. */
 test_process *start_console(const char *interpreter);
@@ -37,8 +36,6 @@ char *run_line(test_process *console, const char *statements);
 
 /* The trace's stacks, a line each, outermost function first. */
 char *folded_stacks(const char *trace);
-
-uint64_t calls_of(const cJSON *report, const char *name);
 
 /* The count of the function's first block that starts on the line. */
 uint64_t count_at_line(const cJSON *report, const char *name, unsigned line);
