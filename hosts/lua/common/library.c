@@ -6,8 +6,8 @@
 #include <lauxlib.h>
 
 #define RECORDING_TYPE "blockpipe.recording"
-#define MIN_INTERVAL_SECONDS 1e-6
-#define MAX_INTERVAL_SECONDS 3600
+#define MIN_INTERVAL_SECONDS 10e-6
+#define MAX_INTERVAL_SECONDS 60
 
 /* Its user value is the path. While it records, the registry holds it under its own address. */
 typedef struct {
@@ -40,7 +40,7 @@ static void read_interval(lua_State *L, bp_region_options *options)
 {
     lua_Number seconds = lua_tonumber(L, -1);
     luaL_argcheck(L, seconds >= MIN_INTERVAL_SECONDS && seconds <= MAX_INTERVAL_SECONDS, 2,
-                  "interval must be a number of seconds, such as 0.001");
+                  "interval must be a number of seconds, from 0.00001 to 60");
     options->interval_ns = (uint64_t)(seconds * 1e9 + 0.5);
 }
 
