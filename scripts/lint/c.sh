@@ -11,5 +11,26 @@ need_packages clang-format clang-tidy
 clang-format --dry-run -Werror "${files[@]}"
 quietly ./dev build -DBLOCKPIPE_WERROR=ON
 quietly cmake --build build -j "$(nproc)" --target benchmarks
-files_to_lint '\.c$' "$@" | xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p build 2>&1 |
-    sed '/ warnings\? generated\.$/d'
+
+# Both take the files on standard input.
+tidy_native() {
+    xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p build
+}
+
+tidy_webassembly() {
+    local sources
+    mapfile -t sources
+    [ ${#sources[@]} -gt 0 ] || return 0
+    bash scripts/peers/webassembly.sh
+    clang-tidy --quiet "${sources[@]}" -- --target=wasm32-unknown-emscripten -Wall -Wextra \
+        --sysroot="$(em-config CACHE)/sysroot" -I. -Iprovider/include -Ihosts/browser \
+        -Ihosts/lua/include -isystem "$DEPS/lua/src" -isystem build/generated/lua
+}
+
+for_webassembly='^(hosts/browser|bench/browser|transport/wasm)/|_wasm\.c$'
+status=0
+files_to_lint '\.c$' "$@" | sed -E "\#$for_webassembly#d" | tidy_native 2>&1 |
+    sed '/ generated\.$/d' || status=1
+files_to_lint '\.c$' "$@" | sed -nE "\#$for_webassembly#p" | tidy_webassembly 2>&1 |
+    sed '/ generated\.$/d' || status=1
+exit "$status"
