@@ -134,8 +134,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, asking_for_more_than_the_launch_allows_says_how_to_get_it);
     tcase_add_test(tests, dotnet_trace_gets_the_counts_in_dotnets_form);
     tcase_add_test(tests, dotnet_trace_names_the_sampled_methods);
-#ifndef __SANITIZE_ADDRESS__
     tcase_add_test(tests, the_end_of_a_session_touches_nothing_that_mono_has_freed);
-#endif
     return suite;
 }
