@@ -124,6 +124,24 @@ START_TEST(stacks_100000_deep_are_sampled_and_counted)
 }
 END_TEST
 
+/* Each sample costs stock Lua more than the interval here, and the program must still get on. */
+START_TEST(the_shortest_interval_does_not_starve_a_deep_stack)
+{
+    test_write_file("app.lua", "local function leaf() end\n"
+                               "local function dive(depth)\n"
+                               "  if depth > 1 then return 1 + dive(depth - 1) end\n"
+                               "  for _ = 1, 1000000 do leaf() end\n"
+                               "  return 1\n"
+                               "end\n"
+                               "print(dive(150000))\n");
+    const char *command = test_format("%s app.lua", lua_build(_i));
+    ck_assert_str_eq(record("--counts calls --interval 10us", command), "150000\n");
+    cJSON *report = complete_report(TRACE);
+    ck_assert_uint_eq(calls_of(report, "leaf"), 1000000);
+    ck_assert_uint_gt(json_number(report_function(report, "dive"), "total_samples"), 0);
+}
+END_TEST
+
 START_TEST(collected_chunks_keep_their_counts)
 {
     record("--counts calls", test_format("%s '%s' 3000", lua_build(_i), lua_program("chunks")));
@@ -144,6 +162,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_hook_that_yields_changes_no_count);
     tcase_add_test(cases, a_callback_on_another_thread_starts_counting_everywhere);
     tcase_add_loop_test(cases, stacks_100000_deep_are_sampled_and_counted, 0, DRIVER_COUNT);
+    tcase_add_loop_test(cases, the_shortest_interval_does_not_starve_a_deep_stack, 0, BUILD_COUNT);
     tcase_add_loop_test(cases, collected_chunks_keep_their_counts, 0, BUILD_COUNT);
     return suite;
 }

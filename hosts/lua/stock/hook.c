@@ -4,6 +4,8 @@
 
 #define ARMED_MASK (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT)
 #define INSTRUCTIONS_PER_SAMPLE_POINT 1000 /* without the provider's thread */
+#define DEEP_STACK_FRAMES 2048
+#define INSTRUCTIONS_PER_DEEP_FRAME 8
 #define COROUTINE_NUMBERS (1 << 21)
 
 const char bplua_state_key = 0;
@@ -33,6 +35,33 @@ void bplua_hook_admit_losses(bplua_state *state)
         bplua_functions_mark_approximate(&state->functions);
 }
 
+static int depth_of(lua_State *thread)
+{
+    lua_Debug top;
+    int depth = 0;
+    const bplua_frame *frame = lua_getstack(thread, 0, &top) ? (const bplua_frame *)top.i_ci : NULL;
+    for (; frame; frame = frame->caller)
+        depth++;
+    return depth;
+}
+
+/* lua_sethook() visits every frame. On a deep stack that can outlast the sampling interval, and the
+ * program would run one instruction for each sample. So there it first runs in proportion. */
+static void arm(const bplua_state *state, lua_State *thread)
+{
+    int depth = depth_of(thread);
+    if (depth < DEEP_STACK_FRAMES)
+        lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
+    else
+        lua_sethook(thread, bplua_hook, state->resting_mask | LUA_MASKCOUNT,
+                    depth * INSTRUCTIONS_PER_DEEP_FRAME);
+}
+
+static bool is_put_off(lua_State *thread)
+{
+    return lua_gethookcount(thread) > INSTRUCTIONS_PER_SAMPLE_POINT;
+}
+
 /* An outer thread may be the one that runs: in a callback, or after an error has jumped to it. */
 void bplua_hook_arm(void *user)
 {
@@ -42,7 +71,7 @@ void bplua_hook_arm(void *user)
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
          resume = resume->outer) {
         if (!bplua_has_foreign_hook(resume->thread))
-            lua_sethook(resume->thread, bplua_hook, ARMED_MASK, 1);
+            arm(state, resume->thread);
     }
 }
 
@@ -54,10 +83,10 @@ void bplua_hook_update(bplua_state *state, lua_State *thread)
             bplua_functions_mark_approximate(&state->functions);
         return;
     }
-    if (lua_gethookmask(thread) != state->resting_mask)
+    if (lua_gethookmask(thread) != state->resting_mask || is_put_off(thread))
         lua_sethook(thread, bplua_hook, state->resting_mask, INSTRUCTIONS_PER_SAMPLE_POINT);
     if (state->is_interrupted)
-        lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
+        arm(state, thread);
 }
 
 static bp_function *find_function(void *user, const bplua_frame *frame)
@@ -167,7 +196,8 @@ void bplua_hook(lua_State *L, lua_Debug *event)
     bool is_call = event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL;
     bplua_functions_trim(&state->functions);
     /* The time before a call is the caller's. */
-    if (!is_call || state->is_interrupted || state->probes.counts == BP_COUNTS_NONE)
+    if (!is_call || (state->is_interrupted && !is_put_off(L)) ||
+        state->probes.counts == BP_COUNTS_NONE)
         poll_provider(state, L, event->event == LUA_HOOKCALL ? frame->caller : frame);
     if (is_call && state->probes.counts != BP_COUNTS_NONE)
         count_call(state, frame);
