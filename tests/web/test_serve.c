@@ -185,17 +185,29 @@ START_TEST(a_provider_reconnects_to_the_next_listener)
 }
 END_TEST
 
+START_TEST(the_server_s_count_mode_is_the_default_of_its_recordings)
+{
+    served server = serve_start("--counts calls");
+    test_process *worker = worker_start("");
+    serve_json(&server, test_format("POST /api/attach?pid=%d", worker->pid));
+    serve_wait_for_state(&server, 1, "recording");
+    test_close_input(worker);
+    serve_wait_for_state(&server, 1, "finished");
+    cJSON *view = serve_json(&server, "GET /api/view?recording=1");
+    ck_assert(cJSON_IsNumber(json_member(view, "calls")) &&
+              cJSON_IsNull(json_member(view, "blocks")));
+    serve_stop(&server);
+}
+END_TEST
+
 START_TEST(a_recording_stops_at_its_size_limit)
 {
-    served server = serve_start("--max-size 4K --counts calls");
+    served server = serve_start("--max-size 4K");
     test_process *worker = worker_start("");
     serve_json(&server, test_format("POST /api/attach?pid=%d&interval=100us", worker->pid));
     test_send(worker, "spin 100\n");
     serve_wait_for_state(&server, 1, "finished");
     assert_contains(json_text(serve_recording(&server, 1), "message"), "--max-size");
-    cJSON *view = serve_json(&server, "GET /api/view?recording=1");
-    ck_assert(cJSON_IsNumber(json_member(view, "calls")) &&
-              cJSON_IsNull(json_member(view, "blocks")));
     ck_assert_uint_le(json_number(serve_recording(&server, 1), "bytes"), 2 * 4096);
     ck_assert_int_eq(client_receive(serve_send(&server, "POST /api/open", NULL, 5000)).status, 413);
     serve_stop(&server);
@@ -434,6 +446,7 @@ Suite *test_suite(void)
     tcase_add_test(recordings, a_local_process_is_listed_watched_and_downloaded);
     tcase_add_test(recordings, a_provider_that_vanishes_disturbs_no_other);
     tcase_add_test(recordings, a_provider_reconnects_to_the_next_listener);
+    tcase_add_test(recordings, the_server_s_count_mode_is_the_default_of_its_recordings);
     tcase_add_test(recordings, a_recording_stops_at_its_size_limit);
     tcase_add_test(recordings, all_recordings_share_one_limit_and_a_discard_frees_room);
     tcase_add_test(recordings, a_download_in_the_middle_leaves_the_recording_whole);
