@@ -16,8 +16,9 @@ foreach(folder base schema provider hosts/lua hosts/browser)
   add_subdirectory(${folder})
 endforeach()
 
-# A page downloads the provider, and seldom runs it.
-foreach(target protobuf_c blockpipe_base blockpipe_schema blockpipe_transport blockpipe_provider)
+# A page always downloads these, and seldom runs them.
+foreach(target protobuf_c blockpipe_base blockpipe_schema blockpipe_transport blockpipe_provider
+        blockpipe_lua_host)
   target_compile_options(${target} PRIVATE -Oz -flto)
   target_compile_definitions(${target} PRIVATE NDEBUG)
 endforeach()
