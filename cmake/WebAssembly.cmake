@@ -17,8 +17,12 @@ foreach(folder base schema provider hosts/lua hosts/browser)
 endforeach()
 
 # A page always downloads these, and seldom runs them.
-foreach(target protobuf_c blockpipe_base blockpipe_schema blockpipe_transport blockpipe_provider
-        blockpipe_lua_host)
+foreach(target protobuf_c blockpipe_base blockpipe_schema blockpipe_transport blockpipe_provider)
   target_compile_options(${target} PRIVATE -Oz -flto)
   target_compile_definitions(${target} PRIVATE NDEBUG)
 endforeach()
+
+# The same goes for Lua's naming and block analysis, but not for what wraps the interpreter.
+blockpipe_sources(cold hosts/lua/common/*.c)
+set_source_files_properties(${cold} TARGET_DIRECTORY blockpipe_lua_host
+                            PROPERTIES COMPILE_OPTIONS "-Oz;-flto")
