@@ -1,4 +1,6 @@
 /* Counts against an oracle: a count hook of 1 on plain Lua, built from the same source. */
+#include <string.h>
+
 #include "support/lua_test.h"
 
 static const struct {
@@ -72,6 +74,10 @@ START_TEST(a_yield_while_closing_enters_no_block_again)
                                  "end\n"
                                  "local run = coroutine.wrap(function() closes(true) end)\n"
                                  "run() run()\n");
+    if (strstr(test_run_ok("blockpipe-lua -v"), "Lua 5.4.2 ")) { /* it allows no such yield */
+        assert_contains(test_run("blockpipe-lua close.lua").err, "attempt to yield across");
+        return;
+    }
     record("", "blockpipe-lua close.lua");
     ck_assert_uint_eq(count_at_line(test_report(TRACE), "closes", 5), 1);
 }

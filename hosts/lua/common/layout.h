@@ -113,7 +113,8 @@ typedef struct bplua_frame {
 /* The start of a lua_State. */
 typedef struct {
     BPLUA_OBJECT_HEADER;
-    uint8_t reserved[4];
+    uint8_t status;
+    uint8_t reserved[3];
     bplua_value *top; /* the first free slot of its stack */
 } bplua_thread;
 

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "stock/release.h"
+
 #define ARMED_MASK (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT)
 #define INSTRUCTIONS_PER_SAMPLE_POINT 1000 /* without the provider's thread */
 #define DEEP_STACK_FRAMES 2048
@@ -188,6 +190,7 @@ void bplua_hook(lua_State *L, lua_Debug *event)
     bplua_state *state = lua_touserdata(L, -1);
     lua_pop(L, 1);
     if (!state->vm) {
+        bplua_mark_running(L);
         lua_sethook(L, NULL, 0, 0);
         return;
     }
@@ -197,8 +200,10 @@ void bplua_hook(lua_State *L, lua_Debug *event)
     bplua_functions_trim(&state->functions);
     /* The time before a call is the caller's. */
     if (!is_call || (state->is_interrupted && !is_put_off(L)) ||
-        state->probes.counts == BP_COUNTS_NONE)
+        state->probes.counts == BP_COUNTS_NONE) {
+        bplua_mark_running(L);
         poll_provider(state, L, event->event == LUA_HOOKCALL ? frame->caller : frame);
+    }
     if (is_call && state->probes.counts != BP_COUNTS_NONE)
         count_call(state, frame);
     errno = saved_errno;

@@ -8,6 +8,7 @@
 #include "stock/alarm.h"
 #include "stock/hook.h"
 #include "stock/overrides.h"
+#include "stock/release.h"
 
 #if LUA_VERSION_NUM != 504
 #error "This module needs Lua 5.4"
@@ -137,6 +138,7 @@ __attribute__((visibility("default"))) int luaopen_blockpipe(lua_State *L)
 {
     luaL_checkversion(L);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &bplua_state_key) == LUA_TNIL) {
+        bplua_check_release(L);
         if (!has_expected_layout(L))
             return luaL_error(L, "blockpipe does not know this build of Lua: use blockpipe-lua");
         bplua_state *state = create_state(L);

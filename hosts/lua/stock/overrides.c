@@ -4,6 +4,7 @@
 #include <lualib.h>
 
 #include "stock/hook.h"
+#include "stock/release.h"
 
 static bplua_state *state_in(lua_State *L, int upvalue)
 {
@@ -88,9 +89,12 @@ static int raise_wrapped_error(lua_State *L, bplua_state *state, lua_State *coro
     int status = lua_status(coroutine);
     if (status != LUA_OK && status != LUA_YIELD) {
         int depth = enter(state, L, coroutine);
-        status = lua_resetthread(coroutine);
+        int closing_status = lua_resetthread(coroutine);
         leave(state, L, depth);
-        lua_xmove(coroutine, L, 1);
+        if (bplua_closing_replaces_error()) {
+            status = closing_status;
+            lua_xmove(coroutine, L, 1);
+        }
     }
     if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
         luaL_where(L, 1);

@@ -43,7 +43,7 @@ BPLUA_INTERNAL void bplua_dispatch_interrupt(bplua_state_fields *state);
 BPLUA_INTERNAL bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc,
                                                       bplua_stop reason);
 
-/* Lua 5.4.4 raises a division by zero without saving where it happened. */
+/* Up to 5.4.4, Lua raises a division by zero without saving where it happened. */
 BPLUA_INTERNAL void bplua_dividing_by_zero(lua_State *L, const Instruction *next_instruction);
 
 #endif

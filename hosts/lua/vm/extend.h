@@ -9,11 +9,7 @@
 #include <setjmp.h>
 #include <stdint.h>
 
-#include "lua.h"
-
-#if LUA_VERSION_NUM != 504 || LUA_VERSION_RELEASE_NUM < 50404 || LUA_VERSION_RELEASE_NUM == 50405
-#error "Blockpipe needs Lua 5.4.4, 5.4.6 or a later 5.4"
-#endif
+#include "vm/release.h"
 
 #define BPLUA_INTERNAL __attribute__((visibility("hidden")))
 #define BPLUA_CODE_COUNT 256
@@ -68,12 +64,13 @@ BPLUA_INTERNAL void bplua_error_thrown(lua_State *L, const bplua_handler *handle
 #ifdef BPLUA_COMPILING_LDO
 /* ldo.c gives up the lock to call a C function, and takes it wherever one returns or yields. The
  * compiler settles the comparisons. */
-#define BPLUA_IS_IN(function) (__builtin_strcmp(__func__, #function) == 0)
+#define BPLUA_IS_IN(function) (__builtin_strcmp(__func__, function) == 0)
 #define BPLUA_NEEDS_ATTENTION(L) __builtin_expect(BPLUA_LOAD(G(L)->blockpipe.attention), 0)
 #define lua_unlock(L)                                                                              \
-    (BPLUA_IS_IN(precallC) && BPLUA_NEEDS_ATTENTION(L) ? bplua_native_called(L) : (void)0)
+    (BPLUA_IS_IN(BPLUA_CALLER_OF_NATIVES) && BPLUA_NEEDS_ATTENTION(L) ? bplua_native_called(L)     \
+                                                                      : (void)0)
 #define lua_lock(L)                                                                                \
-    (!BPLUA_IS_IN(bplua_original_resume) && BPLUA_NEEDS_ATTENTION(L) &&                            \
+    (!BPLUA_IS_IN("bplua_original_resume") && BPLUA_NEEDS_ATTENTION(L) &&                          \
              (BPLUA_LOAD(G(L)->blockpipe.attention) & BPLUA_INTERRUPTED ||                         \
               (L)->ci->callstatus & BPLUA_CALL_IS_TIMED)                                           \
          ? bplua_native_returned(L)                                                                \

@@ -48,6 +48,7 @@ SAME_PLACE(bplua_absolute_line, line, AbsLineInfo, line);
 SAME_PLACE(bplua_closure, prototype, LClosure, p);
 SAME_PLACE(bplua_c_closure, function, CClosure, f);
 SAME_PLACE(bplua_c_closure, upvalues, CClosure, upvalue);
+SAME_PLACE(bplua_thread, status, lua_State, status);
 SAME_PLACE(bplua_thread, top, lua_State, top);
 SAME_PLACE(bplua_frame, function, CallInfo, func);
 SAME_PLACE(bplua_frame, caller, CallInfo, previous);

@@ -17,15 +17,18 @@
     bp_count(cl->p->blockpipe.counters + \
              (bplua_shadow_word((at), shadow_distance) >> BPLUA_COUNTER_SHIFT))
 
-#if LUA_VERSION_RELEASE_NUM < 50405
+#if BPLUA_FETCH_DECODES_A
 #define BPLUA_DECODE i = *pc++; ra = RA(i)
+#else
+#define BPLUA_DECODE i = *pc++
+#endif
+
+#if !BPLUA_DIVISION_SAVES_POSITION
 #define BPLUA_DIVIDE(function, L, dividend, divisor) \
     (l_unlikely((divisor) == 0) ? bplua_dividing_by_zero((L), pc - 1) : (void)0, \
      function((L), (dividend), (divisor)))
 #define luaV_mod(L, dividend, divisor) BPLUA_DIVIDE(luaV_mod, L, dividend, divisor)
 #define luaV_idiv(L, dividend, divisor) BPLUA_DIVIDE(luaV_idiv, L, dividend, divisor)
-#else
-#define BPLUA_DECODE i = *pc++
 #endif
 
 /* These two run only where a function is entered or returned to. */

@@ -20,7 +20,8 @@ static lua_State *init_search_thread(search_thread *search, global_State *global
     lua_State *L = &search->thread;
     *search = (search_thread){.thread = {.l_G = global, .ci = &L->base_ci}};
     L->base_ci.callstatus = CIST_C;
-    BPLUA_SLOT(L->stack) = BPLUA_SLOT(L->tbclist) = BPLUA_SLOT(L->base_ci.func) = search->stack;
+    BPLUA_SLOT(L->stack) = BPLUA_SLOT(L->base_ci.func) = search->stack;
+    BPLUA_CLEAR_CLOSE_LIST(L);
     BPLUA_SLOT(L->top) = search->stack + 1;
     BPLUA_SLOT(L->stack_last) = search->stack + BPLUA_NATIVE_SEARCH_SLOTS + 1;
     BPLUA_SLOT(L->base_ci.top) = BPLUA_SLOT(L->stack_last);

@@ -78,7 +78,7 @@ void bplua_abandon_running_threads(lua_State *L)
     } while (thread != L);
 }
 
-#if LUA_VERSION_RELEASE_NUM >= 50406
+#if BPLUA_HAS_CLOSETHREAD
 int lua_closethread(lua_State *L, lua_State *from)
 {
     if (L->status == LUA_YIELD)
@@ -91,5 +91,6 @@ int lua_resetthread(lua_State *L)
 {
     if (L->status == LUA_YIELD)
         abandon_thread(L);
+    BPLUA_MARK_RUNNING_TO_CLOSE(L);
     return bplua_original_resetthread(L);
 }

@@ -24,12 +24,6 @@ typedef struct bplua_vm {
     bplua_native_cost native_costs[256]; /* a cache, by a hash of the address */
 } bplua_vm;
 
-#if LUA_VERSION_RELEASE_NUM < 50405
-#define BPLUA_SLOT(member) (member)
-#else
-#define BPLUA_SLOT(member) (member).p
-#endif
-
 static inline const bplua_prototype *bplua_view(const Proto *prototype)
 {
     return (const bplua_prototype *)prototype;

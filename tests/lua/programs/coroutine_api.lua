@@ -34,6 +34,21 @@ show(pcall(function() coroutine.wrap(error)("text") end))
 show(pcall(coroutine.wrap(error), 42))
 show(pcall(coroutine.wrap(fails_while_closing)))
 
+local slow_to_close = coroutine.create(function()
+    local _ <close> = setmetatable({}, {
+        __close = function()
+            local total = 0
+            for index = 1, 2000000 do
+                total = total + index
+            end
+            show(total)
+        end,
+    })
+    coroutine.yield()
+end)
+coroutine.resume(slow_to_close)
+show(coroutine.close(slow_to_close))
+
 local itself
 itself = coroutine.wrap(function() return pcall(itself, 1, 2) end)
 show(itself())

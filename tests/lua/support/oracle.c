@@ -47,6 +47,7 @@ static observed *observe(lua_State *L, lua_Debug *event, const Proto *prototype)
 static void count(lua_State *L, lua_Debug *event)
 {
     const CallInfo *frame = event->i_ci;
+    L->status = LUA_OK; /* or 5.4.2, closing a suspended coroutine, thinks that the hook yielded */
     if (!isLua(frame))
         return;
     /* `func` is a pointer, or in later releases a union that starts with one. */
