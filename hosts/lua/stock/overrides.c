@@ -89,12 +89,8 @@ static int raise_wrapped_error(lua_State *L, bplua_state *state, lua_State *coro
     int status = lua_status(coroutine);
     if (status != LUA_OK && status != LUA_YIELD) {
         int depth = enter(state, L, coroutine);
-        int closing_status = lua_resetthread(coroutine);
+        status = bplua_close_failed_coroutine(L, coroutine);
         leave(state, L, depth);
-        if (bplua_closing_replaces_error()) {
-            status = closing_status;
-            lua_xmove(coroutine, L, 1);
-        }
     }
     if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
         luaL_where(L, 1);

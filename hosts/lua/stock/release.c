@@ -24,7 +24,12 @@ void bplua_check_release(lua_State *L)
                    release);
 }
 
-bool bplua_closing_replaces_error(void)
+int bplua_close_failed_coroutine(lua_State *L, lua_State *coroutine)
 {
-    return running_release() > 2;
+    int first_status = lua_status(coroutine);
+    int status = lua_resetthread(coroutine);
+    if (running_release() == 2) /* it keeps the first error, and may leave no other */
+        return first_status;
+    lua_xmove(coroutine, L, 1);
+    return status;
 }
