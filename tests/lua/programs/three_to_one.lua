@@ -17,7 +17,7 @@ local function light(n)
 end
 
 local in_heavy, in_light = 0, 0
-while os.clock() < 0.4 do
+while os.clock() < 2 do
     local start = now()
     heavy(1)
     local middle = now()
