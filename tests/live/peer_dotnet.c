@@ -39,8 +39,8 @@ START_TEST(a_killed_process_leaves_its_names)
     wait_until(figure_in("out.nettrace", PRECOMPILED_LATE, "total_samples") >= 20);
     /* At a cut end TraceEvent drops what it still holds for sorting, so the name must not be last.
      */
-    uint64_t when_named = figure_in("out.nettrace", PRECOMPILED_LATE, "total_samples");
-    wait_until(figure_in("out.nettrace", PRECOMPILED_LATE, "total_samples") >= when_named + 300);
+    uint64_t when_named = json_number(test_report("out.nettrace"), "sample_count");
+    wait_until(json_number(test_report("out.nettrace"), "sample_count") >= when_named + 1000);
     kill(process->pid, SIGKILL);
     assert_contains(finish_collect(collector, 0), "is cut");
     ck_assert(!is_complete("out.nettrace"));
