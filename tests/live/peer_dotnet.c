@@ -5,7 +5,10 @@
 #include "tests/live/terminal.h"
 
 #define CLASSIFY "Workload.Program.Classify(int32)"
-#define PRECOMPILED_LATE "System.Numerics.BigInteger.ToString()"
+#define PRECOMPILED_LATE                                                                           \
+    "System.Number.FormatBigInteger(bool,value class System.Numerics.BigInteger,class "            \
+    "System.String,value class System.ReadOnlySpan`1<wchar>,class "                                \
+    "System.Globalization.NumberFormatInfo,value class System.Span`1<wchar>,int32&,bool&)"
 
 static const char *as_dotnet_trace_sees_it(const char *stem)
 {
@@ -32,7 +35,8 @@ END_TEST
 
 START_TEST(a_killed_process_leaves_its_names)
 {
-    test_process *process = start_workload("", "");
+    /* The late method must stay precompiled, so that no load event names it. */
+    test_process *process = start_workload("env DOTNET_TC_CallCounting=0", "");
     test_process *collector = start_collect(test_format("-p %d -o out.nettrace", process->pid));
     wait_until(figure_in("out.nettrace", CRUNCH, "total_samples") >= 20);
     test_send(process, "go on\n");
@@ -46,7 +50,7 @@ START_TEST(a_killed_process_leaves_its_names)
     ck_assert(!is_complete("out.nettrace"));
     const char *theirs = as_dotnet_trace_sees_it("out");
     assert_contains(theirs, CRUNCH);
-    assert_contains(theirs, PRECOMPILED_LATE);
+    assert_contains(theirs, "System.Number.FormatBigInteger("); /* its JSON escapes the rest */
 }
 END_TEST
 
