@@ -7,7 +7,7 @@ local heavy, light = assert(load(string.format(
 ), "=pair"))()
 
 local n = 1
-while os.clock() < 0.4 do
+while os.clock() < 2 do
     for _ = 1, 10000 do
         n = light(heavy(n))
     end
