@@ -174,6 +174,26 @@ void bp_write_measurement(bp_writer *writer, uint64_t ticks, const bp_writer_ins
 
 /* ---- Blockpipe's records ---- */
 
+void bp_write_amount(bp_writer *writer, const bp_writer_amount *amount)
+{
+    static const bp_writer_field fields[] = {{"Data", BP_WRITER_BYTES}};
+    static const bp_writer_type type = {"Blockpipe", 3, "Amount", .level = LEVEL_INFORMATION,
+                                        FIELDS(fields)};
+    const uint64_t numbers[] = {amount->measure, amount->value, amount->samples, amount->thread,
+                                amount->task};
+    size_t type_size = amount->type ? strnlen(amount->type, MAX_PIECE_BYTES / 2) : 0;
+    bp_buffer *payload = bp_writer_begin_payload(writer);
+    bp_buffer_put_u16(payload, 0);
+    for (size_t index = 0; index < BP_COUNT_OF(numbers); index++)
+        bp_buffer_put_varint(payload, numbers[index]);
+    bp_buffer_put_u16(payload, (uint16_t)type_size);
+    bp_buffer_put(payload, amount->type, type_size);
+    bp_buffer_patch_u16(payload, 0, (uint16_t)(payload->size - sizeof(uint16_t)));
+    writer->failed |= payload->failed;
+    bp_writer_put(writer, &(bp_writer_event){&type, writer->own_thread, amount->ticks,
+                                             amount->stack, payload->bytes, payload->size});
+}
+
 void bp_record_pack(bp_buffer *packed, const Bp__Record *record)
 {
     uint8_t *target = bp_buffer_extend(packed, bp__record__get_packed_size(record));

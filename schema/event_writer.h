@@ -16,6 +16,18 @@ typedef struct {
     uint64_t coroutine;
 } bp_writer_sample;
 
+/* So much of a measure other than time. */
+typedef struct {
+    Bp__Measure measure;
+    uint64_t value;
+    uint64_t samples; /* that the value was estimated from: usually 1 */
+    uint64_t thread;
+    uint64_t task;    /* or 0 */
+    const char *type; /* of what was allocated or thrown, or NULL */
+    uint64_t ticks;   /* for a measure of time, the start of the stretch that it stands for */
+    uint32_t stack;   /* from bp_writer_stack() */
+} bp_writer_amount;
+
 typedef struct {
     uint64_t id;
     uint64_t module;
@@ -48,6 +60,7 @@ typedef struct {
 void bp_write_process_info(bp_writer *writer, uint64_t ticks, const char *command_line,
                            const char *system, const char *architecture);
 void bp_write_sample(bp_writer *writer, const bp_writer_sample *sample);
+void bp_write_amount(bp_writer *writer, const bp_writer_amount *amount);
 void bp_write_method(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
                      const bp_writer_method *method);
 void bp_write_module(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,

@@ -30,6 +30,7 @@ static const struct {
     {RUNDOWN, NULL, 154, BP_DECODED_MODULE},
     {"Blockpipe", NULL, 1, BP_DECODED_RECORD},
     {"Blockpipe", NULL, 2, BP_DECODED_RECORD_PIECE},
+    {"Blockpipe", NULL, 3, BP_DECODED_AMOUNT},
     {"Universal.Events", "cpu", 0, BP_DECODED_MACHINE_CPU},
     {"Universal.Events", "cswitch", 0, BP_DECODED_MACHINE_SWITCH},
     {"Universal.System", "ProcessMapping", 0, BP_DECODED_MACHINE_MAPPING},
@@ -52,6 +53,18 @@ bp_decoded_kind bp_decode_kind(const bp_reader_type *type)
 bool bp_decode_is_rundown(const bp_reader_type *type)
 {
     return strcmp(type->provider, RUNDOWN) == 0;
+}
+
+bool bp_decode_amount(bp_cursor payload, bp_decoded_amount *amount)
+{
+    bp_cursor data = bp_cursor_slice(&payload, bp_cursor_u16(&payload));
+    amount->measure = bp_cursor_varint(&data);
+    amount->value = bp_cursor_varint(&data);
+    amount->samples = bp_cursor_varint(&data);
+    amount->thread = bp_cursor_varint(&data);
+    amount->task = bp_cursor_varint(&data);
+    amount->type = bp_cursor_slice(&data, bp_cursor_u16(&data));
+    return !data.failed;
 }
 
 static bp_cursor take_utf16(bp_cursor *payload)

@@ -17,6 +17,7 @@ typedef enum {
     BP_DECODED_PGO_METHOD_DETAILS,
     BP_DECODED_RECORD,
     BP_DECODED_RECORD_PIECE,
+    BP_DECODED_AMOUNT,
     BP_DECODED_MACHINE_CPU,
     BP_DECODED_MACHINE_SWITCH,
     BP_DECODED_MACHINE_MAPPING,
@@ -45,6 +46,18 @@ static inline bp_decoded_sample bp_decode_sample(bp_cursor payload)
     }
     return sample;
 }
+
+/* So much of a measure, spent under the event's stack. */
+typedef struct {
+    uint64_t measure; /* a Bp__Measure, or one of a later release */
+    uint64_t value;
+    uint64_t samples; /* that the value was estimated from */
+    uint64_t thread;
+    uint64_t task;  /* or 0 */
+    bp_cursor type; /* of what was allocated or thrown: bytes that should be UTF-8, or none */
+} bp_decoded_amount;
+
+bool bp_decode_amount(bp_cursor payload, bp_decoded_amount *amount);
 
 /* The texts of .NET's events are for bp_utf16_read(). */
 typedef struct {
