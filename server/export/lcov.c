@@ -1,9 +1,10 @@
-/* An lcov tracefile, in the forms that both lcov 1 and 2 read. It has no branch records, since
- * block counts do not determine them. */
+/* An lcov tracefile, in the forms that both lcov 1 and 2 read, or with the functions' last lines
+ * for lcov 2 alone. It has no branch records, since block counts do not determine them. */
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "server/export/versions.h"
 #include "server/export/writers.h"
@@ -17,6 +18,29 @@ typedef struct {
 } covered_function;
 
 typedef BP_ARRAY(covered_function) covered_functions;
+
+/* The lines that a function's record names. `first` is 0 if it gets no record. */
+typedef struct {
+    uint32_t first, last;
+} line_range;
+
+typedef struct {
+    const export_request *request;
+    FILE *stream;
+    bool with_last_lines;
+} tracefile;
+
+/* Of its code alone, without the line that defines it. */
+static line_range code_lines_of(const profile_function *function, version_place place)
+{
+    line_range range = {UINT32_MAX, 0};
+    for (size_t index = 0; index < function->lines.count; index++) {
+        uint32_t line = versions_line(place, function->lines.items[index].line);
+        range.first = line > 0 && line < range.first ? line : range.first;
+        range.last = line > range.last ? line : range.last;
+    }
+    return range.last > 0 ? range : (line_range){1, 1};
+}
 
 static int compare_functions(const void *left_function, const void *right_function)
 {
@@ -44,7 +68,7 @@ static void list_functions(const profile *source, const module_version *versions
         *bp_array_push(covered) = (covered_function){
             function, place,
             function->source_path ? function->source_path : versions[place.module].path,
-            line > 0 ? line : 1};
+            line > 0 ? line : code_lines_of(function, place).first};
     }
     bp_array_sort(covered, compare_functions);
 }
@@ -66,44 +90,92 @@ static uint32_t add_unique_name(bp_intern *names, const covered_function *covere
     return number;
 }
 
-static void write_functions(FILE *stream, const covered_function *covered, size_t count)
+static size_t first_at_or_after(const profile_line_counts *lines, uint32_t line)
 {
-    bp_intern names = {0};
-    for (size_t index = 0; index < count; index++) {
-        uint32_t name = add_unique_name(&names, &covered[index]);
-        fprintf(stream, "FN:%u,%s\n", covered[index].line,
-                (const char *)bp_intern_key(&names, name, NULL));
+    size_t low = 0, high = lines->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (lines->items[middle].line < line)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    size_t entered = 0;
-    for (uint32_t index = 0; index < count; index++) {
-        uint64_t calls = covered[index].function->calls;
-        entered += calls > 0;
-        fprintf(stream, "FNDA:%" PRIu64 ",%s\n", calls,
-                (const char *)bp_intern_key(&names, index, NULL));
-    }
-    fprintf(stream, "FNF:%zu\nFNH:%zu\n", count, entered);
-    bp_intern_fini(&names);
+    return low;
 }
 
-static void write_lines(FILE *stream, const covered_function *covered, size_t count)
+static void list_lines(const covered_function *covered, size_t count, profile_line_counts *lines)
 {
-    profile_line_counts all = {0};
     profile_line_counts own = {0};
     for (size_t index = 0; index < count; index++) {
         profile_function_line_counts(covered[index].function, &own);
         for (size_t entry = 0; entry < own.count; entry++)
-            *bp_array_push(&all) = (profile_line_count){
+            *bp_array_push(lines) = (profile_line_count){
                 versions_line(covered[index].place, own.items[entry].line), own.items[entry].count};
     }
-    profile_line_counts_settle(&all);
-    size_t run = 0;
-    for (size_t index = 0; index < all.count; index++) {
-        run += all.items[index].count > 0;
-        fprintf(stream, "DA:%u,%" PRIu64 "\n", all.items[index].line, all.items[index].count);
-    }
-    fprintf(stream, "LF:%zu\nLH:%zu\n", all.count, run);
+    profile_line_counts_settle(lines);
     bp_array_fini(&own);
-    bp_array_fini(&all);
+}
+
+/* genhtml 2 refuses a function that starts on a line without a count, so one whose definition has
+ * no code starts at the next line that has. Given its last line, it also refuses an uncalled
+ * function with a line that ran, as its definition did: that gets its first lines that did not. */
+static line_range range_of(const tracefile *file, const covered_function *covered,
+                           const profile_line_counts *lines)
+{
+    size_t start = first_at_or_after(lines, covered->line);
+    if (start == lines->count)
+        return (line_range){0};
+    uint32_t first = lines->items[start].line;
+    uint32_t last = code_lines_of(covered->function, covered->place).last;
+    if (covered->function->calls > 0 || !file->with_last_lines)
+        return (line_range){first, last > first ? last : first};
+    line_range range = {0};
+    for (size_t index = start; index < lines->count && lines->items[index].line <= last; index++) {
+        if (lines->items[index].count > 0 && range.first > 0)
+            break;
+        if (lines->items[index].count == 0) {
+            range.last = lines->items[index].line;
+            range.first = range.first > 0 ? range.first : range.last;
+        }
+    }
+    return range;
+}
+
+static void write_functions(const tracefile *file, const covered_function *covered, size_t count,
+                            const profile_line_counts *lines)
+{
+    bp_intern names = {0};
+    bp_map last_lines = {0}; /* lcov 2 wants those that start together to end together */
+    bp_buffer calls = {0};
+    size_t entered = 0;
+    for (const covered_function *next = covered; next < covered + count; next++) {
+        line_range range = range_of(file, next, lines);
+        if (range.first == 0)
+            continue;
+        const char *name = bp_intern_key(&names, add_unique_name(&names, next), NULL);
+        uint64_t *last = bp_map_insert(&last_lines, range.first);
+        *last = *last > 0 ? *last : range.last;
+        if (file->with_last_lines)
+            fprintf(file->stream, "FN:%u,%" PRIu64 ",%s\n", range.first, *last, name);
+        else
+            fprintf(file->stream, "FN:%u,%s\n", range.first, name);
+        bp_buffer_printf(&calls, "FNDA:%" PRIu64 ",%s\n", next->function->calls, name);
+        entered += next->function->calls > 0;
+    }
+    fprintf(file->stream, "%sFNF:%u\nFNH:%zu\n", bp_buffer_text(&calls), names.count, entered);
+    bp_buffer_fini(&calls);
+    bp_map_fini(&last_lines);
+    bp_intern_fini(&names);
+}
+
+static void write_lines(FILE *stream, const profile_line_counts *lines)
+{
+    size_t run = 0;
+    for (size_t index = 0; index < lines->count; index++) {
+        run += lines->items[index].count > 0;
+        fprintf(stream, "DA:%u,%" PRIu64 "\n", lines->items[index].line, lines->items[index].count);
+    }
+    fprintf(stream, "LF:%zu\nLH:%zu\n", lines->count, run);
 }
 
 static bool has_control_character(const char *text)
@@ -152,9 +224,10 @@ static bool names_a_file(const char *path)
     return path[0] == '/' || (path[0] && path[1] == ':');
 }
 
-static bool write_file(const export_request *request, FILE *stream, module_version version,
+static bool write_file(const tracefile *file, module_version version,
                        const covered_function *covered, size_t count)
 {
+    const export_request *request = file->request;
     const char *own_source = covered->function->source_path;
     if (!own_source && version.state == VERSION_MISSING &&
         !names_a_file(request->profile->modules.items[covered->place.module].path))
@@ -163,18 +236,22 @@ static bool write_file(const export_request *request, FILE *stream, module_versi
         version = find_source(request, own_source, version);
     bool accepted = accept_file(request, &version);
     if (accepted) {
-        fprintf(stream, "TN:\nSF:%s\n", version.path);
-        write_functions(stream, covered, count);
-        write_lines(stream, covered, count);
-        fputs("end_of_record\n", stream);
+        profile_line_counts lines = {0};
+        list_lines(covered, count, &lines);
+        fprintf(file->stream, "TN:\nSF:%s\n", version.path);
+        write_functions(file, covered, count, &lines);
+        write_lines(file->stream, &lines);
+        fputs("end_of_record\n", file->stream);
+        bp_array_fini(&lines);
     }
     if (own_source)
         bp_free(NULL, version.path);
     return accepted;
 }
 
-int export_lcov(const export_request *request, FILE *stream, bp_error *error)
+static int write_tracefile(const tracefile *file, bp_error *error)
 {
+    const export_request *request = file->request;
     const profile *source = request->profile;
     module_version *versions = versions_find(request);
     covered_functions covered = {0};
@@ -185,7 +262,7 @@ int export_lcov(const export_request *request, FILE *stream, bp_error *error)
         while (end < covered.count && covered.items[end].place.module == first->place.module &&
                strcmp(covered.items[end].path, first->path) == 0)
             end++;
-        files += write_file(request, stream, versions[first->place.module], first, end - start);
+        files += write_file(file, versions[first->place.module], first, end - start);
     }
     bp_array_fini(&covered);
     versions_free(versions, source);
@@ -194,4 +271,14 @@ int export_lcov(const export_request *request, FILE *stream, bp_error *error)
                        "no counted code comes from a source file that is here; "
                        "find the files with --source-root or --path-map");
     return 0;
+}
+
+int export_lcov(const export_request *request, FILE *stream, bp_error *error)
+{
+    return write_tracefile(&(tracefile){request, stream, .with_last_lines = false}, error);
+}
+
+int export_lcov2(const export_request *request, FILE *stream, bp_error *error)
+{
+    return write_tracefile(&(tracefile){request, stream, .with_last_lines = true}, error);
 }

@@ -166,17 +166,50 @@ START_TEST(the_flame_tree_drops_its_narrowest_nodes_first)
 }
 END_TEST
 
+static long count_on_line(const char *lcov, long line)
+{
+    const char *record = strstr(lcov, test_format("\nDA:%ld,", line));
+    return record ? strtol(strchr(record, ',') + 1, NULL, 10) : -1;
+}
+
 START_TEST(lcov_has_the_lines_that_did_not_run)
 {
     record_lua("in", test_source_path("tests/export/workload.lua"));
     char *lcov = test_run_ok("blockpipe export in -f lcov");
     assert_contains(lcov, test_format("SF:%s\n", test_source_path("tests/export/workload.lua")));
-    assert_contains(lcov, "FN:12,never_called\n");
+    ck_assert(strstr(lcov, count_on_line(lcov, 12) < 0 ? "FN:13,never_called\n"
+                                                       : "FN:12,never_called\n"));
     assert_contains(lcov, "FNDA:0,never_called\n");
     assert_contains(lcov, "FNDA:3,stops_midway\n");
     assert_contains(lcov, "DA:13,0\n");
     assert_contains(lcov, "DA:17,3\nDA:18,0\n"); /* the call on line 17 raises */
     assert_lacks(lcov, "\nDA:1,");
+}
+END_TEST
+
+/* The rules are those of genhtml 2.1 to 2.5, which no registry serves. */
+START_TEST(lcov_functions_agree_with_their_lines)
+{
+    test_write_file("a.lua", "-- a comment\nlocal function used()\n  return 1\nend\n"
+                             "local function unused()\n  local x = 1\n  return x\nend\n"
+                             "local function short() return 2 end\nused()\n");
+    record_lua("in", "a.lua");
+    const char *lcov = test_run_ok("blockpipe export in -f %s", _i ? "lcov2" : "lcov");
+    int functions = 0;
+    for (char *record = strstr(lcov, "\nFN:"); record; record = strstr(record, "\nFN:")) {
+        long first = strtol(record + 4, &record, 10);
+        long last = _i ? strtol(record + 1, &record, 10) : 0;
+        ck_assert_int_ge(count_on_line(lcov, first), 0);
+        const char *name = test_format("%.*s", (int)strcspn(record, "\n"), record);
+        bool ran = false;
+        for (long line = first; line <= last; line++)
+            ran |= count_on_line(lcov, line) > 0;
+        ck_assert(!_i || ran == !strstr(lcov, test_format("FNDA:0%s\n", name)));
+        functions++;
+    }
+    ck_assert_int_eq(functions, _i ? 3 : 4);
+    assert_contains(lcov, "FNDA:0,unused\n");
+    ck_assert_int_eq(count_on_line(lcov, 1), -1);
 }
 END_TEST
 
@@ -212,6 +245,7 @@ Suite *test_suite(void)
     tcase_add_test(stacks, the_flame_tree_drops_its_narrowest_nodes_first);
     TCase *lcov = test_case(suite, "lcov");
     tcase_add_test(lcov, lcov_has_the_lines_that_did_not_run);
+    tcase_add_loop_test(lcov, lcov_functions_agree_with_their_lines, 0, 2);
     tcase_add_test(lcov, lcov_finds_moved_sources_and_points_out_changed_ones);
     return suite;
 }

@@ -146,6 +146,7 @@ const cli_command export_command = {
                    "  folded            .folded            stacks with their sample counts\n"
                    "  pprof-executions  .executions.pb.gz  block counts, for go tool pprof\n"
                    "  lcov              .info              line coverage, for genhtml\n"
+                   "  lcov2             .lcov2             the same, as lcov 2.2 needs it\n"
                    "  mibc              .mibc              .NET counts, for crossgen2\n"
                    "  pgo-text          .pgo.txt           .NET counts, for the JIT",
     .examples = "blockpipe export app.nettrace -o app.html\n"
