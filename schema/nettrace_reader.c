@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "schema/foreign_formats.h"
 #include "schema/nettrace_reader_state.h"
 
 #define MAGIC "Nettrace"
@@ -240,25 +241,11 @@ static int frame_version_6_block(framing *frame)
     return 0;
 }
 
-static int refuse_other_format(framing *frame)
-{
-    bp_reader *reader = frame->reader;
-    if (!expect(frame, SERIALIZER, SIZE_OF_TEXT(SERIALIZER)))
-        return reader->failure =
-                   bp_fail(&reader->error, -EINVAL,
-                           "not a NetTrace file; record one with 'blockpipe collect'");
-    if (frame->rest.failed)
-        return 0;
-    return reader->failure = bp_fail(&reader->error, -ENOTSUP,
-                                     "the NetPerf format of .NET Core 2 is not supported; record "
-                                     "on .NET Core 3.0 or later");
-}
-
 static int frame_opening(framing *frame)
 {
     bp_reader *reader = frame->reader;
     if (!may_come_next(frame, MAGIC, SIZE_OF_TEXT(MAGIC)))
-        return refuse_other_format(frame);
+        return reader->failure = bp_refuse_foreign_format(frame->rest, &reader->error);
     take(frame, SIZE_OF_TEXT(MAGIC));
     if (!may_come_next(frame, "\0\0\0\0", 4)) {
         reader->header.version = 4;

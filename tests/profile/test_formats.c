@@ -192,6 +192,11 @@ static const struct {
     {BYTES("Nettrace\x14\0\0\0!FastSerialization.1\5\5\1\11\0\0\0\11\0\0\0\5\0\0\0Trace\6"),
      "NetTrace version 9"},
     {BYTES("\x14\0\0\0!FastSerialization.1\4\4\1"), "NetPerf"},
+    {BYTES("\x14\0\0\0!FastSerialization.1\4\4\1\12\0\0\0\10\0\0\0\12\0\0\0GCHeapDump\6"),
+     "a heap dump"},
+    {BYTES("PK\3\4\24\0"), "a zip archive; unpack it"},
+    {BYTES("\x28\xB5\x2F\xFD\4"), "unpack it first, with 'zstd -d'"},
+    {BYTES("\xFD\x37zXZ\0"), "unpack it first, with 'xz -d'"},
     {BYTES("Nettrace\x14\0\0\0!FastSerialization.1\5\5\2"), "damaged at byte offset 32"},
     {BYTES("\x1F\x8B\x08\0\0\0\0\0\0\3\xFF\xFF\xFF"), "gzip"},
 };
