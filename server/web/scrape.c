@@ -49,12 +49,12 @@ static void start(web_call *call, const char *format_name, live_counts counts)
 {
     const char *text = web_parameter(call, "seconds");
     uint64_t seconds = 0;
-    if (!text || !units_parse_count(text, &seconds) || seconds == 0)
-        seconds = DEFAULT_SECONDS;
-    if (seconds > MOST_SECONDS) {
-        web_fail(call, 400, "seconds may be at most %d", MOST_SECONDS);
+    if (text && (!units_parse_count(text, &seconds) || seconds > MOST_SECONDS)) {
+        web_fail(call, 400, "seconds must be a whole number, at most %d", MOST_SECONDS);
         return;
     }
+    if (seconds == 0)
+        seconds = DEFAULT_SECONDS;
     web_recording *recording = web_attach(call, counts);
     if (!recording)
         return;

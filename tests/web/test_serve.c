@@ -385,6 +385,13 @@ START_TEST(scrapes_overlap_and_each_gets_its_profile)
     response = client_receive(counts);
     ck_assert_uint_gt(pprof_read(response.body, response.size).total, 100000);
 
+    static const char *const wrong_seconds[] = {"abc", "-1", "1.5", "3601"};
+    for (size_t index = 0; index < BP_COUNT_OF(wrong_seconds); index++) {
+        response = serve_ask(&server, test_format("GET /debug/pprof/profile?seconds=%s&pid=%d",
+                                                  wrong_seconds[index], worker->pid));
+        ck_assert_int_eq(response.status, 400);
+        assert_contains(response.body, "seconds must be");
+    }
     response = serve_ask(&server, "GET /debug/pprof/profile?seconds=1");
     ck_assert_int_eq(response.status, 400);
     assert_contains(response.head, "X-Go-Pprof: 1");
