@@ -1,5 +1,6 @@
 #include "server/support/source.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,9 +9,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "server/support/encoding.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define BYTE_ORDER_MARK_BYTES 3
+#define REPLACED_BYTE "\xEF\xBF\xBD"
 #define READ_BYTES 65536
 #define MOST_TAIL_PARTS 32
 
@@ -59,10 +60,51 @@ static bool lies_under(const char *path, const char *folder)
     return strncmp(path, folder, size) == 0 && (path[size] == '/' || folder[size - 1] == '/');
 }
 
+/* Appends the name of the folder's one entry that reads as `name` once it is made UTF-8, or else
+ * `name` itself. `path` holds the folder. */
+static void put_entry_named(bp_buffer *path, const char *name)
+{
+    size_t folder_size = path->size, matches = 0;
+    bp_buffer repaired = {0};
+    DIR *folder = opendir(folder_size > 0 ? bp_buffer_text(path) : ".");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        bp_buffer_clear(&repaired);
+        bp_utf8_put_repaired(&repaired, entry->d_name, strlen(entry->d_name));
+        if (strcmp(bp_buffer_text(&repaired), name) == 0 && matches++ == 0)
+            bp_buffer_put_text(path, entry->d_name);
+    }
+    if (folder)
+        closedir(folder);
+    bp_buffer_fini(&repaired);
+    if (matches != 1) {
+        path->size = folder_size;
+        bp_buffer_put_text(path, name);
+    }
+}
+
+/* Like realpath(), for a path of a profile, in which each byte that was not UTF-8 is U+FFFD. */
+static char *resolve(const char *recorded)
+{
+    char *parts = bp_copy_string(NULL, recorded);
+    bp_buffer path = {0};
+    for (char *rest = parts; rest;) {
+        const char *part = strsep(&rest, "/");
+        if (strstr(part, REPLACED_BYTE))
+            put_entry_named(&path, part);
+        else
+            bp_buffer_put_text(&path, part);
+        bp_buffer_put_text(&path, rest ? "/" : "");
+    }
+    char *real = realpath(bp_buffer_text(&path), NULL);
+    bp_buffer_fini(&path);
+    bp_free(NULL, parts);
+    return real;
+}
+
 /* The real path, if the candidate is a regular file that may be read. `fence` may be NULL. */
 static char *accept_candidate(const char *candidate, const char *fence)
 {
-    char *real = realpath(candidate, NULL);
+    char *real = resolve(candidate);
     struct stat facts;
     if (real && stat(real, &facts) == 0 && S_ISREG(facts.st_mode) &&
         (!fence || lies_under(real, fence)))
@@ -150,15 +192,6 @@ static int read_bytes(const char *path, bp_buffer *bytes)
     return status;
 }
 
-static bp_cursor without_mark(const bp_buffer *bytes)
-{
-    bp_cursor text = bp_cursor_over(bytes->bytes, bytes->size);
-    if (text.left >= BYTE_ORDER_MARK_BYTES &&
-        memcmp(text.next, BYTE_ORDER_MARK, BYTE_ORDER_MARK_BYTES) == 0)
-        bp_cursor_take(&text, BYTE_ORDER_MARK_BYTES);
-    return text;
-}
-
 /* Steps over a line and its end, which is LF, CRLF or CR, and tells whether it had one. */
 static bp_cursor take_line(bp_cursor *text, bool *ended)
 {
@@ -187,9 +220,11 @@ static uint64_t hash_as(bp_cursor text, const char *mark, const char *line_end)
 static source_hashes hashes_of(const bp_buffer *bytes)
 {
     source_hashes hashes;
+    bp_cursor text = bp_cursor_over(bytes->bytes, bytes->size);
+    encoding_skip_mark(&text);
     for (unsigned form = 0; form < 4; form++)
         hashes.forms[form] =
-            hash_as(without_mark(bytes), form & 1 ? BYTE_ORDER_MARK : "", form & 2 ? "\r\n" : "\n");
+            hash_as(text, form & 1 ? UTF8_BYTE_ORDER_MARK : "", form & 2 ? "\r\n" : "\n");
     hashes.forms[4] = bp_fingerprint(0, bytes->bytes, bytes->size);
     return hashes;
 }
@@ -212,20 +247,18 @@ bool source_has_changed(const source_hashes *hashes, uint64_t recorded_hash)
     return recorded_hash != 0;
 }
 
-/* A file that is not UTF-8 is taken for Latin-1. */
-static void split_lines(bp_cursor text, source_file *file)
+static void split_lines(const bp_buffer *bytes, source_file *file)
 {
-    bool utf8 = bp_utf8_is_valid(text.next, text.left);
-    bp_buffer lines = {0};
+    bp_buffer utf8 = {0}, lines = {0};
+    encoding_put_utf8(&utf8, bp_cursor_over(bytes->bytes, bytes->size));
+    bp_cursor text = bp_cursor_over(utf8.bytes, utf8.size);
     size_t count = 0;
     for (bool ended = false; text.left > 0; count++) {
         bp_cursor line = take_line(&text, &ended);
-        while (line.left > 0) {
-            uint32_t character = utf8 ? bp_utf8_next(&line) : bp_cursor_u8(&line);
-            bp_utf8_put(&lines, character ? character : BP_REPLACEMENT_CHARACTER);
-        }
+        bp_buffer_put(&lines, line.next, line.left);
         bp_buffer_put_u8(&lines, 0);
     }
+    bp_buffer_fini(&utf8);
     file->text = bp_buffer_take_text(&lines);
     for (const char *line = file->text; count > 0; count--, line += strlen(line) + 1)
         *bp_array_push(&file->lines) = line;
@@ -244,7 +277,7 @@ int source_load(const source_paths *paths, const char *recorded, uint64_t record
     if (status == 0) {
         source_hashes hashes = hashes_of(&bytes);
         file->changed = source_has_changed(&hashes, recorded_hash);
-        split_lines(without_mark(&bytes), file);
+        split_lines(&bytes, file);
     } else {
         bp_fail(error, status, "cannot read the source %s: %s", file->path,
                 status == -EFBIG ? "it exceeds the limit of 64 MiB" : strerror(-status));

@@ -19,7 +19,8 @@ typedef struct {
 
 static const unit time_units[] = {{"ns", 1},
                                   {"us", 1000},
-                                  {"µs", 1000},
+                                  {"µs", 1000}, /* the micro sign */
+                                  {"μs", 1000}, /* the Greek letter */
                                   {"ms", NS_PER_MS},
                                   {"s", NS_PER_SECOND},
                                   {"sec", NS_PER_SECOND},

@@ -117,6 +117,36 @@ START_TEST(line_ends_marks_and_latin_1_are_understood)
 }
 END_TEST
 
+START_TEST(a_declared_encoding_is_honoured)
+{
+    static const char *const files[][2] = {
+        {"# -*- coding: cp1251 -*-\n\n\xE4\xE0", "да"},
+        {"#!/bin/python\r\n# vim: fileencoding=KOI8_R\r\n\xC4\xC1", "да"},
+        {"\n# coding=euc_jp\n\xC6\xFC\xFF", "日\xEF\xBF\xBD"},
+        {"# coding: latin-1\n\n\xC3\xA9", "Ã©"},
+        {"# coding: iso8859_15\n\n\xA4", "€"},
+        {"x = 1\n# coding: cp1251\n\xE9", "é"}, /* too late, after code */
+        {"# coding: unheard-of\n\n\xC3\xA9", "é"}};
+    test_write_file("a.py", files[_i][0]);
+    source_file file;
+    ck_assert_int_eq(source_load(&(source_paths){0}, "a.py", 0, &file, NULL), 0);
+    ck_assert_uint_eq(file.lines.count, 3);
+    ck_assert_str_eq(file.lines.items[2], files[_i][1]);
+    source_file_fini(&file);
+}
+END_TEST
+
+START_TEST(a_path_that_is_not_utf8_is_found)
+{
+    test_run_ok("mkdir 'd\xE9j\xE0' && echo 'local answer = 42' > 'd\xE9j\xE0/\xFC.lua' && "
+                "blockpipe collect --counts blocks -o trace -- blockpipe-lua d*/*.lua");
+    test_result shown = test_run("blockpipe annotate trace");
+    ck_assert_str_eq(shown.err, "");
+    assert_contains(shown.out, "local answer = 42");
+    assert_contains(test_run_ok("blockpipe export trace -f lcov"), "/d\xE9j\xE0/\xFC.lua\n");
+}
+END_TEST
+
 START_TEST(the_longest_map_of_whole_folders_wins)
 {
     const char *const maps[] = {"/srv=/a", "/srv/app/=/b/", "C:\\src=c"};
@@ -175,6 +205,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_missing_or_changed_source_is_pointed_out);
     tcase_add_test(tests, code_from_a_string_gets_no_advice_to_find_it);
     tcase_add_loop_test(tests, line_ends_marks_and_latin_1_are_understood, 0, 4);
+    tcase_add_loop_test(tests, a_declared_encoding_is_honoured, 0, 7);
+    tcase_add_test(tests, a_path_that_is_not_utf8_is_found);
     tcase_add_test(tests, the_longest_map_of_whole_folders_wins);
     tcase_add_test(tests, confined_reads_stay_under_the_root);
     return suite;
