@@ -160,6 +160,9 @@ static void describe_function(bp_session *session, const bp_shadow *shadow,
     described.block_kinds = described.block_offsets + function->block_count;
     described.line_offsets = described.block_kinds + function->block_count;
     described.line_numbers = described.line_offsets + function->line_count;
+    described.flow = described.line_numbers + function->line_count;
+    if (described.counts == BP__COUNTS__COUNTS_BLOCKS)
+        described.n_flow = 3 * (size_t)function->edge_count;
     described.inlined_into = function->inlined_into ? function->inlined_into->id : 0;
     described.inlined_at = function->inlined_at;
     Bp__Record record = BP__RECORD__INIT;
@@ -167,7 +170,8 @@ static void describe_function(bp_session *session, const bp_shadow *shadow,
     record.functions = (Bp__Function *[]){&described};
     bp_catalog_add_record(session, &record);
     session->provider->work_left -=
-        WORK_PER_FUNCTION + (function->block_count + function->line_count) * WORK_PER_TABLE_ENTRY;
+        WORK_PER_FUNCTION + (function->block_count + function->line_count + function->edge_count) *
+                                WORK_PER_TABLE_ENTRY;
 }
 
 void bp_catalog_describe(bp_session *session, bp_shadow *shadow, const bp_function *function)

@@ -12,6 +12,7 @@ enum {
     BP_MARK_DESCRIBED = 8,
     BP_MARK_NAMED = 16,
     BP_MARK_APPROXIMATE = 32,
+    BP_MARK_ARM = 64, /* on the counter of a branch's arm, beside its bp_counts */
 };
 
 /* A session's view of one page. */

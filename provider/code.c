@@ -36,6 +36,19 @@ void bp_module_release(bp_module *module)
     bp_lock_release(provider->lock);
 }
 
+static bool are_edges_valid(const bp_function_info *info)
+{
+    if (info->edge_count && !info->edges)
+        return false;
+    for (size_t index = 0; index < info->edge_count; index++) {
+        const bp_edge *edge = &info->edges[index];
+        if (edge->from >= info->code_size || edge->to >= info->code_size ||
+            edge->kind > BP_EDGE_ARM_REST || (index > 0 && edge->from < edge[-1].from))
+            return false;
+    }
+    return true;
+}
+
 static bool is_valid(const bp_function_info *info)
 {
     if (!info->name || (info->flags & ~KNOWN_FUNCTION_FLAGS) ||
@@ -49,7 +62,7 @@ static bool is_valid(const bp_function_info *info)
     for (size_t index = 1; index < info->line_count; index++)
         if (info->lines[index].offset < info->lines[index - 1].offset)
             return false;
-    return true;
+    return are_edges_valid(info);
 }
 
 int bp_function_register(bp_module *module, const bp_function_info *info, bp_function **function)
@@ -57,7 +70,8 @@ int bp_function_register(bp_module *module, const bp_function_info *info, bp_fun
     bp_function_info given;
     if (!module || !function || !bp_read_options(&given, sizeof given, info))
         return -EINVAL;
-    if (given.block_count > BP_MAX_BLOCKS || given.line_count > BP_MAX_BLOCKS)
+    if (given.block_count > BP_MAX_BLOCKS || given.line_count > BP_MAX_BLOCKS ||
+        given.edge_count > BP_MAX_BLOCKS)
         return -E2BIG;
     if (!is_valid(&given))
         return -EINVAL;
@@ -140,10 +154,23 @@ bp_counts bp_function_counts(const bp_function *function)
     bp_lock_acquire(provider->lock);
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
         if (bp_session_needs_probes(session) && session->request.counts > most &&
+            !session->request.covered &&
             bp_request_counts(&session->request, function) != BP_COUNTS_NONE)
             most = session->request.counts;
     bp_lock_release(provider->lock);
     return most;
+}
+
+bool bp_function_is_covered(const bp_function *function)
+{
+    bp_provider *provider = function->module->provider;
+    bool is_covered = false;
+    bp_lock_acquire(provider->lock);
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        is_covered |= bp_session_needs_probes(session) && session->request.covered &&
+                      bp_request_counts(&session->request, function) != BP_COUNTS_NONE;
+    bp_lock_release(provider->lock);
+    return is_covered;
 }
 
 static void mark_approximate(bp_function *function)
@@ -153,16 +180,43 @@ static void mark_approximate(bp_function *function)
     function->flags |= BP_FUNCTION_APPROXIMATE;
 }
 
+static void note_place(bp_session *session, bp_place_kind kind, bp_function *function,
+                       uint32_t offset)
+{
+    if (session->state < BP_SESSION_CLOSING && !session->is_last_scan && session->request.records &&
+        bp_request_counts(&session->request, function) == BP_COUNTS_BLOCKS &&
+        !bp_snapshot_note_place(session, kind, function, offset))
+        mark_approximate(function);
+}
+
 void bp_function_left_early(bp_function *function, uint32_t offset)
 {
     bp_provider *provider = function->module->provider;
     bp_lock_acquire(provider->lock);
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->has_baseline && session->state < BP_SESSION_CLOSING &&
-            !session->is_last_scan && session->request.records &&
-            bp_request_counts(&session->request, function) == BP_COUNTS_BLOCKS &&
-            !bp_snapshot_note_exit(session, function, offset))
-            mark_approximate(function);
+        if (session->has_baseline)
+            note_place(session, BP_PLACE_EARLY_EXIT, function, offset);
+    bp_lock_release(provider->lock);
+}
+
+static bool is_answering(const bp_vm *vm, uint64_t question)
+{
+    return question > vm->answered && question <= vm->answering;
+}
+
+void bp_function_under_way(bp_function *function, uint32_t offset)
+{
+    bp_provider *provider = function->module->provider;
+    bp_lock_acquire(provider->lock);
+    const bp_vm *vm = function->module->owner;
+    for (bp_session *session = NULL; vm && (session = bp_next_session(provider, session));) {
+        if (vm->is_polling && is_answering(vm, session->start_question))
+            note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
+        bool has_stopped = session->stop_question && session->stop_question <= vm->answered;
+        if (vm->is_polling ? is_answering(vm, session->stop_question)
+                           : session->has_baseline && !has_stopped)
+            note_place(session, BP_PLACE_UNFINISHED, function, offset);
+    }
     bp_lock_release(provider->lock);
 }
 

@@ -50,7 +50,8 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
         if (!bp_session_needs_probes(session))
             continue;
         provider->wants_marks |= request->records;
-        if (request->counts > probes.counts)
+        probes.covering += request->covered;
+        if (request->counts > probes.counts && !request->covered)
             probes.counts = request->counts;
         if (request->interval_ns && (!probes.samples || request->interval_ns < probes.interval_ns))
             probes.interval_ns = request->interval_ns;

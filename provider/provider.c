@@ -135,7 +135,8 @@ void bp_provider_destroy(bp_provider *provider)
     bp_buffer_fini(&provider->command_line);
     const bp_provider_options *options = &provider->options;
     const void *owned[] = {options->runtime_name, options->runtime_version, options->counts_hint,
-                           options->ports,        options->output,          provider->addresses};
+                           options->ports,        options->output,          provider->addresses,
+                           provider->count_label};
     for (size_t index = 0; index < BP_COUNT_OF(owned); index++)
         bp_free(allocator, (void *)owned[index]);
     bp_lock_destroy(allocator, provider->pump_lock);

@@ -203,7 +203,7 @@ static bp_page *add_page(bp_registry *registry, uint32_t least_capacity)
 
 static bool give_counters(bp_registry *registry, bp_function *function)
 {
-    uint32_t count = 1 + function->block_count;
+    uint32_t count = 1 + function->block_count + function->arm_count;
     /* VMs run on threads of their own, so their counters must not share a cache line. */
     uint32_t gap = function->module->owner == registry->last_owner ? 0 : CACHE_LINE_COUNTERS;
     bp_page *page = registry->pages.count ? registry->pages.items[registry->pages.count - 1] : NULL;
@@ -239,15 +239,22 @@ static void take_counters(bp_registry *registry, const bp_function *function)
 
 /* ---- Functions ---- */
 
-static size_t size_with_tables(size_t block_count, size_t line_count)
+static size_t size_with_tables(size_t block_count, size_t line_count, size_t edge_count)
 {
-    return sizeof(bp_function) + (block_count + line_count) * 2 * sizeof(uint32_t);
+    return sizeof(bp_function) + (block_count + line_count) * 2 * sizeof(uint32_t) +
+           edge_count * sizeof(bp_edge);
+}
+
+static size_t size_of(const bp_function *function)
+{
+    return size_with_tables(function->block_count, function->line_count, function->edge_count);
 }
 
 static size_t retained_bytes(const bp_function *function)
 {
-    size_t bytes = size_with_tables(function->block_count, function->line_count) +
-                   (1 + function->block_count) * sizeof(uint64_t) + strlen(function->name);
+    size_t bytes = size_of(function) +
+                   (1 + function->block_count + function->arm_count) * sizeof(uint64_t) +
+                   strlen(function->name);
     return bytes + sizeof(bp_module); /* a chunk that is loaded and dropped brings its own */
 }
 
@@ -263,8 +270,8 @@ static bool is_same_function(const bp_function *left, const bp_function *right)
     return left->module == right->module && left->line == right->line &&
            left->position == right->position && left->code_hash == right->code_hash &&
            left->token == right->token && left->block_count == right->block_count &&
-           left->inlined_into == right->inlined_into && left->inlined_at == right->inlined_at &&
-           strcmp(left->name, right->name) == 0;
+           left->arm_count == right->arm_count && left->inlined_into == right->inlined_into &&
+           left->inlined_at == right->inlined_at && strcmp(left->name, right->name) == 0;
 }
 
 static void unlist_function(bp_registry *registry, const bp_function *function)
@@ -340,7 +347,8 @@ bp_function *bp_registry_add_function(bp_registry *registry, bp_module *module,
                                       const bp_function_info *info)
 {
     bp_function *function =
-        bp_allocate(registry->allocator, size_with_tables(info->block_count, info->line_count));
+        bp_allocate(registry->allocator,
+                    size_with_tables(info->block_count, info->line_count, info->edge_count));
     if (!function)
         return NULL;
     *function = (bp_function){.module = module,
@@ -351,7 +359,8 @@ bp_function *bp_registry_add_function(bp_registry *registry, bp_module *module,
                               .flags = info->flags,
                               .token = info->token,
                               .block_count = (uint32_t)info->block_count,
-                              .line_count = (uint32_t)info->line_count};
+                              .line_count = (uint32_t)info->line_count,
+                              .edge_count = (uint32_t)info->edge_count};
     for (size_t index = 0; index < info->block_count; index++) {
         function->tables[index] = info->blocks[index].offset;
         function->tables[info->block_count + index] = info->blocks[index].kind;
@@ -361,14 +370,18 @@ bp_function *bp_registry_add_function(bp_registry *registry, bp_module *module,
         lines[index] = info->lines[index].offset;
         lines[info->line_count + index] = info->lines[index].line;
     }
+    bp_edge *edges = (bp_edge *)(lines + 2 * info->line_count);
+    for (size_t index = 0; index < info->edge_count; index++) {
+        edges[index] = info->edges[index];
+        function->arm_count += edges[index].kind >= BP_EDGE_ARM_PROBED;
+    }
     return enter(registry, function, info->name, info->source_path);
 }
 
 bp_function *bp_registry_add_copy(bp_registry *registry, const bp_function *inlinee,
                                   bp_function *caller, uint32_t offset)
 {
-    bp_function *copy = bp_copy(registry->allocator, inlinee,
-                                size_with_tables(inlinee->block_count, inlinee->line_count));
+    bp_function *copy = bp_copy(registry->allocator, inlinee, size_of(inlinee));
     if (!copy)
         return NULL;
     copy->inlined_into = caller;

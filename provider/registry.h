@@ -11,7 +11,7 @@
 
 #define BP_MAX_NAME_BYTES 1024 /* longer names and paths are shortened */
 #define BP_MAX_PATH_BYTES 4096
-#define BP_MAX_BLOCKS (1U << 20) /* of one function, and as many line entries */
+#define BP_MAX_BLOCKS (1U << 20) /* of one function, and as many line entries and edges */
 #define BP_MAX_INLINE_DEPTH 64
 
 /* Counters lie side by side, so that one comparison shows a whole page to be unchanged. A slot is
@@ -69,7 +69,9 @@ struct bp_function {
     bp_function *inlined_into;
     uint32_t block_count;
     uint32_t line_count;
-    uint32_t tables[]; /* block offsets, block kinds, line offsets, line numbers */
+    uint32_t edge_count;
+    uint32_t arm_count; /* of the edges, those with a counter */
+    uint32_t tables[];  /* block offsets, block kinds, line offsets, line numbers, edges */
 };
 
 typedef struct {

@@ -47,6 +47,8 @@ bool bp_parse_time(const char *text, uint64_t unit_ns, uint64_t *time_ns)
 static int set_counts(bp_request *request, const char *name)
 {
     static const char *const names[] = {"none", "calls", "blocks"};
+    request->covered = strcasecmp(name, "covered") == 0;
+    name = request->covered ? "blocks" : name;
     for (size_t index = 0; index < BP_COUNT_OF(names); index++) {
         if (strcasecmp(name, names[index]) == 0) {
             request->counts = (bp_counts)index;
@@ -58,7 +60,8 @@ static int set_counts(bp_request *request, const char *name)
 
 static void limit_to_host(bp_request *request, const bp_provider_options *host)
 {
-    request->was_lowered = request->counts > host->most_counts;
+    request->covered &= host->can_cover;
+    request->was_lowered = request->counts > host->most_counts && !request->covered;
     if (request->was_lowered)
         request->counts = host->most_counts;
     if (request->interval_ns)

@@ -15,6 +15,7 @@ typedef struct {
     bool totals;      /* final counts in .NET's form */
     bool rundown;     /* names once more at the end */
     bool was_lowered; /* `counts` is less than was asked for */
+    bool covered;     /* of the blocks, only whether they ran */
     bp_counts counts;
     uint64_t interval_ns; /* 0 for no samples */
     BP_ARRAY(char *) filters;

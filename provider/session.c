@@ -27,6 +27,7 @@ static void write_opening(bp_session *session)
     facts.runtime_name = (char *)host->runtime_name;
     facts.runtime_version = (char *)host->runtime_version;
     facts.counts = (Bp__Counts)request->counts;
+    facts.covered = request->covered;
     facts.interval_ns = request->interval_ns;
     facts.n_filters = request->filters.count;
     facts.filters = request->filters.items;
@@ -73,7 +74,8 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
         if (!is_postponed && !bp_snapshot_take_baseline(session))
             return now_ns;
         session->state = BP_SESSION_SWITCHING;
-        session->question = bp_demand_update(provider, BP_WANT_START | BP_WANT_HEAP);
+        session->start_question = session->question =
+            bp_demand_update(provider, BP_WANT_START | BP_WANT_HEAP);
     }
     if (session->state == BP_SESSION_SWITCHING) {
         uint64_t deadline_ns = bp_demand_deadline(provider, session->question);
@@ -189,7 +191,8 @@ static void begin_stop(bp_session *session)
     session->state = BP_SESSION_STOPPING;
     session->stop_ns = bp_now_ns(provider);
     session->asked_vms_to_stop = !session->is_hurried;
-    session->question = bp_demand_update(provider, BP_WANT_STOP | BP_WANT_SAMPLES);
+    session->stop_question = session->question =
+        bp_demand_update(provider, BP_WANT_STOP | BP_WANT_SAMPLES);
     bp_timeline_cover_outsiders(provider);
 }
 

@@ -73,22 +73,26 @@ bool bp_snapshot_take_baseline(bp_session *session)
     return session->has_baseline;
 }
 
-/* ---- Early exits ---- */
+/* ---- Places inside blocks ---- */
 
-static void init_exits(bp_exit_table *table, const bp_allocator *allocator)
+static void init_exits(bp_exit_table *tables, const bp_allocator *allocator)
 {
-    *table = (bp_exit_table){.places.allocator = allocator, .exits.allocator = allocator};
+    for (size_t kind = 0; kind < BP_PLACE_KINDS; kind++)
+        tables[kind] = (bp_exit_table){.places.allocator = allocator, .exits.allocator = allocator};
 }
 
-static void fini_exits(bp_exit_table *table)
+static void fini_exits(bp_exit_table *tables)
 {
-    bp_intern_fini(&table->places);
-    bp_array_fini(&table->exits);
+    for (size_t kind = 0; kind < BP_PLACE_KINDS; kind++) {
+        bp_intern_fini(&tables[kind].places);
+        bp_array_fini(&tables[kind].exits);
+    }
 }
 
-bool bp_snapshot_note_exit(bp_session *session, const bp_function *function, uint32_t offset)
+bool bp_snapshot_note_place(bp_session *session, bp_place_kind kind, const bp_function *function,
+                            uint32_t offset)
 {
-    bp_exit_table *table = &session->new_exits;
+    bp_exit_table *table = &session->new_exits[kind];
     uint64_t place[] = {function->id, offset};
     bool added = false;
     if (!bp_array_reserve(&table->exits, table->exits.count + 1))
@@ -117,8 +121,11 @@ static void examine(bp_session *session, bp_shadow *shadow, const bp_function *f
     if (!(*marks & BP_MARK_EXAMINED)) {
         bp_counts counts = bp_request_counts(&session->request, function);
         *marks |= BP_MARK_EXAMINED | (counts == BP_COUNTS_NONE ? 0 : BP_COUNTS_CALLS);
-        if (counts == BP_COUNTS_BLOCKS)
+        if (counts == BP_COUNTS_BLOCKS) {
             memset(marks + 1, BP_COUNTS_BLOCKS, function->block_count);
+            memset(marks + 1 + function->block_count, BP_COUNTS_BLOCKS | BP_MARK_ARM,
+                   function->arm_count);
+        }
         if (counts != BP_COUNTS_NONE)
             bp_catalog_describe(session, shadow, function);
         session->provider->work_left -= (int64_t)session->request.filters.count * WORK_PER_PAGE * 4;
@@ -136,7 +143,7 @@ static void examine(bp_session *session, bp_shadow *shadow, const bp_function *f
 
 static bool examine_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    if (session->state == BP_SESSION_RUNNING &&
+    if (session->state == BP_SESSION_RUNNING && !session->is_scan_urgent &&
         bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
         return false;
     if (shadow->next_function == 0 && session->provider->work_left > 0)
@@ -172,44 +179,65 @@ static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shado
         if (counts == BP_COUNTS_NONE && shadow->revision != page->revision)
             continue;
         shadow->reported[slot] = value;
-        session->totals[counts] += increase;
+        bool is_arm = shadow->marks[slot] & BP_MARK_ARM;
+        session->totals[counts] += is_arm ? 0 : increase;
         if (counts != BP_COUNTS_NONE && session->request.records)
-            bp_counter_changes_add(&session->changes, shadow->first_counter + slot, increase);
+            bp_counter_changes_add(is_arm ? &session->arm_changes : &session->changes,
+                                   shadow->first_counter + slot, increase);
     }
     session->provider->work_left -= page->used * WORK_PER_SLOT;
     return true;
 }
 
+/* Lists them at `*room`, and moves that on. */
+static Bp__EarlyExit **list_places(const bp_exit_table *table, Bp__EarlyExit ***room, size_t *count)
+{
+    Bp__EarlyExit **list = *room;
+    for (*count = 0; *count < table->exits.count; ++*count)
+        *(*room)++ = &table->exits.items[*count];
+    return list;
+}
+
 static void pack_snapshot(bp_session *session)
 {
-    const bp_exit_table *table = &session->scanned_exits;
-    Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
-    snapshot.changes.data = session->changes.bytes.bytes;
-    snapshot.changes.len = session->changes.bytes.size;
-    snapshot.n_approximate_functions = session->approximate.count;
-    snapshot.approximate_functions = session->approximate.items;
-    snapshot.n_early_exits = table->exits.count;
-    snapshot.early_exits = bp_reallocate(session->provider->allocator, NULL, table->exits.count,
-                                         sizeof(Bp__EarlyExit *));
-    if (!snapshot.early_exits || session->changes.bytes.failed) {
+    const bp_exit_table *tables = session->scanned_exits;
+    const bp_buffer *changes = &session->changes.bytes, *arms = &session->arm_changes.bytes;
+    size_t place_count = 0;
+    for (size_t kind = 0; kind < BP_PLACE_KINDS; kind++)
+        place_count += tables[kind].exits.count;
+    Bp__EarlyExit **places =
+        bp_reallocate(session->provider->allocator, NULL, place_count, sizeof(Bp__EarlyExit *));
+    if (!places || changes->failed || arms->failed) {
         bp_session_lack_memory(session);
-    } else if (snapshot.changes.len + snapshot.n_approximate_functions + table->exits.count > 0) {
-        for (size_t index = 0; index < table->exits.count; index++)
-            snapshot.early_exits[index] = &table->exits.items[index];
+    } else if (changes->size + arms->size + session->approximate.count + place_count > 0) {
+        Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
+        snapshot.changes = (ProtobufCBinaryData){changes->size, changes->bytes};
+        snapshot.arm_changes = (ProtobufCBinaryData){arms->size, arms->bytes};
+        snapshot.n_approximate_functions = session->approximate.count;
+        snapshot.approximate_functions = session->approximate.items;
+        Bp__EarlyExit **room = places;
+        snapshot.early_exits =
+            list_places(&tables[BP_PLACE_EARLY_EXIT], &room, &snapshot.n_early_exits);
+        snapshot.late_entries =
+            list_places(&tables[BP_PLACE_LATE_ENTRY], &room, &snapshot.n_late_entries);
+        snapshot.unfinished =
+            list_places(&tables[BP_PLACE_UNFINISHED], &room, &snapshot.n_unfinished);
+        if (session->provider->count_label)
+            snapshot.label = session->provider->count_label;
         Bp__Record record = BP__RECORD__INIT;
         record.snapshot = &snapshot;
         bp_record_pack(&session->records, &record);
         session->burst_bytes = session->records.size;
     }
-    bp_free(session->provider->allocator, snapshot.early_exits);
-    session->provider->work_left -= (int64_t)snapshot.changes.len;
+    bp_free(session->provider->allocator, places);
+    session->provider->work_left -= (int64_t)(changes->size + arms->size);
 }
 
 /* Exits are set aside first, so that the reader never has one before the entry into its block. */
 void bp_snapshot_begin(bp_session *session)
 {
-    session->scanned_exits = session->new_exits;
-    init_exits(&session->new_exits, session->provider->allocator);
+    memcpy(session->scanned_exits, session->new_exits, sizeof session->new_exits);
+    init_exits(session->new_exits, session->provider->allocator);
     session->scan_epoch = session->provider->registry.epoch;
     session->last_page = session->provider->registry.last_page_id;
     session->scan = BP_SCAN_RUNNING;
@@ -225,9 +253,10 @@ static void end_scan(bp_session *session)
         pack_snapshot(session);
     }
     bp_buffer_fini(&session->changes.bytes);
-    session->changes.next_counter = 0;
+    bp_buffer_fini(&session->arm_changes.bytes);
+    session->changes.next_counter = session->arm_changes.next_counter = 0;
     bp_array_fini(&session->approximate);
-    fini_exits(&session->scanned_exits);
+    fini_exits(session->scanned_exits);
     session->settled_epoch = session->scan_epoch;
     session->scan = BP_SCAN_WRITING;
 }
@@ -279,15 +308,17 @@ bool bp_snapshot_run_down(bp_session *session)
 void bp_snapshot_init(bp_session *session)
 {
     const bp_allocator *allocator = session->provider->allocator;
+    session->arm_changes.bytes.allocator = allocator;
     session->changes.bytes.allocator = session->approximate.allocator = allocator;
-    init_exits(&session->new_exits, allocator);
-    init_exits(&session->scanned_exits, allocator);
+    init_exits(session->new_exits, allocator);
+    init_exits(session->scanned_exits, allocator);
 }
 
 void bp_snapshot_fini(bp_session *session)
 {
+    bp_buffer_fini(&session->arm_changes.bytes);
     bp_buffer_fini(&session->changes.bytes);
     bp_array_fini(&session->approximate);
-    fini_exits(&session->new_exits);
-    fini_exits(&session->scanned_exits);
+    fini_exits(session->new_exits);
+    fini_exits(session->scanned_exits);
 }

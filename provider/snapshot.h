@@ -18,7 +18,8 @@ bool bp_snapshot_continue(bp_session *session);
 bool bp_snapshot_run_down(bp_session *session);
 
 /* False if memory ran out. */
-bool bp_snapshot_note_exit(bp_session *session, const bp_function *function, uint32_t offset);
+bool bp_snapshot_note_place(bp_session *session, bp_place_kind kind, const bp_function *function,
+                            uint32_t offset);
 
 void bp_snapshot_init(bp_session *session);
 void bp_snapshot_fini(bp_session *session);

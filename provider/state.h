@@ -91,6 +91,7 @@ struct bp_provider {
     bp_queue queue;
     bp_probes probes;
     bool wants_marks;
+    char *count_label; /* or NULL */
     bp_call_watch call_watch;
     uint64_t last_question;
     uint64_t last_session_id;
@@ -108,6 +109,7 @@ enum {
     BP_WANT_START = 8, /* the counters where a session starts */
     BP_WANT_STOP = 16,
     BP_WANT_HEAP = 32,
+    BP_WANT_COVER = 1024, /* probes that have fired, on again */
 };
 
 struct bp_vm {
@@ -121,6 +123,7 @@ struct bp_vm {
     uint64_t wanted_since_ns;
     uint64_t asked; /* the last question put to it, and the last that it answered */
     uint64_t answered;
+    uint64_t answering; /* the one that it answers, or answered last */
     bool is_answering;
     uint64_t heap_bytes;
 
@@ -175,7 +178,14 @@ typedef enum {
 
 typedef enum { BP_SCAN_IDLE, BP_SCAN_AWAITS_VMS, BP_SCAN_RUNNING, BP_SCAN_WRITING } bp_scan_state;
 
-/* How often errors left blocks, by function and offset. */
+typedef enum {
+    BP_PLACE_EARLY_EXIT,
+    BP_PLACE_LATE_ENTRY,
+    BP_PLACE_UNFINISHED,
+    BP_PLACE_KINDS
+} bp_place_kind;
+
+/* How often frames left or entered blocks midway, by function and offset. */
 typedef struct {
     bp_intern places;
     BP_ARRAY(Bp__EarlyExit) exits;
@@ -188,6 +198,8 @@ struct bp_session {
     bp_request request;
     bp_session_state state;
     uint64_t question; /* the one that it waits for */
+    uint64_t start_question;
+    uint64_t stop_question;
     uint64_t start_ns; /* by the host's clock, as all timestamps */
     uint64_t stop_ns;
     uint64_t opened_epoch;
@@ -229,13 +241,15 @@ struct bp_session {
     uint64_t last_page; /* later ones wait for the next, so that it cannot be outrun */
     bool has_baseline;
     bool is_last_scan;
+    bool is_scan_urgent; /* it does not wait for the reader */
     bp_scan_state scan;
     uint64_t scan_epoch;
     uint64_t settled_epoch; /* it has the last counts of all that was released by then */
     bp_counter_changes changes;
+    bp_counter_changes arm_changes;
     BP_ARRAY(uint64_t) approximate;
-    bp_exit_table new_exits;
-    bp_exit_table scanned_exits;
+    bp_exit_table new_exits[BP_PLACE_KINDS];
+    bp_exit_table scanned_exits[BP_PLACE_KINDS];
 
     uint64_t gauges_at_ns;
     uint64_t totals[BP_COUNTS_BLOCKS + 1]; /* of all calls and of all blocks */

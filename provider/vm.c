@@ -139,7 +139,7 @@ static void answer(bp_vm *vm)
     const bp_vm_options *host = &vm->options;
     bp_lock_acquire(provider->lock);
     uint32_t wants = __atomic_exchange_n(&vm->wants, 0, __ATOMIC_RELAXED);
-    uint64_t question = vm->asked;
+    uint64_t question = vm->answering = vm->asked;
     bool is_asked = vm->is_answering = vm->answered < question;
     bool is_late = is_asked && bp_platform_now_ns() - vm->wanted_since_ns >=
                                    host->answer_timeout_ms * BP_MILLISECOND;
@@ -151,8 +151,10 @@ static void answer(bp_vm *vm)
         sample_all(vm, BP_SEEN_RUNNING);
     if ((wants & (BP_WANT_STOP | BP_WANT_COUNTERS)) && host->refresh_counters)
         host->refresh_counters(host->user, (wants & BP_WANT_STOP) != 0);
-    if (wants & BP_WANT_PROBES)
+    if ((wants & BP_WANT_PROBES) || ((wants & BP_WANT_COVER) && !host->cover_again))
         switch_probes(vm, probes, marks_frames, is_late);
+    else if (wants & BP_WANT_COVER)
+        host->cover_again(host->user);
     if ((wants & BP_WANT_START) && host->refresh_counters)
         host->refresh_counters(host->user, true);
     bool has_heap = (wants & BP_WANT_HEAP) && host->heap_bytes;

@@ -85,6 +85,8 @@ typedef struct {
      * provider, such as an unwritable output. */
     void (*warn)(void *user, const char *message);
     const struct bp_extension *extension; /* such as bp_dotnet_extension(), or NULL */
+    /* Its VMs follow bp_probes.covering. Otherwise a session in that mode gets block counts. */
+    bool can_cover;
 } bp_provider_options;
 
 /* Opens the endpoint. If a port says `suspend`, this waits until a tool resumes the process or a
@@ -126,6 +128,10 @@ typedef struct {
     bp_counts counts;     /* the most that bp_function_counts() gives for any function */
     uint64_t interval_ns; /* the shortest sampling interval, for hosts that bring their own timer */
     bool shadow_stack;    /* call bp_call_enter() and bp_call_leave() */
+    /* How many sessions ask whether code runs, and not how often. They do not raise `counts`. While
+     * there are any, raise every counter of each function that bp_function_is_covered(), at least
+     * the first time that its place is reached after each switch_probes or cover_again. */
+    uint64_t covering;
 } bp_probes;
 
 /* What makes a VM take its samples under BP_DRIVER_THREAD. */
@@ -163,6 +169,9 @@ typedef struct {
     /* A session starts and stops once every VM has answered `interrupt`. One that is silent for
      * this long is taken to be blocked, so raise it if code can run in between. 0 takes 100. */
     uint32_t answer_timeout_ms;
+    /* Optional: switches on again the probes that have fired for bp_probes.covering, when the label
+     * changes. Called on the VM thread. NULL has switch_probes called instead. */
+    void (*cover_again)(void *user);
 } bp_vm_options;
 
 /* Call bp_vm_poll() before running code, since a session may be open already. */
@@ -209,6 +218,27 @@ typedef struct {
     uint32_t line;
 } bp_line;
 
+typedef uint32_t bp_edge_kind;
+enum {
+    BP_EDGE_FLOW,     /* a jump, or running on into the next block */
+    BP_EDGE_SAME_RUN, /* a jump back that starts no line anew, as in a comprehension or an await */
+    BP_EDGE_ERROR,    /* an error at `from`, or later in its block, may lead to this handler */
+    /* The arms of a branch, which share their `from`. */
+    BP_EDGE_ARM,        /* the only way into its block, whose counter therefore counts it */
+    BP_EDGE_ARM_PROBED, /* it has a counter of its own */
+    /* It is taken whenever no other arm is, so it needs no probe while blocks are counted. Its own
+     * counter is read only by covering sessions. A branch has at most one of these. */
+    BP_EDGE_ARM_REST
+};
+
+/* A way from the instruction at `from` to the block at `to`. A block without one leaves the
+ * function. From the edges, readers work out how often each line began to run, and its branches. */
+typedef struct {
+    uint32_t from;
+    uint32_t to;
+    bp_edge_kind kind;
+} bp_edge;
+
 enum {
     BP_FUNCTION_NATIVE = 1,      /* not bytecode, so it has no blocks; its calls may be counted */
     BP_FUNCTION_APPROXIMATE = 2, /* its counts may be off, for instance because threads race */
@@ -229,10 +259,15 @@ typedef struct {
     size_t line_count;
     uint32_t token;          /* its .NET method token, or 0 */
     const char *source_path; /* the file that its lines refer to, if that is not the module */
+    /* Optional: the whole flow graph, by rising `from`. Without it there are no branches, and a
+     * line's count is the largest of its code's. */
+    const bp_edge *edges;
+    size_t edge_count;
 } bp_function_info;
 
 /* The same module, name, line, position, token and code hash give the same function and counters,
- * as it was first described. Fails with -E2BIG for more than 1,048,576 blocks or line entries. */
+ * as it was first described. Fails with -E2BIG for more than 1,048,576 blocks, line entries or
+ * edges. */
 BP_API int bp_function_register(bp_module *module, const bp_function_info *info,
                                 bp_function **function);
 
@@ -251,16 +286,26 @@ BP_API int bp_function_inline(bp_function *inlinee, bp_function *caller, uint32_
  * every session has their final values. */
 BP_API void bp_function_release(bp_function *function);
 
-/* Counter 0 counts calls, and counter 1 + i the entries into block i. They never move, and must
+/* Counter 0 counts calls, and counter 1 + i the entries into block i. One for each
+ * BP_EDGE_ARM_PROBED and BP_EDGE_ARM_REST follows, in the edges' order. They never move, and must
  * only ever rise. */
 BP_API uint64_t *bp_function_counters(bp_function *function);
 
 /* What the sessions' modes and filters want of this function. Ask again at each switch_probes. */
 BP_API bp_counts bp_function_counts(const bp_function *function);
 
+/* Whether a covering session wants this function. Ask again at each switch_probes. */
+BP_API bool bp_function_is_covered(const bp_function *function);
+
 /* Records that an error left the block at the instruction `offset`, so that the rest of the block
- * is not reported as run. */
+ * is not reported as run. While a function is only covered, tell this of just those passes through
+ * the block that raised its counter, and switch the block's probe on again. */
 BP_API void bp_function_left_early(bp_function *function, uint32_t offset);
+
+/* Says that a frame has begun the instruction at `offset`, and not the next. Call it for every
+ * frame in each switch_probes: a session that starts then counts the rest of the block, and one
+ * that stops does not. At any other time it says that the frame ends there, with the program. */
+BP_API void bp_function_under_way(bp_function *function, uint32_t offset);
 
 /* Says that the function's counts are not exact from now on. */
 BP_API void bp_function_mark_approximate(bp_function *function);
@@ -356,7 +401,7 @@ BP_API void bp_sampler_enter_vm(bp_sampler *sampler);
 typedef struct {
     size_t size;
     const char *path;     /* required; {pid} stands for the process id */
-    const char *counts;   /* "none", "calls" or "blocks"; NULL takes the default */
+    const char *counts;   /* "none", "calls", "blocks" or "covered"; NULL takes the default */
     uint64_t interval_ns; /* 0 takes 1 ms */
 } bp_region_options;
 
@@ -369,6 +414,11 @@ BP_API int bp_region_start(bp_vm *vm, const bp_region_options *options, bp_regio
  * written. Call it on the thread of the region's VM, or on any once that is destroyed. In a forked
  * child it only frees. */
 BP_API int bp_region_stop(bp_region *region);
+
+/* Gives all that the process counts from now on this label, such as a test's name; NULL gives it
+ * none. Each session takes a snapshot first. Nearly free with no session. Fails with -EDEADLK
+ * inside bp_vm_poll(). */
+BP_API int bp_vm_set_label(bp_vm *vm, const char *label);
 
 /* Bracket one unit of work on the sampler's thread: a game's frame, a server's request. Beginning
  * one ends the one before, so a game loop needs only that call. Nearly free with no session. */
