@@ -199,14 +199,14 @@ static bool find_blocks(pgo_body *body)
     return valid;
 }
 
-int pgo_body_read(const pgo_assembly *assembly, uint32_t method, pgo_body *body)
+int pgo_body_read(const clr_assembly *assembly, uint32_t method, pgo_body *body)
 {
     *body = (pgo_body){0};
-    uint32_t address = pgo_assembly_cell(assembly, method, PGO_METHOD_RVA);
-    if (PGO_TOKEN_TABLE(method) != PGO_TABLE_METHOD_DEF || address == 0 ||
-        (pgo_assembly_cell(assembly, method, PGO_METHOD_IMPL) & CODE_TYPE_MASK) != 0)
+    uint32_t address = clr_assembly_cell(assembly, method, CLR_METHOD_RVA);
+    if (CLR_TOKEN_TABLE(method) != CLR_TABLE_METHOD_DEF || address == 0 ||
+        (clr_assembly_cell(assembly, method, CLR_METHOD_IMPL) & CODE_TYPE_MASK) != 0)
         return -ENOENT;
-    if (read_header_and_code(pgo_assembly_at(assembly, address), body) && find_blocks(body))
+    if (read_header_and_code(clr_assembly_at(assembly, address), body) && find_blocks(body))
         return 0;
     pgo_body_fini(body);
     return -EBADMSG;

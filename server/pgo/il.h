@@ -3,7 +3,7 @@
 #define SERVER_PGO_IL_H
 
 #include "base/array.h"
-#include "server/pgo/assembly.h"
+#include "server/clr/assembly.h"
 
 #define PGO_NO_BLOCK UINT32_MAX
 
@@ -47,7 +47,7 @@ typedef struct {
 
 /* Fails with -ENOENT if the token is not of a method with IL, and with -EBADMSG if that is damaged.
  * After success every instruction decodes, and every target and clause lies within the code. */
-int pgo_body_read(const pgo_assembly *assembly, uint32_t method, pgo_body *body);
+int pgo_body_read(const clr_assembly *assembly, uint32_t method, pgo_body *body);
 void pgo_body_fini(pgo_body *body);
 
 /* The index of the block that starts at `offset`, or PGO_NO_BLOCK. */

@@ -33,7 +33,7 @@ void pgo_image_fini(pgo_image *image)
     heap_fini(&image->strings);
     heap_fini(&image->blobs);
     heap_fini(&image->literals);
-    for (size_t i = 0; i < PGO_TABLE_COUNT; i++)
+    for (size_t i = 0; i < CLR_TABLE_COUNT; i++)
         bp_intern_fini(&image->rows[i]);
     bp_buffer_fini(&image->bodies);
 }
@@ -47,7 +47,7 @@ static uint32_t heap_add(pgo_heap *heap, const void *bytes, size_t size, bool wi
             bp_buffer_put_u8(&heap->bytes, 0);
         *bp_array_push(&heap->offsets) = (uint32_t)heap->bytes.size;
         if (with_length)
-            pgo_compressed_put(&heap->bytes, (uint32_t)size);
+            clr_compressed_put(&heap->bytes, (uint32_t)size);
         bp_buffer_put(&heap->bytes, bytes, size);
     }
     return heap->offsets.items[entry];
@@ -75,9 +75,9 @@ uint32_t pgo_image_add_literal(pgo_image *image, const char *text)
     return LITERAL_TOKEN | offset;
 }
 
-uint32_t pgo_image_add_row(pgo_image *image, pgo_table table, pgo_row row)
+uint32_t pgo_image_add_row(pgo_image *image, clr_table table, pgo_row row)
 {
-    return PGO_TOKEN(table, bp_intern_add(&image->rows[table], &row, sizeof row, NULL) + 1);
+    return CLR_TOKEN(table, bp_intern_add(&image->rows[table], &row, sizeof row, NULL) + 1);
 }
 
 uint32_t pgo_image_add_body(pgo_image *image, const bp_buffer *code)
@@ -92,7 +92,7 @@ uint32_t pgo_image_add_body(pgo_image *image, const bp_buffer *code)
     return (uint32_t)(SECTION_ADDRESS + CLI_BYTES + offset);
 }
 
-static void put_rows(bp_buffer *stream, const bp_intern *rows, const pgo_table_layout *layout)
+static void put_rows(bp_buffer *stream, const bp_intern *rows, const clr_table_layout *layout)
 {
     for (uint32_t i = 0; i < rows->count; i++) {
         const pgo_row *row = bp_intern_key(rows, i, NULL);
@@ -104,23 +104,23 @@ static void put_rows(bp_buffer *stream, const bp_intern *rows, const pgo_table_l
 
 static void put_tables(bp_buffer *stream, const pgo_image *image)
 {
-    pgo_table_layout tables[PGO_TABLE_COUNT];
+    clr_table_layout tables[CLR_TABLE_COUNT];
     uint64_t present = 0;
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++) {
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++) {
         tables[table].row_count = image->rows[table].count;
         present |= (uint64_t)(image->rows[table].count > 0) << table;
     }
-    uint8_t wide_heaps = (image->strings.bytes.size > UINT16_MAX ? PGO_WIDE_STRINGS : 0) |
-                         (image->blobs.bytes.size > UINT16_MAX ? PGO_WIDE_BLOBS : 0);
-    pgo_tables_lay_out(tables, wide_heaps);
+    uint8_t wide_heaps = (image->strings.bytes.size > UINT16_MAX ? CLR_WIDE_STRINGS : 0) |
+                         (image->blobs.bytes.size > UINT16_MAX ? CLR_WIDE_BLOBS : 0);
+    clr_tables_lay_out(tables, wide_heaps);
     bp_buffer_put(stream, (uint8_t[]){0, 0, 0, 0, 2, 0, wide_heaps, 1}, 8);
     bp_buffer_put_u64(stream, present);
     bp_buffer_put_u64(stream, SORTED_TABLES);
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++) {
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++) {
         if (tables[table].row_count > 0)
             bp_buffer_put_u32(stream, tables[table].row_count);
     }
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++)
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++)
         put_rows(stream, &image->rows[table], &tables[table]);
 }
 
@@ -215,8 +215,8 @@ bool pgo_image_write(const pgo_image *image, bp_buffer *file)
     pad(file, FILE_ALIGNMENT);
     bp_buffer_fini(&metadata);
 
-    bool fits = file->size <= INT32_MAX && image->literals.bytes.size <= PGO_MAX_ROW;
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++)
-        fits = fits && image->rows[table].count <= PGO_MAX_ROW;
+    bool fits = file->size <= INT32_MAX && image->literals.bytes.size <= CLR_MAX_ROW;
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++)
+        fits = fits && image->rows[table].count <= CLR_MAX_ROW;
     return fits;
 }

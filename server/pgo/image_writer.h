@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/intern.h"
-#include "server/pgo/tables.h"
+#include "server/clr/tables.h"
 
 typedef struct {
     bp_buffer bytes;
@@ -17,12 +17,12 @@ typedef struct {
     pgo_heap strings;
     pgo_heap blobs;
     pgo_heap literals;
-    bp_intern rows[PGO_TABLE_COUNT];
+    bp_intern rows[CLR_TABLE_COUNT];
     bp_buffer bodies;
 } pgo_image;
 
 typedef struct {
-    uint32_t cells[PGO_MAX_COLUMNS];
+    uint32_t cells[CLR_MAX_COLUMNS];
 } pgo_row;
 
 void pgo_image_fini(pgo_image *image);
@@ -33,7 +33,7 @@ uint32_t pgo_image_add_blob(pgo_image *image, const void *bytes, size_t size);
 
 /* These give a token. */
 uint32_t pgo_image_add_literal(pgo_image *image, const char *text);
-uint32_t pgo_image_add_row(pgo_image *image, pgo_table table, pgo_row row);
+uint32_t pgo_image_add_row(pgo_image *image, clr_table table, pgo_row row);
 
 /* Gives the body's relative virtual address. */
 uint32_t pgo_image_add_body(pgo_image *image, const bp_buffer *code);

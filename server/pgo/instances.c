@@ -45,15 +45,15 @@ static bool add_system_type(resolver *self, uint32_t element, const char *assemb
 
 static bool add_canon(resolver *self)
 {
-    return add_system_type(self, PGO_ELEMENT_CLASS, PGO_CANON_ASSEMBLY, "__Canon");
+    return add_system_type(self, CLR_ELEMENT_CLASS, PGO_CANON_ASSEMBLY, "__Canon");
 }
 
 /* A trace may lack the name, and the machine the assembly, so either will do. */
 static uint32_t name_of(resolver *self, const profile_type *type)
 {
     const profile *source = self->modules->source;
-    const pgo_assembly *assembly = pgo_modules_find(self->modules, type->module);
-    if (assembly && pgo_assembly_has_row(assembly, type->token))
+    const clr_assembly *assembly = pgo_modules_find(self->modules, type->module);
+    if (assembly && clr_assembly_has_row(assembly, type->token))
         return pgo_type_names_add_token(self->names, assembly, type->token);
     if (type->module >= source->modules.count || !type->name)
         return PGO_NO_NAME;
@@ -72,13 +72,13 @@ static bool add_argument(resolver *self, uint32_t index)
         return false;
     const profile_type *type = &source->types.items[index];
     const char *primitive = primitive_name(type->element_type);
-    if (!primitive && type->element_type != PGO_ELEMENT_STRUCT)
+    if (!primitive && type->element_type != CLR_ELEMENT_STRUCT)
         return add_canon(self);
     /* .NET gives an enum the element type of the integer beneath it. */
     uint32_t name = name_of(self, type);
     if (primitive && (name == PGO_NO_NAME || is_system_type(self->names, name, primitive)))
         return add_system_type(self, type->element_type, PGO_CORE_ASSEMBLY, primitive);
-    return add_type(self, PGO_ELEMENT_STRUCT, name, type->arguments.count) &&
+    return add_type(self, CLR_ELEMENT_STRUCT, name, type->arguments.count) &&
            add_arguments(self, &type->arguments);
 }
 
@@ -92,7 +92,7 @@ static bool add_arguments(resolver *self, const profile_indexes *arguments)
 }
 
 /* With no arguments on record, the shared body is the one guess that cannot be ill-formed. */
-static bool fill_parameters(resolver *self, pgo_generic_parameters parameters,
+static bool fill_parameters(resolver *self, clr_generic_parameters parameters,
                             const profile_indexes *arguments)
 {
     if (arguments)
@@ -103,10 +103,10 @@ static bool fill_parameters(resolver *self, pgo_generic_parameters parameters,
     return filled;
 }
 
-static bool is_struct(bp_intern *names, const pgo_assembly *assembly, uint32_t type)
+static bool is_struct(bp_intern *names, const clr_assembly *assembly, uint32_t type)
 {
     uint32_t base_token =
-        pgo_coded_to_token(PGO_CODED_TYPE, pgo_assembly_cell(assembly, type, PGO_TYPE_BASE));
+        clr_coded_to_token(CLR_CODED_TYPE, clr_assembly_cell(assembly, type, CLR_TYPE_BASE));
     return is_system_type(names, pgo_type_names_add_token(names, assembly, base_token),
                           "ValueType");
 }
@@ -115,15 +115,15 @@ static bool resolve(resolver *self, const profile_function *function,
                     const profile_instance *recorded)
 {
     const profile *source = self->modules->source;
-    const pgo_assembly *assembly = &pgo_modules_exported_file(self->modules, function)->assembly;
-    uint32_t owner = pgo_assembly_method_owner(assembly, function->token);
-    pgo_generic_parameters of_owner = pgo_assembly_generic_parameters(assembly, owner);
-    pgo_generic_parameters of_method = pgo_assembly_generic_parameters(assembly, function->token);
+    const clr_assembly *assembly = &pgo_modules_exported_file(self->modules, function)->assembly;
+    uint32_t owner = clr_assembly_method_owner(assembly, function->token);
+    clr_generic_parameters of_owner = clr_assembly_generic_parameters(assembly, owner);
+    clr_generic_parameters of_method = clr_assembly_generic_parameters(assembly, function->token);
     const profile_indexes *owner_arguments = recorded && recorded->owner < source->types.count
                                                  ? &source->types.items[recorded->owner].arguments
                                                  : NULL;
     uint32_t element =
-        is_struct(self->names, assembly, owner) ? PGO_ELEMENT_STRUCT : PGO_ELEMENT_CLASS;
+        is_struct(self->names, assembly, owner) ? CLR_ELEMENT_STRUCT : CLR_ELEMENT_CLASS;
     self->instance = (pgo_instance){.argument_count = of_method.count};
     return add_type(self, element, pgo_type_names_add_token(self->names, assembly, owner),
                     of_owner.count) &&

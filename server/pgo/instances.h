@@ -12,7 +12,7 @@
 
 /* A type, which its arguments follow, each with its own after it. */
 typedef struct {
-    uint32_t element; /* a primitive's, PGO_ELEMENT_STRUCT or PGO_ELEMENT_CLASS */
+    uint32_t element; /* a primitive's, CLR_ELEMENT_STRUCT or CLR_ELEMENT_CLASS */
     uint32_t name;
     uint32_t argument_count;
 } pgo_type;

@@ -79,7 +79,7 @@ static void put_group_name(bp_buffer *group, const bp_intern *names, const pgo_i
     size_t count = 0;
     for (size_t i = 1; i < instance->types.count; i++) {
         const char *assembly = pgo_type_names_get(names, instance->types.items[i].name).assembly;
-        if (instance->types.items[i].element == PGO_ELEMENT_STRUCT)
+        if (instance->types.items[i].element == CLR_ELEMENT_STRUCT)
             others[count++] = pgo_is_core_assembly(assembly) ? PGO_CORE_ASSEMBLY : assembly;
     }
     bp_sort((void *)others, count, sizeof *others, compare_texts);
@@ -124,11 +124,11 @@ static int add_method(mibc_writer *writer, const pgo_method *method, bp_error *e
 
 static uint32_t define_method(pgo_image *image, const char *name, const bp_buffer *code)
 {
-    static const uint8_t takes_nothing[] = {0, 0, PGO_ELEMENT_VOID};
+    static const uint8_t takes_nothing[] = {0, 0, CLR_ELEMENT_VOID};
     pgo_row row = {{pgo_image_add_body(image, code), 0, PUBLIC_STATIC,
                     pgo_image_add_string(image, name),
                     pgo_image_add_blob(image, takes_nothing, sizeof takes_nothing), 1}};
-    return pgo_image_add_row(image, PGO_TABLE_METHOD_DEF, row);
+    return pgo_image_add_row(image, CLR_TABLE_METHOD_DEF, row);
 }
 
 static void define_groups(mibc_writer *writer)
@@ -168,10 +168,10 @@ static void define_config(mibc_writer *writer)
 static void define_module(pgo_image *image)
 {
     uint32_t name = pgo_image_add_string(image, "profile");
-    pgo_image_add_row(image, PGO_TABLE_MODULE, (pgo_row){{0, name, 1}});
-    pgo_image_add_row(image, PGO_TABLE_ASSEMBLY,
-                      (pgo_row){{[0] = HASH_SHA1, [PGO_ASSEMBLY_NAME] = name}});
-    pgo_image_add_row(image, PGO_TABLE_TYPE_DEF,
+    pgo_image_add_row(image, CLR_TABLE_MODULE, (pgo_row){{0, name, 1}});
+    pgo_image_add_row(image, CLR_TABLE_ASSEMBLY,
+                      (pgo_row){{[0] = HASH_SHA1, [CLR_ASSEMBLY_NAME] = name}});
+    pgo_image_add_row(image, CLR_TABLE_TYPE_DEF,
                       (pgo_row){{0, pgo_image_add_string(image, "<Module>"), 0, 0, 1, 1}});
 }
 

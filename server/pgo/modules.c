@@ -13,7 +13,7 @@
 
 bool pgo_function_ran(const profile_function *function)
 {
-    if (PGO_TOKEN_TABLE(function->token) != PGO_TABLE_METHOD_DEF)
+    if (CLR_TOKEN_TABLE(function->token) != CLR_TABLE_METHOD_DEF)
         return false;
     return function->edges.count > 0 ||
            (function->counts != PROFILE_COUNTS_NONE && profile_function_executions(function) > 0);
@@ -21,7 +21,7 @@ bool pgo_function_ran(const profile_function *function)
 
 bool pgo_file_has_method(const pgo_file *file, const profile_function *function)
 {
-    const char *name = pgo_assembly_string(&file->assembly, function->token, PGO_METHOD_NAME);
+    const char *name = clr_assembly_string(&file->assembly, function->token, CLR_METHOD_NAME);
     /* A trace holds only valid UTF-8 of a limited length, which an obfuscated name need not be. */
     return name && (strstr(function->name, name) || !bp_utf8_is_valid(name, strlen(name)) ||
                     strlen(function->name) >= SHORTENED_NAME_BYTES);
@@ -93,7 +93,7 @@ static int open_file(pgo_modules *modules, const char *path, const pgo_file **op
     file->path = bp_copy_string(NULL, path);
     int result = read_bytes(file, error);
     if (result == 0) {
-        result = pgo_assembly_parse(file->bytes.bytes, file->bytes.size, &file->assembly, error);
+        result = clr_assembly_parse(file->bytes.bytes, file->bytes.size, &file->assembly, error);
         if (result < 0)
             bp_fail(error, result, "%s %s", path, error->message);
     }
@@ -263,7 +263,7 @@ void pgo_modules_fini(pgo_modules *modules)
     bp_free(NULL, modules->items);
 }
 
-const pgo_assembly *pgo_modules_find(pgo_modules *modules, uint32_t module)
+const clr_assembly *pgo_modules_find(pgo_modules *modules, uint32_t module)
 {
     const profile *source = modules->source;
     if (module >= source->modules.count)

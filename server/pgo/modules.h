@@ -2,7 +2,7 @@
 #ifndef SERVER_PGO_MODULES_H
 #define SERVER_PGO_MODULES_H
 
-#include "server/pgo/assembly.h"
+#include "server/clr/assembly.h"
 #include "server/pgo/export.h"
 
 #define PGO_MAX_ASSEMBLY_BYTES (1U << 30)
@@ -11,7 +11,7 @@ typedef struct {
     char *path;
     bp_buffer bytes;
     uint64_t hash;
-    pgo_assembly assembly;
+    clr_assembly assembly;
 } pgo_file;
 
 typedef struct {
@@ -39,7 +39,7 @@ const pgo_file *pgo_modules_exported_file(const pgo_modules *modules,
                                           const profile_function *function);
 
 /* The assembly of any module, exported or not, or NULL if it cannot be had. */
-const pgo_assembly *pgo_modules_find(pgo_modules *modules, uint32_t module);
+const clr_assembly *pgo_modules_find(pgo_modules *modules, uint32_t module);
 
 /* The simple name of a module's assembly, as far as its path tells. The caller frees it. */
 char *pgo_module_assembly_name(const profile_module *module);

@@ -4,7 +4,7 @@
 
 const char *pgo_method_name(const pgo_method *method)
 {
-    return pgo_assembly_string(&method->file->assembly, method->function->token, PGO_METHOD_NAME);
+    return clr_assembly_string(&method->file->assembly, method->function->token, CLR_METHOD_NAME);
 }
 
 int pgo_fail_damaged(bp_error *error, const pgo_method *method)

@@ -6,7 +6,7 @@
 typedef struct {
     pgo_image *image;
     bp_intern *names;
-    const pgo_assembly *assembly;
+    const clr_assembly *assembly;
     bp_cursor from;
     bp_buffer to;
 } signature_copy;
@@ -19,27 +19,27 @@ static uint32_t reference_type(pgo_image *image, const bp_intern *names, uint32_
         scope = reference_type(image, names, name.enclosing);
     } else {
         /* The compiler finds an assembly by its simple name alone. */
-        pgo_row assembly = {.cells[PGO_ASSEMBLY_REF_NAME] =
+        pgo_row assembly = {.cells[CLR_ASSEMBLY_REF_NAME] =
                                 pgo_image_add_string(image, name.assembly)};
-        scope = pgo_image_add_row(image, PGO_TABLE_ASSEMBLY_REF, assembly);
+        scope = pgo_image_add_row(image, CLR_TABLE_ASSEMBLY_REF, assembly);
     }
-    pgo_row type = {{pgo_coded_from_token(PGO_CODED_SCOPE, scope)}};
-    type.cells[PGO_TYPE_NAME] = pgo_image_add_string(image, name.name);
-    type.cells[PGO_TYPE_NAMESPACE] = pgo_image_add_string(image, name.space);
-    return pgo_image_add_row(image, PGO_TABLE_TYPE_REF, type);
+    pgo_row type = {{clr_coded_from_token(CLR_CODED_SCOPE, scope)}};
+    type.cells[CLR_TYPE_NAME] = pgo_image_add_string(image, name.name);
+    type.cells[CLR_TYPE_NAMESPACE] = pgo_image_add_string(image, name.space);
+    return pgo_image_add_row(image, CLR_TABLE_TYPE_REF, type);
 }
 
 static void put_type_name(signature_copy *copy, uint32_t name)
 {
     uint32_t token = reference_type(copy->image, copy->names, name);
-    pgo_compressed_put(&copy->to, pgo_coded_from_token(PGO_CODED_TYPE, token));
+    clr_compressed_put(&copy->to, clr_coded_from_token(CLR_CODED_TYPE, token));
 }
 
 /* Byte for byte, since the length of a signed number is part of its value. */
 static uint32_t copy_number(signature_copy *copy)
 {
     bp_cursor before = copy->from;
-    uint32_t number = pgo_compressed_read(&copy->from);
+    uint32_t number = clr_compressed_read(&copy->from);
     bp_buffer_put(&copy->to, before.next, before.left - copy->from.left);
     return number;
 }
@@ -52,7 +52,7 @@ static void copy_numbers(signature_copy *copy)
 
 static void copy_type_token(signature_copy *copy)
 {
-    uint32_t token = pgo_coded_to_token(PGO_CODED_TYPE, pgo_compressed_read(&copy->from));
+    uint32_t token = clr_coded_to_token(CLR_CODED_TYPE, clr_compressed_read(&copy->from));
     uint32_t name = pgo_type_names_add_token(copy->names, copy->assembly, token);
     if (name == PGO_NO_NAME)
         bp_cursor_fail(&copy->from);
@@ -76,44 +76,44 @@ static void copy_type(signature_copy *copy, unsigned depth)
     uint8_t element = bp_cursor_u8(&copy->from);
     bp_buffer_put_u8(&copy->to, element);
     switch (element) {
-    case PGO_ELEMENT_STRUCT:
-    case PGO_ELEMENT_CLASS:
+    case CLR_ELEMENT_STRUCT:
+    case CLR_ELEMENT_CLASS:
         copy_type_token(copy);
         break;
-    case PGO_ELEMENT_REQUIRED_MODIFIER:
-    case PGO_ELEMENT_OPTIONAL_MODIFIER:
+    case CLR_ELEMENT_REQUIRED_MODIFIER:
+    case CLR_ELEMENT_OPTIONAL_MODIFIER:
         copy_type_token(copy);
         copy_types(copy, 1, depth);
         break;
-    case PGO_ELEMENT_POINTER:
-    case PGO_ELEMENT_BY_REFERENCE:
-    case PGO_ELEMENT_VECTOR:
+    case CLR_ELEMENT_POINTER:
+    case CLR_ELEMENT_BY_REFERENCE:
+    case CLR_ELEMENT_VECTOR:
         copy_types(copy, 1, depth);
         break;
-    case PGO_ELEMENT_TYPE_PARAMETER:
-    case PGO_ELEMENT_METHOD_PARAMETER:
+    case CLR_ELEMENT_TYPE_PARAMETER:
+    case CLR_ELEMENT_METHOD_PARAMETER:
         copy_number(copy);
         break;
-    case PGO_ELEMENT_INSTANCE:
+    case CLR_ELEMENT_INSTANCE:
         copy_types(copy, 1, depth);
         copy_types(copy, copy_number(copy), depth);
         break;
-    case PGO_ELEMENT_ARRAY:
+    case CLR_ELEMENT_ARRAY:
         copy_types(copy, 1, depth);
         copy_number(copy);  /* the rank */
         copy_numbers(copy); /* the sizes */
         copy_numbers(copy); /* the lower bounds */
         break;
-    case PGO_ELEMENT_FUNCTION:
+    case CLR_ELEMENT_FUNCTION:
         copy_method_signature(copy, depth);
         break;
-    case PGO_ELEMENT_TYPED_REFERENCE:
-    case PGO_ELEMENT_NATIVE_INT:
-    case PGO_ELEMENT_NATIVE_UINT:
-    case PGO_ELEMENT_OBJECT:
+    case CLR_ELEMENT_TYPED_REFERENCE:
+    case CLR_ELEMENT_NATIVE_INT:
+    case CLR_ELEMENT_NATIVE_UINT:
+    case CLR_ELEMENT_OBJECT:
         break;
     default:
-        if (element < PGO_ELEMENT_VOID || element > PGO_ELEMENT_STRING)
+        if (element < CLR_ELEMENT_VOID || element > CLR_ELEMENT_STRING)
             bp_cursor_fail(&copy->from);
     }
 }
@@ -132,12 +132,12 @@ static void put_types(signature_copy *copy, const pgo_type **next, uint32_t coun
     for (uint32_t i = 0; i < count; i++) {
         const pgo_type *type = (*next)++;
         if (type->argument_count > 0)
-            bp_buffer_put_u8(&copy->to, PGO_ELEMENT_INSTANCE);
+            bp_buffer_put_u8(&copy->to, CLR_ELEMENT_INSTANCE);
         bp_buffer_put_u8(&copy->to, (uint8_t)type->element);
-        if (type->element == PGO_ELEMENT_STRUCT || type->element == PGO_ELEMENT_CLASS)
+        if (type->element == CLR_ELEMENT_STRUCT || type->element == CLR_ELEMENT_CLASS)
             put_type_name(copy, type->name);
         if (type->argument_count > 0)
-            pgo_compressed_put(&copy->to, type->argument_count);
+            clr_compressed_put(&copy->to, type->argument_count);
         put_types(copy, next, type->argument_count);
     }
 }
@@ -154,28 +154,28 @@ static uint32_t reference_owner(signature_copy *copy, const pgo_type **next)
     if ((*next)->argument_count == 0)
         return reference_type(copy->image, copy->names, (*next)++->name);
     put_types(copy, next, 1);
-    return pgo_image_add_row(copy->image, PGO_TABLE_TYPE_SPEC, (pgo_row){{take_blob(copy)}});
+    return pgo_image_add_row(copy->image, CLR_TABLE_TYPE_SPEC, (pgo_row){{take_blob(copy)}});
 }
 
 uint32_t pgo_reference_method(pgo_image *image, bp_intern *names, const pgo_method *method,
                               const pgo_instance *instance)
 {
     signature_copy copy = {.image = image, .names = names, .assembly = &method->file->assembly};
-    copy.from = pgo_assembly_blob(copy.assembly, method->function->token, PGO_METHOD_SIGNATURE);
+    copy.from = clr_assembly_blob(copy.assembly, method->function->token, CLR_METHOD_SIGNATURE);
     if (copy.from.left > PGO_MAX_SIGNATURE_BYTES)
         return 0;
     const pgo_type *next = instance->types.items;
-    uint32_t owner = pgo_coded_from_token(PGO_CODED_PARENT, reference_owner(&copy, &next));
+    uint32_t owner = clr_coded_from_token(CLR_CODED_PARENT, reference_owner(&copy, &next));
     uint32_t name = pgo_image_add_string(image, pgo_method_name(method));
     copy_method_signature(&copy, 0);
     uint32_t token =
-        pgo_image_add_row(image, PGO_TABLE_MEMBER_REF, (pgo_row){{owner, name, take_blob(&copy)}});
+        pgo_image_add_row(image, CLR_TABLE_MEMBER_REF, (pgo_row){{owner, name, take_blob(&copy)}});
     if (instance->argument_count > 0) {
         bp_buffer_put_u8(&copy.to, CONVENTION_INSTANTIATION);
-        pgo_compressed_put(&copy.to, instance->argument_count);
+        clr_compressed_put(&copy.to, instance->argument_count);
         put_types(&copy, &next, instance->argument_count);
-        pgo_row row = {{pgo_coded_from_token(PGO_CODED_METHOD, token), take_blob(&copy)}};
-        token = pgo_image_add_row(image, PGO_TABLE_METHOD_SPEC, row);
+        pgo_row row = {{clr_coded_from_token(CLR_CODED_METHOD, token), take_blob(&copy)}};
+        token = pgo_image_add_row(image, CLR_TABLE_METHOD_SPEC, row);
     }
     bp_buffer_fini(&copy.to);
     return copy.from.failed ? 0 : token;

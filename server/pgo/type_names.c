@@ -24,20 +24,20 @@ pgo_type_name pgo_type_names_get(const bp_intern *names, uint32_t number)
 }
 
 /* The token of the enclosing type, or of the assembly or module that holds the type, or 0. */
-static uint32_t scope_of(const pgo_assembly *assembly, uint32_t type)
+static uint32_t scope_of(const clr_assembly *assembly, uint32_t type)
 {
-    if (PGO_TOKEN_TABLE(type) == PGO_TABLE_TYPE_DEF)
-        return pgo_assembly_enclosing_type(assembly, type);
-    return pgo_coded_to_token(PGO_CODED_SCOPE, pgo_assembly_cell(assembly, type, PGO_TYPE_SCOPE));
+    if (CLR_TOKEN_TABLE(type) == CLR_TABLE_TYPE_DEF)
+        return clr_assembly_enclosing_type(assembly, type);
+    return clr_coded_to_token(CLR_CODED_SCOPE, clr_assembly_cell(assembly, type, CLR_TYPE_SCOPE));
 }
 
 static bool is_type(uint32_t token)
 {
-    return PGO_TOKEN_TABLE(token) == PGO_TABLE_TYPE_DEF ||
-           PGO_TOKEN_TABLE(token) == PGO_TABLE_TYPE_REF;
+    return CLR_TOKEN_TABLE(token) == CLR_TABLE_TYPE_DEF ||
+           CLR_TOKEN_TABLE(token) == CLR_TABLE_TYPE_REF;
 }
 
-uint32_t pgo_type_names_add_token(bp_intern *names, const pgo_assembly *assembly, uint32_t token)
+uint32_t pgo_type_names_add_token(bp_intern *names, const clr_assembly *assembly, uint32_t token)
 {
     uint32_t chain[PGO_MAX_TYPE_DEPTH];
     size_t depth = 0;
@@ -47,11 +47,11 @@ uint32_t pgo_type_names_add_token(bp_intern *names, const pgo_assembly *assembly
         chain[depth++] = token;
     }
     pgo_type_name name = {.enclosing = PGO_NO_NAME, .assembly = assembly->name};
-    if (PGO_TOKEN_TABLE(token) == PGO_TABLE_ASSEMBLY_REF)
-        name.assembly = pgo_assembly_string(assembly, token, PGO_ASSEMBLY_REF_NAME);
+    if (CLR_TOKEN_TABLE(token) == CLR_TABLE_ASSEMBLY_REF)
+        name.assembly = clr_assembly_string(assembly, token, CLR_ASSEMBLY_REF_NAME);
     while (depth-- > 0) {
-        name.space = pgo_assembly_string(assembly, chain[depth], PGO_TYPE_NAMESPACE);
-        name.name = pgo_assembly_string(assembly, chain[depth], PGO_TYPE_NAME);
+        name.space = clr_assembly_string(assembly, chain[depth], CLR_TYPE_NAMESPACE);
+        name.name = clr_assembly_string(assembly, chain[depth], CLR_TYPE_NAME);
         if (!name.assembly || !name.space || !name.name)
             return PGO_NO_NAME;
         name.enclosing = pgo_type_names_add(names, &name);

@@ -4,7 +4,7 @@
 #define SERVER_PGO_TYPE_NAMES_H
 
 #include "base/intern.h"
-#include "server/pgo/assembly.h"
+#include "server/clr/assembly.h"
 
 #define PGO_NO_NAME BP_INTERN_NONE
 #define PGO_MAX_TYPE_DEPTH 32
@@ -22,7 +22,7 @@ uint32_t pgo_type_names_add(bp_intern *names, const pgo_type_name *name);
 pgo_type_name pgo_type_names_get(const bp_intern *names, uint32_t number);
 
 /* Adds a TypeDef or a TypeRef. PGO_NO_NAME if it is neither, or damaged. */
-uint32_t pgo_type_names_add_token(bp_intern *names, const pgo_assembly *assembly, uint32_t token);
+uint32_t pgo_type_names_add_token(bp_intern *names, const clr_assembly *assembly, uint32_t token);
 
 /* Adds a name as .NET prints it, such as "Ns.Outer+Inner`1[System.Int32]". PGO_NO_NAME if it is
  * empty or too deep. */

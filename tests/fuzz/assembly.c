@@ -12,9 +12,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void add_method(profile *made, const pgo_assembly *assembly, uint32_t token)
+static void add_method(profile *made, const clr_assembly *assembly, uint32_t token)
 {
-    const char *name = pgo_assembly_string(assembly, token, PGO_METHOD_NAME);
+    const char *name = clr_assembly_string(assembly, token, CLR_METHOD_NAME);
     pgo_body body;
     if (!name || pgo_body_read(assembly, token, &body) < 0)
         return;
@@ -36,8 +36,8 @@ static void export_both(const profile *made, const char *path)
     bp_buffer output = {0};
     bp_error error;
     if (pgo_export_mibc(made, &options, &output, &error) == 0) {
-        pgo_assembly written;
-        int status = pgo_assembly_parse(output.bytes, output.size, &written, &error);
+        clr_assembly written;
+        int status = clr_assembly_parse(output.bytes, output.size, &written, &error);
         assert(status == 0);
     }
     bp_buffer_clear(&output);
@@ -47,9 +47,9 @@ static void export_both(const profile *made, const char *path)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    pgo_assembly assembly;
+    clr_assembly assembly;
     bp_error error;
-    if (pgo_assembly_parse(bytes, size, &assembly, &error) < 0)
+    if (clr_assembly_parse(bytes, size, &assembly, &error) < 0)
         return 0;
     int file = memfd_create("assembly", 0);
     ssize_t written = write(file, bytes, size);
@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     *bp_array_push(&made->modules) = (profile_module){
         .path = bp_copy_string(NULL, path), .source_hash = bp_fingerprint(0, bytes, size)};
     for (uint32_t row = 1; row <= MOST_METHODS; row++)
-        add_method(made, &assembly, PGO_TOKEN(PGO_TABLE_METHOD_DEF, row));
+        add_method(made, &assembly, CLR_TOKEN(CLR_TABLE_METHOD_DEF, row));
     export_both(made, path);
     profile_destroy(made);
     close(file);

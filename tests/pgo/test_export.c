@@ -30,19 +30,19 @@ static void write_assembly(const char *path, uint32_t build)
 {
     pgo_image image = {0};
     uint32_t name = pgo_image_add_string(&image, "Made");
-    pgo_image_add_row(&image, PGO_TABLE_ASSEMBLY,
-                      (pgo_row){{0, build, [PGO_ASSEMBLY_NAME] = name}});
-    pgo_image_add_row(&image, PGO_TABLE_TYPE_DEF, (pgo_row){{0, name, 0, 0, 1, 1}});
+    pgo_image_add_row(&image, CLR_TABLE_ASSEMBLY,
+                      (pgo_row){{0, build, [CLR_ASSEMBLY_NAME] = name}});
+    pgo_image_add_row(&image, CLR_TABLE_TYPE_DEF, (pgo_row){{0, name, 0, 0, 1, 1}});
     for (size_t i = 0; i < BP_COUNT_OF(methods); i++) {
         bp_buffer code = {.bytes = (uint8_t *)methods[i].code, .size = methods[i].size};
         uint32_t signature = i == 2 ? pgo_image_add_blob(&image, "\x10\1\1\x08\x1E\0", 6)
                                     : pgo_image_add_blob(&image, "\0\1\x08\x08", 4);
-        pgo_image_add_row(&image, PGO_TABLE_METHOD_DEF,
+        pgo_image_add_row(&image, CLR_TABLE_METHOD_DEF,
                           (pgo_row){{pgo_image_add_body(&image, &code), 0, 0x16,
                                      pgo_image_add_string(&image, methods[i].name), signature, 1}});
     }
-    pgo_image_add_row(&image, PGO_TABLE_GENERIC_PARAM,
-                      (pgo_row){{0, 0, pgo_coded_from_token(PGO_CODED_OWNER, PICK), name}});
+    pgo_image_add_row(&image, CLR_TABLE_GENERIC_PARAM,
+                      (pgo_row){{0, 0, clr_coded_from_token(CLR_CODED_OWNER, PICK), name}});
     bp_buffer file = {0};
     ck_assert(pgo_image_write(&image, &file));
     test_write_bytes(path, file.bytes, file.size);

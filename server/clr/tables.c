@@ -1,8 +1,8 @@
-#include "server/pgo/tables.h"
+#include "server/clr/tables.h"
 
 #define NO_TABLE 0xFF
 
-/* A column below PGO_TABLE_COUNT is a row of that table. */
+/* A column below CLR_TABLE_COUNT is a row of that table. */
 enum { U16 = 0x40, U32, STRING, GUID, BLOB, TYPE = 0x50, SCOPE, PARENT, METHOD, OWNER };
 enum { CONSTANT = OWNER + 1, MARSHAL, SECURITY, SEMANTICS, FORWARDED, PLACE, CONSTRUCTOR, TARGET };
 
@@ -19,7 +19,7 @@ typedef struct {
         }                                                                                          \
     }
 
-/* In the order of the columns from TYPE on, whose first five are pgo_coded's. */
+/* In the order of the columns from TYPE on, whose first five are clr_coded's. */
 static const byte_list coded_tables[] = {
     LIST(0x02, 0x01, 0x1B),
     LIST(0x00, 0x1A, 0x23, 0x01),
@@ -37,7 +37,7 @@ static const byte_list coded_tables[] = {
          0x23, 0x26, 0x27, 0x28, 0x2A, 0x2C, 0x2B),
 };
 
-static const byte_list table_columns[PGO_TABLE_COUNT] = {
+static const byte_list table_columns[CLR_TABLE_COUNT] = {
     [0x00] = LIST(U16, STRING, GUID, GUID, GUID),                       /* Module */
     [0x01] = LIST(SCOPE, STRING, STRING),                               /* TypeRef */
     [0x02] = LIST(U32, STRING, STRING, TYPE, 0x04, 0x06),               /* TypeDef */
@@ -86,7 +86,7 @@ static unsigned tag_bits(const byte_list *choices)
     return bits;
 }
 
-static bool is_coded_wide(const pgo_table_layout *tables, const byte_list *choices)
+static bool is_coded_wide(const clr_table_layout *tables, const byte_list *choices)
 {
     for (unsigned i = 0; i < choices->count; i++) {
         uint8_t table = choices->items[i];
@@ -96,9 +96,9 @@ static bool is_coded_wide(const pgo_table_layout *tables, const byte_list *choic
     return false;
 }
 
-static bool is_column_wide(const pgo_table_layout *tables, uint8_t wide_heaps, uint8_t column)
+static bool is_column_wide(const clr_table_layout *tables, uint8_t wide_heaps, uint8_t column)
 {
-    if (column < PGO_TABLE_COUNT)
+    if (column < CLR_TABLE_COUNT)
         return tables[column].row_count > UINT16_MAX;
     if (column >= TYPE)
         return is_coded_wide(tables, &coded_tables[column - TYPE]);
@@ -107,9 +107,9 @@ static bool is_column_wide(const pgo_table_layout *tables, uint8_t wide_heaps, u
     return column == U32;
 }
 
-void pgo_tables_lay_out(pgo_table_layout *tables, uint8_t wide_heaps)
+void clr_tables_lay_out(clr_table_layout *tables, uint8_t wide_heaps)
 {
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++) {
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++) {
         const byte_list *columns = &table_columns[table];
         uint8_t *offsets = tables[table].offsets;
         tables[table].column_count = columns->count;
@@ -120,24 +120,24 @@ void pgo_tables_lay_out(pgo_table_layout *tables, uint8_t wide_heaps)
     }
 }
 
-uint32_t pgo_coded_from_token(pgo_coded kind, uint32_t token)
+uint32_t clr_coded_from_token(clr_coded kind, uint32_t token)
 {
     const byte_list *choices = &coded_tables[kind];
     uint32_t tag = 0;
-    while (tag + 1 < choices->count && choices->items[tag] != PGO_TOKEN_TABLE(token))
+    while (tag + 1 < choices->count && choices->items[tag] != CLR_TOKEN_TABLE(token))
         tag++;
-    return PGO_TOKEN_ROW(token) << tag_bits(choices) | tag;
+    return CLR_TOKEN_ROW(token) << tag_bits(choices) | tag;
 }
 
-uint32_t pgo_coded_to_token(pgo_coded kind, uint32_t coded)
+uint32_t clr_coded_to_token(clr_coded kind, uint32_t coded)
 {
     const byte_list *choices = &coded_tables[kind];
     uint32_t row = coded >> tag_bits(choices);
     uint32_t tag = coded - (row << tag_bits(choices));
-    return tag < choices->count && row <= PGO_MAX_ROW ? PGO_TOKEN(choices->items[tag], row) : 0;
+    return tag < choices->count && row <= CLR_MAX_ROW ? CLR_TOKEN(choices->items[tag], row) : 0;
 }
 
-uint32_t pgo_compressed_read(bp_cursor *cursor)
+uint32_t clr_compressed_read(bp_cursor *cursor)
 {
     uint32_t value = bp_cursor_u8(cursor);
     if (value < 0x80)
@@ -150,7 +150,7 @@ uint32_t pgo_compressed_read(bp_cursor *cursor)
     return value;
 }
 
-void pgo_compressed_put(bp_buffer *buffer, uint32_t value)
+void clr_compressed_put(bp_buffer *buffer, uint32_t value)
 {
     if (value < 0x80)
         bp_buffer_put_u8(buffer, (uint8_t)value);

@@ -1,4 +1,4 @@
-#include "server/pgo/assembly.h"
+#include "server/clr/assembly.h"
 
 #include <errno.h>
 
@@ -47,7 +47,7 @@ static int fail_native(bp_error *error)
                    "is native code, not a .NET assembly; name the managed .dll that was profiled");
 }
 
-bp_cursor pgo_assembly_at(const pgo_assembly *assembly, uint32_t address)
+bp_cursor clr_assembly_at(const clr_assembly *assembly, uint32_t address)
 {
     for (bp_cursor sections = assembly->sections; sections.left > 0;) {
         bp_cursor header = bp_cursor_slice(&sections, SECTION_HEADER_BYTES);
@@ -60,13 +60,13 @@ bp_cursor pgo_assembly_at(const pgo_assembly *assembly, uint32_t address)
 }
 
 /* What the address and size at `offset` of `table` point to. */
-static bp_cursor follow(const pgo_assembly *assembly, bp_cursor table, size_t offset)
+static bp_cursor follow(const clr_assembly *assembly, bp_cursor table, size_t offset)
 {
-    bp_cursor start = pgo_assembly_at(assembly, number_at(table, offset, 4));
+    bp_cursor start = clr_assembly_at(assembly, number_at(table, offset, 4));
     return part(start, 0, number_at(table, offset + 4, 4));
 }
 
-static int read_headers(pgo_assembly *assembly, bp_cursor *directories, bp_error *error)
+static int read_headers(clr_assembly *assembly, bp_cursor *directories, bp_error *error)
 {
     if (starts_with(assembly->image, "\177ELF", 4))
         return fail_native(error);
@@ -84,7 +84,7 @@ static int read_headers(pgo_assembly *assembly, bp_cursor *directories, bp_error
     return number_at(*directories, DIRECTORY_CLI * 8, 4) == 0 ? fail_native(error) : 0;
 }
 
-static void read_debug_id(pgo_assembly *assembly, bp_cursor entries)
+static void read_debug_id(clr_assembly *assembly, bp_cursor entries)
 {
     while (entries.left >= DEBUG_ENTRY_BYTES) {
         bp_cursor entry = bp_cursor_slice(&entries, DEBUG_ENTRY_BYTES);
@@ -110,30 +110,30 @@ static bp_cursor find_stream(bp_cursor root, const char *name)
     return (bp_cursor){.failed = true};
 }
 
-static bool read_tables(pgo_assembly *assembly, bp_cursor stream)
+static bool read_tables(clr_assembly *assembly, bp_cursor stream)
 {
     bp_cursor_take(&stream, 6);
     uint8_t heap_flags = (uint8_t)bp_cursor_u16(&stream);
     uint64_t present = bp_cursor_u64(&stream);
     bp_cursor_u64(&stream); /* which are sorted */
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++)
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++)
         assembly->tables[table].row_count = (present >> table & 1) ? bp_cursor_u32(&stream) : 0;
     if (heap_flags & HEAP_FLAG_EXTRA_DATA)
         bp_cursor_u32(&stream);
-    pgo_tables_lay_out(assembly->tables, heap_flags);
-    for (unsigned table = 0; table < PGO_TABLE_COUNT; table++) {
-        const pgo_table_layout *layout = &assembly->tables[table];
-        if (layout->row_count > (layout->column_count > 0 ? PGO_MAX_ROW : 0))
+    clr_tables_lay_out(assembly->tables, heap_flags);
+    for (unsigned table = 0; table < CLR_TABLE_COUNT; table++) {
+        const clr_table_layout *layout = &assembly->tables[table];
+        if (layout->row_count > (layout->column_count > 0 ? CLR_MAX_ROW : 0))
             return false;
         size_t row_size = layout->offsets[layout->column_count];
         assembly->rows[table] = bp_cursor_take(&stream, row_size * layout->row_count);
     }
-    return !stream.failed && present >> PGO_TABLE_COUNT == 0;
+    return !stream.failed && present >> CLR_TABLE_COUNT == 0;
 }
 
-int pgo_assembly_parse(const void *bytes, size_t size, pgo_assembly *assembly, bp_error *error)
+int clr_assembly_parse(const void *bytes, size_t size, clr_assembly *assembly, bp_error *error)
 {
-    *assembly = (pgo_assembly){.image = bp_cursor_over(bytes, size)};
+    *assembly = (clr_assembly){.image = bp_cursor_over(bytes, size)};
     bp_cursor directories = {0};
     int result = read_headers(assembly, &directories, error);
     if (result < 0)
@@ -150,91 +150,91 @@ int pgo_assembly_parse(const void *bytes, size_t size, pgo_assembly *assembly, b
     if (!read_tables(assembly, find_stream(root, "#~")))
         return fail_damaged(error, "metadata tables");
     assembly->name =
-        pgo_assembly_string(assembly, PGO_TOKEN(PGO_TABLE_ASSEMBLY, 1), PGO_ASSEMBLY_NAME);
+        clr_assembly_string(assembly, CLR_TOKEN(CLR_TABLE_ASSEMBLY, 1), CLR_ASSEMBLY_NAME);
     if (!assembly->name || assembly->name[0] == '\0')
         return fail_damaged(error, "manifest");
     read_debug_id(assembly, follow(assembly, directories, DIRECTORY_DEBUG * 8));
     return 0;
 }
 
-bool pgo_assembly_has_row(const pgo_assembly *assembly, uint32_t token)
+bool clr_assembly_has_row(const clr_assembly *assembly, uint32_t token)
 {
-    return PGO_TOKEN_TABLE(token) < PGO_TABLE_COUNT && PGO_TOKEN_ROW(token) > 0 &&
-           PGO_TOKEN_ROW(token) <= assembly->tables[PGO_TOKEN_TABLE(token)].row_count;
+    return CLR_TOKEN_TABLE(token) < CLR_TABLE_COUNT && CLR_TOKEN_ROW(token) > 0 &&
+           CLR_TOKEN_ROW(token) <= assembly->tables[CLR_TOKEN_TABLE(token)].row_count;
 }
 
-uint32_t pgo_assembly_cell(const pgo_assembly *assembly, uint32_t token, unsigned column)
+uint32_t clr_assembly_cell(const clr_assembly *assembly, uint32_t token, unsigned column)
 {
-    if (!pgo_assembly_has_row(assembly, token))
+    if (!clr_assembly_has_row(assembly, token))
         return 0;
-    const pgo_table_layout *layout = &assembly->tables[PGO_TOKEN_TABLE(token)];
+    const clr_table_layout *layout = &assembly->tables[CLR_TOKEN_TABLE(token)];
     if (column >= layout->column_count)
         return 0;
     size_t row_size = layout->offsets[layout->column_count];
     const uint8_t *row =
-        assembly->rows[PGO_TOKEN_TABLE(token)] + (PGO_TOKEN_ROW(token) - 1) * row_size;
+        assembly->rows[CLR_TOKEN_TABLE(token)] + (CLR_TOKEN_ROW(token) - 1) * row_size;
     return number_at(bp_cursor_over(row, row_size), layout->offsets[column],
                      layout->offsets[column + 1] - layout->offsets[column]);
 }
 
-const char *pgo_assembly_string(const pgo_assembly *assembly, uint32_t token, unsigned column)
+const char *clr_assembly_string(const clr_assembly *assembly, uint32_t token, unsigned column)
 {
-    bp_cursor text = skipped(assembly->strings, pgo_assembly_cell(assembly, token, column));
-    size_t most = text.left < PGO_MAX_NAME_BYTES ? text.left : PGO_MAX_NAME_BYTES;
-    if (!pgo_assembly_has_row(assembly, token) || most == 0 || !memchr(text.next, 0, most))
+    bp_cursor text = skipped(assembly->strings, clr_assembly_cell(assembly, token, column));
+    size_t most = text.left < CLR_MAX_NAME_BYTES ? text.left : CLR_MAX_NAME_BYTES;
+    if (!clr_assembly_has_row(assembly, token) || most == 0 || !memchr(text.next, 0, most))
         return NULL;
     return (const char *)text.next;
 }
 
-bp_cursor pgo_assembly_blob(const pgo_assembly *assembly, uint32_t token, unsigned column)
+bp_cursor clr_assembly_blob(const clr_assembly *assembly, uint32_t token, unsigned column)
 {
-    bp_cursor blob = skipped(assembly->blobs, pgo_assembly_cell(assembly, token, column));
-    return bp_cursor_slice(&blob, pgo_compressed_read(&blob));
+    bp_cursor blob = skipped(assembly->blobs, clr_assembly_cell(assembly, token, column));
+    return bp_cursor_slice(&blob, clr_compressed_read(&blob));
 }
 
 /* The token of the first row whose sorted column is at least `value`; it may be past the end. */
-static uint32_t first_not_below(const pgo_assembly *assembly, pgo_table table, unsigned column,
+static uint32_t first_not_below(const clr_assembly *assembly, clr_table table, unsigned column,
                                 uint32_t value)
 {
     uint32_t low = 1;
     uint32_t high = assembly->tables[table].row_count + 1;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (pgo_assembly_cell(assembly, PGO_TOKEN(table, middle), column) < value)
+        if (clr_assembly_cell(assembly, CLR_TOKEN(table, middle), column) < value)
             low = middle + 1;
         else
             high = middle;
     }
-    return PGO_TOKEN(table, 0) + low;
+    return CLR_TOKEN(table, 0) + low;
 }
 
-uint32_t pgo_assembly_method_owner(const pgo_assembly *assembly, uint32_t method)
+uint32_t clr_assembly_method_owner(const clr_assembly *assembly, uint32_t method)
 {
     uint32_t after =
-        first_not_below(assembly, PGO_TABLE_TYPE_DEF, PGO_TYPE_METHODS, PGO_TOKEN_ROW(method) + 1);
-    return pgo_assembly_has_row(assembly, after - 1) ? after - 1 : 0;
+        first_not_below(assembly, CLR_TABLE_TYPE_DEF, CLR_TYPE_METHODS, CLR_TOKEN_ROW(method) + 1);
+    return clr_assembly_has_row(assembly, after - 1) ? after - 1 : 0;
 }
 
-uint32_t pgo_assembly_enclosing_type(const pgo_assembly *assembly, uint32_t type)
+uint32_t clr_assembly_enclosing_type(const clr_assembly *assembly, uint32_t type)
 {
-    uint32_t row = PGO_TOKEN_ROW(type);
-    uint32_t nesting = first_not_below(assembly, PGO_TABLE_NESTED_CLASS, PGO_NESTED_TYPE, row);
-    if (pgo_assembly_cell(assembly, nesting, PGO_NESTED_TYPE) != row)
+    uint32_t row = CLR_TOKEN_ROW(type);
+    uint32_t nesting = first_not_below(assembly, CLR_TABLE_NESTED_CLASS, CLR_NESTED_TYPE, row);
+    if (clr_assembly_cell(assembly, nesting, CLR_NESTED_TYPE) != row)
         return 0;
-    uint32_t enclosing = pgo_assembly_cell(assembly, nesting, PGO_NESTED_ENCLOSING);
-    return PGO_TOKEN(PGO_TABLE_TYPE_DEF, PGO_TOKEN_ROW(enclosing));
+    uint32_t enclosing = clr_assembly_cell(assembly, nesting, CLR_NESTED_ENCLOSING);
+    return CLR_TOKEN(CLR_TABLE_TYPE_DEF, CLR_TOKEN_ROW(enclosing));
 }
 
-pgo_generic_parameters pgo_assembly_generic_parameters(const pgo_assembly *assembly, uint32_t token)
+clr_generic_parameters clr_assembly_generic_parameters(const clr_assembly *assembly, uint32_t token)
 {
-    pgo_generic_parameters parameters = {0};
-    uint32_t owner = pgo_coded_from_token(PGO_CODED_OWNER, token);
-    uint32_t row = first_not_below(assembly, PGO_TABLE_GENERIC_PARAM, PGO_PARAMETER_OWNER, owner);
+    clr_generic_parameters parameters = {0};
+    uint32_t owner = clr_coded_from_token(CLR_CODED_OWNER, token);
+    uint32_t row = first_not_below(assembly, CLR_TABLE_GENERIC_PARAM, CLR_PARAMETER_OWNER, owner);
     for (; owner != 0 && parameters.count < UINT16_MAX &&
-           pgo_assembly_cell(assembly, row, PGO_PARAMETER_OWNER) == owner;
+           clr_assembly_cell(assembly, row, CLR_PARAMETER_OWNER) == owner;
          row++) {
         parameters.count++;
-        if (pgo_assembly_cell(assembly, row, PGO_PARAMETER_FLAGS) & PARAMETER_IS_STRUCT)
+        if (clr_assembly_cell(assembly, row, CLR_PARAMETER_FLAGS) & PARAMETER_IS_STRUCT)
             parameters.needs_struct = true;
     }
     return parameters;
