@@ -19,6 +19,7 @@ enum {
     HAS_CAPTURE_THREAD = 0x02,
     HAS_THREAD = 0x04,
     HAS_STACK = 0x08,
+    HAS_ACTIVITY_IDS = 0x30,
     IS_SORTED = 0x40,
     HAS_PAYLOAD_SIZE = 0x80,
 };
@@ -200,20 +201,28 @@ static bool has_array(const bp_writer_type *type)
     return false;
 }
 
+static void put_definition(bp_buffer *metadata, const bp_writer_type *type)
+{
+    bp_utf16_put(metadata, type->provider);
+    bp_buffer_put_u32(metadata, type->event_id);
+    bp_utf16_put(metadata, type->name ? type->name : "");
+    bp_buffer_put_u64(metadata, type->keywords);
+    bp_buffer_put_u32(metadata, type->version);
+    bp_buffer_put_u32(metadata, type->level);
+    if (has_array(type))
+        put_tagged_fields(metadata, type);
+    else
+        put_plain_fields(metadata, type);
+}
+
 static void define_type(bp_writer *writer, const bp_writer_type *type, uint32_t id)
 {
     bp_buffer metadata = {.allocator = writer->output.allocator};
     bp_buffer_put_u32(&metadata, id);
-    bp_utf16_put(&metadata, type->provider);
-    bp_buffer_put_u32(&metadata, type->event_id);
-    bp_utf16_put(&metadata, type->name ? type->name : "");
-    bp_buffer_put_u64(&metadata, type->keywords);
-    bp_buffer_put_u32(&metadata, type->version);
-    bp_buffer_put_u32(&metadata, type->level);
-    if (has_array(type))
-        put_tagged_fields(&metadata, type);
+    if (type->definition)
+        bp_buffer_put(&metadata, type->definition, type->definition_size);
     else
-        put_plain_fields(&metadata, type);
+        put_definition(&metadata, type);
 
     bp_buffer_put_u8(&writer->metadata_block, IS_SORTED | HAS_PAYLOAD_SIZE);
     bp_buffer_put_varint(&writer->metadata_block, 0);
@@ -300,6 +309,8 @@ static void put_event_header(bp_buffer *block, const struct bp_writer_previous *
     flags |= new_thread ? HAS_THREAD : 0;
     flags |= next->stack != previous->stack ? HAS_STACK : 0;
     flags |= next->payload_size != previous->payload_size ? HAS_PAYLOAD_SIZE : 0;
+    if (memcmp(next->activity_ids, previous->activity_ids, sizeof next->activity_ids) != 0)
+        flags |= HAS_ACTIVITY_IDS;
     bp_buffer_put_u8(block, (uint8_t)flags);
     if (flags & HAS_TYPE)
         bp_buffer_put_varint(block, next->type_id);
@@ -313,6 +324,8 @@ static void put_event_header(bp_buffer *block, const struct bp_writer_previous *
     if (flags & HAS_STACK)
         bp_buffer_put_varint(block, next->stack);
     bp_buffer_put_varint(block, next->ticks - previous->ticks);
+    if (flags & HAS_ACTIVITY_IDS)
+        bp_buffer_put(block, next->activity_ids, sizeof next->activity_ids);
     if (flags & HAS_PAYLOAD_SIZE)
         bp_buffer_put_varint(block, next->payload_size);
 }
@@ -334,6 +347,8 @@ void bp_writer_put(bp_writer *writer, const bp_writer_event *event)
         return;
     struct bp_writer_previous next = {
         .thread = event->thread, .ticks = event->ticks, .payload_size = event->payload_size};
+    if (event->activity_ids)
+        memcpy(next.activity_ids, event->activity_ids, sizeof next.activity_ids);
     next.type_id = id_of_type(writer, event->type);
     next.sequence = advance_sequence(writer, event->thread, 1);
     next.stack = event->stack ? event->stack : id_of_empty_stack(writer);

@@ -40,6 +40,9 @@ typedef struct {
     uint32_t level;
     const bp_writer_field *fields;
     size_t field_count;
+    /* In place of all the above: another stream's metadata record, less the id. */
+    const void *definition;
+    size_t definition_size;
 } bp_writer_type;
 
 typedef struct {
@@ -49,6 +52,7 @@ typedef struct {
     uint32_t stack; /* from bp_writer_stack(), or 0 for an empty one */
     const void *payload;
     size_t payload_size;
+    const uint8_t *activity_ids; /* 32 bytes, or NULL for zeros */
 } bp_writer_event;
 
 typedef struct {
@@ -77,6 +81,7 @@ typedef struct {
         uint32_t type_id, sequence, stack;
         uint64_t thread, ticks;
         size_t payload_size;
+        uint8_t activity_ids[32];
     } previous;
 } bp_writer;
 
