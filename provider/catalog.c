@@ -58,10 +58,30 @@ void bp_catalog_forget_page(bp_provider *provider, const bp_page *page)
     }
 }
 
+void bp_catalog_forget_function(const bp_function *function)
+{
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_gone_functions = 1;
+    record.gone_functions = (uint64_t[]){function->id};
+    const bp_provider *provider = function->module->provider;
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        const bp_shadow *shadow = bp_map_find_pointer(&session->shadows, function->page->id);
+        if (shadow && (shadow->marks[function->slot] & BP_MARK_DESCRIBED))
+            bp_catalog_add_record(session, &record);
+    }
+}
+
 void bp_catalog_forget_module(const bp_module *module)
 {
-    for (bp_session *session = NULL; (session = bp_next_session(module->provider, session));)
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_gone_modules = 1;
+    record.gone_modules = (uint64_t[]){module->id};
+    for (bp_session *session = NULL; (session = bp_next_session(module->provider, session));) {
+        const uint64_t *marks = bp_map_find(&session->modules, module->id);
+        if (marks && (*marks & MODULE_DESCRIBED))
+            bp_catalog_add_record(session, &record);
         bp_map_remove(&session->modules, module->id);
+    }
 }
 
 void bp_catalog_fini(bp_session *session)

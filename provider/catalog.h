@@ -45,6 +45,8 @@ void bp_catalog_flush_records(bp_session *session);
  * join the same one, and apply with it. */
 bool bp_catalog_write_records_piece(bp_session *session);
 
+/* The first two also tell each reader that had its description that it is gone. */
+void bp_catalog_forget_function(const bp_function *function);
 void bp_catalog_forget_module(const bp_module *module);
 void bp_catalog_forget_page(bp_provider *provider, const bp_page *page);
 void bp_catalog_fini(bp_session *session);

@@ -84,6 +84,7 @@ static bp_provider *allocate_provider(const bp_provider_options *options)
     for (size_t index = 0; index < BP_COUNT_OF(lists); index++)
         bp_list_init(lists[index]);
     bp_registry_init(&provider->registry, provider->allocator);
+    provider->registry.forget_function = bp_catalog_forget_function;
     provider->registry.forget_module = bp_catalog_forget_module;
     provider->registry.forget_page = bp_catalog_forget_page;
     return provider;

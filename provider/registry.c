@@ -422,6 +422,7 @@ bool bp_registry_free_oldest(bp_registry *registry, uint64_t epoch)
     bp_module *module = function->module;
     bp_list_take(&registry->released);
     registry->released_bytes -= retained_bytes(function);
+    registry->forget_function(function);
     unlist_function(registry, function);
     take_counters(registry, function);
     free_function(registry, function);

@@ -88,6 +88,7 @@ typedef struct {
     uint64_t next_address;
     const void *last_owner;
     /* Called before one is freed, so that sessions drop what they keep about it. */
+    void (*forget_function)(const bp_function *function);
     void (*forget_module)(const bp_module *module);
     void (*forget_page)(bp_provider *provider, const bp_page *page);
 } bp_registry;

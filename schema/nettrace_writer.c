@@ -347,8 +347,7 @@ void bp_writer_put(bp_writer *writer, const bp_writer_event *event)
         return;
     struct bp_writer_previous next = {
         .thread = event->thread, .ticks = event->ticks, .payload_size = event->payload_size};
-    if (event->activity_ids)
-        memcpy(next.activity_ids, event->activity_ids, sizeof next.activity_ids);
+    memcpy(next.activity_ids, writer->activity_ids, sizeof next.activity_ids);
     next.type_id = id_of_type(writer, event->type);
     next.sequence = advance_sequence(writer, event->thread, 1);
     next.stack = event->stack ? event->stack : id_of_empty_stack(writer);

@@ -52,7 +52,6 @@ typedef struct {
     uint32_t stack; /* from bp_writer_stack(), or 0 for an empty one */
     const void *payload;
     size_t payload_size;
-    const uint8_t *activity_ids; /* 32 bytes, or NULL for zeros */
 } bp_writer_event;
 
 typedef struct {
@@ -62,7 +61,8 @@ typedef struct {
 
     /* For adding events to blocks copied from another stream. Set them before the first event. */
     uint32_t type_id_offset;
-    uint64_t own_thread; /* of the events that belong to no thread */
+    uint64_t own_thread;      /* of the events that belong to no thread */
+    uint8_t activity_ids[32]; /* of the events that follow */
 
     /* Private. */
     uint64_t offset; /* in the stream, of the end of `output` */
