@@ -6,6 +6,7 @@
 #define SECTION_HEADER_BYTES 40
 #define DEBUG_ENTRY_BYTES 28
 #define DEBUG_TYPE_CODEVIEW 2
+#define DEBUG_TYPE_EMBEDDED_PDB 17
 #define PE32_PLUS_MAGIC 0x20B
 #define HEAP_FLAG_EXTRA_DATA 0x40
 #define PARAMETER_IS_STRUCT 0x8
@@ -84,7 +85,7 @@ static int read_headers(clr_assembly *assembly, bp_cursor *directories, bp_error
     return number_at(*directories, DIRECTORY_CLI * 8, 4) == 0 ? fail_native(error) : 0;
 }
 
-static void read_debug_id(clr_assembly *assembly, bp_cursor entries)
+static void read_debug_directory(clr_assembly *assembly, bp_cursor entries)
 {
     while (entries.left >= DEBUG_ENTRY_BYTES) {
         bp_cursor entry = bp_cursor_slice(&entries, DEBUG_ENTRY_BYTES);
@@ -93,10 +94,13 @@ static void read_debug_id(clr_assembly *assembly, bp_cursor entries)
         /* A precompiled image lists its native symbols first, and the managed PDB last. */
         if (number_at(entry, 12, 4) == DEBUG_TYPE_CODEVIEW && starts_with(record, "RSDS", 4))
             memcpy(assembly->debug_id, record.next + 4, sizeof assembly->debug_id);
+        if (number_at(entry, 12, 4) == DEBUG_TYPE_EMBEDDED_PDB)
+            assembly->embedded_symbols =
+                part(assembly->image, number_at(entry, 24, 4), number_at(entry, 16, 4));
     }
 }
 
-static bp_cursor find_stream(bp_cursor root, const char *name)
+bp_cursor clr_metadata_stream(bp_cursor root, const char *name)
 {
     bp_cursor headers = skipped(skipped(root, 18), number_at(root, 12, 4));
     for (unsigned left = bp_cursor_u16(&headers); left > 0 && headers.left > 0; left--) {
@@ -141,19 +145,19 @@ int clr_assembly_parse(const void *bytes, size_t size, clr_assembly *assembly, b
     bp_cursor root = follow(assembly, follow(assembly, directories, DIRECTORY_CLI * 8), 8);
     if (!starts_with(root, "BSJB", 4))
         return fail_damaged(error, "metadata");
-    assembly->strings = find_stream(root, "#Strings");
-    assembly->blobs = find_stream(root, "#Blob");
-    if (!find_stream(root, "#-").failed)
+    assembly->strings = clr_metadata_stream(root, "#Strings");
+    assembly->blobs = clr_metadata_stream(root, "#Blob");
+    if (!clr_metadata_stream(root, "#-").failed)
         return bp_fail(error, -ENOTSUP,
                        "has the metadata of edit-and-continue or of an obfuscator; use a "
                        "compiler's own output");
-    if (!read_tables(assembly, find_stream(root, "#~")))
+    if (!read_tables(assembly, clr_metadata_stream(root, "#~")))
         return fail_damaged(error, "metadata tables");
     assembly->name =
         clr_assembly_string(assembly, CLR_TOKEN(CLR_TABLE_ASSEMBLY, 1), CLR_ASSEMBLY_NAME);
     if (!assembly->name || assembly->name[0] == '\0')
         return fail_damaged(error, "manifest");
-    read_debug_id(assembly, follow(assembly, directories, DIRECTORY_DEBUG * 8));
+    read_debug_directory(assembly, follow(assembly, directories, DIRECTORY_DEBUG * 8));
     return 0;
 }
 

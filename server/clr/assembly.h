@@ -15,9 +15,13 @@ typedef struct {
     bp_cursor blobs;
     clr_table_layout tables[CLR_TABLE_COUNT];
     const uint8_t *rows[CLR_TABLE_COUNT];
-    const char *name;     /* its simple name */
-    uint8_t debug_id[16]; /* the GUID of its PDB; all zero if it has none */
+    const char *name;           /* its simple name */
+    uint8_t debug_id[16];       /* the GUID of its PDB; all zero if it has none */
+    bp_cursor embedded_symbols; /* its PDB, packed; empty if that is a file of its own */
 } clr_assembly;
+
+/* The stream of that name in the metadata of an assembly or of a PDB. */
+bp_cursor clr_metadata_stream(bp_cursor root, const char *name);
 
 /* Borrows the bytes; there is nothing to free. The error continues "FILE ". */
 int clr_assembly_parse(const void *bytes, size_t size, clr_assembly *assembly, bp_error *error);
