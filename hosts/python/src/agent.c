@@ -4,7 +4,6 @@
 #include "hosts/python/src/counting.h"
 #include "hosts/python/src/helper_thread.h"
 #include "hosts/python/src/sampling.h"
-#include "hosts/python/src/sources.h"
 #include "hosts/python/src/ticker.h"
 
 enum { NS_PER_MS = 1000 * 1000, HAND_OVER_PERIOD_MS = 100 };
@@ -28,7 +27,7 @@ static void switch_probes(void *unused, const bp_probes *probes)
     (void)unused;
     counting_switch(probes->counts);
     sampling_switch(agent.vm, probes->samples ? probes->interval_ns : 0);
-    sources_forget();
+    catalog_forget_sources();
     if (!atomic_exchange(&agent.sampling, probes->samples) && probes->samples)
         helper_thread_wake(&agent.servant);
 }
@@ -38,7 +37,7 @@ static void refresh_counters(void *unused, bool boundary)
     (void)unused;
     sampling_hand_over();
     counting_refresh(boundary);
-    sources_forget();
+    catalog_forget_sources();
 }
 
 static void code_dying(PyCodeObject *code)

@@ -1,5 +1,8 @@
 #include "hosts/python/src/catalog.h"
 
+#include <pthread.h>
+
+#include "base/array.h"
 #include "base/map.h"
 #include "hosts/python/src/describe.h"
 #include "hosts/python/src/sources.h"
@@ -8,13 +11,28 @@ enum { MOST_NESTING = 256 };
 
 code_entry *catalog_recent_entries[CATALOG_RECENT_SIZE];
 
+/* The maps change under the lock. Those that change only under the GIL can be read under either. */
 static struct {
+    pthread_mutex_t lock;
     bp_vm *vm;
     void (*dying)(PyCodeObject *code);
     int watcher;
-    bp_map load_times; /* of every live code object, by address */
-    bp_map entries;
-} catalog;
+    bp_map load_times; /* of every live code object, by address; only under the GIL */
+    bp_map entries;    /* the same */
+    bp_map functions;
+    bool lends;
+    BP_ARRAY(bp_function *) retired; /* their code is gone, but they may be on loan */
+} catalog = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void catalog_lock(void)
+{
+    pthread_mutex_lock(&catalog.lock);
+}
+
+void catalog_unlock(void)
+{
+    pthread_mutex_unlock(&catalog.lock);
+}
 
 static uint64_t key_of(const PyCodeObject *code)
 {
@@ -27,13 +45,13 @@ static PyCodeObject *nested_code(PyCodeObject *code, Py_ssize_t index)
     return PyCode_Check(constant) ? (PyCodeObject *)constant : NULL;
 }
 
-/* Gives when the code was first seen, or 0 if memory ran out. */
-static uint64_t note_live(PyCodeObject *code)
+static void note_live(PyCodeObject *code)
 {
+    catalog_lock();
     uint64_t *loaded_ns = bp_map_insert(&catalog.load_times, key_of(code));
     if (loaded_ns && *loaded_ns == 0)
         *loaded_ns = sources_now_ns();
-    return loaded_ns ? *loaded_ns : 0;
+    catalog_unlock();
 }
 
 static void note_tree(PyCodeObject *code, int depth)
@@ -73,13 +91,33 @@ static void note_existing_code(void)
     }
 }
 
+static void publish_calls(code_entry *entry)
+{
+    uint64_t calls = __atomic_load_n(&entry->calls, __ATOMIC_RELAXED);
+    if (calls > entry->published_calls)
+        __atomic_fetch_add(bp_function_counters(entry->function), calls - entry->published_calls,
+                           __ATOMIC_RELAXED);
+    entry->published_calls = calls;
+}
+
 void catalog_publish(code_entry *entry, bool boundary)
 {
-    if (entry->calls > 0)
-        __atomic_fetch_add(bp_function_counters(entry->function), entry->calls, __ATOMIC_RELAXED);
-    entry->calls = 0;
+    publish_calls(entry);
     if (entry->blocks)
         tally_publish(entry->blocks, boundary);
+}
+
+void catalog_publish_without_gil(bool boundary)
+{
+    catalog_lock();
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));) {
+        if (!__atomic_load_n(&entry->blocks, __ATOMIC_RELAXED))
+            publish_calls(entry);
+        else if (boundary)
+            bp_function_mark_approximate(entry->function);
+    }
+    catalog_unlock();
 }
 
 static void destroy_entry(code_entry *entry)
@@ -88,8 +126,34 @@ static void destroy_entry(code_entry *entry)
         *catalog_recent_slot(entry->code) = NULL;
     catalog_publish(entry, true);
     tally_destroy(entry->blocks);
-    bp_function_release(entry->function);
     bp_free(NULL, entry);
+}
+
+static void retire(bp_function *function)
+{
+    catalog_lock();
+    bool lends = catalog.lends;
+    bp_function **kept = lends ? bp_array_push(&catalog.retired) : NULL;
+    if (kept)
+        *kept = function;
+    catalog_unlock();
+    if (!lends)
+        bp_function_release(function);
+}
+
+static void forget_code(PyCodeObject *code)
+{
+    catalog_lock();
+    code_entry *entry = catalog_find(code);
+    bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
+    bp_map_remove(&catalog.entries, key_of(code));
+    bp_map_remove(&catalog.functions, key_of(code));
+    bp_map_remove(&catalog.load_times, key_of(code));
+    catalog_unlock();
+    if (entry)
+        destroy_entry(entry);
+    if (function)
+        retire(function);
 }
 
 static int watch_code(PyCodeEvent event, PyCodeObject *code)
@@ -99,13 +163,9 @@ static int watch_code(PyCodeEvent event, PyCodeObject *code)
         return 0;
     }
     PyObject *pending = PyErr_GetRaisedException();
-    catalog.dying(code);
-    code_entry *entry = catalog_find(code);
-    if (entry) {
-        bp_map_remove(&catalog.entries, key_of(code));
-        destroy_entry(entry);
-    }
-    bp_map_remove(&catalog.load_times, key_of(code));
+    if (catalog.dying)
+        catalog.dying(code);
+    forget_code(code);
     PyErr_SetRaisedException(pending);
     return 0;
 }
@@ -129,10 +189,54 @@ void catalog_stop(void)
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));)
         destroy_entry(entry);
+    bp_map_entry *described = NULL;
+    for (size_t position = 0; (described = bp_map_next(&catalog.functions, &position));)
+        bp_function_release(bp_map_entry_pointer(described));
     bp_map_fini(&catalog.entries);
+    bp_map_fini(&catalog.functions);
     bp_map_fini(&catalog.load_times);
-    sources_forget();
+    catalog_end_loans(false);
+    catalog_forget_sources();
     catalog.vm = NULL;
+}
+
+void catalog_forget_sources(void)
+{
+    catalog_lock();
+    sources_forget();
+    catalog_unlock();
+}
+
+static bp_function *function_of(PyCodeObject *code)
+{
+    bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
+    const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
+    if (!loaded_ns)
+        return function;
+    bp_module *module = sources_module(catalog.vm, code->co_filename, *loaded_ns);
+    function = module ? describe_code(module, code) : NULL;
+    if (!function || bp_map_put_pointer(&catalog.functions, key_of(code), function))
+        return function;
+    bp_function_release(function);
+    return NULL;
+}
+
+bp_function *catalog_lend(PyCodeObject *code)
+{
+    catalog.lends = true;
+    return function_of(code);
+}
+
+void catalog_end_loans(bool will_borrow_again)
+{
+    catalog_lock();
+    __typeof__(catalog.retired) retired = catalog.retired;
+    catalog.retired = (__typeof__(retired)){0};
+    catalog.lends = will_borrow_again;
+    catalog_unlock();
+    for (size_t i = 0; i < retired.count; i++)
+        bp_function_release(retired.items[i]);
+    bp_array_fini(&retired);
 }
 
 bool catalog_is_live(const PyCodeObject *code)
@@ -153,18 +257,17 @@ code_entry *catalog_next(size_t *position)
 
 static code_entry *create_entry(PyCodeObject *code)
 {
-    uint64_t loaded_ns = note_live(code);
-    bp_module *module = loaded_ns ? sources_module(catalog.vm, code->co_filename, loaded_ns) : NULL;
-    bp_function *function = module ? describe_code(module, code) : NULL;
-    if (!function)
-        return NULL;
-    code_entry *entry = bp_allocate(NULL, sizeof *entry);
-    if (!entry || !bp_map_put_pointer(&catalog.entries, key_of(code), entry)) {
+    note_live(code);
+    catalog_lock();
+    bp_function *function = function_of(code);
+    code_entry *entry = function ? bp_allocate(NULL, sizeof *entry) : NULL;
+    if (entry)
+        *entry = (code_entry){.code = code, .function = function};
+    if (entry && !bp_map_put_pointer(&catalog.entries, key_of(code), entry)) {
         bp_free(NULL, entry);
-        bp_function_release(function);
-        return NULL;
+        entry = NULL;
     }
-    *entry = (code_entry){.code = code, .function = function};
+    catalog_unlock();
     return entry;
 }
 

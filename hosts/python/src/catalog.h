@@ -1,5 +1,6 @@
 /* Knows every live code object, and registers them with the provider on demand. Holds no reference
- * to any, so none lives longer for being profiled. All of this needs the GIL. */
+ * to any, so none lives longer for being profiled. It needs the GIL, but where it says
+ * otherwise. */
 #ifndef HOSTS_PYTHON_CATALOG_H
 #define HOSTS_PYTHON_CATALOG_H
 
@@ -7,16 +8,30 @@
 
 typedef struct {
     PyCodeObject *code;
-    uint64_t calls; /* since they were last published */
-    tally *blocks;  /* while its blocks are counted, from its first event on */
+    uint64_t calls;
+    uint64_t published_calls;
+    tally *blocks; /* while its blocks are counted, from its first event on */
     bp_function *function;
     bp_counts wanted;
     bool ready; /* `wanted` and `blocks` suit the open sessions */
 } code_entry;
 
-/* `dying` is called before a code object is freed. Returns false with a Python exception set. */
+/* `dying`, if any, is called before a code object is freed. Returns false with a Python exception
+ * set. */
 bool catalog_start(bp_vm *vm, void (*dying)(PyCodeObject *code));
 void catalog_stop(void);
+
+/* The lock stands in for the GIL: while it is held, no code object is freed. */
+void catalog_lock(void);
+void catalog_unlock(void);
+
+/* Under the lock: the function of an address that may be anything, or NULL if that is no live code.
+ * It outlasts its code until catalog_end_loans(), which needs neither the lock nor the GIL. */
+bp_function *catalog_lend(PyCodeObject *code);
+void catalog_end_loans(bool will_borrow_again);
+
+/* Frees what is remembered of source files. Any thread. */
+void catalog_forget_sources(void);
 
 /* Whether an address, which may be anything, is that of a live code object. */
 bool catalog_is_live(const PyCodeObject *code);
@@ -28,6 +43,10 @@ void catalog_enter_all(void);
 /* Adds to the provider's counters. Calls wait for this too, so that they and the blocks are always
  * those of one instant. */
 void catalog_publish(code_entry *entry, bool boundary);
+
+/* What can be published while C code keeps the GIL: the calls. At a boundary, the functions whose
+ * blocks are counted become approximate. Never at the same time as catalog_publish(). */
+void catalog_publish_without_gil(bool boundary);
 
 /* NULL unless it is registered. */
 code_entry *catalog_find(const PyCodeObject *code);

@@ -1,8 +1,10 @@
 #include "hosts/python/src/describe.h"
 
 #include "base/array.h"
+#include "hosts/python/src/code_reader.h"
 #include "hosts/python/src/flow.h"
 #include "hosts/python/src/sources.h"
+#include "hosts/python/src/text.h"
 
 /* Each release has moved some events, so block counts on a later one cannot be vouched for. */
 #define IS_UNKNOWN_RELEASE (PY_VERSION_HEX >= 0x03100000)
@@ -20,17 +22,13 @@ static bool add_line(line_list *lines, uint32_t unit, uint32_t line)
     return added != NULL;
 }
 
-/* `range` is an item of co_lines(). Units that belong to no block belong to no line. */
-static bool add_range(line_list *lines, const flow_graph *graph, PyObject *range)
+/* Units that belong to no block belong to no line. */
+static bool add_range(line_list *lines, const flow_graph *graph, const code_location *range)
 {
-    uint32_t first = (uint32_t)PyLong_AsLong(PyTuple_GET_ITEM(range, 0)) / UNIT_SIZE;
-    uint32_t end = (uint32_t)PyLong_AsLong(PyTuple_GET_ITEM(range, 1)) / UNIT_SIZE;
-    PyObject *number = PyTuple_GET_ITEM(range, 2);
-    long line = PyLong_Check(number) ? Py_MAX(PyLong_AsLong(number), 0) : 0;
-    for (uint32_t unit = first; unit < end && unit < graph->code.unit_count; unit++) {
+    for (uint32_t unit = range->first; unit < range->end && unit < graph->code.unit_count; unit++) {
         /* Set-up carries the line of `def`, which the enclosing code runs and counts. */
         bool counted = graph->block_at[unit] != NO_BLOCK && unit >= graph->body;
-        if (!add_line(lines, unit, counted ? (uint32_t)line : 0))
+        if (!add_line(lines, unit, counted ? (uint32_t)Py_MAX(range->line, 0) : 0))
             return false;
     }
     return true;
@@ -38,16 +36,11 @@ static bool add_range(line_list *lines, const flow_graph *graph, PyObject *range
 
 static bool list_lines(line_list *lines, const flow_graph *graph, PyCodeObject *code)
 {
-    PyObject *ranges = PyObject_CallMethod((PyObject *)code, "co_lines", NULL);
-    bool listed = ranges != NULL;
-    for (PyObject *range = NULL; listed && (range = PyIter_Next(ranges));) {
-        listed = add_range(lines, graph, range);
-        Py_DECREF(range);
-    }
-    Py_XDECREF(ranges);
-    listed = listed && !PyErr_Occurred();
-    PyErr_Clear();
-    return listed;
+    location_reader reader = code_locations(code);
+    for (code_location range; code_next_location(&reader, &range);)
+        if (!add_range(lines, graph, &range))
+            return false;
+    return true;
 }
 
 static bp_block *list_blocks(const flow_graph *graph)
@@ -76,12 +69,13 @@ bp_function *describe_code(bp_module *module, PyCodeObject *code)
     bp_function *function = NULL;
     line_list lines = {0};
     bp_block *blocks = list_blocks(&graph);
-    PyObject *name = sources_encode(code->co_qualname);
+    char *name = text_copy(code->co_qualname);
     if (blocks && name && list_lines(&lines, &graph, code)) {
-        uint64_t code_hash = hash_bytes(hash_bytes(0, graph.bytes), code->co_exceptiontable);
+        uint64_t code_hash = hash_bytes(bp_hash(0, graph.bytes, graph.code.unit_count * UNIT_SIZE),
+                                        code->co_exceptiontable);
         bp_function_info info = {
             .size = sizeof info,
-            .name = PyBytes_GET_SIZE(name) > 0 ? PyBytes_AS_STRING(name) : "<unnamed>",
+            .name = name[0] ? name : "<unnamed>",
             .line = (uint32_t)Py_MAX(code->co_firstlineno, 0),
             /* The table has columns, which tell apart equal lambdas on one line. */
             .code_hash = hash_bytes(code_hash, code->co_linetable),
@@ -95,7 +89,7 @@ bp_function *describe_code(bp_module *module, PyCodeObject *code)
         if (bp_function_register(module, &info, &function) != 0)
             function = NULL;
     }
-    Py_XDECREF(name);
+    bp_free(NULL, name);
     bp_free(NULL, blocks);
     bp_array_fini(&lines);
     flow_fini(&graph);

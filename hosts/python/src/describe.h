@@ -5,7 +5,8 @@
 #include <Python.h>
 #include <blockpipe/provider.h>
 
-/* Gives the registered function, or NULL if memory ran out. Runs no Python code. */
+/* Gives the registered function, or NULL if memory ran out. Needs the catalog's lock, and may
+ * not have the GIL, so it calls nothing of Python's. */
 bp_function *describe_code(bp_module *module, PyCodeObject *code);
 
 #endif

@@ -3,6 +3,7 @@
 #include <opcode.h>
 
 #include "base/memory.h"
+#include "hosts/python/src/code_reader.h"
 
 enum { REACHED = 1, HEAD = 2, LOOP_HEAD = 4 };
 
@@ -195,13 +196,11 @@ static bool build(flow_graph *graph, search *found)
 
 bool flow_init(flow_graph *graph, PyCodeObject *code)
 {
-    *graph = (flow_graph){.bytes = PyCode_GetCode(code), .start = NO_UNIT};
-    if (!graph->bytes) {
-        PyErr_Clear();
+    *graph = (flow_graph){.bytes = code_plain_bytes(code), .start = NO_UNIT};
+    if (!graph->bytes)
         return false;
-    }
-    uint32_t units = (uint32_t)(PyBytes_GET_SIZE(graph->bytes) / UNIT_SIZE);
-    graph->code = (bytecode){.bytes = (const uint8_t *)PyBytes_AS_STRING(graph->bytes),
+    uint32_t units = (uint32_t)Py_SIZE(code);
+    graph->code = (bytecode){.bytes = graph->bytes,
                              .unit_count = units,
                              .handlers = (uint8_t *)PyBytes_AS_STRING(code->co_exceptiontable),
                              .handlers_size = (size_t)PyBytes_GET_SIZE(code->co_exceptiontable)};
@@ -220,7 +219,7 @@ bool flow_init(flow_graph *graph, PyCodeObject *code)
 
 void flow_fini(flow_graph *graph)
 {
-    Py_XDECREF(graph->bytes);
+    bp_free(NULL, graph->bytes);
     bp_free(NULL, graph->block_at);
     bp_free(NULL, graph->blocks);
     bp_free(NULL, graph->order);

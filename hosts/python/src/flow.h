@@ -20,7 +20,7 @@ typedef struct {
 } flow_block;
 
 typedef struct {
-    PyObject *bytes; /* keeps `code` valid */
+    uint8_t *bytes; /* of `code` */
     bytecode code;
     uint32_t start;     /* the RESUME that reports the start; before it the frame is set up */
     uint32_t body;      /* the instruction after that */

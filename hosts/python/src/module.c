@@ -4,7 +4,7 @@
 #include "hosts/python/src/lifetime.h"
 #include "hosts/python/src/recording.h"
 #include "hosts/python/src/sampling.h"
-#include "hosts/python/src/sources.h"
+#include "hosts/python/src/text.h"
 
 #ifdef Py_GIL_DISABLED
 #error "Blockpipe's counters rely on the GIL: build for a Python that is not free-threaded"
@@ -62,10 +62,10 @@ static PyObject *frame_begin(PyObject *Py_UNUSED(module), PyObject *arguments, P
                             Py_TYPE(name)->tp_name);
     bp_sampler *sampler = sampling_own_sampler();
     if (sampler) {
-        PyObject *encoded = name == Py_None ? NULL : sources_encode(name);
+        char *text = name == Py_None ? NULL : text_copy(name);
         sampling_hand_over();
-        bp_frame_begin(sampler, encoded ? PyBytes_AS_STRING(encoded) : NULL);
-        Py_XDECREF(encoded);
+        bp_frame_begin(sampler, text);
+        bp_free(NULL, text);
     }
     Py_RETURN_NONE;
 }

@@ -1,126 +1,111 @@
-/* A running thread changes its stack while it is copied. So each piece of memory is copied twice in
- * a row, and a frame is believed only if its callers were the same both times. */
+/* The fast way is process_vm_readv. A seccomp filter may end the process for that call, and nothing
+ * tells beforehand whether it would. So under any filter, /proc/self/mem comes first. */
 #include "hosts/python/src/peek.h"
 
 #include <fcntl.h>
-#include <sys/uio.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "base/array.h"
+#include "hosts/python/src/proc_file.h"
 
-enum { PAGE = 4096, MOST_ATTEMPTS = 3 };
+#define MEMORY_PATH "/proc/self/mem"
 
-typedef struct {
-    const uint8_t *start;
-    size_t size;
-    _Alignas(max_align_t) uint8_t before[2 * PAGE];
-    _Alignas(max_align_t) uint8_t after[2 * PAGE];
-} window;
+enum { STATUS_BYTES = 8192, NO_WAY_CHOSEN = 0, BY_SYSTEM_CALL = -1 };
 
-/* For sandboxes that forbid process_vm_readv. */
-static bool read_through_proc(const struct iovec *to, const struct iovec *from, size_t count)
+static proc_file memory;
+static atomic_int way; /* one of the two above, or the descriptor of `memory` */
+static pid_t pid;
+
+static bool is_told_of_sandbox(void)
 {
-    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-    bool whole = memory >= 0;
-    for (size_t i = 0; whole && i < count; i++)
-        whole = pread(memory, to[i].iov_base, to[i].iov_len, (off_t)(uintptr_t)from[i].iov_base) ==
-                (ssize_t)to[i].iov_len;
-    if (memory >= 0)
-        close(memory);
-    return whole;
+    const char *value = getenv("BLOCKPIPE_SANDBOX");
+    return value && strcmp(value, "1") == 0;
 }
 
-static bool read_pieces(const struct iovec *to, const struct iovec *from, size_t count)
+static bool may_be_filtered(void)
+{
+    char status[STATUS_BYTES];
+    int file = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return true;
+    ssize_t size = read(file, status, sizeof status - 1);
+    close(file);
+    status[size > 0 ? size : 0] = 0;
+    return !strstr(status, "\nSeccomp:\t0") || is_told_of_sandbox();
+}
+
+static bool read_from_file(int file, const struct iovec *to, const struct iovec *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pread(file, to[i].iov_base, to[i].iov_len, (off_t)(uintptr_t)from[i].iov_base) !=
+            (ssize_t)to[i].iov_len)
+            return false;
+    return true;
+}
+
+static bool read_by_call(pid_t own, const struct iovec *to, const struct iovec *from, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += to[i].iov_len;
-    ssize_t got = process_vm_readv(getpid(), to, count, from, count, 0);
-    if (got < 0 && errno != EFAULT)
-        return read_through_proc(to, from, count);
-    return got == (ssize_t)size;
+    return process_vm_readv(own, to, count, from, count, 0) == (ssize_t)size;
 }
 
-static bool read_memory(void *to, const void *from, size_t size)
+/* A process that has changed its user may not open its own memory. */
+static bool read_alone(const struct iovec *to, const struct iovec *from, size_t count)
 {
-    return read_pieces(&(struct iovec){to, size}, &(struct iovec){(void *)from, size}, 1);
+    int file = open(MEMORY_PATH, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return !is_told_of_sandbox() && read_by_call(getpid(), to, from, count);
+    bool whole = read_from_file(file, to, from, count);
+    close(file);
+    return whole;
 }
 
-/* Copies a frame and what precedes it in its page, where its callers usually are. `innermost` is
- * read from `slot` between the two copies. */
-static bool fill_window(window *copy, const void *frame, const void *const *slot,
-                        const void **innermost)
+static bool call_works(void)
 {
-    size_t lead = (uintptr_t)frame % PAGE;
-    copy->start = (const uint8_t *)frame - lead;
-    copy->size = Py_MAX(lead + frame_size(), (size_t)PAGE);
-    struct iovec memory = {(void *)copy->start, copy->size};
-    struct iovec from[] = {memory, {(void *)slot, sizeof *slot}, memory};
-    struct iovec to[] = {
-        {copy->before, copy->size}, {(void *)innermost, sizeof *slot}, {copy->after, copy->size}};
-    return read_pieces(to, from, BP_COUNT_OF(from));
+    pid_t copy = 0;
+    return read_by_call(pid, &(struct iovec){&copy, sizeof copy}, &(struct iovec){&pid, sizeof pid},
+                        1);
 }
 
-static bool covers(const window *copy, const void *frame)
+void peek_begin(void)
 {
-    return (uintptr_t)frame - (uintptr_t)copy->start <= copy->size - frame_size();
+    if (way == BY_SYSTEM_CALL || proc_file_is_open(&memory))
+        return;
+    pid = getpid();
+    bool prefers_file = may_be_filtered() || !call_works();
+    if (prefers_file && proc_file_open(&memory, MEMORY_PATH))
+        way = memory.number;
+    else
+        way = is_told_of_sandbox() ? NO_WAY_CHOSEN : BY_SYSTEM_CALL;
 }
 
-/* `stack` holds the frames inside the one that was copied as `before` and `after`. */
-static void drop_doubtful_callees(peeked_stack *stack, const frame_view *before,
-                                  const frame_view *after)
+void peek_end(void)
 {
-    if (before->code != after->code || before->caller != after->caller) {
-        stack->depth = 0;
-    } else if (after->code && before->instruction != after->instruction && stack->depth > 1) {
-        /* It has moved on. The next frame is still one that it called, but maybe a later one. */
-        stack->frames[0] = stack->frames[stack->depth - 1];
-        stack->depth = 1;
-    }
+    way = NO_WAY_CHOSEN;
+    proc_file_close(&memory);
 }
 
-static bool walk(const void *const *slot, peeked_stack *stack)
+bool peek_pieces(const struct iovec *to, const struct iovec *from, size_t count)
 {
-    static window copy;
-    const void *frame = NULL;
-    const void *unused = NULL;
-    stack->depth = 0;
-    if (!read_memory((void *)&frame, (const void *)slot, sizeof frame) ||
-        (frame && !fill_window(&copy, frame, slot, &frame)))
-        return false;
-    bool outermost_is_entry = true;
-    for (int steps = 0; frame && stack->depth < PEEK_MOST_FRAMES; steps++) {
-        if (steps > 3 * PEEK_MOST_FRAMES || (uintptr_t)frame % sizeof(void *) != 0 ||
-            (!covers(&copy, frame) && !fill_window(&copy, frame, slot, &unused)))
-            return false;
-        size_t place = (size_t)((const uint8_t *)frame - copy.start);
-        frame_view before = frame_read(copy.before + place);
-        frame_view after = frame_read(copy.after + place);
-        /* From 3.14 a frame is wiped as it returns. */
-        frame_view view = after.code || !before.code ? after : before;
-        view.address = frame;
-        drop_doubtful_callees(stack, &before, &after);
-        if (view.code)
-            stack->frames[stack->depth++] = view;
-        outermost_is_entry = !view.code;
-        frame = view.caller;
-    }
-    return frame || outermost_is_entry;
+    int chosen = way;
+    if (chosen == NO_WAY_CHOSEN)
+        return read_alone(to, from, count);
+    return chosen == BY_SYSTEM_CALL ? read_by_call(pid, to, from, count)
+                                    : read_from_file(chosen, to, from, count);
 }
 
-const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *stack)
+bool peek(void *to, const void *from, size_t size)
 {
-    PyThreadState state;
-    stack->depth = 0;
-    stack->unreadable = false;
-    if (!read_memory(&state, address, sizeof state) || state.interp != PyInterpreterState_Main())
-        return NULL;
-    stack->thread = (thread_identity){state.id, state.thread_id, state.native_thread_id};
-    stack->holds_gil = state._status.active;
-    const void *const *slot = frame_slot(&state, address);
-    for (int attempt = 0; slot && attempt < MOST_ATTEMPTS; attempt++)
-        if (walk(slot, stack))
-            return state.next;
-    stack->depth = 0;
-    stack->unreadable = slot != NULL;
-    return state.next;
+    return from && peek_pieces(&(struct iovec){to, size}, &(struct iovec){(void *)from, size}, 1);
+}
+
+void *peek_pointer(const void *from)
+{
+    void *pointer = NULL;
+    return peek((void *)&pointer, from, sizeof pointer) ? pointer : NULL;
 }

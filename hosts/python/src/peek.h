@@ -1,29 +1,24 @@
-/* Copies the stacks of threads without the GIL, so without stopping them. A thread can free what is
- * being read, so every read goes through the kernel, which fails instead of faulting. What comes
- * back may be stale: follow no pointer in it unchecked. For one thread at a time. */
+/* Reads memory that another thread may free meanwhile. Every read goes through the kernel, which
+ * fails instead of faulting. What comes back may be stale: follow no pointer in it unchecked. */
 #ifndef HOSTS_PYTHON_PEEK_H
 #define HOSTS_PYTHON_PEEK_H
 
-#include "hosts/python/src/frames.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/uio.h>
 
-/* More than the provider keeps, so that it is the one to cut a stack, and marks it as cut. */
-enum { PEEK_MOST_FRAMES = 1100 };
+/* Brackets a time of many reads, which are slower outside it. For one thread; beginning again
+ * checks that the way to read is still there. In a forked child, end before anything is read. */
+void peek_begin(void);
+void peek_end(void);
 
-typedef struct {
-    uint64_t id; /* of its PyThreadState; never used again */
-    unsigned long ident;
-    unsigned long native_id;
-} thread_identity;
+/* These are for any thread. */
+bool peek(void *to, const void *from, size_t size);
 
-typedef struct {
-    thread_identity thread;
-    bool holds_gil;
-    bool unreadable;                     /* it changed at every attempt */
-    uint32_t depth;                      /* 0 if it runs no Python code, or could not be read */
-    frame_view frames[PEEK_MOST_FRAMES]; /* innermost first */
-} peeked_stack;
+/* In order, and as close together in time as can be. At most 1,024 pieces. */
+bool peek_pieces(const struct iovec *to, const struct iovec *from, size_t count);
 
-/* Gives the next thread of the interpreter, or NULL after the last. */
-const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *stack);
+/* NULL if it cannot be read. */
+void *peek_pointer(const void *from);
 
 #endif

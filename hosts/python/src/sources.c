@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "hosts/python/src/text.h"
 
 enum { MOST_SOURCE_BYTES = 64 << 20, READ_SIZE = 8192 };
 
@@ -16,7 +17,8 @@ typedef struct {
     bp_module *replaced; /* for code that was loaded before the file last changed */
 } source_file;
 
-static bp_map files; /* by a hash of the filename */
+static bp_map files;        /* by a hash of the filename */
+static bp_map locked_files; /* a set of descriptors */
 
 static uint64_t to_ns(struct timespec time)
 {
@@ -28,17 +30,6 @@ uint64_t sources_now_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return to_ns(now);
-}
-
-PyObject *sources_encode(PyObject *text)
-{
-    PyObject *bytes = PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape");
-    if (!bytes) {
-        PyErr_Clear();
-        bytes = PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");
-        PyErr_Clear();
-    }
-    return bytes;
 }
 
 static bool is_label(const char *filename)
@@ -55,21 +46,45 @@ static uint64_t change_time(const char *filename)
     return Py_MIN(to_ns(status.st_mtim), to_ns(status.st_ctim));
 }
 
+/* Closing any descriptor of a file drops the fcntl() locks that the process has on it. So one of a
+ * locked file stays open for good. This kind of query sees the process's own locks too. */
+static void close_unless_locked(int file)
+{
+    struct flock query = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(file, F_OFD_GETLK, &query) != 0 || query.l_type == F_UNLCK ||
+        !bp_map_insert(&locked_files, (uint64_t)file))
+        close(file);
+}
+
+/* The descriptor that was kept of this file, if the program has left it alone, or else -1. */
+static int find_locked(const struct stat *wanted)
+{
+    const bp_map_entry *entry = NULL;
+    struct stat status;
+    for (size_t position = 0; (entry = bp_map_next(&locked_files, &position));)
+        if (fstat((int)entry->key, &status) == 0 && status.st_dev == wanted->st_dev &&
+            status.st_ino == wanted->st_ino)
+            return (int)entry->key;
+    return -1;
+}
+
 static uint64_t hash_file(const char *path)
 {
     struct stat status;
     if (is_label(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size > MOST_SOURCE_BYTES)
         return 0;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int kept = find_locked(&status);
+    int file = kept >= 0 ? kept : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return 0;
     char bytes[READ_SIZE];
     uint64_t hash = bp_hash(0, "", 0);
     ssize_t size = 0;
-    while ((size = read(file, bytes, sizeof bytes)) > 0)
+    for (off_t offset = 0; (size = pread(file, bytes, sizeof bytes, offset)) > 0; offset += size)
         hash = bp_hash(hash, bytes, (size_t)size);
-    close(file);
+    if (kept < 0)
+        close_unless_locked(file);
     return size < 0 ? 0 : hash;
 }
 
@@ -89,9 +104,7 @@ static const char *display_name(const char *path)
 static bp_module *register_module(bp_vm *vm, const char *filename, uint64_t source_hash)
 {
     char resolved[PATH_MAX];
-    bool untidy = filename[0] != '/' || strstr(filename, "/./") || strstr(filename, "/../");
-    const char *path =
-        untidy && !is_label(filename) && realpath(filename, resolved) ? resolved : filename;
+    const char *path = !is_label(filename) && realpath(filename, resolved) ? resolved : filename;
     bp_module_info info = {.size = sizeof info,
                            .path = path[0] ? path : "<unknown>",
                            .name = path[0] ? display_name(path) : NULL,
@@ -147,9 +160,9 @@ static bp_module *module_of(bp_vm *vm, const char *filename, uint64_t loaded_ns)
 
 bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns)
 {
-    PyObject *bytes = sources_encode(filename);
-    bp_module *module = bytes ? module_of(vm, PyBytes_AS_STRING(bytes), loaded_ns) : NULL;
-    Py_XDECREF(bytes);
+    char *path = text_copy_path(filename);
+    bp_module *module = path ? module_of(vm, path, loaded_ns) : NULL;
+    bp_free(NULL, path);
     return module;
 }
 
@@ -159,10 +172,10 @@ bool sources_is_own(PyObject *filename)
     if (!extension.dli_fname && !dladdr(&files, &extension))
         return false;
     const char *slash = strrchr(extension.dli_fname, '/');
-    PyObject *bytes = slash ? sources_encode(filename) : NULL;
-    bool own = bytes && strncmp(PyBytes_AS_STRING(bytes), extension.dli_fname,
-                                (size_t)(slash + 1 - extension.dli_fname)) == 0;
-    Py_XDECREF(bytes);
+    char *path = slash ? text_copy_path(filename) : NULL;
+    bool own =
+        path && strncmp(path, extension.dli_fname, (size_t)(slash + 1 - extension.dli_fname)) == 0;
+    bp_free(NULL, path);
     return own;
 }
 

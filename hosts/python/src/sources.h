@@ -1,4 +1,4 @@
-/* The provider's module for each source file. All of this needs the GIL. */
+/* The provider's module for each source file. All of this needs the catalog's lock. */
 #ifndef HOSTS_PYTHON_SOURCES_H
 #define HOSTS_PYTHON_SOURCES_H
 
@@ -16,8 +16,5 @@ void sources_forget(void);
 
 /* Whether the file is part of Blockpipe's own package. */
 bool sources_is_own(PyObject *filename);
-
-/* A str as UTF-8 in a new bytes object, whatever it holds. NULL if memory ran out. */
-PyObject *sources_encode(PyObject *text);
 
 #endif

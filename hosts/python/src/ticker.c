@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "hosts/python/src/helper_thread.h"
+#include "hosts/python/src/peek.h"
 
 enum {
     MOST_THREADS = 10000,
@@ -76,6 +77,7 @@ static void keep(peeked_stack *stack, uint64_t start_ns, uint64_t end_ns)
 static void tick(uint64_t start_ns, uint64_t end_ns)
 {
     static peeked_stack stack;
+    peek_begin();
     const PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Main());
     for (int seen = 0; thread && seen < MOST_THREADS; seen++) {
         thread = peek_thread(thread, &stack);
@@ -113,6 +115,7 @@ static void *run_ticks(void *unused)
         due_ns = Py_MAX(due_ns + jittered_interval(now_ns), now_ns + rest_ns);
         previous_ns = now_ns;
     }
+    peek_end();
     return unused;
 }
 
@@ -129,6 +132,7 @@ static void unlock_in_parent(void)
 static void reset_in_child(void)
 {
     ticker.helper.running = false;
+    peek_end();
     pthread_mutex_unlock(&ticker.lock);
     ticker.filling.runs.count = ticker.filling.frames.count = 0;
     bp_map_clear(&ticker.latest_runs);

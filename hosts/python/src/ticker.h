@@ -4,7 +4,7 @@
 #define HOSTS_PYTHON_TICKER_H
 
 #include "base/array.h"
-#include "hosts/python/src/peek.h"
+#include "hosts/python/src/stack_copy.h"
 
 /* Ticks in a row at which a thread had the same stack. */
 typedef struct {

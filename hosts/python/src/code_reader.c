@@ -1,0 +1,171 @@
+#define Py_BUILD_CORE_MODULE
+#include "hosts/python/src/code_reader.h"
+
+#include <opcode.h>
+
+#include "base/memory.h"
+
+/* The interpreter does not export these tables, so its headers are made to define them here. */
+#define _PyOpcode_Caches cache_counts
+#define _PyOpcode_Deopt unspecialized
+#if PY_VERSION_HEX >= 0x030D0000
+#define NEED_OPCODE_METADATA
+#include <internal/pycore_code.h>
+#include <internal/pycore_opcode_metadata.h>
+#undef NEED_OPCODE_METADATA
+#include <internal/pycore_instruments.h>
+#include <internal/pycore_optimizer.h>
+#else
+#define NEED_OPCODE_TABLES
+#include <internal/pycore_opcode.h>
+#endif
+
+#include "hosts/python/src/peek.h"
+
+#define UNINSTRUMENT(name) [INSTRUMENTED_##name] = name
+
+static const uint8_t uninstrumented[256] = {
+    UNINSTRUMENT(CALL),
+    UNINSTRUMENT(CALL_FUNCTION_EX),
+    UNINSTRUMENT(END_FOR),
+    UNINSTRUMENT(END_SEND),
+    UNINSTRUMENT(FOR_ITER),
+    UNINSTRUMENT(JUMP_BACKWARD),
+    UNINSTRUMENT(JUMP_FORWARD),
+    UNINSTRUMENT(LOAD_SUPER_ATTR),
+    UNINSTRUMENT(POP_JUMP_IF_FALSE),
+    UNINSTRUMENT(POP_JUMP_IF_NONE),
+    UNINSTRUMENT(POP_JUMP_IF_NOT_NONE),
+    UNINSTRUMENT(POP_JUMP_IF_TRUE),
+    UNINSTRUMENT(RESUME),
+    UNINSTRUMENT(RETURN_VALUE),
+    UNINSTRUMENT(YIELD_VALUE),
+#if PY_VERSION_HEX >= 0x030D0000
+    UNINSTRUMENT(CALL_KW),
+#endif
+#if PY_VERSION_HEX >= 0x030E0000
+    UNINSTRUMENT(END_ASYNC_FOR),
+    UNINSTRUMENT(NOT_TAKEN),
+    UNINSTRUMENT(POP_ITER),
+#else
+    UNINSTRUMENT(RETURN_CONST),
+#endif
+};
+
+/* From 3.13.2 the table starts with the size of its entries. Before, they had two bytes each, and
+ * the first began with 0. */
+static uint8_t opcode_under_line_event(const PyCodeObject *code, size_t unit)
+{
+    const uint8_t *table = (const uint8_t *)code->_co_monitoring->lines;
+    return PY_VERSION_HEX >= 0x030D0000 && table[0] ? table[1 + unit * table[0]] : table[unit * 2];
+}
+
+/* The JIT may free an executor at any moment. */
+static bool undo_executor(const PyCodeObject *code, size_t unit, uint8_t *word)
+{
+#ifdef ENTER_EXECUTOR
+    _PyExecutorObject executor;
+    if (word[0] != ENTER_EXECUTOR)
+        return true;
+    if (!peek(&executor, peek_pointer(&code->co_executors->executors[word[1]]), sizeof executor) ||
+        executor.vm_data.code != code || (size_t)executor.vm_data.index != unit)
+        return false;
+    word[0] = executor.vm_data.opcode;
+    word[1] = executor.vm_data.oparg;
+#else
+    (void)code, (void)unit, (void)word;
+#endif
+    return true;
+}
+
+/* A running thread changes an opcode only for another that stands for the same one. */
+static bool read_unit(const PyCodeObject *code, size_t unit, uint8_t *word)
+{
+    uint16_t both =
+        __atomic_load_n((const uint16_t *)code->co_code_adaptive + unit, __ATOMIC_ACQUIRE);
+    memcpy(word, &both, UNIT_SIZE);
+    if (!undo_executor(code, unit, word))
+        return false;
+    if (word[0] == INSTRUMENTED_LINE)
+        word[0] = opcode_under_line_event(code, unit);
+    if (word[0] == INSTRUMENTED_INSTRUCTION)
+        word[0] = code->_co_monitoring->per_instruction_opcodes[unit];
+    word[0] = uninstrumented[word[0]] ? uninstrumented[word[0]] : unspecialized[word[0]];
+    return true;
+}
+
+uint8_t *code_plain_bytes(const PyCodeObject *code)
+{
+    size_t unit_count = (size_t)Py_SIZE(code);
+    uint8_t *bytes = bp_allocate(NULL, unit_count * UNIT_SIZE);
+    for (size_t unit = 0; bytes && unit < unit_count;) {
+        uint8_t *word = bytes + unit * UNIT_SIZE;
+        if (!read_unit(code, unit, word)) {
+            bp_free(NULL, bytes);
+            return NULL;
+        }
+        unit += 1 + cache_counts[word[0]];
+    }
+    return bytes;
+}
+
+location_reader code_locations(const PyCodeObject *code)
+{
+    const uint8_t *table = (const uint8_t *)PyBytes_AS_STRING(code->co_linetable);
+    return (location_reader){table, table + PyBytes_GET_SIZE(code->co_linetable),
+                             .line = code->co_firstlineno};
+}
+
+static int read_byte(location_reader *reader)
+{
+    return reader->next < reader->end ? *reader->next++ : 0;
+}
+
+/* Six bits a byte, lowest first; bit 6 says that more follow. */
+static int read_number(location_reader *reader)
+{
+    int number = 0;
+    for (int shift = 0, byte = 64; (byte & 64) && shift < 30; shift += 6) {
+        byte = read_byte(reader);
+        number |= (byte & 63) << shift;
+    }
+    return number;
+}
+
+static void step_line(location_reader *reader, int lines)
+{
+    reader->line = (int)((unsigned)reader->line + (unsigned)lines);
+}
+
+bool code_next_location(location_reader *reader, code_location *location)
+{
+    if (reader->next >= reader->end)
+        return false;
+    int head = read_byte(reader);
+    int form = head >> 3 & 15;
+    *location = (code_location){reader->unit, reader->unit + (head & 7) + 1, -1, -1, -1, -1};
+    reader->unit = location->end;
+    if (form == PY_CODE_LOCATION_INFO_NONE)
+        return true;
+    int more_lines = 0;
+    if (form >= PY_CODE_LOCATION_INFO_NO_COLUMNS) {
+        int change = read_number(reader); /* its lowest bit is the sign */
+        step_line(reader, change & 1 ? -(change >> 1) : change >> 1);
+    } else if (form >= PY_CODE_LOCATION_INFO_ONE_LINE0) {
+        step_line(reader, form - PY_CODE_LOCATION_INFO_ONE_LINE0);
+        location->column = read_byte(reader);
+        location->end_column = read_byte(reader);
+    } else {
+        int columns = read_byte(reader);
+        location->column = form << 3 | columns >> 4;
+        location->end_column = location->column + (columns & 15);
+    }
+    if (form == PY_CODE_LOCATION_INFO_LONG) {
+        more_lines = read_number(reader);
+        location->column = read_number(reader) - 1;
+        location->end_column = read_number(reader) - 1;
+    }
+    location->line = reader->line;
+    location->end_line = (int)((unsigned)reader->line + (unsigned)more_lines);
+    return true;
+}

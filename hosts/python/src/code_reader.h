@@ -1,0 +1,34 @@
+/* Reads a code object as co_code and co_positions() do, but without the GIL and without making a
+ * Python object. The caller keeps the code alive. */
+#ifndef HOSTS_PYTHON_CODE_READER_H
+#define HOSTS_PYTHON_CODE_READER_H
+
+#include "hosts/python/src/frames.h"
+
+/* The bytecode as it was compiled, of Py_SIZE(code) units; bp_free() it. NULL if memory ran out, or
+ * if the JIT was changing the code just then. */
+uint8_t *code_plain_bytes(const PyCodeObject *code);
+
+/* Where the units from `first` up to `end` come from. What is not known is -1. */
+typedef struct {
+    uint32_t first;
+    uint32_t end;
+    int line;
+    int end_line;
+    int column;
+    int end_column;
+} code_location;
+
+typedef struct {
+    const uint8_t *next;
+    const uint8_t *end;
+    uint32_t unit;
+    int line;
+} location_reader;
+
+location_reader code_locations(const PyCodeObject *code);
+
+/* False after the last. */
+bool code_next_location(location_reader *reader, code_location *location);
+
+#endif
