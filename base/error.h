@@ -11,4 +11,11 @@ typedef struct {
 int bp_fail(bp_error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+typedef struct {
+    char text[128];
+} bp_reason;
+
+/* What a negative errno value means, in words for the middle of a sentence. */
+bp_reason bp_error_reason(int code);
+
 #endif

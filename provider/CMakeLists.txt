@@ -7,7 +7,7 @@ target_link_libraries(blockpipe_provider PRIVATE blockpipe_schema blockpipe_tran
 if(EMSCRIPTEN)
   target_sources(blockpipe_provider PRIVATE platform_wasm.c)
 else()
-  target_sources(blockpipe_provider PRIVATE platform_posix.c platform_libuv.c
-                 platform_descriptors.c)
+  target_sources(blockpipe_provider PRIVATE platform_posix.c platform_loop.c platform_keeper.c
+                 platform_bell.c platform_file.c)
   target_link_libraries(blockpipe_provider PRIVATE Threads::Threads)
 endif()

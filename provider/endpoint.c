@@ -30,6 +30,12 @@ static void take_turn_and_wait(bp_provider *provider)
 
 /* ---- Opening ---- */
 
+static int create_loop(bp_provider *provider)
+{
+    return bp_loop_create(provider->allocator, provider->options.driver == BP_DRIVER_THREAD,
+                          &provider->loop);
+}
+
 static uint64_t time_from_variable(const bp_provider *provider, const char *name, uint64_t unit_ns,
                                    uint64_t default_ns)
 {
@@ -132,6 +138,7 @@ static void lock_all(void)
     for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
         bp_lock_acquire(provider->pump_lock);
         bp_lock_acquire(provider->lock);
+        provider->has_forked = true;
     }
 }
 
@@ -155,14 +162,8 @@ static void disown_all(void)
     for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
         if (provider->is_forked)
             continue;
-        if (provider->can_wake && bp_loop_is_intact(provider->loop)) {
-            bp_server_abandon(provider);
-            bp_output_abandon_all(provider);
+        if (provider->loop)
             bp_loop_abandon(provider->loop);
-        } else {
-            bp_server_forget_streams(provider);
-            bp_output_forget_streams(provider);
-        }
         provider->is_forked = true;
         provider->can_wake = false;
         provider->walkers = 0;
@@ -178,6 +179,7 @@ static void drop_inheritance(bp_provider *provider)
 {
     bp_thread_forget(provider->allocator, provider->thread);
     provider->thread = NULL;
+    provider->has_forked = false;
     bp_server_close(provider);
     bp_output_close_all(provider, 0);
     bp_loop_destroy(provider->loop);
@@ -190,7 +192,7 @@ void bp_endpoint_reopen_in_child(bp_provider *provider)
     if (__atomic_exchange_n(&provider->is_forked, false, __ATOMIC_RELAXED)) {
         drop_inheritance(provider);
         if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
-            bp_loop_create(provider->allocator, &provider->loop) == 0)
+            create_loop(provider) == 0)
             start_serving(provider, true);
     }
     bp_lock_release(provider->pump_lock);
@@ -279,7 +281,7 @@ void bp_endpoint_close(bp_provider *provider)
 int bp_endpoint_open(bp_provider *provider)
 {
     static const bp_process_hooks hooks = {lock_all, unlock_all, disown_all, finish_all};
-    int status = bp_loop_create(provider->allocator, &provider->loop);
+    int status = create_loop(provider);
     if (status < 0)
         return status;
     bp_lock_acquire(bp_lock_of_process());

@@ -25,14 +25,15 @@ static int add_session(bp_provider *provider, bp_request *request, bp_session **
 static void close_session(bp_session *session)
 {
     bp_provider *provider = session->provider;
-    int status = session->file >= 0 ? bp_file_close(session->file) : 0;
+    int status = bp_file_close(session->file);
     if (session->status < 0 || session->cut_reason)
         status = session->status < 0 ? session->status : -ENOMEM;
     if (session->result) {
         *session->result = status;
-    } else if (session->file >= 0 && status < 0) {
+    } else if (session->file && status < 0) {
         bp_error error;
-        bp_fail(&error, status, "the recorded trace is incomplete: %s", strerror(-status));
+        bp_fail(&error, status, "the recorded trace is incomplete: %s",
+                status == -EBADF ? "the program closed its file" : strerror(-status));
         bp_warn(provider, &error);
     }
     bp_stream_destroy(session->stream);
@@ -102,7 +103,7 @@ static void send_to_stream(bp_session *session)
 
 /* ---- Files ---- */
 
-static int open_expanded(const bp_provider *provider, const char *pattern)
+static int open_expanded(const bp_provider *provider, const char *pattern, bp_file **file)
 {
     bp_buffer path = {.allocator = provider->allocator};
     for (const char *mark; (mark = strstr(pattern, "{pid}")); pattern = mark + strlen("{pid}")) {
@@ -111,9 +112,9 @@ static int open_expanded(const bp_provider *provider, const char *pattern)
     }
     bp_buffer_put_text(&path, pattern);
     const char *text = bp_buffer_text(&path);
-    int file = path.failed ? -ENOMEM : bp_file_open(text);
+    int status = path.failed ? -ENOMEM : bp_file_open(provider->loop, text, file);
     bp_buffer_fini(&path);
-    return file;
+    return status;
 }
 
 int bp_output_open_file(bp_provider *provider, bp_request *request, const char *path_pattern,
@@ -122,13 +123,10 @@ int bp_output_open_file(bp_provider *provider, bp_request *request, const char *
     int status = add_session(provider, request, session);
     if (status < 0)
         return status;
-    int file = open_expanded(provider, path_pattern);
-    if (file < 0) {
+    status = open_expanded(provider, path_pattern, &(*session)->file);
+    if (status < 0)
         close_session(*session);
-        return file;
-    }
-    (*session)->file = file;
-    return 0;
+    return status;
 }
 
 static void send_to_file(bp_session *session)
@@ -165,25 +163,6 @@ bool bp_output_send_all(bp_provider *provider)
             close_session(session);
     }
     return must_retry;
-}
-
-void bp_output_abandon_all(bp_provider *provider)
-{
-    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        if (session->stream)
-            bp_stream_abandon(session->stream);
-        if (session->file >= 0)
-            bp_file_close(session->file);
-        session->file = -1;
-    }
-}
-
-void bp_output_forget_streams(bp_provider *provider)
-{
-    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        session->stream = NULL;
-        session->file = -1;
-    }
 }
 
 void bp_output_close_all(bp_provider *provider, int status)

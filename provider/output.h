@@ -16,12 +16,6 @@ bp_session *bp_output_find(const bp_provider *provider, uint64_t session_id);
  * needs another try. */
 bool bp_output_send_all(bp_provider *provider);
 
-/* For a forked child: closes its copies of the descriptors, and does nothing else. */
-void bp_output_abandon_all(bp_provider *provider);
-
-/* For when their descriptors are gone: lets go of the streams without closing or freeing them. */
-void bp_output_forget_streams(bp_provider *provider);
-
 /* Frees every session, whatever its state. */
 void bp_output_close_all(bp_provider *provider, int status);
 

@@ -53,6 +53,16 @@ void bp_platform_remove_label(void *label);
 /* NULL if the environment variable is unset or empty. */
 const char *bp_platform_variable(const char *name);
 
+/* Whether the user has said that a system call which we can do without might end the process. */
+static inline bool bp_platform_is_sandboxed(void)
+{
+    const char *value = bp_platform_variable("BLOCKPIPE_SANDBOX");
+    return value && *value != '0';
+}
+
+/* Removes the sockets that dead processes have left. */
+void bp_platform_sweep(void);
+
 typedef struct {
     void (*before_fork)(void);
     void (*after_fork_in_parent)(void);
@@ -91,7 +101,8 @@ void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread);
 
 typedef struct bp_loop bp_loop;
 
-int bp_loop_create(const bp_allocator *allocator, bp_loop **loop);
+/* With `has_thread` it may start threads of its own, and has no descriptor to offer. */
+int bp_loop_create(const bp_allocator *allocator, bool has_thread, bp_loop **loop);
 void bp_loop_destroy(bp_loop *loop); /* after its streams */
 bp_transport bp_loop_transport(bp_loop *loop);
 int bp_loop_descriptor(bp_loop *loop);
@@ -99,23 +110,28 @@ int bp_loop_descriptor(bp_loop *loop);
 /* Calls the handlers that are due, without blocking. */
 void bp_loop_run(bp_loop *loop);
 
-/* How long the next run may be put off if nothing arrives; 0 if streams were set up since the last.
- */
+/* How long the next run may be put off if nothing arrives. */
 uint64_t bp_loop_patience(bp_loop *loop);
 
 /* Sleeps until bp_loop_run() has work, which gives true, or the time is over. Any thread. */
 bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns);
 
-/* Ends a wait. Any thread. */
+/* Ends a wait. Any thread; with `has_thread`, also a signal handler. */
 void bp_loop_wake(bp_loop *loop);
 
-/* False once the program has closed the loop's descriptors, as a daemon closes all that it did not
- * open. Their numbers may be in other use by now, so the loop and its streams must be left alone.
- * Waking, waiting and destroying stay harmless. Any thread. */
+/* False if it cannot tell. Otherwise says whether the process was stopped since the last call. */
+bool bp_loop_take_stop(bp_loop *loop, bool *was_stopped);
+
+/* False once the program has closed one of the loop's descriptors, as a daemon closes all that it
+ * did not open. That can happen only where they cannot be kept out of its reach. */
 bool bp_loop_is_intact(const bp_loop *loop);
 
-/* For a forked child: closes its copies of the descriptors. Only destroying may follow. */
+/* For then, and for a forked child: closes the descriptors that are still its own, and nothing
+ * else. Its streams and files then fail, and destroying them touches no descriptor. */
 void bp_loop_abandon(bp_loop *loop);
+
+/* Makes an abandoned loop usable again, once its streams and files have been destroyed. */
+int bp_loop_renew(bp_loop *loop);
 
 /* Opens the socket by which tools find the process. Where there is no such thing it succeeds,
  * and leaves `listener` NULL. */
@@ -124,11 +140,13 @@ int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_li
 
 /* ---- Trace files ---- */
 
-/* Creates or empties a file and gives its descriptor; -EBUSY if a provider is recording to it. */
-int bp_file_open(const char *path);
+typedef struct bp_file bp_file;
+
+/* Creates or empties a file; -EBUSY if a provider is recording to it. */
+int bp_file_open(bp_loop *loop, const char *path, bp_file **file);
 
 /* Gives how many bytes were written: perhaps none, if the file is a pipe. Raises no signal. */
-ptrdiff_t bp_file_write(int file, const void *bytes, size_t size);
-int bp_file_close(int file);
+ptrdiff_t bp_file_write(bp_file *file, const void *bytes, size_t size);
+int bp_file_close(bp_file *file);
 
 #endif

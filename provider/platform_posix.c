@@ -1,20 +1,18 @@
-/* The platform layer for Linux, but for its loop. */
+/* The platform layer for Linux, but for its loop and its files. */
 #include "provider/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "transport/endpoint.h"
+#include "transport/thread.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x64"
@@ -28,7 +26,7 @@
 #define ARCHITECTURE "Unknown"
 #endif
 
-enum { MAX_COMMAND_LINE_BYTES = 4096 };
+enum { MAX_COMMAND_LINE_BYTES = 4096, MOST_FILES_TO_SWEEP = 2000 };
 
 const bool bp_platform_is_event_driven = false;
 
@@ -74,7 +72,8 @@ void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_li
                                 .processor_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
                                 .system = "Linux",
                                 .architecture = ARCHITECTURE};
-    if (getrandom(facts->cookie, sizeof facts->cookie, GRND_NONBLOCK) < 0) {
+    if (bp_platform_is_sandboxed() ||
+        getrandom(facts->cookie, sizeof facts->cookie, GRND_NONBLOCK) < 0) {
         uint64_t unique[] = {bp_hash_number(facts->pid), read_clock(CLOCK_REALTIME)};
         memcpy(facts->cookie, unique, sizeof unique);
     }
@@ -83,12 +82,32 @@ void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_li
 
 void *bp_platform_add_label(const char *runtime_name, const char *runtime_version)
 {
-    return bp_endpoint_add_label(runtime_name, runtime_version);
+    return bp_platform_is_sandboxed() ? NULL : bp_endpoint_add_label(runtime_name, runtime_version);
 }
 
 void bp_platform_remove_label(void *label)
 {
     bp_endpoint_remove_label(label);
+}
+
+void bp_platform_sweep(void)
+{
+    bp_endpoint_sweep(MOST_FILES_TO_SWEEP);
+}
+
+int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
+                   bp_error *error)
+{
+    bp_transport transport = bp_loop_transport(loop);
+    bp_buffer address = {.allocator = transport.allocator};
+    bp_buffer_put_text(&address, "unix:");
+    bp_endpoint_put_own_path(&address);
+    const char *text = bp_buffer_text(&address);
+    int status = address.failed
+                     ? bp_fail(error, -ENOMEM, "out of memory")
+                     : bp_socket_listen(transport, text, on_accept, user, listener, error);
+    bp_buffer_fini(&address);
+    return status;
 }
 
 const char *bp_platform_variable(const char *name)
@@ -180,12 +199,7 @@ int bp_thread_start(const bp_allocator *allocator, void (*run)(void *user), void
         bp_copy(allocator, &(bp_thread){.run = run, .user = user}, sizeof *started);
     if (!started)
         return -ENOMEM;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = -pthread_create(&started->handle, NULL, run_thread, started);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int status = bp_quiet_thread_start(&started->handle, run_thread, started);
     if (status < 0)
         bp_free(allocator, started);
     else
@@ -203,54 +217,4 @@ void bp_thread_join(const bp_allocator *allocator, bp_thread *thread)
 void bp_thread_forget(const bp_allocator *allocator, bp_thread *thread)
 {
     bp_free(allocator, thread);
-}
-
-/* ---- Trace files ---- */
-
-static int claim(int file)
-{
-    struct stat facts;
-    if (fstat(file, &facts) < 0)
-        return -errno;
-    if (!S_ISREG(facts.st_mode))
-        return 0;
-    if (flock(file, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return -EBUSY;
-    return ftruncate(file, 0) < 0 ? -errno : 0;
-}
-
-int bp_file_open(const char *path)
-{
-    int opened = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
-    if (opened < 0)
-        return -errno;
-    /* With a standard stream closed, the program would otherwise print into the trace. */
-    int file = fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    int status = file < 0 ? -errno : claim(file);
-    close(opened);
-    if (status < 0 && file >= 0)
-        close(file);
-    return status < 0 ? status : file;
-}
-
-ptrdiff_t bp_file_write(int file, const void *bytes, size_t size)
-{
-    sigset_t raised;
-    sigset_t before;
-    sigemptyset(&raised);
-    sigaddset(&raised, SIGPIPE);
-    sigaddset(&raised, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &raised, &before);
-    ptrdiff_t written = write(file, bytes, size);
-    if (written < 0)
-        written = errno == EAGAIN || errno == EINTR ? 0 : -errno;
-    if (written == -EPIPE || written == -EFBIG)
-        sigtimedwait(&raised, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return written;
-}
-
-int bp_file_close(int file)
-{
-    return close(file) < 0 && errno != EINTR ? -errno : 0;
 }

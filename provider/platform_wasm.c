@@ -52,6 +52,10 @@ void bp_platform_remove_label(void *label)
     (void)label;
 }
 
+void bp_platform_sweep(void)
+{
+}
+
 const char *bp_platform_variable(const char *name)
 {
     (void)name;
@@ -132,8 +136,9 @@ struct bp_loop {
     const bp_allocator *allocator;
 };
 
-int bp_loop_create(const bp_allocator *allocator, bp_loop **loop)
+int bp_loop_create(const bp_allocator *allocator, bool has_thread, bp_loop **loop)
 {
+    (void)has_thread;
     *loop = bp_copy(allocator, &(bp_loop){allocator}, sizeof **loop);
     return *loop ? 0 : -ENOMEM;
 }
@@ -190,6 +195,19 @@ void bp_loop_abandon(bp_loop *loop)
     (void)loop;
 }
 
+int bp_loop_renew(bp_loop *loop)
+{
+    (void)loop;
+    return 0;
+}
+
+bool bp_loop_take_stop(bp_loop *loop, bool *was_stopped)
+{
+    (void)loop;
+    *was_stopped = false;
+    return true;
+}
+
 int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
                    bp_error *error)
 {
@@ -200,19 +218,33 @@ int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_li
 
 /* ---- Files, in emscripten's memory ---- */
 
-int bp_file_open(const char *path)
+struct bp_file {
+    const bp_allocator *allocator;
+    int descriptor;
+};
+
+int bp_file_open(bp_loop *loop, const char *path, bp_file **file)
 {
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    return file < 0 ? -errno : file;
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    if (descriptor < 0)
+        return -errno;
+    *file = bp_copy(loop->allocator, &(bp_file){loop->allocator, descriptor}, sizeof **file);
+    if (!*file)
+        close(descriptor);
+    return *file ? 0 : -ENOMEM;
 }
 
-ptrdiff_t bp_file_write(int file, const void *bytes, size_t size)
+ptrdiff_t bp_file_write(bp_file *file, const void *bytes, size_t size)
 {
-    ssize_t written = write(file, bytes, size);
+    ssize_t written = write(file->descriptor, bytes, size);
     return written < 0 ? -errno : written;
 }
 
-int bp_file_close(int file)
+int bp_file_close(bp_file *file)
 {
-    return close(file) < 0 ? -errno : 0;
+    if (!file)
+        return 0;
+    int status = close(file->descriptor) < 0 ? -errno : 0;
+    bp_free(file->allocator, file);
+    return status;
 }

@@ -16,8 +16,7 @@ enum { WORK_PER_FREE = 400, TICKS_BEFORE_REST = 4 };
 /* How often sample points look for commands. */
 #define POLL_PERIOD_NS (20 * BP_MILLISECOND)
 
-/* The thread cannot be woken once its descriptors are gone, and must still end. */
-#define LONGEST_SLEEP_NS (2 * BP_SECOND)
+#define LONGEST_SLEEP_NS (3600 * BP_SECOND)
 
 static uint64_t settled_epoch(const bp_provider *provider)
 {
@@ -69,20 +68,27 @@ static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
     return has_more ? now_ns : due_ns;
 }
 
+static void set_can_wake(bp_provider *provider, bool can_wake)
+{
+    bp_lock_acquire(provider->lock);
+    provider->can_wake = can_wake;
+    bp_lock_release(provider->lock);
+}
+
 bool bp_pump_check_loop(bp_provider *provider)
 {
     if (!provider->can_wake || bp_loop_is_intact(provider->loop))
         return provider->can_wake;
-    bp_lock_acquire(provider->lock);
-    provider->can_wake = false;
-    bp_lock_release(provider->lock);
-    bp_server_forget_streams(provider);
-    bp_output_forget_streams(provider);
+    set_can_wake(provider, false);
+    bp_loop_abandon(provider->loop);
     bp_server_close(provider);
     bp_output_close_all(provider, -EBADF);
-    static const bp_error closed = {"profiling has ended: the program closed its descriptors"};
-    bp_warn(provider, &closed);
-    return false;
+    if (__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) ||
+        bp_loop_renew(provider->loop) < 0)
+        return false;
+    set_can_wake(provider, true);
+    bp_server_open(provider, false);
+    return true;
 }
 
 /* The loop runs first, since nothing that a handler does may go unseen by the steps after it. */

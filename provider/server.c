@@ -83,8 +83,11 @@ void bp_server_open(bp_provider *provider, bool may_suspend)
     if (!provider->options.no_listener &&
         bp_loop_listen(provider->loop, on_accept, provider, &provider->listener, &error) < 0) {
         bp_fail(&error, 0, "tools cannot attach to this process: %s", error.message);
-        bp_warn(provider, &error);
+        if (may_suspend)
+            bp_warn(provider, &error);
     }
+    if (provider->listener)
+        bp_platform_sweep();
     if (provider->listener)
         provider->label = bp_platform_add_label(provider->options.runtime_name,
                                                 provider->options.runtime_version);
@@ -131,23 +134,10 @@ void bp_server_resume(bp_provider *provider)
     provider->listener_awaits_resume = false;
 }
 
-void bp_server_forget_streams(bp_provider *provider)
-{
-    provider->listener = NULL;
-    for (bp_connection *peer = NULL; (peer = bp_next_connection(provider, peer));)
-        peer->stream = NULL;
-}
-
-void bp_server_abandon(bp_provider *provider)
-{
-    if (provider->listener)
-        bp_listener_abandon(provider->listener);
-    for (const bp_connection *peer = NULL; (peer = bp_next_connection(provider, peer));)
-        bp_stream_abandon(peer->stream);
-}
-
 void bp_server_stop_listening(bp_provider *provider)
 {
+    if (provider->listener && provider->has_forked && provider->can_wake)
+        bp_platform_sweep(); /* of children that called exec */
     bp_listener_destroy(provider->listener);
     provider->listener = NULL;
     bp_platform_remove_label(provider->label);

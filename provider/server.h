@@ -17,12 +17,6 @@ uint64_t bp_server_step(bp_provider *provider, uint64_t now_ns);
 bool bp_server_is_suspended(const bp_provider *provider);
 void bp_server_resume(bp_provider *provider);
 
-/* For a forked child: closes its copies of the descriptors, and does nothing else. */
-void bp_server_abandon(bp_provider *provider);
-
-/* For when their descriptors are gone: lets go of the streams without closing or freeing them. */
-void bp_server_forget_streams(bp_provider *provider);
-
 /* Accepts and makes no more connections; bp_server_close() drops the existing ones too. */
 void bp_server_stop_listening(bp_provider *provider);
 void bp_server_close(bp_provider *provider);

@@ -316,7 +316,6 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
                             .last_span = UINT64_MAX,
                             .opened_epoch = provider->registry.epoch,
                             .settled_epoch = provider->registry.epoch,
-                            .file = -1,
                             .records.allocator = allocator,
                             .shadows.allocator = allocator,
                             .modules.allocator = allocator,

@@ -73,6 +73,7 @@ struct bp_provider {
     bp_link regions;
     bool listener_awaits_resume;
     bool has_had_command;
+    bool has_forked;
     uint64_t opened_at_ns;
     uint64_t suspend_limit_ns;
     uint64_t cover_at_ns;
@@ -213,7 +214,7 @@ struct bp_session {
 
     /* Where it goes: a stream, or else a file. */
     bp_stream *stream;
-    int file;
+    bp_file *file;
     bool has_replied;
     bool is_finishing;
     bool is_closed;

@@ -7,7 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/cli/(main\\.c$|commands/)")
 add_library(blockpipe_server STATIC ${sources})
 blockpipe_own_code(blockpipe_server)
 target_link_libraries(blockpipe_server PUBLIC blockpipe_schema
-                      blockpipe_transport PkgConfig::LIBUV ZLIB::ZLIB m)
+                      blockpipe_uv_transport ZLIB::ZLIB m)
 
 file(GLOB parts CONFIGURE_DEPENDS */part.cmake)
 foreach(part ${parts})

@@ -1,5 +1,3 @@
-#include <uv.h>
-
 #include "transport/socket.h"
 #include "transport/websocket.h"
 
@@ -15,6 +13,7 @@ int bp_stream_connect(bp_transport transport, const char *address, bp_stream **s
     else
         status = bp_socket_connect(transport, &parsed, stream);
     if (status != 0)
-        return bp_fail(error, status, "cannot connect to %s: %s", address, uv_strerror(status));
+        return bp_fail(error, status, "cannot connect to %s: %s", address,
+                       bp_error_reason(status).text);
     return 0;
 }

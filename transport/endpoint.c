@@ -1,13 +1,19 @@
 #include "transport/endpoint.h"
 
 #include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "transport/socket.h"
 
 #define PREFIX "dotnet-diagnostic-"
 #define ROUTER "dsrouter-"
@@ -89,4 +95,38 @@ bool bp_endpoint_parse_name(const char *file_name, bp_endpoint *endpoint)
         text += strlen(ROUTER);
     return read_number_and_dash(&text, &endpoint->pid) &&
            read_number_and_dash(&text, &endpoint->key) && strcmp(text, "socket") == 0;
+}
+
+static bool has_ended(const bp_endpoint *endpoint)
+{
+    if (endpoint->pid == 0 || endpoint->pid > INT32_MAX)
+        return false;
+    uint64_t key = bp_endpoint_key(endpoint->pid);
+    if (key != 0 && endpoint->key != 0)
+        return key != endpoint->key;
+    return kill((pid_t)endpoint->pid, 0) != 0 && errno == ESRCH;
+}
+
+/* The pid may be another container's, so the socket has the last word. */
+static void remove_if_dead(const char *file_name)
+{
+    bp_socket_name name = {.local.sun_family = AF_UNIX, .size = sizeof name.local};
+    char *path = name.local.sun_path;
+    int size =
+        snprintf(path, sizeof name.local.sun_path, "%s/%s", bp_endpoint_directory(), file_name);
+    struct stat file;
+    if (size <= BP_MAX_SOCKET_PATH_BYTES && lstat(path, &file) == 0 && file.st_uid == geteuid())
+        bp_socket_remove_if_dead(&name);
+}
+
+void bp_endpoint_sweep(size_t most_files)
+{
+    DIR *folder = opendir(bp_endpoint_directory());
+    if (!folder)
+        return;
+    bp_endpoint endpoint;
+    for (const struct dirent *entry; most_files-- > 0 && (entry = readdir(folder));)
+        if (bp_endpoint_parse_name(entry->d_name, &endpoint) && has_ended(&endpoint))
+            remove_if_dead(entry->d_name);
+    closedir(folder);
 }

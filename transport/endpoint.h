@@ -30,4 +30,8 @@ typedef struct {
 /* False if the file name is not an endpoint's. */
 bool bp_endpoint_parse_name(const char *file_name, bp_endpoint *endpoint);
 
+/* Removes the sockets that this user's processes left in the directory when they were killed or
+ * called exec. It gives up after this many files, so that a crowded directory delays nobody. */
+void bp_endpoint_sweep(size_t most_files);
+
 #endif

@@ -218,8 +218,8 @@ int bp_http_server_create(const char *address, struct uv_loop_s *loop,
     *self = (bp_http_server){.options = *options, .on_request = on_request, .user = user};
     uv_timer_init(loop, &self->sweep);
     self->sweep.data = self;
-    int status = bp_socket_listen((bp_transport){loop, NULL}, address, on_accept, self,
-                                  &self->listener, error);
+    int status =
+        bp_socket_listen(bp_uv_transport(loop), address, on_accept, self, &self->listener, error);
     if (status == 0)
         status = complete_options(self, error);
     if (status == 0)

@@ -8,6 +8,7 @@
 
 #include "transport/http_guard.h"
 #include "transport/listener.h"
+#include "transport/uv_loop.h"
 
 #define BP_HTTP_PATIENCE_MS 10000
 #define BP_HTTP_MAX_WAITING 512

@@ -12,7 +12,6 @@ typedef struct bp_listener bp_listener;
 
 /* The first member of an implementation's own structure. */
 struct bp_listener {
-    void (*abandon)(bp_listener *listener);
     void (*destroy)(bp_listener *listener);
     const char *address; /* to connect to it, with the port that was really bound */
     uint16_t port;       /* 0 for a Unix socket */
@@ -27,13 +26,8 @@ bool bp_address_is_local(const bp_address *address);
 int bp_socket_listen(bp_transport transport, const char *address, bp_accept_handler on_accept,
                      void *user, bp_listener **listener, bp_error *error);
 
-/* As bp_stream_abandon(). The socket file stays, also after bp_listener_destroy(). */
-static inline void bp_listener_abandon(bp_listener *listener)
-{
-    listener->abandon(listener);
-}
-
-/* Removes the socket file. Accepted streams live on. Accepts NULL. */
+/* Removes the socket file, unless this is a forked child. Accepted streams live on. Accepts NULL.
+ */
 static inline void bp_listener_destroy(bp_listener *listener)
 {
     if (listener)

@@ -31,6 +31,9 @@ bool bp_socket_name_is_local(const bp_socket_name *name);
 
 /* Each gives a non-blocking, close-on-exec descriptor above the standard streams, or an error. */
 int bp_socket_open(const bp_socket_name *name);
-int bp_socket_accept(int listener);
+int bp_socket_accept(int listener, const bp_socket_name *name);
+
+/* Removes a Unix socket's file if nobody listens on it. */
+void bp_socket_remove_if_dead(const bp_socket_name *name);
 
 #endif

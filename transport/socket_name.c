@@ -1,8 +1,9 @@
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "transport/socket.h"
@@ -37,25 +38,37 @@ bool bp_socket_name_is_local(const bp_socket_name *name)
     return name->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&name->version6.sin6_addr);
 }
 
-/* A program that has closed a standard stream would otherwise print into our socket. */
-static int lift(int descriptor)
+static int prepare(int descriptor, const bp_socket_name *name)
 {
-    if (descriptor < 0)
-        return -errno;
-    if (descriptor > STDERR_FILENO)
-        return descriptor;
-    int lifted = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    lifted = lifted < 0 ? -errno : lifted;
-    close(descriptor);
-    return lifted;
+    descriptor = bp_system_descriptor(descriptor);
+    if (descriptor >= 0 && name->any.sa_family != AF_UNIX) {
+        int on = 1;
+        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+        setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    }
+    return descriptor;
 }
 
-int bp_socket_accept(int listener)
+int bp_socket_accept(int listener, const bp_socket_name *name)
 {
-    return lift(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    return prepare(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC), name);
 }
 
 int bp_socket_open(const bp_socket_name *name)
 {
-    return lift(socket(name->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    return prepare(socket(name->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                   name);
+}
+
+void bp_socket_remove_if_dead(const bp_socket_name *name)
+{
+    struct stat file;
+    if (lstat(name->local.sun_path, &file) != 0 || !S_ISSOCK(file.st_mode))
+        return;
+    int probe = bp_socket_open(name);
+    if (probe < 0)
+        return;
+    if (connect(probe, &name->any, name->size) != 0 && errno == ECONNREFUSED)
+        unlink(name->local.sun_path);
+    close(probe);
 }

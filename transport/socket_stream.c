@@ -1,53 +1,73 @@
-/* libuv's own streams can raise SIGPIPE and allocate past the host's allocator, so these only let
- * it poll. */
+/* libuv's own streams can raise SIGPIPE and allocate past the host's allocator, so these need a
+ * loop only to poll. */
 #include <errno.h>
-#include <netinet/tcp.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "base/buffer.h"
+#include "transport/lookup.h"
 #include "transport/socket.h"
 
 #define READ_BYTES 32768
 #define READS_PER_TURN 8
 #define KEPT_QUEUE_BYTES 65536
+#define LOOKUP_CHECK_MS 5
 
 typedef struct {
     bp_stream stream;
-    bp_transport transport;
-    int descriptor;
-    uv_poll_t poll;
-    uv_idle_t ending; /* brings on_end from the loop */
-    uv_getaddrinfo_t lookup;
-    uint16_t port;
-    unsigned loop_references;
-    int polled_events;
+    bp_watch *watch; /* its timer checks on the lookup, and later brings on_end from the loop */
+    bp_lookup *lookup;
     int failure;
     bp_buffer queue;
     size_t sent; /* of the queue */
-    bool has_poll, looking_up, connecting, paused, finishing, ended, abandoned;
+    bool connecting, paused, finishing, ended;
 } socket_stream;
 
-static void on_poll(uv_poll_t *poll, int status, int events);
+/* ---- System calls ---- */
 
-static void free_stream(socket_stream *self)
+typedef struct {
+    int descriptor;
+    void *bytes;
+    size_t size;
+} transfer;
+
+static long receive_bytes(void *argument)
 {
-    bp_buffer_fini(&self->queue);
-    bp_free(self->transport.allocator, self);
+    const transfer *task = argument;
+    return bp_system_result(recv(task->descriptor, task->bytes, task->size, 0));
 }
 
-static void release(socket_stream *self)
+static long send_bytes(void *argument)
 {
-    if (--self->loop_references == 0)
-        free_stream(self);
+    const transfer *task = argument;
+    return bp_system_result(send(task->descriptor, task->bytes, task->size, MSG_NOSIGNAL));
 }
 
-static void on_handle_closed(uv_handle_t *handle)
+static long read_pending_error(void *argument)
 {
-    release(handle->data);
+    const bp_watch *watch = argument;
+    int code = 0;
+    socklen_t size = sizeof code;
+    return getsockopt(watch->descriptor, SOL_SOCKET, SO_ERROR, &code, &size) == 0 ? -code : -errno;
 }
+
+static long open_and_connect(void *argument)
+{
+    const bp_socket_name *name = argument;
+    int descriptor = bp_socket_open(name);
+    if (descriptor < 0 || connect(descriptor, &name->any, name->size) == 0 || errno == EINPROGRESS)
+        return descriptor;
+    int status = -errno;
+    close(descriptor);
+    return status;
+}
+
+static long call(const socket_stream *self, bp_descriptor_work work, void *argument)
+{
+    return bp_transport_call(self->watch->transport, work, argument);
+}
+
+/* ---- The stream ---- */
 
 static size_t queued_bytes(const bp_stream *stream)
 {
@@ -55,23 +75,13 @@ static size_t queued_bytes(const bp_stream *stream)
     return self->queue.size - self->sent;
 }
 
-static void close_descriptor(socket_stream *self)
-{
-    if (self->has_poll)
-        uv_close((uv_handle_t *)&self->poll, on_handle_closed);
-    if (self->descriptor >= 0)
-        close(self->descriptor);
-    self->has_poll = false;
-    self->descriptor = -1;
-}
-
 static void end(socket_stream *self, int status)
 {
     if (self->ended)
         return;
     self->ended = true;
-    uv_idle_stop(&self->ending);
-    close_descriptor(self);
+    bp_watch_set_timer(self->watch, BP_NO_TIMER);
+    bp_watch_close(self->watch);
     if (self->stream.handlers.on_end)
         self->stream.handlers.on_end(self->stream.user, status);
 }
@@ -79,51 +89,50 @@ static void end(socket_stream *self, int status)
 static void receive(socket_stream *self, size_t most_reads)
 {
     uint8_t bytes[READ_BYTES];
-    for (size_t turn = 0; turn < most_reads && self->has_poll && !self->paused; turn++) {
-        ssize_t size = recv(self->descriptor, bytes, sizeof bytes, 0);
-        if (size < 0 && (errno == EAGAIN || errno == EINTR))
+    transfer task = {self->watch->descriptor, bytes, sizeof bytes};
+    for (size_t turn = 0; turn < most_reads && self->watch->descriptor >= 0 && !self->paused;
+         turn++) {
+        long size = call(self, receive_bytes, &task);
+        if (size == -EAGAIN || size == -EINTR)
             return;
         if (size <= 0)
-            end(self, size < 0 ? -errno : self->failure);
+            end(self, size < 0 ? (int)size : self->failure);
         else if (self->stream.handlers.on_data && !self->finishing)
             self->stream.handlers.on_data(self->stream.user, bytes, (size_t)size);
     }
 }
 
-/* What the peer sent before it went is still delivered. Unread bytes would also turn our own close
- * into a reset, which can cost the peer the end of what we sent. */
-static void on_ending(uv_idle_t *idle)
+static bool is_over(const socket_stream *self)
 {
-    socket_stream *self = idle->data;
-    bool peer_is_gone = self->failure == -EPIPE || self->failure == -ECONNRESET;
-    receive(self, peer_is_gone ? SIZE_MAX : READS_PER_TURN);
-    end(self, self->failure);
+    return self->failure != 0 || (self->finishing && queued_bytes(&self->stream) == 0);
+}
+
+static unsigned wanted_events(const socket_stream *self)
+{
+    if (self->connecting)
+        return BP_WRITABLE;
+    return (self->paused || self->finishing ? 0 : BP_READABLE) |
+           (queued_bytes(&self->stream) > 0 ? BP_WRITABLE : 0);
 }
 
 static void update(socket_stream *self)
 {
     if (self->ended)
         return;
-    bool has_queue = queued_bytes(&self->stream) > 0;
-    bool over = self->failure != 0 || (self->finishing && !has_queue);
-    if (over)
-        uv_idle_start(&self->ending, on_ending);
-    int events = UV_WRITABLE;
-    if (!self->connecting)
-        events =
-            (self->paused || self->finishing ? 0 : UV_READABLE) | (has_queue ? UV_WRITABLE : 0);
-    if (over)
-        events = 0;
-    if (self->has_poll && events != self->polled_events)
-        uv_poll_start(&self->poll, self->polled_events = events, on_poll);
+    if (!is_over(self))
+        self->failure = bp_watch_poll(self->watch, wanted_events(self));
+    if (is_over(self)) {
+        bp_watch_poll(self->watch, 0);
+        bp_watch_set_timer(self->watch, 0);
+    }
 }
 
 /* Gives the number of bytes that the kernel took. */
 static size_t send_some(socket_stream *self, const uint8_t *bytes, size_t size)
 {
-    ssize_t sent = send(self->descriptor, bytes, size, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR)
-        self->failure = -errno;
+    long sent = call(self, send_bytes, &(transfer){self->watch->descriptor, (void *)bytes, size});
+    if (sent < 0 && sent != -EAGAIN && sent != -EINTR)
+        self->failure = (int)sent;
     return sent < 0 ? 0 : (size_t)sent;
 }
 
@@ -144,30 +153,59 @@ static void flush(socket_stream *self)
         self->stream.handlers.on_drain(self->stream.user);
 }
 
-static int pending_error(int descriptor)
+static void on_ready(void *user, unsigned events)
 {
-    int code = 0;
-    socklen_t size = sizeof code;
-    return getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &code, &size) == 0 ? -code : -errno;
-}
-
-static void on_poll(uv_poll_t *poll, int status, int events)
-{
-    socket_stream *self = poll->data;
-    if (status < 0) {
-        int code = pending_error(self->descriptor);
+    socket_stream *self = user;
+    if (events & BP_FAILED) {
+        int code = (int)call(self, read_pending_error, self->watch);
         self->failure = code != 0 ? code : -ECONNRESET;
     } else if (self->connecting) {
-        self->failure = pending_error(self->descriptor);
+        self->failure = (int)call(self, read_pending_error, self->watch);
         self->connecting = false;
         if (self->failure == 0 && self->stream.handlers.on_open)
             self->stream.handlers.on_open(self->stream.user);
     }
-    if (!self->ended && (events & UV_WRITABLE))
+    if (!self->ended && (events & BP_WRITABLE))
         flush(self);
-    if (events & UV_READABLE)
+    if (events & BP_READABLE)
         receive(self, READS_PER_TURN);
     update(self);
+}
+
+static int start_watching(socket_stream *self, long descriptor)
+{
+    int status = bp_watch_adopt(self->watch, descriptor);
+    return status < 0 ? status : bp_watch_poll(self->watch, wanted_events(self));
+}
+
+static void check_lookup(socket_stream *self)
+{
+    bp_socket_name name;
+    int status = bp_lookup_result(self->lookup, &name);
+    if (status == -EINPROGRESS) {
+        bp_watch_set_timer(self->watch, LOOKUP_CHECK_MS);
+        return;
+    }
+    bp_lookup_destroy(self->lookup);
+    self->lookup = NULL;
+    if (status == 0)
+        status = start_watching(self, call(self, open_and_connect, &name));
+    if (status != 0)
+        end(self, status);
+}
+
+/* What the peer sent before it went is still delivered. Unread bytes would also turn our own close
+ * into a reset, which can cost the peer the end of what we sent. */
+static void on_timer(void *user)
+{
+    socket_stream *self = user;
+    if (!is_over(self)) {
+        check_lookup(self);
+        return;
+    }
+    bool peer_is_gone = self->failure == -EPIPE || self->failure == -ECONNRESET;
+    receive(self, peer_is_gone ? SIZE_MAX : READS_PER_TURN);
+    end(self, self->failure);
 }
 
 static int write_bytes(bp_stream *stream, const void *bytes, size_t size)
@@ -200,116 +238,37 @@ static void finish(bp_stream *stream)
     update(self);
 }
 
-static void abandon(bp_stream *stream)
-{
-    socket_stream *self = (socket_stream *)stream;
-    if (self->descriptor >= 0)
-        close(self->descriptor);
-    self->descriptor = -1;
-    self->abandoned = true;
-}
-
 static void destroy(bp_stream *stream)
 {
     socket_stream *self = (socket_stream *)stream;
-    if (self->abandoned) {
-        free_stream(self);
-        return;
-    }
     self->ended = true;
-    close_descriptor(self);
-    if (self->looking_up)
-        uv_cancel((uv_req_t *)&self->lookup);
-    uv_close((uv_handle_t *)&self->ending, on_handle_closed);
+    bp_lookup_destroy(self->lookup);
+    bp_watch_destroy(self->watch);
+}
+
+static void on_release(void *user)
+{
+    socket_stream *self = user;
+    const bp_allocator *allocator = self->queue.allocator;
+    bp_buffer_fini(&self->queue);
+    bp_free(allocator, self);
 }
 
 static socket_stream *create(bp_transport transport)
 {
-    static const bp_stream_methods methods = {write_bytes, queued_bytes, pause_reading,
-                                              finish,      abandon,      destroy};
+    static const bp_stream_methods methods = {write_bytes, queued_bytes, pause_reading, finish,
+                                              destroy};
+    static const bp_watch_handlers handlers = {on_ready, on_timer, on_release};
     socket_stream *self = bp_allocate(transport.allocator, sizeof *self);
     if (!self)
         return NULL;
     self->stream.methods = &methods;
-    self->transport = transport;
     self->queue.allocator = transport.allocator;
-    self->descriptor = -1;
-    self->ending.data = self->poll.data = self->lookup.data = self;
-    uv_idle_init(transport.loop, &self->ending);
-    self->loop_references = 1;
-    return self;
-}
-
-static int watch(socket_stream *self, int descriptor)
-{
-    int on = 1; /* a Unix socket refuses these two, which is harmless */
-    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
-    self->descriptor = descriptor;
-    int status = uv_poll_init(self->transport.loop, &self->poll, descriptor);
-    if (status != 0)
-        return status;
-    self->has_poll = true;
-    self->loop_references++;
-    update(self);
-    return 0;
-}
-
-static int start_connecting(socket_stream *self, const bp_socket_name *name)
-{
-    int descriptor = bp_socket_open(name);
-    if (descriptor < 0)
-        return descriptor;
-    self->descriptor = descriptor;
-    if (connect(descriptor, &name->any, name->size) != 0 && errno != EINPROGRESS)
-        return -errno;
-    return watch(self, descriptor);
-}
-
-/* Version 4 is preferred, since that is what a listener binds unless told otherwise. */
-static bp_socket_name choose_name(const struct addrinfo *found, uint16_t port)
-{
-    for (const struct addrinfo *other = found; other && found->ai_family != AF_INET;
-         other = other->ai_next)
-        if (other->ai_family == AF_INET)
-            found = other;
-    bp_socket_name name = {.size = found->ai_addrlen};
-    memcpy(&name.any, found->ai_addr, found->ai_addrlen);
-    name.version4.sin_port = htons(port); /* both versions keep it in the same place */
-    return name;
-}
-
-static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *found)
-{
-    socket_stream *self = lookup->data;
-    self->looking_up = false;
-    if (!self->ended && status == 0 && found) {
-        bp_socket_name name = choose_name(found, self->port);
-        status = start_connecting(self, &name);
-    } else {
-        status = -EHOSTUNREACH;
-    }
-    uv_freeaddrinfo(found);
-    if (status != 0)
-        end(self, status);
-    release(self);
-}
-
-/* The first lookup starts libuv's pool, whose threads must not take the host program's signals. */
-static int start_lookup(socket_stream *self, const bp_address *address)
-{
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    self->port = address->port;
-    sigset_t all;
-    sigset_t earlier;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    int status = uv_getaddrinfo(self->transport.loop, &self->lookup, on_looked_up, address->host,
-                                NULL, &hints);
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
-    self->looking_up = status == 0;
-    self->loop_references += self->looking_up;
-    return status;
+    self->watch = bp_watch_create(transport, &handlers, self);
+    if (self->watch)
+        return self;
+    on_release(self);
+    return NULL;
 }
 
 static int hand_over(socket_stream *self, int status, bp_stream **stream)
@@ -328,16 +287,22 @@ int bp_socket_connect(bp_transport transport, const bp_address *address, bp_stre
         return -ENOMEM;
     self->connecting = true;
     bp_socket_name name;
-    bool known = bp_socket_name_from(address, &name);
-    return hand_over(self, known ? start_connecting(self, &name) : start_lookup(self, address),
-                     stream);
+    if (bp_socket_name_from(address, &name))
+        return hand_over(self, start_watching(self, call(self, open_and_connect, &name)), stream);
+    bp_watch_set_timer(self->watch, LOOKUP_CHECK_MS);
+    return hand_over(self, bp_lookup_start(transport, address, &self->lookup), stream);
+}
+
+static long close_descriptor(void *argument)
+{
+    return close(*(const int *)argument);
 }
 
 int bp_socket_adopt(bp_transport transport, int descriptor, bp_stream **stream)
 {
     socket_stream *self = create(transport);
     if (self)
-        return hand_over(self, watch(self, descriptor), stream);
-    close(descriptor);
+        return hand_over(self, start_watching(self, descriptor), stream);
+    bp_transport_call(transport, close_descriptor, &descriptor);
     return -ENOMEM;
 }

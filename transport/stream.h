@@ -10,14 +10,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/memory.h"
-
-struct uv_loop_s;
-
-typedef struct {
-    struct uv_loop_s *loop;        /* NULL on a platform without libuv */
-    const bp_allocator *allocator; /* must last until the loop has run after the last destroy */
-} bp_transport;
+#include "transport/loop.h"
 
 /* Any of them may be NULL. */
 typedef struct {
@@ -36,7 +29,6 @@ typedef struct {
     size_t (*queued_bytes)(const bp_stream *stream);
     void (*pause)(bp_stream *stream, bool paused);
     void (*finish)(bp_stream *stream);
-    void (*abandon)(bp_stream *stream);
     void (*destroy)(bp_stream *stream);
 } bp_stream_methods;
 
@@ -45,6 +37,7 @@ struct bp_stream {
     const bp_stream_methods *methods;
     bp_stream_handlers handlers;
     void *user;
+    uint64_t peer_pid; /* of an accepted Unix socket, or 0 */
 };
 
 /* Starts connecting to an address (see transport/address.h). A failure that is known at once is
@@ -83,13 +76,6 @@ static inline void bp_stream_pause(bp_stream *stream, bool paused)
 static inline void bp_stream_finish(bp_stream *stream)
 {
     stream->methods->finish(stream);
-}
-
-/* For a forked child: closes its copy of the descriptor, touching neither the loop nor the
- * allocator. Only bp_stream_destroy() may follow, which then just frees the memory. */
-static inline void bp_stream_abandon(bp_stream *stream)
-{
-    stream->methods->abandon(stream);
 }
 
 /* Closes at once and drops the queue. No handler is called afterwards. The memory is freed the

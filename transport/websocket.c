@@ -1,8 +1,10 @@
 #include "transport/websocket.h"
 
 #include <errno.h>
-#include <uv.h>
+#include <time.h>
 
+#include "base/array.h"
+#include "base/hash.h"
 #include "transport/socket.h"
 #include "transport/websocket_frames.h"
 #include "transport/websocket_handshake.h"
@@ -17,23 +19,21 @@ typedef struct {
     const bp_allocator *allocator;
     bp_stream *socket;
     bp_frames frames;
-    uv_timer_t timer; /* what it means depends on the state: see on_timer() */
+    bp_watch *timer;  /* what it means depends on the state: see on_timer() */
     uint64_t ping_ms; /* 0 for a client, which leaves its host in peace */
     unsigned silent_periods;
     int failure; /* our own, as opposed to what the frames said */
-    bool opening, paused, catching_up, finishing, ended, abandoned;
+    bool opening, paused, catching_up, finishing, ended;
     bp_http_head response;
     uint8_t nonce[BP_WEBSOCKET_NONCE_BYTES];
 } websocket;
-
-static void on_timer(uv_timer_t *timer);
 
 static void end(websocket *self, int status)
 {
     if (self->ended)
         return;
     self->ended = true;
-    uv_timer_stop(&self->timer);
+    bp_watch_set_timer(self->timer, BP_NO_TIMER);
     bp_stream_destroy(self->socket);
     self->socket = NULL;
     if (self->stream.handlers.on_end)
@@ -48,15 +48,15 @@ static void set_timer(websocket *self)
         return;
     bool is_closing = self->frames.sent_close && !self->opening;
     if (self->failure != 0 || self->catching_up)
-        uv_timer_start(&self->timer, on_timer, 0, 0);
+        bp_watch_set_timer(self->timer, 0);
     else if (self->opening)
         return;
     else if (is_closing && (self->frames.closed || bp_stream_queued_bytes(self->socket) == 0))
-        uv_timer_start(&self->timer, on_timer, CLOSE_PATIENCE_MS, 0);
+        bp_watch_set_timer(self->timer, CLOSE_PATIENCE_MS);
     else if (self->ping_ms > 0)
-        uv_timer_start(&self->timer, on_timer, self->ping_ms, 0);
+        bp_watch_set_timer(self->timer, self->ping_ms);
     else
-        uv_timer_stop(&self->timer);
+        bp_watch_set_timer(self->timer, BP_NO_TIMER);
 }
 
 static void flush(websocket *self)
@@ -89,9 +89,9 @@ static void deliver(websocket *self)
         bp_stream_finish(self->socket);
 }
 
-static void on_timer(uv_timer_t *timer)
+static void on_timer(void *user)
 {
-    websocket *self = timer->data;
+    websocket *self = user;
     if (self->failure != 0) {
         end(self, self->failure);
     } else if (self->catching_up) {
@@ -220,17 +220,9 @@ static void finish(bp_stream *stream)
     set_timer(self);
 }
 
-static void abandon(bp_stream *stream)
+static void on_release(void *user)
 {
-    websocket *self = (websocket *)stream;
-    self->abandoned = true;
-    if (self->socket)
-        bp_stream_abandon(self->socket);
-}
-
-static void free_stream(uv_handle_t *timer)
-{
-    websocket *self = timer->data;
+    websocket *self = user;
     bp_frames_fini(&self->frames);
     bp_http_head_fini(&self->response);
     bp_free(self->allocator, self);
@@ -239,31 +231,29 @@ static void free_stream(uv_handle_t *timer)
 static void destroy(bp_stream *stream)
 {
     websocket *self = (websocket *)stream;
-    if (self->socket && !self->abandoned && !self->opening && self->failure == 0) {
+    if (self->socket && !self->opening && self->failure == 0) {
         bp_frames_put_close(&self->frames, WSLAY_CODE_GOING_AWAY, "");
         flush(self);
     }
     self->ended = true;
     bp_stream_destroy(self->socket);
-    if (self->abandoned)
-        free_stream((uv_handle_t *)&self->timer);
-    else
-        uv_close((uv_handle_t *)&self->timer, free_stream);
+    bp_watch_destroy(self->timer);
 }
 
 static websocket *create(bp_transport transport)
 {
-    static const bp_stream_methods methods = {write_bytes, queued_bytes, pause_reading,
-                                              finish,      abandon,      destroy};
+    static const bp_stream_methods methods = {write_bytes, queued_bytes, pause_reading, finish,
+                                              destroy};
+    static const bp_watch_handlers handlers = {NULL, on_timer, on_release};
     websocket *self = bp_allocate(transport.allocator, sizeof *self);
-    if (!self)
+    if (!self || !(self->timer = bp_watch_create(transport, &handlers, self))) {
+        bp_free(transport.allocator, self);
         return NULL;
+    }
     self->stream.methods = &methods;
     self->allocator = transport.allocator;
     self->opening = true;
     bp_http_head_init(&self->response, HTTP_RESPONSE, transport.allocator);
-    uv_timer_init(transport.loop, &self->timer);
-    self->timer.data = self;
     return self;
 }
 
@@ -292,19 +282,28 @@ static int send_request(websocket *self, bp_transport transport, const bp_addres
     return status;
 }
 
+/* Nothing here is secret, so the clock and an address will do, and no sandbox objects to those. */
+static void make_unpredictable(uint64_t *numbers, size_t count)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t state = bp_hash_number((uintptr_t)numbers ^ (uint64_t)now.tv_sec);
+    for (size_t index = 0; index < count; index++)
+        numbers[index] = state = bp_hash_number(state + (uint64_t)now.tv_nsec);
+}
+
 int bp_websocket_connect(bp_transport transport, const bp_address *address, bp_stream **stream)
 {
     websocket *self = create(transport);
     if (!self)
         return -ENOMEM;
-    /* Nothing here is secret, so the clock will do where the system has no randomness. */
-    uint64_t random[3] = {uv_hrtime(), (uintptr_t)self, uv_hrtime()};
-    uv_random(NULL, NULL, random, sizeof random, 0, NULL);
+    uint64_t random[3];
+    make_unpredictable(random, BP_COUNT_OF(random));
     memcpy(self->nonce, random, sizeof self->nonce);
     int status = bp_frames_init(&self->frames, true, random[2], transport.allocator);
     if (status == 0)
         status = send_request(self, transport, address);
-    uv_timer_start(&self->timer, on_timer, HANDSHAKE_PATIENCE_MS, 0);
+    bp_watch_set_timer(self->timer, HANDSHAKE_PATIENCE_MS);
     return hand_over(self, status, stream);
 }
 

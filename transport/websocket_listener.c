@@ -1,7 +1,5 @@
 #include "transport/websocket_listener.h"
 
-#include <stdlib.h>
-
 #include "transport/websocket.h"
 #include "transport/websocket_handshake.h"
 
@@ -24,8 +22,8 @@ bp_stream *bp_websocket_accept(const bp_http_request *request)
         bp_http_refuse(request->server, request->stream, refusal);
     } else {
         bp_stream_write(request->stream, response.bytes, response.size);
-        bp_websocket_adopt((bp_transport){bp_http_server_loop(request->server), NULL},
-                           request->stream, request->rest.next, request->rest.left,
+        bp_websocket_adopt(bp_uv_transport(bp_http_server_loop(request->server)), request->stream,
+                           request->rest.next, request->rest.left,
                            bp_http_server_options(request->server)->patience_ms, &stream);
     }
     bp_buffer_fini(&response);
@@ -51,13 +49,6 @@ static void on_request(void *user, const bp_http_request *request)
     bp_stream *stream = bp_websocket_accept(request);
     if (stream)
         self->on_accept(self->user, stream);
-}
-
-/* Only a provider abandons anything, and it never listens on a WebSocket. */
-static void abandon(bp_listener *listener)
-{
-    (void)listener;
-    abort();
 }
 
 static void destroy(bp_listener *listener)
@@ -89,7 +80,7 @@ int bp_websocket_listen(struct uv_loop_s *loop, const char *address, const bp_ht
     bp_websocket_put_url(&self->url, self->server, bp_buffer_text(&self->path));
     const bp_listener *socket = bp_http_server_listener(self->server);
     self->listener =
-        (bp_listener){abandon, destroy, bp_buffer_text(&self->url), socket->port, socket->is_local};
+        (bp_listener){destroy, bp_buffer_text(&self->url), socket->port, socket->is_local};
     *listener = &self->listener;
     return 0;
 }

@@ -10,7 +10,6 @@ description = {
 supported_platforms = { "linux" }
 dependencies = { "lua >= 5.4, < 5.5" }
 external_dependencies = {
-    LIBUV = { header = "uv.h" },
     PROTOBUF_C = { header = "protobuf-c/protobuf-c.h" },
 }
 build = {

@@ -12,6 +12,7 @@
 #include "server/live/session.h"
 #include "transport/address.h"
 #include "transport/endpoint.h"
+#include "transport/uv_loop.h"
 #include "transport/websocket_listener.h"
 
 #define ORPHAN_PATIENCE_MS 5000
@@ -47,8 +48,8 @@ static int listen_on(cli_source *source, uv_loop_t *loop, const char *address, b
                        "anyone could connect to %s, since plain TCP has no access token; listen on "
                        "127.0.0.1, or on a ws:// address",
                        address);
-    return bp_socket_listen((bp_transport){loop, NULL}, address, on_accept, source,
-                            &source->listener, error);
+    return bp_socket_listen(bp_uv_transport(loop), address, on_accept, source, &source->listener,
+                            error);
 }
 
 /* The path goes into a list that is split at commas and semicolons, and children change folder. */

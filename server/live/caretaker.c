@@ -8,6 +8,7 @@
 #include "server/live/procfs.h"
 #include "server/live/session.h"
 #include "transport/listener.h"
+#include "transport/uv_loop.h"
 
 #define CHECK_MS 1000
 /* One search can miss a process that forks and exits meanwhile. */
@@ -59,7 +60,7 @@ static void take_care(const char *socket_path)
         return;
     live_hub *hub = live_hub_create(&loop, &(live_hub_handlers){.on_arrival = on_arrival});
     bp_listener *listener = NULL;
-    if (bp_socket_listen((bp_transport){&loop, NULL}, socket_path, on_accept, hub, &listener, NULL))
+    if (bp_socket_listen(bp_uv_transport(&loop), socket_path, on_accept, hub, &listener, NULL))
         return;
     caretaker self = {.socket_path = socket_path};
     uv_timer_t check = {.data = &self};

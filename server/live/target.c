@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "server/live/processes.h"
 #include "transport/address.h"
+#include "transport/uv_loop.h"
 
 #define MAX_IDLE_STREAMS 8
 
@@ -163,8 +164,7 @@ static void connect_for(live_target *target, live_stream_handler handler, void *
 {
     bp_stream *stream = NULL;
     bp_error error;
-    int status =
-        bp_stream_connect((bp_transport){target->loop, NULL}, target->address, &stream, &error);
+    int status = bp_stream_connect(bp_uv_transport(target->loop), target->address, &stream, &error);
     explain_connect_failure(target->address, status, &error);
     handler(user, stream, &error);
 }

@@ -6,6 +6,7 @@
 #include "server/live/session.h"
 #include "tests/support/test.h"
 #include "transport/listener.h"
+#include "transport/uv_loop.h"
 
 #define CROWD 200
 #define PORT "port"
@@ -89,7 +90,7 @@ static void call_home(actor *self)
 {
     bp_stream *stream = NULL;
     bp_buffer bytes = {0};
-    ck_assert_int_eq(bp_stream_connect((bp_transport){&loop, NULL}, PORT, &stream, NULL), 0);
+    ck_assert_int_eq(bp_stream_connect(bp_uv_transport(&loop), PORT, &stream, NULL), 0);
     bp_stream_set_handlers(stream, &(bp_stream_handlers){.on_data = on_command}, self);
     bp_ipc_put_advertisement(&bytes, &(bp_ipc_advertisement){.pid = self->pid});
     bp_stream_write(stream, bytes.bytes, bytes.size);
@@ -173,7 +174,7 @@ static void set_up(void)
     uv_loop_init(&loop);
     hub = live_hub_create(&loop, &(live_hub_handlers){on_arrival, on_departure, NULL});
     ck_assert_int_eq(
-        bp_socket_listen((bp_transport){&loop, NULL}, PORT, on_accept, NULL, &listener, NULL), 0);
+        bp_socket_listen(bp_uv_transport(&loop), PORT, on_accept, NULL, &listener, NULL), 0);
 }
 
 static void tear_down(void)
@@ -252,7 +253,7 @@ START_TEST(strangers_and_silent_connections_keep_nobody_out)
     actor *strangers = &actors[1];
     for (size_t index = 0; index < LIVE_MAX_NEWCOMERS + 2; index++) {
         bp_stream **stream = bp_array_push(&strangers->streams);
-        ck_assert_int_eq(bp_stream_connect((bp_transport){&loop, NULL}, PORT, stream, NULL), 0);
+        ck_assert_int_eq(bp_stream_connect(bp_uv_transport(&loop), PORT, stream, NULL), 0);
         bp_stream_set_handlers(*stream, &(bp_stream_handlers){.on_end = on_dropped}, &dropped);
         uv_run(&loop, UV_RUN_NOWAIT);
     }

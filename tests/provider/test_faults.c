@@ -287,7 +287,7 @@ START_TEST(descriptors_may_run_out_at_any_point)
         failures += status < 0;
         rig_stop();
     }
-    ck_assert(failures > 0 && failures < 20);
+    ck_assert(failures < 20 && (failures > 0 || _i == BP_DRIVER_THREAD)); /* which has its own */
 
     rig_open(BP_DRIVER_HOST);
     bp_provider *provider = rig.provider;

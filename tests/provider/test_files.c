@@ -322,7 +322,7 @@ START_TEST(a_programs_poll_set_is_not_taken_for_the_providers)
         while (epoll_create1(0) < number)
             continue;
         rig_serve();
-        _exit(rig.warning_count > 0 ? 7 : 1);
+        _exit(bp_provider_descriptor(rig.provider) > number && rig.warning_count == 0 ? 7 : 1);
     }
     assert_exits_with(child, 7);
 }

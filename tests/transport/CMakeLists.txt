@@ -1,1 +1,1 @@
-blockpipe_add_suites(blockpipe_transport)
+blockpipe_add_suites(blockpipe_uv_transport)

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -11,6 +10,7 @@
 #include "transport/address.h"
 #include "transport/endpoint.h"
 #include "transport/listener.h"
+#include "transport/uv_loop.h"
 
 #define LARGE_BYTES (24U << 20) /* more than the kernel buffers */
 
@@ -58,16 +58,22 @@ static void attach(void *user, bp_stream *stream)
     bp_stream_set_handlers(stream, &(bp_stream_handlers){on_open, on_data, on_drain, on_end}, user);
 }
 
+static bp_transport transport_with(const bp_allocator *allocator)
+{
+    bp_transport transport = bp_uv_transport(&loop);
+    transport.allocator = allocator;
+    return transport;
+}
+
 static int listen_on(const char *address, const bp_allocator *allocator)
 {
-    return bp_socket_listen((bp_transport){&loop, allocator}, address, attach, &server, &listener,
-                            NULL);
+    return bp_socket_listen(transport_with(allocator), address, attach, &server, &listener, NULL);
 }
 
 static int connect_to(const char *address, const bp_allocator *allocator)
 {
     bp_stream *stream = NULL;
-    int status = bp_stream_connect((bp_transport){&loop, allocator}, address, &stream, NULL);
+    int status = bp_stream_connect(transport_with(allocator), address, &stream, NULL);
     if (status == 0)
         attach(&client, stream);
     return status;
@@ -236,32 +242,10 @@ START_TEST(only_a_stale_socket_is_replaced)
 }
 END_TEST
 
-START_TEST(a_forked_child_lets_go_without_disturbing_its_parent)
+START_TEST(an_accepted_stream_knows_its_peer)
 {
-    open_pair(ADDRESSES[0]);
-    pid_t child = fork();
-    if (child == 0) {
-        bp_listener_abandon(listener);
-        bp_listener_destroy(listener);
-        bp_stream_abandon(server.stream);
-        bp_stream_abandon(client.stream);
-        close_side(&server);
-        close_side(&client);
-        raise(SIGSTOP);
-        _exit(0);
-    }
-    int status = 0;
-    ck_assert_int_eq(waitpid(child, &status, WUNTRACED), child);
-    ck_assert(WIFSTOPPED(status));
-    bp_stream_write(client.stream, "still", 5);
-    close_side(&client);
-    run_until(server.ends == 1);
-    ck_assert_str_eq(bp_buffer_text(&server.received), "still");
-    close_side(&server);
-    ck_assert_int_eq(connect_to(ADDRESSES[0], NULL), 0);
-    run_until(server.stream);
-    kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
+    open_pair(ADDRESSES[_i]);
+    ck_assert_uint_eq(server.stream->peer_pid, _i == 0 ? (uint64_t)getpid() : 0);
 }
 END_TEST
 
@@ -360,7 +344,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_socket_never_takes_the_place_of_a_closed_standard_stream);
     tcase_add_test(tests, a_socket_is_private_and_not_inherited);
     tcase_add_test(tests, only_a_stale_socket_is_replaced);
-    tcase_add_test(tests, a_forked_child_lets_go_without_disturbing_its_parent);
+    tcase_add_loop_test(tests, an_accepted_stream_knows_its_peer, 0, 2);
     tcase_add_test(tests, a_listener_rests_while_descriptors_are_out);
     tcase_add_test(tests, each_allocation_may_fail);
     tcase_add_test(tests, addresses_are_read_as_people_write_them);

@@ -92,7 +92,9 @@ static void stop(void)
 static int connect_to(const char *address, const bp_allocator *allocator)
 {
     bp_stream *stream;
-    int status = bp_stream_connect((bp_transport){&loop, allocator}, address, &stream, NULL);
+    bp_transport transport = bp_uv_transport(&loop);
+    transport.allocator = allocator;
+    int status = bp_stream_connect(transport, address, &stream, NULL);
     if (status == 0)
         adopt(&client, stream);
     return status;
@@ -154,27 +156,6 @@ START_TEST(frames_right_behind_the_request_are_not_lost)
     close(descriptor);
     run_until(server.ends);
     ck_assert_int_eq(server.status, -ECONNRESET);
-    stop();
-}
-END_TEST
-
-START_TEST(a_forked_child_leaves_the_connection_alone)
-{
-    start(LONG_PATIENCE_MS);
-    ck_assert_int_eq(connect_to(listener->address, NULL), 0);
-    run_until(client.opens);
-    pid_t child = fork();
-    if (child == 0) {
-        bp_stream_abandon(client.stream);
-        bp_stream_destroy(client.stream);
-        _exit(0);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    ck_assert_int_eq(status, 0);
-    bp_stream_write(client.stream, "still here", 10);
-    run_until(server.received.size == 10 || server.ends);
-    ck_assert_int_eq(server.ends, 0);
     stop();
 }
 END_TEST
@@ -287,7 +268,6 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "websocket");
     tcase_add_test(tests, bytes_arrive_whole_through_a_pause_and_a_finish);
     tcase_add_test(tests, frames_right_behind_the_request_are_not_lost);
-    tcase_add_test(tests, a_forked_child_leaves_the_connection_alone);
     tcase_add_test(tests, a_peer_that_answers_no_ping_is_given_up);
     tcase_add_test(tests, a_request_that_never_ends_gets_408);
     tcase_add_test(tests, bad_requests_get_their_reasons);

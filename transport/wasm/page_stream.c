@@ -31,7 +31,7 @@ static void destroy(bp_stream *stream)
     bp_free(((page_stream *)stream)->allocator, stream);
 }
 
-/* Only collectors pause a stream, and a page never forks. */
+/* Only collectors pause a stream. */
 static const bp_stream_methods methods = {.write = write_bytes,
                                           .queued_bytes = page_queued_bytes,
                                           .finish = page_finish,

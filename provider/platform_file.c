@@ -1,0 +1,85 @@
+/* The platform layer's trace files. Each is a watch that never polls, so that its descriptor has
+ * the loop's care. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "provider/platform.h"
+
+static int claim(int file)
+{
+    struct stat facts;
+    if (fstat(file, &facts) < 0)
+        return -errno;
+    if (!S_ISREG(facts.st_mode))
+        return 0;
+    if (flock(file, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return -EBUSY;
+    return ftruncate(file, 0) < 0 ? -errno : 0;
+}
+
+static long open_and_claim(void *path)
+{
+    int file = bp_system_descriptor(
+        open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
+    int status = file < 0 ? file : claim(file);
+    if (status < 0 && file >= 0)
+        close(file);
+    return status < 0 ? status : file;
+}
+
+int bp_file_open(bp_loop *loop, const char *path, bp_file **file)
+{
+    static const bp_watch_handlers none = {0};
+    bp_transport transport = bp_loop_transport(loop);
+    bp_watch *watch = bp_watch_create(transport, &none, NULL);
+    if (!watch)
+        return -ENOMEM;
+    int status = bp_watch_adopt(watch, bp_transport_call(transport, open_and_claim, (void *)path));
+    if (status == 0)
+        *file = (bp_file *)watch;
+    else
+        bp_watch_destroy(watch);
+    return status;
+}
+
+typedef struct {
+    int descriptor;
+    const void *bytes;
+    size_t size;
+} file_write;
+
+static long write_quietly(void *argument)
+{
+    const file_write *task = argument;
+    sigset_t raised;
+    sigset_t before;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    long written = bp_system_result(write(task->descriptor, task->bytes, task->size));
+    if (written == -EPIPE || written == -EFBIG)
+        sigtimedwait(&raised, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return written == -EAGAIN || written == -EINTR ? 0 : written;
+}
+
+ptrdiff_t bp_file_write(bp_file *file, const void *bytes, size_t size)
+{
+    const bp_watch *watch = (bp_watch *)file;
+    return bp_transport_call(watch->transport, write_quietly,
+                             &(file_write){watch->descriptor, bytes, size});
+}
+
+int bp_file_close(bp_file *file)
+{
+    if (!file)
+        return 0;
+    int status = bp_watch_close((bp_watch *)file);
+    bp_watch_destroy((bp_watch *)file);
+    return status;
+}
