@@ -5,6 +5,7 @@
 enum { FULL_RECORD_BYTES = 16 << 10, MODULE_DESCRIBED = 1, MODULE_NAMED = 2, MODULE_RUN_DOWN = 4 };
 enum {
     WORK_PER_FUNCTION = 1500,
+    WORK_PER_FRAME = 40,
     WORK_PER_TABLE_ENTRY = 40,
     WORK_PER_NEW_COUNTER = 8,
     WORK_PER_BYTE = 2
@@ -297,4 +298,39 @@ void bp_catalog_run_down(bp_session *session, const bp_shadow *shadow, const bp_
 {
     if (shadow->marks[function->slot] & BP_MARK_NAMED)
         name_function(session, function, BP_WRITER_AT_RUNDOWN);
+}
+
+/* ---- Threads and stacks ---- */
+
+uint64_t *bp_catalog_introduce_thread(bp_session *session, const bp_track *track)
+{
+    uint64_t *entry = bp_map_insert(&session->threads, track->options.thread_id);
+    if (!entry)
+        bp_session_lack_memory(session);
+    if (!entry || (*entry & BP_THREAD_DESCRIBED) || !session->request.records)
+        return entry;
+    *entry |= BP_THREAD_DESCRIBED;
+    Bp__Thread thread = BP__THREAD__INIT;
+    thread.id = track->options.thread_id;
+    thread.name = (char *)track->options.name;
+    thread.vm = track->vm_id;
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_threads = 1;
+    record.threads = (Bp__Thread *[]){&thread};
+    bp_catalog_add_record(session, &record);
+    bp_catalog_flush_records(session);
+    return entry;
+}
+
+uint32_t bp_catalog_write_stack(bp_session *session, const bp_stack_frame *frames, size_t count)
+{
+    uint64_t *addresses = session->provider->addresses;
+    for (size_t index = 0; index < count; index++) {
+        const bp_function *function = frames[index].function;
+        bp_catalog_introduce(session, function);
+        addresses[index] =
+            function->address + bp_earlier(frames[index].offset, function->code_size - 1);
+    }
+    session->provider->work_left -= (int64_t)count * WORK_PER_FRAME;
+    return bp_writer_stack(&session->writer, addresses, count);
 }

@@ -15,6 +15,12 @@ enum {
     BP_MARK_ARM = 64, /* on the counter of a branch's arm, beside its bp_counts */
 };
 
+/* The lowest bit of a session's entry for a thread. */
+enum { BP_THREAD_DESCRIBED = 1 };
+
+/* Above this backlog, samples are dropped. */
+#define BP_MAX_BACKLOG_BYTES (1U << 20)
+
 /* A session's view of one page. */
 typedef struct {
     uint64_t first_counter; /* the number of slot 0 on the wire */
@@ -33,6 +39,12 @@ void bp_catalog_describe(bp_session *session, bp_shadow *shadow, const bp_functi
 
 /* Sends all that a reader needs before a stack with this function in it. */
 void bp_catalog_introduce(bp_session *session, const bp_function *function);
+
+/* Tells the reader of a thread, once, and gives the session's entry for it or NULL. */
+uint64_t *bp_catalog_introduce_thread(bp_session *session, const bp_track *track);
+
+/* Names the functions that the reader does not know, and gives the stack's id. */
+uint32_t bp_catalog_write_stack(bp_session *session, const bp_stack_frame *frames, size_t count);
 
 /* Names the function again, as the rundown does, if it was ever named. */
 void bp_catalog_run_down(bp_session *session, const bp_shadow *shadow, const bp_function *function);

@@ -132,6 +132,7 @@ void bp_provider_destroy(bp_provider *provider)
     if (bp_list_first(&provider->own_modules))
         bp_registry_drop_module(&provider->registry, bp_list_first(&provider->own_modules));
     bp_pump_free_unused(provider, INT64_MAX);
+    bp_map_fini(&provider->left_blocks);
     bp_registry_fini(&provider->registry);
     bp_buffer_fini(&provider->command_line);
     const bp_provider_options *options = &provider->options;

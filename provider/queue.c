@@ -7,13 +7,13 @@ static size_t stored_size(const bp_span *span)
     return (sizeof *span + span->data_size + 7) / 8 * 8;
 }
 
-bool bp_queue_add(bp_queue *queue, const bp_span *span, const void *data)
+bool bp_queue_add(bp_queue *queue, const bp_span *span, const void *data, size_t most_bytes)
 {
     if (queue->first > queue->bytes.size / 2) {
         bp_buffer_consume(&queue->bytes, queue->first);
         queue->first = 0;
     }
-    if (queue->bytes.size - queue->first > BP_MAX_QUEUE_BYTES)
+    if (queue->bytes.size - queue->first > most_bytes)
         return false;
     uint8_t *stored = bp_buffer_extend(&queue->bytes, stored_size(span));
     queue->bytes.failed = false;

@@ -13,10 +13,10 @@ typedef struct {
     uint32_t offset;
 } bp_stack_frame;
 
-typedef enum { BP_SPAN_RUNNING, BP_SPAN_WAITING, BP_SPAN_MARK } bp_span_kind;
+typedef enum { BP_SPAN_RUNNING, BP_SPAN_WAITING, BP_SPAN_MARK, BP_SPAN_OBSERVATION } bp_span_kind;
 
 /* A stretch of one thread's time: with the stack that was seen at its end, or with the name that
- * the program gave it. */
+ * the program gave it. An observation has data of its own, and perhaps no track. */
 typedef struct {
     const struct bp_track *track;
     uint64_t start_ns;
@@ -33,8 +33,8 @@ typedef struct {
     uint64_t removed_count;
 } bp_queue;
 
-/* False if the queue is full or memory ran out. */
-bool bp_queue_add(bp_queue *queue, const bp_span *span, const void *data);
+/* False if more than `most_bytes` are waiting, or memory ran out. */
+bool bp_queue_add(bp_queue *queue, const bp_span *span, const void *data, size_t most_bytes);
 
 /* NULL if it is empty. The span holds until the queue changes. */
 bp_span *bp_queue_first(const bp_queue *queue);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "provider/platform.h"
+#include "schema/memory_events.h"
 
 #define KEYWORD_PGO UINT64_C(0x10000000000)
 
@@ -135,6 +136,14 @@ static int apply_arguments(bp_request *request, const bp_ipc_provider *provider,
     return status;
 }
 
+static void apply_memory_keywords(bp_request *request, uint64_t keywords, uint64_t megabytes)
+{
+    if ((keywords & BP_KEYWORD_HEAP_DUMP) && (keywords & BP_KEYWORD_HEAP_COLLECT))
+        request->heap_limit_bytes = (megabytes ? megabytes : 1) << 20;
+    request->allocations = (keywords & BP_KEYWORD_ALLOCATIONS) != 0;
+    request->pauses = (keywords & BP_KEYWORD_GC) && !request->heap_limit_bytes;
+}
+
 int bp_request_from_command(bp_request *request, const bp_allocator *allocator,
                             const bp_provider_options *host, const bp_ipc_collect *collect)
 {
@@ -152,6 +161,7 @@ int bp_request_from_command(bp_request *request, const bp_allocator *allocator,
         .filters.allocator = allocator,
         .gauge_period_ns = BP_SECOND,
     };
+    apply_memory_keywords(request, runtime ? runtime->keywords : 0, collect->buffer_megabytes);
     int status = apply_arguments(request, gauges, apply_gauge_argument);
     if (!request->gauge_meter) {
         bp_free(allocator, request->gauge_session);
@@ -169,7 +179,10 @@ int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
                         const bp_provider_options *host, const char *counts, uint64_t interval_ns,
                         const char *filters)
 {
+    const char *memory = bp_platform_variable("BLOCKPIPE_MEMORY");
     *request = (bp_request){.records = true,
+                            .allocations = memory && strcmp(memory, "0") != 0,
+                            .pauses = true,
                             .rundown = true,
                             .counts = host->default_counts,
                             .interval_ns = interval_ns ? interval_ns : BP_DEFAULT_INTERVAL_NS,

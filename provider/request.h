@@ -16,6 +16,9 @@ typedef struct {
     bool rundown;     /* names once more at the end */
     bool was_lowered; /* `counts` is less than was asked for */
     bool covered;     /* of the blocks, only whether they ran */
+    bool allocations;
+    bool pauses;
+    uint64_t heap_limit_bytes; /* that a heap snapshot may hold for its reader; 0 for no snapshot */
     bp_counts counts;
     uint64_t interval_ns; /* 0 for no samples */
     BP_ARRAY(char *) filters;

@@ -6,6 +6,7 @@
 #include "provider/demand.h"
 #include "provider/extension.h"
 #include "provider/gauges.h"
+#include "provider/heap_snapshot.h"
 #include "provider/snapshot.h"
 #include "provider/timeline.h"
 
@@ -17,6 +18,15 @@
 #define SNAPSHOT_PERIOD_NS BP_SECOND
 
 /* ---- Starting ---- */
+
+/* A session may begin before the first VM does. */
+static bool may_report_allocations(const bp_provider *provider)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        if (vm->memory.walk_stack)
+            return true;
+    return !bp_next_vm(provider, NULL);
+}
 
 static void write_opening(bp_session *session)
 {
@@ -34,6 +44,13 @@ static void write_opening(bp_session *session)
     if (request->was_lowered)
         facts.notice = host->counts_hint ? (char *)host->counts_hint
                                          : "this interpreter cannot count all that was asked for";
+    Bp__Measure measures[] = {BP__MEASURE__MEASURE_ALLOC_BYTES, BP__MEASURE__MEASURE_ALLOC_OBJECTS,
+                              BP__MEASURE__MEASURE_LIVE_BYTES, BP__MEASURE__MEASURE_LIVE_OBJECTS};
+    facts.measures = measures;
+    if (request->allocations && may_report_allocations(session->provider))
+        facts.n_measures = BP_COUNT_OF(measures);
+    else if (request->allocations && !request->was_lowered)
+        facts.notice = "this interpreter does not report its allocations";
     Bp__Record record = BP__RECORD__INIT;
     record.session = &facts;
     bp_write_record(&session->writer, session->start_ns, &record);
@@ -62,6 +79,8 @@ static void begin(bp_session *session, uint64_t now_ns)
         write_opening(session);
     if (session->request.gauge_session)
         bp_gauges_announce(session);
+    if (session->request.heap_limit_bytes)
+        bp_heap_snapshot_open(session);
 }
 
 /* With the baseline taken while probes are still off, the session misses nothing that they count.
@@ -175,12 +194,12 @@ static void cut_if_it_retains_too_much(bp_session *session)
 static uint64_t run(bp_session *session, uint64_t now_ns)
 {
     cut_if_it_retains_too_much(session);
-    uint64_t scan_at_ns = scan(session, now_ns);
+    uint64_t due_ns = bp_earlier(bp_heap_snapshot_step(session, now_ns), scan(session, now_ns));
     if (now_ns >= session->flush_at_ns && session->scan != BP_SCAN_WRITING) {
         flush(session);
         session->flush_at_ns = now_ns + FLUSH_PERIOD_NS;
     }
-    return bp_earlier(scan_at_ns, session->flush_at_ns);
+    return bp_earlier(due_ns, session->flush_at_ns);
 }
 
 /* ---- Ending ---- */
@@ -205,6 +224,8 @@ static void free_counting_state(bp_session *session)
     bp_snapshot_fini(session);
     bp_catalog_fini(session);
     bp_map_fini(&session->threads);
+    bp_map_fini(&session->live_blocks);
+    bp_map_fini(&session->task_names);
 }
 
 static void end_stream(bp_session *session)
@@ -243,6 +264,7 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
         session->last_span = bp_earlier(session->last_span, queue->added_count);
         if (queue->removed_count < session->last_span)
             return now_ns;
+        bp_heap_snapshot_close(session);
         session->lacks_last_counts = session->request.counts != BP_COUNTS_NONE &&
                                      !session->is_hurried &&
                                      bp_demand_lacks_counters(session->provider, session->question);
@@ -319,6 +341,8 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
                             .records.allocator = allocator,
                             .shadows.allocator = allocator,
                             .modules.allocator = allocator,
+                            .live_blocks.allocator = allocator,
+                            .task_names.allocator = allocator,
                             .threads.allocator = allocator};
     session->request.totals &= provider->extension && provider->extension->write_totals;
     if (session->request.totals && !session->request.records)

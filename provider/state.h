@@ -7,6 +7,8 @@
 #ifndef PROVIDER_STATE_H
 #define PROVIDER_STATE_H
 
+#include <blockpipe/memory.h>
+
 #include "provider/pacing.h"
 #include "provider/platform.h"
 #include "provider/queue.h"
@@ -57,6 +59,7 @@ struct bp_provider {
     bool is_forked;   /* this is a child that has yet to open its own endpoint */
     bool is_finished; /* set once, when finishing starts */
     bool is_ticker_resting;
+    uint32_t last_heap_name;
     uint32_t walkers;     /* stacks that are being walked, whose functions must stay */
     uint64_t pump_due_ns; /* when sample points should next drive the pump */
 
@@ -92,7 +95,8 @@ struct bp_provider {
     bp_queue queue;
     bp_probes probes;
     bool wants_marks;
-    char *count_label; /* or NULL */
+    bp_map left_blocks; /* the sampled ones that the last destroyed VM held, by address */
+    char *count_label;  /* or NULL */
     bp_call_watch call_watch;
     uint64_t last_question;
     uint64_t last_session_id;
@@ -110,6 +114,7 @@ enum {
     BP_WANT_START = 8, /* the counters where a session starts */
     BP_WANT_STOP = 16,
     BP_WANT_HEAP = 32,
+    BP_WANT_HEAP_WALK = 1024,
     BP_WANT_COVER = 1024, /* probes that have fired, on again */
 };
 
@@ -127,9 +132,14 @@ struct bp_vm {
     uint64_t answering; /* the one that it answers, or answered last */
     bool is_answering;
     uint64_t heap_bytes;
+    bp_memory_options memory;
 
     /* The VM thread's. */
     bp_probes probes;
+    bp_memory_probes memory_probes;
+    uint64_t paused_ns; /* and not yet reported */
+    uint64_t pause_reported_ns;
+    uint64_t walked_question; /* of the last heap snapshot that it served */
     bool marks_frames;
     bp_call_watch call_watch;
     bool is_polling;
@@ -192,6 +202,15 @@ typedef struct {
     BP_ARRAY(Bp__EarlyExit) exits;
 } bp_exit_table;
 
+typedef struct {
+    uint64_t question;      /* that asked the VMs for it; 0 unless a heap snapshot is open */
+    uint64_t last_span;     /* the queue's added_count when they had answered */
+    size_t walks;           /* that have ended */
+    uint32_t next_index[3]; /* of the events of nodes, edges and dependent handles */
+    bool is_full;           /* the reader is too far behind, so pieces are dropped */
+    bool is_cut;            /* a walk met a limit */
+} bp_heap_progress;
+
 struct bp_session {
     bp_link link;
     bp_provider *provider;
@@ -232,6 +251,9 @@ struct bp_session {
     bp_map shadows; /* by page id */
     bp_map modules;
     bp_map threads;
+    bp_map live_blocks; /* by address */
+    bp_map task_names;  /* their hashes, by id */
+    bp_heap_progress heap;
     uint64_t last_shadowed_page;
     uint64_t next_counter;
     uint64_t lost_samples;

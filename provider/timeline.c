@@ -1,11 +1,13 @@
 #include "provider/timeline.h"
 
 #include "provider/catalog.h"
+#include "provider/observation_writer.h"
 
-enum { WORK_PER_SAMPLE = 120, WORK_PER_FRAME = 40, SLOTS_AT_ONCE = 256, CROWDED_BYTES = 256 << 10 };
+enum { WORK_PER_SAMPLE = 120, SLOTS_AT_ONCE = 256, CROWDED_BYTES = 256 << 10 };
 
-/* A session's entry for a thread: the slot after its last sample, above these flags. */
-enum { THREAD_DESCRIBED = 1, THREAD_OPEN = 2, THREAD_FLAG_BITS = 2 };
+/* A session's entry for a thread: the slot after its last sample, above BP_THREAD_DESCRIBED and
+ * this flag. */
+enum { THREAD_OPEN = 2, THREAD_FLAG_BITS = 2 };
 
 /* At exit nobody asks the VMs. One that has been silent for this long is blocked. */
 #define BLOCKED_NS (50 * BP_MILLISECOND)
@@ -56,15 +58,22 @@ void bp_timeline_lose(bp_provider *provider, const bp_span *span)
             lose(session, span);
 }
 
+bool bp_timeline_enqueue(bp_provider *provider, const bp_span *span, const void *data,
+                         size_t most_bytes)
+{
+    size_t size_before = provider->queue.bytes.size;
+    if (!bp_queue_add(&provider->queue, span, data, most_bytes))
+        return false;
+    if (size_before < CROWDED_BYTES && provider->queue.bytes.size >= CROWDED_BYTES)
+        bp_wake_pump(provider);
+    return true;
+}
+
 void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data)
 {
-    if (provider->session_count == 0)
-        return;
-    size_t size_before = provider->queue.bytes.size;
-    if (!bp_queue_add(&provider->queue, span, data))
+    if (provider->session_count > 0 &&
+        !bp_timeline_enqueue(provider, span, data, BP_MAX_QUEUE_BYTES))
         bp_timeline_lose(provider, span);
-    else if (size_before < CROWDED_BYTES && provider->queue.bytes.size >= CROWDED_BYTES)
-        bp_wake_pump(provider);
 }
 
 static bp_span span_of_stand_in(const bp_track *track, uint64_t end_ns)
@@ -94,26 +103,6 @@ void bp_timeline_cover_outsiders(bp_provider *provider)
 
 /* ---- To one session ---- */
 
-static uint64_t *introduce_thread(bp_session *session, const bp_track *track)
-{
-    uint64_t *entry = bp_map_insert(&session->threads, track->options.thread_id);
-    if (!entry)
-        bp_session_lack_memory(session);
-    if (!entry || (*entry & THREAD_DESCRIBED) || !session->request.records)
-        return entry;
-    *entry |= THREAD_DESCRIBED;
-    Bp__Thread thread = BP__THREAD__INIT;
-    thread.id = track->options.thread_id;
-    thread.name = (char *)track->options.name;
-    thread.vm = track->vm_id;
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_threads = 1;
-    record.threads = (Bp__Thread *[]){&thread};
-    bp_catalog_add_record(session, &record);
-    bp_catalog_flush_records(session);
-    return entry;
-}
-
 /* Tools ignore a sample that is not later than the trace's start. */
 static uint64_t start_of_slot(const bp_session *session, uint64_t slot)
 {
@@ -131,23 +120,11 @@ static void end_last_sample(bp_session *session, uint64_t thread_id, uint64_t *e
     bp_write_sample(&session->writer, &(bp_writer_sample){thread_id, end_ns, .waiting = true});
 }
 
-static uint32_t write_stack(bp_session *session, const bp_stack_frame *frames, size_t count)
-{
-    uint64_t *addresses = session->provider->addresses;
-    for (size_t index = 0; index < count; index++) {
-        const bp_function *function = frames[index].function;
-        bp_catalog_introduce(session, function);
-        addresses[index] =
-            function->address + bp_earlier(frames[index].offset, function->code_size - 1);
-    }
-    session->provider->work_left -= (int64_t)count * WORK_PER_FRAME;
-    return bp_writer_stack(&session->writer, addresses, count);
-}
-
 static void write_samples(bp_session *session, const bp_span *span, const bp_stack_frame *frames)
 {
     slot_range slots = slots_of(session, span);
-    uint64_t *entry = slots.first < slots.end ? introduce_thread(session, span->track) : NULL;
+    uint64_t *entry =
+        slots.first < slots.end ? bp_catalog_introduce_thread(session, span->track) : NULL;
     if (!entry || slots.end <= *entry >> THREAD_FLAG_BITS)
         return;
     bp_writer_sample sample = {.thread = span->track->options.thread_id,
@@ -155,7 +132,7 @@ static void write_samples(bp_session *session, const bp_span *span, const bp_sta
                                .coroutine = span->coroutine};
     if (slots.first > *entry >> THREAD_FLAG_BITS)
         end_last_sample(session, sample.thread, entry);
-    sample.stack = write_stack(session, frames, span->data_size / sizeof *frames);
+    sample.stack = bp_catalog_write_stack(session, frames, span->data_size / sizeof *frames);
     if (session->cut_reason)
         return;
     for (uint64_t slot = bp_later(slots.first, *entry >> THREAD_FLAG_BITS); slot < slots.end;
@@ -164,12 +141,12 @@ static void write_samples(bp_session *session, const bp_span *span, const bp_sta
         bp_write_sample(&session->writer, &sample);
         session->provider->work_left -= WORK_PER_SAMPLE;
     }
-    *entry = slots.end << THREAD_FLAG_BITS | THREAD_OPEN | (*entry & THREAD_DESCRIBED);
+    *entry = slots.end << THREAD_FLAG_BITS | THREAD_OPEN | (*entry & BP_THREAD_DESCRIBED);
 }
 
 static void write_mark(bp_session *session, const bp_span *span, const char *name)
 {
-    if (!takes_mark(session, span) || !introduce_thread(session, span->track))
+    if (!takes_mark(session, span) || !bp_catalog_introduce_thread(session, span->track))
         return;
     Bp__Frame frame = BP__FRAME__INIT;
     frame.thread = span->track->options.thread_id;
@@ -186,7 +163,9 @@ static void write_mark(bp_session *session, const bp_span *span, const char *nam
 static void write_span(bp_session *session, const bp_span *span, const void *data)
 {
     session->provider->work_left -= WORK_PER_SAMPLE;
-    if (bp_session_backlog(session) > BP_MAX_BACKLOG_BYTES + session->burst_bytes)
+    if (span->kind == BP_SPAN_OBSERVATION)
+        bp_observation_write(session, span, data);
+    else if (bp_session_backlog(session) > BP_MAX_BACKLOG_BYTES + session->burst_bytes)
         lose(session, span);
     else if (span->kind == BP_SPAN_MARK)
         write_mark(session, span, data);
@@ -199,7 +178,7 @@ static uint64_t end_of_part(const bp_provider *provider, const bp_span *span)
 {
     uint64_t end_ns = span->end_ns;
     for (const bp_session *session = NULL;
-         span->kind != BP_SPAN_MARK && (session = bp_next_session(provider, session));) {
+         span->kind < BP_SPAN_MARK && (session = bp_next_session(provider, session));) {
         uint64_t start_ns = bp_later(span->start_ns, session->start_ns);
         if (is_listening(session) && session->request.interval_ns && start_ns < session->stop_ns)
             end_ns = bp_earlier(end_ns, start_ns + SLOTS_AT_ONCE * session->request.interval_ns);

@@ -4,12 +4,13 @@
 
 #include "provider/state.h"
 
-/* Above this backlog, samples are dropped. */
-#define BP_MAX_BACKLOG_BYTES (1U << 20)
-
 /* Queues a span for the pump, or counts its loss. */
 void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data);
 void bp_timeline_lose(bp_provider *provider, const bp_span *span);
+
+/* Only queues it, as bp_queue_add() does. */
+bool bp_timeline_enqueue(bp_provider *provider, const bp_span *span, const void *data,
+                         size_t most_bytes);
 
 /* Gives the track's time since its last span to a stand-in. */
 void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand_in,

@@ -27,7 +27,7 @@ void bp_stack_set_waiting(bp_stack *stack)
     stack->is_waiting = true;
 }
 
-static void add_stand_ins(bp_stack *stack, bp_function *const *stand_ins, bp_sighting sighting)
+void bp_stack_add_stand_ins(bp_stack *stack, bp_function *const *stand_ins, bp_sighting sighting)
 {
     bp_stack_frame *frames = stack->frames.items;
     if (stack->is_truncated)
@@ -52,7 +52,7 @@ static void walk_and_add(bp_track *track, bp_sighting sighting, const uint64_t *
     stack->is_waiting = stack->is_truncated = false;
     __atomic_fetch_add(&provider->walkers, 1, __ATOMIC_RELAXED);
     track->options.walk_stack(track->options.user, stack);
-    add_stand_ins(stack, provider->stand_ins, sighting);
+    bp_stack_add_stand_ins(stack, provider->stand_ins, sighting);
 
     bp_lock_acquire(provider->lock);
     bp_span span = {.track = track,

@@ -10,6 +10,9 @@ typedef enum {
     BP_SEEN_AFTER_BLOCK, /* the thread comes from a native call that it did not report */
 } bp_sighting;
 
+/* Completes a stack that was walked: one that is empty or cut short says so. */
+void bp_stack_add_stand_ins(bp_stack *stack, bp_function *const *stand_ins, bp_sighting sighting);
+
 /* Gives the stack the time since the last sample, if an instant has passed. */
 void bp_track_sample(bp_track *track, bp_sighting sighting, uint64_t now_ns);
 

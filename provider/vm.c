@@ -3,6 +3,8 @@
 
 #include "provider/demand.h"
 #include "provider/endpoint.h"
+#include "provider/heap_walk.h"
+#include "provider/memory_watch.h"
 #include "provider/pump.h"
 #include "provider/session.h"
 #include "provider/snapshot.h"
@@ -53,6 +55,7 @@ void bp_vm_destroy(bp_vm *vm)
         bp_frame_end(&track->sampler);
         bp_call_leave(&track->sampler, 0);
     }
+    bp_memory_watch_fini(vm);
     bp_lock_acquire(provider->lock);
     for (bp_track *track; (track = bp_next_track(vm, NULL));)
         bp_track_end(track);
@@ -117,6 +120,7 @@ static void switch_probes(bp_vm *vm, bp_probes probes, bool marks_frames, bool i
     for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
         bp_track_reset(track);
     vm->options.switch_probes(vm->options.user, &probes);
+    bp_memory_watch_switch(vm);
     if (starts_sampling && is_late)
         cover_time_before_answer(vm);
 }
@@ -157,6 +161,8 @@ static void answer(bp_vm *vm)
         host->cover_again(host->user);
     if ((wants & BP_WANT_START) && host->refresh_counters)
         host->refresh_counters(host->user, true);
+    if (wants & BP_WANT_HEAP_WALK)
+        bp_heap_walk_for_sessions(vm);
     bool has_heap = (wants & BP_WANT_HEAP) && host->heap_bytes;
     uint64_t heap_bytes = has_heap ? host->heap_bytes(host->user) : 0;
     if (!is_asked && !has_heap)

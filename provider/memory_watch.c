@@ -1,0 +1,238 @@
+#include "provider/memory_watch.h"
+
+#include <errno.h>
+
+#include "base/hash.h"
+#include "provider/catalog.h"
+#include "provider/demand.h"
+#include "provider/observation.h"
+
+#define SHORT_PAUSES_NS (BP_MILLISECOND / 4)
+
+/* The whole of a bp_allocations. */
+typedef struct {
+    bp_vm *vm;
+    bp_map live; /* the sampled blocks, by address */
+    uint64_t random;
+    bp_stack stack;
+    bool has_stack;
+    bool is_walking; /* what the walk itself allocates is not the program's */
+    bp_allocations allocations;
+} allocation_sampler;
+
+static allocation_sampler *sampler_of(bp_allocations *allocations)
+{
+    return BP_CONTAINER_OF(allocations, allocation_sampler, allocations);
+}
+
+/* ---- The countdown ---- */
+
+/* -ln(numerator / 2^32), from the series of atanh, so that a host need not link libm. */
+static double negative_logarithm(uint32_t numerator)
+{
+    const double ln_2 = 0.6931471805599453;
+    int halvings = __builtin_clz(numerator);
+    double fraction = (double)(numerator << halvings) / 4294967296.0;
+    double ratio = (1 - fraction) / (1 + fraction);
+    double square = ratio * ratio;
+    return halvings * ln_2 +
+           2 * ratio * (1 + square * (1.0 / 3 + square * (1.0 / 5 + square * (1.0 / 7))));
+}
+
+/* Exponential gaps give every byte the same chance, whatever was allocated before it. */
+static void wind_up(allocation_sampler *sampler)
+{
+    sampler->random = sampler->random * 6364136223846793005U + 1442695040888963407U;
+    uint32_t uniform = (uint32_t)(bp_hash_number(sampler->random) >> 32) | 1;
+    sampler->allocations.countdown =
+        (int64_t)(BP_ALLOCATION_INTERVAL_BYTES * negative_logarithm(uniform));
+}
+
+/* ---- Allocations ---- */
+
+static void report_freed(bp_provider *provider, uint64_t address)
+{
+    bp_observation_add(provider, &(bp_observation){.event = BP_EVENT_FREED, .subject = address});
+}
+
+/* The process goes on, so what a destroyed VM held at its end is gone. */
+static void free_left_blocks(bp_provider *provider, bp_map successor)
+{
+    bp_lock_acquire(provider->lock);
+    bp_map left = provider->left_blocks;
+    provider->left_blocks = successor;
+    bp_lock_release(provider->lock);
+    size_t position = 0;
+    for (const bp_map_entry *entry; (entry = bp_map_next(&left, &position));)
+        report_freed(provider, entry->key);
+    bp_map_fini(&left);
+}
+
+/* A slot that has filled up stays full. */
+static void count_in_slot(bp_allocations *allocations, const void *block, int change)
+{
+    uint8_t *slot = &allocations->slots[bp_allocation_slot(block)];
+    if (*slot < UINT8_MAX)
+        *slot = (uint8_t)(*slot + change);
+}
+
+static void report_allocation(allocation_sampler *self, bp_sampler *thread, const void *block,
+                              size_t size, const char *type)
+{
+    const bp_vm *vm = self->vm;
+    uint64_t address = (uintptr_t)block;
+    free_left_blocks(vm->provider, (bp_map){0});
+    bp_allocations_remove(&self->allocations, block);
+    bp_buffer payload = {.allocator = vm->provider->allocator};
+    bp_put_allocation(&payload, address, size,
+                      type && strnlen(type, BP_MAX_NAME_BYTES) < BP_MAX_NAME_BYTES ? type : "");
+    payload.failed |= !bp_map_insert(&self->live, address);
+    if (bp_observation_add(vm->provider, &(bp_observation){.event = BP_EVENT_ALLOCATION,
+                                                           .subject = address,
+                                                           .sampler = thread,
+                                                           .stack = &self->stack,
+                                                           .payload = &payload}))
+        count_in_slot(&self->allocations, block, 1);
+    else
+        bp_map_remove(&self->live, address);
+    bp_buffer_fini(&payload);
+}
+
+void bp_allocations_walk(bp_allocations *allocations)
+{
+    allocation_sampler *self = sampler_of(allocations);
+    const bp_vm *vm = self->vm;
+    if (self->has_stack || self->is_walking)
+        return;
+    self->is_walking = true;
+    bp_observation_walk(vm->provider, &self->stack, vm->memory.walk_stack, vm->memory.user);
+    self->is_walking = false;
+    self->has_stack = true;
+}
+
+void bp_allocations_add(bp_allocations *allocations, bp_sampler *sampler, const void *block,
+                        size_t size, const char *type)
+{
+    allocation_sampler *self = sampler_of(allocations);
+    int saved_errno = errno;
+    if (block)
+        bp_allocations_walk(allocations);
+    if (block && self->has_stack)
+        report_allocation(self, sampler, block, size, type);
+    if (self->has_stack)
+        bp_observation_end_walk(self->vm->provider);
+    self->has_stack = false;
+    wind_up(self);
+    errno = saved_errno;
+}
+
+void bp_allocations_remove(bp_allocations *allocations, const void *block)
+{
+    allocation_sampler *self = sampler_of(allocations);
+    if (!bp_map_find(&self->live, (uintptr_t)block))
+        return;
+    bp_map_remove(&self->live, (uintptr_t)block);
+    count_in_slot(allocations, block, -1);
+    report_freed(self->vm->provider, (uintptr_t)block);
+}
+
+/* ---- Pauses ---- */
+
+uint64_t bp_pause_begin(bp_vm *vm)
+{
+    return vm->memory_probes.pauses ? bp_now_ns(vm->provider) : 0;
+}
+
+/* A small heap may be collected every few microseconds. Such pauses are reported as their sum. */
+void bp_pause_end(bp_vm *vm, bp_sampler *sampler, uint64_t begun)
+{
+    if (!begun)
+        return;
+    uint64_t now_ns = bp_now_ns(vm->provider);
+    vm->paused_ns += now_ns - begun;
+    if (vm->paused_ns < SHORT_PAUSES_NS && now_ns - vm->pause_reported_ns < BP_MILLISECOND)
+        return;
+    bp_observation_add(vm->provider, &(bp_observation){.event = BP_EVENT_PAUSE_BEGIN,
+                                                       .start_ns = now_ns - vm->paused_ns,
+                                                       .sampler = sampler});
+    vm->paused_ns = 0;
+    vm->pause_reported_ns = now_ns;
+}
+
+/* ---- Switching ---- */
+
+int bp_vm_watch_memory(bp_vm *vm, const bp_memory_options *options)
+{
+    bp_memory_options given;
+    if (!vm || !bp_read_options(&given, sizeof given, options) || vm->memory.size != 0 ||
+        (given.walk_stack && !given.switch_memory))
+        return -EINVAL;
+    bp_lock_acquire(vm->provider->lock);
+    vm->memory = given;
+    bp_lock_release(vm->provider->lock);
+    return 0;
+}
+
+static bp_allocations *create_sampler(bp_vm *vm)
+{
+    allocation_sampler *sampler = bp_allocate(vm->provider->allocator, sizeof *sampler);
+    if (!sampler)
+        return NULL;
+    sampler->vm = vm;
+    sampler->live.allocator = vm->provider->allocator;
+    sampler->random = bp_platform_now_ns() ^ (uintptr_t)sampler;
+    wind_up(sampler);
+    return &sampler->allocations;
+}
+
+static void destroy_sampler(bp_allocations *allocations)
+{
+    allocation_sampler *sampler = sampler_of(allocations);
+    bp_map_fini(&sampler->live);
+    bp_array_fini(&sampler->stack.frames);
+    bp_free(sampler->vm->provider->allocator, sampler);
+}
+
+static bp_memory_probes choose_probes(bp_vm *vm)
+{
+    bp_provider *provider = vm->provider;
+    bp_memory_probes probes = {0};
+    bp_allocations *allocations = vm->memory_probes.allocations;
+    bp_lock_acquire(provider->lock);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        if (!bp_session_needs_probes(session))
+            continue;
+        probes.pauses |= session->request.pauses;
+        if (!session->request.allocations || !vm->memory.walk_stack)
+            continue;
+        probes.allocations = allocations = allocations ? allocations : create_sampler(vm);
+        if (!allocations)
+            bp_session_lack_memory(session);
+    }
+    bp_lock_release(provider->lock);
+    return probes;
+}
+
+void bp_memory_watch_switch(bp_vm *vm)
+{
+    if (!vm->memory.switch_memory)
+        return;
+    bp_memory_probes before = vm->memory_probes;
+    bp_memory_probes probes = choose_probes(vm);
+    if (probes.allocations == before.allocations && probes.pauses == before.pauses)
+        return;
+    vm->memory_probes = probes;
+    vm->memory.switch_memory(vm->memory.user, &probes);
+    if (before.allocations && !probes.allocations)
+        destroy_sampler(before.allocations);
+}
+
+void bp_memory_watch_fini(bp_vm *vm)
+{
+    bp_allocations *allocations = vm->memory_probes.allocations;
+    if (!allocations)
+        return;
+    free_left_blocks(vm->provider, sampler_of(allocations)->live);
+    sampler_of(allocations)->live = (bp_map){0};
+    destroy_sampler(allocations);
+}
