@@ -10,8 +10,19 @@
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 
+void cli_add_measure(cli_parser *parser, measure_id *measure)
+{
+    static const char *names[MEASURE_COUNT + 1];
+    for (measure_id each = 0; each < MEASURE_COUNT; each++)
+        names[each] = measure_table[each].name;
+    cli_add(parser, (cli_option){
+                        "measure", .value_name = "NAME", .choice = (int *)measure, .choices = names,
+                        .help = "time (default), await, alloc_bytes, live_bytes and others"});
+}
+
 void cli_add_selection(cli_parser *parser, profile_selection *selection)
 {
+    cli_add_measure(parser, &selection->measure);
     cli_add(parser, (cli_option){"thread", .value_name = "ID|GLOB", .text = &selection->thread,
                                  .help = "only the samples of these threads"});
     cli_add(parser, (cli_option){"from", .value_name = "TIME", .duration_ns = &selection->from_ns,
@@ -107,7 +118,8 @@ static void warn_of_selection(const profile *content, const profile_selection *s
 {
     if (selection->thread && content->threads.count == 0)
         cli_warn("no thread matches '%s'; 'blockpipe report' lists them", selection->thread);
-    else if (content->narrowed && content->time.samples == 0 && !counts_anything(content))
+    else if (content->narrowed && content->measures[content->measure].sum.samples == 0 &&
+             !counts_anything(content))
         cli_warn("nothing in the trace matches the selection");
     else if (content->counts_out_of_range)
         cli_warn("no counts were taken in the selected time; widen it to see some");
@@ -135,6 +147,12 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
     }
     const profile *content = trace_file_profile(file);
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    if (content->measure != MEASURE_TIME && !content->measures[content->measure].recorded) {
+        cli_fail("%s has no record of %s; %s", name, measure_table[content->measure].title,
+                 measure_table[content->measure].advice);
+        trace_file_close(file);
+        return NULL;
+    }
     if (!content->complete)
         cli_warn("%s is cut (%s); using what came before", name, content->cut_reason);
     if (content->lost_events > 0)

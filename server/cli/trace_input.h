@@ -6,7 +6,10 @@
 #include "server/profile/trace_file.h"
 #include "server/support/source.h"
 
-/* Declares --thread, --from, --until and --function. */
+/* Declares --measure. */
+void cli_add_measure(cli_parser *parser, measure_id *measure);
+
+/* Declares that, and the options that narrow a trace. */
 void cli_add_selection(cli_parser *parser, profile_selection *selection);
 
 /* After cli_parse(). False after reporting wrong usage, with the parser's status set. */

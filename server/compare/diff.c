@@ -107,11 +107,11 @@ static int compare_ranks(const void *left_rank, const void *right_rank)
     return order != 0 ? order : BP_COMPARE(left->row, right->row);
 }
 
-void diff_rank_rows(const diff *self, diff_measure *measure, double floor, diff_ranking *ranking)
+void diff_rank_rows(const diff *self, diff_figure *figure, double floor, diff_ranking *ranking)
 {
     ranking->count = 0;
     for (size_t index = 0; index < self->rows.count; index++) {
-        diff_rank rank = {&self->rows.items[index], measure(self, &self->rows.items[index])};
+        diff_rank rank = {&self->rows.items[index], figure(self, &self->rows.items[index])};
         if (rank.value > floor)
             *bp_array_push(ranking) = rank;
     }
@@ -121,7 +121,7 @@ void diff_rank_rows(const diff *self, diff_measure *measure, double floor, diff_
 static double heat(const diff *self, const diff_row *row, pairing_side side)
 {
     if (self->counts == PROFILE_COUNTS_NONE)
-        return (double)row->self[side].ns;
+        return (double)row->self[side].value;
     return row->counted ? (double)row->executions[side] : 0;
 }
 
@@ -179,12 +179,19 @@ static void average_overlaps(diff *self)
     self->weighted_overlap = weights > 0 ? weighted_sum / weights : self->mean_overlap;
 }
 
+static bool has_measure(const profile *source)
+{
+    return source->measure == MEASURE_TIME ? source->time.ns > 0
+                                           : source->measures[source->measure].recorded;
+}
+
 void diff_init(diff *self, const pairing *pairs, double hot_percent)
 {
     const profile *base = pairs->profiles[SIDE_BASE];
     const profile *newer = pairs->profiles[SIDE_NEW];
     *self = (diff){.pairs = pairs,
-                   .timed = base->time.ns > 0 && newer->time.ns > 0,
+                   .measure = base->measure,
+                   .measured = has_measure(base) && has_measure(newer),
                    .counts = base->counts < newer->counts ? base->counts : newer->counts,
                    .units = {1, 1},
                    .hot.percent = hot_percent};
@@ -221,22 +228,22 @@ int diff_set_unit(diff *self, const char *glob, bp_error *error)
     return 0;
 }
 
-static double time_growth(const diff *self, const profile_time *times)
+static double points_of_growth(const diff *self, const profile_sum *sums)
 {
-    if (!self->timed)
+    if (!self->measured)
         return 0;
-    return percent_of(times[SIDE_NEW].ns, self->pairs->profiles[SIDE_NEW]->time.ns) -
-           percent_of(times[SIDE_BASE].ns, self->pairs->profiles[SIDE_BASE]->time.ns);
+    return percent_of(sums[SIDE_NEW].value, self->pairs->profiles[SIDE_NEW]->whole.value) -
+           percent_of(sums[SIDE_BASE].value, self->pairs->profiles[SIDE_BASE]->whole.value);
 }
 
 double diff_self_growth(const diff *self, const diff_row *row)
 {
-    return time_growth(self, row->self);
+    return points_of_growth(self, row->self);
 }
 
 double diff_total_growth(const diff *self, const diff_row *row)
 {
-    return time_growth(self, row->total);
+    return points_of_growth(self, row->total);
 }
 
 double diff_share_growth(const diff *self, const diff_row *row)
@@ -248,12 +255,17 @@ double diff_share_growth(const diff *self, const diff_row *row)
 }
 
 /* Division rounds correctly, so equal rates give exactly 0. */
-static double count_growth(const diff *self, const uint64_t *executions)
+static double growth_per_unit(const diff *self, uint64_t base, uint64_t newer, uint64_t base_whole)
 {
     double base_units = (double)self->units[SIDE_BASE];
-    double growth = (double)executions[SIDE_NEW] / (double)self->units[SIDE_NEW] -
-                    (double)executions[SIDE_BASE] / base_units;
-    return growth == 0 ? 0 : 100 * growth / ((double)self->executions[SIDE_BASE] / base_units);
+    double growth = (double)newer / (double)self->units[SIDE_NEW] - (double)base / base_units;
+    return growth == 0 ? 0 : 100 * growth / ((double)base_whole / base_units);
+}
+
+static double count_growth(const diff *self, const uint64_t *executions)
+{
+    return growth_per_unit(self, executions[SIDE_BASE], executions[SIDE_NEW],
+                           self->executions[SIDE_BASE]);
 }
 
 double diff_count_growth(const diff *self, const diff_row *row)
@@ -266,10 +278,22 @@ double diff_whole_count_growth(const diff *self)
     return count_growth(self, self->executions);
 }
 
+double diff_value_growth(const diff *self, const diff_row *row)
+{
+    return growth_per_unit(self, row->self[SIDE_BASE].value, row->self[SIDE_NEW].value,
+                           self->pairs->profiles[SIDE_BASE]->whole.value);
+}
+
+double diff_whole_value_growth(const diff *self)
+{
+    uint64_t base = self->pairs->profiles[SIDE_BASE]->whole.value;
+    return growth_per_unit(self, base, self->pairs->profiles[SIDE_NEW]->whole.value, base);
+}
+
 bool diff_exceeds_noise(const diff *self, const diff_row *row)
 {
-    double base_samples = (double)self->pairs->profiles[SIDE_BASE]->time.samples;
-    double new_samples = (double)self->pairs->profiles[SIDE_NEW]->time.samples;
+    double base_samples = (double)self->pairs->profiles[SIDE_BASE]->whole.samples;
+    double new_samples = (double)self->pairs->profiles[SIDE_NEW]->whole.samples;
     double pooled = ((double)row->self[SIDE_BASE].samples + (double)row->self[SIDE_NEW].samples) /
                     (base_samples + new_samples);
     double standard_error = sqrt(pooled * (1 - pooled) * (1 / base_samples + 1 / new_samples));

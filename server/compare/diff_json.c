@@ -19,6 +19,8 @@ static void write_profile(json_writer *json, const diff *changes, pairing_side s
     json_put_count(json, "duration_ns", source->duration_ns);
     json_put_measured(json, "sample_count", source->sampled, source->time.samples);
     json_put_measured(json, "sampled_ns", source->sampled, source->time.ns);
+    json_put_measured(json, "value", source->measures[source->measure].recorded,
+                      source->whole.value);
     json_put_measured(json, "executions", changes->counts != PROFILE_COUNTS_NONE,
                       changes->executions[side]);
     json_put_measured(json, "units", changes->unit_name != NULL, changes->units[side]);
@@ -34,10 +36,11 @@ static void write_row_side(json_writer *json, const diff *changes, const diff_ro
         return;
     }
     json_begin_object(json, SIDE_KEYS[side]);
-    json_put_measured(json, "self_samples", source->sampled, row->self[side].samples);
-    json_put_measured(json, "total_samples", source->sampled, row->total[side].samples);
-    json_put_measured(json, "self_ns", source->sampled, row->self[side].ns);
-    json_put_measured(json, "total_ns", source->sampled, row->total[side].ns);
+    bool recorded = source->measures[source->measure].recorded;
+    json_put_measured(json, "self_samples", recorded, row->self[side].samples);
+    json_put_measured(json, "total_samples", recorded, row->total[side].samples);
+    report_put_value(json, "self", source->measure, recorded, row->self[side].value);
+    report_put_value(json, "total", source->measure, recorded, row->total[side].value);
     json_put_measured(json, "calls", row->counted, row->calls[side]);
     json_put_measured(json, "executions", row->counted, row->executions[side]);
     json_end_object(json);
@@ -58,14 +61,15 @@ static void write_row(json_writer *json, const diff *changes, const diff_row *ro
     json_put_text(json, "status", status_of(row->pair));
     for (int side = 0; side < SIDE_COUNT; side++)
         write_row_side(json, changes, row, side);
-    put_figure(json, "self_growth_points", changes->timed, diff_self_growth(changes, row));
-    put_figure(json, "total_growth_points", changes->timed, diff_total_growth(changes, row));
-    if (changes->timed)
+    put_figure(json, "self_growth_points", changes->measured, diff_self_growth(changes, row));
+    put_figure(json, "total_growth_points", changes->measured, diff_total_growth(changes, row));
+    if (changes->measured)
         json_put_bool(json, "exceeds_noise", diff_exceeds_noise(changes, row));
     else
         json_put_null(json, "exceeds_noise");
     put_figure(json, "share_growth_points", row->counted, diff_share_growth(changes, row));
     put_figure(json, "count_growth_percent", row->counted, diff_count_growth(changes, row));
+    put_figure(json, "value_growth_percent", changes->measured, diff_value_growth(changes, row));
     json_put_double(json, "block_overlap", row->overlap);
     json_end_object(json);
 }
@@ -79,7 +83,9 @@ static void write_agreement(json_writer *json, const diff *changes)
     json_end_object(json);
 
     json_begin_object(json, "hot_sets");
-    json_put_text(json, "measure", changes->counts == PROFILE_COUNTS_NONE ? "time" : "executions");
+    json_put_text(json, "measure",
+                  changes->counts == PROFILE_COUNTS_NONE ? measure_table[changes->measure].name
+                                                         : "executions");
     json_put_double(json, "percent", changes->hot.percent);
     for (int side = 0; side < SIDE_COUNT; side++)
         json_put_count(json, SIDE_KEYS[side], changes->hot.sizes[side]);
@@ -111,7 +117,9 @@ static void write_breaches(json_writer *json, const gate_breaches *breaches)
 
 static double growth(const diff *changes, const diff_row *row)
 {
-    return changes->timed ? diff_self_growth(changes, row) : diff_count_growth(changes, row);
+    if (changes->measure != MEASURE_TIME)
+        return diff_value_growth(changes, row);
+    return changes->measured ? diff_self_growth(changes, row) : diff_count_growth(changes, row);
 }
 
 void diff_write_json(FILE *stream, const diff *changes, const gate_breaches *breaches)
@@ -122,6 +130,8 @@ void diff_write_json(FILE *stream, const diff *changes, const gate_breaches *bre
         write_profile(&json, changes, side);
     put_figure(&json, "count_growth_percent", changes->counts != PROFILE_COUNTS_NONE,
                diff_whole_count_growth(changes));
+    json_put_text(&json, "measure", measure_table[changes->measure].name);
+    put_figure(&json, "value_growth_percent", changes->measured, diff_whole_value_growth(changes));
     write_agreement(&json, changes);
     write_breaches(&json, breaches);
     diff_ranking ranking = {0};

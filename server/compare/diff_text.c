@@ -46,12 +46,12 @@ static void print_name(const diff_printer *printer, const diff_row *row)
         fputs("  [code changed]", printer->stream);
 }
 
-/* Prints the rows whose measure is above the floor, or else `none`. */
-static void print_table(const diff_printer *printer, diff_measure *measure, double floor,
+/* Prints the rows whose figure is above the floor, or else `none`. */
+static void print_table(const diff_printer *printer, diff_figure *figure, double floor,
                         const char *heading, row_printer *print_figures, const char *none)
 {
     diff_ranking ranking = {0};
-    diff_rank_rows(printer->changes, measure, floor, &ranking);
+    diff_rank_rows(printer->changes, figure, floor, &ranking);
     fprintf(printer->stream, "%s\n", ranking.count > 0 ? heading : none);
     for (size_t index = 0; index < ranking.count && index < printer->most_rows; index++) {
         print_figures(printer, ranking.items[index].row);
@@ -88,6 +88,43 @@ static void print_time(const diff_printer *printer)
     print_table(printer, time_change, INVISIBLE_POINTS,
                 "  change              base                new   total  function",
                 print_time_figures, "  no function's share changed");
+}
+
+static double value_change(const diff *changes, const diff_row *row)
+{
+    return fabs(diff_value_growth(changes, row));
+}
+
+static void print_value_figures(const diff_printer *printer, const diff_row *row)
+{
+    const diff *changes = printer->changes;
+    uint64_t values[SIDE_COUNT];
+    for (int side = 0; side < SIDE_COUNT; side++)
+        values[side] = row->self[side].value / changes->units[side];
+    bool grew = values[SIDE_NEW] >= values[SIDE_BASE];
+    char change[40];
+    snprintf(change, sizeof change, "%c%s", grew ? '+' : '-',
+             measure_text(changes->measure, values[grew] - values[!grew]).text);
+    fprintf(printer->stream, "%12s %12s %12s %+7.1f  ", change,
+            measure_text(changes->measure, values[SIDE_BASE]).text,
+            measure_text(changes->measure, values[SIDE_NEW]).text, diff_self_growth(changes, row));
+}
+
+/* A share of the time hides how fast the machine was. Other measures compare as they are. */
+static void print_values(const diff_printer *printer)
+{
+    const diff *changes = printer->changes;
+    fprintf(printer->stream, "\nEach function's own %s", measure_table[changes->measure].title);
+    if (changes->unit_name) {
+        fputs(" for each call of ", printer->stream);
+        display_print(printer->stream, changes->unit_name);
+    }
+    if (changes->pairs->profiles[SIDE_BASE]->whole.value > 0)
+        fprintf(printer->stream, ": %+.2f%% in all", diff_whole_value_growth(changes));
+    fputc('\n', printer->stream);
+    print_table(printer, value_change, 0,
+                "      change         base          new   share  function", print_value_figures,
+                "  every function's is the same");
 }
 
 static double count_change(const diff *changes, const diff_row *row)
@@ -157,7 +194,10 @@ static void print_hot_sets(const diff_printer *printer)
     const diff_hot_sets *hot = &printer->changes->hot;
     fprintf(printer->stream,
             "\nHot sets (%g%% of %s): %.1f%% agreement; %zu in both, %zu base only, %zu new only\n",
-            hot->percent, printer->changes->counts == PROFILE_COUNTS_NONE ? "time" : "executions",
+            hot->percent,
+            printer->changes->counts == PROFILE_COUNTS_NONE
+                ? measure_table[printer->changes->measure].title
+                : "executions",
             100 * hot->agreement, hot->shared, hot->sizes[SIDE_BASE] - hot->shared,
             hot->sizes[SIDE_NEW] - hot->shared);
 }
@@ -166,7 +206,8 @@ static void print_breaches(const diff_printer *printer, const gate_breaches *bre
 {
     static const char *const units[] = {[GATE_TIME] = " points of the time",
                                         [GATE_SHARE] = " points of the executions",
-                                        [GATE_COUNT] = "% of the base's executions"};
+                                        [GATE_COUNT] = "% of the base's executions",
+                                        [GATE_MEASURE] = "% of the base's total"};
     for (size_t index = 0; index < breaches->count; index++) {
         const gate_breach *breach = &breaches->items[index];
         fprintf(printer->stream, "%sOver --%s-threshold %g: ", index == 0 ? "\n" : "",
@@ -184,8 +225,8 @@ void diff_write_text(FILE *stream, const diff *changes, const gate_breaches *bre
 {
     const diff_printer printer = {stream, changes, most_rows};
     print_traces(&printer, paths);
-    if (changes->timed)
-        print_time(&printer);
+    if (changes->measured)
+        (changes->measure == MEASURE_TIME ? print_time : print_values)(&printer);
     if (changes->counts != PROFILE_COUNTS_NONE)
         print_counts(&printer);
     if (changes->overlap_count > 0)

@@ -5,7 +5,7 @@
 void function_name_put(bp_buffer *text, const profile_module *module,
                        const profile_function *function, uint32_t line)
 {
-    display_put(text, function->name);
+    display_put(text, profile_function_shown_name(function));
     if (!module->name[0] || function->kind == PROFILE_FUNCTION_UNRESOLVED)
         return;
     bp_buffer_put_text(text, " (");

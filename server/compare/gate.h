@@ -4,9 +4,9 @@
 
 #include "server/compare/diff.h"
 
-typedef enum { GATE_TIME, GATE_SHARE, GATE_COUNT, GATE_KIND_COUNT } gate_kind;
+typedef enum { GATE_TIME, GATE_SHARE, GATE_COUNT, GATE_MEASURE, GATE_KIND_COUNT } gate_kind;
 
-/* "time", "share" and "count". */
+/* "time", "share", "count" and "measure". */
 extern const char *const gate_names[];
 
 typedef struct {

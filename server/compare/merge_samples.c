@@ -160,7 +160,7 @@ static void describe_thread(run_writer *self, uint32_t index)
     merge_drain(self->state);
 }
 
-static void write_frame(run_writer *self, const profile_frame *frame)
+static void write_frame(run_writer *self, const profile_span *frame)
 {
     Bp__Frame message = BP__FRAME__INIT;
     message.thread = self->first_thread_id + frame->thread;

@@ -1,13 +1,11 @@
 #include "server/compare/pairing.h"
 
-#include "base/buffer.h"
-#include "base/hash.h"
-#include "base/intern.h"
+#include "server/profile/function_key.h"
 
-/* Functions are paired in rounds, from the surest likeness to the weakest. */
-enum { BY_NAME = 1, BY_CODE = 2, BY_LINE = 4 };
-static const unsigned LIKENESSES[] = {BY_NAME | BY_CODE | BY_LINE, BY_NAME | BY_CODE, BY_CODE,
-                                      BY_NAME | BY_LINE, BY_NAME};
+/* Functions are paired in rounds, from the surest likeness to the weakest. The round without the
+ * name finds those that were renamed, as an anonymous one is when its line shifts. */
+static const unsigned LIKENESSES[] = {KEY_SOURCE | KEY_CODE, KEY_NAME | KEY_CODE, KEY_CODE,
+                                      KEY_SOURCE, KEY_NAME};
 
 /* How many parts at the end of the modules' paths must agree. */
 static const size_t PATH_PARTS[] = {SIZE_MAX, 4, 3, 2, 1};
@@ -15,7 +13,6 @@ static const size_t PATH_PARTS[] = {SIZE_MAX, 4, 3, 2, 1};
 typedef struct {
     const profile_function *function;
     const char *path;
-    uint64_t code;
     uint32_t next_alike; /* within a round */
     bool paired;
 } candidate;
@@ -23,20 +20,12 @@ typedef struct {
 typedef struct {
     char **paths;                 /* by module, after the maps */
     BP_ARRAY(candidate) unpaired; /* in the order of the source */
+    function_keys names; /* of all its functions, by as much of their paths as is compared */
 } candidates;
 
 pairing_side function_pair_side(const function_pair *pair)
 {
     return pair->functions[SIDE_NEW] ? SIDE_NEW : SIDE_BASE;
-}
-
-/* .NET gives no hash of the code, so its blocks stand in. */
-static uint64_t code_key(const profile_function *function)
-{
-    uint64_t key = function->code_hash;
-    for (size_t index = 0; function->code_hash == 0 && index < function->blocks.count; index++)
-        key = bp_fingerprint(key, &function->blocks.items[index].offset, sizeof(uint32_t));
-    return key;
 }
 
 static bool have_same_code(const profile_function *base, const profile_function *newer)
@@ -79,8 +68,7 @@ static void list_candidates(candidates *side, const profile *source, const sourc
     for (size_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
         const char *path = side->paths[function->module];
-        *bp_array_push(&side->unpaired) =
-            (candidate){.function = function, .path = path, .code = code_key(function)};
+        *bp_array_push(&side->unpaired) = (candidate){.function = function, .path = path};
     }
     bp_array_sort(&side->unpaired, compare_places);
 }
@@ -103,18 +91,24 @@ static const char *path_tail(const char *path, size_t parts)
     return path;
 }
 
-/* False if the function takes no part in this round. */
-static bool make_key(bp_buffer *key, const candidate *item, size_t path_parts, unsigned likeness)
+/* Code alone pairs a function only if the other side has nothing of its name. Many short .NET
+ * methods have equal code, and their names never hold a line that shifts. */
+static bool takes_part(const candidate *item, const char *path, unsigned likeness,
+                       function_keys *other_names)
 {
-    const char *path = path_tail(item->path, path_parts);
-    bp_buffer_clear(key);
-    bp_buffer_put(key, path, strlen(path) + 1);
-    bp_buffer_put_u8(key, (uint8_t)item->function->kind);
-    bp_buffer_put_u64(key, likeness & BY_CODE ? item->code : 0);
-    bp_buffer_put_u32(key, likeness & BY_LINE ? item->function->line : 0);
-    bp_buffer_put_text(key, likeness & BY_NAME ? item->function->name : "");
-    /* Many short .NET methods have equal code, and their names never hold a line that shifts. */
-    return (likeness & BY_NAME) || (item->function->code_hash != 0 && item->function->token == 0);
+    return (likeness & KEY_NAME) ||
+           (item->function->code_hash != 0 && item->function->token == 0 &&
+            function_keys_find(other_names, path, item->function, KEY_NAME) == PROFILE_NONE);
+}
+
+static void list_names(candidates *side, const profile *source, size_t path_parts)
+{
+    function_keys_fini(&side->names);
+    for (size_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        function_keys_add(&side->names, path_tail(side->paths[function->module], path_parts),
+                          function, KEY_NAME);
+    }
 }
 
 static void drop_paired(candidates *side)
@@ -130,23 +124,24 @@ static void drop_paired(candidates *side)
 static void pair_alike(pairing *self, candidates *sides, size_t path_parts, unsigned likeness)
 {
     candidate *bases = sides[SIDE_BASE].unpaired.items;
-    bp_intern keys = {0};
-    bp_buffer key = {0};
+    function_keys keys = {0};
     size_t size = (sides[SIDE_BASE].unpaired.count + 1) * sizeof(uint32_t);
     uint32_t *first_alike = memset(bp_allocate(NULL, size), 0xFF, size); /* PROFILE_NONE */
     for (size_t index = sides[SIDE_BASE].unpaired.count; index-- > 0;) {
-        if (!make_key(&key, &bases[index], path_parts, likeness))
+        const char *path = path_tail(bases[index].path, path_parts);
+        if (!takes_part(&bases[index], path, likeness, &sides[SIDE_NEW].names))
             continue;
-        uint32_t group = bp_intern_add(&keys, key.bytes, key.size, NULL);
+        uint32_t group = function_keys_add(&keys, path, bases[index].function, likeness);
         bases[index].next_alike = first_alike[group];
         first_alike[group] = (uint32_t)index;
     }
     for (size_t index = 0; index < sides[SIDE_NEW].unpaired.count; index++) {
         candidate *newer = &sides[SIDE_NEW].unpaired.items[index];
-        if (!make_key(&key, newer, path_parts, likeness))
+        const char *path = path_tail(newer->path, path_parts);
+        if (!takes_part(newer, path, likeness, &sides[SIDE_BASE].names))
             continue;
-        uint32_t group = bp_intern_find(&keys, key.bytes, key.size);
-        if (group == BP_INTERN_NONE || first_alike[group] == PROFILE_NONE)
+        uint32_t group = function_keys_find(&keys, path, newer->function, likeness);
+        if (group == PROFILE_NONE || first_alike[group] == PROFILE_NONE)
             continue;
         candidate *base = &bases[first_alike[group]];
         first_alike[group] = base->next_alike;
@@ -156,8 +151,7 @@ static void pair_alike(pairing *self, candidates *sides, size_t path_parts, unsi
     drop_paired(&sides[SIDE_BASE]);
     drop_paired(&sides[SIDE_NEW]);
     bp_free(NULL, first_alike);
-    bp_buffer_fini(&key);
-    bp_intern_fini(&keys);
+    function_keys_fini(&keys);
 }
 
 void pairing_init(pairing *self, const profile *base, const profile *newer,
@@ -170,9 +164,12 @@ void pairing_init(pairing *self, const profile *base, const profile *newer,
         self->pair_of[side] = bp_allocate(NULL, (source->functions.count + 1) * sizeof(uint32_t));
         list_candidates(&sides[side], source, paths);
     }
-    for (size_t parts = 0; parts < BP_COUNT_OF(PATH_PARTS); parts++)
+    for (size_t parts = 0; parts < BP_COUNT_OF(PATH_PARTS); parts++) {
+        for (int side = 0; side < SIDE_COUNT; side++)
+            list_names(&sides[side], self->profiles[side], PATH_PARTS[parts]);
         for (size_t round = 0; round < BP_COUNT_OF(LIKENESSES); round++)
             pair_alike(self, sides, PATH_PARTS[parts], LIKENESSES[round]);
+    }
     for (int side = 0; side < SIDE_COUNT; side++) {
         for (size_t index = 0; index < sides[side].unpaired.count; index++) {
             const profile_function *function = sides[side].unpaired.items[index].function;
@@ -182,6 +179,7 @@ void pairing_init(pairing *self, const profile *base, const profile *newer,
             bp_free(NULL, sides[side].paths[index]);
         bp_free(NULL, sides[side].paths);
         bp_array_fini(&sides[side].unpaired);
+        function_keys_fini(&sides[side].names);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "server/compare/validation.h"
 
-#include "base/hash.h"
 #include "base/map.h"
+#include "server/profile/function_key.h"
 
 static void add_finding(validation *self, finding_kind kind, finding found)
 {
@@ -33,20 +33,20 @@ static void find_cold_code(validation *self, const profile_function *base, findi
     }
 }
 
-static uint64_t name_key(const profile *source, const profile_function *function)
+static uint32_t name_key(function_keys *names, const profile *source,
+                         const profile_function *function)
 {
-    const char *path = source->modules.items[function->module].path;
-    return bp_fingerprint(bp_fingerprint(0, path, strlen(path) + 1), function->name,
-                          strlen(function->name));
+    return function_keys_add(names, source->modules.items[function->module].path, function,
+                             KEY_NAME);
 }
 
 /* A run that holds two versions of a file can pair only one with the base. The other version of a
  * function is then changed code, and not code that the base lacks. */
 static function_pair with_other_version(function_pair pair, const profile *run_profile,
-                                        const bp_map *paired)
+                                        const bp_map *paired, function_keys *names)
 {
     const profile_function *run = pair.functions[SIDE_NEW];
-    const function_pair *namesake = bp_map_find_pointer(paired, name_key(run_profile, run));
+    const function_pair *namesake = bp_map_find_pointer(paired, name_key(names, run_profile, run));
     if (pair.functions[SIDE_BASE] || !namesake ||
         namesake->functions[SIDE_NEW]->module == run->module)
         return pair;
@@ -94,17 +94,19 @@ void validation_init(validation *self, const pairing *pairs)
     *self = (validation){0};
     const profile *run = pairs->profiles[SIDE_NEW];
     bp_map paired = {0};
+    function_keys names = {0};
     for (size_t index = 0; index < run->functions.count; index++) {
         function_pair *pair = &pairs->pairs.items[pairs->pair_of[SIDE_NEW][index]];
         if (pair->functions[SIDE_BASE])
-            bp_map_put_pointer(&paired, name_key(run, &run->functions.items[index]), pair);
+            bp_map_put_pointer(&paired, name_key(&names, run, &run->functions.items[index]), pair);
     }
     for (size_t index = 0; index < run->functions.count; index++) {
-        function_pair pair =
-            with_other_version(pairs->pairs.items[pairs->pair_of[SIDE_NEW][index]], run, &paired);
+        function_pair pair = with_other_version(pairs->pairs.items[pairs->pair_of[SIDE_NEW][index]],
+                                                run, &paired, &names);
         check_function(self, &pair, run);
     }
     bp_map_fini(&paired);
+    function_keys_fini(&names);
     for (int kind = 0; kind < FINDING_KIND_COUNT; kind++)
         bp_array_sort(&self->groups[kind].findings, compare_findings);
 }

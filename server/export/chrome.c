@@ -13,7 +13,6 @@ typedef struct {
     const profile_stack *open; /* the stack whose slices are open, or NULL */
     uint64_t coroutine;
     uint64_t end_ns;
-    uint64_t marks_id; /* of the track for the frames that the thread marked; 0 if none yet */
 } chrome_track;
 
 typedef struct {
@@ -25,6 +24,7 @@ typedef struct {
     profile_indexes path; /* ...and those that follow them */
     bool measuring;       /* edges are charged to the budget, and not written */
     work_budget budget;
+    uint64_t last_track_id;
 } chrome_writer;
 
 static void begin_event(json_writer *json, const char *phase, const char *name, uint64_t pid,
@@ -64,6 +64,8 @@ static void write_names(chrome_writer *writer)
             export_put_title(&name, writer->source);
             write_name(&writer->json, "process_name", thread->pid, thread->id, &name);
         }
+        if (thread->id > writer->last_track_id)
+            writer->last_track_id = thread->id;
         bp_buffer_put_text(&name, thread->name);
         write_name(&writer->json, "thread_name", thread->pid, thread->id, &name);
     }
@@ -171,31 +173,55 @@ static int check_size(chrome_writer *writer, trace_file *trace, bp_error *error)
     return result < 0 ? result : export_check_budget(&writer->budget, error);
 }
 
-/* Marked frames do not nest with slices, so they get tracks of their own. */
-static void write_marked_frames(chrome_writer *writer)
+/* Spans do not nest with slices, so each thread's get a track of their own. Those that follow a
+ * task overlap, and are asynchronous events. */
+static void write_span(chrome_writer *writer, const profile_span *span, const char *category,
+                       uint64_t track_id)
+{
+    json_writer *json = &writer->json;
+    uint64_t pid = writer->source->threads.items[span->thread].pid;
+    for (int ends = false; ends <= (span->task != 0); ends++) {
+        begin_event(json, !span->task ? "X" : ends ? "e" : "b", span->name, pid, track_id);
+        json_put_text(json, "cat", category);
+        json_put_thousandths(json, "ts", span->start_ns + (ends ? span->duration_ns : 0));
+        if (span->task)
+            json_put_count(json, "id", span->task);
+        else
+            json_put_thousandths(json, "dur", span->duration_ns);
+        end_event(json);
+    }
+}
+
+static void write_spans(chrome_writer *writer, const profile_spans *spans, const char *title,
+                        const char *category)
 {
     const profile *source = writer->source;
-    uint64_t last_id = 0;
-    for (size_t index = 0; index < source->threads.count; index++)
-        if (source->threads.items[index].id > last_id)
-            last_id = source->threads.items[index].id;
+    uint64_t *track_ids = bp_allocate(NULL, source->threads.count * sizeof *track_ids);
     bp_buffer name = {0};
-    for (size_t index = 0; index < source->frames.count; index++) {
-        const profile_frame *frame = &source->frames.items[index];
-        const profile_thread *thread = &source->threads.items[frame->thread];
-        chrome_track *track = &writer->tracks[frame->thread];
-        if (track->marks_id == 0) {
-            track->marks_id = ++last_id;
-            bp_buffer_printf(&name, "Frames of %s", thread->name);
-            write_name(&writer->json, "thread_name", thread->pid, track->marks_id, &name);
+    for (size_t index = 0; index < spans->count; index++) {
+        const profile_span *span = &spans->items[index];
+        const profile_thread *thread = &source->threads.items[span->thread];
+        if (track_ids[span->thread] == 0) {
+            track_ids[span->thread] = ++writer->last_track_id;
+            bp_buffer_printf(&name, "%s of %s", title, thread->name);
+            write_name(&writer->json, "thread_name", thread->pid, writer->last_track_id, &name);
         }
-        begin_event(&writer->json, "X", frame->name, thread->pid, track->marks_id);
-        json_put_text(&writer->json, "cat", "frame");
-        json_put_thousandths(&writer->json, "ts", frame->start_ns);
-        json_put_thousandths(&writer->json, "dur", frame->duration_ns);
-        end_event(&writer->json);
+        write_span(writer, span, category, track_ids[span->thread]);
     }
     bp_buffer_fini(&name);
+    bp_free(NULL, track_ids);
+}
+
+static void write_gauge(json_writer *json, const profile_gauge *gauge)
+{
+    for (size_t index = 0; index < gauge->readings.count; index++) {
+        begin_event(json, "C", gauge->name, gauge->pid, 0);
+        json_put_thousandths(json, "ts", gauge->readings.items[index].time_ns);
+        json_begin_object(json, "args");
+        json_put_double(json, "value", gauge->readings.items[index].value);
+        json_end_object(json);
+        end_event(json);
+    }
 }
 
 static void write_facts(json_writer *json, const profile *source)
@@ -216,7 +242,10 @@ static int write_file(chrome_writer *writer, trace_file *trace, bp_error *error)
     json_begin_array(json, "traceEvents");
     write_names(writer);
     int result = write_slices(writer, trace, error);
-    write_marked_frames(writer);
+    write_spans(writer, &writer->source->frames, "Frames", "frame");
+    write_spans(writer, &writer->source->pauses, "GC pauses", "gc");
+    for (size_t index = 0; index < writer->source->gauges.count; index++)
+        write_gauge(json, &writer->source->gauges.items[index]);
     json_end_array(json);
     write_facts(json, writer->source);
     json_end_object(json);
@@ -230,6 +259,8 @@ int export_chrome(const export_request *request, FILE *stream, bp_error *error)
         return bp_fail(error, -EINVAL,
                        "chrome needs the order of the samples; save a trace and export that");
     const profile *source = request->profile;
+    if (source->measure != MEASURE_TIME)
+        return bp_fail(error, -EINVAL, "chrome is a timeline of time; leave --measure out");
     chrome_writer writer = {.source = source, .json.stream = stream};
     writer.tracks = bp_allocate(NULL, (source->threads.count + 1) * sizeof *writer.tracks);
     export_labels_init(&writer.labels, source);

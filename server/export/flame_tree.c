@@ -21,8 +21,9 @@ typedef struct {
     uint32_t depth;
     uint32_t first_child; /* ROOT ends these lists */
     uint32_t next_sibling;
-    uint64_t ns[SIDE_COUNT];
+    uint64_t values[SIDE_COUNT];
     uint64_t waiting_ns;
+    uint64_t idle_ns;
 } tree_node;
 
 typedef struct {
@@ -62,7 +63,7 @@ static void add_stacks(call_tree *tree, pairing_side side, const uint32_t *frame
     tree->room += FLAME_TREE_FREE_NODES + source->input_bytes / INPUT_BYTES_PER_NODE;
     for (size_t index = 0; index < source->stacks.count; index++) {
         const profile_stack *stack = &source->stacks.items[index];
-        if (stack->ns == 0)
+        if (stack->value == 0)
             continue;
         export_labels_of_stack(&tree->labels[side], stack, &path);
         uint32_t node = ROOT;
@@ -73,9 +74,11 @@ static void add_stacks(call_tree *tree, pairing_side side, const uint32_t *frame
                 break;
             node = child;
         }
-        tree->nodes.items[node].ns[side] += stack->ns;
+        tree->nodes.items[node].values[side] += stack->value;
         if (side == SIDE_NEW && stack->waiting)
             tree->nodes.items[node].waiting_ns += stack->ns;
+        if (side == SIDE_NEW && profile_folds(source, stack))
+            tree->nodes.items[node].idle_ns += stack->ns;
     }
     bp_array_fini(&path);
 }
@@ -115,9 +118,10 @@ static void add_to_callers(call_tree *tree)
     for (size_t index = tree->nodes.count - 1; index > ROOT; index--) {
         const tree_node *node = &tree->nodes.items[index];
         tree_node *parent = &tree->nodes.items[node->parent];
-        parent->ns[SIDE_BASE] += node->ns[SIDE_BASE];
-        parent->ns[SIDE_NEW] += node->ns[SIDE_NEW];
+        parent->values[SIDE_BASE] += node->values[SIDE_BASE];
+        parent->values[SIDE_NEW] += node->values[SIDE_NEW];
         parent->waiting_ns += node->waiting_ns;
+        parent->idle_ns += node->idle_ns;
     }
 }
 
@@ -131,10 +135,11 @@ static double width_of(const call_tree *tree, uint32_t index)
 {
     const tree_node *node = &tree->nodes.items[index];
     const tree_node *root = &tree->nodes.items[ROOT];
-    return fmax(
-        fmax(share(node->ns[SIDE_BASE], root->ns[SIDE_BASE]),
-             share(node->ns[SIDE_NEW], root->ns[SIDE_NEW])),
-        share(node->ns[SIDE_NEW] - node->waiting_ns, root->ns[SIDE_NEW] - root->waiting_ns));
+    uint64_t own = node->values[SIDE_NEW];
+    uint64_t whole = root->values[SIDE_NEW];
+    return fmax(fmax(share(node->values[SIDE_BASE], root->values[SIDE_BASE]), share(own, whole)),
+                fmax(share(own - node->waiting_ns, whole - root->waiting_ns),
+                     share(own - node->idle_ns, whole - root->idle_ns)));
 }
 
 /* Widest first, and so a parent before its children. */
@@ -217,7 +222,14 @@ static void write_frames(json_writer *json, call_tree *tree)
     json_end_array(json);
 }
 
-typedef enum { COLUMN_FRAME, COLUMN_DEPTH, COLUMN_NS, COLUMN_WAITING, COLUMN_BASE } tree_column;
+typedef enum {
+    COLUMN_FRAME,
+    COLUMN_DEPTH,
+    COLUMN_VALUE,
+    COLUMN_WAITING,
+    COLUMN_IDLE,
+    COLUMN_BASE
+} tree_column;
 
 static void write_column(json_writer *json, const char *key, const call_tree *tree,
                          tree_column column)
@@ -228,9 +240,10 @@ static void write_column(json_writer *json, const char *key, const call_tree *tr
         const uint64_t values[] = {[COLUMN_FRAME] =
                                        index == 0 ? 0 : tree->frames.items[node->frame].number,
                                    [COLUMN_DEPTH] = node->depth,
-                                   [COLUMN_NS] = node->ns[SIDE_NEW],
+                                   [COLUMN_VALUE] = node->values[SIDE_NEW],
                                    [COLUMN_WAITING] = node->waiting_ns,
-                                   [COLUMN_BASE] = node->ns[SIDE_BASE]};
+                                   [COLUMN_IDLE] = node->idle_ns,
+                                   [COLUMN_BASE] = node->values[SIDE_BASE]};
         json_put_count(json, NULL, values[column]);
     }
     json_end_array(json);
@@ -261,11 +274,14 @@ bool flame_tree_write(json_writer *json, const char *key, const profile *source,
     write_frames(json, &tree);
     write_column(json, "frame", &tree, COLUMN_FRAME);
     write_column(json, "depth", &tree, COLUMN_DEPTH);
-    write_column(json, "ns", &tree, COLUMN_NS);
+    write_column(json, "ns", &tree, COLUMN_VALUE);
     if (changes)
         write_column(json, "base_ns", &tree, COLUMN_BASE);
     else if (tree.nodes.items[ROOT].waiting_ns > 0)
         write_column(json, "waiting_ns", &tree, COLUMN_WAITING);
+    if (!changes && tree.nodes.items[ROOT].idle_ns > 0)
+        write_column(json, "idle_ns", &tree, COLUMN_IDLE);
+    json_put_text(json, "unit", measure_unit_name(source->measure));
     json_put_count(json, "omitted_nodes", tree.nodes.count - tree.listed.count);
     json_end_object(json);
 

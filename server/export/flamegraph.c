@@ -23,10 +23,19 @@ static void describe(json_writer *json, const profile *source, const char *role)
     bp_buffer_put_text(&text, role);
     if (source->runtime && source->runtime[0])
         bp_buffer_printf(&text, "%s · ", source->runtime);
-    bp_buffer_printf(&text, "%s samples · %s of %s time", units_count(source->time.samples).text,
-                     units_duration(source->time.ns).text, source->cpu_clock ? "CPU" : "wall");
+    const profile_sum *sum = &source->measures[source->measure].sum;
+    bp_buffer_printf(&text, "%s samples · ", units_count(sum->samples).text);
+    if (source->measure == MEASURE_TIME)
+        bp_buffer_printf(&text, "%s of %s time", units_duration(sum->ns).text,
+                         source->cpu_clock ? "CPU" : "wall");
+    else
+        bp_buffer_printf(&text, "%s: %s", measure_table[source->measure].title,
+                         measure_text(source->measure, sum->value).text);
     if (source->threads.count > 1)
         bp_buffer_printf(&text, " on %zu threads", source->threads.count);
+    if (source->idle.ns > 0)
+        bp_buffer_printf(&text, " · %s of it idle, and folded away until you choose All time",
+                         units_duration(source->idle.ns).text);
     json_begin_object(json, NULL);
     json_put_text(json, "text", bp_buffer_text(&text));
     bp_buffer_clear(&text);

@@ -9,8 +9,10 @@
  * @property {Frame[]} frames
  * @property {number[]} frame An index into `frames`.
  * @property {number[]} depth
- * @property {number[]} ns The node's time, its callees' included.
+ * @property {number[]} ns The node's time, or its value in `unit`, its callees' included.
+ * @property {string} [unit] "nanoseconds", as by default, "bytes" or "count".
  * @property {number[]} [waiting_ns] The part of it that was spent blocked or in native code.
+ * @property {number[]} [idle_ns] The part of that in which its thread waited for work.
  * @property {number[]} [base_ns] Its time in the profile that this one is compared with.
  * @property {number} omitted_nodes How many were too narrow to include.
  */
@@ -35,13 +37,16 @@ function append(parent, tag, properties = {}) {
   return parent.appendChild(element);
 }
 
-/** @param {number} ns */
-function duration(ns) {
+/** @param {number} value @param {string} [unit] As a tree names it. */
+function quantity(value, unit) {
+  if (unit === "count") return value.toLocaleString("en-US");
   /** @type {[number, string][]} */
-  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
-  const [size, unit] = units.find(([least]) => ns >= least) ?? [1, "ns"];
-  const amount = ns / size;
-  return `${amount >= 99.95 || size === 1 ? Math.round(amount) : amount.toPrecision(3)} ${unit}`;
+  const scales = unit === "bytes"
+    ? [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [0, "B"]]
+    : [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [0, "ns"]];
+  const [size, name] = scales.find(([least]) => value >= least) ?? scales[3];
+  const amount = value / (size || 1);
+  return `${amount >= 99.95 || !size ? Math.round(amount) : amount.toPrecision(3)} ${name}`;
 }
 
 /** @param {number} part @param {number} whole */
@@ -65,9 +70,10 @@ function scatter(text) {
 class Layout {
   /** @param {FlameTree} tree @param {string} measure */
   constructor(tree, measure) {
-    const { ns, waiting_ns: waiting, base_ns: base, depth } = tree;
+    const { ns, waiting_ns: waiting, idle_ns: idle, base_ns: base, depth } = tree;
     this.tree = tree;
     this.width = ns;
+    if (measure === "working" && idle) this.width = ns.map((all, node) => all - idle[node]);
     if (measure === "running" && waiting) this.width = ns.map((all, node) => all - waiting[node]);
     if (measure === "base" && base) this.width = base;
     this.parent = new Int32Array(ns.length);
@@ -136,7 +142,7 @@ class Layout {
     const lines = [visible(name), visible(line ? `${module}:${line}` : module)];
     /** @param {string} label @param {number} part @param {number} whole */
     const add = (label, part, whole) =>
-      lines.push(`${label} ${duration(part)} (${percent(part, whole)})`);
+      lines.push(`${label} ${quantity(part, this.tree.unit)} (${percent(part, whole)})`);
     if (base) {
       add("base", base[node], base[0]);
       add("new", ns[node], ns[0]);
@@ -219,8 +225,11 @@ export class FlameGraph {
     const choices = tree.base_ns
       ? [["new", "Widths of the new"], ["base", "Widths of the base"]]
       : [["all", "All time"], ["running", "Running only"]];
+    if (tree.idle_ns) choices.unshift(["working", "Without idle time"]);
     if (measure.options[0]?.value !== choices[0][0]) {
-      measure.replaceChildren(...choices.map(([value, text]) => new Option(text, value)));
+      const chosen = measure.selectedIndex > 0 ? measure.value : choices[0][0];
+      measure.replaceChildren(
+        ...choices.map(([value, text]) => new Option(text, value, false, value === chosen)));
     }
     measure.hidden = !tree.base_ns && !tree.waiting_ns;
     legend.hidden = !tree.base_ns;
@@ -256,7 +265,8 @@ export class FlameGraph {
       node = matched ? end[node] : node + 1;
     }
     this.#matches = text ? matches : null;
-    const summary = `Matched ${duration(covered)} (${percent(covered, width[0])})`;
+    const amount = quantity(covered, this.#layout.tree.unit);
+    const summary = `Matched ${amount} (${percent(covered, width[0])})`;
     found.textContent = text && (covered > 0 ? summary : "No match");
     this.#draw();
   }

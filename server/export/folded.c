@@ -1,4 +1,5 @@
-/* Folded stacks: "outer;inner SAMPLES", one line for each distinct stack, sorted. */
+/* Folded stacks: "outer;inner NUMBER", one line for each distinct stack, sorted. The number counts
+ * the samples of time, and is the value of any other measure. */
 #include <inttypes.h>
 
 #include "base/intern.h"
@@ -9,7 +10,7 @@
 typedef struct {
     const uint32_t *words; /* ranks in the sorted vocabulary, outermost first */
     size_t depth;
-    uint64_t samples;
+    uint64_t number;
 } folded_line;
 
 typedef struct {
@@ -73,7 +74,8 @@ static void add_up_stacks(folded_writer *writer, const profile *source)
             bp_intern_add(&writer->paths, path.items, path.count * sizeof *path.items, NULL);
         if (line == writer->lines.count)
             bp_array_push(&writer->lines)->depth = path.count;
-        writer->lines.items[line].samples += stack->samples;
+        writer->lines.items[line].number +=
+            source->measure == MEASURE_TIME ? stack->samples : stack->value;
     }
     for (uint32_t line = 0; line < writer->lines.count; line++)
         writer->lines.items[line].words = bp_intern_key(&writer->paths, line, NULL);
@@ -97,7 +99,7 @@ static void write_line(const folded_writer *writer, const folded_line *line, FIL
             putc_unlocked(';', stream);
         fputs_unlocked(writer->words.items[line->words[level]].text, stream);
     }
-    fprintf(stream, " %" PRIu64 "\n", line->samples);
+    fprintf(stream, " %" PRIu64 "\n", line->number);
 }
 
 static int check_size(const folded_writer *writer, bp_error *error)

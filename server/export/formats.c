@@ -41,6 +41,13 @@ const export_format export_formats[] = {{.name = "flamegraph",
                                          .need = EXPORT_NEEDS_COUNTS,
                                          .binary = true,
                                          .write = export_pprof_executions},
+                                        {.name = "pprof-memory",
+                                         .summary = "pprof profile of memory",
+                                         .suffixes = {".memory.pb.gz"},
+                                         .media_type = "application/octet-stream",
+                                         .need = EXPORT_NEEDS_MEMORY,
+                                         .binary = true,
+                                         .write = export_pprof_memory},
                                         {.name = "lcov",
                                          .summary = "Line coverage for genhtml",
                                          .suffixes = {".info", ".lcov"},
@@ -129,7 +136,9 @@ static bool function_suits(export_need need, const profile_function *function)
 bool export_format_suits(const export_format *format, const profile *source)
 {
     if (format->need == EXPORT_NEEDS_SAMPLES)
-        return source->sampled;
+        return source->sampled || source->measure != MEASURE_TIME;
+    if (format->need == EXPORT_NEEDS_MEMORY)
+        return source->measures[MEASURE_ALLOC_BYTES].recorded;
     if (format->need == EXPORT_NEEDS_COUNTS)
         return source->counts != PROFILE_COUNTS_NONE && !source->counts_missing;
     for (size_t index = 0; index < source->functions.count; index++)
@@ -149,6 +158,9 @@ int export_write(const export_format *format, const export_request *request, FIL
     };
     if (export_format_suits(format, request->profile))
         return format->write(request, stream, error);
+    if (format->need == EXPORT_NEEDS_MEMORY)
+        return bp_fail(error, -ENODATA, "%s needs allocations, and the trace has none; %s",
+                       format->name, measure_table[MEASURE_ALLOC_BYTES].advice);
     bool counted = request->profile->counts != PROFILE_COUNTS_NONE;
     const char *advice = "record it with --counts blocks";
     if (format->need != EXPORT_NEEDS_SAMPLES && counted && request->profile->narrowed)

@@ -5,7 +5,8 @@
 #include "server/export/exporter.h"
 
 typedef enum {
-    EXPORT_NEEDS_SAMPLES,
+    EXPORT_NEEDS_SAMPLES, /* of the measure that is shown */
+    EXPORT_NEEDS_MEMORY,
     EXPORT_NEEDS_COUNTS,
     EXPORT_NEEDS_LINES, /* block counts of code that was compiled from source text */
     EXPORT_NEEDS_TOKENS /* counts of .NET methods; such a format takes assemblies */

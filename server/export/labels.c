@@ -1,12 +1,14 @@
 #include "server/export/labels.h"
 
-#include "base/buffer.h"
-#include "base/intern.h"
+#include "server/profile/function_key.h"
 #include "server/profile/missing_frames.h"
 
 static export_label label_of(const profile *source, const profile_function *function)
 {
-    export_label label = {.name = function->name, .module = "", .path = "", .line = function->line};
+    export_label label = {.name = profile_function_shown_name(function),
+                          .module = "",
+                          .path = "",
+                          .line = function->line};
     if (function->kind != PROFILE_FUNCTION_UNRESOLVED) {
         label.module = source->modules.items[function->module].name;
         label.path = profile_function_path(source, function);
@@ -14,32 +16,27 @@ static export_label label_of(const profile *source, const profile_function *func
     return label;
 }
 
-static void label_function(export_labels *labels, bp_intern *places, uint32_t function)
+static void label_function(export_labels *labels, function_keys *places, uint32_t function)
 {
     if (labels->of_function[function] != PROFILE_NONE)
         return;
-    export_label label = label_of(labels->source, &labels->source->functions.items[function]);
-    bp_buffer key = {0};
-    bp_buffer_put(&key, label.name, strlen(label.name) + 1);
-    bp_buffer_put(&key, label.path, strlen(label.path) + 1);
-    bp_buffer_put_u32(&key, label.line);
-    bool added = false;
-    labels->of_function[function] = bp_intern_add(places, key.bytes, key.size, &added);
-    if (added)
+    const profile_function *named = &labels->source->functions.items[function];
+    export_label label = label_of(labels->source, named);
+    labels->of_function[function] = function_keys_add(places, label.path, named, KEY_SOURCE);
+    if (labels->of_function[function] == labels->list.count)
         *bp_array_push(&labels->list) = label;
-    bp_buffer_fini(&key);
 }
 
 static void label_functions(export_labels *labels)
 {
     const profile *source = labels->source;
-    bp_intern places = {0};
+    function_keys places = {0};
     for (size_t index = 0; index < source->locations.count; index++)
         label_function(labels, &places, source->locations.items[index].function);
     for (uint32_t function = 0; function < source->functions.count; function++)
         if (profile_function_executions(&source->functions.items[function]) > 0)
             label_function(labels, &places, function);
-    bp_intern_fini(&places);
+    function_keys_fini(&places);
 }
 
 static uint32_t add_placeholder(export_labels *labels, const char *name)
@@ -48,11 +45,10 @@ static uint32_t add_placeholder(export_labels *labels, const char *name)
     return (uint32_t)labels->list.count - 1;
 }
 
-static void label_missing_frames(export_labels *labels)
+static void label_missing_frames(export_labels *labels, const profile_stacks *stacks)
 {
-    labels->no_stack = labels->truncated = PROFILE_NONE;
-    for (size_t index = 0; index < labels->source->stacks.count; index++) {
-        const profile_stack *stack = &labels->source->stacks.items[index];
+    for (size_t index = 0; index < stacks->count; index++) {
+        const profile_stack *stack = &stacks->items[index];
         if (stack->depth == 0 && labels->no_stack == PROFILE_NONE)
             labels->no_stack = add_placeholder(labels, MISSING_STACK_NAME);
         if (stack_lacks_cut_mark(labels->source, stack) && labels->truncated == PROFILE_NONE)
@@ -99,7 +95,11 @@ void export_labels_init(export_labels *labels, const profile *source)
     *labels = (export_labels){.source = source, .of_function = bp_allocate(NULL, size)};
     memset(labels->of_function, 0xFF, size);
     label_functions(labels);
-    label_missing_frames(labels);
+    labels->no_stack = labels->truncated = PROFILE_NONE;
+    label_missing_frames(labels, &source->stacks);
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        if (measure != source->measure && measure_table[measure].is_memory)
+            label_missing_frames(labels, &source->measures[measure].stacks);
     spell_labels(labels);
 }
 

@@ -1,4 +1,5 @@
-/* pprof's profile of time: a sample for each distinct stack, tagged with its thread and state. */
+/* pprof's profiles of measures: a sample for each distinct stack, tagged with its thread and with
+ * its state or its own tag. */
 #include "server/export/pprof_writer.h"
 #include "server/export/writers.h"
 #include "server/profile/missing_frames.h"
@@ -9,9 +10,9 @@ typedef struct {
     export_labels labels;
     uint64_t *location_ids; /* 0 until a location is first used */
     BP_ARRAY(uint64_t) path;
-} time_profile;
+} stack_writer;
 
-static uint64_t location_id(time_profile *self, uint32_t index)
+static uint64_t location_id(stack_writer *self, uint32_t index)
 {
     if (self->location_ids[index] == 0) {
         const profile_location *location = &self->source->locations.items[index];
@@ -22,7 +23,7 @@ static uint64_t location_id(time_profile *self, uint32_t index)
     return self->location_ids[index];
 }
 
-static void put_stack(time_profile *self, const profile_stack *stack)
+static void find_path(stack_writer *self, const profile_stack *stack)
 {
     self->path.count = 0;
     for (uint32_t level = 0; level < stack->depth; level++)
@@ -32,33 +33,95 @@ static void put_stack(time_profile *self, const profile_stack *stack)
         *bp_array_push(&self->path) =
             pprof_writer_location(self->writer, &self->labels.list.items[label], PROFILE_NONE, 0);
     }
+}
 
-    pprof_sample sample = {.locations = self->path.items,
-                           .depth = self->path.count,
-                           .values = {stack->samples, stack->ns},
-                           .tags = {{"thread", self->source->threads.items[stack->thread].name},
-                                    {"state", stack->waiting ? "waiting" : "running"}}};
-    pprof_writer_put(self->writer, &sample);
+/* The values go into `column`. Time has its samples before that. */
+static void put_stacks(stack_writer *self, measure_id measure, const profile_stacks *stacks,
+                       size_t column)
+{
+    const profile *source = self->source;
+    for (size_t index = 0; index < stacks->count; index++) {
+        const profile_stack *stack = &stacks->items[index];
+        if (stack->samples == 0 && stack->value == 0)
+            continue;
+        find_path(self, stack);
+        pprof_sample sample = {.locations = self->path.items,
+                               .depth = self->path.count,
+                               .tags = {{"thread", source->threads.items[stack->thread].name}}};
+        sample.values[column] = stack->value;
+        if (measure == MEASURE_TIME) {
+            sample.values[column - 1] = stack->samples;
+            sample.tags[1] = (pprof_tag){"state", stack->waiting ? "waiting" : "running"};
+        } else if (stack->tag != 0) {
+            sample.tags[1] =
+                (pprof_tag){measure_table[measure].tag_name, source->tags.items[stack->tag]};
+        }
+        pprof_writer_put(self->writer, &sample);
+    }
+}
+
+static pprof_value_type type_of(const profile *source, measure_id measure)
+{
+    bool is_cpu = measure == MEASURE_TIME && source->cpu_clock;
+    return (pprof_value_type){is_cpu ? "cpu" : measure_table[measure].pprof_type,
+                              measure_unit_name(measure)};
+}
+
+/* The file's period is that of `measure`. */
+static void begin(stack_writer *self, FILE *stream, measure_id measure,
+                  const pprof_value_type *types, size_t type_count)
+{
+    const profile *source = self->source;
+    pprof_value_type period_type = measure_table[measure].is_memory
+                                       ? (pprof_value_type){"space", "bytes"}
+                                       : type_of(source, measure);
+    self->writer = pprof_writer_create(stream, source, types, type_count, period_type,
+                                       measure == MEASURE_TIME ? source->interval_ns : 1);
+    self->location_ids = bp_allocate(NULL, (source->locations.count + 1) * sizeof(uint64_t));
+    export_labels_init(&self->labels, source);
+}
+
+static void finish(stack_writer *self)
+{
+    pprof_writer_finish(self->writer);
+    export_labels_fini(&self->labels);
+    bp_array_fini(&self->path);
+    bp_free(NULL, self->location_ids);
 }
 
 int export_pprof(const export_request *request, FILE *stream, bp_error *error)
 {
     (void)error;
     const profile *source = request->profile;
-    const pprof_value_type types[] = {{"samples", "count"},
-                                      {source->cpu_clock ? "cpu" : "wall", "nanoseconds"}};
-    time_profile self = {.source = source};
-    self.writer =
-        pprof_writer_create(stream, source, types, BP_COUNT_OF(types), source->interval_ns);
-    self.location_ids = bp_allocate(NULL, (source->locations.count + 1) * sizeof(uint64_t));
-    export_labels_init(&self.labels, source);
-    for (size_t index = 0; index < source->stacks.count; index++)
-        if (source->stacks.items[index].samples > 0 || source->stacks.items[index].ns > 0)
-            put_stack(&self, &source->stacks.items[index]);
-    pprof_writer_finish(self.writer);
+    pprof_value_type types[] = {{"samples", "count"}, type_of(source, source->measure)};
+    size_t column = source->measure == MEASURE_TIME;
+    types[column] = types[1];
+    stack_writer self = {.source = source};
+    begin(&self, stream, source->measure, types, column + 1);
+    put_stacks(&self, source->measure, &source->stacks, column);
+    finish(&self);
+    return 0;
+}
 
-    export_labels_fini(&self.labels);
-    bp_array_fini(&self.path);
-    bp_free(NULL, self.location_ids);
+/* In the order of Go's heap profiles, but without those that were not recorded. */
+int export_pprof_memory(const export_request *request, FILE *stream, bp_error *error)
+{
+    static const measure_id order[] = {MEASURE_ALLOC_OBJECTS, MEASURE_ALLOC_BYTES,
+                                       MEASURE_LIVE_OBJECTS, MEASURE_LIVE_BYTES};
+    (void)error;
+    const profile *source = request->profile;
+    measure_id measures[BP_COUNT_OF(order)];
+    pprof_value_type types[BP_COUNT_OF(order)];
+    size_t count = 0;
+    for (size_t index = 0; index < BP_COUNT_OF(order); index++) {
+        measures[count] = order[index];
+        types[count] = type_of(source, order[index]);
+        count += source->measures[order[index]].recorded;
+    }
+    stack_writer self = {.source = source};
+    begin(&self, stream, MEASURE_ALLOC_BYTES, types, count);
+    for (size_t column = 0; column < count; column++)
+        put_stacks(&self, measures[column], &source->measures[measures[column]].stacks, column);
+    finish(&self);
     return 0;
 }

@@ -33,7 +33,7 @@ int export_pprof_executions(const export_request *request, FILE *stream, bp_erro
     (void)error;
     const profile *source = request->profile;
     const pprof_value_type type = {"executions", "count"};
-    pprof_writer *writer = pprof_writer_create(stream, source, &type, 1, 1);
+    pprof_writer *writer = pprof_writer_create(stream, source, &type, 1, type, 1);
     module_version *versions = versions_find(request);
     export_labels labels;
     export_labels_init(&labels, source);

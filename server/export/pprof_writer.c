@@ -63,15 +63,16 @@ static void put_mapping(pprof_writer *writer, const profile *source)
 }
 
 static void put_heading(pprof_writer *writer, const profile *source, const pprof_value_type *types,
-                        uint64_t period)
+                        pprof_value_type period_type, uint64_t period)
 {
-    Pprof__ValueType messages[PPROF_MOST_VALUES];
-    Pprof__ValueType *pointers[PPROF_MOST_VALUES];
+    Pprof__ValueType messages[PPROF_MOST_VALUES + 1]; /* the period's comes last */
+    Pprof__ValueType *pointers[PPROF_MOST_VALUES + 1];
     Pprof__Profile part = PPROF__PROFILE__INIT;
-    for (size_t index = 0; index < writer->value_count; index++) {
+    for (size_t index = 0; index <= writer->value_count; index++) {
+        pprof_value_type type = index < writer->value_count ? types[index] : period_type;
         pprof__value_type__init(&messages[index]);
-        messages[index].type = string_index(writer, types[index].type);
-        messages[index].unit = string_index(writer, types[index].unit);
+        messages[index].type = string_index(writer, type.type);
+        messages[index].unit = string_index(writer, type.unit);
         part.period_type = pointers[index] = &messages[index];
     }
     part.n_sample_types = writer->value_count;
@@ -90,14 +91,15 @@ static void put_heading(pprof_writer *writer, const profile *source, const pprof
 }
 
 pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
-                                  const pprof_value_type *types, size_t type_count, uint64_t period)
+                                  const pprof_value_type *types, size_t type_count,
+                                  pprof_value_type period_type, uint64_t period)
 {
     assert(type_count <= PPROF_MOST_VALUES);
     pprof_writer *writer = bp_allocate(NULL, sizeof *writer);
     writer->stream = gzip_stream_open(stream);
     writer->value_count = type_count;
     string_index(writer, ""); /* must be number 0 */
-    put_heading(writer, source, types, period);
+    put_heading(writer, source, types, period_type, period);
     put_mapping(writer, source);
     return writer;
 }

@@ -6,7 +6,7 @@
 #include "server/export/exporter.h"
 #include "server/export/labels.h"
 
-enum { PPROF_MOST_VALUES = 2, PPROF_MOST_TAGS = 2 };
+enum { PPROF_MOST_VALUES = 4, PPROF_MOST_TAGS = 2 };
 
 typedef struct pprof_writer pprof_writer;
 
@@ -15,10 +15,10 @@ typedef struct {
     const char *unit;
 } pprof_value_type;
 
-/* The last of the types is the one that pprof shows, and that of the period. */
+/* The last of the types is the one that pprof shows. */
 pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
                                   const pprof_value_type *types, size_t type_count,
-                                  uint64_t period);
+                                  pprof_value_type period_type, uint64_t period);
 
 /* Ends the file and frees the writer. */
 void pprof_writer_finish(pprof_writer *writer);
@@ -28,13 +28,15 @@ uint64_t pprof_writer_location(pprof_writer *writer, const export_label *functio
                                uint32_t line);
 
 typedef struct {
+    const char *key; /* NULL if unused */
+    const char *text;
+} pprof_tag;
+
+typedef struct {
     uint64_t *locations; /* innermost first */
     size_t depth;
     uint64_t values[PPROF_MOST_VALUES];
-    struct {
-        const char *key; /* NULL if unused */
-        const char *text;
-    } tags[PPROF_MOST_TAGS];
+    pprof_tag tags[PPROF_MOST_TAGS];
 } pprof_sample;
 
 void pprof_writer_put(pprof_writer *writer, const pprof_sample *sample);

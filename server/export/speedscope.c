@@ -2,6 +2,7 @@
 #include "server/export/labels.h"
 #include "server/export/timelines.h"
 #include "server/export/writers.h"
+#include "server/profile/sums.h"
 #include "server/support/json.h"
 
 /* A label's number and a comma. Nearly all of a file is these, so they are printed once and then
@@ -17,7 +18,7 @@ typedef struct {
     export_labels labels;
     timelines *timelines;
     printed_number *numbers;
-    profile_time *thread_times;
+    profile_sum *thread_sums;
     profile_indexes path;
     BP_ARRAY(char) line;
 } speedscope_writer;
@@ -81,9 +82,12 @@ static int write_profile(speedscope_writer *writer, uint32_t thread, bp_error *e
     json_begin_object(json, NULL);
     json_put_text(json, "type", "sampled");
     json_put_text(json, "name", empty ? "No samples" : writer->source->threads.items[thread].name);
-    json_put_text(json, "unit", "nanoseconds");
+    measure_id measure = writer->source->measure;
+    json_put_text(json, "unit",
+                  measure_table[measure].unit == MEASURE_IN_COUNTS ? "none"
+                                                                   : measure_unit_name(measure));
     json_put_count(json, "startValue", 0);
-    json_put_count(json, "endValue", empty ? 0 : writer->thread_times[thread].ns);
+    json_put_count(json, "endValue", empty ? 0 : writer->thread_sums[thread].value);
     json_begin_array(json, "samples");
     int result =
         empty ? 0 : timelines_visit(writer->timelines, thread, write_sample, writer, error);
@@ -105,7 +109,7 @@ static int write_profiles(speedscope_writer *writer, bp_error *error)
     int result = 0;
     json_begin_array(&writer->json, "profiles");
     for (uint32_t thread = 0; thread < writer->source->threads.count && result == 0; thread++) {
-        profile_time time = writer->thread_times[thread];
+        profile_sum time = writer->thread_sums[thread];
         if (time.ns == 0)
             continue;
         if (time.ns - time.waiting_ns > most_running_ns) {
@@ -145,7 +149,7 @@ int export_speedscope(const export_request *request, FILE *stream, bp_error *err
         return result;
     export_labels_init(&writer.labels, writer.source);
     writer.numbers = bp_allocate(NULL, (writer.labels.list.count + 1) * sizeof *writer.numbers);
-    writer.thread_times = profile_thread_times(writer.source);
+    writer.thread_sums = sums_by_thread(writer.source, writer.source->measure);
 
     json_begin_object(&writer.json, NULL);
     write_heading(&writer.json, writer.source);
@@ -156,7 +160,7 @@ int export_speedscope(const export_request *request, FILE *stream, bp_error *err
 
     bp_array_fini(&writer.line);
     bp_array_fini(&writer.path);
-    bp_free(NULL, writer.thread_times);
+    bp_free(NULL, writer.thread_sums);
     bp_free(NULL, writer.numbers);
     export_labels_fini(&writer.labels);
     timelines_destroy(writer.timelines);

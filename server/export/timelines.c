@@ -79,7 +79,7 @@ static void add_sample(void *user, const trace_sample *sample)
 
 static int add_samples(timelines *self, trace_file *trace, bp_error *error)
 {
-    if (trace)
+    if (trace && self->source->measure == MEASURE_TIME)
         return trace_file_replay(trace, add_sample, self, error);
     for (uint32_t stack = 0; stack < self->source->stacks.count; stack++)
         add_sample(self, &(trace_sample){.stack = stack,

@@ -7,8 +7,8 @@
 
 typedef struct timelines timelines;
 
-/* Without a trace to replay, a thread's distinct stacks stand in for its samples. Fails if
- * it would cost too much to write the stack of every run. */
+/* Without a trace to replay, or of another measure than time, a thread's distinct stacks stand in
+ * for its samples. Fails if it would cost too much to write the stack of every run. */
 int timelines_create(const export_request *request, timelines **created, bp_error *error);
 void timelines_destroy(timelines *self);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "server/profile/missing_frames.h"
 #include "server/profile/naming.h"
+#include "server/profile/sums.h"
 #include "server/support/units.h"
 
 #define DOTNET_MAX_STACK_DEPTH 100
@@ -12,7 +13,7 @@
 
 /* The frames of one or more stacks. */
 typedef struct {
-    profile_time time;
+    profile_sum time;
     uint32_t first_row; /* of a chain of the selected rows that have these frames */
     bool selected;
     bool cut;
@@ -224,7 +225,7 @@ static void add_list_stacks(assembly *work, uint32_t number, profile_indexes *li
 {
     profile *result = work->result;
     frame_list *list = &work->lists.items[number];
-    size_t first_stack = result->stacks.count;
+    size_t first_stack = result->measures[MEASURE_TIME].stacks.count;
     size_t size = 0;
     const uint32_t *locations = bp_intern_key(&work->list_keys, number, &size);
     for (uint32_t index = list->first_row, next = 0; index != PROFILE_NONE; index = next) {
@@ -234,17 +235,17 @@ static void add_list_stacks(assembly *work, uint32_t number, profile_indexes *li
                                work->threads.items[row->thread],
                                row->waiting,
                                list->cut,
-                               row->samples,
-                               row->ns};
+                               .samples = row->samples,
+                               .ns = row->ns};
         uint32_t *stack = &latest->items[2 * share.thread + share.waiting];
         if (*stack == PROFILE_NONE || *stack < first_stack) {
-            *stack = (uint32_t)result->stacks.count;
-            *bp_array_push(&result->stacks) = share;
+            *stack = (uint32_t)result->measures[MEASURE_TIME].stacks.count;
+            *bp_array_push(&result->measures[MEASURE_TIME].stacks) = share;
         } else {
-            result->stacks.items[*stack].samples += share.samples;
-            result->stacks.items[*stack].ns += share.ns;
+            result->measures[MEASURE_TIME].stacks.items[*stack].samples += share.samples;
+            result->measures[MEASURE_TIME].stacks.items[*stack].ns += share.ns;
         }
-        profile_time_add(&list->time, &share);
+        profile_sum_add(&list->time, &share);
         next = links->items[index];
         links->items[index] = *stack;
     }
@@ -266,34 +267,29 @@ static void add_stacks(assembly *work, profile_indexes *row_stacks)
 static void sum_up(assembly *work)
 {
     profile *result = work->result;
-    profile_indexes *latest_list = &work->scratch; /* so that recursion counts once */
-    profile_indexes_reset(latest_list, result->functions.count);
     for (uint32_t list = 0; list < work->lists.count; list++) {
-        const profile_time *time = &work->lists.items[list].time;
+        const profile_sum *time = &work->lists.items[list].time;
         size_t size = 0;
         const uint32_t *locations = bp_intern_key(&work->list_keys, list, &size);
-        profile_time_merge(&result->time, time);
+        profile_sum_merge(&result->time, time);
         result->cut_stack_samples += work->lists.items[list].cut ? time->samples : 0;
-        if (size > 0)
-            profile_time_merge(&result->functions.items[function_at(work, locations[0])].self,
-                               time);
-        for (size_t index = 0; index < size / sizeof *locations; index++) {
-            uint32_t function = function_at(work, locations[index]);
-            if (latest_list->items[function] != list)
-                profile_time_merge(&result->functions.items[function].total, time);
-            latest_list->items[function] = list;
-        }
+        bool unresolved = false;
+        for (size_t index = 0; index < size / sizeof *locations; index++)
+            unresolved |= function_at(work, locations[index]) == work->unresolved;
+        result->unresolved_samples += unresolved ? time->samples : 0;
     }
-    if (work->unresolved != PROFILE_NONE)
-        result->unresolved_samples = result->functions.items[work->unresolved].total.samples;
+    result->measures[MEASURE_TIME].recorded = result->sampled;
+    result->measures[MEASURE_TIME].sum = result->time;
+    sums_show_measure(result, work->builder->selection.measure,
+                      work->builder->selection.folds_idle);
 }
 
 /* ---- The rest ---- */
 
 static int by_start(const void *left, const void *right)
 {
-    const profile_frame *first = left;
-    const profile_frame *second = right;
+    const profile_span *first = left;
+    const profile_span *second = right;
     return first->start_ns != second->start_ns ? BP_COMPARE(first->start_ns, second->start_ns)
                                                : BP_COMPARE(first->thread, second->thread);
 }
@@ -303,7 +299,7 @@ static void add_frames(assembly *work)
     const profile *known = work->builder->records.known.content;
     uint64_t origin_ns = work->builder->origin_ns;
     for (size_t index = 0; index < known->frames.count; index++) {
-        profile_frame frame = known->frames.items[index];
+        profile_span frame = known->frames.items[index];
         frame.thread = work->threads.items[frame.thread];
         if (frame.thread == PROFILE_NONE)
             continue;

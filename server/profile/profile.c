@@ -30,12 +30,36 @@ static void finish_function(profile_function *function)
 {
     profile_function_drop_counts(function);
     bp_free(NULL, function->name);
+    bp_free(NULL, function->short_name);
     bp_free(NULL, function->source_path);
     bp_array_fini(&function->lines);
     bp_array_fini(&function->aliases);
     for (size_t index = 0; index < function->instances.count; index++)
         bp_array_fini(&function->instances.items[index].method_arguments);
     bp_array_fini(&function->instances);
+}
+
+static void finish_measures(profile *self)
+{
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        bp_array_fini(&self->measures[measure].stacks);
+    bp_free(NULL, self->stack_storage);
+    for (size_t index = 0; index < self->tags.count; index++)
+        bp_free(NULL, self->tags.items[index]);
+    bp_array_fini(&self->tags);
+    for (size_t index = 0; index < self->gauges.count; index++) {
+        bp_free(NULL, self->gauges.items[index].name);
+        bp_free(NULL, self->gauges.items[index].unit);
+        bp_array_fini(&self->gauges.items[index].readings);
+    }
+    bp_array_fini(&self->gauges);
+}
+
+static void finish_spans(profile_spans *spans)
+{
+    for (size_t index = 0; index < spans->count; index++)
+        bp_free(NULL, spans->items[index].name);
+    bp_array_fini(spans);
 }
 
 void profile_destroy(profile *self)
@@ -54,16 +78,14 @@ void profile_destroy(profile *self)
     }
     for (size_t index = 0; index < self->threads.count; index++)
         bp_free(NULL, self->threads.items[index].name);
-    for (size_t index = 0; index < self->frames.count; index++)
-        bp_free(NULL, self->frames.items[index].name);
+    finish_measures(self);
+    finish_spans(&self->frames);
+    finish_spans(&self->pauses);
     bp_array_fini(&self->modules);
     bp_array_fini(&self->functions);
     bp_array_fini(&self->types);
     bp_array_fini(&self->locations);
     bp_array_fini(&self->threads);
-    bp_array_fini(&self->stacks);
-    bp_array_fini(&self->frames);
-    bp_free(NULL, self->stack_storage);
     bp_free(NULL, self->runtime);
     bp_free(NULL, self->command);
     bp_free(NULL, self->notice);
@@ -191,40 +213,33 @@ bool profile_function_matches(const profile *self, const profile_function *funct
     return matches;
 }
 
+bool profile_function_is_named(const profile *self, const profile_function *function,
+                               const char *glob)
+{
+    static const char *const prefixes[] = {"", "*.", "*:"};
+    bool matches = false;
+    bp_buffer longer = {0};
+    for (size_t index = 0; index < BP_COUNT_OF(prefixes) && !matches; index++) {
+        bp_buffer_clear(&longer);
+        bp_buffer_printf(&longer, "%s%s", prefixes[index], glob);
+        matches = profile_function_matches(self, function, bp_buffer_text(&longer));
+    }
+    bp_buffer_fini(&longer);
+    return matches;
+}
+
 static int by_falling_duration(const void *left, const void *right)
 {
-    const profile_frame *first = left;
-    const profile_frame *second = right;
+    const profile_span *first = left;
+    const profile_span *second = right;
     return first->duration_ns != second->duration_ns
                ? BP_COMPARE(second->duration_ns, first->duration_ns)
                : BP_COMPARE(first->start_ns, second->start_ns);
 }
 
-void profile_keep_slowest_frames(profile *self, size_t count)
+void profile_spans_keep_longest(profile_spans *spans, size_t count)
 {
-    bp_array_sort(&self->frames, by_falling_duration);
-    while (self->frames.count > count)
-        bp_free(NULL, self->frames.items[--self->frames.count].name);
-}
-
-void profile_time_add(profile_time *time, const profile_stack *stack)
-{
-    time->samples += stack->samples;
-    time->ns += stack->ns;
-    time->waiting_ns += stack->waiting ? stack->ns : 0;
-}
-
-void profile_time_merge(profile_time *sum, const profile_time *more)
-{
-    sum->samples += more->samples;
-    sum->ns += more->ns;
-    sum->waiting_ns += more->waiting_ns;
-}
-
-profile_time *profile_thread_times(const profile *self)
-{
-    profile_time *times = bp_allocate(NULL, self->threads.count * sizeof *times);
-    for (size_t index = 0; index < self->stacks.count; index++)
-        profile_time_add(&times[self->stacks.items[index].thread], &self->stacks.items[index]);
-    return times;
+    bp_array_sort(spans, by_falling_duration);
+    while (spans->count > count)
+        bp_free(spans->allocator, spans->items[--spans->count].name);
 }

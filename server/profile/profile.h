@@ -1,4 +1,6 @@
-/* The profile model: what every view and exporter reads, whichever runtime it came from.
+/* The profile model: the answer to a query of the store, which every view and exporter reads,
+ * whichever runtime it came from. It holds every measure by stack, and *shows* one of them: views
+ * read `stacks`, `whole` and the functions' sums, and need not know which that is.
  *
  * A profile owns all that it points to. Its members refer to each other by index. All text is
  * valid UTF-8 without NUL, but may hold any other character: escape it where it is shown. */
@@ -9,9 +11,10 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "server/profile/measure.h"
 
 #define PROFILE_NONE UINT32_MAX
-#define PROFILE_MAX_FRAMES 100000 /* at least so many marked frames are kept */
+#define PROFILE_MAX_FRAMES 100000 /* at least so many marked frames, and pauses, are kept */
 
 typedef enum { PROFILE_COUNTS_NONE, PROFILE_COUNTS_CALLS, PROFILE_COUNTS_BLOCKS } profile_counts;
 
@@ -92,17 +95,22 @@ typedef enum {
     PROFILE_FUNCTION_UNRESOLVED /* the one function "?" */
 } profile_function_kind;
 
+/* So much of a measure. */
 typedef struct {
     uint64_t samples;
-    uint64_t ns;
-    uint64_t waiting_ns; /* the part of `ns` that was spent blocked or in native code */
-} profile_time;
+    union {
+        uint64_t value; /* in the measure's unit */
+        uint64_t ns;    /* the same, for code that deals with time alone */
+    };
+    uint64_t waiting_ns; /* the part of the time that was spent blocked or in native code */
+} profile_sum;
 
 /* One version of a function. Equal code from several VMs, compilations or inlining sites is added
  * up into one; the same name with another code hash or other blocks is a second entry. */
 typedef struct {
     uint32_t module;
     char *name;
+    char *short_name;  /* for people, if `name` is long; otherwise NULL */
     char *source_path; /* the file of its lines if that is not the module's; otherwise NULL */
     profile_function_kind kind;
     uint32_t line;      /* 0 if unknown */
@@ -111,8 +119,8 @@ typedef struct {
     uint64_t code_hash; /* 0 if unknown */
     uint32_t code_size;
 
-    profile_time self;
-    profile_time total; /* each sample once, however deep the recursion */
+    profile_sum self;  /* these two are of the shown measure */
+    profile_sum total; /* each sample once, however deep the recursion */
 
     profile_counts counts; /* what was measured: below this mode, zeros mean nothing */
     bool approximate;
@@ -139,24 +147,56 @@ typedef struct {
     char *name;
 } profile_thread;
 
-/* All samples of one thread with the same frames and state. */
+/* All samples of one measure and thread with the same frames, state and tag. */
 typedef struct {
     const uint32_t *locations; /* innermost first */
     uint32_t depth;            /* 0 for samples without a stack */
     uint32_t thread;
     bool waiting; /* blocked or in native code */
     bool cut;     /* the outermost frames are missing */
+    bool idle;    /* it waits for work; known only if the profile folds those away */
+    uint32_t tag; /* among the profile's, such as the type that was allocated; 0 for none */
     uint64_t samples;
-    uint64_t ns;
+    union { /* as in a sum */
+        uint64_t value;
+        uint64_t ns;
+    };
 } profile_stack;
 
-/* A unit of work that the program marked: a game's frame, a server's request. */
+typedef BP_ARRAY(profile_stack) profile_stacks;
+
+typedef struct {
+    bool recorded; /* otherwise its values are unmeasured, not zero */
+    profile_sum sum;
+    profile_stacks stacks;
+} profile_measure;
+
+/* A stretch of a thread's time: a pause of the garbage collector, or a unit of work that the
+ * program marked, such as a game's frame or a server's request. */
 typedef struct {
     uint32_t thread;
     char *name;
     uint64_t start_ns; /* since the profile's start */
     uint64_t duration_ns;
-} profile_frame;
+    uint64_t task;      /* that it follows, or 0 */
+    bool stops_process; /* a pause of all its process's threads */
+} profile_span;
+
+typedef BP_ARRAY(profile_span) profile_spans;
+
+typedef struct {
+    uint64_t time_ns; /* since the profile's start */
+    double value;
+} profile_reading;
+
+/* A number that a process gave from time to time. */
+typedef struct {
+    char *name;
+    char *unit; /* as the process spelled it; may be "" */
+    uint64_t pid;
+    bool is_increase; /* each reading is how much a counter rose since the one before */
+    BP_ARRAY(profile_reading) readings; /* by time; at least one */
+} profile_gauge;
 
 typedef struct {
     char *runtime; /* "Lua 5.4.4", ".NET" */
@@ -173,14 +213,17 @@ typedef struct {
     bool cpu_clock;           /* times are CPU time rather than wall time */
     bool sampled;             /* stacks were recorded; otherwise times are unmeasured, not zero */
     bool filter_missed;       /* the recording's filters left no function to count */
+    bool counts_of_all;       /* the selection narrows the samples in a way that counts cannot be */
     profile_counts counts;
+    uint64_t counts_from_ns; /* the time that the counts cover, since the trace's start */
+    uint64_t counts_until_ns;
 
     bool complete;
     char *cut_reason;     /* why it is not complete, or NULL */
     uint64_t input_bytes; /* of its trace as that was stored, which may be gzipped */
     uint64_t event_count;
     uint64_t lost_events;
-    profile_time time; /* of all stacks */
+    profile_sum time; /* of all stacks of time, whichever measure is shown */
     uint64_t unresolved_samples;
     uint64_t cut_stack_samples;
 
@@ -189,10 +232,24 @@ typedef struct {
     BP_ARRAY(profile_type) types;
     BP_ARRAY(profile_location) locations;
     BP_ARRAY(profile_thread) threads;
-    BP_ARRAY(profile_stack) stacks;
-    BP_ARRAY(profile_frame) frames; /* by start; of very many, only the slowest */
-    uint64_t frame_count;           /* these two cover all that were marked */
+    BP_ARRAY(char *) tags; /* the first, if there is any, is "" */
+    profile_measure measures[MEASURE_COUNT];
+    BP_ARRAY(profile_gauge) gauges;
+
+    measure_id measure;    /* the one that is shown */
+    profile_stacks stacks; /* its stacks, borrowed from `measures` */
+    profile_sum whole;     /* their sum, without what is folded away */
+    bool folds_idle;
+    profile_sum idle; /* what is folded away */
+
+    profile_spans frames; /* by start; of very many, only the slowest */
+    uint64_t frame_count; /* these two cover all that were marked */
     uint64_t frame_ns;
+    profile_spans pauses; /* likewise */
+    uint64_t pause_count;
+    uint64_t pause_ns;
+    uint64_t longest_pause_ns;
+    bool pauses_recorded;
     void *stack_storage; /* what the stacks' locations point into; freed with the profile */
 } profile;
 
@@ -216,6 +273,12 @@ void profile_function_line_counts(const profile_function *function, profile_line
 /* The sum of its block counts, or its calls if blocks were not counted. */
 uint64_t profile_function_executions(const profile_function *function);
 
+/* The name under which views show it. */
+static inline const char *profile_function_shown_name(const profile_function *function)
+{
+    return function->short_name ? function->short_name : function->name;
+}
+
 /* The file that the function's lines are in. */
 const char *profile_function_path(const profile *self, const profile_function *function);
 
@@ -227,18 +290,35 @@ uint32_t profile_function_line_at(const profile_function *function, uint32_t off
 bool profile_function_matches(const profile *self, const profile_function *function,
                               const char *glob);
 
+/* The same for a name that a person typed: "deposit" stands for "Account:deposit" and
+ * "Bank.Account.deposit(int32)" too. */
+bool profile_function_is_named(const profile *self, const profile_function *function,
+                               const char *glob);
+
 /* Makes the function one that was not counted. */
 void profile_function_drop_counts(profile_function *function);
 
-/* Leaves at most `count` frames, slowest first. */
-void profile_keep_slowest_frames(profile *self, size_t count);
+/* Leaves at most `count` spans, longest first. */
+void profile_spans_keep_longest(profile_spans *spans, size_t count);
 
-/* Adds a stack's samples and time. */
-void profile_time_add(profile_time *time, const profile_stack *stack);
+static inline void profile_sum_add(profile_sum *sum, const profile_stack *stack)
+{
+    sum->samples += stack->samples;
+    sum->value += stack->value;
+    sum->waiting_ns += stack->waiting ? stack->ns : 0;
+}
 
-void profile_time_merge(profile_time *sum, const profile_time *more);
+static inline void profile_sum_merge(profile_sum *sum, const profile_sum *more)
+{
+    sum->samples += more->samples;
+    sum->value += more->value;
+    sum->waiting_ns += more->waiting_ns;
+}
 
-/* The time of each thread. The caller frees the list. */
-profile_time *profile_thread_times(const profile *self);
+/* Whether the functions' sums leave the stack out. */
+static inline bool profile_folds(const profile *self, const profile_stack *stack)
+{
+    return self->folds_idle && stack->idle;
+}
 
 #endif

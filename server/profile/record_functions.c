@@ -322,5 +322,5 @@ void records_forget_counts(record_data *records)
     profile *known = records->known.content;
     for (size_t index = 0; index < known->functions.count; index++)
         forget_function_counts(&known->functions.items[index]);
-    profile_keep_slowest_frames(known, 0);
+    profile_spans_keep_longest(&known->frames, 0);
 }

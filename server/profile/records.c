@@ -74,9 +74,9 @@ static void apply_frame(profile_builder *builder, const Bp__Frame *record)
     uint64_t start_ns = builder_time_of(builder, record->start);
     if (!builder_selects_time(builder, start_ns))
         return;
-    profile_frame frame = {timeline_thread(builder, builder->process, record->thread),
-                           records_text(record->name), start_ns,
-                           builder_ticks_to_ns(builder, record->duration)};
+    profile_span frame = {timeline_thread(builder, builder->process, record->thread),
+                          records_text(record->name), start_ns,
+                          builder_ticks_to_ns(builder, record->duration), .task = record->task};
     traced_thread *thread = &builder->timeline.threads.items[frame.thread];
     thread->frame_count++;
     thread->frame_ns += frame.duration_ns;
@@ -84,7 +84,7 @@ static void apply_frame(profile_builder *builder, const Bp__Frame *record)
     profile *facts = builder->records.known.content;
     *bp_array_push(&facts->frames) = frame;
     if (facts->frames.count >= 2 * PROFILE_MAX_FRAMES)
-        profile_keep_slowest_frames(facts, PROFILE_MAX_FRAMES);
+        profile_spans_keep_longest(&facts->frames, PROFILE_MAX_FRAMES);
 }
 
 /* ---- Records ---- */

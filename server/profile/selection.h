@@ -1,15 +1,19 @@
-/* Narrows a profile to some of its samples and counts. */
+/* What a query asks of the store: which measure to show, and which part of the trace. */
 #ifndef SERVER_PROFILE_SELECTION_H
 #define SERVER_PROFILE_SELECTION_H
 
-#include <stdint.h>
+#include "server/profile/measure.h"
 
-/* All zero keeps everything. */
+/* All zero shows time, and keeps everything. */
 typedef struct {
     const char *thread;   /* an id, or a glob over thread names */
+    const char *process;  /* a pid, or a glob over command lines */
+    const char *task;     /* an id, or a glob over task names */
     const char *function; /* a glob: keeps stacks that pass through a match, and its counts */
     uint64_t from_ns;     /* since the start */
     uint64_t until_ns;    /* 0 is the end */
+    measure_id measure;
+    bool folds_idle; /* leaves the idle stacks out of the functions' time */
 } profile_selection;
 
 #endif

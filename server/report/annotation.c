@@ -37,22 +37,6 @@ static bool names_file(const char *glob, const char *path)
     return false;
 }
 
-/* "deposit" stands for "Account:deposit" and "Bank.Account.deposit(int32)" too. */
-static bool names_function(const profile *source, const profile_function *function,
-                           const char *glob)
-{
-    static const char *const prefixes[] = {"", "*.", "*:"};
-    bool matches = false;
-    bp_buffer longer = {0};
-    for (size_t index = 0; index < BP_COUNT_OF(prefixes) && !matches; index++) {
-        bp_buffer_clear(&longer);
-        bp_buffer_printf(&longer, "%s%s", prefixes[index], glob);
-        matches = profile_function_matches(source, function, bp_buffer_text(&longer));
-    }
-    bp_buffer_fini(&longer);
-    return matches;
-}
-
 static annotated_file *file_of(annotation *work, const profile_function *function, bp_intern *keys)
 {
     const char *path = profile_function_path(work->source, function);
@@ -78,7 +62,7 @@ static void choose(annotation *work)
         const profile_function *function = &work->source->functions.items[index];
         uint64_t executions = profile_function_executions(function);
         bool ran = executions > 0 || function->total.samples > 0;
-        bool wanted = name ? names_function(work->source, function, name) : ran;
+        bool wanted = name ? profile_function_is_named(work->source, function, name) : ran;
         *bp_array_push(&work->function_files) = PROFILE_NONE;
         if (function->kind != PROFILE_FUNCTION_CODE)
             continue;
@@ -93,7 +77,7 @@ static void choose(annotation *work)
             continue;
         work->function_files.items[index] = file->number;
         *bp_array_push(&file->functions) = index;
-        file->self_ns += function->self.ns;
+        file->self_value += function->self.value;
         file->executions += executions;
     }
     bp_intern_fini(&keys);
@@ -103,8 +87,8 @@ static int hottest_first(const void *left, const void *right)
 {
     const annotated_file *first = left;
     const annotated_file *second = right;
-    if (first->self_ns != second->self_ns)
-        return BP_COMPARE(second->self_ns, first->self_ns);
+    if (first->self_value != second->self_value)
+        return BP_COMPARE(second->self_value, first->self_value);
     return first->executions != second->executions
                ? BP_COMPARE(second->executions, first->executions)
                : BP_COMPARE(first->number, second->number);
@@ -177,7 +161,8 @@ static int explain_nothing(const annotation *work, bp_error *error)
     spelling search = {.typed = name};
     bool matched = !name;
     for (size_t index = 0; !matched && index < work->source->functions.count; index++) {
-        matched = names_function(work->source, &work->source->functions.items[index], name);
+        matched =
+            profile_function_is_named(work->source, &work->source->functions.items[index], name);
         spelling_consider(&search, work->source->functions.items[index].name);
     }
     if (matched)

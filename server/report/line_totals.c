@@ -60,9 +60,9 @@ static void add_stack(line_table *table, size_t number)
             report_line *totals = line_at(table, file, line);
             uint64_t *latest = bp_map_insert(&table->latest_stack, key_of(file, line));
             if (innermost)
-                profile_time_add(&totals->self, stack);
+                profile_sum_add(&totals->self, stack);
             if (*latest != number + 1)
-                profile_time_add(&totals->total, stack);
+                profile_sum_add(&totals->total, stack);
             *latest = number + 1;
         }
         innermost = false;

@@ -8,8 +8,8 @@ typedef struct {
     uint32_t line;
     bool counted; /* it holds code whose blocks were counted, so a count of 0 means never run */
     uint64_t count;
-    profile_time self; /* includes the native functions that the line called */
-    profile_time total;
+    profile_sum self; /* includes the native functions that the line called */
+    profile_sum total;
 } report_line;
 
 typedef BP_ARRAY(report_line) report_lines;

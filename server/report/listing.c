@@ -8,7 +8,7 @@
 #include "server/support/units.h"
 
 #define TAB_COLUMNS 4
-#define HOT_SHARE_DIVISOR 20 /* a line with a twentieth of all time stands out */
+#define HOT_SHARE_DIVISOR 20 /* a line with a twentieth of the whole stands out */
 
 typedef struct {
     FILE *stream;
@@ -34,14 +34,14 @@ static void put_columns(bp_buffer *row, const listing *page, const char *count, 
 {
     if (page->count_width > 0)
         bp_buffer_printf(row, "%*s", page->count_width + 2, count);
-    if (page->source->time.ns > 0)
+    if (page->source->whole.value > 0)
         bp_buffer_printf(row, "%8s%8s", self, total);
     bp_buffer_printf(row, "%7s", line);
 }
 
-static units_text share_of(const listing *page, uint64_t ns)
+static units_text share_of(const listing *page, uint64_t value)
 {
-    return ns > 0 ? units_percent(ns, page->source->time.ns) : (units_text){""};
+    return value > 0 ? units_percent(value, page->source->whole.value) : (units_text){""};
 }
 
 static void print_line(listing *page, uint32_t number)
@@ -61,12 +61,13 @@ static void print_line(listing *page, uint32_t number)
                 !counted ? ""
                 : count  ? units_count(count).text
                          : NEVER_RAN,
-                share_of(page, totals.self.ns).text, share_of(page, totals.total.ns).text, line);
+                share_of(page, totals.self.value).text, share_of(page, totals.total.value).text,
+                line);
     if (number <= page->text->lines.count && page->text->lines.items[number - 1][0]) {
         bp_buffer_put_text(&row, "  ");
         put_code(&row, page->text->lines.items[number - 1]);
     }
-    bool hot = totals.self.ns > page->source->time.ns / HOT_SHARE_DIVISOR;
+    bool hot = totals.self.value > page->source->whole.value / HOT_SHARE_DIVISOR;
     text_print(page->stream,
                counted && count == 0 ? STYLE_RED
                : hot                 ? STYLE_YELLOW
@@ -89,6 +90,9 @@ static void print_file_heading(const listing *page, const annotated_file *file, 
     if (counted > 0)
         fprintf(page->stream, ": %zu of %zu lines ran (%s)", run, counted,
                 units_percent(run, counted).text);
+    if (page->source->measure != MEASURE_TIME)
+        fprintf(page->stream, "; shares of %s (%s)", measure_table[page->source->measure].title,
+                measure_text(page->source->measure, page->source->whole.value).text);
     text_print(page->stream, STYLE_YELLOW, remark);
     fputc('\n', page->stream);
     put_columns(&text, page, counted > 0 ? "count" : "calls", "self", "total", "line");

@@ -16,7 +16,7 @@ typedef struct {
     uint32_t number;
     bool wanted;
     bool whole; /* the file was asked for, rather than some of its functions */
-    uint64_t self_ns;
+    uint64_t self_value;
     uint64_t executions;
     profile_indexes functions; /* those to show */
 } annotated_file;

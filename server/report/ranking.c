@@ -1,8 +1,6 @@
 #include "server/report/ranking.h"
 
-#include "base/buffer.h"
-#include "base/hash.h"
-#include "base/intern.h"
+#include "server/profile/function_key.h"
 
 typedef struct {
     uint64_t keys[4]; /* larger comes first */
@@ -24,12 +22,12 @@ static int by_keys(const void *left, const void *right)
 static ranked rank(const profile_function *function, uint32_t index, ranking_order order)
 {
     uint64_t executions = profile_function_executions(function);
-    uint64_t keys[] = {[RANK_BY_SELF] = function->self.ns,
-                       [RANK_BY_RUNNING] = function->self.ns - function->self.waiting_ns,
-                       [RANK_BY_TOTAL] = function->total.ns,
+    uint64_t keys[] = {[RANK_BY_SELF] = function->self.value,
+                       [RANK_BY_RUNNING] = function->self.value - function->self.waiting_ns,
+                       [RANK_BY_TOTAL] = function->total.value,
                        [RANK_BY_CALLS] = function->calls,
                        [RANK_BY_BLOCKS] = executions};
-    return (ranked){{keys[order], function->self.samples, function->total.ns, executions},
+    return (ranked){{keys[order], function->self.samples, function->total.value, executions},
                     function->name,
                     index};
 }
@@ -59,27 +57,15 @@ typedef struct {
     bool versioned;
 } namesakes;
 
-static uint32_t group_of(const profile *source, const profile_function *function, bp_intern *groups)
-{
-    bp_buffer key = {0};
-    const char *path = source->modules.items[function->module].path;
-    bp_buffer_put_u64(&key, bp_fingerprint(0, path, strlen(path)));
-    bp_buffer_put_u32(&key, function->token);
-    bp_buffer_put_u32(&key, function->position);
-    bp_buffer_put_text(&key, function->name);
-    uint32_t group = bp_intern_add(groups, key.bytes, key.size, NULL);
-    bp_buffer_fini(&key);
-    return group;
-}
-
 profile_indexes ranking_versions(const profile *source)
 {
-    bp_intern keys = {0};
+    function_keys keys = {0};
     BP_ARRAY(namesakes) groups = {0};
     profile_indexes versions = {0};
     for (uint32_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        uint32_t number = *bp_array_push(&versions) = group_of(source, function, &keys);
+        uint32_t number = *bp_array_push(&versions) = function_keys_add(
+            &keys, source->modules.items[function->module].path, function, KEY_NAME | KEY_POSITION);
         namesakes *group = number < groups.count ? &groups.items[number] : bp_array_push(&groups);
         const profile_function *first = &source->functions.items[group->first];
         if (group->seen++ == 0)
@@ -93,7 +79,7 @@ profile_indexes ranking_versions(const profile *source)
         namesakes *group = &groups.items[versions.items[index]];
         versions.items[index] = group->versioned ? ++group->seen : 0;
     }
-    bp_intern_fini(&keys);
+    function_keys_fini(&keys);
     bp_array_fini(&groups);
     return versions;
 }

@@ -1,7 +1,10 @@
 #include "server/report/report_json.h"
 
 #include <inttypes.h>
+#include <math.h>
 
+#include "server/profile/sums.h"
+#include "server/report/breakdown.h"
 #include "server/report/ranking.h"
 
 static void put_known(json_writer *json, const char *key, uint64_t value)
@@ -24,6 +27,14 @@ void report_put_identity(json_writer *json, const profile_module *module,
     json_put_text(json, "name", function->name);
     put_known(json, "line", function->line);
     put_known(json, "token", function->token);
+}
+
+void report_put_value(json_writer *json, const char *prefix, measure_id measure, bool measured,
+                      uint64_t value)
+{
+    char key[64];
+    stpcpy(stpcpy(stpcpy(key, prefix), "_"), measure_table[measure].json_key);
+    json_put_measured(json, key, measured, value);
 }
 
 static void put_blocks(json_writer *json, const profile_function *function,
@@ -97,19 +108,26 @@ static void put_sites(json_writer *json, const profile *source, const profile_fu
     json_end_array(json);
 }
 
-static void put_function(json_writer *json, const profile *source, uint32_t index, uint32_t version)
+static void put_time(json_writer *json, bool sampled, const function_sums *time)
+{
+    json_put_measured(json, "self_samples", sampled, time->self.samples);
+    json_put_measured(json, "total_samples", sampled, time->total.samples);
+    json_put_measured(json, "self_ns", sampled, time->self.ns);
+    json_put_measured(json, "total_ns", sampled, time->total.ns);
+    json_put_measured(json, "self_waiting_ns", sampled, time->self.waiting_ns);
+    json_put_measured(json, "total_waiting_ns", sampled, time->total.waiting_ns);
+}
+
+/* `sums` has a list for time and for each measure that was recorded, and otherwise NULL. */
+static void put_function(json_writer *json, const profile *source, function_sums *const *sums,
+                         uint32_t index, uint32_t version)
 {
     const profile_function *function = &source->functions.items[index];
     const char *path = profile_function_path(source, function);
     json_break_line(json);
     json_begin_object(json, NULL);
     report_put_identity(json, &source->modules.items[function->module], function);
-    json_put_measured(json, "self_samples", source->sampled, function->self.samples);
-    json_put_measured(json, "total_samples", source->sampled, function->total.samples);
-    json_put_measured(json, "self_ns", source->sampled, function->self.ns);
-    json_put_measured(json, "total_ns", source->sampled, function->total.ns);
-    json_put_measured(json, "self_waiting_ns", source->sampled, function->self.waiting_ns);
-    json_put_measured(json, "total_waiting_ns", source->sampled, function->total.waiting_ns);
+    put_time(json, source->sampled, &sums[MEASURE_TIME][index]);
     json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE, function->calls);
     put_blocks(json, function, NULL);
     put_edges(json, function);
@@ -120,6 +138,11 @@ static void put_function(json_writer *json, const profile *source, uint32_t inde
     json_put_text(json, "path", path[0] ? path : NULL);
     put_hash(json, "code_hash", function->code_hash);
     put_known(json, "version", version);
+    for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++) {
+        function_sums own = sums[measure] ? sums[measure][index] : (function_sums){0};
+        report_put_value(json, "self", measure, sums[measure], own.self.value);
+        report_put_value(json, "total", measure, sums[measure], own.total.value);
+    }
     json_end_object(json);
 }
 
@@ -127,17 +150,24 @@ static void put_functions(json_writer *json, const profile *source)
 {
     profile_indexes ranking = ranking_of(source, RANK_BY_SELF);
     profile_indexes versions = ranking_versions(source);
+    function_sums *sums[MEASURE_COUNT] = {0};
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        if (measure == MEASURE_TIME || source->measures[measure].recorded)
+            sums[measure] = sums_by_function(source, measure);
     json_begin_array(json, "functions");
     for (size_t place = 0; place < ranking.count; place++)
-        put_function(json, source, ranking.items[place], versions.items[ranking.items[place]]);
+        put_function(json, source, sums, ranking.items[place],
+                     versions.items[ranking.items[place]]);
     json_end_array(json);
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        bp_free(NULL, sums[measure]);
     bp_array_fini(&ranking);
     bp_array_fini(&versions);
 }
 
 static void put_threads(json_writer *json, const profile *source)
 {
-    profile_time *times = profile_thread_times(source);
+    profile_sum *times = sums_by_thread(source, MEASURE_TIME);
     json_begin_array(json, "threads");
     for (size_t index = 0; index < source->threads.count; index++) {
         const profile_thread *thread = &source->threads.items[index];
@@ -154,6 +184,61 @@ static void put_threads(json_writer *json, const profile *source)
     }
     json_end_array(json);
     bp_free(NULL, times);
+}
+
+static void put_measure(json_writer *json, const profile *source, measure_id measure)
+{
+    json_break_line(json);
+    json_begin_object(json, NULL);
+    json_put_text(json, "name", measure_table[measure].name);
+    json_put_text(json, "unit", measure_unit_name(measure));
+    json_put_count(json, "value", source->measures[measure].sum.value);
+    json_put_count(json, "samples", source->measures[measure].sum.samples);
+    tag_totals totals = breakdown_by_tag(source, measure);
+    json_begin_array(json, "types");
+    for (size_t index = 0; index < totals.count; index++) {
+        json_begin_object(json, NULL);
+        json_put_text(json, "name", totals.items[index].name);
+        json_put_count(json, "value", totals.items[index].value);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+    bp_array_fini(&totals);
+}
+
+static void put_gauge(json_writer *json, const profile_gauge *gauge)
+{
+    gauge_summary summary = breakdown_of_gauge(gauge);
+    json_break_line(json);
+    json_begin_object(json, NULL);
+    json_put_text(json, "name", gauge->name);
+    json_put_text(json, "unit", gauge->unit[0] ? gauge->unit : NULL);
+    put_known(json, "pid", gauge->pid);
+    json_put_count(json, "readings", gauge->readings.count);
+    json_put_double(json, "min", summary.least);
+    json_put_double(json, "mean", summary.mean);
+    json_put_double(json, "max", summary.most);
+    json_put_double(json, "last", summary.last);
+    json_put_double(json, "sum", gauge->is_increase ? summary.sum : NAN);
+    json_end_object(json);
+}
+
+static void put_measures(json_writer *json, const profile *source)
+{
+    json_put_measured(json, "pause_count", source->pauses_recorded, source->pause_count);
+    json_put_measured(json, "pause_ns", source->pauses_recorded, source->pause_ns);
+    json_put_measured(json, "longest_pause_ns", source->pauses_recorded, source->longest_pause_ns);
+    json_put_text(json, "measure", measure_table[source->measure].name);
+    json_begin_array(json, "measures");
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        if (source->measures[measure].recorded)
+            put_measure(json, source, measure);
+    json_end_array(json);
+    json_begin_array(json, "gauges");
+    for (size_t index = 0; index < source->gauges.count; index++)
+        put_gauge(json, &source->gauges.items[index]);
+    json_end_array(json);
 }
 
 void report_put_json(json_writer *json, const profile *source)
@@ -180,6 +265,7 @@ void report_put_json(json_writer *json, const profile *source)
     json_put_measured(json, "cut_stack_samples", sampled, source->cut_stack_samples);
     json_put_count(json, "frame_count", source->frame_count);
     json_put_count(json, "frame_ns", source->frame_ns);
+    put_measures(json, source);
     put_threads(json, source);
     put_functions(json, source);
 }

@@ -43,7 +43,7 @@ static void print_recording(FILE *stream, const profile *source)
 
 static void print_samples(FILE *stream, const profile *source)
 {
-    const profile_time *time = &source->time;
+    const profile_sum *time = &source->time;
     if (!source->sampled) {
         print_fact(stream, STYLE_BOLD, "Samples", "not recorded");
         return;
@@ -58,6 +58,33 @@ static void print_samples(FILE *stream, const profile *source)
                    units_percent(time->ns - time->waiting_ns, time->ns).text,
                    units_duration(time->waiting_ns).text,
                    units_percent(time->waiting_ns, time->ns).text);
+    if (source->idle.ns > 0)
+        print_fact(stream, STYLE_BOLD, "Idle",
+                   "%s (%s) of waiting for work is folded away below; --idle shows it",
+                   units_duration(source->idle.ns).text,
+                   units_percent(source->idle.ns, time->ns).text);
+}
+
+static void print_measures(FILE *stream, const profile *source)
+{
+    const char *label = "Measures";
+    for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++) {
+        const profile_sum *sum = &source->measures[measure].sum;
+        bool is_shown = measure == source->measure;
+        if (!is_shown && sum->samples == 0)
+            continue;
+        print_fact(stream, STYLE_BOLD, label, "%s: %s, from %s sample%s; %s%s",
+                   measure_table[measure].title, measure_text(measure, sum->value).text,
+                   units_count(sum->samples).text, units_plural(sum->samples),
+                   is_shown ? "shown below" : "see --measure ",
+                   is_shown ? "" : measure_table[measure].name);
+        label = "";
+    }
+    if (source->pause_count > 0)
+        print_fact(stream, STYLE_BOLD, "GC pauses", "%s, %s in all (%s of the time), %s at most",
+                   units_count(source->pause_count).text, units_duration(source->pause_ns).text,
+                   units_percent(source->pause_ns, source->duration_ns).text,
+                   units_duration(source->longest_pause_ns).text);
 }
 
 typedef struct {
@@ -136,10 +163,10 @@ static void print_gaps(FILE *stream, const profile *source)
             stream, STYLE_YELLOW, "Lost", "%s event%s (%s)", units_count(source->lost_events).text,
             units_plural(source->lost_events),
             units_percent(source->lost_events, source->lost_events + source->event_count).text);
+    const profile_stacks *stacks = &source->measures[MEASURE_TIME].stacks;
     uint64_t stackless = 0;
-    for (size_t index = 0; index < source->stacks.count; index++)
-        stackless +=
-            source->stacks.items[index].depth == 0 ? source->stacks.items[index].samples : 0;
+    for (size_t index = 0; index < stacks->count; index++)
+        stackless += stacks->items[index].depth == 0 ? stacks->items[index].samples : 0;
     print_flawed_samples(stream, source, "Unresolved", source->unresolved_samples,
                          source->complete ? "with a frame in no known function, shown as ?"
                                           : "with a frame that was not named before the cut");
@@ -152,6 +179,7 @@ void report_print_summary(FILE *stream, const profile *source)
 {
     print_recording(stream, source);
     print_samples(stream, source);
+    print_measures(stream, source);
     print_counts(stream, source);
     print_gaps(stream, source);
 }

@@ -1,6 +1,9 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/buffer.h"
+#include "server/profile/sums.h"
+#include "server/report/breakdown.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
 
@@ -39,14 +42,14 @@ void report_put_function_cells(text_table *table, const profile *source, uint32_
         bp_buffer_printf(&place, ":%" PRIu32, line);
     bp_buffer_put_text(&place, note);
     if (shown->code_hash == 0)
-        put_name(table, shown->name);
+        put_name(table, profile_function_shown_name(shown));
     else
         table_put(table, shown->name);
     table_put(table, bp_buffer_text(&place));
     bp_buffer_fini(&place);
 }
 
-static void print_section(FILE *stream, text_table *table, size_t rows_in_all, const char *noun)
+void report_print_section(FILE *stream, text_table *table, size_t rows_in_all, const char *noun)
 {
     size_t rows = table->cells.count / table->column_count;
     if (rows == 0)
@@ -72,10 +75,10 @@ static void put_share(text_table *table, uint64_t part, uint64_t whole)
     table_put(table, part > 0 ? units_percent(part, whole).text : "");
 }
 
-void report_put_time_cells(text_table *table, uint64_t ns, uint64_t whole_ns)
+void report_put_value_cells(text_table *table, measure_id measure, uint64_t value, uint64_t whole)
 {
-    put_share(table, ns, whole_ns);
-    put_time(table, ns);
+    put_share(table, value, whole);
+    table_put(table, value > 0 ? measure_text(measure, value).text : "");
 }
 
 /* ---- Functions ---- */
@@ -92,9 +95,9 @@ static void put_function_row(text_table *table, const profile *source, uint32_t 
                              uint32_t version)
 {
     const profile_function *function = &source->functions.items[index];
-    report_put_time_cells(table, function->self.ns, source->time.ns);
+    report_put_value_cells(table, source->measure, function->self.value, source->whole.value);
     put_time(table, function->self.waiting_ns);
-    report_put_time_cells(table, function->total.ns, source->time.ns);
+    report_put_value_cells(table, source->measure, function->total.value, source->whole.value);
     put_count(table, function, PROFILE_COUNTS_CALLS, function->calls);
     put_count(table, function, PROFILE_COUNTS_BLOCKS, profile_function_executions(function));
     char note[32] = "";
@@ -105,11 +108,10 @@ static void put_function_row(text_table *table, const profile *source, uint32_t 
 
 static void print_functions(FILE *stream, const profile *source, ranking_order order, size_t top)
 {
-    bool timed = source->time.samples > 0;
-    text_table table = {{timed ? "self" : NULL, timed ? "time" : NULL,
-                         source->time.waiting_ns > 0 ? "waiting" : NULL, timed ? "total" : NULL,
-                         timed ? "time" : NULL,
-                         source->counts >= PROFILE_COUNTS_CALLS ? "calls" : NULL,
+    const char *column = source->whole.samples > 0 ? measure_table[source->measure].column : NULL;
+    text_table table = {{column ? "self" : NULL, column,
+                         source->whole.waiting_ns > 0 ? "waiting" : NULL, column ? "total" : NULL,
+                         column, source->counts >= PROFILE_COUNTS_CALLS ? "calls" : NULL,
                          source->counts >= PROFILE_COUNTS_BLOCKS ? "blocks" : NULL, "function", ""},
                         .column_count = 9};
     profile_indexes ranking = ranking_of(source, order);
@@ -118,12 +120,12 @@ static void print_functions(FILE *stream, const profile *source, ranking_order o
     for (size_t place = 0; place < ranking.count; place++) {
         uint32_t index = ranking.items[place];
         const profile_function *function = &source->functions.items[index];
-        bool ran = function->total.samples > 0 || function->calls > 0 ||
-                   profile_function_executions(function) > 0;
+        bool counted = function->calls > 0 || profile_function_executions(function) > 0;
+        bool ran = function->total.samples > 0 || (counted && source->measure == MEASURE_TIME);
         if (ran && active++ < top)
             put_function_row(&table, source, index, versions.items[index]);
     }
-    print_section(stream, &table, active, "function");
+    report_print_section(stream, &table, active, "function");
     bp_array_fini(&ranking);
     bp_array_fini(&versions);
 }
@@ -173,7 +175,7 @@ static void print_blocks(FILE *stream, const profile *source, size_t top)
         report_put_function_cells(&table, source, row->owner, block->line,
                                   block->kind == PROFILE_BLOCK_LOOP_HEAD ? " (loop)" : "");
     }
-    print_section(stream, &table, rows.count, "block");
+    report_print_section(stream, &table, rows.count, "block");
     bp_array_fini(&rows);
 }
 
@@ -215,13 +217,13 @@ static void print_sites(FILE *stream, const profile *source, size_t top)
                         .column_count = 4};
     for (size_t place = 0; place < rows.count && place < top; place++)
         put_site_row(&table, source, &rows.items[place]);
-    print_section(stream, &table, rows.count, "site");
+    report_print_section(stream, &table, rows.count, "site");
     bp_array_fini(&rows);
 }
 
 static void print_threads(FILE *stream, const profile *source, size_t top)
 {
-    profile_time *times = profile_thread_times(source);
+    profile_sum *times = sums_by_thread(source, MEASURE_TIME);
     weighed_rows rows = {0};
     for (uint32_t index = 0; index < source->threads.count; index++)
         if (times[index].samples > 0)
@@ -242,9 +244,75 @@ static void print_threads(FILE *stream, const profile *source, size_t top)
         snprintf(number, sizeof number, "pid %" PRIu64, thread->pid);
         table_put(&table, thread->pid != source->pid ? number : "");
     }
-    print_section(stream, &table, rows.count, "thread");
+    report_print_section(stream, &table, rows.count, "thread");
     bp_array_fini(&rows);
     bp_free(NULL, times);
+}
+
+/* ---- Tags and gauges ---- */
+
+static void print_tags(FILE *stream, const profile *source, size_t top)
+{
+    const measure_row *measure = &measure_table[source->measure];
+    if (!measure->tag_name)
+        return;
+    tag_totals totals = breakdown_by_tag(source, source->measure);
+    text_table table = {{"share", measure->column, measure->tag_name, ""}, .column_count = 4};
+    for (size_t place = 0; place < totals.count && place < top; place++) {
+        report_put_value_cells(&table, source->measure, totals.items[place].value,
+                               source->whole.value);
+        table_put(&table, totals.items[place].name);
+        table_put(&table, "");
+    }
+    report_print_section(stream, &table, totals.count, measure->tag_name);
+    bp_array_fini(&totals);
+}
+
+static void put_reading(text_table *table, const profile_gauge *gauge, double value)
+{
+    units_text text;
+    bool is_count = value >= 0 && value < 1e18 && (value >= 1000 || value == floor(value));
+    if (is_count)
+        text = (strcmp(gauge->unit, "By") == 0 ? units_size : units_count)((uint64_t)round(value));
+    else
+        snprintf(text.text, sizeof text.text, "%.3g", value);
+    table_put(table, text.text);
+}
+
+static void put_gauge_row(text_table *table, const profile *source, const profile_gauge *gauge,
+                          const gauge_summary *summary)
+{
+    const double figures[] = {summary->least, summary->mean, summary->most, summary->last};
+    for (size_t index = 0; index < BP_COUNT_OF(figures); index++)
+        put_reading(table, gauge, figures[index]);
+    if (gauge->is_increase)
+        put_reading(table, gauge, summary->sum);
+    else
+        table_put(table, "");
+    table_put(table, gauge->name);
+    bp_buffer remark = {0};
+    bp_buffer_put_text(&remark, strcmp(gauge->unit, "By") == 0 ? "" : gauge->unit);
+    if (gauge->pid != source->pid)
+        bp_buffer_printf(&remark, "%spid %" PRIu64, remark.size > 0 ? ", " : "", gauge->pid);
+    table_put(table, bp_buffer_text(&remark));
+    bp_buffer_fini(&remark);
+}
+
+/* Those that were always 0 come last. */
+static void print_gauges(FILE *stream, const profile *source, size_t top)
+{
+    text_table table = {{"least", "mean", "most", "last", "in all", "gauge", ""},
+                        .column_count = 7};
+    size_t shown = 0;
+    for (int wants_zeros = false; wants_zeros <= true; wants_zeros++)
+        for (size_t index = 0; index < source->gauges.count && shown < top; index++) {
+            gauge_summary summary = breakdown_of_gauge(&source->gauges.items[index]);
+            if ((summary.least == 0 && summary.most == 0) != wants_zeros)
+                continue;
+            put_gauge_row(&table, source, &source->gauges.items[index], &summary);
+            shown++;
+        }
+    report_print_section(stream, &table, source->gauges.count, "gauge");
 }
 
 void report_print_tables(FILE *stream, const profile *source, ranking_order order, size_t top)
@@ -253,7 +321,11 @@ void report_print_tables(FILE *stream, const profile *source, ranking_order orde
                    : top < MOST_MINOR_ROWS   ? top
                                              : MOST_MINOR_ROWS;
     print_functions(stream, source, order, top);
+    print_tags(stream, source, minor);
+    if (source->measure != MEASURE_TIME)
+        return;
     print_blocks(stream, source, minor);
     print_sites(stream, source, minor);
     print_threads(stream, source, minor);
+    print_gauges(stream, source, source->sampled ? minor : 2 * top);
 }

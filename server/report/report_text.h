@@ -8,12 +8,15 @@
 /* What was recorded, and what is missing from it. */
 void report_print_summary(FILE *stream, const profile *source);
 
-/* Functions, blocks, inlining sites and threads, with at most `top` functions and about half as
- * many of the others. */
+/* Functions, tags, blocks, inlining sites, threads and gauges, with at most `top` functions and
+ * about half as many of the others. */
 void report_print_tables(FILE *stream, const profile *source, ranking_order order, size_t top);
 
-/* Puts two cells, a share and a time, which are empty for no time. */
-void report_put_time_cells(text_table *table, uint64_t ns, uint64_t whole_ns);
+/* Puts two cells, a share and a value, which are empty for 0. */
+void report_put_value_cells(text_table *table, measure_id measure, uint64_t value, uint64_t whole);
+
+/* Prints a table that has rows, after an empty line, and says how many it leaves out. */
+void report_print_section(FILE *stream, text_table *table, size_t rows_in_all, const char *noun);
 
 /* Puts a row's last two cells: the function's name, and its module with the line unless that is
  * 0. `note` is appended. */

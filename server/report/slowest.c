@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "server/profile/budget.h"
 #include "server/profile/range_tree.h"
+#include "server/report/breakdown.h"
 #include "server/report/report_json.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
@@ -103,12 +104,12 @@ static int by_falling_time(const void *left, const void *right)
 int slow_frames_find(trace_file *file, size_t count, slow_frames *frames, bp_error *error)
 {
     profile *source = trace_file_profile(file);
-    profile_keep_slowest_frames(source, count);
+    profile_spans_keep_longest(&source->frames, count);
     frame_search search = {.source = source,
                            .frames = frames,
                            .spans = bp_allocate(NULL, source->threads.count * sizeof(range_tree))};
     for (uint32_t index = 0; index < source->frames.count; index++) {
-        const profile_frame *frame = &source->frames.items[index];
+        const profile_span *frame = &source->frames.items[index];
         bp_array_push(frames)->frame = frame;
         if (frame->duration_ns > 0)
             range_tree_add(
@@ -134,7 +135,7 @@ void slow_frames_fini(slow_frames *frames)
     bp_array_fini(frames);
 }
 
-static void print_heading(FILE *stream, const profile *source, const profile_frame *frame,
+static void print_heading(FILE *stream, const profile *source, const profile_span *frame,
                           size_t rank)
 {
     bp_buffer text = {0};
@@ -151,6 +152,10 @@ static void print_heading(FILE *stream, const profile *source, const profile_fra
                      units_duration(source->skipped_ns + frame->start_ns).text,
                      source->threads.items[frame->thread].name);
     text_print(stream, STYLE_PLAIN, bp_buffer_text(&text));
+    uint64_t paused_ns = breakdown_paused_ns(source, frame);
+    if (paused_ns > 0)
+        fprintf(stream, "\n  garbage collection took %s of this frame's %s",
+                units_duration(paused_ns).text, units_duration(frame->duration_ns).text);
     fputc('\n', stream);
     bp_buffer_fini(&text);
 }
@@ -163,8 +168,8 @@ void slow_frames_print(FILE *stream, const profile *source, const slow_frames *f
         text_table table = {{"self", "time", "total", "time", "function", ""}, .column_count = 6};
         for (size_t place = 0; place < slow->functions.count && place < top; place++) {
             const frame_function *sum = &slow->functions.items[place];
-            report_put_time_cells(&table, sum->self_ns, slow->frame->duration_ns);
-            report_put_time_cells(&table, sum->total_ns, slow->frame->duration_ns);
+            report_put_value_cells(&table, MEASURE_TIME, sum->self_ns, slow->frame->duration_ns);
+            report_put_value_cells(&table, MEASURE_TIME, sum->total_ns, slow->frame->duration_ns);
             report_put_function_cells(&table, source, sum->function,
                                       source->functions.items[sum->function].line, "");
         }
@@ -184,6 +189,8 @@ static void put_frame(json_writer *json, const profile *source, const slow_frame
     json_put_count(json, "start_ns", source->skipped_ns + slow->frame->start_ns);
     json_put_count(json, "duration_ns", slow->frame->duration_ns);
     json_put_measured(json, "sampled_ns", source->sampled, slow->sampled_ns);
+    json_put_measured(json, "paused_ns", source->pauses_recorded,
+                      breakdown_paused_ns(source, slow->frame));
     json_begin_array(json, "functions");
     for (size_t index = 0; index < slow->functions.count; index++) {
         const profile_function *function =

@@ -12,7 +12,7 @@ typedef struct {
 } frame_function;
 
 typedef struct {
-    const profile_frame *frame;
+    const profile_span *frame;
     uint64_t sampled_ns;                /* how much of it samples cover */
     BP_ARRAY(frame_function) functions; /* by falling self time */
 } slow_frame;

@@ -14,26 +14,22 @@ void top_table_fini(top_table *table)
         bp_free(NULL, table->rows.items[index].place);
     }
     bp_array_fini(&table->rows);
-    bp_intern_fini(&table->keys);
+    function_keys_fini(&table->keys);
 }
 
 static top_row *row_of(top_table *table, const profile *source, const profile_function *function)
 {
-    bool has_module = function->module != PROFILE_NONE;
-    const profile_module *module = has_module ? &source->modules.items[function->module] : NULL;
-    bp_buffer key = {0};
-    bp_buffer_printf(&key, "%s%c%s%c%u %u", module ? module->path : "", 0, function->name, 0,
-                     function->line, function->position);
-    bool added = false;
-    uint32_t number = bp_intern_add(&table->keys, key.bytes, key.size, &added);
-    bp_buffer_fini(&key);
-    if (added) {
+    const profile_module *module = &source->modules.items[function->module];
+    uint32_t number =
+        function_keys_add(&table->keys, module->path, function, KEY_SOURCE | KEY_POSITION);
+    if (number == table->rows.count) {
         bp_buffer place = {0};
-        bp_buffer_put_text(&place, module ? module->name : "");
+        bp_buffer_put_text(&place, module->name);
         if (function->line != 0)
             bp_buffer_printf(&place, ":%u", function->line);
-        *bp_array_push(&table->rows) = (top_row){.name = bp_copy_string(NULL, function->name),
-                                                 .place = bp_buffer_take_text(&place)};
+        *bp_array_push(&table->rows) =
+            (top_row){.name = bp_copy_string(NULL, profile_function_shown_name(function)),
+                      .place = bp_buffer_take_text(&place)};
     }
     return &table->rows.items[number];
 }
@@ -48,13 +44,23 @@ static void forget_latest(top_table *table, bool calls_too)
     *latest = (top_totals){.counted_ns = calls_too ? 0 : latest->counted_ns};
 }
 
+/* Each interval gives all there is of a level. */
+static void forget_sums(top_table *table)
+{
+    for (size_t index = 0; index < table->rows.count; index++) {
+        top_figures *all = &table->rows.items[index].figures[TOP_SINCE_START];
+        *all = (top_figures){.calls = all->calls};
+    }
+    table->totals[TOP_SINCE_START].whole = (profile_sum){0};
+}
+
 static void add_function(top_row *row, const profile_function *function)
 {
     row->counted |= function->calls > 0 || (function->kind == PROFILE_FUNCTION_CODE &&
                                             function->counts != PROFILE_COUNTS_NONE);
     for (top_figures *figures = row->figures; figures < row->figures + TOP_SPANS; figures++) {
-        profile_time_merge(&figures->self, &function->self);
-        profile_time_merge(&figures->total, &function->total);
+        profile_sum_merge(&figures->self, &function->self);
+        profile_sum_merge(&figures->total, &function->total);
         figures->calls += function->calls;
     }
 }
@@ -69,8 +75,12 @@ void top_table_add(top_table *table, const profile *interval, uint64_t duration_
     table->uncounted_ns = counted_ns > 0 ? 0 : table->uncounted_ns + duration_ns;
     table->lost_events += interval->lost_events;
     forget_latest(table, counted_ns > 0 || table->uncounted_ns > SNAPSHOT_PATIENCE_NS);
+    table->measure = interval->measure;
+    if (measure_table[table->measure].is_level)
+        forget_sums(table);
     for (top_totals *totals = table->totals; totals < table->totals + TOP_SPANS; totals++) {
-        profile_time_merge(&totals->time, &interval->time);
+        profile_sum_merge(&totals->whole, &interval->whole);
+        profile_sum_merge(&totals->idle, &interval->idle);
         totals->duration_ns += duration_ns;
         totals->counted_ns += counted_ns;
     }

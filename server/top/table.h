@@ -2,14 +2,13 @@
 #ifndef SERVER_TOP_TABLE_H
 #define SERVER_TOP_TABLE_H
 
-#include "base/intern.h"
-#include "server/profile/profile.h"
+#include "server/profile/function_key.h"
 
 typedef enum { TOP_LATEST, TOP_SINCE_START, TOP_SPANS } top_span;
 
 typedef struct {
-    profile_time self;
-    profile_time total;
+    profile_sum self;
+    profile_sum total;
     uint64_t calls;
 } top_figures;
 
@@ -21,7 +20,8 @@ typedef struct {
 } top_row;
 
 typedef struct {
-    profile_time time;
+    profile_sum whole;
+    profile_sum idle; /* what is folded away */
     uint64_t duration_ns;
     uint64_t counted_ns; /* the time in which the calls were made */
 } top_totals;
@@ -30,8 +30,9 @@ typedef struct {
 typedef struct {
     BP_ARRAY(top_row) rows;
     top_totals totals[TOP_SPANS];
+    measure_id measure; /* that the intervals show */
     uint64_t lost_events;
-    bp_intern keys;         /* numbers the rows */
+    function_keys keys;     /* numbers the rows */
     uint64_t counted_until; /* as last given */
     uint64_t uncounted_ns;  /* since then */
 } top_table;

@@ -11,13 +11,13 @@
 #define REVERSE "\033[7m"
 #define PLAIN "\033[m"
 #define ERASE_LINE "\033[2K"
-#define FIGURES_FORMAT "%7s %8s %7s %8s %12s  "
+#define FIGURES_FORMAT "%6s %9s %6s %9s %12s  "
 #define LINES_AROUND_ROWS 4
 
 typedef struct {
     const top_row *row;
-    uint64_t self_ns;
-    uint64_t total_ns;
+    uint64_t self;
+    uint64_t total;
     uint64_t rank; /* highest first */
 } shown_row;
 
@@ -25,9 +25,9 @@ typedef BP_ARRAY(shown_row) shown_rows;
 
 /* ---- Choosing rows ---- */
 
-static uint64_t time_in(const top_view *view, const profile_time *time)
+static uint64_t value_in(const top_view *view, const profile_sum *sum)
 {
-    return time->ns - (view->hides_waiting ? time->waiting_ns : 0);
+    return sum->value - (view->hides_waiting ? sum->waiting_ns : 0);
 }
 
 static bool text_matches(const char *filter, const char *text)
@@ -51,11 +51,11 @@ static shown_rows choose_rows(const top_view *view, const top_table *table)
     for (size_t index = 0; index < table->rows.count; index++) {
         const top_row *row = &table->rows.items[index];
         const top_figures *figures = &row->figures[view->span];
-        shown_row next = {row, time_in(view, &figures->self), time_in(view, &figures->total), 0};
-        if ((next.total_ns == 0 && figures->calls == 0) ||
+        shown_row next = {row, value_in(view, &figures->self), value_in(view, &figures->total), 0};
+        if ((next.total == 0 && figures->calls == 0) ||
             !(text_matches(view->filter, row->name) || text_matches(view->filter, row->place)))
             continue;
-        uint64_t ranks[] = {next.self_ns, next.total_ns, figures->calls, 0};
+        uint64_t ranks[] = {next.self, next.total, figures->calls, 0};
         next.rank = ranks[view->order];
         *bp_array_push(&shown) = next;
     }
@@ -69,7 +69,7 @@ static void put_figures(const top_view *view, const top_table *table, const show
                         bp_buffer *out)
 {
     const top_totals *totals = &table->totals[view->span];
-    uint64_t whole_ns = time_in(view, &totals->time);
+    uint64_t whole = value_in(view, &totals->whole);
     double calls = (double)shown->row->figures[view->span].calls;
     units_text rate = {"-"};
     if (shown->row->counted) {
@@ -78,22 +78,30 @@ static void put_figures(const top_view *view, const top_table *table, const show
                    ? (units_text){"<1"}
                    : units_count(per_second < 1e18 ? (uint64_t)(per_second + 0.5) : UINT64_MAX);
     }
-    bp_buffer_printf(out, FIGURES_FORMAT, units_percent(shown->self_ns, whole_ns).text,
-                     units_duration(shown->self_ns).text,
-                     units_percent(shown->total_ns, whole_ns).text,
-                     units_duration(shown->total_ns).text, rate.text);
+    bp_buffer_printf(out, FIGURES_FORMAT, units_percent(shown->self, whole).text,
+                     measure_text(table->measure, shown->self).text,
+                     units_percent(shown->total, whole).text,
+                     measure_text(table->measure, shown->total).text, rate.text);
 }
 
 static void put_summary(const top_view *view, const top_table *table, bp_buffer *out)
 {
     const top_totals *totals = &table->totals[view->span];
     uint64_t seconds = table->totals[TOP_SINCE_START].duration_ns / NS_PER_SECOND;
-    bp_buffer_printf(out, "%" PRIu64 ":%02" PRIu64 "  %s %s: %s samples, %s waiting%s, %s lost",
-                     seconds / 60, seconds % 60, view->span == TOP_LATEST ? "last" : "all",
+    bp_buffer_printf(out, "%" PRIu64 ":%02" PRIu64 "  %s %s: %s samples, ", seconds / 60,
+                     seconds % 60, view->span == TOP_LATEST ? "last" : "all",
                      units_duration(totals->duration_ns).text,
-                     units_count(totals->time.samples).text,
-                     units_percent(totals->time.waiting_ns, totals->time.ns).text,
-                     view->hides_waiting ? " (hidden)" : "", units_count(table->lost_events).text);
+                     units_count(totals->whole.samples + totals->idle.samples).text);
+    if (table->measure == MEASURE_TIME)
+        bp_buffer_printf(out, "%s waiting%s",
+                         units_percent(totals->whole.waiting_ns, totals->whole.ns).text,
+                         view->hides_waiting ? " (hidden)" : "");
+    else
+        bp_buffer_printf(out, "%s: %s", measure_table[table->measure].title,
+                         measure_text(table->measure, totals->whole.value).text);
+    bp_buffer_printf(out, ", %s lost", units_count(table->lost_events).text);
+    if (totals->idle.ns > 0)
+        bp_buffer_printf(out, "; %s idle folded away", units_duration(totals->idle.ns).text);
 }
 
 static void put_headings(const top_view *view, bool marked, bp_buffer *out)

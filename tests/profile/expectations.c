@@ -117,14 +117,14 @@ char *profile_as_text(const profile *source)
 void assert_profile_is_sound(const profile *source)
 {
     bool sound = true;
-    profile_time time = {0};
+    profile_sum time = {0};
     uint64_t unclaimed = 0;
     for (size_t index = 0; index < source->stacks.count; index++) {
         const profile_stack *stack = &source->stacks.items[index];
         sound &= stack->thread < source->threads.count;
         for (uint32_t depth = 0; depth < stack->depth; depth++)
             sound &= stack->locations[depth] < source->locations.count;
-        profile_time_add(&time, stack);
+        profile_sum_add(&time, stack);
         unclaimed += stack->depth > 0 ? stack->samples : 0;
     }
     for (size_t index = 0; index < source->locations.count; index++)

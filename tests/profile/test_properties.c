@@ -19,8 +19,8 @@ typedef struct {
     uint64_t seed;
     bp_writer draft;
     thread_truth threads[THREADS];
-    profile_time self[FUNCTIONS];
-    profile_time total[FUNCTIONS];
+    profile_sum self[FUNCTIONS];
+    profile_sum total[FUNCTIONS];
     uint64_t calls[FUNCTIONS];
     uint64_t lost;
 } random_trace;
@@ -33,10 +33,10 @@ static uint64_t below(random_trace *trace, uint64_t limit)
 static void credit(random_trace *trace, const thread_truth *thread, uint64_t samples, uint64_t ns)
 {
     profile_stack share = {.waiting = thread->waiting, .samples = samples, .ns = ns};
-    profile_time_add(&trace->self[thread->leaf], &share);
+    profile_sum_add(&trace->self[thread->leaf], &share);
     for (uint32_t function = 0; function < FUNCTIONS; function++)
         if (thread->members >> function & 1)
-            profile_time_add(&trace->total[function], &share);
+            profile_sum_add(&trace->total[function], &share);
 }
 
 static void put_sample(random_trace *trace)
@@ -108,8 +108,8 @@ START_TEST(what_is_written_is_read)
     for (uint32_t index = 0; index < FUNCTIONS; index++) {
         const profile_function *function = function_named(built, test_format("f%u", index));
         ck_assert_uint_eq(function->calls, trace.calls[index]);
-        ck_assert_mem_eq(&function->self, &trace.self[index], sizeof(profile_time));
-        ck_assert_mem_eq(&function->total, &trace.total[index], sizeof(profile_time));
+        ck_assert_mem_eq(&function->self, &trace.self[index], sizeof(profile_sum));
+        ck_assert_mem_eq(&function->total, &trace.total[index], sizeof(profile_sum));
     }
     profile_destroy(built);
 }

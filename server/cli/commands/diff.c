@@ -41,6 +41,9 @@ static void declare_options(cli_parser *parser, diff_job *job)
     cli_add(parser, (cli_option){"count-threshold", .value_name = "PERCENT",
                                  .decimal = &job->thresholds[GATE_COUNT],
                                  .help = "exit 3 if counts grew by more of the base's total"});
+    cli_add(parser, (cli_option){"measure-threshold", .value_name = "PERCENT",
+                                 .decimal = &job->thresholds[GATE_MEASURE],
+                                 .help = "the same for the measure, such as allocated bytes"});
     cli_add_selection(parser, &job->selection);
     cli_add_sources(parser, &job->sources);
 }
@@ -49,7 +52,7 @@ static void warn_of_unlike_recordings(const diff *changes)
 {
     const profile *base = changes->pairs->profiles[SIDE_BASE];
     const profile *newer = changes->pairs->profiles[SIDE_NEW];
-    if (changes->timed && base->cpu_clock != newer->cpu_clock)
+    if (changes->measured && base->cpu_clock != newer->cpu_clock)
         cli_warn("one trace measures CPU time and the other wall time");
     if (base->counts != newer->counts)
         cli_warn("the traces were recorded with different --counts, so %s are compared",
@@ -64,7 +67,7 @@ static void warn_of_unlike_recordings(const diff *changes)
 
 static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
 {
-    if (!changes->timed)
+    if (!changes->measured)
         return bp_fail(error, -ENODATA,
                        "a flame graph needs samples in both traces; record for longer");
     output_file *output = job->flamegraph;
@@ -77,7 +80,7 @@ static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
 
 static int show_diff(diff_job *job, diff *changes, gate_breaches *breaches)
 {
-    if (!changes->timed && changes->counts == PROFILE_COUNTS_NONE && changes->overlap_count == 0)
+    if (!changes->measured && changes->counts == PROFILE_COUNTS_NONE && changes->overlap_count == 0)
         return cli_fail("nothing to compare: both traces need samples, or both need counts");
     bp_error error;
     if ((job->unit && diff_set_unit(changes, job->unit, &error) < 0) ||
@@ -110,11 +113,13 @@ static int compare(diff_job *job, const profile *base, const profile *newer)
 
 static int run(cli_parser *parser)
 {
-    diff_job job = {.most_rows = 15, .hot_percent = 90, .thresholds = {-1, -1, -1}};
+    diff_job job = {.most_rows = 15, .hot_percent = 90, .thresholds = {-1, -1, -1, -1}};
     declare_options(parser, &job);
     if (!cli_parse(parser, 2, 2) || !cli_check_traces(parser) ||
         !cli_check_selection(parser, &job.selection) || !cli_check_sources(parser, &job.sources))
         return parser->status;
+    if (job.selection.measure != MEASURE_TIME && job.thresholds[GATE_TIME] >= 0)
+        return cli_wrong_usage(parser, "--time-threshold is for time; use --measure-threshold");
     const export_format *implied =
         job.flamegraph_path ? export_format_for_path(job.flamegraph_path, NULL) : NULL;
     if (implied && implied->write != export_flamegraph)
@@ -148,8 +153,10 @@ const cli_command diff_command = {
         "its blocks, and says how far the hot sets agree. Shares do not depend on how\n"
         "long the runs were. Counts do not depend on how busy the machine was, which\n"
         "makes --count-threshold a steady gate for a CI job.",
-    .examples = "blockpipe diff main.nettrace branch.nettrace --flamegraph diff.html\n"
-                "blockpipe diff main.nettrace branch.nettrace --count-threshold 1\n"
-                "blockpipe diff monday.nettrace today.nettrace --per handle_request",
+    .examples =
+        "blockpipe diff main.nettrace branch.nettrace --flamegraph diff.html\n"
+        "blockpipe diff main.nettrace branch.nettrace --count-threshold 1\n"
+        "blockpipe diff a.nettrace b.nettrace --measure alloc_bytes --measure-threshold 10\n"
+        "blockpipe diff monday.nettrace today.nettrace --per handle_request",
     .run = run,
 };

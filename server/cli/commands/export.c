@@ -3,6 +3,7 @@
 #include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/export/formats.h"
+#include "server/export/writers.h"
 #include "server/support/output_file.h"
 
 typedef struct {
@@ -68,7 +69,9 @@ static void show_summary(void *user, const char *message)
 static int write_export(const export_format *format, const export_options *options,
                         const char *trace_path, FILE *stream)
 {
-    trace_file *trace = cli_open_trace(trace_path, &options->selection, format->replays);
+    profile_selection selection = options->selection;
+    selection.folds_idle = format->write == export_flamegraph && !selection.thread;
+    trace_file *trace = cli_open_trace(trace_path, &selection, format->replays);
     if (!trace)
         return CLI_FAILURE;
     const export_request request = {.profile = trace_file_profile(trace),
@@ -145,6 +148,7 @@ const cli_command export_command = {
                    "  chrome            .trace.json        a timeline for Perfetto and Chrome\n"
                    "  folded            .folded            stacks with their sample counts\n"
                    "  pprof-executions  .executions.pb.gz  block counts, for go tool pprof\n"
+                   "  pprof-memory      .memory.pb.gz      allocated and live memory, for pprof\n"
                    "  lcov              .info              line coverage, for genhtml\n"
                    "  lcov2             .lcov2             the same, as lcov 2.2 needs it\n"
                    "  mibc              .mibc              .NET counts, for crossgen2\n"

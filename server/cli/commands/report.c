@@ -1,55 +1,73 @@
 #include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
+#include "server/report/call_tree.h"
 #include "server/report/report_json.h"
 #include "server/report/report_text.h"
 #include "server/report/slowest.h"
 
 #define DEFAULT_TOP 20
 #define DEFAULT_TOP_IN_FRAME 5
+#define DEFAULT_TOP_IN_TREE 30
 
 typedef struct {
     bool json;
-    uint64_t top;     /* 0 takes the default */
-    uint64_t slowest; /* 0 for the ordinary report */
+    bool tree;
+    bool shows_idle;
+    const char *callers; /* or NULL */
+    uint64_t top;        /* 0 takes the default */
+    uint64_t slowest;    /* 0 for the ordinary report */
     int order;
     profile_selection selection;
 } report_request;
 
-static void print_report(const report_request *request, const profile *source,
-                         const slow_frames *frames)
+static bool wants_trees(const report_request *request)
 {
-    if (request->json) {
-        json_writer json = {.stream = stdout};
-        json_begin_object(&json, NULL);
-        report_put_json(&json, source);
-        if (request->slowest)
-            slow_frames_put_json(&json, source, frames);
-        json_end_object(&json);
-        putchar('\n');
-        return;
-    }
+    return request->tree || request->callers;
+}
+
+static void print_json(const report_request *request, const profile *source,
+                       const slow_frames *frames, const call_trees *trees)
+{
+    json_writer json = {.stream = stdout};
+    json_begin_object(&json, NULL);
+    report_put_json(&json, source);
+    if (request->slowest)
+        slow_frames_put_json(&json, source, frames);
+    if (wants_trees(request))
+        call_trees_put_json(&json, trees);
+    json_end_object(&json);
+    putchar('\n');
+}
+
+static void print_text(const report_request *request, const profile *source,
+                       const slow_frames *frames, const call_trees *trees)
+{
+    size_t top = request->top;
     report_print_summary(stdout, source);
     if (request->slowest)
-        slow_frames_print(stdout, source, frames,
-                          request->top ? request->top : DEFAULT_TOP_IN_FRAME);
+        slow_frames_print(stdout, source, frames, top ? top : DEFAULT_TOP_IN_FRAME);
+    else if (wants_trees(request))
+        call_trees_print(stdout, trees, top ? top : DEFAULT_TOP_IN_TREE);
     else
-        report_print_tables(stdout, source, request->order,
-                            request->top ? request->top : DEFAULT_TOP);
+        report_print_tables(stdout, source, request->order, top ? top : DEFAULT_TOP);
 }
 
 static int report(const report_request *request, trace_file *file)
 {
     const profile *source = trace_file_profile(file);
     slow_frames frames = {0};
+    call_trees trees = {0};
     bp_error error;
     int status = CLI_SUCCESS;
     if (request->slowest && source->frame_count == 0)
         cli_warn("the trace has no marked frames; the program must mark them while it is recorded");
-    if (request->slowest && slow_frames_find(file, request->slowest, &frames, &error) < 0)
+    if ((request->slowest && slow_frames_find(file, request->slowest, &frames, &error) < 0) ||
+        (wants_trees(request) && call_trees_init(&trees, source, request->callers, &error) < 0))
         status = cli_fail("%s", error.message);
     else
-        print_report(request, source, &frames);
+        (request->json ? print_json : print_text)(request, source, &frames, &trees);
     slow_frames_fini(&frames);
+    call_trees_fini(&trees);
     return status;
 }
 
@@ -67,11 +85,22 @@ static int run(cli_parser *parser)
     cli_add(parser, (cli_option){"slowest", .value_name = "N", .count = &request.slowest,
                                  .least = 1, .most = PROFILE_MAX_FRAMES,
                                  .help = "show what the N slowest marked frames ran"});
+    cli_add(parser, (cli_option){"tree", .flag = &request.tree, .help = "show the call tree"});
+    cli_add(parser, (cli_option){"callers", .value_name = "NAME", .text = &request.callers,
+                                 .help = "show who calls this function, and what it calls"});
+    cli_add(parser, (cli_option){"idle", .flag = &request.shows_idle,
+                                 .help = "include the time in which threads waited for work"});
     cli_add(parser,
             (cli_option){"json", .flag = &request.json, .help = "print JSON, with every function"});
     cli_add_selection(parser, &request.selection);
     if (!cli_parse(parser, 1, 1) || !cli_check_selection(parser, &request.selection))
         return parser->status;
+    if (request.slowest && (wants_trees(&request) || request.selection.measure != MEASURE_TIME))
+        return cli_wrong_usage(parser,
+                               "--slowest goes with none of --tree, --callers and --measure");
+    request.selection.folds_idle = !request.shows_idle && !request.json && !request.slowest &&
+                                   !request.callers && !request.selection.thread &&
+                                   !request.selection.function;
     trace_file *file =
         cli_open_trace(parser->operands.items[0], &request.selection, request.slowest > 0);
     int status = file ? report(&request, file) : CLI_FAILURE;
@@ -89,6 +118,8 @@ const cli_command report_command = {
         "and - is standard input.",
     .examples = "blockpipe report app.nettrace\n"
                 "blockpipe report app.nettrace --from 2s --until 5s --sort total\n"
+                "blockpipe report app.nettrace --measure live_bytes --tree\n"
+                "blockpipe report app.nettrace --callers parse\n"
                 "blockpipe report game.nettrace --slowest 3\n"
                 "blockpipe report app.nettrace --json",
     .run = run};

@@ -1,0 +1,81 @@
+#include "server/report/breakdown.h"
+
+#include <math.h>
+
+static int by_falling_value(const void *left, const void *right)
+{
+    const tag_total *first = left;
+    const tag_total *second = right;
+    int order = BP_COMPARE(second->value, first->value);
+    return order != 0 ? order : strcmp(first->name, second->name);
+}
+
+tag_totals breakdown_by_tag(const profile *source, measure_id measure)
+{
+    const profile_stacks *stacks = &source->measures[measure].stacks;
+    uint64_t *values = bp_allocate(NULL, (source->tags.count + 1) * sizeof *values);
+    for (size_t index = 0; index < stacks->count; index++)
+        values[stacks->items[index].tag] += stacks->items[index].value;
+    tag_totals totals = {0};
+    for (size_t tag = 1; tag < source->tags.count; tag++)
+        if (values[tag] > 0)
+            *bp_array_push(&totals) = (tag_total){source->tags.items[tag], values[tag]};
+    bp_free(NULL, values);
+    bp_array_sort(&totals, by_falling_value);
+    return totals;
+}
+
+gauge_summary breakdown_of_gauge(const profile_gauge *gauge)
+{
+    gauge_summary summary = {.least = INFINITY, .most = -INFINITY};
+    for (size_t index = 0; index < gauge->readings.count; index++) {
+        summary.last = gauge->readings.items[index].value;
+        summary.least = fmin(summary.least, summary.last);
+        summary.most = fmax(summary.most, summary.last);
+        summary.sum += summary.last;
+    }
+    summary.mean = summary.sum / (double)gauge->readings.count;
+    return summary;
+}
+
+/* The first pause that starts at that time or later. */
+static size_t first_pause_from(const profile_spans *pauses, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = pauses->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (pauses->items[middle].start_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool stops(const profile *source, const profile_span *pause, uint32_t thread)
+{
+    return pause->thread == thread ||
+           (pause->stops_process &&
+            source->threads.items[pause->thread].pid == source->threads.items[thread].pid);
+}
+
+uint64_t breakdown_paused_ns(const profile *source, const profile_span *span)
+{
+    const profile_spans *pauses = &source->pauses;
+    uint64_t end_ns = span->start_ns + span->duration_ns;
+    uint64_t longest_ns = source->longest_pause_ns;
+    uint64_t reached_ns = span->start_ns;
+    uint64_t paused_ns = 0;
+    size_t index = first_pause_from(pauses, reached_ns > longest_ns ? reached_ns - longest_ns : 0);
+    for (; index < pauses->count && pauses->items[index].start_ns < end_ns; index++) {
+        const profile_span *pause = &pauses->items[index];
+        uint64_t from_ns = pause->start_ns > reached_ns ? pause->start_ns : reached_ns;
+        uint64_t until_ns = pause->start_ns + pause->duration_ns;
+        until_ns = until_ns < end_ns ? until_ns : end_ns;
+        if (until_ns > from_ns && stops(source, pause, span->thread)) {
+            paused_ns += until_ns - from_ns;
+            reached_ns = until_ns;
+        }
+    }
+    return paused_ns;
+}

@@ -1,0 +1,31 @@
+/* Figures that a report works out for its text and its JSON alike. */
+#ifndef SERVER_REPORT_BREAKDOWN_H
+#define SERVER_REPORT_BREAKDOWN_H
+
+#include "server/profile/profile.h"
+
+typedef struct {
+    const char *name; /* borrowed from the profile */
+    uint64_t value;
+} tag_total;
+
+typedef BP_ARRAY(tag_total) tag_totals;
+
+/* How much of a measure each tag has, largest first. The caller finishes the list. */
+tag_totals breakdown_by_tag(const profile *source, measure_id measure);
+
+typedef struct {
+    double least;
+    double mean;
+    double most;
+    double last;
+    double sum;
+} gauge_summary;
+
+/* The gauge must have a reading. */
+gauge_summary breakdown_of_gauge(const profile_gauge *gauge);
+
+/* How much of a span its thread was paused for by the garbage collector. */
+uint64_t breakdown_paused_ns(const profile *source, const profile_span *span);
+
+#endif
