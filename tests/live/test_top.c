@@ -97,13 +97,13 @@ static top_table table;
 static void add_second(uint64_t calls, uint64_t counted_until_seconds)
 {
     profile_function functions[] = {
-        {.name = "outer", .self = {1, 250 * NS_PER_MS, 0}, .total = {4, NS_PER_SECOND, 0}},
-        {.name = "sleep", .self = {3, 750 * NS_PER_MS, 750 * NS_PER_MS}},
+        {.name = "outer", .self = {1, {250 * NS_PER_MS}, 0}, .total = {4, {NS_PER_SECOND}, 0}},
+        {.name = "sleep", .self = {3, {750 * NS_PER_MS}, 750 * NS_PER_MS}},
         {.name = "tiny\033[2J", .counts = PROFILE_COUNTS_CALLS, .calls = calls}};
     functions[1].total = functions[1].self;
-    for (size_t index = 0; index < BP_COUNT_OF(functions); index++)
-        functions[index].module = PROFILE_NONE;
-    profile interval = {.time = {4, NS_PER_SECOND, 750 * NS_PER_MS},
+    profile_module nameless = {.path = "", .name = ""};
+    profile interval = {.whole = {4, {NS_PER_SECOND}, 750 * NS_PER_MS},
+                        .modules = {.items = &nameless, .count = 1},
                         .functions = {.items = functions, .count = BP_COUNT_OF(functions)}};
     top_table_add(&table, &interval, NS_PER_SECOND, counted_until_seconds * NS_PER_SECOND);
 }
