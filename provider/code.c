@@ -43,7 +43,7 @@ static bool are_edges_valid(const bp_function_info *info)
     for (size_t index = 0; index < info->edge_count; index++) {
         const bp_edge *edge = &info->edges[index];
         if (edge->from >= info->code_size || edge->to >= info->code_size ||
-            edge->kind > BP_EDGE_ARM_REST || (index > 0 && edge->from < edge[-1].from))
+            edge->kind > BP_EDGE_WAYPOINT || (index > 0 && edge->from < edge[-1].from))
             return false;
     }
     return true;
@@ -213,6 +213,8 @@ void bp_function_under_way(bp_function *function, uint32_t offset)
         if (vm->is_polling && is_answering(vm, session->start_question))
             note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
         bool has_stopped = session->stop_question && session->stop_question <= vm->answered;
+        if (session->request.covered)
+            continue;
         if (vm->is_polling ? is_answering(vm, session->stop_question)
                            : session->has_baseline && !has_stopped)
             note_place(session, BP_PLACE_UNFINISHED, function, offset);

@@ -99,6 +99,7 @@ static profile common_facts(const merge_state *state)
             facts.runtime = "several runtimes";
         if (source->pid != first->pid)
             facts.pid = 0;
+        facts.covered |= source->covered;
         if (source->counts > facts.counts)
             facts.counts = source->counts;
         if (source->sampled && facts.interval_ns == 0)
@@ -147,6 +148,7 @@ static void write_opening(merge_state *state, const profile *facts)
     session.format_version = BP_WRITER_FORMAT_VERSION;
     session.runtime_name = facts->runtime;
     session.counts = (Bp__Counts)facts->counts;
+    session.covered = facts->covered;
     session.interval_ns = facts->interval_ns;
     session.clock = facts->cpu_clock ? BP__CLOCK__CLOCK_CPU : BP__CLOCK__CLOCK_WALL;
     Bp__Record record = BP__RECORD__INIT;

@@ -1,5 +1,6 @@
 /* Adds the runs' weighted counts to the merged functions. */
 #include "server/compare/merge_state.h"
+#include "server/profile/pieces.h"
 
 /* What ran must not look as if it never had, however small the weight. */
 static void add_count(uint64_t *sum, uint64_t count, const merge_run *run)
@@ -8,21 +9,69 @@ static void add_count(uint64_t *sum, uint64_t count, const merge_run *run)
     *sum = merge_sum(*sum, scaled == 0 && count > 0 ? 1 : scaled);
 }
 
+static void add_places(profile_places *merged, const profile_places *places, const merge_run *run)
+{
+    for (size_t index = 0; index < places->count; index++) {
+        profile_early_exit *added = bp_array_push(merged);
+        added->offset = places->items[index].offset;
+        add_count(&added->count, places->items[index].count, run);
+    }
+}
+
+/* Arms that follow from block counts are worked out, in case the sum says only what was covered. */
+static void add_arms(profile_function *merged, const profile_function *function,
+                     const merge_run *run)
+{
+    if (function->arm_counts.count == 0)
+        return;
+    piece_graph graph;
+    piece_graph_init(&graph, function);
+    for (size_t index = 0, arm = 0, link = 0; index < function->flow.count; index++) {
+        profile_way_kind kind = function->flow.items[index].kind;
+        if (kind < PROFILE_WAY_ARM_PROBED || arm == merged->arm_counts.count)
+            continue;
+        uint64_t count = function->arm_counts.items[arm];
+        if (kind == PROFILE_WAY_ARM_REST) {
+            while (link < graph.links.count && graph.links.items[link].kind != kind)
+                link++;
+            count = link < graph.links.count ? graph.links.items[link++].count : 0;
+        }
+        add_count(&merged->arm_counts.items[arm++], count, run);
+    }
+    piece_graph_fini(&graph);
+}
+
+static void add_labels(merge_state *state, const merge_run *run)
+{
+    for (size_t index = 0; index < run->source->labels.count; index++) {
+        const profile_label *label = &run->source->labels.items[index];
+        profile_label *merged = catalog_label(&state->catalog, label->name);
+        for (size_t item = 0; item < label->changes.count; item++) {
+            profile_change change = label->changes.items[item];
+            change.function = run->functions.items[change.function];
+            change.count = 0;
+            add_count(&change.count, label->changes.items[item].count, run);
+            if (change.function != PROFILE_NONE)
+                *bp_array_push(&merged->changes) = change;
+        }
+    }
+}
+
 static void add_exits_and_edges(profile_function *merged, const profile_function *function,
                                 const merge_run *run)
 {
-    for (size_t index = 0; index < function->early_exits.count; index++) {
-        profile_early_exit *added = bp_array_push(&merged->early_exits);
-        added->offset = function->early_exits.items[index].offset;
-        add_count(&added->count, function->early_exits.items[index].count, run);
-    }
+    add_places(&merged->early_exits, &function->early_exits, run);
+    add_places(&merged->late_entries, &function->late_entries, run);
+    add_places(&merged->unfinished, &function->unfinished, run);
     for (size_t index = 0; index < function->edges.count; index++) {
         profile_edge edge = function->edges.items[index];
         profile_edge *added = bp_array_push(&merged->edges);
         *added = (profile_edge){edge.from_offset, edge.to_offset, 0};
         add_count(&added->count, edge.count, run);
     }
-    if (function->early_exits.count > 0 || function->edges.count > 0)
+    if (function->early_exits.count + function->late_entries.count + function->unfinished.count +
+            function->edges.count >
+        0)
         catalog_settle_counts(merged);
 }
 
@@ -60,6 +109,7 @@ static void add_instances(merge_state *state, uint32_t merged, const profile_fun
 
 void merge_add_counts(merge_state *state, const merge_run *run)
 {
+    add_labels(state, run);
     for (size_t index = 0; index < run->source->functions.count; index++) {
         const profile_function *function = &run->source->functions.items[index];
         if (run->functions.items[index] == PROFILE_NONE)
@@ -73,6 +123,7 @@ void merge_add_counts(merge_state *state, const merge_run *run)
         for (size_t block = 0; block < function->blocks.count; block++)
             add_count(&merged->blocks.items[block].count, function->blocks.items[block].count, run);
         add_exits_and_edges(merged, function, run);
+        add_arms(merged, function, run);
         add_sites(merged, function, run);
         add_instances(state, run->functions.items[index], function, run);
     }

@@ -118,6 +118,7 @@ static void start_key(function_finder *finder, const profile_function *function,
 static void put_schema(bp_buffer *key, const profile_function *function)
 {
     bp_buffer_put_u64(key, function->blocks.count);
+    bp_buffer_put_u64(key, function->arm_counts.count);
     for (size_t index = 0; index < function->blocks.count; index++)
         bp_buffer_put_u32(key, function->blocks.items[index].offset);
     for (size_t index = 0; index < function->lines.count; index++) {
@@ -157,6 +158,10 @@ static uint32_t add_function(merge_state *state, const profile_function *functio
     }
     for (size_t index = 0; index < function->lines.count; index++)
         *bp_array_push(&added->lines) = function->lines.items[index];
+    for (size_t index = 0; index < function->flow.count; index++)
+        *bp_array_push(&added->flow) = function->flow.items[index];
+    while (added->arm_counts.count < function->arm_counts.count)
+        bp_array_push(&added->arm_counts);
     return (uint32_t)merged->functions.count - 1;
 }
 

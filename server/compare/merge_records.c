@@ -1,4 +1,4 @@
-/* Encodes the merged modules, types, functions and counts. An id is an index plus one; the ids of
+/* Encodes the merged modules, types and functions. An id is an index plus one; the ids of
  * inlining sites follow those of the functions. */
 #include "server/compare/merge_state.h"
 
@@ -41,10 +41,10 @@ static id_list ids_of(const profile_indexes *indexes)
     return ids;
 }
 
-static uint64_t counters_of(const profile_function *function)
+uint64_t merge_counters_of(const profile_function *function)
 {
     if (function->counts == PROFILE_COUNTS_BLOCKS)
-        return 1 + function->blocks.count;
+        return 1 + function->blocks.count + function->arm_counts.count;
     return function->counts == PROFILE_COUNTS_CALLS;
 }
 
@@ -92,12 +92,19 @@ static void list_schema(Bp__Function *message, const profile_function *function,
     size_t blocks = message->n_block_offsets = message->n_block_kinds = function->blocks.count;
     size_t lines = message->n_line_offsets = message->n_line_numbers = function->lines.count;
     message->n_alias_modules = message->n_alias_lines = aliases;
-    message->block_offsets =
-        bp_allocate(NULL, (2 * (blocks + lines) + aliases + 1) * sizeof(uint32_t));
+    message->n_flow = 3 * function->flow.count;
+    message->block_offsets = bp_allocate(
+        NULL, (2 * (blocks + lines) + aliases + message->n_flow + 1) * sizeof(uint32_t));
     message->block_kinds = message->block_offsets + blocks;
     message->line_offsets = message->block_kinds + blocks;
     message->line_numbers = message->line_offsets + lines;
     message->alias_lines = message->line_numbers + lines;
+    message->flow = message->alias_lines + aliases;
+    for (size_t index = 0; index < function->flow.count; index++) {
+        const profile_way *way = &function->flow.items[index];
+        memcpy(&message->flow[3 * index], (uint32_t[]){way->from_offset, way->to_offset, way->kind},
+               3 * sizeof(uint32_t));
+    }
     message->alias_modules = bp_allocate(NULL, (aliases + 1) * sizeof(uint64_t));
     for (size_t index = 0; index < blocks; index++) {
         message->block_offsets[index] = function->blocks.items[index].offset;
@@ -140,7 +147,7 @@ static void describe_function(record_batch *batch, const profile_function *funct
     record.n_functions = 1;
     record.functions = (Bp__Function *[]){&message};
     add_record(batch, &record);
-    batch->next_counter += counters_of(function);
+    batch->next_counter += merge_counters_of(function);
     bp_free(NULL, message.block_offsets);
     bp_free(NULL, message.alias_modules);
 }
@@ -212,124 +219,4 @@ void merge_write_descriptions(merge_state *state)
     }
     flush_batch(&batch);
     write_standard_names(state);
-}
-
-/* ---- Counts ---- */
-
-/* Snapshots are not gathered, since a record's second list of changes would replace its first. */
-static void write_snapshot(record_batch *batch, Bp__Snapshot *snapshot)
-{
-    Bp__Record record = BP__RECORD__INIT;
-    record.snapshot = snapshot;
-    bp_write_record(&batch->state->writer, batch->state->now_ticks, &record);
-    merge_drain(batch->state);
-}
-
-static uint64_t site_counter(const profile_site *site, size_t counter)
-{
-    return counter == 0 ? site->calls : site->block_counts.items[counter - 1];
-}
-
-/* The reader adds the sites' counts to their function's again. */
-static uint64_t own_counter(const profile_function *function, size_t counter)
-{
-    uint64_t count = counter == 0 ? function->calls : function->blocks.items[counter - 1].count;
-    for (size_t index = 0; index < function->sites.count; index++) {
-        uint64_t inlined = site_counter(&function->sites.items[index], counter);
-        count -= inlined < count ? inlined : count;
-    }
-    return count;
-}
-
-static void flush_changes(record_batch *batch, bp_counter_changes *changes)
-{
-    Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
-    snapshot.changes = (ProtobufCBinaryData){changes->bytes.size, changes->bytes.bytes};
-    write_snapshot(batch, &snapshot);
-    bp_buffer_fini(&changes->bytes);
-    *changes = (bp_counter_changes){0};
-}
-
-static void add_changes(record_batch *batch, bp_counter_changes *changes,
-                        const profile_function *function, const profile_site *site)
-{
-    for (size_t counter = 0; counter < counters_of(function); counter++, batch->next_counter++) {
-        uint64_t count = site ? site_counter(site, counter) : own_counter(function, counter);
-        if (count > 0)
-            bp_counter_changes_add(changes, batch->next_counter, count);
-    }
-    if (changes->bytes.size >= BATCH_BYTES)
-        flush_changes(batch, changes);
-}
-
-static void write_exits_and_edges(record_batch *batch, const profile_function *function,
-                                  uint64_t id)
-{
-    for (size_t index = 0; index < function->early_exits.count; index++) {
-        Bp__EarlyExit early_exit = BP__EARLY_EXIT__INIT;
-        early_exit.function = id;
-        early_exit.offset = function->early_exits.items[index].offset;
-        early_exit.count = function->early_exits.items[index].count;
-        Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
-        snapshot.n_early_exits = 1;
-        snapshot.early_exits = (Bp__EarlyExit *[]){&early_exit};
-        write_snapshot(batch, &snapshot);
-    }
-    for (size_t index = 0; index < function->edges.count; index++) {
-        Bp__Edge edge = BP__EDGE__INIT;
-        edge.function = id;
-        edge.from_offset = function->edges.items[index].from_offset;
-        edge.to_offset = function->edges.items[index].to_offset;
-        edge.count = function->edges.items[index].count;
-        Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
-        snapshot.n_edges = 1;
-        snapshot.edges = (Bp__Edge *[]){&edge};
-        write_snapshot(batch, &snapshot);
-    }
-}
-
-static void write_instance(record_batch *batch, const profile_instance *instance, uint64_t id)
-{
-    id_list arguments = ids_of(&instance->method_arguments);
-    Bp__Instance message = BP__INSTANCE__INIT;
-    message.owner = id_of(instance->owner);
-    message.n_method_arguments = arguments.count;
-    message.method_arguments = arguments.items;
-    Bp__FunctionInstance of_function = BP__FUNCTION_INSTANCE__INIT;
-    of_function.function = id;
-    of_function.instance = &message;
-    Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
-    snapshot.n_instances = 1;
-    snapshot.instances = (Bp__FunctionInstance *[]){&of_function};
-    write_snapshot(batch, &snapshot);
-    bp_array_fini(&arguments);
-}
-
-static void write_details(record_batch *batch, const profile_function *function, uint64_t id)
-{
-    write_exits_and_edges(batch, function, id);
-    for (size_t index = 0; index < function->instances.count; index++)
-        write_instance(batch, &function->instances.items[index], id);
-    if (function->approximate) {
-        Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
-        snapshot.n_approximate_functions = 1;
-        snapshot.approximate_functions = &id;
-        write_snapshot(batch, &snapshot);
-    }
-}
-
-void merge_write_counts(merge_state *state)
-{
-    const profile_function *functions = state->merged->functions.items;
-    size_t count = state->merged->functions.count;
-    record_batch batch = {.state = state};
-    bp_counter_changes changes = {0};
-    for (size_t index = 0; index < count; index++)
-        add_changes(&batch, &changes, &functions[index], NULL);
-    for (size_t index = 0; index < count; index++)
-        for (size_t site = 0; site < functions[index].sites.count; site++)
-            add_changes(&batch, &changes, &functions[index], &functions[index].sites.items[site]);
-    flush_changes(&batch, &changes);
-    for (uint32_t index = 0; index < count; index++)
-        write_details(&batch, &functions[index], id_of(index));
 }

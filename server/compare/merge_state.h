@@ -46,6 +46,7 @@ void merge_report_versions(const merge_state *state);
 
 /* merge_records.c: these describe the catalog, and write its counts. */
 void merge_write_descriptions(merge_state *state);
+uint64_t merge_counters_of(const profile_function *function);
 void merge_write_counts(merge_state *state);
 
 /* merge_samples.c: adds the functions for missing frames; writes a run and moves the time on. */

@@ -108,9 +108,11 @@ static void list_lines(const covered_function *covered, size_t count, profile_li
     profile_line_counts own = {0};
     for (size_t index = 0; index < count; index++) {
         profile_function_line_counts(covered[index].function, &own);
-        for (size_t entry = 0; entry < own.count; entry++)
-            *bp_array_push(lines) = (profile_line_count){
-                versions_line(covered[index].place, own.items[entry].line), own.items[entry].count};
+        for (size_t entry = 0; entry < own.count; entry++) {
+            own.items[entry].line = versions_line(covered[index].place, own.items[entry].line);
+            if (profile_line_is_measured(&own.items[entry]))
+                *bp_array_push(lines) = own.items[entry];
+        }
     }
     profile_line_counts_settle(lines);
     bp_array_fini(&own);

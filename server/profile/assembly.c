@@ -365,6 +365,7 @@ static bool has_counted_function(const profile *source)
 static void add_count_facts(const profile_builder *builder, profile *result)
 {
     result->counts = builder->records.known.content->counts;
+    result->covered = builder->records.known.content->covered;
     if (result->counts == PROFILE_COUNTS_NONE)
         return;
     result->filter_missed =

@@ -19,6 +19,7 @@ profile *catalog_finish(catalog *self)
     bp_intern_fini(&self->modules);
     bp_intern_fini(&self->types);
     bp_intern_fini(&self->details);
+    bp_intern_fini(&self->labels);
     bp_buffer_fini(&self->key);
     return self->content;
 }
@@ -107,6 +108,15 @@ void catalog_add_alias(catalog *self, uint32_t function, profile_alias alias)
         *bp_array_push(&self->content->functions.items[function].aliases) = alias;
 }
 
+profile_label *catalog_label(catalog *self, const char *name)
+{
+    bp_buffer_put_text(&self->key, name);
+    uint32_t index = 0;
+    if (enter_key(self, &self->labels, &index))
+        bp_array_push(&self->content->labels)->name = catalog_text(name, strlen(name));
+    return &self->content->labels.items[index];
+}
+
 static void unshare_function(profile_function *function)
 {
     function->name = bp_copy_string(NULL, function->name);
@@ -115,6 +125,10 @@ static void unshare_function(profile_function *function)
     UNSHARE(&function->blocks);
     UNSHARE(&function->lines);
     UNSHARE(&function->early_exits);
+    UNSHARE(&function->late_entries);
+    UNSHARE(&function->unfinished);
+    UNSHARE(&function->flow);
+    UNSHARE(&function->arm_counts);
     UNSHARE(&function->edges);
     UNSHARE(&function->aliases);
     UNSHARE(&function->instances);
@@ -135,6 +149,12 @@ void catalog_copy(catalog *self, const profile *original)
     UNSHARE(&self->content->functions);
     for (size_t index = 0; index < original->functions.count; index++)
         unshare_function(&self->content->functions.items[index]);
+    for (size_t index = 0; index < original->labels.count; index++) {
+        profile_label *label = bp_array_push(&self->content->labels);
+        *label = original->labels.items[index];
+        label->name = bp_copy_string(NULL, label->name);
+        UNSHARE(&label->changes);
+    }
 }
 
 static int by_block_offset(const void *left, const void *right)
@@ -175,5 +195,7 @@ void catalog_settle_counts(profile_function *function)
 {
     SETTLE(&function->blocks, by_block_offset);
     SETTLE(&function->early_exits, by_exit_offset);
+    SETTLE(&function->late_entries, by_exit_offset);
+    SETTLE(&function->unfinished, by_exit_offset);
     SETTLE(&function->edges, by_edge_offsets);
 }

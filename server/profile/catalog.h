@@ -12,6 +12,7 @@ typedef struct {
     profile *content;
     bp_intern modules; /* these two are numbered as in the content */
     bp_intern types;
+    bp_intern labels;
     bp_intern details;
     bp_buffer key;
 } catalog;
@@ -29,6 +30,9 @@ uint32_t catalog_add_module(catalog *self, const profile_module *module);
 uint32_t catalog_add_type(catalog *self, const profile_type *type);
 void catalog_add_instance(catalog *self, uint32_t function, const profile_instance *instance);
 void catalog_add_alias(catalog *self, uint32_t function, profile_alias alias);
+
+/* Adds it if it is new. Valid until the next one is added. */
+profile_label *catalog_label(catalog *self, const char *name);
 
 /* Puts a function's blocks, edges and early exits in order, adding up those that repeat. */
 void catalog_settle_counts(profile_function *function);

@@ -20,6 +20,10 @@ void profile_function_drop_counts(profile_function *function)
     function->calls = 0;
     bp_array_fini(&function->blocks);
     bp_array_fini(&function->early_exits);
+    bp_array_fini(&function->late_entries);
+    bp_array_fini(&function->unfinished);
+    bp_array_fini(&function->flow);
+    bp_array_fini(&function->arm_counts);
     bp_array_fini(&function->edges);
     for (size_t index = 0; index < function->sites.count; index++)
         bp_array_fini(&function->sites.items[index].block_counts);
@@ -81,6 +85,11 @@ void profile_destroy(profile *self)
     finish_measures(self);
     finish_spans(&self->frames);
     finish_spans(&self->pauses);
+    for (size_t index = 0; index < self->labels.count; index++) {
+        bp_free(NULL, self->labels.items[index].name);
+        bp_array_fini(&self->labels.items[index].changes);
+    }
+    bp_array_fini(&self->labels);
     bp_array_fini(&self->modules);
     bp_array_fini(&self->functions);
     bp_array_fini(&self->types);
@@ -91,77 +100,6 @@ void profile_destroy(profile *self)
     bp_free(NULL, self->notice);
     bp_free(NULL, self->cut_reason);
     bp_free(NULL, self);
-}
-
-/* Goes through a function's code by rising offset, knowing how often each place was reached. */
-typedef struct {
-    const profile_function *function;
-    size_t next_block;
-    size_t next_exit;
-    uint64_t count;
-} code_walk;
-
-static void walk_to(code_walk *walk, uint32_t offset)
-{
-    const profile_function *function = walk->function;
-    while (walk->next_block < function->blocks.count &&
-           function->blocks.items[walk->next_block].offset <= offset)
-        walk->count = function->blocks.items[walk->next_block++].count;
-    uint32_t start = walk->next_block ? function->blocks.items[walk->next_block - 1].offset : 0;
-    for (; walk->next_exit < function->early_exits.count; walk->next_exit++) {
-        const profile_early_exit *left = &function->early_exits.items[walk->next_exit];
-        if (left->offset >= offset)
-            break;
-        if (left->offset >= start)
-            walk->count -= left->count < walk->count ? left->count : walk->count;
-    }
-}
-
-static uint64_t largest_count_between(code_walk *walk, uint32_t start, uint32_t end)
-{
-    const profile_function *function = walk->function;
-    walk_to(walk, start);
-    uint64_t largest = walk->count;
-    while (walk->next_block < function->blocks.count &&
-           function->blocks.items[walk->next_block].offset < end) {
-        walk_to(walk, function->blocks.items[walk->next_block].offset);
-        if (walk->count > largest)
-            largest = walk->count;
-    }
-    return largest;
-}
-
-static int by_line_then_largest(const void *left, const void *right)
-{
-    const profile_line_count *first = left;
-    const profile_line_count *second = right;
-    return first->line != second->line ? BP_COMPARE(first->line, second->line)
-                                       : BP_COMPARE(second->count, first->count);
-}
-
-void profile_line_counts_settle(profile_line_counts *counts)
-{
-    bp_array_sort(counts, by_line_then_largest);
-    size_t kept = 0;
-    for (size_t index = 0; index < counts->count; index++)
-        if (counts->items[index].line != (kept > 0 ? counts->items[kept - 1].line : 0))
-            counts->items[kept++] = counts->items[index];
-    counts->count = kept;
-}
-
-void profile_function_line_counts(const profile_function *function, profile_line_counts *counts)
-{
-    counts->count = 0;
-    if (function->counts != PROFILE_COUNTS_BLOCKS)
-        return;
-    code_walk walk = {.function = function};
-    for (size_t index = 0; index < function->lines.count; index++) {
-        const profile_line *stretch = &function->lines.items[index];
-        uint32_t end = index + 1 < function->lines.count ? stretch[1].offset : UINT32_MAX;
-        uint64_t count = largest_count_between(&walk, stretch->offset, end);
-        *bp_array_push(counts) = (profile_line_count){stretch->line, count};
-    }
-    profile_line_counts_settle(counts);
 }
 
 uint64_t profile_function_executions(const profile_function *function)

@@ -49,11 +49,52 @@ typedef struct {
     uint32_t line;
 } profile_line;
 
-/* How often an error left a block at the instruction `offset`. */
+/* How often a frame left a block, or entered it, at the instruction `offset`. */
 typedef struct {
     uint32_t offset;
     uint64_t count;
 } profile_early_exit;
+
+typedef BP_ARRAY(profile_early_exit) profile_places;
+
+/* As bp_edge_kind. The last three have counters, which follow those of the blocks. */
+typedef enum {
+    PROFILE_WAY_FLOW,
+    PROFILE_WAY_SAME_RUN,
+    PROFILE_WAY_ERROR,
+    PROFILE_WAY_ARM,
+    PROFILE_WAY_ARM_PROBED,
+    PROFILE_WAY_ARM_REST,
+    PROFILE_WAY_WAYPOINT
+} profile_way_kind;
+
+/* An edge of the flow graph that a host described. */
+typedef struct {
+    uint32_t from_offset;
+    uint32_t to_offset;
+    profile_way_kind kind;
+} profile_way;
+
+typedef enum {
+    PROFILE_COUNTER,
+    PROFILE_EARLY_EXIT,
+    PROFILE_LATE_ENTRY,
+    PROFILE_UNFINISHED
+} profile_change_kind;
+
+/* One counter's increase under a label, or how many frames were at one place. */
+typedef struct {
+    uint32_t function;
+    profile_change_kind kind;
+    uint32_t where; /* a number for profile_function_counter(), or else an offset */
+    uint64_t count;
+} profile_change;
+
+/* The part of the counts that fell under one of the program's labels, such as a test's name. */
+typedef struct {
+    char *name;
+    BP_ARRAY(profile_change) changes; /* in any order, and with repeats */
+} profile_label;
 
 typedef struct {
     uint32_t from_offset;
@@ -124,10 +165,15 @@ typedef struct {
 
     profile_counts counts; /* what was measured: below this mode, zeros mean nothing */
     bool approximate;
+    bool covered; /* its counts say whether it ran, and not how often */
     uint64_t calls;
     BP_ARRAY(profile_block) blocks; /* these three by rising offset */
     BP_ARRAY(profile_line) lines;
-    BP_ARRAY(profile_early_exit) early_exits;
+    profile_places early_exits;  /* by errors */
+    profile_places late_entries; /* frames that were there as the recording began */
+    profile_places unfinished;   /* frames that were there as it ended */
+    BP_ARRAY(profile_way) flow;  /* by rising origin; empty if the host gave none */
+    BP_ARRAY(uint64_t) arm_counts;
     BP_ARRAY(profile_edge) edges; /* only from .NET's edge instrumentation */
     BP_ARRAY(profile_instance) instances;
     BP_ARRAY(profile_site) sites; /* already included in `calls` and `blocks` */
@@ -214,6 +260,7 @@ typedef struct {
     bool sampled;             /* stacks were recorded; otherwise times are unmeasured, not zero */
     bool filter_missed;       /* the recording's filters left no function to count */
     bool counts_of_all;       /* the selection narrows the samples in a way that counts cannot be */
+    bool covered;             /* some function is */
     profile_counts counts;
     uint64_t counts_from_ns; /* the time that the counts cover, since the trace's start */
     uint64_t counts_until_ns;
@@ -230,6 +277,7 @@ typedef struct {
     BP_ARRAY(profile_module) modules;
     BP_ARRAY(profile_function) functions;
     BP_ARRAY(profile_type) types;
+    BP_ARRAY(profile_label) labels;
     BP_ARRAY(profile_location) locations;
     BP_ARRAY(profile_thread) threads;
     BP_ARRAY(char *) tags; /* the first, if there is any, is "" */
@@ -259,16 +307,39 @@ void profile_destroy(profile *self);
 typedef struct {
     uint32_t line;
     uint64_t count;
+    /* With a count of 0, these say that it cannot be called missed. */
+    bool under_way; /* a frame was in it as the recording began */
+    bool earlier;   /* such a frame had come through it */
 } profile_line_count;
+
+static inline bool profile_line_is_measured(const profile_line_count *line)
+{
+    return line->count > 0 || !(line->under_way || line->earlier);
+}
 
 typedef BP_ARRAY(profile_line_count) profile_line_counts;
 
 /* Sorts them by line, keeps the largest count of each, and drops line 0. */
 void profile_line_counts_settle(profile_line_counts *counts);
 
-/* Replaces `counts` with how often each of the function's lines ran, by rising line: the largest
- * count of any stretch of code on the line, less the errors that left its block before it. */
+/* Replaces `counts` with how often each of the function's lines began to run, by rising line. */
 void profile_function_line_counts(const profile_function *function, profile_line_counts *counts);
+
+/* Its calls, then its blocks' counts, then its arms'. */
+static inline uint64_t *profile_function_counter(profile_function *function, size_t number)
+{
+    if (number > function->blocks.count)
+        return &function->arm_counts.items[number - 1 - function->blocks.count];
+    return number == 0 ? &function->calls : &function->blocks.items[number - 1].count;
+}
+
+static inline profile_places *profile_function_places(profile_function *function,
+                                                      profile_change_kind kind)
+{
+    if (kind == PROFILE_EARLY_EXIT)
+        return &function->early_exits;
+    return kind == PROFILE_LATE_ENTRY ? &function->late_entries : &function->unfinished;
+}
 
 /* The sum of its block counts, or its calls if blocks were not counted. */
 uint64_t profile_function_executions(const profile_function *function);

@@ -1,5 +1,7 @@
 #include "server/profile/record_functions.h"
 
+#include "base/hash.h"
+
 char *records_text(const char *text)
 {
     return catalog_text(text, strlen(text));
@@ -39,6 +41,24 @@ static size_t text_size(const profile_builder *builder, const profile_function *
            (function->source_path ? strlen(function->source_path) : 0);
 }
 
+static bool is_flow_valid(const Bp__Function *record)
+{
+    for (size_t index = 0; index + 2 < record->n_flow; index += 3)
+        if (index > 0 && record->flow[index] < record->flow[index - 3])
+            return false;
+    return record->n_flow % 3 == 0;
+}
+
+static void add_flow(profile_function *function, const Bp__Function *record)
+{
+    for (const uint32_t *way = record->flow; way < record->flow + record->n_flow; way += 3) {
+        profile_way_kind kind = way[2] <= PROFILE_WAY_WAYPOINT ? way[2] : PROFILE_WAY_FLOW;
+        *bp_array_push(&function->flow) = (profile_way){way[0], way[1], kind};
+        if (kind >= PROFILE_WAY_ARM_PROBED)
+            bp_array_push(&function->arm_counts);
+    }
+}
+
 static void add_function(profile_builder *builder, const Bp__Function *record, uint32_t module)
 {
     profile_function *function = bp_array_push(&builder->records.known.content->functions);
@@ -52,7 +72,9 @@ static void add_function(profile_builder *builder, const Bp__Function *record, u
         .token = record->token,
         .code_hash = record->code_hash,
         .code_size = record->code_size,
+        .covered = builder->records.known.content->covered,
         .counts = records_counts(record->counts)};
+    add_flow(function, record);
     for (size_t index = 0; index < record->n_line_offsets; index++)
         *bp_array_push(&function->lines) =
             (profile_line){record->line_offsets[index], record->line_numbers[index]};
@@ -64,9 +86,10 @@ static void add_function(profile_builder *builder, const Bp__Function *record, u
                             .line = profile_function_line_at(function, offset),
                             .kind = kind <= PROFILE_BLOCK_LOOP_HEAD ? kind : PROFILE_BLOCK_OTHER};
     }
-    builder->spent += 2 * (sizeof *function + text_size(builder, function) +
-                           function->lines.count * sizeof(profile_line) +
-                           function->blocks.count * sizeof(profile_block));
+    builder->spent +=
+        2 * (sizeof *function + text_size(builder, function) + record->n_flow * sizeof(uint64_t) +
+             function->lines.count * sizeof(profile_line) +
+             function->blocks.count * sizeof(profile_block));
 }
 
 /* Descriptions add up only if they agree in all that gives a count its meaning. */
@@ -79,6 +102,7 @@ static uint32_t find_function(profile_builder *builder, const Bp__Function *reco
     bp_buffer_put(key, numbers, sizeof numbers);
     bp_buffer_put_u64(key, record->code_hash);
     bp_buffer_put(key, record->name, strlen(record->name) + 1);
+    bp_buffer_put_u64(key, bp_hash_bytes(record->flow, record->n_flow * sizeof(uint32_t)));
     bp_buffer_put(key, record->block_offsets, record->n_block_offsets * sizeof(uint32_t));
     bool added = false;
     uint32_t index = bp_intern_add(&builder->records.functions, key->bytes, key->size, &added);
@@ -101,7 +125,7 @@ static const described_function *find_described(const profile_builder *builder, 
     return index == PROFILE_NONE ? NULL : &builder->records.described.items[index];
 }
 
-typedef enum { PLACE_SITE, PLACE_EARLY_EXIT, PLACE_EDGE } place_kind;
+typedef enum { PLACE_SITE, PLACE_IN_BLOCK, PLACE_EDGE } place_kind;
 
 /* The place's index in its function's array, which is `count` if it must be added. */
 static uint32_t find_place(profile_builder *builder, place_kind kind, uint32_t function,
@@ -156,7 +180,9 @@ static int claim_counters(profile_builder *builder, const Bp__Function *record, 
     if (counts == PROFILE_COUNTS_NONE)
         return 0;
     uint64_t first = record->first_counter;
-    uint64_t last = first + (counts == PROFILE_COUNTS_BLOCKS ? record->n_block_offsets : 0);
+    size_t arms = function_at(builder, builder->records.described.items[described].function)
+                      ->arm_counts.count;
+    uint64_t last = first + (counts == PROFILE_COUNTS_BLOCKS ? record->n_block_offsets + arms : 0);
     range_tree *counters = &builder_process(builder)->counters;
     if (last < first || range_tree_find(counters, first, last))
         return builder_damaged(builder, "two functions claim the same counter");
@@ -184,7 +210,7 @@ int records_apply_function(profile_builder *builder, const Bp__Function *record)
         return builder_damaged(builder, "a function refers to something that was never described");
     if (record->n_line_offsets != record->n_line_numbers ||
         !is_rising(record->line_offsets, record->n_line_offsets, false) ||
-        !is_rising(record->block_offsets, record->n_block_offsets, true))
+        !is_rising(record->block_offsets, record->n_block_offsets, true) || !is_flow_valid(record))
         return builder_damaged(builder, "a function's blocks or lines are out of order");
     described_function described = {find_function(builder, record, module), PROFILE_NONE,
                                     record->address};
@@ -202,19 +228,28 @@ int records_apply_function(profile_builder *builder, const Bp__Function *record)
 
 /* ---- Snapshots ---- */
 
+static void add_to_label(profile_builder *builder, profile_label *label, profile_change change)
+{
+    if (!label)
+        return;
+    *bp_array_push(&label->changes) = change;
+    builder->spent += 2 * sizeof change;
+}
+
 static void add_to_counter(profile_builder *builder, const described_function *described,
                            uint64_t counter, uint64_t increase)
 {
     profile_function *function = function_at(builder, described->function);
-    *(counter == 0 ? &function->calls : &function->blocks.items[counter - 1].count) += increase;
-    if (described->site == PROFILE_NONE)
+    *profile_function_counter(function, counter) += increase;
+    if (described->site == PROFILE_NONE || counter > function->blocks.count)
         return;
     profile_site *site = &function->sites.items[described->site];
     *(counter == 0 ? &site->calls : &site->block_counts.items[counter - 1]) += increase;
 }
 
-static bool apply_changes(profile_builder *builder, bp_cursor changes)
+static bool apply_changes(profile_builder *builder, profile_label *label, ProtobufCBinaryData bytes)
 {
+    bp_cursor changes = bp_cursor_over(bytes.data, bytes.len);
     const range_entry *owner = NULL;
     for (uint64_t counter = 0; changes.left > 0; counter++) {
         counter += bp_cursor_varint(&changes);
@@ -223,24 +258,49 @@ static bool apply_changes(profile_builder *builder, bp_cursor changes)
             owner = range_tree_find(&builder_process(builder)->counters, counter, counter);
         if (!owner || changes.failed)
             return false;
-        add_to_counter(builder, &builder->records.described.items[owner->value],
-                       counter - owner->first, increase);
+        const described_function *described = &builder->records.described.items[owner->value];
+        uint32_t number = (uint32_t)(counter - owner->first);
+        add_to_counter(builder, described, number, increase);
+        add_to_label(builder, label,
+                     (profile_change){described->function, PROFILE_COUNTER, number, increase});
     }
     return true;
 }
 
-static bool apply_early_exit(profile_builder *builder, const Bp__EarlyExit *record)
+static bool apply_places(profile_builder *builder, profile_label *label, profile_change_kind kind,
+                         Bp__EarlyExit *const *records, size_t count)
 {
-    const described_function *described = find_described(builder, record->function);
-    if (!described)
-        return false;
-    profile_function *function = function_at(builder, described->function);
-    uint32_t index = find_place(builder, PLACE_EARLY_EXIT, described->function, record->offset, 0,
-                                function->early_exits.count);
-    if (index == function->early_exits.count)
-        bp_array_push(&function->early_exits)->offset = record->offset;
-    function->early_exits.items[index].count += record->count;
+    for (size_t item = 0; item < count; item++) {
+        const Bp__EarlyExit *record = records[item];
+        const described_function *described = find_described(builder, record->function);
+        if (!described)
+            return false;
+        profile_function *function = function_at(builder, described->function);
+        profile_places *places = profile_function_places(function, kind);
+        uint32_t index = find_place(builder, PLACE_IN_BLOCK, described->function, record->offset,
+                                    kind, places->count);
+        if (index == places->count)
+            bp_array_push(places)->offset = record->offset;
+        places->items[index].count += record->count;
+        add_to_label(builder, label,
+                     (profile_change){described->function, kind, record->offset, record->count});
+    }
     return true;
+}
+
+static bool apply_counts(profile_builder *builder, const Bp__Snapshot *snapshot)
+{
+    profile_label *label =
+        snapshot->label[0] ? catalog_label(&builder->records.known, snapshot->label) : NULL;
+    builder->spent += 4 * strlen(snapshot->label);
+    return apply_changes(builder, label, snapshot->changes) &&
+           apply_changes(builder, label, snapshot->arm_changes) &&
+           apply_places(builder, label, PROFILE_EARLY_EXIT, snapshot->early_exits,
+                        snapshot->n_early_exits) &&
+           apply_places(builder, label, PROFILE_LATE_ENTRY, snapshot->late_entries,
+                        snapshot->n_late_entries) &&
+           apply_places(builder, label, PROFILE_UNFINISHED, snapshot->unfinished,
+                        snapshot->n_unfinished);
 }
 
 static bool apply_edge(profile_builder *builder, const Bp__Edge *record)
@@ -290,10 +350,7 @@ int records_apply_snapshot(profile_builder *builder, const Bp__Snapshot *snapsho
     if (whole && builder_selects_time(builder, builder->now_ns)) {
         bool only_instances = snapshot->n_instances > 0 && snapshot->changes.len == 0;
         builder->records.counted_in_range |= !only_instances || snapshot->n_edges > 0;
-        whole =
-            apply_changes(builder, bp_cursor_over(snapshot->changes.data, snapshot->changes.len));
-        for (size_t index = 0; whole && index < snapshot->n_early_exits; index++)
-            whole = apply_early_exit(builder, snapshot->early_exits[index]);
+        whole = apply_counts(builder, snapshot);
         for (size_t index = 0; whole && index < snapshot->n_edges; index++)
             whole = apply_edge(builder, snapshot->edges[index]);
     }
@@ -307,6 +364,12 @@ static void forget_function_counts(profile_function *function)
         function->blocks.items[index].count = 0;
     for (size_t index = 0; index < function->early_exits.count; index++)
         function->early_exits.items[index].count = 0;
+    for (size_t index = 0; index < function->late_entries.count; index++)
+        function->late_entries.items[index].count = 0;
+    for (size_t index = 0; index < function->unfinished.count; index++)
+        function->unfinished.items[index].count = 0;
+    for (size_t index = 0; index < function->arm_counts.count; index++)
+        function->arm_counts.items[index] = 0;
     for (size_t index = 0; index < function->edges.count; index++)
         function->edges.items[index].count = 0;
     for (size_t index = 0; index < function->sites.count; index++) {
@@ -323,4 +386,6 @@ void records_forget_counts(record_data *records)
     for (size_t index = 0; index < known->functions.count; index++)
         forget_function_counts(&known->functions.items[index]);
     profile_spans_keep_longest(&known->frames, 0);
+    for (size_t index = 0; index < known->labels.count; index++)
+        known->labels.items[index].changes.count = 0;
 }

@@ -22,6 +22,7 @@ static void apply_session(profile_builder *builder, const Bp__Session *session)
     bp_buffer_fini(&runtime);
     replace_text(&facts->notice, session->notice);
     facts->counts = records_counts(session->counts);
+    facts->covered = session->covered;
     facts->interval_ns = session->interval_ns;
     facts->cpu_clock = session->clock == BP__CLOCK__CLOCK_CPU;
     builder->records.filtered = session->n_filters > 0;

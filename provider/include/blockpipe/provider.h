@@ -228,7 +228,10 @@ enum {
     BP_EDGE_ARM_PROBED, /* it has a counter of its own */
     /* It is taken whenever no other arm is, so it needs no probe while blocks are counted. Its own
      * counter is read only by covering sessions. A branch has at most one of these. */
-    BP_EDGE_ARM_REST
+    BP_EDGE_ARM_REST,
+    /* No edge, but a probe before the instruction at `from`, inside a block. Its own counter gives
+     * the count of the code from there on, for a host that cannot see errors leave a block. */
+    BP_EDGE_WAYPOINT
 };
 
 /* A way from the instruction at `from` to the block at `to`. A block without one leaves the
@@ -287,7 +290,7 @@ BP_API int bp_function_inline(bp_function *inlinee, bp_function *caller, uint32_
 BP_API void bp_function_release(bp_function *function);
 
 /* Counter 0 counts calls, and counter 1 + i the entries into block i. One for each
- * BP_EDGE_ARM_PROBED and BP_EDGE_ARM_REST follows, in the edges' order. They never move, and must
+ * edge of the last three kinds follows, in the edges' order. They never move, and must
  * only ever rise. */
 BP_API uint64_t *bp_function_counters(bp_function *function);
 
@@ -304,7 +307,9 @@ BP_API void bp_function_left_early(bp_function *function, uint32_t offset);
 
 /* Says that a frame has begun the instruction at `offset`, and not the next. Call it for every
  * frame in each switch_probes: a session that starts then counts the rest of the block, and one
- * that stops does not. At any other time it says that the frame ends there, with the program. */
+ * that stops does not. At any other time it says that the frame ends there, with the program.
+ * A covering session learns only that the frame was there at its start: raise the block's counter
+ * if the rest is to count. */
 BP_API void bp_function_under_way(bp_function *function, uint32_t offset);
 
 /* Says that the function's counts are not exact from now on. */

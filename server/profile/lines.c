@@ -1,0 +1,197 @@
+/* How often each line began to run.
+ *
+ * A piece begins its line unless every way to it leads through another piece of that line in the
+ * same turn of its loop. So the copies that a compiler makes of a statement add up, a loop's head
+ * counts each time round, and the rest of a statement, such as what follows an await, adds nothing.
+ * Without a flow graph, a line has the largest count of its pieces. */
+#include "server/profile/dominance.h"
+
+typedef struct {
+    uint32_t line;
+    uint32_t preorder; /* PROFILE_NONE if it is unreachable */
+    uint32_t piece;
+} line_member;
+
+typedef struct {
+    piece_graph graph;
+    dominance tree;
+    bool has_tree;
+    bool *earlier;          /* for each piece: a frame under way had come through it */
+    profile_indexes above;  /* the line's pieces that dominate the one in hand */
+    profile_indexes firsts; /* the line's pieces that none of the others dominates */
+    profile_indexes seen_from;
+    profile_indexes waiting;
+} line_rule;
+
+static int by_line_then_preorder(const void *left, const void *right)
+{
+    const line_member *first = left, *second = right;
+    return first->line != second->line ? BP_COMPARE(first->line, second->line)
+                                       : BP_COMPARE(first->preorder, second->preorder);
+}
+
+static bool is_placed(const line_rule *rule, uint32_t piece)
+{
+    return rule->has_tree && rule->tree.places[piece].rank != PROFILE_NONE;
+}
+
+static void mark_earlier(line_rule *rule)
+{
+    const code_piece *pieces = rule->graph.pieces.items;
+    rule->earlier = bp_allocate(NULL, rule->graph.pieces.count + 1);
+    for (uint32_t index = 0; index < rule->graph.pieces.count; index++) {
+        for (uint32_t piece = index; pieces[index].under_way && !rule->earlier[piece];) {
+            rule->earlier[piece] = true;
+            if (is_placed(rule, piece))
+                piece = rule->tree.places[piece].dominator;
+            else if (piece > 0 && !pieces[piece].starts_block)
+                piece--;
+        }
+    }
+}
+
+/* Whether a first piece runs on into another, as one value of a conditional does into its use. */
+static bool leads_to_another_first(line_rule *rule, uint32_t start, uint32_t last_rank)
+{
+    const piece_place *places = rule->tree.places;
+    rule->waiting.count = 0;
+    for (*bp_array_push(&rule->waiting) = start; rule->waiting.count > 0;) {
+        uint32_t index = rule->waiting.items[--rule->waiting.count];
+        const code_piece *piece = &rule->graph.pieces.items[index];
+        if (piece->line == rule->graph.pieces.items[start].line &&
+            !dominates(&rule->tree, start, index) && places[index].loop == places[start].loop)
+            return true;
+        for (uint32_t link = 0; link < piece->link_count && --rule->tree.steps_left > 0; link++) {
+            uint32_t next = rule->graph.links.items[piece->first_link + link].to;
+            if (places[next].rank <= places[index].rank || places[next].rank > last_rank ||
+                rule->seen_from.items[next] == start)
+                continue;
+            rule->seen_from.items[next] = start;
+            *bp_array_push(&rule->waiting) = next;
+        }
+    }
+    return false;
+}
+
+static uint64_t count_firsts(line_rule *rule)
+{
+    uint32_t last_rank = 0;
+    for (size_t index = 0; index < rule->firsts.count; index++)
+        if (rule->tree.places[rule->firsts.items[index]].rank > last_rank)
+            last_rank = rule->tree.places[rule->firsts.items[index]].rank;
+    uint64_t sum = 0, largest = 0;
+    for (size_t index = 0; index < rule->firsts.count; index++) {
+        uint32_t piece = rule->firsts.items[index];
+        uint64_t count = rule->graph.pieces.items[piece].count;
+        largest = count > largest ? count : largest;
+        if (count > 0 && !leads_to_another_first(rule, piece, last_rank))
+            sum = piece_count_sum(sum, count);
+    }
+    return sum > largest ? sum : largest;
+}
+
+/* The members are reachable, and in preorder. */
+static uint64_t count_beginnings(line_rule *rule, const line_member *members, size_t count)
+{
+    uint64_t repeats = 0;
+    profile_indexes *above = &rule->above;
+    above->count = rule->firsts.count = 0;
+    for (size_t index = 0; index < count; index++) {
+        uint32_t piece = members[index].piece;
+        const piece_place *place = &rule->tree.places[piece];
+        while (above->count > 0 && !dominates(&rule->tree, above->items[above->count - 1], piece))
+            above->count--;
+        if (above->count == 0)
+            *bp_array_push(&rule->firsts) = piece;
+        else if (place->loop == piece)
+            repeats = piece_count_sum(repeats, place->repeats);
+        else if (place->loop != PROFILE_NONE &&
+                 !dominates(&rule->tree, place->loop, above->items[above->count - 1]))
+            repeats = piece_count_sum(repeats, rule->graph.pieces.items[piece].count);
+        *bp_array_push(above) = piece;
+    }
+    return piece_count_sum(repeats, count_firsts(rule));
+}
+
+static profile_line_count count_line(line_rule *rule, const line_member *members, size_t count,
+                                     bool covered)
+{
+    profile_line_count result = {.line = members->line};
+    size_t placed = 0;
+    for (size_t index = 0; index < count; index++) {
+        const code_piece *piece = &rule->graph.pieces.items[members[index].piece];
+        result.count = piece->count > result.count ? piece->count : result.count;
+        result.under_way |= piece->under_way;
+        result.earlier |= rule->earlier[members[index].piece];
+        placed += members[index].preorder != PROFILE_NONE;
+    }
+    if (covered || result.count == 0) {
+        result.count = result.count > 0;
+    } else if (placed > 0) {
+        result.count = count_beginnings(rule, members, placed);
+        result.under_way |= result.count == 0; /* only its rest ran */
+    }
+    return result;
+}
+
+static void count_lines(line_rule *rule, bool covered, profile_line_counts *counts)
+{
+    BP_ARRAY(line_member) members = {0};
+    for (uint32_t piece = 0; piece < rule->graph.pieces.count; piece++)
+        if (rule->graph.pieces.items[piece].line != 0)
+            *bp_array_push(&members) = (line_member){
+                rule->graph.pieces.items[piece].line,
+                is_placed(rule, piece) ? rule->tree.places[piece].preorder : PROFILE_NONE, piece};
+    bp_array_sort(&members, by_line_then_preorder);
+    for (size_t start = 0, end = 0; start < members.count; start = end) {
+        while (end < members.count && members.items[end].line == members.items[start].line)
+            end++;
+        *bp_array_push(counts) = count_line(rule, &members.items[start], end - start, covered);
+    }
+    bp_array_fini(&members);
+}
+
+void profile_function_line_counts(const profile_function *function, profile_line_counts *counts)
+{
+    counts->count = 0;
+    if (function->counts != PROFILE_COUNTS_BLOCKS)
+        return;
+    line_rule rule = {0};
+    piece_graph_init(&rule.graph, function);
+    bool needs_tree = function->late_entries.count > 0 ||
+                      (!function->covered && profile_function_executions(function) > 0);
+    rule.has_tree = needs_tree && dominance_init(&rule.tree, &rule.graph);
+    profile_indexes_reset(&rule.seen_from, rule.graph.pieces.count);
+    mark_earlier(&rule);
+    count_lines(&rule, function->covered, counts);
+    bp_free(NULL, rule.earlier);
+    bp_array_fini(&rule.above);
+    bp_array_fini(&rule.firsts);
+    bp_array_fini(&rule.seen_from);
+    bp_array_fini(&rule.waiting);
+    dominance_fini(&rule.tree);
+    piece_graph_fini(&rule.graph);
+}
+
+static int by_line_then_largest(const void *left, const void *right)
+{
+    const profile_line_count *first = left, *second = right;
+    return first->line != second->line ? BP_COMPARE(first->line, second->line)
+                                       : BP_COMPARE(second->count, first->count);
+}
+
+void profile_line_counts_settle(profile_line_counts *counts)
+{
+    bp_array_sort(counts, by_line_then_largest);
+    size_t kept = 0;
+    for (size_t index = 0; index < counts->count; index++) {
+        profile_line_count line = counts->items[index];
+        if (line.line != (kept > 0 ? counts->items[kept - 1].line : 0)) {
+            counts->items[kept++] = line;
+        } else if (kept > 0) {
+            counts->items[kept - 1].under_way |= line.under_way;
+            counts->items[kept - 1].earlier |= line.earlier;
+        }
+    }
+    counts->count = kept;
+}
