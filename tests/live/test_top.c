@@ -120,7 +120,7 @@ static const char *first_row_after(const char *keys)
 START_TEST(keys_choose_the_rows)
 {
     add_second(10, 1);
-    assert_contains(first_row_after(""), "75.0%   750 ms            -  sleep");
+    assert_contains(first_row_after(""), "75.0%    750 ms            -  sleep");
     assert_contains(first_row_after("t"), "outer");
     assert_contains(first_row_after("c"), " 10  tiny\\x1b[2J");
     assert_contains(first_row_after("w"), " 100.0%   250 ms");
