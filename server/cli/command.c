@@ -79,6 +79,11 @@ static int store(const cli_parser *parser, const cli_option *option, const char 
 {
     if (option->choice)
         return store_choice(parser, option, value);
+    if (option->counts) {
+        cli_option single = *option;
+        single.count = bp_array_push(option->counts);
+        return store_number(parser, &single, value);
+    }
     if (!option->text && !option->texts)
         return store_number(parser, option, value);
     if (!*value)
@@ -201,9 +206,13 @@ bool cli_parse(cli_parser *parser, size_t least_operands, size_t most_operands)
         return false;
     }
     parser->status = read_arguments(parser, most_operands);
-    for (size_t index = 0; index < parser->options.count; index++)
-        if (parser->options.items[index].texts)
-            *bp_array_push(&parser->owned) = (void *)parser->options.items[index].texts->items;
+    for (size_t index = 0; index < parser->options.count; index++) {
+        const cli_option *option = &parser->options.items[index];
+        if (option->texts)
+            *bp_array_push(&parser->owned) = (void *)option->texts->items;
+        if (option->counts)
+            *bp_array_push(&parser->owned) = option->counts->items;
+    }
     if (parser->status == CLI_SUCCESS)
         parser->status = check_operands(parser, least_operands, most_operands);
     return parser->status == CLI_SUCCESS;

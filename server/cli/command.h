@@ -21,6 +21,7 @@
 enum { CLI_SUCCESS = 0, CLI_FAILURE = 1, CLI_WRONG_USAGE = 2, CLI_FINDINGS = 3 };
 
 typedef BP_ARRAY(const char *) cli_texts;
+typedef BP_ARRAY(uint64_t) cli_counts;
 
 /* Exactly one of the pointers is set; it says how the value is read, and where it goes. What it
  * points to is left alone unless the option is given. */
@@ -34,6 +35,7 @@ typedef struct {
     const char **text;
     cli_texts *texts; /* may be repeated; the parser frees the list after the command */
     uint64_t *count;
+    cli_counts *counts; /* repeated, as `texts` is */
     uint64_t *duration_ns;
     uint64_t *size_bytes;
     double *decimal;

@@ -10,24 +10,24 @@
 #define FIRST_PLAIN_LINE_NS (2 * NS_PER_SECOND)
 #define LONGEST_GAP_NS (60 * NS_PER_SECOND)
 
-void cli_tell_start(const cli_target *target, const live_identity *process)
+void cli_tell_start(const live_recorder_options *options, const live_identity *process)
 {
     bp_buffer hint = {0};
-    if (target->duration_ns != 0)
-        bp_buffer_printf(&hint, " for %s", units_duration(target->duration_ns).text);
-    else if (!target->launch)
+    if (options->duration_ns != 0)
+        bp_buffer_printf(&hint, " for %s", units_duration(options->duration_ns).text);
+    else if (!options->choice.command)
         bp_buffer_printf(&hint, "; press %sCtrl+C to stop",
                          isatty(STDIN_FILENO) ? "Enter or " : "");
     cli_note("Recording process %" PRIu64 " (%s)%s", process->pid, process->runtime,
              bp_buffer_text(&hint));
     bp_buffer_fini(&hint);
-    if (process->is_dotnet && target->session.interval_ns != 0 &&
-        target->session.interval_ns != NS_PER_MS)
+    if (process->is_dotnet && options->session.interval_ns != 0 &&
+        options->session.interval_ns != NS_PER_MS)
         cli_warn(".NET always samples every millisecond, so --interval has no effect");
-    if (!process->is_dotnet && target->session.interval_ns >= NS_PER_SECOND)
+    if (!process->is_dotnet && options->session.interval_ns >= NS_PER_SECOND)
         cli_warn("samples are %s apart; for milliseconds write a unit, as in --interval 5ms",
-                 units_duration(target->session.interval_ns).text);
-    if (process->is_dotnet && target->session.filter_count > 0)
+                 units_duration(options->session.interval_ns).text);
+    if (process->is_dotnet && options->session.filter_count > 0)
         cli_warn(".NET cannot choose what it counts, so --filter has no effect");
 }
 
@@ -46,16 +46,16 @@ static bool plain_line_is_due(const cli_progress_display *display, uint64_t elap
            (gap_ns >= display->last_line_ns || gap_ns >= LONGEST_GAP_NS);
 }
 
-void cli_tell_progress(cli_progress_display *display, const profile_progress *total,
-                       uint64_t elapsed_ns, size_t process_count)
+void cli_tell_progress(cli_progress_display *display, const live_progress *total)
 {
+    uint64_t elapsed_ns = uv_hrtime() - total->start_ns;
     bp_buffer line = {0};
     uint64_t seconds = elapsed_ns / NS_PER_SECOND;
     bp_buffer_printf(&line, "%" PRIu64 ":%02" PRIu64 "  %s  %s samples  %s lost", seconds / 60,
                      seconds % 60, units_size(total->bytes).text, units_count(total->samples).text,
                      units_count(total->lost_events).text);
-    if (process_count > 1)
-        bp_buffer_printf(&line, "  %zu processes", process_count);
+    if (total->running > 1)
+        bp_buffer_printf(&line, "  %zu processes", total->running);
     if (isatty(STDERR_FILENO) && !display->shares_terminal) {
         cli_status("%s", bp_buffer_text(&line));
     } else if (plain_line_is_due(display, elapsed_ns) && !someone_reads_single_keys()) {
@@ -65,37 +65,38 @@ void cli_tell_progress(cli_progress_display *display, const profile_progress *to
     bp_buffer_fini(&line);
 }
 
-static void warn_of_gaps(const live_identity *process, profile_builder *builder, bool stopped)
+static void warn_of_gaps(const live_recording *recording)
 {
-    if (!profile_builder_progress(builder).ended) {
-        cli_warn("the trace of process %" PRIu64 " is cut, since %s; it reads up to there",
-                 process->pid, stopped ? "its end did not arrive" : "the process ended abruptly");
-        return;
-    }
-    profile *whole = profile_builder_build(builder);
-    if (whole->cut_reason)
-        cli_warn("the trace of process %" PRIu64 " is cut: %s", process->pid, whole->cut_reason);
-    if (whole->filter_missed)
+    const live_summary *summary = recording->summary;
+    const Bp__Session *session = summary->session;
+    uint64_t pid = recording->process->pid;
+    if (!summary->ended)
+        cli_warn("the trace of process %" PRIu64 " is cut, since %s; it reads up to there", pid,
+                 recording->was_stopped ? "its end did not arrive" : "the process ended abruptly");
+    else if (summary->end && summary->end->cut_reason[0])
+        cli_warn("the trace of process %" PRIu64 " is cut: %s", pid, summary->end->cut_reason);
+    else if (session && session->counts != BP__COUNTS__COUNTS_NONE && session->n_filters > 0 &&
+             !summary->counts_a_function)
         cli_warn("--filter matched no function or module of process %" PRIu64
                  ", so nothing was counted; try a wider glob, such as '*name*'",
-                 process->pid);
-    profile_destroy(whole);
+                 pid);
 }
 
-void cli_tell_end(const cli_target *target, const live_identity *process, profile_builder *builder,
-                  uint64_t elapsed_ns, bool stopped)
+void cli_tell_end(const live_recorder_options *options, const live_recording *recording)
 {
-    profile_progress progress = profile_builder_progress(builder);
-    cli_note("Recorded %s of process %" PRIu64 ": %s sample%s, %s", units_duration(elapsed_ns).text,
-             process->pid, units_count(progress.samples).text, units_plural(progress.samples),
-             units_size(progress.bytes).text);
-    warn_of_gaps(process, builder, stopped);
-    if (progress.lost_events > 0)
+    const live_identity *process = recording->process;
+    const live_summary *summary = recording->summary;
+    cli_note("Recorded %s of process %" PRIu64 ": %s sample%s, %s",
+             units_duration(uv_hrtime() - recording->start_ns).text, process->pid,
+             units_count(summary->samples).text, units_plural(summary->samples),
+             units_size(summary->bytes).text);
+    warn_of_gaps(recording);
+    if (summary->lost_events > 0)
         cli_warn("%s events were lost because they were not read in time; try %s",
-                 units_count(progress.lost_events).text,
+                 units_count(summary->lost_events).text,
                  process->is_dotnet ? "a larger --buffersize" : "a longer --interval");
-    if (process->is_dotnet && target->session.counts > LIVE_COUNTS_NONE &&
-        (stopped || !progress.ended))
+    if (process->is_dotnet && options->session.counts > LIVE_COUNTS_NONE &&
+        (recording->was_stopped || !summary->ended))
         cli_warn("there are no counts: .NET sends them only at an orderly exit; let the program "
                  "finish, or have it handle the signal");
 }

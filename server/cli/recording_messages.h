@@ -2,11 +2,9 @@
 #ifndef SERVER_CLI_RECORDING_MESSAGES_H
 #define SERVER_CLI_RECORDING_MESSAGES_H
 
-#include "server/cli/target_options.h"
-#include "server/live/target.h"
-#include "server/profile/builder.h"
+#include "server/live/recorder.h"
 
-void cli_tell_start(const cli_target *target, const live_identity *process);
+void cli_tell_start(const live_recorder_options *options, const live_identity *process);
 
 /* Zero at first. */
 typedef struct {
@@ -15,11 +13,8 @@ typedef struct {
 } cli_progress_display;
 
 /* Keeps a status line up to date, or where there can be none prints a plain line now and then. */
-void cli_tell_progress(cli_progress_display *display, const profile_progress *total,
-                       uint64_t elapsed_ns, size_t process_count);
+void cli_tell_progress(cli_progress_display *display, const live_progress *total);
 
-/* `stopped` means that the recording ended at our request and not with the process. */
-void cli_tell_end(const cli_target *target, const live_identity *process, profile_builder *builder,
-                  uint64_t elapsed_ns, bool stopped);
+void cli_tell_end(const live_recorder_options *options, const live_recording *recording);
 
 #endif

@@ -36,14 +36,6 @@ void cli_release_stop_signals(cli_stop_signals *stop)
         uv_close((uv_handle_t *)&stop->signals[index], NULL);
 }
 
-bool cli_is_in_foreground(void)
-{
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
-        if (tcgetpgrp(descriptor) == getpgrp())
-            return true;
-    return false;
-}
-
 /* A background job that read its terminal would be stopped, and a file's lines are no key press. */
 static bool input_is_a_person(void)
 {

@@ -19,9 +19,6 @@ void cli_catch_stop_signals(cli_stop_signals *stop, uv_loop_t *loop,
 /* The structure must last until the loop has run again. */
 void cli_release_stop_signals(cli_stop_signals *stop);
 
-/* Whether a Ctrl+C would reach this process, and so its children too. */
-bool cli_is_in_foreground(void);
-
 /* Whether a line has arrived on a terminal or a pipe. It never waits. */
 bool cli_enter_was_pressed(void);
 

@@ -7,12 +7,14 @@
 
 static void add_session_options(cli_parser *parser, cli_target *target)
 {
-    target->counts = -1;
+    static const char *const clocks[] = {"wall", "cpu", NULL};
     cli_add(parser, (cli_option){"duration", 'd', "TIME", "stop after this long, such as 10s or 2m",
-                                 .duration_ns = &target->duration_ns, .least = NS_PER_MS});
+                                 .duration_ns = &target->recorder.duration_ns, .least = NS_PER_MS});
     cli_add(parser, (cli_option){"interval", 0, "TIME", "time between samples (default: 1ms)",
-                                 .duration_ns = &target->session.interval_ns,
+                                 .duration_ns = &target->recorder.session.interval_ns,
                                  .least = SHORTEST_INTERVAL_NS, .most = 60 * NS_PER_SECOND});
+    cli_add(parser, (cli_option){"clock", 0, "CLOCK", "wall (default), or cpu to leave waiting out",
+                                 .choice = &target->clock, .choices = clocks});
     cli_add(parser,
             (cli_option){"counts", 0, "MODE", "none, calls or blocks (default: the host's choice)",
                          .choice = &target->counts, .choices = live_counts_names});
@@ -25,18 +27,23 @@ static void add_session_options(cli_parser *parser, cli_target *target)
                                  .most = MAX_BUFFER_MEGABYTES});
 }
 
-void cli_add_target(cli_parser *parser, cli_target *target)
+void cli_add_processes(cli_parser *parser, cli_target *target)
 {
-    cli_add(parser, (cli_option){"pid", 'p', "PID", "attach to this process", .count = &target->pid,
-                                 .least = 1, .most = INT32_MAX});
+    live_choice *choice = &target->recorder.choice;
+    target->counts = -1;
+    cli_add(parser, (cli_option){"pid", 'p', "PID", "attach to this process; may be repeated",
+                                 .counts = &target->pids, .least = 1, .most = INT32_MAX});
     cli_add(parser, (cli_option){"name", 'n', "NAME", "the process with this program or script",
-                                 .text = &target->name});
+                                 .text = &choice->name});
     cli_add(parser, (cli_option){"socket", 0, "PATH", "attach to whoever listens on this socket",
-                                 .text = &target->socket});
+                                 .text = &choice->socket});
     cli_add(parser,
             (cli_option){"listen", 0, "ADDRESS", "await a process on a path, HOST:PORT or ws://",
-                         .text = &target->listen});
-    add_session_options(parser, target);
+                         .text = &choice->listen});
+    cli_add(parser, (cli_option){"children", .flag = &choice->children,
+                                 .help = "take in all descendants, also later ones"});
+    cli_add(parser, (cli_option){"inject", .flag = &choice->inject,
+                                 .help = "load the provider into a Python or Lua that has none"});
     cli_add(parser,
             (cli_option){"keep-tty", .flag = &target->keep_tty,
                          .help = "let a launched command open /dev/tty, as sudo and ssh do; "
@@ -44,41 +51,60 @@ void cli_add_target(cli_parser *parser, cli_target *target)
     cli_add_guard(parser, &target->guard);
 }
 
-bool cli_target_is_given(const cli_parser *parser, const cli_target *target)
+void cli_add_target(cli_parser *parser, cli_target *target)
 {
-    return target->pid || target->name || target->socket || target->listen || parser->launch;
+    cli_add_processes(parser, target);
+    add_session_options(parser, target);
 }
 
-static int check_choice(const cli_parser *parser, const cli_target *target)
+bool cli_target_is_given(const cli_parser *parser, const cli_target *target)
 {
-    int awaited = (target->listen != NULL) + (target->launch != NULL);
-    int attached = (target->pid != 0) + (target->socket != NULL) + (target->name && !awaited);
+    const live_choice *choice = &target->recorder.choice;
+    return target->pids.count > 0 || choice->name || choice->socket || choice->listen ||
+           parser->launch;
+}
+
+static int check_choice(const cli_parser *parser, const live_choice *choice)
+{
+    int awaited = (choice->listen != NULL) + (choice->command != NULL);
+    int attached = (choice->pids != NULL) + (choice->socket != NULL) + (choice->name && !awaited);
     uint64_t port = 0;
-    if (target->listen && strlen(target->listen) <= strlen("65535") &&
-        units_parse_count(target->listen, &port))
+    if (choice->listen && strlen(choice->listen) <= strlen("65535") &&
+        units_parse_count(choice->listen, &port))
         return cli_wrong_usage(parser, "write --listen 127.0.0.1:%s for a port, or ./%s for a path",
-                               target->listen, target->listen);
-    if (awaited + attached == 1)
-        return CLI_SUCCESS;
-    return cli_wrong_usage(parser,
-                           "give %s target: -p PID, --name NAME, --socket PATH, --listen ADDRESS "
-                           "or -- COMMAND",
-                           awaited + attached == 0 ? "a" : "only one");
+                               choice->listen, choice->listen);
+    if (awaited + attached != 1)
+        return cli_wrong_usage(parser,
+                               "give %s target: -p PID, --name NAME, --socket PATH, --listen "
+                               "ADDRESS or -- COMMAND",
+                               awaited + attached == 0 ? "a" : "only one");
+    if (choice->children && (choice->listen || choice->socket))
+        return cli_wrong_usage(parser, "--children needs -p, --name or a command to start");
+    if (choice->inject && !choice->command && !choice->pids)
+        return cli_wrong_usage(parser, "--inject needs -p or a command to start");
+    return CLI_SUCCESS;
 }
 
 static int check_request(const cli_parser *parser, const cli_target *target)
 {
     bp_buffer message = {0};
     bp_error error;
-    int status = live_put_request(&target->session, false, &message, &error);
+    int status = live_put_request(&target->recorder.session, false, &message, &error);
     bp_buffer_fini(&message);
     return status == 0 ? CLI_SUCCESS : cli_wrong_usage(parser, "%s", error.message);
 }
 
 bool cli_check_target(cli_parser *parser, cli_target *target)
 {
-    live_options *session = &target->session;
-    target->launch = parser->launch;
+    live_options *session = &target->recorder.session;
+    live_choice *choice = &target->recorder.choice;
+    choice->command = parser->launch;
+    choice->pids = target->pids.items;
+    choice->pid_count = target->pids.count;
+    choice->http = &target->guard.http;
+    if (choice->children || choice->pid_count > 1)
+        target->recorder.grouping = LIVE_ALL_JOINTLY;
+    session->cpu_clock = target->clock != 0;
     if (target->counts >= 0)
         session->counts = (live_counts)(LIVE_COUNTS_NONE + target->counts);
     session->filters = target->filters.items;
@@ -86,8 +112,7 @@ bool cli_check_target(cli_parser *parser, cli_target *target)
     session->providers = target->providers.items;
     session->provider_count = target->providers.count;
     session->buffer_megabytes = (uint32_t)target->buffer_megabytes;
-    session->launched = target->launch != NULL;
-    parser->status = check_choice(parser, target);
+    parser->status = check_choice(parser, choice);
     if (parser->status == CLI_SUCCESS)
         parser->status = check_request(parser, target);
     return parser->status == CLI_SUCCESS && cli_check_guard(parser, &target->guard);

@@ -4,29 +4,29 @@
 
 #include "server/cli/command.h"
 #include "server/cli/guard_options.h"
-#include "server/live/request.h"
+#include "server/live/recorder.h"
 
 /* Start from zero. */
 typedef struct {
-    uint64_t pid;
-    const char *name;
-    const char *socket;
-    const char *listen;
-    char **launch;
+    /* Whole after cli_check_target(), but for the sinks and handlers. It points into this. */
+    live_recorder_options recorder;
     bool keep_tty;
-    uint64_t duration_ns;
-    live_options session; /* whole after cli_check_target() */
 
     /* As parsed. */
     cli_guard guard;
+    cli_counts pids;
     int counts;
+    int clock;
     cli_texts filters;
     cli_texts providers;
     uint64_t buffer_megabytes;
 } cli_target;
 
-/* Declares TARGET, --duration, --interval, --counts, --filter, --providers, --buffersize,
- * --keep-tty and the guard's options. The command must set `launches`. */
+/* Declares TARGET, --children, --inject, --keep-tty and the guard's options. The command must set
+ * `launches`. */
+void cli_add_processes(cli_parser *parser, cli_target *target);
+
+/* The same, and the options that say what to record and for how long. */
 void cli_add_target(cli_parser *parser, cli_target *target);
 
 /* These come after cli_parse(). The check gives false after reporting wrong usage, such as no

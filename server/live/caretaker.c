@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "server/live/hub.h"
@@ -62,6 +63,7 @@ static void take_care(const char *socket_path)
     bp_listener *listener = NULL;
     if (bp_socket_listen(bp_uv_transport(&loop), socket_path, on_accept, hub, &listener, NULL))
         return;
+    chmod(socket_path, DEFFILEMODE); /* descendants may have become any user */
     caretaker self = {.socket_path = socket_path};
     uv_timer_t check = {.data = &self};
     uv_timer_init(&loop, &check);

@@ -1,23 +1,25 @@
-/* Starts a command so that every runtime in it connects to us, and waits to be resumed. */
+/* Starts a command, and looks after its descendants. */
 #ifndef SERVER_LIVE_LAUNCH_H
 #define SERVER_LIVE_LAUNCH_H
 
 #include <uv.h>
 
-#include "server/live/request.h"
+#include "server/live/environment.h"
 
 typedef struct {
     char **command;
-    const char *socket_path;
-    const live_options *session; /* some runtimes must know at their start what will be counted */
-    int streams[3];              /* its standard input, output and error; -1 is /dev/null */
-    bool own_session;            /* so that the terminal sends it no signals */
+    const live_environment *variables;
+    const int *streams; /* its standard input, output and error; -1 is /dev/null */
+    bool own_session;   /* so that the terminal sends it no signals */
     uv_exit_cb on_exit;
 } live_launch_options;
 
 /* The handle must be closed whatever the result. */
 int live_launch(uv_loop_t *loop, uv_process_t *process, const live_launch_options *options,
                 bp_error *error);
+
+/* Replaces this process with the command, so it returns only a failure. */
+int live_become(char **command, const live_environment *variables, bp_error *error);
 
 /* The command's orphans become our children. This reaps those that have ended, leaving the command
  * itself to libuv, and says whether any child is left. */

@@ -21,15 +21,15 @@ typedef struct {
 } listening_socket;
 
 /* The kernel's lists of listening sockets give every endpoint's path, and never a stale one. */
-typedef struct {
+struct live_sockets {
     BP_ARRAY(listening_socket) sockets;
     bp_map networks_read;
     uint64_t network; /* the one being read */
-} socket_table;
+};
 
 static void add_socket(void *user, uint64_t inode, const char *path)
 {
-    socket_table *table = user;
+    live_sockets *table = user;
     const char *slash = strrchr(path, '/');
     bp_endpoint endpoint;
     if (bp_endpoint_parse_name(slash ? slash + 1 : path, &endpoint))
@@ -37,15 +37,23 @@ static void add_socket(void *user, uint64_t inode, const char *path)
             (listening_socket){endpoint, table->network, inode, bp_copy_string(NULL, path)};
 }
 
-static void socket_table_fini(socket_table *table)
+live_sockets *live_sockets_create(void)
 {
+    return bp_allocate(NULL, sizeof(live_sockets));
+}
+
+void live_sockets_destroy(live_sockets *table)
+{
+    if (!table)
+        return;
     for (size_t index = 0; index < table->sockets.count; index++)
         bp_free(NULL, table->sockets.items[index].path);
     bp_array_fini(&table->sockets);
     bp_map_fini(&table->networks_read);
+    bp_free(NULL, table);
 }
 
-static const listening_socket *find_socket(socket_table *table, uint64_t pid, uint64_t own_pid)
+static const listening_socket *find_socket(live_sockets *table, uint64_t pid, uint64_t own_pid)
 {
     table->network = procfs_network(pid);
     if (!bp_map_find(&table->networks_read, table->network)) {
@@ -61,6 +69,14 @@ static const listening_socket *find_socket(socket_table *table, uint64_t pid, ui
             found = next;
     }
     return found;
+}
+
+uint64_t live_sockets_find(live_sockets *table, uint64_t pid)
+{
+    procfs_status status;
+    const listening_socket *socket =
+        procfs_read_status(pid, &status) ? find_socket(table, pid, status.own_pid) : NULL;
+    return socket ? socket->inode : 0;
 }
 
 /* Gives a path to the socket from here, or NULL with errno set. */
@@ -81,7 +97,7 @@ static char *reach(uint64_t pid, const char *path)
     return reached;
 }
 
-static int describe(socket_table *table, uint64_t pid, live_process *process)
+static int describe(live_sockets *table, uint64_t pid, live_process *process)
 {
     procfs_status status;
     if (!procfs_read_status(pid, &status))
@@ -92,21 +108,21 @@ static int describe(socket_table *table, uint64_t pid, live_process *process)
     char *path = reach(pid, socket->path);
     if (!path)
         return errno == ENOENT ? -ENOENT : -EACCES;
-    *process = (live_process){pid, procfs_runtime(pid), procfs_command(pid), path};
+    *process = (live_process){pid, procfs_runtime(pid), procfs_command(pid), path, socket->inode};
     return 0;
 }
 
 void live_list_processes(live_processes *processes)
 {
-    socket_table table = {0};
+    live_sockets *table = live_sockets_create();
     procfs_numbers pids = {0};
     procfs_list(&pids);
     live_process process;
     for (size_t index = 0; index < pids.count; index++)
-        if (describe(&table, pids.items[index], &process) == 0)
+        if (describe(table, pids.items[index], &process) == 0)
             *bp_array_push(processes) = process;
     bp_array_fini(&pids);
-    socket_table_fini(&table);
+    live_sockets_destroy(table);
 }
 
 void live_process_fini(live_process *process)
@@ -150,15 +166,15 @@ static const char *explain(uint64_t pid, int status)
     if (has_stale_socket(pid))
         return "has only a stale socket, which nobody listens on; 'blockpipe ps' lists the "
                "processes to attach to";
-    return "has no provider listening (or its TMPDIR is unwritable or too long for a socket); run "
-           "the program with blockpipe-lua, blockpipe-python, blockpipe-mono or dotnet";
+    return "has no provider listening (or its TMPDIR is unwritable or too long for a socket); add "
+           "--inject if it is CPython 3.14 or later, or start it with 'blockpipe run -- COMMAND'";
 }
 
 int live_find_pid(uint64_t pid, live_process *process, bp_error *error)
 {
-    socket_table table = {0};
-    int status = describe(&table, pid, process);
-    socket_table_fini(&table);
+    live_sockets *table = live_sockets_create();
+    int status = describe(table, pid, process);
+    live_sockets_destroy(table);
     if (status != 0)
         return bp_fail(error, status, "process %" PRIu64 " %s", pid, explain(pid, status));
     return 0;
@@ -187,7 +203,17 @@ bool live_command_is_named(const char *command, const char *name)
     return named;
 }
 
-int live_find_name(const char *name, live_process *process, bp_error *error)
+static bool has_named_parent(uint64_t pid, const char *name, const live_processes *all)
+{
+    procfs_status status;
+    procfs_read_status(pid, &status);
+    for (size_t index = 0; index < all->count; index++)
+        if (all->items[index].pid == status.parent)
+            return live_command_is_named(all->items[index].command, name);
+    return false;
+}
+
+int live_find_name(const char *name, bool topmost, live_process *process, bp_error *error)
 {
     live_processes all = {0};
     live_list_processes(&all);
@@ -195,7 +221,8 @@ int live_find_name(const char *name, live_process *process, bp_error *error)
     live_process *match = NULL;
     size_t count = 0;
     for (size_t index = 0; index < all.count; index++) {
-        if (!live_command_is_named(all.items[index].command, name))
+        if (!live_command_is_named(all.items[index].command, name) ||
+            (topmost && has_named_parent(all.items[index].pid, name, &all)))
             continue;
         match = &all.items[index];
         if (++count <= MAX_LISTED_MATCHES)

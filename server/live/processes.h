@@ -13,6 +13,7 @@ typedef struct {
     char *runtime; /* "Lua 5.4.4", ".NET 10.0.1" or "unknown" */
     char *command;
     char *socket_path; /* as reached from this process */
+    uint64_t socket;   /* its inode */
 } live_process;
 
 typedef BP_ARRAY(live_process) live_processes;
@@ -24,9 +25,18 @@ void live_processes_fini(live_processes *processes);
 /* The error says why there is no such process to attach to. */
 int live_find_pid(uint64_t pid, live_process *process, bp_error *error);
 
-/* Fails unless exactly one process matches. */
-int live_find_name(const char *name, live_process *process, bp_error *error);
+/* Fails unless exactly one process matches. With `topmost`, one whose parent matches does not. */
+int live_find_name(const char *name, bool topmost, live_process *process, bp_error *error);
 void live_process_fini(live_process *process);
+
+/* The listening sockets at one moment, for asking cheaply about many processes. */
+typedef struct live_sockets live_sockets;
+
+live_sockets *live_sockets_create(void);
+void live_sockets_destroy(live_sockets *table); /* accepts NULL */
+
+/* The inode of the process's socket, or 0. */
+uint64_t live_sockets_find(live_sockets *table, uint64_t pid);
 
 /* Whether the glob matches a word of the command that is no option: whole, without its folder, or
  * without folder and suffix. */

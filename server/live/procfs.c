@@ -11,6 +11,7 @@
 #include "transport/endpoint.h"
 
 #define MAX_COMMAND_BYTES 4096
+#define MAX_GENERATIONS 256
 #define ACCEPTS_CONNECTIONS 0x10000U
 
 typedef struct {
@@ -70,6 +71,8 @@ static bool read_status_line(void *user, char *line)
         return *value != 'Z' && *value != 'X';
     if (strcmp(line, "PPid:") == 0)
         status->parent = strtoull(value, NULL, 10);
+    if (strcmp(line, "Uid:") == 0)
+        status->user = strtoull(value + strcspn(value, "\t"), NULL, 10);
     if (strcmp(line, "Pid:") == 0 || strcmp(line, "NSpid:") == 0) {
         const char *last = strrchr(value, '\t');
         status->own_pid = strtoull(last ? last : value, NULL, 10);
@@ -82,6 +85,19 @@ bool procfs_read_status(uint64_t pid, procfs_status *status)
     *status = (procfs_status){0};
     visit_entries(pid, "status", '\n', read_status_line, status);
     return status->own_pid != 0;
+}
+
+bool procfs_descends_from(uint64_t pid, uint64_t ancestor)
+{
+    procfs_status status;
+    for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
+        if (!procfs_read_status(pid, &status))
+            return false;
+        pid = status.parent;
+        if (pid == ancestor)
+            return true;
+    }
+    return false;
 }
 
 char *procfs_command(uint64_t pid)

@@ -12,11 +12,13 @@ void procfs_list(procfs_numbers *pids);
 
 typedef struct {
     uint64_t parent;
+    uint64_t user;    /* the effective one */
     uint64_t own_pid; /* as it sees itself, inside its namespace */
 } procfs_status;
 
 /* False if there is no such process, or it has ended. */
 bool procfs_read_status(uint64_t pid, procfs_status *status);
+bool procfs_descends_from(uint64_t pid, uint64_t ancestor);
 
 /* The caller frees these two. The runtime is "unknown" if its mappings do not tell. */
 char *procfs_command(uint64_t pid);

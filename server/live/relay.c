@@ -1,5 +1,7 @@
 #include "server/live/relay.h"
 
+#include <unistd.h>
+
 #include "base/array.h"
 
 static void on_signal(uv_signal_t *handle, int signal_number)
@@ -30,4 +32,12 @@ void live_relay_close(live_relay *relay)
 {
     for (size_t index = 0; relay->group != 0 && index < BP_COUNT_OF(relay->signals); index++)
         uv_close((uv_handle_t *)&relay->signals[index], NULL);
+}
+
+bool live_is_in_foreground(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (tcgetpgrp(descriptor) == getpgrp())
+            return true;
+    return false;
 }

@@ -3,6 +3,7 @@
 #ifndef SERVER_LIVE_RELAY_H
 #define SERVER_LIVE_RELAY_H
 
+#include <stdbool.h>
 #include <uv.h>
 
 typedef struct {
@@ -14,5 +15,8 @@ void live_relay_start(live_relay *relay, uv_loop_t *loop, pid_t group);
 
 /* Accepts a zeroed relay. The structure must last until the loop has run again. */
 void live_relay_close(live_relay *relay);
+
+/* Whether a Ctrl+C would reach this process, and so its children too. */
+bool live_is_in_foreground(void);
 
 #endif

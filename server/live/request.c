@@ -116,6 +116,10 @@ static void ask_provider(const live_options *options, bp_ipc_collect *request)
                             live_counts_names[options->counts - LIVE_COUNTS_NONE]);
     for (size_t index = 0; index < options->filter_count; index++)
         bp_ipc_put_argument(&arguments, "filter", options->filters[index]);
+    if (options->cpu_clock)
+        bp_ipc_put_argument(&arguments, "clock", "cpu");
+    if (options->holds_forks)
+        bp_ipc_put_argument(&arguments, "children", "1");
     add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, bp_buffer_text(&arguments));
     bp_buffer_fini(&arguments);
 }

@@ -26,7 +26,9 @@ typedef struct {
     const char *const *providers; /* more events; each a list in dotnet-trace's syntax */
     size_t provider_count;
     uint32_t buffer_megabytes;
-    bool launched; /* the process was started with live_launch(), given these options */
+    bool cpu_clock;   /* leave out the time in which a thread is blocked */
+    bool launched;    /* the process was started by us, given these options */
+    bool holds_forks; /* a forked child waits to be resumed, as a new process does */
 } live_options;
 
 /* Adds NAME[:KEYWORDS[:LEVEL[:ARGUMENTS]]],... to the request. */

@@ -8,7 +8,6 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "server/live/processes.h"
 #include "transport/address.h"
 #include "transport/uv_loop.h"
 
@@ -74,17 +73,12 @@ static void shorten_address(live_target *target)
     target->address = bp_buffer_take_text(&address);
 }
 
-int live_target_of_pid(uv_loop_t *loop, uint64_t pid, live_target **target, bp_error *error)
+live_target *live_target_of_process(uv_loop_t *loop, const live_process *process)
 {
-    live_process process = {0};
-    int status = live_find_pid(pid, &process, error);
-    if (status != 0)
-        return status;
-    *target = create(loop, process.socket_path, pid);
-    if (strlen(process.socket_path) > BP_MAX_SOCKET_PATH_BYTES)
-        shorten_address(*target);
-    live_process_fini(&process);
-    return 0;
+    live_target *target = create(loop, process->socket_path, process->pid);
+    if (strlen(process->socket_path) > BP_MAX_SOCKET_PATH_BYTES)
+        shorten_address(target);
+    return target;
 }
 
 live_target *live_target_retain(live_target *target)

@@ -6,6 +6,7 @@
 
 #include <uv.h>
 
+#include "server/live/processes.h"
 #include "transport/stream.h"
 
 typedef struct live_target live_target;
@@ -20,7 +21,7 @@ typedef struct {
 
 /* Neither connects yet. `pid` is the process's as seen from here, or 0 if that is unknown. */
 live_target *live_target_at(uv_loop_t *loop, const char *address, uint64_t pid);
-int live_target_of_pid(uv_loop_t *loop, uint64_t pid, live_target **target, bp_error *error);
+live_target *live_target_of_process(uv_loop_t *loop, const live_process *process);
 
 live_target *live_target_retain(live_target *target);
 void live_target_release(live_target *target); /* accepts NULL */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "server/live/processes.h"
+#include "server/live/session.h"
 #include "server/support/units.h"
 #include "server/web/routes.h"
 
@@ -37,13 +38,12 @@ static int find_connected(const web_server *server, uint64_t pid, const char *na
 static int find_process(const web_server *server, uint64_t pid, const char *name, choice *chosen,
                         bp_error *error)
 {
-    live_process named = {.pid = pid};
-    int status = name ? live_find_name(name, &named, error) : 0;
+    live_process found = {0};
+    int status =
+        name ? live_find_name(name, false, &found, error) : live_find_pid(pid, &found, error);
     if (status == 0)
-        status = live_target_of_pid(server->loop, named.pid, &chosen->target, error);
-    if (status == 0)
-        chosen->pid = named.pid;
-    live_process_fini(&named);
+        *chosen = (choice){live_target_of_process(server->loop, &found), .pid = found.pid};
+    live_process_fini(&found);
     /* Anyone can connect under any name, and must not stand in for several local processes. */
     if (status == 0 || status == -ENOTUNIQ)
         return status;
@@ -92,7 +92,7 @@ static bool read_options(web_call *call, live_options *options)
 
 /* Releases the choice's target. */
 static int start(web_server *server, choice chosen, const live_options *options,
-                 web_recording **recording, bp_error *error)
+                 uint64_t duration_ns, web_recording **recording, bp_error *error)
 {
     char title[48] = "Connected provider";
     if (chosen.pid != 0)
@@ -101,13 +101,13 @@ static int start(web_server *server, choice chosen, const live_options *options,
     if (status == 0) {
         (*recording)->pid = chosen.pid;
         (*recording)->peer = chosen.peer;
-        web_recording_attach(*recording, chosen.target, options);
+        web_recording_attach(*recording, chosen.target, options, duration_ns);
     }
     live_target_release(chosen.target);
     return status;
 }
 
-web_recording *web_attach(web_call *call, live_counts default_counts)
+web_recording *web_attach(web_call *call, live_counts default_counts, uint64_t duration_ns)
 {
     live_options options = call->server->options.session;
     if (default_counts != LIVE_COUNTS_DEFAULT)
@@ -116,7 +116,7 @@ web_recording *web_attach(web_call *call, live_counts default_counts)
     choice chosen;
     bp_error error;
     if (read_options(call, &options) && choose_target(call, &chosen) &&
-        start(call->server, chosen, &options, &recording, &error) < 0)
+        start(call->server, chosen, &options, duration_ns, &recording, &error) < 0)
         web_fail(call, 507, "%s", error.message);
     return recording;
 }
@@ -137,7 +137,7 @@ void web_respond_listed(web_call *call, web_recording *recording)
 
 void web_post_attach(web_call *call)
 {
-    web_recording *recording = web_attach(call, LIVE_COUNTS_DEFAULT);
+    web_recording *recording = web_attach(call, LIVE_COUNTS_DEFAULT, 0);
     if (recording)
         web_respond_listed(call, recording);
 }
@@ -160,7 +160,7 @@ void web_on_arrival(void *server, const live_peer *peer)
     web_server *self = server;
     web_recording *recording;
     if (!self->options.auto_attach ||
-        start(self, choose_peer(peer), &self->options.session, &recording, NULL) < 0 ||
+        start(self, choose_peer(peer), &self->options.session, 0, &recording, NULL) < 0 ||
         web_list_recording(self, recording, NULL) < 0)
         live_resume(peer->target);
 }

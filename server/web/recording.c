@@ -48,7 +48,7 @@ void web_recording_destroy(web_recording *recording)
 {
     if (!recording)
         return;
-    live_session_destroy(recording->session);
+    live_recorder_destroy(recording->recorder);
     recording->server->stored_bytes -= recording->stored_bytes;
     fclose(recording->file);
     bp_free(NULL, recording->title);
@@ -77,55 +77,68 @@ static void replace_text(char **slot, const char *text)
     *slot = text ? bp_copy_string(NULL, text) : NULL;
 }
 
-static void change_state(web_recording *recording, web_recording_state state)
-{
-    recording->state = state;
-    if (recording->on_change)
-        recording->on_change(recording->user);
-}
-
-static void on_started(void *user, const live_identity *process)
+static void on_begin(void *user, const live_recording *part)
 {
     web_recording *recording = user;
-    replace_text(&recording->runtime, process->runtime);
-    if (process->command && process->command[0])
-        replace_text(&recording->title, process->command);
+    replace_text(&recording->runtime, part->process->runtime);
+    if (part->process->command[0])
+        replace_text(&recording->title, part->process->command);
     if (recording->state == WEB_ATTACHING)
-        change_state(recording, WEB_RECORDING);
+        recording->state = WEB_RECORDING;
 }
 
-static void on_ended(void *user, int status, const bp_error *error)
+static void on_end(void *user, const live_recording *part)
 {
     web_recording *recording = user;
-    if (status < 0)
+    if (!part->summary->ended && !recording->message)
+        replace_text(&recording->message,
+                     part->was_stopped ? "the end of the trace did not arrive; it reads up to there"
+                                       : "the process ended abruptly; its trace reads up to there");
+}
+
+static void on_message(void *user, live_severity severity, const char *text)
+{
+    if (severity >= LIVE_WARNING)
+        replace_text(&((web_recording *)user)->message, text);
+}
+
+static void on_done(void *user)
+{
+    web_recording *recording = user;
+    live_recorder_destroy(recording->recorder);
+    recording->recorder = NULL;
+    recording->state = recording->size > 0 ? WEB_FINISHED : WEB_FAILED;
+    if (recording->on_done)
+        recording->on_done(recording->user);
+}
+
+static int write_trace(void *user, live_trace *trace, const void *bytes, size_t size,
+                       bp_error *error)
+{
+    (void)trace;
+    web_recording *recording = user;
+    if (recording->state < WEB_STOPPING && fit(recording, false, &(size_t){size}, error) < 0) {
         replace_text(&recording->message, error->message);
-    else if (recording->size == 0)
-        replace_text(&recording->message, "the process ended before it sent anything");
-    live_session_destroy(recording->session);
-    recording->session = NULL;
-    change_state(recording, recording->size > 0 ? WEB_FINISHED : WEB_FAILED);
-}
-
-static void on_bytes(void *user, const uint8_t *bytes, size_t size)
-{
-    web_recording *recording = user;
-    bp_error error;
-    if (recording->state == WEB_RECORDING && fit(recording, false, &(size_t){size}, &error) < 0) {
-        replace_text(&recording->message, error.message);
         web_recording_stop(recording);
     }
-    int status = web_recording_append(recording, bytes, size, &error);
-    if (status < 0)
-        on_ended(recording, status, &error);
+    return web_recording_append(recording, bytes, size, error);
 }
 
 void web_recording_attach(web_recording *recording, live_target *target,
-                          const live_options *options)
+                          const live_options *options, uint64_t duration_ns)
 {
-    live_session_handlers handlers = {
-        .on_started = on_started, .on_bytes = on_bytes, .on_ended = on_ended, .user = recording};
     recording->state = WEB_ATTACHING;
-    recording->session = live_session_start(target, options, &handlers);
+    recording->sink = (live_sink){.write = write_trace, .user = recording};
+    recording->recorder = live_recorder_start(recording->server->loop,
+                                              &(live_recorder_options){{.process = target},
+                                                                       *options,
+                                                                       .duration_ns = duration_ns,
+                                                                       .sinks = {&recording->sink},
+                                                                       on_begin,
+                                                                       on_end,
+                                                                       on_message,
+                                                                       on_done,
+                                                                       recording});
 }
 
 void web_recording_stop(web_recording *recording)
@@ -133,7 +146,7 @@ void web_recording_stop(web_recording *recording)
     if (recording->state >= WEB_STOPPING)
         return;
     recording->state = WEB_STOPPING;
-    live_session_stop(recording->session);
+    live_recorder_stop(recording->recorder);
 }
 
 int web_list_recording(web_server *server, web_recording *recording, bp_error *error)

@@ -3,7 +3,7 @@
 #ifndef SERVER_WEB_RECORDING_H
 #define SERVER_WEB_RECORDING_H
 
-#include "server/live/session.h"
+#include "server/live/recorder.h"
 #include "server/web/state.h"
 
 #define WEB_MAX_RECORDINGS 1024
@@ -27,9 +27,10 @@ typedef struct web_recording {
     FILE *file;         /* unbuffered */
     uint64_t size;
     uint64_t stored_bytes; /* the size, or 0 for a file of the user's that is read where it is */
-    live_session *session;
-    /* Optional. Called from the loop when the state has changed; it may destroy the recording. */
-    void (*on_change)(void *user);
+    live_recorder *recorder;
+    live_sink sink;
+    /* Optional. Called from the loop when it has finished or failed; it may destroy it. */
+    void (*on_done)(void *user);
     void *user;
 } web_recording;
 
@@ -41,8 +42,9 @@ void web_recording_destroy(web_recording *recording);
 /* Fails if the disk is full or, after keeping what fits, at --max-size or --max-total-size. */
 int web_recording_append(web_recording *recording, const void *bytes, size_t size, bp_error *error);
 
+/* A duration of 0 records until it is stopped. */
 void web_recording_attach(web_recording *recording, live_target *target,
-                          const live_options *options);
+                          const live_options *options, uint64_t duration_ns);
 void web_recording_stop(web_recording *recording);
 
 /* The server takes it, also when it has too many. */

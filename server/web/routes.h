@@ -19,7 +19,7 @@ void web_on_arrival(void *server, const live_peer *peer);
 
 /* Attaches to what the parameters pid, name or peer say, with the `interval` and `counts` that
  * they give. Gives an unlisted recording, or NULL after failing the call. */
-web_recording *web_attach(web_call *call, live_counts default_counts);
+web_recording *web_attach(web_call *call, live_counts default_counts, uint64_t duration_ns);
 
 /* Answers with the recording's id. */
 void web_respond_listed(web_call *call, web_recording *recording);

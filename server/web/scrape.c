@@ -9,39 +9,21 @@ typedef struct {
     web_call *call;
     web_recording *recording;
     const export_format *format;
-    uint64_t seconds;
-    uv_timer_t timer;
 } scrape;
-
-static void on_closed(uv_handle_t *handle)
-{
-    bp_free(NULL, handle->data);
-}
 
 static void finish(void *user)
 {
-    scrape *self = user;
-    web_recording_destroy(self->recording);
-    uv_close((uv_handle_t *)&self->timer, on_closed);
+    web_recording_destroy(((scrape *)user)->recording);
+    bp_free(NULL, user);
 }
 
-static void on_time_up(uv_timer_t *timer)
-{
-    web_recording_stop(((scrape *)timer->data)->recording);
-}
-
-static void on_change(void *user)
+static void on_done(void *user)
 {
     scrape *self = user;
-    if (self->recording->state == WEB_RECORDING) {
-        uv_timer_start(&self->timer, on_time_up, self->seconds * 1000, 0);
-        return;
-    }
-    if (self->recording->state == WEB_FAILED) {
+    if (self->recording->state == WEB_FAILED)
         web_fail(self->call, 502, "%s", self->recording->message);
-    } else {
+    else
         web_send_export(web_job_create(self->call, self->recording, NULL), self->format);
-    }
     finish(self);
 }
 
@@ -55,14 +37,13 @@ static void start(web_call *call, const char *format_name, live_counts counts)
     }
     if (seconds == 0)
         seconds = DEFAULT_SECONDS;
-    web_recording *recording = web_attach(call, counts);
+    web_recording *recording = web_attach(call, counts, seconds * NS_PER_SECOND);
     if (!recording)
         return;
     scrape *self = bp_allocate(NULL, sizeof *self);
-    *self = (scrape){call, recording, export_format_named(format_name, NULL), .seconds = seconds};
-    uv_timer_init(call->server->loop, &self->timer);
-    self->timer.data = recording->user = call->user = self;
-    recording->on_change = on_change;
+    *self = (scrape){call, recording, export_format_named(format_name, NULL)};
+    recording->user = call->user = self;
+    recording->on_done = on_done;
     call->on_gone = finish;
 }
 

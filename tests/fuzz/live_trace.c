@@ -1,10 +1,9 @@
-/* What a live session does to a trace on its way: splicing names in, and rotating it. */
-#include "server/live/rotation.h"
+/* What a recorder does to a trace on its way: splicing names in, cutting it, and joining it. */
+#include "server/live/copy.h"
 #include "server/live/splice.h"
-#include "server/profile/builder.h"
 
 #define HEADER_BYTES 102
-#define ROTATIONS 4
+#define CUTS 4
 
 /* The input is its own rundown, which comes before the trace has named anything. */
 static void splice(const uint8_t *bytes, size_t size)
@@ -19,27 +18,47 @@ static void splice(const uint8_t *bytes, size_t size)
     live_splice_destroy(self);
 }
 
-static void rotate(const uint8_t *bytes, size_t size)
+typedef struct {
+    live_feed feed;
+    live_copy *copy;
+} copying;
+
+static void on_header(void *user)
 {
-    profile_builder *builder = profile_builder_create(NULL);
-    live_rotation *self = live_rotation_create();
-    bp_error error;
-    for (size_t part = 0; part < ROTATIONS; part++) {
-        size_t from = size * part / ROTATIONS;
-        size_t part_size = size * (part + 1) / ROTATIONS - from;
-        if (profile_builder_feed(builder, bytes + from, part_size, &error) != 0 ||
-            live_rotation_feed(self, bytes + from, part_size, &error) != 0)
+    copying *self = user;
+    live_copy_add(self->copy, &self->feed, 1);
+}
+
+static void on_event(void *user, const bp_event *event, const bp_writer_type *type)
+{
+    copying *self = user;
+    live_copy_put(self->copy, &self->feed, event, type);
+}
+
+static void cut(const uint8_t *bytes, size_t size, bool is_joint)
+{
+    live_types types = {0};
+    copying self = {{&types, true, on_header, on_event, .user = &self},
+                    live_copy_create(is_joint, 0)};
+    for (size_t part = 0; part < CUTS; part++) {
+        size_t from = size * part / CUTS;
+        if (live_feed_put(&self.feed, bytes + from, size * (part + 1) / CUTS - from, NULL) != 0)
             break;
-        if (live_rotation_end_file(self))
-            live_rotation_begin_file(self);
+        if (!self.feed.summary.started)
+            continue;
+        live_copy_end(self.copy);
+        bp_buffer_clear(live_copy_output(self.copy));
+        live_copy_begin_again(self.copy);
     }
-    live_rotation_destroy(self);
-    profile_builder_destroy(builder);
+    live_copy_destroy(self.copy);
+    live_feed_fini(&self.feed);
+    live_types_fini(&types);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     splice(bytes, size);
-    rotate(bytes, size);
+    cut(bytes, size, false);
+    cut(bytes, size, true);
     return 0;
 }

@@ -1,170 +1,109 @@
-#include <errno.h>
-
 #include "server/cli/collection.h"
 #include "server/cli/messages.h"
 #include "server/cli/push_options.h"
-#include "server/cli/trace_series.h"
+#include "server/cli/trace_input.h"
+#include "server/live/files.h"
+#include "server/live/profiles.h"
 #include "server/support/units.h"
 
 typedef struct {
     cli_target target;
     cli_collector collector;
-    cli_output_plan plan;
+    live_files files;
     cli_push push;
     const char *format;
     uint64_t rotate_ns;
-    uint64_t keep;
-    bool writes_files;
+    bool each_process;
 } collect_job;
 
-typedef struct {
-    cli_series series;
-    uint64_t rotate_at_ns;
-    uint64_t push_at_ns;
-} process_job;
-
-static int on_begin(void *user, cli_recording *recording, bp_error *error)
+static void on_note(void *user, const char *text)
 {
-    collect_job *job = user;
-    process_job *own = bp_allocate(NULL, sizeof *own);
-    own->series =
-        (cli_series){.plan = &job->plan,
-                     .label = cli_output_label_process(&job->plan, recording->process->pid),
-                     .rotates = job->rotate_ns != 0,
-                     .keep = job->keep};
-    own->rotate_at_ns = uv_hrtime() + job->rotate_ns;
-    own->push_at_ns = uv_hrtime() + job->push.interval_ns;
-    int status = job->writes_files ? cli_series_open(&own->series, error) : 0;
-    if (status == 0)
-        recording->user = own;
-    else
-        bp_free(NULL, own);
-    return status;
+    (void)user;
+    cli_note("%s", text);
 }
 
-static int on_bytes(void *user, cli_recording *recording, const uint8_t *bytes, size_t size,
-                    bp_error *error)
+static int push_interval(void *push, const live_trace *trace, profile *interval, bp_error *error)
 {
-    const collect_job *job = user;
-    process_job *own = recording->user;
-    return job->writes_files ? cli_series_write(&own->series, bytes, size, error) : 0;
-}
-
-static void push_interval(collect_job *job, const cli_recording *recording)
-{
-    profile *interval = profile_builder_build(recording->builder);
-    cli_push_interval(&job->push, interval);
+    (void)trace, (void)error;
+    cli_push_interval(push, interval);
     profile_destroy(interval);
-    profile_builder_start_interval(recording->builder);
-}
-
-/* Keeps the rhythm, but does not catch up after a long delay. */
-static void advance(uint64_t *due_ns, uint64_t period_ns)
-{
-    *due_ns += ((uv_hrtime() - *due_ns) / period_ns + 1) * period_ns;
-}
-
-static int on_tick(void *user, cli_recording *recording, bp_error *error)
-{
-    (void)error;
-    collect_job *job = user;
-    process_job *own = recording->user;
-    if (job->push.pusher && uv_hrtime() >= own->push_at_ns) {
-        push_interval(job, recording);
-        advance(&own->push_at_ns, job->push.interval_ns);
-    }
-    if (job->rotate_ns != 0 && uv_hrtime() >= own->rotate_at_ns)
-        live_session_fetch_names(recording->session);
     return 0;
 }
 
-/* A file ends only once it names all that it shows. */
-static int on_named(void *user, cli_recording *recording, bp_error *error)
+static bool writes_files(const collect_job *job)
 {
-    const collect_job *job = user;
-    process_job *own = recording->user;
-    int status = cli_series_rotate(&own->series, error);
-    if (status == 0)
-        advance(&own->rotate_at_ns, job->rotate_ns);
-    return status == -EAGAIN ? 0 : status;
-}
-
-static int on_end(void *user, cli_recording *recording, bp_error *error)
-{
-    collect_job *job = user;
-    process_job *own = recording->user;
-    if (job->push.pusher && profile_builder_progress(recording->builder).started)
-        push_interval(job, recording);
-    int status = cli_series_close(&own->series, error);
-    bp_free(NULL, own);
-    return status;
+    return !job->push.options.url || job->files.pattern || job->format || job->rotate_ns != 0;
 }
 
 static void add_options(cli_parser *parser, collect_job *job)
 {
     cli_add(parser, (cli_option){"output", 'o', "FILE", "a trace, an export by its suffix, or -",
-                                 .text = &job->plan.pattern});
+                                 .text = &job->files.pattern});
     cli_add(parser, (cli_option){"format", 0, "FORMAT", "nettrace, or a format of 'export'",
                                  .text = &job->format});
     cli_add_target(parser, &job->target);
-    cli_add(parser, (cli_option){"all", .flag = &job->collector.every_process,
-                                 .help = "record every process that connects, a file each"});
+    cli_add(parser, (cli_option){"all", .flag = &job->each_process,
+                                 .help = "record every process, to a file each"});
     cli_add(parser, (cli_option){"max-size", 0, "SIZE", "stop once this much has arrived",
-                                 .size_bytes = &job->collector.most_bytes, .least = 1});
+                                 .size_bytes = &job->target.recorder.most_bytes, .least = 1});
     cli_add(parser, (cli_option){"rotate", 0, "TIME", "start a new numbered file this often",
                                  .duration_ns = &job->rotate_ns, .least = 250 * NS_PER_MS});
     cli_add(parser, (cli_option){"keep", 0, "N", "delete all but the newest N rotated files",
-                                 .count = &job->keep, .least = 1});
+                                 .count = &job->files.keep, .least = 1});
     cli_add_push(parser, &job->push);
 }
 
 static int check_options(const cli_parser *parser, collect_job *job)
 {
     bp_error error;
-    bool to_standard_output = job->plan.pattern && strcmp(job->plan.pattern, "-") == 0;
-    if (job->keep != 0 && job->rotate_ns == 0)
+    const live_choice *choice = &job->target.recorder.choice;
+    bool to_standard_output = job->files.pattern && strcmp(job->files.pattern, "-") == 0;
+    if (job->files.keep != 0 && job->rotate_ns == 0)
         return cli_wrong_usage(parser, "--keep needs --rotate");
-    if (job->collector.every_process && !job->target.launch && !job->target.listen)
-        return cli_wrong_usage(parser, "--all needs --listen or a command to start");
-    if (to_standard_output && (job->rotate_ns != 0 || job->collector.every_process))
+    if (job->each_process && !choice->command && !choice->listen &&
+        job->target.recorder.grouping == LIVE_FIRST_PROCESS)
+        return cli_wrong_usage(parser, "--all needs --listen, --children, several -p or a command");
+    if (to_standard_output && (job->rotate_ns != 0 || job->each_process))
         return cli_wrong_usage(parser, "--rotate and --all write several files, so -o cannot be -");
-    if (cli_output_choose_format(&job->plan, job->format, &error) != 0)
+    if (live_files_choose_format(&job->files, job->format, &error) != 0)
         return cli_wrong_usage(parser, "%s", error.message);
-    live_counts *counts = &job->target.session.counts;
-    if (job->plan.format && job->plan.format->need != EXPORT_NEEDS_SAMPLES) {
+    live_counts *counts = &job->target.recorder.session.counts;
+    if (job->files.format && job->files.format->need != EXPORT_NEEDS_SAMPLES) {
         if (*counts == LIVE_COUNTS_NONE)
             return cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none",
-                                   job->plan.format->name);
+                                   job->files.format->name);
         if (*counts == LIVE_COUNTS_DEFAULT)
             *counts = LIVE_COUNTS_BLOCKS;
     }
-    job->plan.per_process = job->collector.every_process;
+    if (job->each_process)
+        job->target.recorder.grouping = LIVE_EACH_PROCESS;
+    job->files.per_process = job->each_process;
     job->collector.owns_output = to_standard_output;
-    job->collector.drops_profile = !job->push.options.url;
-    job->writes_files =
-        !job->push.options.url || job->plan.pattern || job->format || job->rotate_ns != 0;
-    if (job->writes_files && cli_output_check(&job->plan, job->target.launch, &error) != 0)
+    if (writes_files(job) && live_files_check(&job->files, choice->command, &error) != 0)
         return cli_fail("%s", error.message);
     return CLI_SUCCESS;
 }
 
 static int run(cli_parser *parser)
 {
-    collect_job job = {.collector = {.on_begin = on_begin,
-                                     .on_bytes = on_bytes,
-                                     .on_tick = on_tick,
-                                     .on_named = on_named,
-                                     .on_end = on_end,
-                                     .user = &job}};
+    collect_job job = {.files = {.on_note = on_note, .on_warning = cli_show_warning}};
     add_options(parser, &job);
     if (!cli_parse(parser, 0, 0) || !cli_check_target(parser, &job.target))
         return parser->status;
     parser->status = check_options(parser, &job);
     if (parser->status != CLI_SUCCESS || !cli_start_push(parser, &job.push))
         return parser->status;
+    live_profiles pushed = {.on_profile = push_interval, .user = &job.push};
+    live_sink to_files = live_files_sink(&job.files, job.rotate_ns);
+    live_sink to_push = live_profiles_sink(&pushed, job.push.interval_ns);
+    const live_sink **sink = job.collector.sinks;
+    if (writes_files(&job))
+        *sink++ = &to_files;
+    if (job.push.pusher)
+        *sink = &to_push;
     int status = cli_collect(&job.target, &job.collector);
     int push_status = cli_finish_push(&job.push);
-    cli_output_plan_fini(&job.plan);
+    live_files_fini(&job.files);
     return status != CLI_SUCCESS ? status : push_status;
 }
 
@@ -180,6 +119,7 @@ const cli_command collect_command = {
                    "and is sent SIGTERM when --duration is over.",
     .examples = "blockpipe collect -p 1234 --duration 10s -o app.nettrace\n"
                 "blockpipe collect -o app.pb.gz -- blockpipe-lua app.lua\n"
+                "blockpipe collect --inject --children -o web.nettrace -- gunicorn app:app\n"
                 "blockpipe collect --counts blocks -o app.nettrace -- dotnet app.dll\n"
                 "blockpipe collect --name server --rotate 5m --keep 12 -o server.nettrace",
     .launches = true,

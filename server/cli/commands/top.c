@@ -3,23 +3,26 @@
 
 #include "server/cli/collection.h"
 #include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
+#include "server/live/profiles.h"
 #include "server/support/units.h"
 #include "server/top/terminal.h"
 #include "server/top/view.h"
 
 #define FIRST_REFRESH_NS (400 * NS_PER_MS)
-#define TICK_SLACK_NS (50 * NS_PER_MS)
 
 typedef struct {
     cli_collector collector;
+    live_profiles profiles;
+    live_sink sink;
     top_terminal terminal;
     top_table table;
     top_view view;
+    char *first_process;
     bp_buffer title;
     uint64_t refresh_ns;
     uint64_t row_count;
     uint64_t interval_start_ns;
-    bool reader_left; /* as `head` does */
 } top_job;
 
 static int print(bp_buffer *text, bp_error *error)
@@ -49,40 +52,50 @@ static void release_terminal(void *user)
     top_terminal_close(&((top_job *)user)->terminal);
 }
 
+/* A pause lets the interval grow, so that nothing is missing from the sums afterwards. */
+static void choose_period(top_job *job)
+{
+    job->sink.period_ns = job->view.paused ? UINT64_MAX : job->refresh_ns;
+    if (job->collector.owns_terminal && job->table.rows.count == 0 && !job->view.paused &&
+        job->refresh_ns > FIRST_REFRESH_NS)
+        job->sink.period_ns = FIRST_REFRESH_NS;
+}
+
 static void on_keys(void *user, const char *keys, size_t size)
 {
     top_job *job = user;
     if (top_view_press(&job->view, keys, size)) {
+        choose_period(job);
         repaint(job);
     } else {
         release_terminal(job);
-        cli_collection_stop(job->collector.running);
+        live_recorder_stop(job->collector.running);
     }
 }
 
-static int on_begin(void *user, cli_recording *recording, bp_error *error)
+static void set_title(top_job *job)
 {
-    (void)error;
+    size_t count = live_recorder_progress(job->collector.running).running;
+    bp_buffer_clear(&job->title);
+    if (count > 1)
+        bp_buffer_printf(&job->title, "%zu processes, first ", count);
+    bp_buffer_put_text(&job->title, job->first_process);
+    job->view.title = bp_buffer_text(&job->title);
+    job->view.notice = job->collector.notice[0] ? job->collector.notice : NULL;
+}
+
+static void on_begin(void *user, const live_identity *process)
+{
     top_job *job = user;
-    const live_identity *process = recording->process;
+    if (job->first_process)
+        return;
     bp_buffer_printf(&job->title, "%" PRIu64 "  %s  %s", process->pid, process->runtime,
                      process->command);
-    job->view.title = bp_buffer_text(&job->title);
+    job->first_process = bp_buffer_take_text(&job->title);
+    set_title(job);
     job->interval_start_ns = uv_hrtime();
     if (job->collector.owns_terminal)
         top_terminal_open(&job->terminal, uv_default_loop());
-    return 0;
-}
-
-static void take_interval(top_job *job, profile_builder *builder)
-{
-    uint64_t now_ns = uv_hrtime();
-    profile *interval = profile_builder_build(builder);
-    top_table_add(&job->table, interval, now_ns - job->interval_start_ns,
-                  profile_builder_progress(builder).counted_ns);
-    profile_destroy(interval);
-    profile_builder_start_interval(builder);
-    job->interval_start_ns = now_ns;
 }
 
 static int print_lines(top_job *job, bp_error *error)
@@ -91,39 +104,33 @@ static int print_lines(top_job *job, bp_error *error)
     top_view_put_lines(&job->view, &job->table, job->row_count, &text);
     bp_buffer_put_text(&text, job->view.span == TOP_LATEST ? "\n" : "");
     int status = print(&text, error);
-    job->reader_left |= status == -EPIPE;
-    return job->reader_left ? 0 : status;
-}
-
-/* A pause lets the interval grow, so that nothing is missing from the sums afterwards. */
-static int on_tick(void *user, cli_recording *recording, bp_error *error)
-{
-    top_job *job = user;
-    if (job->reader_left)
-        cli_collection_stop(job->collector.running);
-    uint64_t due_ns = job->refresh_ns;
-    if (job->collector.owns_terminal && job->table.rows.count == 0 && due_ns > FIRST_REFRESH_NS)
-        due_ns = FIRST_REFRESH_NS;
-    job->view.notice = profile_builder_progress(recording->builder).notice;
-    if (job->view.paused || uv_hrtime() - job->interval_start_ns + TICK_SLACK_NS < due_ns)
-        return 0;
-    take_interval(job, recording->builder);
-    if (!job->collector.owns_terminal)
-        return print_lines(job, error);
-    repaint(job);
+    if (status != -EPIPE)
+        return status;
+    live_recorder_stop(job->collector.running); /* the reader has left, as `head` does */
     return 0;
 }
 
 /* The sums stay on the screen, also of a program that ended before the first refresh. */
-static int on_end(void *user, cli_recording *recording, bp_error *error)
+static int on_interval(void *user, const live_trace *trace, profile *interval, bp_error *error)
 {
     top_job *job = user;
-    release_terminal(job);
-    if (job->collector.failed || !profile_builder_progress(recording->builder).started)
+    live_progress progress = live_recorder_progress(job->collector.running);
+    uint64_t now_ns = uv_hrtime();
+    top_table_add(&job->table, interval, now_ns - job->interval_start_ns, progress.counted_ns);
+    profile_destroy(interval);
+    job->interval_start_ns = now_ns;
+    choose_period(job);
+    if (progress.failed)
         return 0;
-    take_interval(job, recording->builder);
-    job->view.span = TOP_SINCE_START;
-    return print_lines(job, error);
+    set_title(job);
+    if (trace->is_last) {
+        release_terminal(job);
+        job->view.span = TOP_SINCE_START;
+    }
+    if (trace->is_last || !job->collector.owns_terminal)
+        return print_lines(job, error);
+    repaint(job);
+    return 0;
 }
 
 static int run(cli_parser *parser)
@@ -131,16 +138,20 @@ static int run(cli_parser *parser)
     static const char *const orders[] = {"self", "total", "calls", "name", NULL};
     int order = TOP_BY_SELF;
     cli_target target = {0};
-    top_job job = {.collector = {.shows_no_progress = true,
-                                 .on_begin = on_begin,
-                                 .on_tick = on_tick,
-                                 .on_end = on_end,
-                                 .on_message = release_terminal,
-                                 .user = &job},
-                   .terminal = {.on_keys = on_keys, .on_repaint = repaint, .user = &job},
-                   .refresh_ns = NS_PER_SECOND,
-                   .row_count = 15};
+    top_job job = {
+        .collector = {.shows_no_progress = true,
+                      .sinks = {&job.sink},
+                      .on_begin = on_begin,
+                      .on_message = release_terminal,
+                      .user = &job},
+        .profiles = {.selection.folds_idle = true, .on_profile = on_interval, .user = &job},
+        .terminal = {.on_keys = on_keys, .on_repaint = repaint, .user = &job},
+        .refresh_ns = NS_PER_SECOND,
+        .row_count = 15};
     cli_add_target(parser, &target);
+    cli_add_measure(parser, &job.profiles.selection.measure);
+    cli_add(parser, (cli_option){"process", 0, "PID|GLOB", "show only these of several processes",
+                                 .text = &job.profiles.selection.process});
     cli_add(parser, (cli_option){"sort", 0, "ORDER", "self (default), total, calls or name",
                                  .choice = &order, .choices = orders});
     cli_add(parser, (cli_option){"refresh", 0, "TIME", "time between tables (default: 1s)",
@@ -151,9 +162,12 @@ static int run(cli_parser *parser)
         return parser->status;
     job.view.order = (top_order)order;
     job.collector.owns_terminal = top_terminal_is_available();
+    job.sink = live_profiles_sink(&job.profiles, job.refresh_ns);
+    choose_period(&job);
     int status = cli_collect(&target, &job.collector);
     top_table_fini(&job.table);
     bp_buffer_fini(&job.title);
+    bp_free(NULL, job.first_process);
     return status;
 }
 

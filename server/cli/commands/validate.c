@@ -83,10 +83,10 @@ static int check_file(validate_job *job, const profile *base, const char *path)
 /* Without findings, a launched command's own failure must still show in the status. */
 static int check_target(validate_job *job, const profile *base)
 {
-    if (job->target.session.counts == LIVE_COUNTS_DEFAULT)
-        job->target.session.counts = LIVE_COUNTS_BLOCKS;
+    if (job->target.recorder.session.counts == LIVE_COUNTS_DEFAULT)
+        job->target.recorder.session.counts = LIVE_COUNTS_BLOCKS;
     int command_status = CLI_FAILURE;
-    profile *run = cli_collect_profile(&job->target, &command_status);
+    profile *run = cli_collect_profile(&job->target, job->json, &command_status);
     if (!run)
         return command_status != CLI_SUCCESS ? command_status : CLI_FAILURE;
     int status = check_run(job, base, run);

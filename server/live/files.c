@@ -1,4 +1,4 @@
-#include "server/cli/trace_output.h"
+#include "server/live/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,15 +7,23 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <zlib.h>
 
-#include "server/cli/messages.h"
-#include "server/cli/trace_input.h"
 #include "server/support/output_file.h"
 #include "transport/endpoint.h"
 
 #define TRACE_SUFFIX ".nettrace"
 #define GZIPPED_TRACE_SUFFIX TRACE_SUFFIX ".gz"
 #define PID_MARK "{pid}"
+
+/* The file that is being written. */
+typedef struct {
+    const live_files *files;
+    char *path;
+    char *trace_path; /* the recording to export, or NULL if it goes to `path` */
+    gzFile file;
+    bool broken; /* a write has failed, which the caller was told */
+} open_file;
 
 static bool has_suffix(const char *text, const char *suffix)
 {
@@ -43,46 +51,49 @@ static int cannot_write(const char *path, int code, bp_error *error)
                    is_standard_output(path) ? "to standard output" : path, strerror(code), advice);
 }
 
-static void warn_of_misleading_suffix(const char *path)
+static void warn_of_misleading_suffix(const live_files *files)
 {
     static const char *const suffixes[] = {".svg", ".png", ".pdf", ".json", ".xml", ".csv", ".txt"};
     for (size_t index = 0; index < BP_COUNT_OF(suffixes); index++)
-        if (has_suffix(path, suffixes[index]))
-            cli_warn("%s stands for no format, so %s will be a binary trace; 'blockpipe export "
-                     "--help' lists the formats",
-                     suffixes[index], path);
+        if (has_suffix(files->pattern, suffixes[index]))
+            message_send(files->on_warning, NULL,
+                         "%s stands for no format, so %s will be a binary trace; 'blockpipe export "
+                         "--help' lists the formats",
+                         suffixes[index], files->pattern);
 }
 
-int cli_output_choose_format(cli_output_plan *plan, const char *name, bp_error *error)
+int live_files_choose_format(live_files *files, const char *name, bp_error *error)
 {
     if (name && strcasecmp(name, "nettrace") != 0)
-        return (plan->format = export_format_named(name, error)) ? 0 : -EINVAL;
-    if (!name && plan->pattern && !has_suffix(plan->pattern, GZIPPED_TRACE_SUFFIX))
-        plan->format = export_format_for_path(plan->pattern, NULL);
-    if (!name && plan->pattern && !plan->format)
-        warn_of_misleading_suffix(plan->pattern);
+        return (files->format = export_format_named(name, error)) ? 0 : -EINVAL;
+    if (!name && files->pattern && !has_suffix(files->pattern, GZIPPED_TRACE_SUFFIX))
+        files->format = export_format_for_path(files->pattern, NULL);
+    if (!name && files->pattern && !files->format)
+        warn_of_misleading_suffix(files);
     return 0;
 }
 
-void cli_output_plan_fini(cli_output_plan *plan)
+void live_files_fini(live_files *files)
 {
-    bp_map_fini(&plan->taken);
+    for (size_t index = 0; index < files->kept.count; index++)
+        bp_free(NULL, files->kept.items[index].path);
+    bp_array_fini(&files->kept);
 }
 
 /* ---- Names ---- */
 
-static void put_pattern(bp_buffer *path, const cli_output_plan *plan, uint64_t pid)
+static void put_pattern(bp_buffer *path, const live_files *files, uint64_t pid)
 {
-    if (!plan->pattern) {
+    if (!files->pattern) {
         char stamp[32];
         time_t now = time(NULL);
         struct tm date;
         strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &date));
         bp_buffer_printf(path, "trace-%s-%" PRIu64 "%s", stamp, pid,
-                         plan->format ? plan->format->suffixes[0] : TRACE_SUFFIX);
+                         files->format ? files->format->suffixes[0] : TRACE_SUFFIX);
         return;
     }
-    const char *rest = plan->pattern;
+    const char *rest = files->pattern;
     for (const char *mark; (mark = strstr(rest, PID_MARK)); rest = mark + strlen(PID_MARK))
         bp_buffer_printf(path, "%.*s%" PRIu64, (int)(mark - rest), rest, pid);
     bp_buffer_put_text(path, rest);
@@ -99,28 +110,23 @@ static size_t stem_size(const char *path, const export_format *format)
     return dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
 }
 
-static char *make_path(const cli_output_plan *plan, cli_output_label label)
+static char *make_path(const live_files *files, uint64_t pid, const live_trace *trace)
 {
     bp_buffer plain = {0};
     bp_buffer path = {0};
-    put_pattern(&plain, plan, label.pid);
+    put_pattern(&plain, files, pid);
     const char *text = bp_buffer_text(&plain);
-    size_t stem = stem_size(text, plan->format);
+    size_t stem = stem_size(text, files->format);
     bp_buffer_put(&path, text, stem);
-    if (plan->per_process && plan->pattern && !strstr(plan->pattern, PID_MARK))
-        bp_buffer_printf(&path, ".%" PRIu64, label.pid);
-    if (label.repeat > 1)
-        bp_buffer_printf(&path, "-%" PRIu64, label.repeat);
-    if (label.part > 0)
-        bp_buffer_printf(&path, ".%04" PRIu64, label.part);
+    if (files->per_process && files->pattern && !strstr(files->pattern, PID_MARK))
+        bp_buffer_printf(&path, ".%" PRIu64, pid);
+    if (trace->repeat > 1)
+        bp_buffer_printf(&path, "-%" PRIu64, trace->repeat);
+    if (trace->part > 0)
+        bp_buffer_printf(&path, ".%04" PRIu64, trace->part);
     bp_buffer_put_text(&path, text + stem);
     bp_buffer_fini(&plain);
     return bp_buffer_take_text(&path);
-}
-
-cli_output_label cli_output_label_process(cli_output_plan *plan, uint64_t pid)
-{
-    return (cli_output_label){.pid = pid, .repeat = ++*bp_map_insert(&plan->taken, pid)};
 }
 
 static int probe(const char *path)
@@ -149,14 +155,14 @@ static bool is_named_in(const char *path, char *const *command)
     return false;
 }
 
-int cli_output_check(const cli_output_plan *plan, char *const *command, bp_error *error)
+int live_files_check(const live_files *files, char *const *command, bp_error *error)
 {
-    if (plan->pattern && is_standard_output(plan->pattern)) {
-        if (isatty(STDOUT_FILENO) && (!plan->format || plan->format->binary))
+    if (files->pattern && is_standard_output(files->pattern)) {
+        if (isatty(STDOUT_FILENO) && (!files->format || files->format->binary))
             return bp_fail(error, -EINVAL, "the output is binary; redirect it, or give -o FILE");
         return 0;
     }
-    char *path = make_path(plan, (cli_output_label){0});
+    char *path = make_path(files, 0, &(live_trace){0});
     int code = probe(path);
     bool is_input = is_named_in(path, command);
     bp_free(NULL, path);
@@ -164,13 +170,13 @@ int cli_output_check(const cli_output_plan *plan, char *const *command, bp_error
         return bp_fail(
             error, -EINVAL,
             "the output would replace a file that the command names; choose another with -o");
-    return code == 0 ? 0 : cannot_write(plan->pattern ? plan->pattern : "here", code, error);
+    return code == 0 ? 0 : cannot_write(files->pattern ? files->pattern : "here", code, error);
 }
 
 /* ---- Writing ---- */
 
 /* The recording lies beside its export, where it can be found if the export never comes. */
-static int create_recording(cli_output *output)
+static int create_recording(open_file *output)
 {
     int descriptor = -1;
     errno = EEXIST;
@@ -179,7 +185,7 @@ static int create_recording(cli_output *output)
         if (is_stream(output->path))
             bp_buffer_printf(&path, "%s/blockpipe-%d", bp_endpoint_directory(), (int)getpid());
         else
-            bp_buffer_put(&path, output->path, stem_size(output->path, output->format));
+            bp_buffer_put(&path, output->path, stem_size(output->path, output->files->format));
         if (attempt > 1 || has_suffix(output->path, TRACE_SUFFIX))
             bp_buffer_printf(&path, "-%u", attempt);
         bp_buffer_put_text(&path, TRACE_SUFFIX);
@@ -191,42 +197,64 @@ static int create_recording(cli_output *output)
     return descriptor;
 }
 
-static const char *recording_path(const cli_output *output)
+static const char *recording_path(const open_file *output)
 {
     return output->trace_path ? output->trace_path : output->path;
 }
 
-static void forget(cli_output *output)
+static void forget(open_file *output)
 {
     bp_free(NULL, output->path);
     bp_free(NULL, output->trace_path);
-    *output = (cli_output){0};
+    bp_free(NULL, output);
 }
 
-int cli_output_open(cli_output *output, const cli_output_plan *plan, cli_output_label label,
-                    bp_error *error)
+/* Stops following a series' files up to that part. */
+static void let_go(live_files *files, uint64_t series, uint64_t last_part, bool deletes)
 {
-    *output = (cli_output){.format = plan->format, .path = make_path(plan, label)};
+    size_t count = 0;
+    for (size_t index = 0; index < files->kept.count; index++) {
+        live_kept_file file = files->kept.items[index];
+        if (file.series != series || file.part > last_part) {
+            files->kept.items[count++] = file;
+            continue;
+        }
+        if (deletes)
+            unlink(file.path);
+        bp_free(NULL, file.path);
+    }
+    files->kept.count = count;
+}
+
+static int open_trace(void *user, live_trace *trace, bp_error *error)
+{
+    live_files *files = user;
+    open_file *output = bp_allocate(NULL, sizeof *output);
+    *output = (open_file){files, .path = make_path(files, trace->process->pid, trace)};
     int descriptor = -1;
-    if (output->format)
+    if (files->format)
         descriptor = create_recording(output);
     else if (is_standard_output(output->path))
         descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     else
         descriptor = open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     bool gzipped = has_suffix(recording_path(output), GZIPPED_TRACE_SUFFIX);
-    if (descriptor >= 0 && (output->file = gzdopen(descriptor, gzipped ? "w" : "wT")))
-        return 0;
-    int status = cannot_write(recording_path(output), errno, error);
-    forget(output);
-    return status;
+    if (descriptor < 0 || !(output->file = gzdopen(descriptor, gzipped ? "w" : "wT"))) {
+        int status = cannot_write(recording_path(output), errno, error);
+        forget(output);
+        return status;
+    }
+    trace->state = output;
+    if (trace->part > files->keep)
+        let_go(files, trace->series, trace->part - files->keep, true);
+    return 0;
 }
 
-int cli_output_write(cli_output *output, const void *bytes, size_t size, bp_error *error)
+static int write_trace(void *user, live_trace *trace, const void *bytes, size_t size,
+                       bp_error *error)
 {
-    if (size == 0)
-        return 0;
-    output->size += size;
+    (void)user;
+    open_file *output = trace->state;
     if (gzfwrite(bytes, 1, size, output->file) == size &&
         gzflush(output->file, Z_SYNC_FLUSH) == Z_OK)
         return 0;
@@ -234,21 +262,21 @@ int cli_output_write(cli_output *output, const void *bytes, size_t size, bp_erro
     return cannot_write(recording_path(output), errno, error);
 }
 
-static int export_recording(const cli_output *output, bp_error *error)
+static int export_recording(const open_file *output, bp_error *error)
 {
     trace_file *trace = NULL;
     output_file *file = NULL;
     const char *input = output->trace_path;
-    int status = trace_file_open(input, &(trace_file_options){.replay = output->format->replays},
-                                 &trace, error);
+    int status = trace_file_open(
+        input, &(trace_file_options){.replay = output->files->format->replays}, &trace, error);
     if (status != 0)
         return status;
     export_request request = {.profile = trace_file_profile(trace),
-                              .trace = output->format->replays ? trace : NULL,
-                              .on_warning = cli_show_warning};
+                              .trace = output->files->format->replays ? trace : NULL,
+                              .on_warning = output->files->on_warning};
     status = output_file_open(output->path, &input, 1, &file, error);
     if (status == 0)
-        status = export_write(output->format, &request, output_file_stream(file), error);
+        status = export_write(output->files->format, &request, output_file_stream(file), error);
     if (status == 0)
         status = output_file_commit(file, error);
     else
@@ -257,9 +285,9 @@ static int export_recording(const cli_output *output, bp_error *error)
     return status;
 }
 
-static int complete(cli_output *output, char **written, bp_error *error)
+static int complete(const open_file *output, bp_error *error)
 {
-    if (output->format) {
+    if (output->trace_path) {
         int status = export_recording(output, error);
         if (status != 0)
             return bp_fail(error, status, "%s (the recording is kept in %s)", error->message,
@@ -267,24 +295,29 @@ static int complete(cli_output *output, char **written, bp_error *error)
         unlink(output->trace_path);
     }
     if (!is_standard_output(output->path))
-        cli_note("Wrote %s", output->path);
-    *written = output->path;
-    output->path = NULL;
+        message_send(output->files->on_note, NULL, "Wrote %s", output->path);
     return 0;
 }
 
-int cli_output_close(cli_output *output, char **written, bp_error *error)
+static int close_trace(void *user, live_trace *trace, bp_error *error)
 {
-    *written = NULL;
-    if (!output->file)
-        return 0;
+    live_files *files = user;
+    open_file *output = trace->state;
     int status = 0;
     if (gzclose(output->file) != Z_OK && !output->broken)
         status = cannot_write(recording_path(output), errno, error);
-    else if (output->size == 0 && !is_stream(recording_path(output)))
-        unlink(recording_path(output));
     else if (!output->broken)
-        status = complete(output, written, error);
+        status = complete(output, error);
+    if (trace->is_last || status != 0)
+        let_go(files, trace->series, UINT64_MAX, false);
+    else if (files->keep > 0)
+        *bp_array_push(&files->kept) =
+            (live_kept_file){trace->series, trace->part, bp_copy_string(NULL, output->path)};
     forget(output);
     return status;
+}
+
+live_sink live_files_sink(live_files *files, uint64_t period_ns)
+{
+    return (live_sink){open_trace, write_trace, close_trace, files, period_ns, true};
 }

@@ -1,0 +1,38 @@
+#include "server/cli/command.h"
+#include "server/cli/messages.h"
+#include "server/live/launch.h"
+
+static int run(cli_parser *parser)
+{
+    int counts = -1;
+    cli_add(parser, (cli_option){"counts", 0, "MODE",
+                                 "what a session may count, where that must be "
+                                 "known at the start, as in LuaJIT",
+                                 .choice = &counts, .choices = live_counts_names});
+    if (!cli_parse(parser, 0, 0))
+        return parser->status;
+    if (!parser->launch)
+        return cli_wrong_usage(parser, "give the command to run after --");
+    live_environment variables;
+    bp_error error;
+    live_environment_init(&variables);
+    live_environment_count(&variables, &(live_options){.counts = LIVE_COUNTS_NONE + counts});
+    if (live_environment_inject(&variables, &error) == 0)
+        live_become(parser->launch, &variables, &error);
+    live_environment_fini(&variables);
+    return cli_fail("%s", error.message);
+}
+
+const cli_command run_command = {
+    .name = "run",
+    .summary = "run a Python or Lua program so that it can be attached to",
+    .usage = "[--counts MODE] -- COMMAND [ARG]...",
+    .description =
+        "Becomes the command, with the same pid, streams and exit status. Each Python\n"
+        "and Lua in it or below it gets a provider, which does nothing until 'collect',\n"
+        "'top' or 'stack' attaches. .NET needs no such start.",
+    .examples = "blockpipe run -- gunicorn app:app\n"
+                "blockpipe run -- lua5.4 server.lua",
+    .launches = true,
+    .run = run,
+};

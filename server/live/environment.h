@@ -1,0 +1,29 @@
+/* The environment of a command that is started to be recorded, or to be attached to later. */
+#ifndef SERVER_LIVE_ENVIRONMENT_H
+#define SERVER_LIVE_ENVIRONMENT_H
+
+#include "base/array.h"
+#include "server/live/request.h"
+
+/* NAME=VALUE texts, and a NULL after them. */
+typedef BP_ARRAY(char *) live_environment;
+
+/* Starts as a copy of our own. */
+void live_environment_init(live_environment *variables);
+void live_environment_fini(live_environment *variables);
+
+/* Makes every runtime connect to the socket and wait there to be resumed. */
+void live_environment_connect(live_environment *variables, const char *socket_path);
+
+/* Some runtimes must know at their start what a session will count. */
+void live_environment_count(live_environment *variables, const live_options *session);
+
+/* Makes every host that is installed beside this program load itself into its interpreter. Fails
+ * if there is none. */
+int live_environment_inject(live_environment *variables, bp_error *error);
+
+/* The path of an installed file, given as from the folder of libraries; NULL if it is missing. The
+ * caller frees it. */
+char *live_installed_path(const char *relative_path);
+
+#endif

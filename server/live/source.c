@@ -1,0 +1,280 @@
+#include "server/live/source.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "server/live/caretaker.h"
+#include "server/live/launch.h"
+#include "server/live/processes.h"
+#include "server/live/procfs.h"
+#include "server/live/session.h"
+#include "transport/address.h"
+#include "transport/endpoint.h"
+#include "transport/uv_loop.h"
+#include "transport/websocket_listener.h"
+
+#define ORPHAN_PATIENCE_MS 5000
+#define CONNECT_PATIENCE_MS 2000
+
+/* ---- Processes that connect ---- */
+
+static void on_arrival(void *user, const live_peer *peer)
+{
+    live_source *source = user;
+    const char *name = source->choice->name;
+    bool wanted = !name || live_command_is_named(live_target_identity(peer->target)->command, name);
+    if (!wanted || !source->on_process(source->user, peer->target, false))
+        live_resume(peer->target);
+}
+
+/* A command's socket is open to all, since its descendants may become any user. */
+static bool admit_to_command(live_source *source, uint64_t pid)
+{
+    procfs_status status;
+    if (!procfs_read_status(pid, &status) ||
+        (status.user != geteuid() && !procfs_descends_from(pid, (uint64_t)getpid())))
+        return false;
+    live_family_add(&source->family, pid, 0)->is_settled = true;
+    return true;
+}
+
+static void on_accept(void *user, bp_stream *stream)
+{
+    live_source *source = user;
+    if (!source->choice->command || admit_to_command(source, stream->peer_pid))
+        live_hub_adopt(source->hub, stream, NULL);
+    else
+        bp_stream_destroy(stream);
+}
+
+static int listen_on(live_source *source, const char *address, bp_error *error)
+{
+    uv_loop_t *loop = source->loop;
+    bp_address parsed;
+    int status = bp_address_parse(address, &parsed, error);
+    if (status != 0)
+        return status;
+    if (!source->hub)
+        source->hub =
+            live_hub_create(loop, &(live_hub_handlers){.on_arrival = on_arrival, .user = source});
+    if (parsed.kind == BP_ADDRESS_WEBSOCKET)
+        return bp_websocket_listen(loop, address, source->choice->http, on_accept, source,
+                                   &source->listener, error);
+    if (!bp_address_is_local(&parsed))
+        return bp_fail(error, -EPERM,
+                       "anyone could connect to %s, since plain TCP has no access token; listen on "
+                       "127.0.0.1, or on a ws:// address",
+                       address);
+    return bp_socket_listen(bp_uv_transport(loop), address, on_accept, source, &source->listener,
+                            error);
+}
+
+/* ---- A command ---- */
+
+/* The path goes into a list that is split at commas and semicolons, and children change folder. */
+static int listen_for_command(live_source *source, bp_error *error)
+{
+    const char *folders[] = {bp_endpoint_directory(), "/tmp"};
+    uint64_t number = (uint64_t)getpid();
+    uv_random(NULL, NULL, &number, sizeof number, 0, NULL);
+    int status = -ENOENT;
+    for (size_t index = 0; index < BP_COUNT_OF(folders) && status != 0; index++) {
+        if (folders[index][0] != '/' || strpbrk(folders[index], ",;"))
+            continue;
+        bp_buffer path = {0};
+        bp_buffer_printf(&path, "%s/blockpipe-%016" PRIx64, folders[index], number);
+        status = listen_on(source, bp_buffer_text(&path), error);
+        bp_buffer_fini(&path);
+    }
+    if (status == 0)
+        chmod(source->listener->address, DEFFILEMODE);
+    return status;
+}
+
+static void on_command_exit(uv_process_t *command, int64_t status, int signal_number)
+{
+    live_source *source = command->data;
+    source->command_is_running = false;
+    source->command_exit_ms = uv_now(command->loop);
+    source->command_status = signal_number != 0 ? 128 + signal_number : (int)status;
+    source->on_command_exit(source->user);
+}
+
+static int launch(live_source *source, bp_error *error)
+{
+    const live_choice *choice = source->choice;
+    live_environment variables;
+    live_environment_init(&variables);
+    int status = choice->inject ? live_environment_inject(&variables, error) : 0;
+    if (status == 0 && (status = listen_for_command(source, error)) == 0) {
+        live_environment_connect(&variables, source->listener->address);
+        live_environment_count(&variables, source->session);
+        status =
+            live_launch(source->loop, &source->command,
+                        &(live_launch_options){choice->command, &variables, choice->command_streams,
+                                               choice->shields_command, on_command_exit},
+                        error);
+        source->command.data = source;
+    }
+    live_environment_fini(&variables);
+    source->command_is_running = status == 0;
+    if (status == 0 && choice->shields_command)
+        live_relay_start(&source->relay, source->loop, source->command.pid);
+    /* The command's orphans become our own children. */
+    live_family_add(&source->family, (uint64_t)getpid(), 0)->is_settled = true;
+    return status;
+}
+
+/* ---- Processes that listen ---- */
+
+/* Only a socket that is new to us counts: after an exec, a process has another. */
+static int offer(live_source *source, live_relative *member, bool is_chosen, bp_error *error)
+{
+    live_process process;
+    int status = live_find_pid(member->pid, &process, error);
+    if (status != 0)
+        return status;
+    if (process.socket != member->socket) {
+        member->socket = process.socket;
+        live_target *target = live_target_of_process(source->loop, &process);
+        source->on_process(source->user, target, is_chosen);
+        live_target_release(target);
+    }
+    live_process_fini(&process);
+    return 0;
+}
+
+static bool has_offered(const live_source *source)
+{
+    for (size_t index = 0; index < source->family.members.count; index++)
+        if (source->family.members.items[index].socket != 0)
+            return true;
+    return false;
+}
+
+/* A process without a provider will do as the root of a tree in which some have one. */
+static int attach(live_source *source, const uint64_t *pids, size_t count, bp_error *error)
+{
+    source->root = pids[0];
+    int status = 0;
+    for (size_t index = 0; index < count; index++) {
+        live_relative *member = live_family_add(&source->family, pids[index], 0);
+        int own_status = offer(source, member, true, error);
+        if (own_status != 0 && (own_status != -ENOTSOCK || !source->choice->children))
+            return own_status;
+        status = own_status != 0 ? own_status : status;
+    }
+    live_source_look_around(source);
+    return has_offered(source) ? 0 : status;
+}
+
+static int attach_by_name(live_source *source, bp_error *error)
+{
+    live_process named = {0};
+    int status = live_find_name(source->choice->name, source->choice->children, &named, error);
+    if (status == 0)
+        status = attach(source, &named.pid, 1, error);
+    live_process_fini(&named);
+    return status;
+}
+
+/* ---- Descendants ---- */
+
+static bool has_runtime(uint64_t pid)
+{
+    char *runtime = procfs_runtime(pid);
+    bool known = strcmp(runtime, "unknown") != 0;
+    bp_free(NULL, runtime);
+    return known;
+}
+
+/* One that has a provider should have connected by now, or be listening. */
+static void account_for(live_source *source, live_relative *member)
+{
+    bp_error error;
+    member->is_settled = true;
+    if (member->socket != 0 || !has_runtime(member->pid))
+        return;
+    if (offer(source, member, false, &error) != 0)
+        message_send(source->on_warning, source->user, "a descendant is not recorded: %s",
+                     error.message);
+    else if (source->choice->command)
+        message_send(source->on_warning, source->user,
+                     "process %" PRIu64 " did not connect, so its start is not recorded; let it "
+                     "inherit DOTNET_DiagnosticPorts, and reach %s",
+                     member->pid, source->listener->address);
+}
+
+void live_source_look_around(live_source *source)
+{
+    const live_choice *choice = source->choice;
+    if (choice->command ? choice->name != NULL : !choice->children)
+        return;
+    uint64_t now_ms = uv_now(source->loop);
+    live_family_scan(&source->family, now_ms);
+    live_sockets *sockets = choice->command ? NULL : live_sockets_create();
+    for (size_t index = 0; index < source->family.members.count; index++) {
+        live_relative *member = &source->family.members.items[index];
+        uint64_t socket = sockets ? live_sockets_find(sockets, member->pid) : 0;
+        if (socket != 0 && socket != member->socket)
+            offer(source, member, false, NULL);
+        if (!member->is_settled && now_ms - member->found_ms >= CONNECT_PATIENCE_MS)
+            account_for(source, member);
+    }
+    live_sockets_destroy(sockets);
+}
+
+/* ---- The whole ---- */
+
+int live_source_start(live_source *source, bp_error *error)
+{
+    const live_choice *choice = source->choice;
+    if (choice->command)
+        return launch(source, error);
+    if (choice->listen)
+        return listen_on(source, choice->listen, error);
+    if (choice->pids)
+        return attach(source, choice->pids, choice->pid_count, error);
+    if (choice->name)
+        return attach_by_name(source, error);
+    live_target *target = choice->process ? live_target_retain(choice->process)
+                                          : live_target_at(source->loop, choice->socket, 0);
+    source->on_process(source->user, target, true);
+    live_target_release(target);
+    return 0;
+}
+
+void live_source_close(live_source *source)
+{
+    bool leaves_descendants = source->command.data && live_reap_orphans(&source->command);
+    char *socket_path = leaves_descendants ? bp_copy_string(NULL, source->listener->address) : NULL;
+    bp_listener_destroy(source->listener);
+    live_hub_destroy(source->hub);
+    live_relay_close(&source->relay);
+    live_family_fini(&source->family);
+    if (socket_path)
+        live_leave_caretaker(socket_path);
+    bp_free(NULL, socket_path);
+    if (source->command.data)
+        uv_close((uv_handle_t *)&source->command, NULL);
+}
+
+/* What a command leaves behind may be about to connect. */
+bool live_source_expects_more(const live_source *source)
+{
+    if (!source->command.data)
+        return source->choice->children && procfs_read_status(source->root, &(procfs_status){0});
+    bool has_descendants = live_reap_orphans(&source->command);
+    return source->command_is_running ||
+           (has_descendants && uv_now(source->loop) - source->command_exit_ms < ORPHAN_PATIENCE_MS);
+}
+
+void live_source_signal(const live_source *source, int signal_number)
+{
+    if (signal_number == SIGINT && source->relay.group != 0)
+        kill(-source->relay.group, SIGINT);
+    else if (source->command_is_running && !(signal_number == SIGINT && live_is_in_foreground()))
+        live_signal_tree(&source->command, signal_number);
+}
