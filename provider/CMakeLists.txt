@@ -8,6 +8,6 @@ if(EMSCRIPTEN)
   target_sources(blockpipe_provider PRIVATE platform_wasm.c)
 else()
   target_sources(blockpipe_provider PRIVATE platform_posix.c platform_loop.c platform_keeper.c
-                 platform_bell.c platform_file.c)
+                 platform_bell.c platform_file.c platform_signal.c)
   target_link_libraries(blockpipe_provider PRIVATE Threads::Threads)
 endif()

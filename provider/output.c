@@ -53,6 +53,14 @@ bp_session *bp_output_find(const bp_provider *provider, uint64_t session_id)
     return session;
 }
 
+bool bp_output_has_tool_for_children(const bp_provider *provider)
+{
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (session->stream && session->request.children && session->state <= BP_SESSION_RUNNING)
+            return true;
+    return false;
+}
+
 /* ---- Streams ---- */
 
 static void on_stream_end(void *user, int status)
@@ -103,16 +111,31 @@ static void send_to_stream(bp_session *session)
 
 /* ---- Files ---- */
 
-static int open_expanded(const bp_provider *provider, const char *pattern, bp_file **file)
+static void expand(bp_buffer *path, const char *pattern, uint32_t pid, unsigned program)
 {
-    bp_buffer path = {.allocator = provider->allocator};
-    for (const char *mark; (mark = strstr(pattern, "{pid}")); pattern = mark + strlen("{pid}")) {
-        bp_buffer_put(&path, pattern, (size_t)(mark - pattern));
-        bp_buffer_printf(&path, "%u", provider->facts.pid);
+    bp_buffer_clear(path);
+    for (const char *mark; (mark = strstr(pattern, BP_PID_MARK));
+         pattern = mark + strlen(BP_PID_MARK)) {
+        bp_buffer_put(path, pattern, (size_t)(mark - pattern));
+        bp_buffer_printf(path, "%u", pid);
+        if (program > 1)
+            bp_buffer_printf(path, "-%u", program);
     }
-    bp_buffer_put_text(&path, pattern);
+    bp_buffer_put_text(path, pattern);
+}
+
+/* exec keeps the pid, so the programs that a process runs in turn are numbered. */
+static int open_expanded(bp_session *session, const char *pattern)
+{
+    const bp_provider *provider = session->provider;
+    bool is_numbered = session->request.children && strstr(pattern, BP_PID_MARK);
+    bp_buffer path = {.allocator = provider->allocator};
+    unsigned program = 0;
+    do
+        expand(&path, pattern, provider->facts.pid, ++program);
+    while (is_numbered && bp_file_is_of_this_process(bp_buffer_text(&path)) && !path.failed);
     const char *text = bp_buffer_text(&path);
-    int status = path.failed ? -ENOMEM : bp_file_open(provider->loop, text, file);
+    int status = path.failed ? -ENOMEM : bp_file_open(provider->loop, text, &session->file);
     bp_buffer_fini(&path);
     return status;
 }
@@ -123,7 +146,7 @@ int bp_output_open_file(bp_provider *provider, bp_request *request, const char *
     int status = add_session(provider, request, session);
     if (status < 0)
         return status;
-    status = open_expanded(provider, path_pattern, &(*session)->file);
+    status = open_expanded(*session, path_pattern);
     if (status < 0)
         close_session(*session);
     return status;

@@ -4,6 +4,8 @@
 
 #include "provider/state.h"
 
+#define BP_PID_MARK "{pid}"
+
 /* Both take the request, and fail with -EMFILE if too many sessions are open. On success the first
  * takes the stream too, and answers the command on it when the session begins. */
 int bp_output_open_stream(bp_provider *provider, bp_request *request, bp_stream *stream);
@@ -11,6 +13,9 @@ int bp_output_open_file(bp_provider *provider, bp_request *request, const char *
                         bp_session **session);
 
 bp_session *bp_output_find(const bp_provider *provider, uint64_t session_id);
+
+/* Whether a tool has asked for this process's children too. */
+bool bp_output_has_tool_for_children(const bp_provider *provider);
 
 /* Hands encoded bytes to the readers, and frees the sessions that are over. Gives whether a file
  * needs another try. */

@@ -19,6 +19,7 @@ extern const bool bp_platform_is_event_driven;
 
 uint64_t bp_platform_now_ns(void); /* monotonic */
 int64_t bp_platform_unix_ms(void);
+uint64_t bp_platform_process_cpu_ns(void);
 
 /* A steady counter of any rate that is much cheaper than the clock, or always 0. */
 static inline uint64_t bp_platform_cycles(void)
@@ -52,6 +53,16 @@ void bp_platform_remove_label(void *label);
 
 /* NULL if the environment variable is unset or empty. */
 const char *bp_platform_variable(const char *name);
+
+/* For one that is set, so that no other thread's getenv() is disturbed. */
+void bp_platform_replace_variable(const char *name, const char *value);
+
+/* Appends the current folder's path. False if there is none. */
+bool bp_platform_put_folder(bp_buffer *path);
+
+/* A count that forked children share with their parent, or NULL. */
+uint32_t *bp_shared_count_create(void);
+void bp_shared_count_destroy(uint32_t *count);
 
 /* Whether the user has said that a system call which we can do without might end the process. */
 static inline bool bp_platform_is_sandboxed(void)
@@ -119,8 +130,11 @@ bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns);
 /* Ends a wait. Any thread; with `has_thread`, also a signal handler. */
 void bp_loop_wake(bp_loop *loop);
 
-/* False if it cannot tell. Otherwise says whether the process was stopped since the last call. */
-bool bp_loop_take_stop(bp_loop *loop, bool *was_stopped);
+/* Whether its descriptors are out of the program's reach. */
+bool bp_loop_has_own_table(const bp_loop *loop);
+
+/* With its own table: whether the process was stopped since the last call. */
+bool bp_loop_take_stop(bp_loop *loop);
 
 /* False once the program has closed one of the loop's descriptors, as a daemon closes all that it
  * did not open. That can happen only where they cannot be kept out of its reach. */
@@ -138,12 +152,28 @@ int bp_loop_renew(bp_loop *loop);
 int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
                    bp_error *error);
 
+/* ---- SIGTERM, for one loop in a process, which must have a thread ---- */
+
+/* If the signal would end the process, has it wake the loop instead. A second one ends it. */
+void bp_platform_catch_termination(bp_loop *loop);
+
+/* Whether the thread that the signal interrupts then waits, for a short time at most. */
+void bp_platform_hold_at_termination(const bp_loop *loop, bool holds);
+
+bool bp_platform_is_terminating(const bp_loop *loop);
+
+/* Gives the signal its default again. If it has come, the process dies of it now. */
+void bp_platform_release_termination(const bp_loop *loop);
+
 /* ---- Trace files ---- */
 
 typedef struct bp_file bp_file;
 
 /* Creates or empties a file; -EBUSY if a provider is recording to it. */
 int bp_file_open(bp_loop *loop, const char *path, bp_file **file);
+
+/* Whether the file holds something that was written since this process began. */
+bool bp_file_is_of_this_process(const char *path);
 
 /* Gives how many bytes were written: perhaps none, if the file is a pipe. Raises no signal. */
 ptrdiff_t bp_file_write(bp_file *file, const void *bytes, size_t size);

@@ -5,9 +5,14 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "provider/platform.h"
+#include "transport/endpoint.h"
+
+/* Files are stamped by a coarse clock. */
+#define STAMP_SLACK_S 0.02
 
 static int claim(int file)
 {
@@ -44,6 +49,25 @@ int bp_file_open(bp_loop *loop, const char *path, bp_file **file)
     else
         bp_watch_destroy(watch);
     return status;
+}
+
+static double seconds_of(struct timespec time)
+{
+    return (double)time.tv_sec + (double)time.tv_nsec / (double)BP_SECOND;
+}
+
+bool bp_file_is_of_this_process(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
+        return false;
+    struct timespec now;
+    struct timespec since_boot;
+    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    double start_s = (double)bp_endpoint_key((uint64_t)getpid()) / (double)sysconf(_SC_CLK_TCK);
+    double age_s = seconds_of(since_boot) - start_s;
+    return seconds_of(now) - seconds_of(facts.st_mtim) <= age_s + STAMP_SLACK_S;
 }
 
 typedef struct {

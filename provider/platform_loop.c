@@ -323,11 +323,14 @@ void bp_loop_wake(bp_loop *loop)
         send(loop->waker.number, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-bool bp_loop_take_stop(bp_loop *loop, bool *was_stopped)
+bool bp_loop_has_own_table(const bp_loop *loop)
 {
-    if (loop->keeper)
-        *was_stopped = bp_keeper_take_stop(loop->keeper);
     return loop->keeper != NULL;
+}
+
+bool bp_loop_take_stop(bp_loop *loop)
+{
+    return bp_keeper_take_stop(loop->keeper);
 }
 
 int bp_loop_descriptor(bp_loop *loop)

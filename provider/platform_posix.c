@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,6 +49,11 @@ uint64_t bp_platform_now_ns(void)
 int64_t bp_platform_unix_ms(void)
 {
     return (int64_t)(read_clock(CLOCK_REALTIME) / BP_MILLISECOND);
+}
+
+uint64_t bp_platform_process_cpu_ns(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 /* ---- The process ---- */
@@ -114,6 +121,33 @@ const char *bp_platform_variable(const char *name)
 {
     const char *value = secure_getenv(name); /* a set-user-id program takes no orders from it */
     return value && *value ? value : NULL;
+}
+
+void bp_platform_replace_variable(const char *name, const char *value)
+{
+    setenv(name, value, 1);
+}
+
+bool bp_platform_put_folder(bp_buffer *path)
+{
+    char folder[PATH_MAX];
+    if (!getcwd(folder, sizeof folder))
+        return false;
+    bp_buffer_put_text(path, folder);
+    return true;
+}
+
+uint32_t *bp_shared_count_create(void)
+{
+    void *count =
+        mmap(NULL, sizeof(uint32_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return count == MAP_FAILED ? NULL : count;
+}
+
+void bp_shared_count_destroy(uint32_t *count)
+{
+    if (count)
+        munmap(count, sizeof *count);
 }
 
 int bp_platform_watch_process(const bp_process_hooks *hooks)

@@ -30,6 +30,11 @@ int64_t bp_platform_unix_ms(void)
     return (int64_t)page_unix_ms();
 }
 
+uint64_t bp_platform_process_cpu_ns(void)
+{
+    return 0;
+}
+
 void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_line)
 {
     *facts = (bp_process_facts){.processor_count = 1, .system = "Browser", .architecture = "wasm"};
@@ -67,6 +72,48 @@ int bp_platform_watch_process(const bp_process_hooks *hooks)
 {
     (void)hooks;
     return 0;
+}
+
+void bp_platform_replace_variable(const char *name, const char *value)
+{
+    (void)name, (void)value;
+}
+
+bool bp_platform_put_folder(bp_buffer *path)
+{
+    (void)path;
+    return false;
+}
+
+uint32_t *bp_shared_count_create(void)
+{
+    return NULL;
+}
+
+void bp_shared_count_destroy(uint32_t *count)
+{
+    (void)count;
+}
+
+void bp_platform_catch_termination(bp_loop *loop)
+{
+    (void)loop;
+}
+
+void bp_platform_hold_at_termination(const bp_loop *loop, bool holds)
+{
+    (void)loop, (void)holds;
+}
+
+bool bp_platform_is_terminating(const bp_loop *loop)
+{
+    (void)loop;
+    return false;
+}
+
+void bp_platform_release_termination(const bp_loop *loop)
+{
+    (void)loop;
 }
 
 /* ---- With one thread, a lock only keeps the pump from being entered inside itself. ---- */
@@ -201,11 +248,16 @@ int bp_loop_renew(bp_loop *loop)
     return 0;
 }
 
-bool bp_loop_take_stop(bp_loop *loop, bool *was_stopped)
+bool bp_loop_has_own_table(const bp_loop *loop)
 {
     (void)loop;
-    *was_stopped = false;
     return true;
+}
+
+bool bp_loop_take_stop(bp_loop *loop)
+{
+    (void)loop;
+    return false;
 }
 
 int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
@@ -232,6 +284,12 @@ int bp_file_open(bp_loop *loop, const char *path, bp_file **file)
     if (!*file)
         close(descriptor);
     return *file ? 0 : -ENOMEM;
+}
+
+bool bp_file_is_of_this_process(const char *path)
+{
+    (void)path;
+    return false;
 }
 
 ptrdiff_t bp_file_write(bp_file *file, const void *bytes, size_t size)

@@ -2,21 +2,19 @@
 
 #include <errno.h>
 
-#include "provider/demand.h"
+#include "provider/gaps.h"
 #include "provider/output.h"
 #include "provider/server.h"
 #include "provider/session.h"
 #include "provider/timeline.h"
 
-enum { WORK_PER_FREE = 400, TICKS_BEFORE_REST = 4 };
+enum { WORK_PER_FREE = 400 };
 
 /* Between slices the VMs get the lock, and under the host driver the processor. */
 #define BREATH_NS (100 * UINT64_C(1000))
 
 /* How often sample points look for commands. */
 #define POLL_PERIOD_NS (20 * BP_MILLISECOND)
-
-#define LONGEST_SLEEP_NS (3600 * BP_SECOND)
 
 static uint64_t settled_epoch(const bp_provider *provider)
 {
@@ -87,7 +85,7 @@ bool bp_pump_check_loop(bp_provider *provider)
         bp_loop_renew(provider->loop) < 0)
         return false;
     set_can_wake(provider, true);
-    bp_server_open(provider, false);
+    bp_server_open(provider, BP_OPENING_QUIET);
     return true;
 }
 
@@ -98,6 +96,7 @@ uint64_t bp_pump_turn(bp_provider *provider)
         return BP_NEVER;
     bp_loop_run(provider->loop);
     uint64_t now_ns = bp_platform_now_ns();
+    bp_gaps_look_for_stop(provider, now_ns);
     uint64_t due_ns = step_sessions(provider, now_ns);
     size_t session_count = provider->session_count;
     if (bp_output_send_all(provider))
@@ -125,60 +124,4 @@ uint64_t bp_pump_try_turn(bp_provider *provider)
         wait_ns = BREATH_NS;
     bp_lock_release(provider->pump_lock);
     return wait_ns;
-}
-
-typedef struct {
-    uint64_t checked_ns;
-    unsigned unheeded_ticks;
-} ticker;
-
-/* Tells the VMs if an instant has passed, and gives the time until the next. While they are all
- * blocked it rests, and the first to take its sample wakes it. */
-static uint64_t tick(bp_provider *provider, ticker *state)
-{
-    uint64_t wait_ns = BP_NEVER;
-    bp_lock_acquire(provider->lock);
-    if (provider->probes.samples && bp_demand_needs_ticks(provider)) {
-        uint64_t now_ns = bp_now_ns(provider);
-        bool would_rest = state->unheeded_ticks >= TICKS_BEFORE_REST;
-        __atomic_store_n(&provider->is_ticker_resting, would_rest, __ATOMIC_SEQ_CST);
-        if (would_rest || bp_demand_next_instant(provider, state->checked_ns) <= now_ns)
-            state->unheeded_ticks =
-                bp_demand_tick(provider) ? 0 : state->unheeded_ticks + !would_rest;
-        state->checked_ns = now_ns;
-        if (!would_rest || state->unheeded_ticks == 0)
-            wait_ns = bp_demand_next_instant(provider, now_ns) - now_ns;
-    }
-    bp_lock_release(provider->lock);
-    return wait_ns;
-}
-
-static void run_thread(void *user)
-{
-    bp_provider *provider = user;
-    uint64_t turn_at_ns = 0;
-    ticker ticks = {0};
-    while (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED)) {
-        uint64_t now_ns = bp_platform_now_ns();
-        if (now_ns >= turn_at_ns) {
-            bp_lock_acquire(provider->pump_lock);
-            uint64_t wait_ns = bp_pump_turn(provider);
-            bool is_open = provider->can_wake;
-            bp_lock_release(provider->pump_lock);
-            if (!is_open)
-                return;
-            now_ns = bp_platform_now_ns();
-            turn_at_ns = now_ns + bp_earlier(wait_ns, LONGEST_SLEEP_NS);
-        }
-        uint64_t wait_ns = bp_earlier(tick(provider, &ticks), turn_at_ns - now_ns);
-        /* The turn may have swallowed the wake-up that came with finishing. */
-        if (!__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
-            bp_loop_wait(provider->loop, wait_ns))
-            turn_at_ns = 0;
-    }
-}
-
-int bp_pump_start_thread(bp_provider *provider)
-{
-    return bp_thread_start(provider->allocator, run_thread, provider, &provider->thread);
 }

@@ -1,4 +1,4 @@
-/* The engine that serves commands and sessions, and the two ways to drive it. */
+/* The engine that serves commands and sessions. */
 #ifndef PROVIDER_PUMP_H
 #define PROVIDER_PUMP_H
 
@@ -17,7 +17,5 @@ bool bp_pump_check_loop(bp_provider *provider);
 /* Frees what no session needs any more, for this much work at most, and gives the work that is
  * left. Under the lock. */
 int64_t bp_pump_free_unused(bp_provider *provider, int64_t work_left);
-
-int bp_pump_start_thread(bp_provider *provider);
 
 #endif

@@ -88,6 +88,8 @@ static int apply_record_argument(bp_request *request, const char *key, const cha
     uint64_t interval_ns = 0;
     if (strcmp(key, "counts") == 0)
         return set_counts(request, value);
+    if (strcmp(key, "children") == 0)
+        request->children = strcmp(value, "1") == 0;
     if (strcmp(key, "filter") == 0)
         return add_filter(request, value, strlen(value));
     if (strcmp(key, "interval") != 0)

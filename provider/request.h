@@ -14,6 +14,7 @@ typedef struct {
     bool records;     /* Blockpipe's own events */
     bool totals;      /* final counts in .NET's form */
     bool rundown;     /* names once more at the end */
+    bool children;    /* forked children are to be recorded too, from their start */
     bool was_lowered; /* `counts` is less than was asked for */
     bool covered;     /* of the blocks, only whether they ran */
     bool allocations;

@@ -124,14 +124,25 @@ void bp_sampler_add(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns)
         bp_track_sample_stretch(bp_track_of(sampler), start_ns, end_ns);
 }
 
-void bp_sampler_add_lost(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns)
+static void lose_stretch(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns, bool is_torn)
 {
     bp_track *track = bp_track_of(sampler);
     bp_provider *provider = track->vm->provider;
     bp_lock_acquire(provider->lock);
-    bp_timeline_lose(provider, &(bp_span){track, start_ns, end_ns, .kind = BP_SPAN_WAITING});
+    bp_timeline_lose(provider, &(bp_span){track, start_ns, end_ns, .kind = BP_SPAN_WAITING},
+                     is_torn);
     track->covered_ns = bp_later(track->covered_ns, end_ns);
     bp_lock_release(provider->lock);
+}
+
+void bp_sampler_add_lost(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns)
+{
+    lose_stretch(sampler, start_ns, end_ns, false);
+}
+
+void bp_sampler_add_torn(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns)
+{
+    lose_stretch(sampler, start_ns, end_ns, true);
 }
 
 /* ---- Time outside the VM ---- */

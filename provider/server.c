@@ -47,23 +47,27 @@ static bool says_suspend(const char *tags)
     return true;
 }
 
-static void add_port(bp_provider *provider, const char *text, bool may_suspend)
+static void add_port(bp_provider *provider, const char *text, bp_opening opening)
 {
     size_t size = strcspn(text, ",;");
     bp_port *added = size > 0 ? bp_allocate(provider->allocator, sizeof *added + size + 1) : NULL;
     if (!added)
         return;
     memcpy(added->address, text, size);
-    added->awaits_resume = may_suspend && says_suspend(text + size);
     added->retry_delay_ns = BP_FIRST_RETRY_NS;
     bp_error error;
     int status = connect_port(provider, added, &error);
     if (status == -EINVAL || status == -ENAMETOOLONG || status == -ENOTSUP ||
         status == -EPROTONOSUPPORT) {
-        bp_warn(provider, &error);
+        if (opening == BP_OPENING_FIRST)
+            bp_warn(provider, &error);
         bp_free(provider->allocator, added);
         return;
     }
+    /* A tool may yet start to listen, but a refused user stays refused. */
+    bool may_come = opening == BP_OPENING_FIRST ? status != -EACCES
+                                                : opening == BP_OPENING_AWAITED && status == 0;
+    added->awaits_resume = may_come && says_suspend(text + size);
     bp_list_append(&provider->ports, &added->link);
 }
 
@@ -74,29 +78,34 @@ static void on_accept(void *user, bp_stream *stream)
     bp_connection_add(user, stream);
 }
 
-void bp_server_open(bp_provider *provider, bool may_suspend)
+static void start_listening(bp_provider *provider, bp_opening opening)
+{
+    bp_error error;
+    if (bp_loop_listen(provider->loop, on_accept, provider, &provider->listener, &error) < 0 &&
+        opening == BP_OPENING_FIRST) {
+        bp_fail(&error, 0, "tools cannot attach to this process: %s", error.message);
+        bp_warn(provider, &error);
+    }
+    if (!provider->listener)
+        return;
+    bp_platform_sweep();
+    provider->label =
+        bp_platform_add_label(provider->options.runtime_name, provider->options.runtime_version);
+    const char *suspend = bp_platform_variable("DOTNET_DefaultDiagnosticPortSuspend");
+    provider->listener_awaits_resume =
+        opening == BP_OPENING_FIRST && suspend && strcmp(suspend, "1") == 0;
+}
+
+void bp_server_open(bp_provider *provider, bp_opening opening)
 {
     const char *enabled = bp_platform_variable("DOTNET_EnableDiagnostics");
     if (enabled && strcmp(enabled, "0") == 0)
         return;
-    bp_error error;
-    if (!provider->options.no_listener &&
-        bp_loop_listen(provider->loop, on_accept, provider, &provider->listener, &error) < 0) {
-        bp_fail(&error, 0, "tools cannot attach to this process: %s", error.message);
-        if (may_suspend)
-            bp_warn(provider, &error);
-    }
-    if (provider->listener)
-        bp_platform_sweep();
-    if (provider->listener)
-        provider->label = bp_platform_add_label(provider->options.runtime_name,
-                                                provider->options.runtime_version);
-    const char *suspend = bp_platform_variable("DOTNET_DefaultDiagnosticPortSuspend");
-    provider->listener_awaits_resume =
-        may_suspend && provider->listener && suspend && strcmp(suspend, "1") == 0;
+    if (!provider->options.no_listener)
+        start_listening(provider, opening);
     const char *ports = provider->options.ports;
     for (size_t count = 0; ports && *ports && count < BP_MAX_PORTS; count++) {
-        add_port(provider, ports, may_suspend);
+        add_port(provider, ports, opening);
         ports += strcspn(ports, ";");
         ports += *ports != 0;
     }
@@ -140,6 +149,7 @@ void bp_server_stop_listening(bp_provider *provider)
         bp_platform_sweep(); /* of children that called exec */
     bp_listener_destroy(provider->listener);
     provider->listener = NULL;
+    provider->listener_awaits_resume = false;
     bp_platform_remove_label(provider->label);
     provider->label = NULL;
     for (bp_connection *next = bp_next_connection(provider, NULL), *peer; (peer = next);) {

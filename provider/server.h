@@ -7,8 +7,13 @@
 
 #define BP_MAX_PORTS 16
 
-/* What cannot be opened is reported through the host's `warn`. */
-void bp_server_open(bp_provider *provider, bool may_suspend);
+typedef enum {
+    BP_OPENING_FIRST,   /* the program has yet to start; what fails goes to the host's `warn` */
+    BP_OPENING_AWAITED, /* it is under way, and waits only for a tool that can be reached */
+    BP_OPENING_QUIET    /* it is under way, and waits for nobody */
+} bp_opening;
+
+void bp_server_open(bp_provider *provider, bp_opening opening);
 
 /* Reconnects ports and answers the stops that are done. Gives when it next has work. */
 uint64_t bp_server_step(bp_provider *provider, uint64_t now_ns);

@@ -5,6 +5,7 @@
 #include "provider/catalog.h"
 #include "provider/demand.h"
 #include "provider/extension.h"
+#include "provider/gaps.h"
 #include "provider/gauges.h"
 #include "provider/heap_snapshot.h"
 #include "provider/snapshot.h"
@@ -38,6 +39,7 @@ static void write_opening(bp_session *session)
     facts.runtime_version = (char *)host->runtime_version;
     facts.counts = (Bp__Counts)request->counts;
     facts.covered = request->covered;
+    facts.missed_start_ns = bp_gaps_begin(session);
     facts.interval_ns = request->interval_ns;
     facts.n_filters = request->filters.count;
     facts.filters = request->filters.items;
@@ -111,6 +113,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
 
 static void flush(bp_session *session)
 {
+    bp_gaps_report(session);
     bp_catalog_flush_records(session);
     if (session->unreported_losses > 0 &&
         (session->state > BP_SESSION_RUNNING || bp_session_backlog(session) == 0)) {
@@ -266,7 +269,7 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
             return now_ns;
         bp_heap_snapshot_close(session);
         session->lacks_last_counts = session->request.counts != BP_COUNTS_NONE &&
-                                     !session->is_hurried &&
+                                     session->asked_vms_to_stop &&
                                      bp_demand_lacks_counters(session->provider, session->question);
         session->state = BP_SESSION_SETTLING;
     }

@@ -47,6 +47,37 @@ typedef struct {
     uint64_t start_ns;
 } bp_open_call;
 
+typedef struct {
+    uint64_t start_ns;
+    uint64_t end_ns;
+} bp_stretch;
+
+#define BP_REMEMBERED_STOPS 32
+
+/* What no session can see; provider/gaps.h keeps it. Times are the host's clock's, unless noted. */
+typedef struct {
+    /* Under pump_lock: the pump's last turn. */
+    uint64_t pulse_ns; /* by the system's clock */
+    uint64_t pulse_host_ns;
+    uint64_t pulse_cpu_ns;
+
+    /* Under lock. */
+    bp_stretch stops[BP_REMEMBERED_STOPS]; /* of the process, oldest first */
+    size_t stop_count;
+    bool has_missed_start;
+    uint64_t started_at_ns;
+    uint32_t *missed_children; /* shared with them; or NULL */
+    uint32_t *missed_siblings; /* the parent's `missed_children` */
+} bp_gaps;
+
+/* What a session has yet to tell its reader. */
+typedef struct {
+    uint64_t torn_samples;
+    uint64_t frame_marks;
+    uint64_t stopped_ns;
+    uint32_t told_children;
+} bp_losses;
+
 struct bp_provider {
     bp_link link;                /* among the process's */
     bp_provider_options options; /* with its own copies of the texts */
@@ -58,6 +89,7 @@ struct bp_provider {
     /* Atomic. */
     bool is_forked;   /* this is a child that has yet to open its own endpoint */
     bool is_finished; /* set once, when finishing starts */
+    bool is_starting; /* it is open again after a fork, and the program has yet to go on */
     bool is_ticker_resting;
     uint32_t last_heap_name;
     uint32_t walkers;     /* stacks that are being walked, whose functions must stay */
@@ -77,6 +109,10 @@ struct bp_provider {
     bool listener_awaits_resume;
     bool has_had_command;
     bool has_forked;
+    bool has_recorded;
+    bool is_awaited; /* a tool wants the process that a fork or an exec leads to */
+    bool is_closed_for_exec;
+    bp_gaps gaps;
     uint64_t opened_at_ns;
     uint64_t suspend_limit_ns;
     uint64_t cover_at_ns;
@@ -257,7 +293,8 @@ struct bp_session {
     uint64_t last_shadowed_page;
     uint64_t next_counter;
     uint64_t lost_samples;
-    uint64_t unreported_losses;
+    uint64_t unreported_losses; /* of events of any kind */
+    bp_losses losses;
 
     /* The walk over all pages that is under way, for a baseline, a snapshot or the rundown. */
     uint64_t next_page;

@@ -1,6 +1,7 @@
 #include "provider/timeline.h"
 
 #include "provider/catalog.h"
+#include "provider/gaps.h"
 #include "provider/observation_writer.h"
 
 enum { WORK_PER_SAMPLE = 120, SLOTS_AT_ONCE = 256, CROWDED_BYTES = 256 << 10 };
@@ -22,12 +23,12 @@ typedef struct {
     uint64_t end;
 } slot_range;
 
-/* The slots whose instants lie in both the span and the session. */
-static slot_range slots_of(const bp_session *session, const bp_span *span)
+/* The slots whose instants lie in both the stretch and the session. */
+static slot_range slots_of(const bp_session *session, bp_stretch stretch)
 {
     uint64_t interval_ns = session->request.interval_ns;
-    uint64_t start_ns = bp_later(span->start_ns, session->start_ns);
-    uint64_t end_ns = bp_earlier(span->end_ns, session->stop_ns);
+    uint64_t start_ns = bp_later(stretch.start_ns, session->start_ns);
+    uint64_t end_ns = bp_earlier(stretch.end_ns, session->stop_ns);
     if (interval_ns == 0 || start_ns >= end_ns)
         return (slot_range){0};
     return (slot_range){bp_first_slot_after(start_ns, interval_ns),
@@ -40,22 +41,34 @@ static bool takes_mark(const bp_session *session, const bp_span *span)
            span->end_ns <= session->stop_ns;
 }
 
-static void lose(bp_session *session, const bp_span *span)
+/* Gives how many events that was. */
+static uint64_t lose(bp_session *session, const bp_span *span)
 {
-    slot_range slots = slots_of(session, span);
-    uint64_t count =
-        span->kind == BP_SPAN_MARK ? takes_mark(session, span) : slots.end - slots.first;
-    session->lost_samples += count;
+    uint64_t count = 0;
+    if (span->kind == BP_SPAN_MARK) {
+        count = takes_mark(session, span);
+        session->losses.frame_marks += count;
+    } else {
+        bp_stretch piece;
+        for (bp_stretch rest = {span->start_ns, span->end_ns};
+             bp_gaps_next_piece(session->provider, &rest, &piece);) {
+            slot_range slots = slots_of(session, piece);
+            count += slots.end - slots.first;
+        }
+        session->lost_samples += count;
+    }
     session->unreported_losses += count;
+    return count;
 }
 
 /* ---- From VMs ---- */
 
-void bp_timeline_lose(bp_provider *provider, const bp_span *span)
+void bp_timeline_lose(bp_provider *provider, const bp_span *span, bool is_torn)
 {
-    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (is_listening(session))
-            lose(session, span);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        uint64_t count = is_listening(session) ? lose(session, span) : 0;
+        session->losses.torn_samples += is_torn ? count : 0;
+    }
 }
 
 bool bp_timeline_enqueue(bp_provider *provider, const bp_span *span, const void *data,
@@ -73,7 +86,7 @@ void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *dat
 {
     if (provider->session_count > 0 &&
         !bp_timeline_enqueue(provider, span, data, BP_MAX_QUEUE_BYTES))
-        bp_timeline_lose(provider, span);
+        bp_timeline_lose(provider, span, false);
 }
 
 static bp_span span_of_stand_in(const bp_track *track, uint64_t end_ns)
@@ -120,9 +133,9 @@ static void end_last_sample(bp_session *session, uint64_t thread_id, uint64_t *e
     bp_write_sample(&session->writer, &(bp_writer_sample){thread_id, end_ns, .waiting = true});
 }
 
-static void write_samples(bp_session *session, const bp_span *span, const bp_stack_frame *frames)
+static void write_slots(bp_session *session, const bp_span *span, slot_range slots,
+                        const bp_stack_frame *frames)
 {
-    slot_range slots = slots_of(session, span);
     uint64_t *entry =
         slots.first < slots.end ? bp_catalog_introduce_thread(session, span->track) : NULL;
     if (!entry || slots.end <= *entry >> THREAD_FLAG_BITS)
@@ -142,6 +155,14 @@ static void write_samples(bp_session *session, const bp_span *span, const bp_sta
         session->provider->work_left -= WORK_PER_SAMPLE;
     }
     *entry = slots.end << THREAD_FLAG_BITS | THREAD_OPEN | (*entry & BP_THREAD_DESCRIBED);
+}
+
+static void write_samples(bp_session *session, const bp_span *span, const bp_stack_frame *frames)
+{
+    bp_stretch piece;
+    for (bp_stretch rest = {span->start_ns, span->end_ns};
+         bp_gaps_next_piece(session->provider, &rest, &piece);)
+        write_slots(session, span, slots_of(session, piece), frames);
 }
 
 static void write_mark(bp_session *session, const bp_span *span, const char *name)

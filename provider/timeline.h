@@ -6,7 +6,7 @@
 
 /* Queues a span for the pump, or counts its loss. */
 void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data);
-void bp_timeline_lose(bp_provider *provider, const bp_span *span);
+void bp_timeline_lose(bp_provider *provider, const bp_span *span, bool is_torn);
 
 /* Only queues it, as bp_queue_add() does. */
 bool bp_timeline_enqueue(bp_provider *provider, const bp_span *span, const void *data,

@@ -187,6 +187,10 @@ void bp_vm_poll(bp_vm *vm)
     vm->is_polling = true;
     bp_endpoint_follow_fork(vm->provider);
     answer(vm);
+    while (__atomic_load_n(&vm->provider->is_starting, __ATOMIC_RELAXED) &&
+           bp_endpoint_continue_start(vm->provider))
+        if (__atomic_load_n(&vm->wants, __ATOMIC_RELAXED) != 0)
+            answer(vm);
     vm->is_polling = false;
     errno = saved_errno;
 }

@@ -87,6 +87,10 @@ typedef struct {
     const struct bp_extension *extension; /* such as bp_dotnet_extension(), or NULL */
     /* Its VMs follow bp_probes.covering. Otherwise a session in that mode gets block counts. */
     bool can_cover;
+    /* Under BP_DRIVER_THREAD, in a process that is recorded from its start: where SIGTERM would end
+     * it, sessions end properly first. It dies of the signal all the same, within seconds at most.
+     */
+    bool finish_on_sigterm;
 } bp_provider_options;
 
 /* Opens the endpoint. If a port says `suspend`, this waits until a tool resumes the process or a
@@ -101,6 +105,12 @@ BP_API bool bp_provider_is_suspended(bp_provider *provider);
  * frees nothing and waits for no VM; they may run on. exit() does this too. Any thread. */
 BP_API void bp_provider_finish(bp_provider *provider);
 
+/* For a host whose programs can call exec, which would cut every trace and leave the socket behind.
+ * The first ends the sessions and closes the endpoint, as bp_provider_finish() does. The second
+ * opens it again, as in a forked child; call bp_vm_poll() after it. Any thread. */
+BP_API void bp_provider_before_exec(bp_provider *provider);
+BP_API void bp_provider_after_failed_exec(bp_provider *provider);
+
 /* Finishes, and frees everything. No other call may be under way, on any thread. */
 BP_API void bp_provider_destroy(bp_provider *provider);
 
@@ -110,8 +120,8 @@ BP_API void bp_provider_destroy(bp_provider *provider);
 BP_API int bp_provider_pump(bp_provider *provider);
 
 /* With BP_DRIVER_HOST, a descriptor that is readable when bp_provider_pump() has work, or a
- * negative value. It stays the provider's, changes in a forked child, and means nothing after
- * bp_provider_finish(). */
+ * negative value. It stays the provider's, changes in a forked child and if the program closes it,
+ * and means nothing after bp_provider_finish(). */
 BP_API int bp_provider_descriptor(bp_provider *provider);
 
 /* A fingerprint of bytes that is the same in every release. Start with `previous` 0, and pass the
@@ -181,7 +191,7 @@ BP_API int bp_vm_create(bp_provider *provider, const bp_vm_options *options, bp_
 BP_API void bp_vm_destroy(bp_vm *vm);
 
 /* Does what `interrupt` was called for. Harmless at any other time. In a forked child, the first
- * call opens the child's own endpoint. */
+ * call opens the child's own endpoint, and waits for a tool that has asked for children. */
 BP_API void bp_vm_poll(bp_vm *vm);
 
 /* ---- Code and counters ---- */
@@ -366,8 +376,10 @@ BP_API void bp_sampler_poll(bp_sampler *sampler);
  * stack the time between two readings of the provider's clock. Report stretches in time order. */
 BP_API void bp_sampler_add(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
 
-/* Counts the samples of such a stretch as lost, where the host could not keep its stack. */
+/* Count the samples of such a stretch as lost: the host had no room for its stack, or the stack
+ * changed while the host read it. */
 BP_API void bp_sampler_add_lost(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
+BP_API void bp_sampler_add_torn(bp_sampler *sampler, uint64_t start_ns, uint64_t end_ns);
 
 /* Whether bp_sampler_poll() would take a sample now; it may read the clock. With it a host can move
  * a sample off a sample point, or tell the time before a native call from the time inside. */

@@ -1,0 +1,66 @@
+#include "provider/recording.h"
+
+#include <errno.h>
+
+#include "provider/output.h"
+
+#define OUTPUT_VARIABLE "BLOCKPIPE_OUTPUT"
+
+uint64_t bp_time_from_variable(const bp_provider *provider, const char *name, uint64_t unit_ns,
+                               uint64_t default_ns)
+{
+    const char *text = bp_platform_variable(name);
+    uint64_t time_ns = default_ns;
+    if (text && !bp_parse_time(text, unit_ns, &time_ns)) {
+        bp_error error;
+        bp_fail(&error, 0, "%s is ignored: write a time such as 500us, 10ms or 2s", name);
+        bp_warn(provider, &error);
+    }
+    return time_ns;
+}
+
+bool bp_recording_pin_folder(bp_provider *provider)
+{
+    const char *output = provider->options.output;
+    bp_buffer path = {.allocator = provider->allocator};
+    if (*output == '/' || !strstr(output, BP_PID_MARK) || !bp_platform_put_folder(&path))
+        return true;
+    bp_buffer_printf(&path, "/%s", output);
+    char *pinned = bp_buffer_take_text(&path);
+    if (!pinned)
+        return false;
+    const char *variable = bp_platform_variable(OUTPUT_VARIABLE);
+    if (variable && strcmp(variable, output) == 0)
+        bp_platform_replace_variable(OUTPUT_VARIABLE, pinned);
+    bp_free(provider->allocator, (void *)output);
+    provider->options.output = pinned;
+    return true;
+}
+
+/* A file that is in use belongs to the ancestor from which this process has the variable. */
+bool bp_recording_start(bp_provider *provider, bool is_first)
+{
+    const char *output = provider->options.output;
+    if (!is_first && !strstr(output, BP_PID_MARK))
+        return false;
+    bp_request request;
+    bp_session *session = NULL;
+    int status = bp_request_for_file(
+        &request, provider->allocator, &provider->options, bp_platform_variable("BLOCKPIPE_COUNTS"),
+        bp_time_from_variable(provider, "BLOCKPIPE_INTERVAL", BP_MILLISECOND, 0),
+        bp_platform_variable("BLOCKPIPE_FILTER"));
+    request.children = true;
+    if (status == 0)
+        status = bp_output_open_file(provider, &request, output, &session);
+    else
+        bp_request_fini(&request);
+    if (status == 0 || status == -EBUSY)
+        return status == 0;
+    bp_error error;
+    bp_fail(&error, status, "cannot record to %s: %s", output,
+            status == -EINVAL
+                ? "check BLOCKPIPE_COUNTS (none, covered, calls or blocks) and BLOCKPIPE_FILTER"
+                : strerror(-status));
+    bp_warn(provider, &error);
+    return false;
+}
