@@ -9,10 +9,20 @@
 
 #define SHORT_PAUSES_NS (BP_MILLISECOND / 4)
 
+enum { MAX_DEFERRED = 1 << 16 };
+
+typedef struct {
+    const void *block; /* NULL once it is freed */
+    size_t size;
+    const char *type;
+} sampled_block;
+
 /* The whole of a bp_allocations. */
 typedef struct {
     bp_vm *vm;
-    bp_map live; /* the sampled blocks, by address */
+    bp_map live; /* by address: 0 for a block that was reported, or 1 + its index in `deferred` */
+    BP_ARRAY(sampled_block) deferred;
+    size_t settled_count;
     uint64_t random;
     bp_stack stack;
     bool has_stack;
@@ -76,26 +86,47 @@ static void count_in_slot(bp_allocations *allocations, const void *block, int ch
         *slot = (uint8_t)(*slot + change);
 }
 
-static void report_allocation(allocation_sampler *self, bp_sampler *thread, const void *block,
-                              size_t size, const char *type)
+/* False if memory ran out. */
+static bool remember(allocation_sampler *self, const void *block, uint64_t place)
 {
-    const bp_vm *vm = self->vm;
-    uint64_t address = (uintptr_t)block;
-    free_left_blocks(vm->provider, (bp_map){0});
     bp_allocations_remove(&self->allocations, block);
-    bp_buffer payload = {.allocator = vm->provider->allocator};
-    bp_put_allocation(&payload, address, size,
-                      type && strnlen(type, BP_MAX_NAME_BYTES) < BP_MAX_NAME_BYTES ? type : "");
-    payload.failed |= !bp_map_insert(&self->live, address);
-    if (bp_observation_add(vm->provider, &(bp_observation){.event = BP_EVENT_ALLOCATION,
-                                                           .subject = address,
-                                                           .sampler = thread,
-                                                           .stack = &self->stack,
-                                                           .payload = &payload}))
-        count_in_slot(&self->allocations, block, 1);
-    else
-        bp_map_remove(&self->live, address);
+    uint64_t *entry = bp_map_insert(&self->live, (uintptr_t)block);
+    if (!entry)
+        return false;
+    *entry = place;
+    count_in_slot(&self->allocations, block, 1);
+    return true;
+}
+
+static void forget(allocation_sampler *self, const void *block)
+{
+    bp_map_remove(&self->live, (uintptr_t)block);
+    count_in_slot(&self->allocations, block, -1);
+}
+
+/* With the stack that was walked. False if it was dropped. */
+static bool report(allocation_sampler *self, bp_sampler *thread, sampled_block sample)
+{
+    bp_provider *provider = self->vm->provider;
+    bool has_type = sample.type && strnlen(sample.type, BP_MAX_NAME_BYTES) < BP_MAX_NAME_BYTES;
+    free_left_blocks(provider, (bp_map){0});
+    bp_buffer payload = {.allocator = provider->allocator};
+    bp_put_allocation(&payload, (uintptr_t)sample.block, sample.size, has_type ? sample.type : "");
+    bool is_added =
+        bp_observation_add(provider, &(bp_observation){.event = BP_EVENT_ALLOCATION,
+                                                       .subject = (uintptr_t)sample.block,
+                                                       .sampler = thread,
+                                                       .stack = &self->stack,
+                                                       .payload = &payload});
     bp_buffer_fini(&payload);
+    return is_added;
+}
+
+static void drop_stack(allocation_sampler *self)
+{
+    if (self->has_stack)
+        bp_observation_end_walk(self->vm->provider);
+    self->has_stack = false;
 }
 
 void bp_allocations_walk(bp_allocations *allocations)
@@ -117,23 +148,63 @@ void bp_allocations_add(bp_allocations *allocations, bp_sampler *sampler, const 
     int saved_errno = errno;
     if (block)
         bp_allocations_walk(allocations);
-    if (block && self->has_stack)
-        report_allocation(self, sampler, block, size, type);
-    if (self->has_stack)
-        bp_observation_end_walk(self->vm->provider);
-    self->has_stack = false;
+    if (block && self->has_stack && remember(self, block, 0) &&
+        !report(self, sampler, (sampled_block){block, size, type}))
+        forget(self, block);
+    drop_stack(self);
     wind_up(self);
     errno = saved_errno;
+}
+
+bool bp_allocations_defer(bp_allocations *allocations, const void *block, size_t size,
+                          const char *type)
+{
+    allocation_sampler *self = sampler_of(allocations);
+    int saved_errno = errno;
+    size_t count = self->deferred.count;
+    bool is_kept = block && !self->is_walking && count < MAX_DEFERRED &&
+                   bp_array_reserve(&self->deferred, count + 1) && remember(self, block, count + 1);
+    if (is_kept)
+        self->deferred.items[self->deferred.count++] = (sampled_block){block, size, type};
+    wind_up(self);
+    errno = saved_errno;
+    return is_kept;
+}
+
+/* The address of one that is freed may be another's by now, so it is reported at address 0. */
+bool bp_allocations_settle(bp_allocations *allocations, bp_sampler *sampler)
+{
+    allocation_sampler *self = sampler_of(allocations);
+    if (self->settled_count == self->deferred.count || self->is_walking)
+        return false;
+    int saved_errno = errno;
+    bp_allocations_walk(allocations);
+    sampled_block sample = self->deferred.items[self->settled_count++];
+    if (self->settled_count == self->deferred.count)
+        self->settled_count = self->deferred.count = 0;
+    bool is_reported = report(self, sampler, sample);
+    if (sample.block && is_reported)
+        *bp_map_find(&self->live, (uintptr_t)sample.block) = 0;
+    else if (sample.block)
+        forget(self, sample.block);
+    else if (is_reported)
+        report_freed(self->vm->provider, 0);
+    drop_stack(self);
+    errno = saved_errno;
+    return true;
 }
 
 void bp_allocations_remove(bp_allocations *allocations, const void *block)
 {
     allocation_sampler *self = sampler_of(allocations);
-    if (!bp_map_find(&self->live, (uintptr_t)block))
+    const uint64_t *entry = bp_map_find(&self->live, (uintptr_t)block);
+    if (!entry)
         return;
-    bp_map_remove(&self->live, (uintptr_t)block);
-    count_in_slot(allocations, block, -1);
-    report_freed(self->vm->provider, (uintptr_t)block);
+    if (*entry > 0)
+        self->deferred.items[*entry - 1].block = NULL;
+    else
+        report_freed(self->vm->provider, (uintptr_t)block);
+    forget(self, block);
 }
 
 /* ---- Pauses ---- */
@@ -179,7 +250,7 @@ static bp_allocations *create_sampler(bp_vm *vm)
     if (!sampler)
         return NULL;
     sampler->vm = vm;
-    sampler->live.allocator = vm->provider->allocator;
+    sampler->live.allocator = sampler->deferred.allocator = vm->provider->allocator;
     sampler->random = bp_platform_now_ns() ^ (uintptr_t)sampler;
     wind_up(sampler);
     return &sampler->allocations;
@@ -189,6 +260,7 @@ static void destroy_sampler(bp_allocations *allocations)
 {
     allocation_sampler *sampler = sampler_of(allocations);
     bp_map_fini(&sampler->live);
+    bp_array_fini(&sampler->deferred);
     bp_array_fini(&sampler->stack.frames);
     bp_free(sampler->vm->provider->allocator, sampler);
 }

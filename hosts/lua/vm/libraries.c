@@ -7,6 +7,7 @@
 #include "lualib.h"
 
 #include "common/library.h"
+#include "vm/vm.h"
 
 void bplua_original_openlibs(lua_State *L);
 int bplua_original_open_os(lua_State *L);
@@ -15,8 +16,11 @@ static lua_CFunction original_exit; /* the same for every state */
 
 static int exit_process(lua_State *L)
 {
-    if (lua_isnoneornil(L, 1) || lua_isboolean(L, 1) || lua_isinteger(L, 1))
+    if (lua_isnoneornil(L, 1) || lua_isboolean(L, 1) || lua_isinteger(L, 1)) {
         bplua_abandon_running_threads(L);
+        if (G(L)->blockpipe.vm)
+            bplua_memory_close(&G(L)->blockpipe.vm->memory);
+    }
     return BPLUA_LOAD(original_exit)(L);
 }
 

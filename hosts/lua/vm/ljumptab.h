@@ -31,6 +31,10 @@
 #define luaV_idiv(L, dividend, divisor) BPLUA_DIVIDE(luaV_idiv, L, dividend, divisor)
 #endif
 
+/* A constructor does not save its position, so what it allocates would go to an earlier line. */
+#define luaH_new(L) (savepc(L), luaH_new(L))
+#define luaH_resizearray(L, table, size) (savepc(L), luaH_resizearray((L), (table), (size)))
+
 /* These two run only where a function is entered or returned to. */
 #define vmfetch() shadow_distance = cl->p->blockpipe.shadow_distance
 #define vmdispatch(opcode) BPLUA_NEXT;

@@ -17,11 +17,13 @@ __extension__ _Static_assert(__builtin_strcmp(LUA_VERSION_RELEASE, "2") == 0, BP
 #define l_unlikely(condition) __builtin_expect((condition) != 0, 0)
 #define completestate(global) ttisnil(&(global)->nilvalue)
 #define BPLUA_CALLER_OF_NATIVES "luaD_precall"
+#define BPLUA_COLLECTOR_RUNS(global) ((global)->gcrunning)
 #define BPLUA_CLEAR_CLOSE_LIST(L) ((void)0)
 /* It leaves a coroutine marked as suspended or failed while its __close methods run. */
 #define BPLUA_MARK_RUNNING_TO_CLOSE(L) ((L)->status = LUA_OK)
 #else
 #define BPLUA_CALLER_OF_NATIVES "precallC"
+#define BPLUA_COLLECTOR_RUNS(global) gcrunning(global)
 #define BPLUA_CLEAR_CLOSE_LIST(L) ((L)->tbclist = (L)->stack)
 #define BPLUA_MARK_RUNNING_TO_CLOSE(L) ((void)0)
 #endif

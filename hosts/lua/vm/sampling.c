@@ -70,8 +70,10 @@ static void poll_at(bplua_vm *vm, bplua_position position, bool is_interrupted,
     vm->position = position;
     if (poll_sampler)
         poll_sampler(vm->sampler);
-    if (is_interrupted)
+    if (is_interrupted) {
+        bplua_allocator_settle(vm->memory.allocator);
         bp_vm_poll(vm->handle);
+    }
     vm->position.thread = NULL;
     errno = saved_errno;
 }

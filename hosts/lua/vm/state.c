@@ -10,6 +10,7 @@
 #include "common/process.h"
 #include "vm/call_reports.h"
 #include "vm/chunks.h"
+#include "vm/memory.h"
 #include "vm/sampling.h"
 
 static int start(bp_provider_options options, bp_provider **provider)
@@ -149,6 +150,7 @@ void bplua_state_opened(lua_State *L)
     state->vm = create_vm(L);
     if (state->vm) {
         state->sampler = state->vm->sampler;
+        bplua_watch_memory(state->vm);
         bp_sampler_leave_vm(state->sampler);
         bp_vm_poll(state->vm->handle);
     }

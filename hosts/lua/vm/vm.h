@@ -5,6 +5,7 @@
 #include "vm/extend.h"
 
 #include "common/walk.h"
+#include "memory/watch.h"
 #include "vm/native_costs.h"
 
 typedef struct bplua_vm {
@@ -21,6 +22,8 @@ typedef struct bplua_vm {
     const Instruction *unsaved_position;
     uint32_t steps_to_sample;
     uint32_t random;
+    bplua_memory memory;
+    bool is_collecting;                  /* in a pause that will be reported */
     bplua_native_cost native_costs[256]; /* a cache, by a hash of the address */
 } bplua_vm;
 

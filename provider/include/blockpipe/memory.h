@@ -93,6 +93,15 @@ BP_API void bp_allocations_add(bp_allocations *allocations, bp_sampler *sampler,
  * cannot walk it once a block has moved. */
 BP_API void bp_allocations_walk(bp_allocations *allocations);
 
+/* In place of bp_allocations_add(), where the stack cannot be given now: keeps the sample, and the
+ * pointer `type`, for later. The block may be removed meanwhile. False if the sample was dropped.
+ */
+BP_API bool bp_allocations_defer(bp_allocations *allocations, const void *block, size_t size,
+                                 const char *type);
+
+/* Reports the oldest deferred sample with the present stack. False if there is none. */
+BP_API bool bp_allocations_settle(bp_allocations *allocations, bp_sampler *sampler);
+
 static inline size_t bp_allocation_slot(const void *block)
 {
     return (size_t)((uintptr_t)block >> 4) % BP_ALLOCATION_SLOTS;

@@ -1,0 +1,98 @@
+#include "memory/allocator.h"
+
+#include <stdlib.h>
+
+struct bplua_allocator {
+    bp_allocations *allocations;
+    lua_Alloc original;
+    void *original_user;
+    lua_State *L;
+    bplua_allocator_options options;
+    bool is_in_chain;
+};
+
+/* For a new block, Lua passes the type of the object in place of the old size. */
+static const char *type_of(const void *block, size_t old_size)
+{
+    static const char *const names[] = {[LUA_TSTRING] = "string",
+                                        [LUA_TTABLE] = "table",
+                                        [LUA_TFUNCTION] = "function",
+                                        [LUA_TUSERDATA] = "userdata",
+                                        [LUA_TTHREAD] = "thread"};
+    return !block && old_size <= LUA_TTHREAD ? names[old_size] : NULL;
+}
+
+void bplua_allocator_settle(bplua_allocator *self)
+{
+    while (self && self->allocations &&
+           bp_allocations_settle(self->allocations, self->options.sampler))
+        continue;
+}
+
+/* The walk comes first, since it may read the table whose array is about to move. */
+static __attribute__((noinline)) void *reallocate_slowly(bplua_allocator *self, void *block,
+                                                         size_t old_size, size_t size)
+{
+    bp_allocations *allocations = self->allocations;
+    const bplua_allocator_options *host = &self->options;
+    bool is_sampled = bp_allocations_count_down(allocations, 0);
+    bool is_walked = is_sampled && host->can_walk && host->can_walk(host->user, block);
+    if (is_walked) {
+        bplua_allocator_settle(self);
+        bp_allocations_walk(allocations);
+    }
+    void *moved = self->original(self->original_user, block, old_size, size);
+    if (block && (moved || size == 0))
+        bp_allocations_remove(allocations, block);
+    if (is_walked)
+        bp_allocations_add(allocations, host->sampler, moved, size, type_of(block, old_size));
+    else if (is_sampled &&
+             bp_allocations_defer(allocations, moved, size, type_of(block, old_size)) &&
+             host->interrupt)
+        host->interrupt(host->user);
+    return moved;
+}
+
+static void *reallocate(void *user, void *block, size_t old_size, size_t size)
+{
+    bplua_allocator *self = user;
+    bp_allocations *allocations = self->allocations;
+    if (allocations && (bp_allocations_count_down(allocations, size) ||
+                        (block && bp_allocations_may_hold(allocations, block))))
+        return reallocate_slowly(self, block, old_size, size);
+    return self->original(self->original_user, block, old_size, size);
+}
+
+bplua_allocator *bplua_allocator_create(lua_State *L, const bplua_allocator_options *options)
+{
+    bplua_allocator *self = malloc(sizeof *self);
+    if (self)
+        *self = (bplua_allocator){.L = L, .options = *options};
+    return self;
+}
+
+/* An allocator that the program has put on top goes on calling ours, which then only passes on. */
+void bplua_allocator_switch(bplua_allocator *self, bp_allocations *allocations)
+{
+    void *user = NULL;
+    lua_Alloc current = lua_getallocf(self->L, &user);
+    self->allocations = allocations;
+    if (allocations && !self->is_in_chain) {
+        self->original = current;
+        self->original_user = user;
+        self->is_in_chain = true;
+        lua_setallocf(self->L, reallocate, self);
+    } else if (!allocations && user == self) {
+        self->is_in_chain = false;
+        lua_setallocf(self->L, self->original, self->original_user);
+    }
+}
+
+void bplua_allocator_destroy(bplua_allocator *self)
+{
+    if (!self)
+        return;
+    bplua_allocator_switch(self, NULL);
+    if (!self->is_in_chain)
+        free(self);
+}

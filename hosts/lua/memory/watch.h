@@ -1,0 +1,30 @@
+/* Offers a state of Lua 5.4's allocations and heap to sessions. */
+#ifndef HOSTS_LUA_MEMORY_WATCH_H
+#define HOSTS_LUA_MEMORY_WATCH_H
+
+#include "common/walk.h"
+#include "memory/allocator.h"
+
+typedef struct {
+    /* Set by the host. */
+    lua_State *main_thread;
+    bp_sampler *sampler;
+    const bplua_resume *(*resumes)(void *user); /* the innermost, or NULL */
+    /* Called inside the allocator, so it must not allocate in the state. */
+    void (*walk_stack)(void *user, bp_stack *stack);
+    void (*interrupt)(void *user); /* as bplua_allocator_options has it */
+    void *user;
+
+    bplua_allocator *allocator;
+    bp_memory_probes probes;
+    bool is_closing;
+} bplua_memory;
+
+/* `memory` must stay where it is. */
+void bplua_memory_watch(bplua_memory *memory, bp_vm *vm);
+
+/* Call it before the state frees its objects, which are then taken to be alive at its end. Calling
+ * it again, or on one that is zeroed, does nothing. */
+void bplua_memory_close(bplua_memory *memory);
+
+#endif
