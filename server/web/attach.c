@@ -1,4 +1,4 @@
-/* Starts, stops and discards recordings. */
+/* Starts, stops, discards and restores recordings. */
 #include <errno.h>
 #include <inttypes.h>
 
@@ -97,7 +97,8 @@ static int start(web_server *server, choice chosen, const live_options *options,
     char title[48] = "Connected provider";
     if (chosen.pid != 0)
         snprintf(title, sizeof title, "Process %" PRIu64, chosen.pid);
-    int status = web_recording_create(server, title, recording, error);
+    int status = web_recording_create(server, title, duration_ns ? WEB_UNLISTED : WEB_LASTING,
+                                      recording, error);
     if (status == 0) {
         (*recording)->pid = chosen.pid;
         (*recording)->peer = chosen.peer;
@@ -150,9 +151,14 @@ void web_post_stop(web_call *call, web_recording *recording)
 
 void web_post_discard(web_call *call, web_recording *recording)
 {
-    web_server *server = call->server;
+    web_recording_set_discarded(recording, true);
     web_respond_json(call, put_id, &recording->id);
-    web_discard_recording(server, recording);
+}
+
+void web_post_restore(web_call *call, web_recording *recording)
+{
+    web_recording_set_discarded(recording, false);
+    web_respond_json(call, put_id, &recording->id);
 }
 
 void web_on_arrival(void *server, const live_peer *peer)

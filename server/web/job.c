@@ -17,7 +17,7 @@ web_job *web_job_create(web_call *call, const web_recording *recording, web_work
                      .request.data = job};
     job->sources.confined = true;
     if (recording) {
-        job->title = bp_copy_string(NULL, recording->title);
+        job->title = bp_copy_string(NULL, recording->facts.title);
         job->trace = fcntl(fileno(recording->file), F_DUPFD_CLOEXEC, 0);
         if (job->trace < 0)
             job->status = bp_fail(&job->error, -errno, "cannot read it: %s", strerror(errno));

@@ -11,6 +11,7 @@
 /* What they point to must last until the loop has run after the server was destroyed. */
 typedef struct {
     const char *address; /* HOST:PORT */
+    const char *folder;  /* to keep recordings in, or NULL */
     bp_http_options http;
     source_paths sources;    /* always taken as confined */
     live_options session;    /* for recordings that do not choose their own */

@@ -49,13 +49,24 @@ static void put_recording(json_writer *json, const web_recording *recording)
     json_begin_object(json, NULL);
     json_put_count(json, "id", recording->id);
     json_put_text(json, "state", states[recording->state]);
-    web_put_clipped(json, "title", recording->title);
-    web_put_clipped(json, "runtime", recording->runtime);
-    json_put_text(json, "message", recording->message);
+    web_put_clipped(json, "title", recording->facts.title);
+    web_put_clipped(json, "runtime", recording->facts.runtime);
+    json_put_text(json, "message", recording->facts.message);
     json_put_measured(json, "pid", recording->pid != 0, recording->pid);
     json_put_measured(json, "peer", recording->peer != 0, recording->peer);
+    json_put_count(json, "start_unix_ms", recording->facts.start_unix_ms);
     json_put_count(json, "bytes", recording->size);
     json_end_object(json);
+}
+
+static void put_recordings(json_writer *json, const char *key, const web_server *server,
+                           bool discarded)
+{
+    json_begin_array(json, key);
+    for (size_t index = 0; index < server->recordings.count; index++)
+        if (server->recordings.items[index]->facts.is_discarded == discarded)
+            put_recording(json, server->recordings.items[index]);
+    json_end_array(json);
 }
 
 static void put_state(json_writer *json, const void *subject)
@@ -72,10 +83,9 @@ static void put_state(json_writer *json, const void *subject)
         put_peer(json, peer);
     json_end_array(json);
 
-    json_begin_array(json, "recordings");
-    for (size_t index = 0; index < server->recordings.count; index++)
-        put_recording(json, server->recordings.items[index]);
-    json_end_array(json);
+    json_put_text(json, "folder", server->options.folder);
+    put_recordings(json, "recordings", server, false);
+    put_recordings(json, "discarded", server, true);
 }
 
 void web_get_state(web_call *call)

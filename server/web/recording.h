@@ -1,9 +1,10 @@
-/* A trace that the server holds. It is only ever a file: any prefix of a trace is a profile, so a
- * view reads what has arrived, and a recording that nobody looks at costs no more than a copy. */
+/* A trace that the server holds. It is a file, so one that nobody looks at costs no more than a
+ * copy. A discarded one stays until its room is needed or the server stops. */
 #ifndef SERVER_WEB_RECORDING_H
 #define SERVER_WEB_RECORDING_H
 
 #include "server/live/recorder.h"
+#include "server/web/folder.h"
 #include "server/web/state.h"
 
 #define WEB_MAX_RECORDINGS 1024
@@ -18,13 +19,12 @@ typedef enum {
 
 typedef struct web_recording {
     web_server *server;
-    uint64_t id; /* 0 unless it is listed */
+    uint64_t id; /* 0 for one that is never listed */
     web_recording_state state;
-    char *title;
-    char *runtime;      /* or NULL */
-    char *message;      /* why it ended unasked, or NULL */
+    web_facts facts;
     uint64_t pid, peer; /* at most one is set: the local process, or the hub's peer */
     FILE *file;         /* unbuffered */
+    bool is_in_folder;
     uint64_t size;
     uint64_t stored_bytes; /* the size, or 0 for a file of the user's that is read where it is */
     live_recorder *recorder;
@@ -34,9 +34,17 @@ typedef struct web_recording {
     void *user;
 } web_recording;
 
+typedef enum {
+    WEB_UNLISTED, /* as for a scrape */
+    WEB_PASSING,  /* listed, but never put into the server's folder */
+    WEB_LASTING
+} web_lifetime;
+
 /* Starts as a finished, empty one. Fails if the others have taken all the room. */
-int web_recording_create(web_server *server, const char *title, web_recording **recording,
-                         bp_error *error);
+int web_recording_create(web_server *server, const char *title, web_lifetime lifetime,
+                         web_recording **recording, bp_error *error);
+
+/* Also deletes its files. Accepts NULL. */
 void web_recording_destroy(web_recording *recording);
 
 /* Fails if the disk is full or, after keeping what fits, at --max-size or --max-total-size. */
@@ -47,11 +55,17 @@ void web_recording_attach(web_recording *recording, live_target *target,
                           const live_options *options, uint64_t duration_ns);
 void web_recording_stop(web_recording *recording);
 
+/* Discarding stops it. */
+void web_recording_set_discarded(web_recording *recording, bool is_discarded);
+
 /* The server takes it, also when it has too many. */
 int web_list_recording(web_server *server, web_recording *recording, bp_error *error);
-void web_discard_recording(web_server *server, web_recording *recording);
 
-/* NULL if there is none. */
+/* NULL if there is none. It may be a discarded one. */
 web_recording *web_find_recording(const web_server *server, uint64_t id);
+
+/* These list what the server's folder holds, and leave in it all that is not discarded. */
+int web_load_recordings(web_server *server, bp_error *error);
+void web_close_recordings(web_server *server);
 
 #endif

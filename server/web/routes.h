@@ -14,11 +14,12 @@ web_route web_get_processes, web_get_state;
 
 /* attach.c */
 web_route web_post_attach;
-web_recording_route web_post_stop, web_post_discard;
+web_recording_route web_post_stop, web_post_discard, web_post_restore;
 void web_on_arrival(void *server, const live_peer *peer);
 
 /* Attaches to what the parameters pid, name or peer say, with the `interval` and `counts` that
- * they give. Gives an unlisted recording, or NULL after failing the call. */
+ * they give. Gives a recording that only a duration of 0 lets be listed, or NULL after failing the
+ * call. */
 web_recording *web_attach(web_call *call, live_counts default_counts, uint64_t duration_ns);
 
 /* Answers with the recording's id. */

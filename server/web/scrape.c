@@ -21,7 +21,7 @@ static void on_done(void *user)
 {
     scrape *self = user;
     if (self->recording->state == WEB_FAILED)
-        web_fail(self->call, 502, "%s", self->recording->message);
+        web_fail(self->call, 502, "%s", self->recording->facts.message);
     else
         web_send_export(web_job_create(self->call, self->recording, NULL), self->format);
     finish(self);

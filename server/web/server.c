@@ -22,6 +22,7 @@ static const route routes[] = {
     {HTTP_POST, "/api/open", web_post_trace, NULL},
     {HTTP_POST, "/api/stop", NULL, web_post_stop},
     {HTTP_POST, "/api/discard", NULL, web_post_discard},
+    {HTTP_POST, "/api/restore", NULL, web_post_restore},
     {HTTP_GET, "/api/view", NULL, web_get_view},
     {HTTP_GET, "/api/source", NULL, web_get_source},
     {HTTP_GET, "/api/download", NULL, web_get_download},
@@ -41,7 +42,7 @@ static void follow_recording_route(web_call *call, web_recording_route *handle)
     if (!web_count_parameter(call, "recording", &id))
         return;
     web_recording *recording = web_find_recording(call->server, id);
-    if (recording)
+    if (recording && (!recording->facts.is_discarded || handle == web_post_restore))
         handle(call, recording);
     else
         web_fail(call, 404, "there is no such recording; it may have been discarded");
@@ -82,11 +83,13 @@ int web_server_create(uv_loop_t *loop, const web_options *options, web_server **
                       bp_error *error)
 {
     web_server *self = bp_allocate(NULL, sizeof *self);
-    *self = (web_server){.loop = loop, .options = *options};
+    *self = (web_server){.loop = loop, .options = *options, .folder = -1};
     self->hub =
         live_hub_create(loop, &(live_hub_handlers){.on_arrival = web_on_arrival, .user = self});
     int status = bp_http_server_create(options->address, loop, &options->http, on_request, self,
                                        &self->http, error);
+    if (status == 0)
+        status = web_load_recordings(self, error);
     if (status == 0)
         *server = self;
     else
@@ -98,12 +101,10 @@ void web_server_destroy(web_server *server)
 {
     while (server->calls.count > 0)
         web_call_abandon(server->calls.items[0]);
-    for (size_t index = 0; index < server->recordings.count; index++)
-        web_recording_destroy(server->recordings.items[index]);
+    web_close_recordings(server);
     live_hub_destroy(server->hub);
     bp_http_server_destroy(server->http);
     bp_array_fini(&server->calls);
-    bp_array_fini(&server->recordings);
     bp_free(NULL, server);
 }
 

@@ -82,7 +82,8 @@ void web_post_trace(web_call *call)
         web_fail(call, 422, "the file is empty");
     else if (size > most)
         web_fail(call, 413, "the file is over %s; raise --max-size", units_size(most).text);
-    else if (web_recording_create(call->server, name ? name : "Trace", &recording, &error) < 0)
+    else if (web_recording_create(call->server, name ? name : "Trace", WEB_LASTING, &recording,
+                                  &error) < 0)
         web_fail(call, 507, "%s", error.message);
     else
         receive(call, recording, size);
@@ -95,7 +96,7 @@ static int copy_in(web_recording *recording, FILE *input, bp_error *error)
     for (size_t size; status == 0 && (size = fread(bytes, 1, sizeof bytes, input)) > 0;)
         status = web_recording_append(recording, bytes, size, error);
     if (status == 0 && ferror(input))
-        return bp_fail(error, -EIO, "cannot read %s: %s", recording->title, strerror(errno));
+        return bp_fail(error, -EIO, "cannot read %s: %s", recording->facts.title, strerror(errno));
     return status;
 }
 
@@ -118,8 +119,8 @@ int web_server_open_file(web_server *server, const char *path, bp_error *error)
 {
     bool is_piped = strcmp(path, "-") == 0;
     web_recording *recording;
-    int status =
-        web_recording_create(server, is_piped ? "standard input" : path, &recording, error);
+    int status = web_recording_create(server, is_piped ? "standard input" : path, WEB_PASSING,
+                                      &recording, error);
     if (status < 0)
         return status;
     FILE *input = is_piped ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re");
@@ -127,7 +128,8 @@ int web_server_open_file(web_server *server, const char *path, bp_error *error)
                    : bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
     trace_file *trace;
     if (status == 0)
-        status = web_open_trace(fileno(recording->file), recording->title, NULL, &trace, error);
+        status =
+            web_open_trace(fileno(recording->file), recording->facts.title, NULL, &trace, error);
     if (status != 0) {
         web_recording_destroy(recording);
         return status;

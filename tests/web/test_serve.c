@@ -1,5 +1,5 @@
 /* `blockpipe serve` and `collect --listen ws://` with real interpreters. */
-#include <dirent.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,6 +20,7 @@ static const char *const guarded_requests[] = {
     "POST /api/open",
     "POST /api/stop?recording=1",
     "POST /api/discard?recording=1",
+    "POST /api/restore?recording=1",
 };
 
 static int status_with(const served *server, const char *request, const char *headers)
@@ -62,14 +63,13 @@ static void record_to_file(const char *commands)
                 test_source_path("tests/web/worker.lua"), commands);
 }
 
-static int descriptor_count(pid_t pid)
+/* A provider's threads have a table of their own. */
+static size_t descriptor_count(pid_t pid)
 {
-    DIR *folder = opendir(test_format("/proc/%d/fd", pid));
-    ck_assert_ptr_nonnull(folder);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
+    glob_t found = {0};
+    glob(test_format("/proc/%d/task/*/fd/*", pid), 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
     return count;
 }
 
@@ -233,6 +233,62 @@ START_TEST(all_recordings_share_one_limit_and_a_discard_frees_room)
     assert_contains(refusal.body, "discard some");
     serve_json(&server, "POST /api/discard?recording=2");
     serve_json(&server, request);
+    serve_stop(&server);
+}
+END_TEST
+
+static int count_listed(const served *server, const char *list)
+{
+    return cJSON_GetArraySize(json_member(serve_json(server, "GET /api/state"), list));
+}
+
+START_TEST(a_discard_can_be_undone_until_its_room_is_needed)
+{
+    static const char filler[60000];
+    served server = serve_start("--max-total-size 100K");
+    test_process *worker = worker_start("");
+    attach(&server, test_format("pid=%d&interval=1s", worker->pid));
+    worker_do(worker, "work 12");
+    serve_json(&server, "POST /api/discard?recording=1");
+    ck_assert_int_eq(count_listed(&server, "recordings"), 0);
+    ck_assert_int_eq(count_listed(&server, "discarded"), 1);
+    serve_json(&server, "POST /api/restore?recording=1");
+    ck_assert_uint_eq(calls_of(download_report(&server, 1), "step"), 12);
+
+    client_receive(serve_send(&server, "POST /api/open", filler, sizeof filler));
+    serve_json(&server, "POST /api/discard?recording=2");
+    ck_assert_int_eq(
+        client_receive(serve_send(&server, "POST /api/open", filler, sizeof filler)).status, 200);
+    ck_assert_int_eq(serve_ask(&server, "POST /api/restore?recording=2").status, 404);
+    ck_assert_int_eq(count_listed(&server, "recordings"), 2);
+    serve_stop(&server);
+}
+END_TEST
+
+START_TEST(a_folder_keeps_recordings_across_a_restart_and_a_crash)
+{
+    served server = serve_start("--folder kept");
+    test_process *worker = worker_start("");
+    const char *target = test_format("pid=%d", worker->pid);
+    attach(&server, target);
+    attach(&server, target);
+    worker_do(worker, "work 34");
+    wait_until(viewed_calls(&server, "step") == 34);
+    serve_json(&server, "POST /api/discard?recording=2");
+    assert_one_line_error(test_run("blockpipe serve --port 0 --folder kept"), 1, "another server");
+    kill(server.process->pid, SIGKILL);
+    test_finish(server.process);
+
+    server = serve_start("--folder kept");
+    ck_assert_int_eq(count_listed(&server, "discarded"), 1);
+    assert_contains(json_text(serve_recording(&server, 1), "title"), "worker.lua");
+    ck_assert_uint_eq(viewed_calls(&server, "step"), 34);
+    ck_assert_uint_eq(attach(&server, target), 3);
+    serve_stop(&server);
+    ck_assert_str_eq(test_run_ok("ls kept"), "1.about\n1.nettrace\n3.about\n3.nettrace\n");
+
+    server = serve_start("--folder kept");
+    assert_contains(json_text(serve_recording(&server, 3), "message"), "the server stopped");
     serve_stop(&server);
 }
 END_TEST
@@ -424,7 +480,8 @@ START_TEST(a_client_that_leaves_takes_its_recording_along)
 {
     served server = serve_start("");
     test_process *worker = worker_start("");
-    int idle_server = descriptor_count(server.process->pid), idle = descriptor_count(worker->pid);
+    size_t idle_server = descriptor_count(server.process->pid),
+           idle = descriptor_count(worker->pid);
     const char *request = test_format("GET /debug/pprof/profile?seconds=999&pid=%d", worker->pid);
     int scrape = serve_send(&server, request, NULL, 0);
     int upload = serve_send(&server, "POST /api/open", NULL, 100);
@@ -456,6 +513,8 @@ Suite *test_suite(void)
     tcase_add_test(recordings, the_server_s_count_mode_is_the_default_of_its_recordings);
     tcase_add_test(recordings, a_recording_stops_at_its_size_limit);
     tcase_add_test(recordings, all_recordings_share_one_limit_and_a_discard_frees_room);
+    tcase_add_test(recordings, a_discard_can_be_undone_until_its_room_is_needed);
+    tcase_add_test(recordings, a_folder_keeps_recordings_across_a_restart_and_a_crash);
     tcase_add_test(recordings, a_download_in_the_middle_leaves_the_recording_whole);
     tcase_add_test(recordings, a_provider_s_long_command_does_not_swell_the_page_s_list);
     tcase_add_test(recordings, top_shows_a_provider_that_connects);

@@ -34,6 +34,8 @@ static void add_options(cli_parser *parser, serve_state *self)
                          .help = "the port; 0 takes a free one (default: 8088 if free)"});
     cli_add(parser, (cli_option){"bind", .value_name = "ADDRESS", .text = &self->bind,
                                  .help = "the IP address to listen on (default 127.0.0.1)"});
+    cli_add(parser, (cli_option){"folder", .value_name = "DIR", .text = &self->options.folder,
+                                 .help = "keep recordings here, also across restarts"});
     cli_add(parser, (cli_option){"auto-attach", .flag = &self->options.auto_attach,
                                  .help = "record every provider from the moment it connects"});
     cli_add(parser, (cli_option){"max-size", .value_name = "SIZE",
@@ -83,7 +85,7 @@ static int start_listening(serve_state *self, bp_error *error)
     return status == UV_EADDRINUSE ? listen_on(self, 0, error) : status;
 }
 
-static void announce(const bp_http_server *http)
+static void announce(const bp_http_server *http, const char *folder)
 {
     const bp_http_guard *guard = &bp_http_server_options(http)->guard;
     bp_buffer token = {0}, url = {0};
@@ -94,7 +96,11 @@ static void announce(const bp_http_server *http)
     cli_note("Open that address in a browser. Providers connect to %s", bp_buffer_text(&url));
     if (guard->exposed)
         cli_warn("other machines can reach this port, and its traffic is not encrypted");
-    cli_note("Ctrl+C stops the server and discards what was not downloaded.");
+    if (folder)
+        cli_note("Ctrl+C stops the server. Recordings stay in %s.", folder);
+    else
+        cli_note(
+            "Ctrl+C stops the server and discards what was not downloaded; --folder keeps it.");
     bp_buffer_fini(&token);
     bp_buffer_fini(&url);
 }
@@ -112,7 +118,7 @@ static void run_until_signal(serve_state *self)
         uv_signal_init(&self->loop, &self->signals[index]);
         uv_signal_start(&self->signals[index], on_stop_signal, stop_signals[index]);
     }
-    announce(web_server_http(self->server));
+    announce(web_server_http(self->server), self->options.folder);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     for (size_t index = 0; index < BP_COUNT_OF(stop_signals); index++)
         uv_close((uv_handle_t *)&self->signals[index], NULL);
@@ -174,7 +180,7 @@ const cli_command serve_command = {
         "their profiles live, and opens trace files. It first prints the page's address,\n"
         "which holds the access token. Providers connect by WebSocket to /diagnostics,\n"
         "and /debug/pprof/profile?seconds=N&pid=P answers scrapers.",
-    .examples = "blockpipe serve\n"
+    .examples = "blockpipe serve --folder ~/profiles\n"
                 "blockpipe serve app.nettrace --source-root ~/src/app\n"
                 "blockpipe serve --port 8088 --token-file token.txt",
     .run = run,
