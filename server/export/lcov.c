@@ -30,16 +30,13 @@ typedef struct {
     bool with_last_lines;
 } tracefile;
 
-/* Of its code alone, without the line that defines it. */
-static line_range code_lines_of(const profile_function *function, version_place place)
+static uint32_t last_line_of(const covered_function *covered)
 {
-    line_range range = {UINT32_MAX, 0};
-    for (size_t index = 0; index < function->lines.count; index++) {
-        uint32_t line = versions_line(place, function->lines.items[index].line);
-        range.first = line > 0 && line < range.first ? line : range.first;
-        range.last = line > range.last ? line : range.last;
-    }
-    return range.last > 0 ? range : (line_range){1, 1};
+    const profile_function *function = covered->function;
+    uint32_t last = 0;
+    for (size_t index = 0; index < function->lines.count; index++)
+        last = function->lines.items[index].line > last ? function->lines.items[index].line : last;
+    return versions_line(covered->place, last);
 }
 
 static int compare_functions(const void *left_function, const void *right_function)
@@ -68,7 +65,7 @@ static void list_functions(const profile *source, const module_version *versions
         *bp_array_push(covered) = (covered_function){
             function, place,
             function->source_path ? function->source_path : versions[place.module].path,
-            line > 0 ? line : code_lines_of(function, place).first};
+            line > 0 ? line : 1};
     }
     bp_array_sort(covered, compare_functions);
 }
@@ -128,7 +125,7 @@ static line_range range_of(const tracefile *file, const covered_function *covere
     if (start == lines->count)
         return (line_range){0};
     uint32_t first = lines->items[start].line;
-    uint32_t last = code_lines_of(covered->function, covered->place).last;
+    uint32_t last = last_line_of(covered);
     if (covered->function->calls > 0 || !file->with_last_lines)
         return (line_range){first, last > first ? last : first};
     line_range range = {0};
