@@ -17,6 +17,10 @@ typedef struct {
     trace_file *trace;    /* the profile's, opened for replay; gives the order of the samples */
     source_paths sources; /* where the present code is */
 
+    /* For pprof that goes to a store. */
+    size_t most_frames; /* a deeper stack loses its middle; 0 keeps all */
+    bool without_threads;
+
     /* For the compiler's formats. */
     const char *const *assemblies; /* by default those that the trace names */
     size_t assembly_count;

@@ -5,6 +5,7 @@
 #include "server/profile/missing_frames.h"
 
 typedef struct {
+    const export_request *request;
     const profile *source;
     pprof_writer *writer;
     export_labels labels;
@@ -35,26 +36,40 @@ static void find_path(stack_writer *self, const profile_stack *stack)
     }
 }
 
+/* The innermost frames say where the cost is, and the outermost ones for whom. */
+static void shorten_path(stack_writer *self, size_t most_frames)
+{
+    static const export_label gap = {.text = "[frames left out]", .path = ""};
+    uint64_t *frames = self->path.items;
+    size_t inner = most_frames / 2, outer = most_frames - inner - 1;
+    frames[inner] = pprof_writer_location(self->writer, &gap, PROFILE_NONE, 0);
+    memmove(frames + inner + 1, frames + self->path.count - outer, outer * sizeof *frames);
+    self->path.count = most_frames;
+}
+
 /* The values go into `column`. Time has its samples before that. */
 static void put_stacks(stack_writer *self, measure_id measure, const profile_stacks *stacks,
                        size_t column)
 {
+    const export_request *request = self->request;
     const profile *source = self->source;
     for (size_t index = 0; index < stacks->count; index++) {
         const profile_stack *stack = &stacks->items[index];
         if (stack->samples == 0 && stack->value == 0)
             continue;
         find_path(self, stack);
-        pprof_sample sample = {.locations = self->path.items,
-                               .depth = self->path.count,
-                               .tags = {{"thread", source->threads.items[stack->thread].name}}};
+        if (request->most_frames > 0 && self->path.count > request->most_frames)
+            shorten_path(self, request->most_frames);
+        pprof_sample sample = {.locations = self->path.items, .depth = self->path.count};
+        pprof_tag *tag = sample.tags;
+        if (!request->without_threads)
+            *tag++ = (pprof_tag){"thread", source->threads.items[stack->thread].name};
         sample.values[column] = stack->value;
         if (measure == MEASURE_TIME) {
             sample.values[column - 1] = stack->samples;
-            sample.tags[1] = (pprof_tag){"state", stack->waiting ? "waiting" : "running"};
+            *tag = (pprof_tag){"state", stack->waiting ? "waiting" : "running"};
         } else if (stack->tag != 0) {
-            sample.tags[1] =
-                (pprof_tag){measure_table[measure].tag_name, source->tags.items[stack->tag]};
+            *tag = (pprof_tag){measure_table[measure].tag_name, source->tags.items[stack->tag]};
         }
         pprof_writer_put(self->writer, &sample);
     }
@@ -96,7 +111,7 @@ int export_pprof(const export_request *request, FILE *stream, bp_error *error)
     pprof_value_type types[] = {{"samples", "count"}, type_of(source, source->measure)};
     size_t column = source->measure == MEASURE_TIME;
     types[column] = types[1];
-    stack_writer self = {.source = source};
+    stack_writer self = {.request = request, .source = source};
     begin(&self, stream, source->measure, types, column + 1);
     put_stacks(&self, source->measure, &source->stacks, column);
     finish(&self);
@@ -118,7 +133,7 @@ int export_pprof_memory(const export_request *request, FILE *stream, bp_error *e
         types[count] = type_of(source, order[index]);
         count += source->measures[order[index]].recorded;
     }
-    stack_writer self = {.source = source};
+    stack_writer self = {.request = request, .source = source};
     begin(&self, stream, MEASURE_ALLOC_BYTES, types, count);
     for (size_t column = 0; column < count; column++)
         put_stacks(&self, measures[column], &source->measures[measures[column]].stacks, column);

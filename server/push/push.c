@@ -9,9 +9,11 @@
 #include "server/support/units.h"
 #include "transport/http_head.h"
 
-/* Pyroscope takes 16,000 samples and 4 MiB. A frame costs up to three bytes, besides its names. */
+/* Pyroscope takes 16,000 samples, and no more at once than its rate limit's burst of 2 MiB, which
+ * all its clients share. Of a stack it keeps the outermost 1,000 frames. */
 #define PART_MAX_SAMPLES 15000
-#define PART_MAX_FRAMES 500000
+#define PART_MAX_BYTES (1U << 20)
+#define STACK_MAX_FRAMES 1000
 
 struct pusher {
     push_options options;
@@ -77,35 +79,51 @@ static char *ingest_url(const push_options *options, const profile *part)
     return bp_buffer_take_text(&url);
 }
 
-/* Then moves the part's time on, since a store may take two profiles of one series and one
- * moment for copies of each other. */
-static void queue_part(pusher *self, const char *format_name, profile *part)
+/* gzip ends with the size of what it holds. */
+static size_t unpacked_size(const char *gzip, size_t size)
+{
+    bp_cursor trailer = bp_cursor_over(gzip + size - sizeof(uint32_t), sizeof(uint32_t));
+    return bp_cursor_u32(&trailer);
+}
+
+/* If the part of so many samples is too large, this lowers `*most_samples` and gives false.
+ * Otherwise it queues it and moves its time on, since a store may take two profiles of one series
+ * and one moment for copies of each other. Threads are left out, as each would become a series. */
+static bool queue_part(pusher *self, const char *format_name, profile *part, size_t samples,
+                       size_t *most_samples)
 {
     char *body = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&body, &size);
     if (!stream)
-        return;
-    export_request request = {.profile = part, .sources.confined = true};
+        return true;
+    export_request request = {.profile = part,
+                              .sources.confined = true,
+                              .most_frames = STACK_MAX_FRAMES,
+                              .without_threads = true};
     int status = export_write(export_format_named(format_name, NULL), &request, stream, NULL);
-    if (fclose(stream) == 0 && status == 0)
+    bool written = fclose(stream) == 0 && status == 0;
+    bool fits = !written || samples == 1 || unpacked_size(body, size) <= PART_MAX_BYTES;
+    if (written && fits) {
         push_queue_add(self->queue, ingest_url(&self->options, part), body, size);
-    else
-        bp_free(NULL, body);
-    part->start_unix_ns += NS_PER_MS;
+        part->start_unix_ns += NS_PER_MS;
+        return true;
+    }
+    bp_free(NULL, body);
+    *most_samples = fits ? *most_samples : samples / 2;
+    return fits;
 }
 
-static void queue_samples(pusher *self, const profile *whole)
+static void queue_measure(pusher *self, const profile *whole, measure_id measure)
 {
+    const profile_stacks *stacks = &whole->measures[measure].stacks;
     profile part = *whole;
-    for (size_t next = 0; next < whole->stacks.count; next += part.stacks.count) {
-        part.stacks.items = whole->stacks.items + next;
-        part.stacks.count = 0;
-        size_t frames = 0;
-        while (next + part.stacks.count < whole->stacks.count &&
-               part.stacks.count < PART_MAX_SAMPLES && frames < PART_MAX_FRAMES)
-            frames += part.stacks.items[part.stacks.count++].depth;
-        queue_part(self, "pprof", &part);
+    part.measure = measure;
+    for (size_t next = 0, most = PART_MAX_SAMPLES; next < stacks->count;) {
+        part.stacks.items = stacks->items + next;
+        part.stacks.count = stacks->count - next < most ? stacks->count - next : most;
+        if (queue_part(self, "pprof", &part, part.stacks.count, &most))
+            next += part.stacks.count;
     }
 }
 
@@ -130,24 +148,28 @@ static void queue_counts(pusher *self, const profile *whole)
     profile part = *whole;
     part.stacks.count = part.locations.count = 0;
     memset(&part.functions, 0, sizeof part.functions);
-    size_t next_function = 0, next_block = 0;
+    size_t next_function = 0, next_block = 0, most = PART_MAX_SAMPLES;
     while (next_function < whole->functions.count) {
+        size_t function = next_function, block = next_block;
         size_t samples = part.functions.count = 0;
-        while (next_function < whole->functions.count && samples < PART_MAX_SAMPLES) {
+        while (function < whole->functions.count && samples < most) {
             profile_function *copy = bp_array_push(&part.functions);
-            *copy = whole->functions.items[next_function];
-            samples += narrow_function(copy, &next_block, PART_MAX_SAMPLES - samples);
-            next_function += next_block == 0;
+            *copy = whole->functions.items[function];
+            samples += narrow_function(copy, &block, most - samples);
+            function += block == 0;
         }
-        if (samples > 0)
-            queue_part(self, "pprof-executions", &part);
+        if (samples == 0 || queue_part(self, "pprof-executions", &part, samples, &most)) {
+            next_function = function;
+            next_block = block;
+        }
     }
     bp_array_fini(&part.functions);
 }
 
 void push_profile(pusher *self, const profile *interval)
 {
-    queue_samples(self, interval);
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        queue_measure(self, interval, measure);
     queue_counts(self, interval);
 }
 

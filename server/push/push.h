@@ -10,7 +10,7 @@ typedef struct pusher pusher;
 
 int push_create(const push_options *options, pusher **created, bp_error *error);
 
-/* Queues the samples and the counts of one interval, split to fit Pyroscope's limits. */
+/* Queues each measure and the counts of one interval, split to fit Pyroscope's limits. */
 void push_profile(pusher *self, const profile *interval);
 
 /* These are the queue's functions of the same names. Finishing frees the pusher. */

@@ -9,6 +9,8 @@
 
 #define FIRST_PAUSE_NS (100 * NS_PER_MS)
 #define LONGEST_PAUSE_SECONDS 30
+#define TRIES_IN_A_ROW 3
+#define MOST_OVERTAKINGS 5
 #define NO_PROBLEM (-1)
 
 typedef struct upload {
@@ -16,6 +18,10 @@ typedef struct upload {
     char *url;
     void *body;
     size_t size;
+    uint64_t number; /* its place in the order of arrival */
+    unsigned failures;
+    unsigned overtakings; /* how often the server took others between two of its failures */
+    uint64_t delivered_at_failure; /* of others, when it last failed */
 } upload;
 
 struct push_queue {
@@ -25,7 +31,8 @@ struct push_queue {
 
     uv_mutex_t lock; /* for all that follows */
     uv_cond_t changed;
-    upload *first, *last;
+    upload *first; /* by rising number */
+    uint64_t next_number;
     size_t count, size;
     bool sending; /* the thread has taken one out */
     uint64_t pause_ns, next_try_ns;
@@ -41,37 +48,57 @@ static void free_upload(upload *item)
     bp_free(NULL, item);
 }
 
-static upload *take_first(push_queue *queue)
+static upload *take(push_queue *queue, upload **link)
 {
-    upload *item = queue->first;
-    queue->first = item->next;
-    if (!queue->first)
-        queue->last = NULL;
+    upload *item = *link;
+    *link = item->next;
     queue->count--;
     queue->size -= item->size;
     return item;
 }
 
-/* Inserts after `previous`, or first if that is NULL. */
-static void insert(push_queue *queue, upload *item, upload *previous)
+/* The oldest, unless that has failed so often that it is another's turn. */
+static upload *take_next(push_queue *queue)
 {
-    upload **link = previous ? &previous->next : &queue->first;
+    upload **chosen = &queue->first;
+    for (upload **link = chosen; *link; link = &(*link)->next)
+        if ((*link)->failures / TRIES_IN_A_ROW < (*chosen)->failures / TRIES_IN_A_ROW)
+            chosen = link;
+    return take(queue, chosen);
+}
+
+static void insert(push_queue *queue, upload *item)
+{
+    upload **link = &queue->first;
+    while (*link && (*link)->number < item->number)
+        link = &(*link)->next;
     item->next = *link;
     *link = item;
-    if (!item->next)
-        queue->last = item;
     queue->count++;
     queue->size += item->size;
     while (queue->first &&
            (queue->count > PUSH_QUEUE_MAX_UPLOADS || queue->size > PUSH_QUEUE_MAX_BYTES)) {
-        free_upload(take_first(queue));
+        free_upload(take(queue, &queue->first));
         queue->totals.dropped++;
     }
 }
 
-static bool is_worth_retrying(long status)
+/* /ingest answers 422 to a bad profile and while its storage is away. Only its text tells which. */
+static bool is_worth_retrying(const http_answer *answer)
 {
+    long status = answer->status;
+    if (status == 422)
+        return !strstr(answer->text, "invalid_argument: ") && !strstr(answer->text, "parsing ");
     return status == 0 || status == 408 || status == 429 || status >= 500;
+}
+
+/* Notes a failure. One that goes on while the server takes other profiles is the profile's own. */
+static bool is_hopeless(const push_queue *queue, upload *item)
+{
+    item->overtakings +=
+        item->failures++ > 0 && item->delivered_at_failure < queue->totals.delivered;
+    item->delivered_at_failure = queue->totals.delivered;
+    return item->overtakings >= MOST_OVERTAKINGS;
 }
 
 static const char *advice_for(long status)
@@ -80,6 +107,8 @@ static const char *advice_for(long status)
         return "; check BLOCKPIPE_PUSH_LOGIN, BLOCKPIPE_PUSH_TOKEN and --tenant";
     if (status == 404 || status == 405 || status / 100 == 3)
         return "; give --push the server's base URL";
+    if (status == 429)
+        return "; raise its ingestion limits, or push less often";
     return "";
 }
 
@@ -115,9 +144,9 @@ static void settle(push_queue *queue, upload *item, const http_answer *answer)
     } else if (!queue->cancelled) {
         note_problem(queue, answer);
     }
-    if (is_worth_retrying(answer->status)) {
+    if (is_worth_retrying(answer) && !is_hopeless(queue, item)) {
         back_off(queue, answer->retry_after_s);
-        insert(queue, item, NULL);
+        insert(queue, item);
         return;
     }
     queue->totals.refused += answer->status / 100 != 2;
@@ -125,9 +154,9 @@ static void settle(push_queue *queue, upload *item, const http_answer *answer)
     free_upload(item);
 }
 
-static void send_first(push_queue *queue)
+static void send_next(push_queue *queue)
 {
-    upload *item = take_first(queue);
+    upload *item = take_next(queue);
     queue->sending = true;
     uv_mutex_unlock(&queue->lock);
     http_answer answer =
@@ -152,7 +181,7 @@ static void run_sender(void *user)
         else if (now_ns < queue->next_try_ns)
             uv_cond_timedwait(&queue->changed, &queue->lock, queue->next_try_ns - now_ns);
         else
-            send_first(queue);
+            send_next(queue);
     }
     uv_mutex_unlock(&queue->lock);
 }
@@ -160,7 +189,7 @@ static void run_sender(void *user)
 static void destroy(push_queue *queue)
 {
     while (queue->first)
-        free_upload(take_first(queue));
+        free_upload(take(queue, &queue->first));
     uv_cond_destroy(&queue->changed);
     uv_mutex_destroy(&queue->lock);
     http_client_destroy(queue->client);
@@ -188,7 +217,8 @@ void push_queue_add(push_queue *queue, char *url, void *body, size_t size)
     upload *item = bp_allocate(NULL, sizeof *item);
     *item = (upload){.url = url, .body = body, .size = size};
     uv_mutex_lock(&queue->lock);
-    insert(queue, item, queue->last);
+    item->number = queue->next_number++;
+    insert(queue, item);
     uv_cond_broadcast(&queue->changed);
     uv_mutex_unlock(&queue->lock);
 }

@@ -1,4 +1,5 @@
-/* A bounded queue of uploads, and the thread that sends them in order and tries again. */
+/* A bounded queue of uploads, and the thread that sends them in order and tries again. One that
+ * keeps failing lets the others pass. */
 #ifndef SERVER_PUSH_QUEUE_H
 #define SERVER_PUSH_QUEUE_H
 

@@ -11,7 +11,9 @@ typedef struct {
     bool has_valid_text, has_period_type;
     char types[128]; /* "samples wall " */
     uint64_t time_ns, sample_count;
-    uint64_t total; /* of the first type */
+    uint64_t total;       /* of the first type */
+    size_t deepest_stack; /* in frames */
+    size_t label_sets;    /* how many different ones the samples have */
 } pprof_facts;
 
 pprof_facts pprof_read(const void *gzipped, size_t size);

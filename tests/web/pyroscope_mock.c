@@ -12,7 +12,11 @@
 #define LABEL "[A-Za-z0-9_.]+=[^,={}]+"
 #define SERIES "^[A-Za-z0-9_./-]+\\{(" LABEL "(," LABEL "){0,29})?\\}$"
 #define MOST_BYTES (4U << 20)
+#define BURST_BYTES (2U << 20)
 #define MOST_SAMPLES 16000
+#define MOST_FRAMES 1000
+#define MOST_SERIES 5000
+#define PUSH_FAILED "pushing IngestInput-pprof failed push series with index 0 and id  failed: "
 #define OLDEST_SECONDS 3600
 #define NEWEST_SECONDS 600
 
@@ -46,25 +50,42 @@ static bool is_recent(uint64_t seconds)
     return seconds >= now - OLDEST_SECONDS && seconds <= now + NEWEST_SECONDS;
 }
 
-static int judge(mock_profile *received)
+typedef struct {
+    int status;
+    const char *message;
+} verdict;
+
+static verdict judge(mock_profile *received)
 {
     const char *head = received->head;
     const pprof_facts *facts = &received->facts;
     uint64_t from = strtoull(parameter(head, "from="), NULL, 10);
     uint64_t until = strtoull(parameter(head, "until="), NULL, 10);
     if (strncmp(head, "POST /ingest?", strlen("POST /ingest?")) != 0)
-        return 404;
+        return (verdict){404, "not found"};
     if (!read_series(received) || strncmp(parameter(head, "format="), "pprof", 5) != 0 ||
         !is_recent(from) || !is_recent(until) || until < from)
-        return 400;
-    if (facts->size > MOST_BYTES)
-        return 413;
+        return (verdict){400, "name: invalid"};
+    if (facts->size == 0 || facts->size > MOST_BYTES)
+        return (verdict){422, "parsing IngestInput-pprof failed invalid_argument: size"};
+    if (facts->size > BURST_BYTES || facts->label_sets > MOST_SERIES)
+        return (verdict){429, PUSH_FAILED "resource_exhausted: limit exceeded"};
     bool is_misfiled = strstr(facts->types, "block_") != NULL;
-    if (facts->size == 0 || facts->sample_count > MOST_SAMPLES || !facts->has_valid_text ||
-        !facts->has_period_type || !is_recent(facts->time_ns / 1000000000) ||
-        strchr(facts->types, '-') || is_misfiled)
-        return 422;
-    return 200;
+    if (facts->sample_count > MOST_SAMPLES || !facts->has_valid_text || !facts->has_period_type ||
+        !is_recent(facts->time_ns / 1000000000) || strchr(facts->types, '-') || is_misfiled)
+        return (verdict){422, PUSH_FAILED "invalid_argument: the profile is not valid"};
+    return (verdict){200, ""};
+}
+
+/* What the test makes the server say, if the status is not 0. */
+static verdict forced_verdict(const pyroscope_mock *mock, const mock_profile *received)
+{
+    int status = mock->forced_status;
+    if (mock->storage_is_away)
+        return (verdict){422, PUSH_FAILED "unavailable: no segment writer"};
+    if (mock->burst_bytes > 0 && received->facts.size > mock->burst_bytes)
+        return (verdict){429, PUSH_FAILED "resource_exhausted: push rate limit exceeded"};
+    return (verdict){status, status == 422 ? PUSH_FAILED "invalid_argument: no" : "it says"};
 }
 
 static bool receive(int connection, mock_profile *received)
@@ -87,16 +108,21 @@ static void answer(pyroscope_mock *mock, int connection)
     mock_profile received = {0};
     if (!receive(connection, &received))
         return;
-    int forced = mock->forced_status, status = forced ? forced : judge(&received);
-    if (status == 200 && mock->count < MOCK_MOST_PROFILES) {
+    verdict forced = forced_verdict(mock, &received);
+    verdict given = forced.status ? forced : judge(&received);
+    if (given.status == 200 && mock->count < MOCK_MOST_PROFILES) {
         mock->stored[mock->count] = received;
         mock->count++;
     }
-    mock->broken_rules += !forced && status != 200;
+    /* The real server takes a deeper stack, but cuts off its innermost frames without a word. */
+    mock->broken_rules +=
+        (!forced.status && given.status != 200) || received.facts.deepest_stack > MOST_FRAMES;
     mock->requests++;
-    char response[128];
+    char response[512];
     snprintf(response, sizeof response,
-             "HTTP/1.1 %d Mock\r\nConnection: close\r\nContent-Length: 8\r\n\r\nit says\n", status);
+             "HTTP/1.1 %d Mock\r\nConnection: close\r\n\r\n"
+             "{\"code\":\"invalid_argument\",\"message\":\"%s\"}\n",
+             given.status, given.message);
     send(connection, response, strlen(response), MSG_NOSIGNAL);
 }
 

@@ -1,5 +1,5 @@
-/* A mock of Pyroscope's /ingest route, on a thread. It applies the real server's documented rules
- * and default limits, and refuses what breaks them. */
+/* A mock of Pyroscope's /ingest route, on a thread. It applies the rules and default limits of the
+ * real server's source, and answers in its words. */
 #ifndef TESTS_WEB_PYROSCOPE_MOCK_H
 #define TESTS_WEB_PYROSCOPE_MOCK_H
 
@@ -19,7 +19,9 @@ typedef struct {
 typedef struct {
     char url[64];
     unsigned port;
-    atomic_int forced_status;   /* while it is not 0, every request gets it */
+    atomic_int forced_status; /* while it is not 0, every request gets it */
+    atomic_bool storage_is_away;
+    atomic_size_t burst_bytes;  /* if not 0, an operator's limit below the default */
     atomic_size_t requests;     /* that were answered */
     atomic_size_t broken_rules; /* requests that were refused, and not by force */
     atomic_size_t count;
