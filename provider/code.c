@@ -161,6 +161,16 @@ bp_counts bp_function_counts(const bp_function *function)
     return most;
 }
 
+bool bp_vm_may_count(bp_vm *vm, const char *path)
+{
+    bool may = false;
+    bp_lock_acquire(vm->provider->lock);
+    for (const bp_session *session = NULL; (session = bp_next_session(vm->provider, session));)
+        may |= bp_session_needs_probes(session) && bp_request_may_count(&session->request, path);
+    bp_lock_release(vm->provider->lock);
+    return may;
+}
+
 bool bp_function_is_covered(const bp_function *function)
 {
     bp_provider *provider = function->module->provider;

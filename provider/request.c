@@ -227,9 +227,28 @@ bp_counts bp_request_counts(const bp_request *request, const bp_function *functi
 {
     if (request->counts == BP_COUNTS_NONE || (function->flags & BP_FUNCTION_UNCOUNTED))
         return BP_COUNTS_NONE;
-    bool matches = request->filters.count == 0;
-    for (size_t index = 0; !matches && index < request->filters.count; index++)
-        matches =
-            bp_filter_matches(request->filters.items[index], function->module, function->name);
-    return matches ? request->counts : BP_COUNTS_NONE;
+    bool selects = false, matches = false;
+    for (size_t index = 0; index < request->filters.count; index++) {
+        const char *glob = request->filters.items[index];
+        if (glob[0] == '!' && bp_filter_matches(glob + 1, function->module, function->name))
+            return BP_COUNTS_NONE;
+        selects |= glob[0] != '!';
+        matches = matches ||
+                  (glob[0] != '!' && bp_filter_matches(glob, function->module, function->name));
+    }
+    return matches || !selects ? request->counts : BP_COUNTS_NONE;
+}
+
+/* A glob that starts with a slash can match only a path. */
+bool bp_request_may_count(const bp_request *request, const char *path)
+{
+    bool selects = false, may_match = false;
+    for (size_t index = 0; index < request->filters.count; index++) {
+        const char *glob = request->filters.items[index];
+        if (glob[0] == '!' && bp_glob_matches(glob + 1, path))
+            return false;
+        selects |= glob[0] != '!';
+        may_match |= glob[0] != '!' && (glob[0] != '/' || bp_glob_matches(glob, path));
+    }
+    return request->counts != BP_COUNTS_NONE && (may_match || !selects);
 }

@@ -42,6 +42,9 @@ void bp_request_fini(bp_request *request);
 /* What the request's mode and filters want of a function. */
 bp_counts bp_request_counts(const bp_request *request, const bp_function *function);
 
+/* False only if it wants no function of a module with this path. */
+bool bp_request_may_count(const bp_request *request, const char *path);
+
 /* Reads a number with a decimal point or comma, and perhaps one of ns, us, ms and s in any case. A
  * bare one counts `unit_ns`. */
 bool bp_parse_time(const char *text, uint64_t unit_ns, uint64_t *time_ns);

@@ -167,7 +167,8 @@ static void assert_counts_itself_alike(int python, const char *how, int rounds)
         for (int place = 0; place < cJSON_GetArraySize(hits); place++) {
             long count =
                 lcov_line_count(record, line_with(source, test_format("hits[%d] += 1", place)));
-            ck_assert_msg(count == (long)number_at(hits, place),
+            /* A line that a frame came through before the session is not listed as missed. */
+            ck_assert_msg((count < 0 ? 0 : count) == (long)number_at(hits, place),
                           "round %d: hits[%d] counts %ld, and ran %lu times", round, place, count,
                           number_at(hits, place));
         }

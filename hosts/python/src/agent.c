@@ -25,7 +25,7 @@ static void interrupt(void *unused)
 static void switch_probes(void *unused, const bp_probes *probes)
 {
     (void)unused;
-    counting_switch(probes->counts);
+    counting_switch(probes);
     sampling_switch(agent.vm, probes->samples ? probes->interval_ns : 0);
     catalog_forget_sources();
     if (!atomic_exchange(&agent.sampling, probes->samples) && probes->samples)
@@ -44,6 +44,12 @@ static void code_dying(PyCodeObject *code)
 {
     (void)code;
     sampling_hand_over();
+}
+
+static void cover_again(void *unused)
+{
+    (void)unused;
+    cover_all_again();
 }
 
 static uint64_t read_clock(void *unused)
@@ -89,6 +95,7 @@ static int create_vm(void)
                                     .runtime_version = version,
                                     .default_counts = BP_COUNTS_CALLS,
                                     .most_counts = BP_COUNTS_BLOCKS,
+                                    .can_cover = true,
                                     .clock_ns = read_clock,
                                     .warn = warn};
     bp_vm_options vm = {.size = sizeof vm,
@@ -96,6 +103,7 @@ static int create_vm(void)
                         .interrupt = interrupt,
                         .switch_probes = switch_probes,
                         .refresh_counters = refresh_counters,
+                        .cover_again = cover_again,
                         .sampling = BP_SAMPLE_ON_OWN_TIMER,
                         /* Other threads may count while C code keeps the GIL from ours. */
                         .answer_timeout_ms = UINT32_MAX};

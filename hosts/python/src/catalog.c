@@ -5,7 +5,9 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "hosts/python/src/describe.h"
+#include "hosts/python/src/generated.h"
 #include "hosts/python/src/sources.h"
+#include "hosts/python/src/wanted.h"
 
 enum { MOST_NESTING = 256 };
 
@@ -112,7 +114,8 @@ void catalog_publish_without_gil(bool boundary)
     catalog_lock();
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));) {
-        if (!__atomic_load_n(&entry->blocks, __ATOMIC_RELAXED))
+        if (!__atomic_load_n(&entry->blocks, __ATOMIC_RELAXED) &&
+            !__atomic_load_n(&entry->marks, __ATOMIC_RELAXED))
             publish_calls(entry);
         else if (boundary)
             bp_function_mark_approximate(entry->function);
@@ -126,6 +129,7 @@ static void destroy_entry(code_entry *entry)
         *catalog_recent_slot(entry->code) = NULL;
     catalog_publish(entry, true);
     tally_destroy(entry->blocks);
+    cover_destroy(entry->marks);
     bp_free(NULL, entry);
 }
 
@@ -213,8 +217,11 @@ static bp_function *function_of(PyCodeObject *code)
     const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
     if (!loaded_ns)
         return function;
-    bp_module *module = sources_module(catalog.vm, code->co_filename, *loaded_ns);
+    bp_module *generated = generated_module(catalog.vm, code, *loaded_ns);
+    bp_module *module =
+        generated ? generated : sources_module(catalog.vm, code->co_filename, *loaded_ns);
     function = module ? describe_code(module, code) : NULL;
+    bp_module_release(generated);
     if (!function || bp_map_put_pointer(&catalog.functions, key_of(code), function))
         return function;
     bp_function_release(function);
@@ -289,6 +296,11 @@ code_entry *catalog_enter(PyCodeObject *code)
     return entry ? entry : (*catalog_recent_slot(code) = enter_tree(code, 0));
 }
 
+bool catalog_may_be_counted(const PyCodeObject *code)
+{
+    return wanted_is_possible(catalog.vm, code);
+}
+
 void catalog_enter_all(void)
 {
     /* Entering nested code can add to the map, so the addresses are copied out first. */
@@ -296,7 +308,8 @@ void catalog_enter_all(void)
     bp_map_entry *live = NULL;
     for (size_t position = 0; (live = bp_map_next(&catalog.load_times, &position));) {
         PyCodeObject *code = (PyCodeObject *)(uintptr_t)live->key;
-        PyCodeObject **added = catalog_find(code) ? NULL : bp_array_push(&unknown);
+        PyCodeObject **added =
+            catalog_find(code) || !catalog_may_be_counted(code) ? NULL : bp_array_push(&unknown);
         if (added)
             *added = code;
     }

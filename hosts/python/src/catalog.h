@@ -4,6 +4,7 @@
 #ifndef HOSTS_PYTHON_CATALOG_H
 #define HOSTS_PYTHON_CATALOG_H
 
+#include "hosts/python/src/cover.h"
 #include "hosts/python/src/tally.h"
 
 typedef struct {
@@ -11,9 +12,11 @@ typedef struct {
     uint64_t calls;
     uint64_t published_calls;
     tally *blocks; /* while its blocks are counted, from its first event on */
+    cover *marks;  /* the same, while it is only asked whether they run */
     bp_function *function;
     bp_counts wanted;
-    bool ready; /* `wanted` and `blocks` suit the open sessions */
+    bool ready;         /* `wanted` and `blocks` suit the open sessions */
+    bool counts_starts; /* it is ready, and every start is an event */
 } code_entry;
 
 /* `dying`, if any, is called before a code object is freed. Returns false with a Python exception
@@ -38,6 +41,11 @@ bool catalog_is_live(const PyCodeObject *code);
 
 /* Registers the code, if it is new, and the code nested in it. NULL if memory ran out. */
 code_entry *catalog_enter(PyCodeObject *code);
+
+/* Whether some session may count the code. It is cheap, and registers nothing. */
+bool catalog_may_be_counted(const PyCodeObject *code);
+
+/* Registers all live code that may be counted. */
 void catalog_enter_all(void);
 
 /* Adds to the provider's counters. Calls wait for this too, so that they and the blocks are always

@@ -2,8 +2,11 @@
 
 #include "hosts/python/src/counting.h"
 #include "hosts/python/src/fusion.h"
+#include "hosts/python/src/greenlets.h"
 #include "hosts/python/src/jumps.h"
+#include "hosts/python/src/opcode_events.h"
 #include "hosts/python/src/unwinding.h"
+#include "hosts/python/src/wanted.h"
 
 static const int global_events[] = {
     [BP_COUNTS_CALLS] = EVENT_BIT(EVENT_START),
@@ -11,7 +14,11 @@ static const int global_events[] = {
                          EVENT_BIT(EVENT_RERAISE) | EVENT_BIT(EVENT_HANDLED),
 };
 
+static const int covering_events =
+    EVENT_BIT(EVENT_START) | EVENT_BIT(EVENT_RESUME) | EVENT_BIT(EVENT_HANDLED);
+
 static bp_counts mode;
+static bool is_covering;
 
 typedef struct {
     const void *frame;
@@ -49,6 +56,40 @@ static void inherit_frame(const flying_frame *flying)
         tally_inherit_frame(entry->blocks, flying->frame, flying->unit);
 }
 
+static void tell_place(PyCodeObject *code, uint32_t unit)
+{
+    code_entry *entry = catalog_find(code);
+    flow_graph graph;
+    if (!entry || !flow_init(&graph, code))
+        return;
+    unit = tally_place(&graph, unit);
+    if (unit != NO_UNIT)
+        bp_function_under_way(entry->function, unit * UNIT_SIZE);
+    flow_fini(&graph);
+}
+
+static void tell_frame(const flying_frame *flying)
+{
+    tell_place(flying->code, flying->unit);
+}
+
+static void prepare_parked(PyCodeObject *code, uint32_t unit)
+{
+    handlers_prepare(code);
+    tell_place(code, unit);
+}
+
+static void tell_frames_under_way(bool goes_on)
+{
+    visit_frames(tell_frame);
+    greenlets_visit_parked_frames(goes_on ? prepare_parked : tell_place);
+}
+
+static void restore_tracer(const flying_frame *flying)
+{
+    opcode_events_restore(flying->code);
+}
+
 static void inherit_frames(void)
 {
     visit_frames(inherit_frame);
@@ -65,7 +106,12 @@ static void drop_unwanted_tallies(void)
 {
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));) {
-        entry->ready = false;
+        entry->ready = entry->counts_starts = false;
+        if (entry->marks) {
+            monitoring_set_local(entry->code, 0);
+            cover_destroy(entry->marks);
+            entry->marks = NULL;
+        }
         if (!entry->blocks ||
             (mode == BP_COUNTS_BLOCKS && bp_function_counts(entry->function) == BP_COUNTS_BLOCKS))
             continue;
@@ -92,24 +138,35 @@ static void release_monitoring(void)
     monitoring_close();
 }
 
-void counting_switch(bp_counts counts)
+void counting_switch(const bp_probes *probes)
 {
-    if (counts == BP_COUNTS_NONE && mode == BP_COUNTS_NONE)
+    bool is_on = probes->counts != BP_COUNTS_NONE || probes->covering;
+    if (!is_on && mode == BP_COUNTS_NONE && !is_covering)
         return;
     /* Audit hooks run here and can give the GIL away, so this comes before any bookkeeping. */
-    bool opened = counts != BP_COUNTS_NONE && monitoring_open(event_handlers);
-    mode = counts;
-    jumps_watch(counts == BP_COUNTS_BLOCKS);
+    bool opened = is_on && monitoring_open(event_handlers);
+    bool saw_blocks = mode == BP_COUNTS_BLOCKS;
+    if (is_covering && mode == BP_COUNTS_NONE)
+        monitoring_restart();
+    mode = probes->counts;
+    is_covering = probes->covering > 0;
+    handlers_count_calls = mode != BP_COUNTS_NONE;
+    bool sees_blocks = mode == BP_COUNTS_BLOCKS || is_covering;
+    jumps_watch(mode == BP_COUNTS_BLOCKS);
     drop_unwanted_tallies();
-    if (counts == BP_COUNTS_NONE) {
+    wanted_forget();
+    if (is_on)
+        catalog_enter_all();
+    if (!is_on)
         release_monitoring();
-        return;
-    }
-    catalog_enter_all();
-    if (!opened || !monitoring_set_global(global_events[counts]))
+    else if (!opened ||
+             !monitoring_set_global(global_events[mode] | (is_covering ? covering_events : 0)))
         doubt_all();
-    else if (counts == BP_COUNTS_BLOCKS)
+    else if (sees_blocks)
         inherit_frames();
+    visit_frames(restore_tracer);
+    if (saw_blocks || sees_blocks)
+        tell_frames_under_way(opened);
 }
 
 static void note_frame(const flying_frame *flying)
@@ -129,18 +186,12 @@ static void doubt_if_unwinding(const flying_frame *flying)
         bp_function_mark_approximate(entry->function);
 }
 
-/* The frames of a suspended greenlet are on no thread's stack, and no event says so. */
-static bool frames_can_hide(void)
-{
-    PyObject *modules = PySys_GetObject("modules");
-    return modules && PyDict_Check(modules) && PyDict_GetItemString(modules, "greenlet");
-}
-
 void counting_refresh(bool boundary)
 {
+    cover_publish_all();
     if (mode == BP_COUNTS_NONE)
         return;
-    bool hidden = frames_can_hide();
+    bool hidden = greenlets_are_in_use();
     visit_frames(note_frame);
     if (boundary) {
         visit_frames(doubt_if_unwinding);

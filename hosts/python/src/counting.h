@@ -4,7 +4,7 @@
 
 #include <blockpipe/provider.h>
 
-void counting_switch(bp_counts counts);
+void counting_switch(const bp_probes *probes);
 
 /* Brings the provider's counters up to date. */
 void counting_refresh(bool boundary);

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "hosts/python/src/code_reader.h"
-#include "hosts/python/src/flow.h"
+#include "hosts/python/src/edges.h"
 #include "hosts/python/src/sources.h"
 #include "hosts/python/src/text.h"
 
@@ -61,6 +61,12 @@ static uint64_t hash_bytes(uint64_t previous, PyObject *bytes)
     return bp_hash(previous, PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes));
 }
 
+static bool is_named(const char *qualified_name, const char *name)
+{
+    const char *dot = strrchr(qualified_name, '.');
+    return strcmp(dot ? dot + 1 : qualified_name, name) == 0;
+}
+
 bp_function *describe_code(bp_module *module, PyCodeObject *code)
 {
     flow_graph graph;
@@ -68,11 +74,15 @@ bp_function *describe_code(bp_module *module, PyCodeObject *code)
         return NULL;
     bp_function *function = NULL;
     line_list lines = {0};
+    edge_list edges = {0};
     bp_block *blocks = list_blocks(&graph);
     char *name = text_copy(code->co_qualname);
-    if (blocks && name && list_lines(&lines, &graph, code)) {
+    if (blocks && name && list_lines(&lines, &graph, code) &&
+        edges_list(&edges, &graph, is_named(name, "<genexpr>"))) {
         uint64_t code_hash = hash_bytes(bp_hash(0, graph.bytes, graph.code.unit_count * UNIT_SIZE),
                                         code->co_exceptiontable);
+        /* Annotations are worked out only if someone asks for them. */
+        bool is_uncounted = sources_is_own(code->co_filename) || is_named(name, "__annotate__");
         bp_function_info info = {
             .size = sizeof info,
             .name = name[0] ? name : "<unnamed>",
@@ -81,17 +91,20 @@ bp_function *describe_code(bp_module *module, PyCodeObject *code)
             .code_hash = hash_bytes(code_hash, code->co_linetable),
             .code_size = graph.code.unit_count * UNIT_SIZE,
             .flags = (graph.irregular || IS_UNKNOWN_RELEASE ? BP_FUNCTION_APPROXIMATE : 0) |
-                     (sources_is_own(code->co_filename) ? BP_FUNCTION_UNCOUNTED : 0),
+                     (is_uncounted ? BP_FUNCTION_UNCOUNTED : 0),
             .blocks = blocks,
             .block_count = graph.block_count,
             .lines = lines.items,
-            .line_count = lines.count};
+            .line_count = lines.count,
+            .edges = edges.items,
+            .edge_count = edges.count};
         if (bp_function_register(module, &info, &function) != 0)
             function = NULL;
     }
     bp_free(NULL, name);
     bp_free(NULL, blocks);
     bp_array_fini(&lines);
+    bp_array_fini(&edges);
     flow_fini(&graph);
     return function;
 }

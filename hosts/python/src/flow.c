@@ -116,6 +116,10 @@ static void link_block(flow_graph *graph, uint32_t block)
         silent = last.target;
     } else if (last.kind == STEP_BRANCH) {
         graph->branches = true;
+        if (last.next != NO_UNIT && last.target != NO_UNIT) {
+            graph->blocks[block].arms[0] = (flow_arm){last.unit, last.next, 0};
+            graph->blocks[block].arms[1] = (flow_arm){last.unit, last.target, 0};
+        }
 #ifdef NOT_TAKEN
         graph->irregular |= last.opcode != FOR_ITER && last.next == last.end;
 #endif
@@ -128,6 +132,24 @@ static void link_block(flow_graph *graph, uint32_t block)
     graph->blocks[block].last = last.unit;
     graph->blocks[block].silent = silent == NO_UNIT ? NO_BLOCK : graph->block_at[silent];
     graph->silent_edges |= silent != NO_UNIT;
+}
+
+/* Comes while every edge but those of branches and resumptions is still a silent one. */
+static void number_arms(flow_graph *graph, uint32_t *ways_in)
+{
+    flow_block *end = graph->blocks + graph->block_count;
+    memset(ways_in, 0, graph->block_count * sizeof *ways_in);
+    for (const flow_block *block = graph->blocks; block < end; block++) {
+        if (block->silent != NO_BLOCK)
+            ways_in[block->silent]++;
+        for (int arm = 0; flow_has_arms(block) && arm < FLOW_ARMS; arm++)
+            ways_in[graph->block_at[block->arms[arm].unit]]++;
+    }
+    uint32_t counter = 1 + graph->block_count;
+    for (flow_block *block = graph->blocks; block < end; block++)
+        for (int arm = 0; flow_has_arms(block) && arm < FLOW_ARMS; arm++)
+            if (ways_in[graph->block_at[block->arms[arm].unit]] > 1)
+                block->arms[arm].counter = counter++;
 }
 
 /* Turns one edge of the silent loop through `member` into a reported one; gives where it led. */
@@ -189,6 +211,7 @@ static bool build(flow_graph *graph, search *found)
     number_blocks(graph, found->marks);
     for (uint32_t block = 0; block < graph->block_count; block++)
         link_block(graph, block);
+    number_arms(graph, found->waiting);
     order_blocks(graph, found->waiting);
     graph->irregular |= graph->start == NO_UNIT || graph->block_at[graph->start] != 0;
     return true;
@@ -224,4 +247,21 @@ void flow_fini(flow_graph *graph)
     bp_free(NULL, graph->blocks);
     bp_free(NULL, graph->order);
     *graph = (flow_graph){0};
+}
+
+int flow_find_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t *block)
+{
+    if (from >= graph->code.unit_count || to == 0)
+        return -1;
+    *block = graph->block_at[from];
+    for (int arm = 0; *block != NO_BLOCK && arm < FLOW_ARMS; arm++)
+        if (graph->blocks[*block].arms[arm].unit == to)
+            return arm;
+    /* The end of a loop over a generator is reported from the instruction that drops it. */
+    if (*block == NO_BLOCK)
+        for (*block = 0; *block < graph->block_count; ++*block)
+            if (graph->blocks[*block].arms[1].unit == to &&
+                bytecode_decode(&graph->code, graph->blocks[*block].last).opcode == FOR_ITER)
+                return 1;
+    return -1;
 }

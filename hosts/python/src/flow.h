@@ -10,10 +10,20 @@
 
 #define NO_BLOCK UINT32_MAX
 
+/* One way on from a branch. */
 typedef struct {
-    uint32_t first;  /* unit */
-    uint32_t last;   /* the unit of its last opcode */
-    uint32_t silent; /* the block that its silent edge leads to, or NO_BLOCK */
+    uint32_t origin;  /* the branch's unit */
+    uint32_t unit;    /* where it leads */
+    uint32_t counter; /* its own among the function's; 0 if nothing else leads there */
+} flow_arm;
+
+enum { FLOW_ARMS = 2 };
+
+typedef struct {
+    uint32_t first;           /* unit */
+    uint32_t last;            /* the unit of its last opcode */
+    uint32_t silent;          /* the block that its silent edge leads to, or NO_BLOCK */
+    flow_arm arms[FLOW_ARMS]; /* zeros unless it ends in a branch */
     bool loop_head;
     bool jump_reported;
     bool delegates; /* it is the yield of an `await` or a `yield from`, after a block that sends */
@@ -39,5 +49,13 @@ typedef struct {
 /* False if memory ran out. The graph borrows from the code. */
 bool flow_init(flow_graph *graph, PyCodeObject *code);
 void flow_fini(flow_graph *graph);
+
+static inline bool flow_has_arms(const flow_block *block)
+{
+    return block->arms[0].unit != 0;
+}
+
+/* Which arm a branch event tells of, and of which block. -1 if it tells of none. */
+int flow_find_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t *block);
 
 #endif

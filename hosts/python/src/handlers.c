@@ -6,6 +6,9 @@
 #include "hosts/python/src/handlers.h"
 
 #include "hosts/python/src/fusion.h"
+#include "hosts/python/src/opcode_events.h"
+
+bool handlers_count_calls;
 
 void handlers_update_events(code_entry *entry)
 {
@@ -24,10 +27,14 @@ void handlers_update_events(code_entry *entry)
 
 code_entry *handlers_prepare(PyCodeObject *code)
 {
-    code_entry *entry = PyCode_Check(code) ? catalog_enter(code) : NULL;
+    bool is_wanted = PyCode_Check(code) &&
+                     (handlers_count_calls || catalog_recent(code) || catalog_may_be_counted(code));
+    code_entry *entry = is_wanted ? catalog_enter(code) : NULL;
     if (!entry || entry->ready)
         return entry;
     entry->ready = true;
+    entry->counts_starts = handlers_count_calls;
+    opcode_events_restore(code);
     fusion_restore(code);
     entry->wanted = bp_function_counts(entry->function);
     if (entry->wanted == BP_COUNTS_BLOCKS && !entry->blocks) {
@@ -36,6 +43,9 @@ code_entry *handlers_prepare(PyCodeObject *code)
             handlers_update_events(entry);
         else
             bp_function_mark_approximate(entry->function);
+    } else if (!entry->blocks && bp_function_is_covered(entry->function) &&
+               !(entry->marks = cover_create(code, entry->function))) {
+        bp_function_mark_approximate(entry->function);
     }
     return entry;
 }
@@ -50,6 +60,28 @@ static tally *tally_of(PyObject *code)
 {
     code_entry *entry = handlers_prepare((PyCodeObject *)code);
     return entry ? entry->blocks : NULL;
+}
+
+static cover *cover_of(PyObject *code)
+{
+    code_entry *entry = handlers_prepare((PyCodeObject *)code);
+    return entry ? entry->marks : NULL;
+}
+
+static PyObject *reach_once(PyObject *code, uint32_t unit)
+{
+    cover *marks = cover_of(code);
+    if (marks)
+        cover_reach(marks, unit);
+    return monitoring_disable();
+}
+
+/* Also for code that gets no entry. */
+static PyObject *find_once(PyObject *code, uint32_t unit)
+{
+    if (PyCode_Check(code))
+        opcode_events_restore((PyCodeObject *)code);
+    return reach_once(code, unit);
 }
 
 static const void *current_frame(void)
@@ -75,6 +107,8 @@ static tally *tally_of_running(PyObject *code)
 
 __attribute__((noinline)) static PyObject *start_slowly(PyObject *code)
 {
+    if (!handlers_count_calls)
+        return find_once(code, 0);
     code_entry *entry = handlers_prepare((PyCodeObject *)code);
     if (entry)
         entry->calls++;
@@ -86,7 +120,7 @@ __attribute__((noinline)) static PyObject *start_slowly(PyObject *code)
 static PyObject *on_start(HANDLER_PARAMETERS)
 {
     code_entry *entry = catalog_recent(arguments[0]);
-    if (!entry || !entry->ready)
+    if (!entry || !entry->counts_starts)
         return start_slowly(arguments[0]);
     if (entry->blocks) {
         if (entry->blocks->careful)
@@ -100,9 +134,11 @@ static PyObject *on_start(HANDLER_PARAMETERS)
 __attribute__((noinline)) static PyObject *branch_slowly(PyObject *const *arguments)
 {
     tally *counts = tally_of(arguments[0]);
+    uint32_t from = unit_of(arguments[1]), to = unit_of(arguments[2]);
     if (counts)
-        tally_branch(counts, current_frame(), unit_of(arguments[1]), unit_of(arguments[2]));
-    return Py_None;
+        tally_branch(counts, current_frame(), from, to);
+    cover *marks = counts ? NULL : cover_of(arguments[0]);
+    return marks && cover_branch(marks, from, to) ? monitoring_disable() : Py_None;
 }
 
 static PyObject *on_branch(HANDLER_PARAMETERS)
@@ -111,17 +147,32 @@ static PyObject *on_branch(HANDLER_PARAMETERS)
     tally *counts = entry ? entry->blocks : NULL;
     if (!counts || counts->careful)
         return branch_slowly(arguments);
-    counts->arrivals[counts->landing[unit_of(arguments[2])]]++;
+    uint32_t place = counts->landing[unit_of(arguments[2])];
+    if (place == SHARED_LANDING)
+        tally_take_arm(counts, unit_of(arguments[1]), unit_of(arguments[2]));
+    else
+        counts->arrivals[place]++;
     return Py_None;
 }
 
 static PyObject *on_arrival(HANDLER_PARAMETERS)
 {
     code_entry *entry = catalog_recent(arguments[0]);
-    tally *counts = entry && entry->ready ? entry->blocks : tally_of(arguments[0]);
+    if (!entry || !entry->ready)
+        entry = handlers_prepare((PyCodeObject *)arguments[0]);
+    tally *counts = entry ? entry->blocks : NULL;
     if (counts)
         tally_arrive(counts, counts->careful ? current_frame() : NULL, unit_of(arguments[1]));
+    else if (entry && entry->marks)
+        cover_reach(entry->marks, unit_of(arguments[1]));
     return Py_None;
+}
+
+static PyObject *on_resume(HANDLER_PARAMETERS)
+{
+    if (!handlers_count_calls)
+        return find_once(arguments[0], unit_of(arguments[1]));
+    return on_arrival(NULL, arguments, 0, NULL);
 }
 
 static PyObject *on_raise(HANDLER_PARAMETERS)
@@ -147,13 +198,33 @@ static PyObject *on_jump(HANDLER_PARAMETERS)
     tally *counts = tally_of(arguments[0]);
     if (counts && tally_jump(counts, current_frame(), unit_of(arguments[1]), unit_of(arguments[2])))
         return Py_None;
+    cover *marks = counts ? NULL : cover_of(arguments[0]);
+    if (marks) {
+        cover_reach(marks, unit_of(arguments[1]));
+        cover_reach(marks, unit_of(arguments[2]));
+    }
     return monitoring_disable();
+}
+
+static PyObject *on_return(HANDLER_PARAMETERS)
+{
+    return reach_once(arguments[0], unit_of(arguments[1]));
+}
+
+static PyObject *on_line(HANDLER_PARAMETERS)
+{
+    const void *frame = current_frame();
+    frame_view view = frame ? frame_read(frame) : (frame_view){0};
+    return reach_once(arguments[0],
+                      (PyObject *)view.code == arguments[0] ? frame_unit(&view) : NO_UNIT);
 }
 
 static PyObject *on_yield(HANDLER_PARAMETERS)
 {
     tally *counts = tally_of(arguments[0]);
-    return counts && tally_yield(counts, unit_of(arguments[1])) ? Py_None : monitoring_disable();
+    return counts && tally_yield(counts, unit_of(arguments[1]))
+               ? Py_None
+               : reach_once(arguments[0], unit_of(arguments[1]));
 }
 
 static PyObject *on_instruction(HANDLER_PARAMETERS)
@@ -165,7 +236,8 @@ static PyObject *on_instruction(HANDLER_PARAMETERS)
 }
 
 const vectorcallfunc event_handlers[EVENT_KINDS] = {
-    [EVENT_START] = on_start, [EVENT_RESUME] = on_arrival,  [EVENT_YIELD] = on_yield,
+    [EVENT_START] = on_start, [EVENT_RESUME] = on_resume,   [EVENT_YIELD] = on_yield,
     [EVENT_JUMP] = on_jump,   [EVENT_BRANCH] = on_branch,   [EVENT_INSTRUCTION] = on_instruction,
     [EVENT_RAISE] = on_raise, [EVENT_RERAISE] = on_reraise, [EVENT_HANDLED] = on_arrival,
+    [EVENT_LINE] = on_line,   [EVENT_RETURN] = on_return,
 };

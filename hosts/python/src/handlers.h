@@ -7,6 +7,9 @@
 
 extern const vectorcallfunc event_handlers[EVENT_KINDS];
 
+/* Unless calls are counted, starts and resumptions only serve to find code, and come once. */
+extern bool handlers_count_calls;
+
 /* The code's entry, set up to count what the sessions want of it. NULL if memory ran out. */
 code_entry *handlers_prepare(PyCodeObject *code);
 

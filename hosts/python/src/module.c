@@ -21,9 +21,9 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 static bool check_options(const char *counts, double interval_s)
 {
     if (strcmp(counts, "none") != 0 && strcmp(counts, "calls") != 0 &&
-        strcmp(counts, "blocks") != 0)
-        PyErr_Format(PyExc_ValueError, "counts must be 'none', 'calls' or 'blocks', not '%s'",
-                     counts);
+        strcmp(counts, "blocks") != 0 && strcmp(counts, "covered") != 0)
+        PyErr_Format(PyExc_ValueError,
+                     "counts must be 'none', 'calls', 'blocks' or 'covered', not '%s'", counts);
     else if (!(interval_s >= SHORTEST_INTERVAL_S && interval_s <= LONGEST_INTERVAL_S))
         PyErr_SetString(PyExc_ValueError, "interval must be from 0.00001 to 60 seconds");
     return !PyErr_Occurred();
@@ -80,19 +80,34 @@ static PyObject *frame_end(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unus
     Py_RETURN_NONE;
 }
 
+static PyObject *label(PyObject *Py_UNUSED(module), PyObject *name)
+{
+    if (name != Py_None && !PyUnicode_Check(name))
+        return PyErr_Format(PyExc_TypeError, "a label must be str or None, not %s",
+                            Py_TYPE(name)->tp_name);
+    char *text = name == Py_None ? NULL : text_copy(name);
+    int error = agent_vm() ? bp_vm_set_label(agent_vm(), text) : 0;
+    bp_free(NULL, text);
+    return error == -ENOMEM || (!text && name != Py_None) ? PyErr_NoMemory() : Py_NewRef(Py_None);
+}
+
 static PyMethodDef methods[] = {
     {"start", start, METH_NOARGS,
      "start($module, /)\n--\n\nMake this process attachable. Harmless twice."},
     {"record", (PyCFunction)(void (*)(void))record, METH_VARARGS | METH_KEYWORDS,
      "record($module, /, path, *, counts='calls', interval=0.001)\n--\n\n"
      "Record every thread to a trace file until the result's stop() is called.\n\n"
-     "{pid} in the path stands for the process id. counts is 'none', 'calls' or 'blocks';\n"
+     "{pid} in the path stands for the process id. counts is 'none', 'calls', 'blocks' or "
+     "'covered';\n"
      "interval is the time between samples in seconds."},
     {"frame_begin", (PyCFunction)(void (*)(void))frame_begin, METH_VARARGS | METH_KEYWORDS,
      "frame_begin($module, /, name=None)\n--\n\n"
      "Begin a unit of work on this thread, such as a request, and end the one before."},
     {"frame_end", frame_end, METH_NOARGS,
      "frame_end($module, /)\n--\n\nEnd this thread's unit of work."},
+    {"label", label, METH_O,
+     "label($module, name, /)\n--\n\nGive all that is counted from now on this label, or none for "
+     "None."},
     {0},
 };
 

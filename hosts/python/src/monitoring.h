@@ -15,6 +15,8 @@ typedef enum {
     EVENT_RAISE,
     EVENT_RERAISE,
     EVENT_HANDLED,
+    EVENT_LINE,
+    EVENT_RETURN,
     EVENT_KINDS
 } event_kind;
 
@@ -29,6 +31,9 @@ void monitoring_close(void);
 /* `events` is a set of EVENT_BITs. These return false if the interpreter refused. */
 bool monitoring_set_global(int events);
 bool monitoring_set_local(PyCodeObject *code, int events);
+
+/* Makes the global events come again where a handler has switched them off. */
+void monitoring_restart(void);
 
 /* What a handler returns to hear no more of this event at this place. A new reference. */
 PyObject *monitoring_disable(void);

@@ -19,16 +19,20 @@ static void update_care(tally *counts)
         counts->caught.count > 0 || (ASYNC_LOOPS_REPORT_BRANCHES && counts->graph.async_loops);
 }
 
+static uint32_t arm_place(const flow_graph *graph, uint32_t block, int arm)
+{
+    return graph->block_count + 1 + FLOW_ARMS * block + (uint32_t)arm;
+}
+
 static void find_landings(tally *counts)
 {
     const flow_graph *graph = &counts->graph;
     for (uint32_t unit = 0; unit < graph->code.unit_count; unit++)
         counts->landing[unit] = graph->block_count;
     for (uint32_t block = 0; block < graph->block_count; block++) {
-        instruction last = bytecode_decode(&graph->code, graph->blocks[block].last);
-        if (last.kind == STEP_BRANCH && last.next != NO_UNIT && last.target != NO_UNIT) {
-            counts->landing[last.next] = graph->block_at[last.next];
-            counts->landing[last.target] = graph->block_at[last.target];
+        for (int arm = 0; flow_has_arms(&graph->blocks[block]) && arm < FLOW_ARMS; arm++) {
+            uint32_t *place = &counts->landing[graph->blocks[block].arms[arm].unit];
+            *place = *place == graph->block_count ? arm_place(graph, block, arm) : SHARED_LANDING;
         }
     }
 }
@@ -41,7 +45,8 @@ tally *tally_create(PyCodeObject *code, bp_function *function)
     const flow_graph *graph = &counts->graph;
     counts->function = function;
     counts->landing = bp_allocate(NULL, graph->code.unit_count * sizeof *counts->landing);
-    counts->arrivals = bp_allocate(NULL, (graph->block_count + 1) * sizeof *counts->arrivals);
+    counts->arrivals =
+        bp_allocate(NULL, arm_place(graph, graph->block_count, 0) * sizeof *counts->arrivals);
     counts->blocks = bp_allocate(NULL, graph->block_count * sizeof *counts->blocks);
     if (!counts->landing || !counts->arrivals || !counts->blocks)
         goto fail;
@@ -123,12 +128,26 @@ void tally_arrive(tally *counts, const void *frame, uint32_t unit)
         counts->arrivals[block]++;
 }
 
+void tally_take_arm(tally *counts, uint32_t from, uint32_t to)
+{
+    uint32_t block = NO_BLOCK;
+    int arm = counts->landing[to] == SHARED_LANDING
+                  ? flow_find_arm(&counts->graph, from, to, &block)
+                  : -1;
+    if (arm >= 0)
+        counts->arrivals[arm_place(&counts->graph, block, arm)]++;
+    else if (counts->landing[to] != SHARED_LANDING)
+        counts->arrivals[counts->landing[to]]++;
+    else
+        bp_function_mark_approximate(counts->function);
+}
+
 void tally_branch(tally *counts, const void *frame, uint32_t from, uint32_t to)
 {
     if (bytecode_decode(&counts->graph.code, from).opcode == END_SEND)
         return;
     release_caught(counts, frame);
-    counts->arrivals[counts->landing[to]]++;
+    tally_take_arm(counts, from, to);
 }
 
 /* Loops and awaits report the StopIteration that they swallow, and throw() reports its exception
@@ -143,6 +162,15 @@ static bool leaves_block(const flow_graph *graph, uint32_t reported_unit, PyObje
     return step.kind != STEP_YIELD;
 }
 
+uint32_t tally_place(const flow_graph *graph, uint32_t unit)
+{
+    uint32_t block = occupied_block(graph, unit);
+    if (block == NO_BLOCK)
+        return NO_UNIT;
+    return block == graph->block_at[unit] ? bytecode_decode(&graph->code, unit).unit
+                                          : graph->blocks[block].first;
+}
+
 void tally_stop(tally *counts, uint32_t unit)
 {
     const flow_graph *graph = &counts->graph;
@@ -152,9 +180,8 @@ void tally_stop(tally *counts, uint32_t unit)
     if (block == NO_BLOCK)
         return;
     counts->blocks[block].stops++;
-    unit = block == graph->block_at[unit] ? bytecode_decode(&graph->code, unit).unit
-                                          : graph->blocks[block].first;
-    if (unit < graph->blocks[block].last)
+    unit = tally_place(graph, unit);
+    if (bytecode_decode(&graph->code, unit).kind != STEP_LEAVE)
         bp_function_left_early(counts->function, unit * UNIT_SIZE);
 }
 
@@ -201,8 +228,13 @@ bool tally_instruction(tally *counts, const void *frame, uint32_t unit)
         if (caught.frame != frame)
             continue;
         release_caught(counts, frame);
-        if (step.kind == STEP_RESUME)
+        /* A frame whose event had fired was told of as under way. */
+        if (step.kind == STEP_RESUME && FIRES_BEFORE_PAUSE)
             counts->blocks[counts->graph.block_at[step.unit]].stops--;
+        else if (step.kind == STEP_RESUME)
+            counts->arrivals[counts->graph.block_at[step.unit]]++;
+        else if (step.kind == STEP_BRANCH)
+            tally_take_arm(counts, step.unit, unit);
         else
             counts->arrivals[counts->graph.block_at[unit]]++;
         break;
@@ -246,12 +278,29 @@ static void derive_entries(tally *counts)
     const flow_graph *graph = &counts->graph;
     for (uint32_t block = 0; block < graph->block_count; block++)
         counts->blocks[block].entries = counts->arrivals[block] - counts->blocks[block].promised;
+    for (uint32_t block = 0; block < graph->block_count; block++)
+        for (int arm = 0; flow_has_arms(&graph->blocks[block]) && arm < FLOW_ARMS; arm++)
+            counts->blocks[graph->block_at[graph->blocks[block].arms[arm].unit]].entries +=
+                counts->arrivals[arm_place(graph, block, arm)];
     for (uint32_t i = 0; i < graph->block_count; i++) {
         block_tally *block = &counts->blocks[graph->order[i]];
         uint32_t silent = graph->blocks[graph->order[i]].silent;
         if (silent != NO_BLOCK)
             counts->blocks[silent].entries += block->entries - block->stops - block->present;
         block->present = block->promised = 0;
+    }
+}
+
+static void publish_arms(tally *counts, uint32_t block)
+{
+    for (int arm = 0; arm < FLOW_ARMS; arm++) {
+        uint32_t counter = counts->graph.blocks[block].arms[arm].counter;
+        int64_t taken = counts->arrivals[arm_place(&counts->graph, block, arm)];
+        int64_t *published = &counts->blocks[block].published_arms[arm];
+        if (counter && taken > *published)
+            __atomic_fetch_add(&bp_function_counters(counts->function)[counter],
+                               (uint64_t)(taken - *published), __ATOMIC_RELAXED);
+        *published = taken;
     }
 }
 
@@ -268,6 +317,7 @@ void tally_publish(tally *counts, bool boundary)
     uint64_t *counters = bp_function_counters(counts->function) + 1;
     for (uint32_t i = 0; i < counts->graph.block_count; i++) {
         block_tally *block = &counts->blocks[i];
+        publish_arms(counts, i);
         if (block->entries > block->published) {
             __atomic_fetch_add(&counters[i], (uint64_t)(block->entries - block->published),
                                __ATOMIC_RELAXED);

@@ -28,16 +28,20 @@ typedef struct {
     int64_t promised; /* arrivals that were reported, and have yet to happen */
     int64_t entries;
     int64_t published;
+    int64_t published_arms[FLOW_ARMS];
 } block_tally;
 
+#define SHARED_LANDING UINT32_MAX
+
 typedef struct {
-    /* For each unit, its place in `arrivals` if a branch lands there; else a spare last place. */
+    /* For each unit, the place in `arrivals` of the arm that lands there, or SHARED_LANDING if
+     * there are several. The other units have a spare place. */
     uint32_t *landing;
-    int64_t *arrivals;
-    bool careful; /* branch events need more than `landing` */
-    bool put_off; /* where its frames are is unknown just now */
-    bool fresh;   /* its frames in flight have yet to be entered */
-    int events;   /* the local events that are switched on */
+    int64_t *arrivals; /* by events but branches for each block, the spare, then the blocks' arms */
+    bool careful;      /* branch events need more than `landing` */
+    bool put_off;      /* where its frames are is unknown just now */
+    bool fresh;        /* its frames in flight have yet to be entered */
+    int events;        /* the local events that are switched on */
     block_tally *blocks;
     BP_ARRAY(caught_frame) caught;
     bp_function *function;
@@ -51,6 +55,8 @@ void tally_destroy(tally *counts);
 /* Events, by unit. `frame` is the one that they happened in. */
 void tally_arrive(tally *counts, const void *frame, uint32_t unit);
 void tally_branch(tally *counts, const void *frame, uint32_t from, uint32_t to);
+void tally_take_arm(tally *counts, uint32_t from,
+                    uint32_t to); /* for a tally that is not careful */
 void tally_stop(tally *counts, uint32_t unit);
 void tally_raise(tally *counts, const void *frame, uint32_t reported_unit, PyObject *exception);
 
@@ -58,6 +64,10 @@ void tally_raise(tally *counts, const void *frame, uint32_t reported_unit, PyObj
 bool tally_jump(tally *counts, const void *frame, uint32_t from, uint32_t to);
 bool tally_yield(tally *counts, uint32_t unit);
 bool tally_instruction(tally *counts, const void *frame, uint32_t unit);
+
+/* The instruction that a frame at this unit has begun and its block's count includes, or NO_UNIT.
+ */
+uint32_t tally_place(const flow_graph *graph, uint32_t unit);
 
 /* A frame that is in flight as counting begins. */
 void tally_inherit_frame(tally *counts, const void *frame, uint32_t unit);

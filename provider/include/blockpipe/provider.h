@@ -213,6 +213,10 @@ BP_API void bp_module_release(bp_module *module);
  * or MODULE!FUNCTION. */
 BP_API bool bp_filter_matches(const char *glob, const bp_module *module, const char *function_name);
 
+/* False only if the open sessions' filters leave out every function of a module with this path. A
+ * host need not register such code until a stack has it, or the next switch_probes. */
+BP_API bool bp_vm_may_count(bp_vm *vm, const char *path);
+
 typedef uint32_t bp_block_kind;
 enum { BP_BLOCK_OTHER, BP_BLOCK_ENTRY, BP_BLOCK_LOOP_HEAD };
 

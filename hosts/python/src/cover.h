@@ -1,0 +1,29 @@
+/* Which parts of one function have run, from events that each fire once. All of it needs the GIL.
+ *
+ * For each block it keeps the furthest place that was reached. That is published as one entry into
+ * the block, with an early exit if some line lies beyond. */
+#ifndef HOSTS_PYTHON_COVER_H
+#define HOSTS_PYTHON_COVER_H
+
+#include "hosts/python/src/flow.h"
+
+#include <blockpipe/provider.h>
+
+typedef struct cover cover;
+
+/* Switches the code's events on. NULL if memory ran out. */
+cover *cover_create(PyCodeObject *code, bp_function *function);
+
+/* Publishes it first. Unless the code is dying, switch its events off too. */
+void cover_destroy(cover *marks);
+
+void cover_reach(cover *marks, uint32_t unit);
+
+/* Gives false if this event must come again, for the sake of the branch's other arm. */
+bool cover_branch(cover *marks, uint32_t from, uint32_t to);
+
+/* These two take time only for the functions that ran since their events were last switched on. */
+void cover_publish_all(void);
+void cover_all_again(void);
+
+#endif

@@ -1,0 +1,34 @@
+#include "hosts/python/src/wanted.h"
+
+#include "base/map.h"
+#include "hosts/python/src/text.h"
+
+enum { UNKNOWN, UNWANTED, POSSIBLE, MOST_FILES = 1 << 16 };
+
+static bp_map verdicts; /* by the hash of the filename */
+
+static bool ask(bp_vm *vm, PyObject *filename)
+{
+    char resolved[PATH_MAX];
+    char *path = text_copy_path(filename);
+    bool possible =
+        !path || bp_vm_may_count(vm, path[0] != '<' && realpath(path, resolved) ? resolved : path);
+    bp_free(NULL, path);
+    return possible;
+}
+
+bool wanted_is_possible(bp_vm *vm, const PyCodeObject *code)
+{
+    if (verdicts.count > MOST_FILES)
+        wanted_forget();
+    uint64_t *verdict =
+        bp_map_insert(&verdicts, (uint64_t)PyUnicode_Type.tp_hash(code->co_filename));
+    if (verdict && *verdict == UNKNOWN)
+        *verdict = ask(vm, code->co_filename) ? POSSIBLE : UNWANTED;
+    return !verdict || *verdict == POSSIBLE;
+}
+
+void wanted_forget(void)
+{
+    bp_map_fini(&verdicts);
+}
