@@ -82,6 +82,20 @@ static void warn_of_gaps(const live_recording *recording)
                  pid);
 }
 
+static void warn_of_losses(const live_recording *recording)
+{
+    const live_summary *summary = recording->summary;
+    loss_notes notes = losses_describe(&(loss_facts){.told = summary->losses,
+                                                     .lost_events = summary->lost_events,
+                                                     .is_dotnet = recording->process->is_dotnet,
+                                                     .events = summary->events,
+                                                     .samples = summary->samples,
+                                                     .frame_marks = summary->frame_marks});
+    for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
+        cli_warn("in process %" PRIu64 ", %s%s: %s", recording->process->pid, note->what,
+                 note->is_of_events ? " were lost" : "", note->advice);
+}
+
 void cli_tell_end(const live_recorder_options *options, const live_recording *recording)
 {
     const live_identity *process = recording->process;
@@ -91,10 +105,7 @@ void cli_tell_end(const live_recorder_options *options, const live_recording *re
              units_count(summary->samples).text, units_plural(summary->samples),
              units_size(summary->bytes).text);
     warn_of_gaps(recording);
-    if (summary->lost_events > 0)
-        cli_warn("%s events were lost because they were not read in time; try %s",
-                 units_count(summary->lost_events).text,
-                 process->is_dotnet ? "a larger --buffersize" : "a longer --interval");
+    warn_of_losses(recording);
     if (process->is_dotnet && options->session.counts > LIVE_COUNTS_NONE &&
         (recording->was_stopped || !summary->ended))
         cli_warn("there are no counts: .NET sends them only at an orderly exit; let the program "

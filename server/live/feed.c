@@ -64,6 +64,8 @@ static void sum_up_record(live_summary *summary, const Bp__Record *record, uint6
         summary->session = replace_message(summary->session, &record->session->base);
     if (record->end)
         summary->end = replace_message(summary->end, &record->end->base);
+    losses_add_record(&summary->losses, record);
+    summary->frame_marks += record->n_frames;
     if (record->snapshot)
         summary->counted_ns = time_ns;
     for (size_t index = 0; index < record->n_functions; index++)
@@ -74,6 +76,7 @@ static int on_event(void *user, const bp_event *event)
 {
     live_feed *feed = user;
     const bp_reader_stack *stack = event->raw->stack;
+    feed->summary.events++;
     if (event->kind == BP_DECODED_SAMPLE)
         feed->summary.samples += !feed->summary.session || (stack && stack->depth > 0);
     else if (event->kind == BP_DECODED_RECORD)

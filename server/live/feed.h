@@ -5,13 +5,17 @@
 
 #include "base/array.h"
 #include "server/live/descriptions.h"
+#include "server/support/losses.h"
 
 typedef struct {
     bool started; /* the header has arrived */
     bool ended;   /* the end marker has arrived */
     uint64_t bytes;
     uint64_t samples;
+    uint64_t events;
+    uint64_t frame_marks;
     uint64_t lost_events;
+    trace_losses losses;
     uint64_t counted_ns; /* when, since its start, the latest snapshot was taken; 0 if none */
     bool counts_a_function;
     Bp__Session *session; /* its latest records of these kinds, or NULL */

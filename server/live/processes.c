@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/glob.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "server/live/procfs.h"
@@ -87,7 +88,8 @@ static char *reach(uint64_t pid, const char *path)
     struct stat theirs;
     struct stat ours;
     bool enters = stat(bp_buffer_text(&through), &theirs) == 0;
-    bool shared = *path == '/' && (enters || errno == EACCES) && stat(path, &ours) == 0 &&
+    /* After chroot, the socket is outside the root that the process now has. */
+    bool shared = *path == '/' && stat(path, &ours) == 0 &&
                   (!enters || (ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino));
     const char *chosen = shared ? path : bp_buffer_text(&through);
     char *reached = access(chosen, W_OK) == 0 ? bp_copy_string(NULL, chosen) : NULL;
@@ -170,21 +172,39 @@ static const char *explain(uint64_t pid, int status)
            "--inject if it is CPython 3.14 or later, or start it with 'blockpipe run -- COMMAND'";
 }
 
+/* A process that changes its user leaves its socket to the one who started it. */
+static bool explain_owner(live_sockets *table, uint64_t pid, bp_error *error)
+{
+    procfs_status status;
+    const listening_socket *socket =
+        procfs_read_status(pid, &status) ? find_socket(table, pid, status.own_pid) : NULL;
+    struct stat file;
+    if (!socket || *socket->path != '/' || stat(socket->path, &file) != 0 ||
+        file.st_uid == geteuid())
+        return false;
+    bp_fail(error, 0,
+            "process %" PRIu64 " was started by another user, who owns its socket; run as root",
+            pid);
+    if (error && file.st_uid != 0)
+        bp_fail(error, 0, "%s or as user %u", error->message, (unsigned)file.st_uid);
+    return true;
+}
+
 int live_find_pid(uint64_t pid, live_process *process, bp_error *error)
 {
     live_sockets *table = live_sockets_create();
     int status = describe(table, pid, process);
+    if (status != 0 && !(status == -EACCES && explain_owner(table, pid, error)))
+        bp_fail(error, status, "process %" PRIu64 " %s", pid, explain(pid, status));
     live_sockets_destroy(table);
-    if (status != 0)
-        return bp_fail(error, status, "process %" PRIu64 " %s", pid, explain(pid, status));
-    return 0;
+    return status;
 }
 
 static bool word_is_named(char *word, const char *name)
 {
     char *slash = strrchr(word, '/');
     char *file = slash ? slash + 1 : word;
-    if (bp_glob_matches(name, word) || bp_glob_matches(name, file))
+    if (bp_glob_selects_path(name, word))
         return true;
     char *dot = strrchr(file, '.');
     if (dot)

@@ -172,9 +172,9 @@ uint64_t procfs_network(uint64_t pid)
     return stat(path_of(pid, "net/unix").text, &table) == 0 ? table.st_ino : 0;
 }
 
-bool procfs_holds_socket(uint64_t pid, uint64_t inode)
+static bool thread_holds_socket(uint64_t thread, uint64_t inode)
 {
-    DIR *folder = opendir(path_of(pid, "fd").text);
+    DIR *folder = opendir(path_of(thread, "fd").text);
     if (!folder)
         return false;
     char wanted[32];
@@ -186,6 +186,20 @@ bool procfs_holds_socket(uint64_t pid, uint64_t inode)
                 strcmp(link, wanted) == 0;
     }
     closedir(folder);
+    return found;
+}
+
+/* A provider keeps its descriptors in a table that only its own threads share. */
+bool procfs_holds_socket(uint64_t pid, uint64_t inode)
+{
+    DIR *threads = opendir(path_of(pid, "task").text);
+    if (!threads)
+        return false;
+    bool found = false;
+    uint64_t thread = 0;
+    for (const struct dirent *entry; !found && (entry = readdir(threads));)
+        found = units_parse_count(entry->d_name, &thread) && thread_holds_socket(thread, inode);
+    closedir(threads);
     return found;
 }
 

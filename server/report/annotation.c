@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/glob.h"
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/map.h"
@@ -28,15 +29,6 @@ typedef struct {
 
 /* ---- Choosing ---- */
 
-static bool names_file(const char *glob, const char *path)
-{
-    for (const char *tail = path; tail; tail = strchr(tail, '/')) {
-        if (bp_glob_matches(glob, tail) || bp_glob_matches(glob, tail += *tail == '/'))
-            return true;
-    }
-    return false;
-}
-
 static annotated_file *file_of(annotation *work, const profile_function *function, bp_intern *keys)
 {
     const char *path = profile_function_path(work->source, function);
@@ -50,7 +42,8 @@ static annotated_file *file_of(annotation *work, const profile_function *functio
     const char *name = work->options->name;
     if (number == work->files.count)
         *bp_array_push(&work->files) = (annotated_file){
-            path, hash, number, .whole = name ? names_file(name, path) : !work->source->narrowed};
+            path, hash, number,
+            .whole = name ? bp_glob_selects_path(name, path) : !work->source->narrowed};
     return &work->files.items[number];
 }
 

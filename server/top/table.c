@@ -12,6 +12,8 @@ void top_table_fini(top_table *table)
     for (size_t index = 0; index < table->rows.count; index++) {
         bp_free(NULL, table->rows.items[index].name);
         bp_free(NULL, table->rows.items[index].place);
+        bp_free(NULL, table->rows.items[index].module_name);
+        bp_free(NULL, table->rows.items[index].path);
     }
     bp_array_fini(&table->rows);
     function_keys_fini(&table->keys);
@@ -29,7 +31,9 @@ static top_row *row_of(top_table *table, const profile *source, const profile_fu
             bp_buffer_printf(&place, ":%u", function->line);
         *bp_array_push(&table->rows) =
             (top_row){.name = bp_copy_string(NULL, profile_function_shown_name(function)),
-                      .place = bp_buffer_take_text(&place)};
+                      .place = bp_buffer_take_text(&place),
+                      .module_name = bp_copy_string(NULL, module->name),
+                      .path = bp_copy_string(NULL, module->path)};
     }
     return &table->rows.items[number];
 }

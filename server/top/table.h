@@ -15,6 +15,8 @@ typedef struct {
 typedef struct {
     char *name;
     char *place; /* module and line */
+    char *module_name;
+    char *path;
     bool counted;
     top_figures figures[TOP_SPANS];
 } top_row;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/glob.h"
 #include "base/text.h"
 #include "server/support/display.h"
 #include "server/support/units.h"
@@ -30,9 +31,14 @@ static uint64_t value_in(const top_view *view, const profile_sum *sum)
     return sum->value - (view->hides_waiting ? sum->waiting_ns : 0);
 }
 
-static bool text_matches(const char *filter, const char *text)
+static bool row_matches(const char *filter, const top_row *row)
 {
-    return strpbrk(filter, "*?") ? bp_glob_matches(filter, text) : strcasestr(text, filter) != NULL;
+    if (!strpbrk(filter, "*?"))
+        return strcasestr(row->name, filter) || strcasestr(row->place, filter);
+    return bp_glob_matches(filter, row->place) ||
+           bp_glob_selects_function(filter, &(bp_glob_function){.name = row->name,
+                                                                .module_name = row->module_name,
+                                                                .module_path = row->path});
 }
 
 static int compare_rows(const void *left_item, const void *right_item)
@@ -52,8 +58,7 @@ static shown_rows choose_rows(const top_view *view, const top_table *table)
         const top_row *row = &table->rows.items[index];
         const top_figures *figures = &row->figures[view->span];
         shown_row next = {row, value_in(view, &figures->self), value_in(view, &figures->total), 0};
-        if ((next.total == 0 && figures->calls == 0) ||
-            !(text_matches(view->filter, row->name) || text_matches(view->filter, row->place)))
+        if ((next.total == 0 && figures->calls == 0) || !row_matches(view->filter, row))
             continue;
         uint64_t ranks[] = {next.self, next.total, figures->calls, 0};
         next.rank = ranks[view->order];

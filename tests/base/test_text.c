@@ -1,3 +1,4 @@
+#include "base/glob.h"
 #include "base/text.h"
 #include "tests/support/test.h"
 
@@ -75,6 +76,44 @@ START_TEST(globs_know_stars_and_question_marks_only)
 }
 END_TEST
 
+static const struct {
+    const char *glob;
+    bool selects;
+} choices[] = {
+    {"Cart.Add", true},
+    {"*.Add(int)", true},
+    {"Add", false},
+    {"shop", true},
+    {"cart.cs", true},
+    {"art.cs", false},
+    {"/srv/*", true},
+    {"/srv/app/", true},
+    {"/app/*", false},
+    {"app/*", true},
+    {"./app/bin/*.dll", true},
+    {"../src/", true},
+    {"pp/*", false},
+    {"*/src/*", true},
+    {"s*", true},
+    {"a*", false},
+    {"shop!Cart.Add", true},
+    {"src/*!*.Add", true},
+    {"src/*!*.Remove", false},
+    {"lib/*!*.Add", false},
+    {"sh*Add", true},
+};
+
+START_TEST(one_rule_chooses_functions_by_name_or_place)
+{
+    const bp_glob_function add = {.name = "Cart.Add(int)",
+                                  .module_name = "shop",
+                                  .module_path = "/srv/app/bin/Shop.dll",
+                                  .source_path = "/srv/app/src/cart.cs"};
+    ck_assert_msg(bp_glob_selects_function(choices[_i].glob, &add) == choices[_i].selects, "%s",
+                  choices[_i].glob);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("text");
@@ -83,5 +122,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, utf16_carries_every_plane);
     tcase_add_test(tests, a_lone_surrogate_is_replaced_and_a_missing_end_fails);
     tcase_add_loop_test(tests, globs_know_stars_and_question_marks_only, 0, BP_COUNT_OF(globs));
+    tcase_add_loop_test(tests, one_rule_chooses_functions_by_name_or_place, 0,
+                        BP_COUNT_OF(choices));
     return suite;
 }

@@ -43,6 +43,7 @@ static bp_provider *open_provider(void)
         .runtime_version = LUA_VERSION_MAJOR "." LUA_VERSION_MINOR,
         .default_counts = BP_COUNTS_NONE,
         .most_counts = BP_COUNTS_CALLS,
+        .finish_on_sigterm = true,
         .counts_hint = "stock Lua counts only calls; for blocks, run the program with "
                        "blockpipe-lua or link it with libblockpipe-lua"};
     bplua_process_start(options, &provider);

@@ -34,7 +34,7 @@ int bp_lua_start(const bp_provider_options *options)
 bp_provider *bp_lua_provider(void)
 {
     bp_provider *provider;
-    start((bp_provider_options){0}, &provider);
+    start((bp_provider_options){.finish_on_sigterm = true}, &provider);
     return provider;
 }
 

@@ -1,0 +1,129 @@
+#include "server/support/losses.h"
+
+#include <stdio.h>
+
+#include "server/support/units.h"
+
+static void add_to(uint64_t *sum, uint64_t more)
+{
+    if (__builtin_add_overflow(*sum, more, sum))
+        *sum = UINT64_MAX;
+}
+
+static uint64_t without(uint64_t whole, uint64_t part)
+{
+    return whole > part ? whole - part : 0;
+}
+
+void losses_add(trace_losses *losses, const trace_losses *more)
+{
+    add_to(&losses->torn_samples, more->torn_samples);
+    add_to(&losses->frame_marks, more->frame_marks);
+    add_to(&losses->amounts, more->amounts);
+    add_to(&losses->stopped_ns, more->stopped_ns);
+    add_to(&losses->missed_children, more->missed_children);
+    /* A rotated file repeats its session's record. */
+    if (more->missed_start_ns > losses->missed_start_ns)
+        losses->missed_start_ns = more->missed_start_ns;
+}
+
+void losses_add_record(trace_losses *losses, const Bp__Record *record)
+{
+    const Bp__Losses *told = record->losses;
+    if (record->session)
+        losses_add(losses, &(trace_losses){.missed_start_ns = record->session->missed_start_ns});
+    if (told)
+        losses_add(losses, &(trace_losses){.torn_samples = told->torn_samples,
+                                           .frame_marks = told->frame_marks,
+                                           .amounts = told->amounts,
+                                           .stopped_ns = told->stopped_ns,
+                                           .missed_children = told->missed_children});
+}
+
+Bp__Losses losses_as_message(const trace_losses *losses)
+{
+    Bp__Losses message = BP__LOSSES__INIT;
+    message.torn_samples = losses->torn_samples;
+    message.frame_marks = losses->frame_marks;
+    message.amounts = losses->amounts;
+    message.stopped_ns = losses->stopped_ns;
+    message.missed_children =
+        losses->missed_children < UINT32_MAX ? (uint32_t)losses->missed_children : UINT32_MAX;
+    return message;
+}
+
+uint64_t losses_of_samples(const loss_facts *facts)
+{
+    return without(without(facts->lost_events, facts->told.frame_marks), facts->told.amounts);
+}
+
+static loss_note *add_note(loss_notes *notes, const char *label, const char *advice)
+{
+    loss_note *note = &notes->items[notes->count++];
+    *note = (loss_note){.label = label, .advice = advice};
+    return note;
+}
+
+/* `others` are the rest of that kind, or UINT64_MAX if their number is not known. */
+static void note_events(loss_notes *notes, uint64_t lost, const char *noun, uint64_t others,
+                        const char *advice)
+{
+    if (lost == 0)
+        return;
+    loss_note *note = add_note(notes, "Lost", advice);
+    note->is_of_events = true;
+    int size = snprintf(note->what, sizeof note->what, "%s %s%s", units_count(lost).text, noun,
+                        units_plural(lost));
+    uint64_t total = 0;
+    if (!__builtin_add_overflow(lost, others, &total))
+        snprintf(note->what + size, sizeof note->what - (size_t)size, " of %s (%s)",
+                 units_count(total).text, units_percent(lost, total).text);
+}
+
+static void note_provider_events(loss_notes *notes, const loss_facts *facts)
+{
+    uint64_t torn = facts->told.torn_samples;
+    uint64_t unread = without(losses_of_samples(facts), torn);
+    note_events(notes, unread, "sample", facts->samples + torn,
+                "they came faster than they were read; a longer --interval helps");
+    note_events(notes, torn, "sample", facts->samples + unread,
+                "their stacks changed while they were read, so very short calls have a little too "
+                "few; no option prevents it, and counts are not affected");
+    note_events(notes, facts->told.frame_marks, "frame mark", facts->frame_marks,
+                "they came faster than they were read; mark larger units of work, or only some");
+    note_events(notes, facts->told.amounts, "allocation or await event", UINT64_MAX,
+                "they came faster than they were read; record fewer measures at once");
+}
+
+loss_notes losses_describe(const loss_facts *facts)
+{
+    const trace_losses *told = &facts->told;
+    loss_notes notes = {0};
+    loss_note *note = NULL;
+    if (facts->is_dotnet)
+        note_events(&notes, facts->lost_events, "event", facts->events,
+                    "the runtime's buffer was full; a larger --buffersize helps");
+    else
+        note_provider_events(&notes, facts);
+    if (told->stopped_ns > 0) {
+        note = add_note(&notes, "Stopped", "that time has no samples");
+        snprintf(note->what, sizeof note->what, "the process was stopped for %s",
+                 units_duration(told->stopped_ns).text);
+    }
+    if (told->missed_start_ns > 0) {
+        note = add_note(&notes, "Late start",
+                        "it gave up waiting for the collector, so its counts are too low; a longer "
+                        "BLOCKPIPE_SUSPEND_LIMIT, such as 60s, helps");
+        snprintf(note->what, sizeof note->what, "the program's first %s were missed",
+                 units_duration(told->missed_start_ns).text);
+    }
+    if (told->missed_children > 0) {
+        note = add_note(&notes, "Children",
+                        "each must be able to reach the collector, or needs {pid} in "
+                        "BLOCKPIPE_OUTPUT and the right to write there");
+        snprintf(note->what, sizeof note->what, "%s forked process%s not recorded",
+                 units_count(told->missed_children).text,
+                 told->missed_children == 1 ? " was" : "es were");
+    }
+    return notes;
+}
