@@ -163,10 +163,12 @@ static void explain_silence(const live_choice *choice)
     if (choice->name)
         cli_fail("nothing was recorded, since no process named '%s' connected", choice->name);
     else if (choice->command)
-        cli_fail("nothing was recorded, since no provider in '%s' connected; %s",
+        cli_fail("nothing was recorded, since no provider in '%s' connected; %s%s",
                  choice->command[0],
                  choice->inject ? "it must run a Python or Lua that a host was built for, or .NET"
-                                : "add --inject for Python or Lua, or use blockpipe-mono for Mono");
+                                : "add --inject for Python or Lua, or use blockpipe-mono for Mono",
+                 geteuid() == 0 ? ". If it changes its user, set a TMPDIR that is open to that one"
+                                : "");
     else if (choice->listen)
         cli_fail("nothing was recorded, since no process connected; give it the address in "
                  "DOTNET_DiagnosticPorts");
