@@ -1,5 +1,6 @@
 #include "provider/driver.h"
 
+#include "provider/blocked.h"
 #include "provider/demand.h"
 #include "provider/ending.h"
 #include "provider/gaps.h"
@@ -50,6 +51,7 @@ static uint64_t take_turn(bp_provider *provider)
     bp_lock_acquire(provider->pump_lock);
     if (bp_platform_is_terminating(provider->loop))
         bp_ending_close_all(provider);
+    bp_blocked_look(provider);
     uint64_t wait_ns = bp_pump_turn(provider);
     wait_ns = bp_earlier(wait_ns, provider->session_count > 0 ? BP_PULSE_NS : LONGEST_SLEEP_NS);
     choose_hold(provider);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "provider/blocked.h"
 #include "provider/gaps.h"
 #include "provider/output.h"
 #include "provider/server.h"
@@ -49,6 +50,7 @@ static uint64_t step_sessions(bp_provider *provider, uint64_t now_ns)
     provider->work_left = BP_SLICE_WORK / 2;
     if (provider->probes.samples && now_ns >= provider->cover_at_ns) {
         bp_timeline_cover_outsiders(provider);
+        bp_blocked_cover(provider);
         provider->cover_at_ns = now_ns + 10 * BP_MILLISECOND;
     }
     bool has_more = !bp_timeline_drain(provider);

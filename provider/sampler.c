@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "provider/blocked.h"
 #include "provider/demand.h"
 #include "provider/pump.h"
 #include "provider/timeline.h"
@@ -9,6 +10,7 @@
 
 enum {
     FIRST_STACK_FRAMES = 32,
+    THREAD_IDS_PER_PROCESS = 256,       /* so that they seldom meet in a trace of several */
     FIRST_CHOSEN_THREAD_ID = 0x40000000 /* above any of the system's */
 };
 
@@ -37,7 +39,9 @@ int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler *
     bp_lock_acquire(provider->lock);
     if (given.thread_id == 0)
         track->options.thread_id =
-            FIRST_CHOSEN_THREAD_ID + ++provider->last_thread_id % (FIRST_CHOSEN_THREAD_ID - 1);
+            FIRST_CHOSEN_THREAD_ID +
+            (provider->facts.pid * THREAD_IDS_PER_PROCESS + ++provider->last_thread_id) %
+                (FIRST_CHOSEN_THREAD_ID - 1);
     track->covered_ns = bp_now_ns(provider);
     bp_list_append(&vm->tracks, &track->link);
     if (provider->probes.samples)
@@ -55,6 +59,7 @@ void bp_sampler_destroy(bp_sampler *sampler)
     bp_call_leave(sampler, 0);
     bp_provider *provider = bp_track_of(sampler)->vm->provider;
     bp_lock_acquire(provider->lock);
+    bp_blocked_fini(bp_track_of(sampler));
     bp_track_end(bp_track_of(sampler));
     if (provider->session_count == 0)
         bp_pump_free_unused(provider, BP_SLICE_WORK);

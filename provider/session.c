@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "provider/blocked.h"
 #include "provider/catalog.h"
 #include "provider/demand.h"
 #include "provider/extension.h"
@@ -275,6 +276,7 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
     }
     while (session->state == BP_SESSION_SETTLING) {
         if (session->scan < BP_SCAN_RUNNING) {
+            bp_blocked_note_places(session);
             session->is_last_scan = true;
             bp_snapshot_begin(session);
         }

@@ -54,6 +54,13 @@ static uint64_t read_counter(const bp_page *page, uint32_t slot)
     return __atomic_load_n(&page->counters[slot], __ATOMIC_RELAXED);
 }
 
+static void gather_counters(const bp_session *session)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));)
+        if (vm->options.gather_counters && session->request.counts != BP_COUNTS_NONE)
+            vm->options.gather_counters(vm->options.user);
+}
+
 /* ---- The baseline ---- */
 
 static bool copy_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
@@ -68,6 +75,8 @@ static bool copy_page(bp_session *session, const bp_page *page, bp_shadow *shado
 
 bool bp_snapshot_take_baseline(bp_session *session)
 {
+    if (session->next_page == 0)
+        gather_counters(session);
     session->has_baseline =
         session->request.counts == BP_COUNTS_NONE || visit_pages(session, copy_page);
     return session->has_baseline;
@@ -238,6 +247,7 @@ void bp_snapshot_begin(bp_session *session)
 {
     memcpy(session->scanned_exits, session->new_exits, sizeof session->new_exits);
     init_exits(session->new_exits, session->provider->allocator);
+    gather_counters(session);
     session->scan_epoch = session->provider->registry.epoch;
     session->last_page = session->provider->registry.last_page_id;
     session->scan = BP_SCAN_RUNNING;

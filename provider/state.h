@@ -188,6 +188,15 @@ struct bp_stack {
     bool is_truncated;
 };
 
+/* Where a thread waits. Under the lock, but for the stack while the host is being asked. */
+typedef struct {
+    bp_stack stack;
+    bool is_being_asked;
+    bool is_held;             /* the stack is whole, and holds its functions */
+    uint64_t silent_since_ns; /* of the silence that it belongs to */
+    uint64_t asked_ns;
+} bp_blocked;
+
 /* The whole of a bp_sampler. */
 typedef struct bp_track {
     bp_link link;
@@ -197,6 +206,7 @@ typedef struct bp_track {
     bp_sampler_options options;
     bool is_outside;     /* atomic */
     uint64_t covered_ns; /* under the lock: up to here its time has been given to some stack */
+    bp_blocked blocked;
 
     /* The VM thread's. */
     int32_t resting_threshold; /* 1 if no timer says when a sample is due, so that it must look */

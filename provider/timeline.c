@@ -95,6 +95,14 @@ static bp_span span_of_stand_in(const bp_track *track, uint64_t end_ns)
                      .data_size = sizeof(bp_stack_frame)};
 }
 
+bp_span bp_timeline_waiting_span(const bp_track *track, const bp_stack *stack, uint64_t end_ns)
+{
+    bp_span span = span_of_stand_in(track, end_ns);
+    span.coroutine = stack->coroutine;
+    span.data_size *= (uint32_t)stack->frames.count;
+    return span;
+}
+
 void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand_in,
                        uint64_t now_ns)
 {
@@ -263,9 +271,11 @@ static uint64_t cover_blocked_threads(bp_session *session, uint64_t start_ns)
         for (const bp_track *track = NULL; (track = bp_next_track(vm, track));) {
             if (!is_blocked(session, track))
                 continue;
-            bp_span part = span_of_stand_in(track, end_ns);
+            const bp_stack *seen = track->blocked.is_held ? &track->blocked.stack : NULL;
+            bp_span part = seen ? bp_timeline_waiting_span(track, seen, end_ns)
+                                : span_of_stand_in(track, end_ns);
             part.start_ns = bp_later(part.start_ns, start_ns);
-            write_span(session, &part, &native);
+            write_span(session, &part, seen ? seen->frames.items : &native);
             next_ns = bp_earlier(next_ns, bp_later(track->covered_ns, end_ns));
         }
     }

@@ -16,6 +16,9 @@ bool bp_timeline_enqueue(bp_provider *provider, const bp_span *span, const void 
 void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand_in,
                        uint64_t now_ns);
 
+/* The span that would give it to a stack in which the thread waits. */
+bp_span bp_timeline_waiting_span(const bp_track *track, const bp_stack *stack, uint64_t end_ns);
+
 /* Gives [host] the time of the threads that are outside their VMs. */
 void bp_timeline_cover_outsiders(bp_provider *provider);
 

@@ -1,6 +1,7 @@
 /* The public calls on a VM, and its side of the conversation with the pump. */
 #include <errno.h>
 
+#include "provider/blocked.h"
 #include "provider/demand.h"
 #include "provider/endpoint.h"
 #include "provider/heap_walk.h"
@@ -57,8 +58,10 @@ void bp_vm_destroy(bp_vm *vm)
     }
     bp_memory_watch_fini(vm);
     bp_lock_acquire(provider->lock);
-    for (bp_track *track; (track = bp_next_track(vm, NULL));)
+    for (bp_track *track; (track = bp_next_track(vm, NULL));) {
+        bp_blocked_fini(track);
         bp_track_end(track);
+    }
     for (bp_module *module; (module = bp_list_first(&vm->modules));)
         bp_registry_drop_module(&provider->registry, module);
     bp_list_remove(&vm->link);

@@ -177,8 +177,8 @@ START_TEST(lcov_has_the_lines_that_did_not_run)
     record_lua("in", test_source_path("tests/export/workload.lua"));
     char *lcov = test_run_ok("blockpipe export in -f lcov");
     assert_contains(lcov, test_format("SF:%s\n", test_source_path("tests/export/workload.lua")));
-    ck_assert(strstr(lcov, count_on_line(lcov, 12) < 0 ? "FN:13,never_called\n"
-                                                       : "FN:12,never_called\n"));
+    assert_contains(lcov, "FN:12,never_called\n");
+    ck_assert_int_eq(count_on_line(lcov, 12), 1);
     assert_contains(lcov, "FNDA:0,never_called\n");
     assert_contains(lcov, "FNDA:3,stops_midway\n");
     assert_contains(lcov, "DA:13,0\n");

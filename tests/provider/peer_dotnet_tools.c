@@ -59,7 +59,7 @@ static void walk_sleeper(void *function, bp_stack *stack)
 static void sleep_on_thread_seven(bp_function *function, uint64_t duration_ns)
 {
     bp_sampler *sleeper = NULL;
-    bp_sampler_options thread = {sizeof thread, "sleeper", 7, walk_sleeper, function};
+    bp_sampler_options thread = {sizeof thread, "sleeper", 7, walk_sleeper, .user = function};
     ck_assert_int_eq(bp_sampler_create(rig.vm, &thread, &sleeper), 0);
     rig_run(duration_ns);
     bp_sampler_native_returned(sleeper);

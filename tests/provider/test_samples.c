@@ -170,7 +170,7 @@ static void walk_one(void *user, bp_stack *stack)
 static bp_sampler *add_thread(const char *name)
 {
     bp_sampler *sampler = NULL;
-    bp_sampler_options options = {sizeof options, name, 0, walk_one, rig_function(name, 1)};
+    bp_sampler_options options = {sizeof options, name, 0, walk_one, .user = rig_function(name, 1)};
     ck_assert_int_eq(bp_sampler_create(rig.vm, &options, &sampler), 0);
     return sampler;
 }

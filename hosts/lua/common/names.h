@@ -6,8 +6,8 @@
 #include <stdbool.h>
 
 #include "common/layout.h"
+#include "common/natives.h"
 
-#define BPLUA_NAME_SIZE 200 /* bytes, with the NUL; longer names are cut */
 #define BPLUA_MAX_NESTING 256
 
 typedef struct {

@@ -5,23 +5,49 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <lauxlib.h>
-
-#include "common/names.h"
-
-#define MAX_FIELDS_SEARCHED 20000
 /* Lua frees a large luaL_Buffer by calling a method of this type, as part of the buffer's user. */
 #define BUFFER_METHODS "_UBOX*:"
 
 typedef struct {
     lua_State *L;
-    lua_CFunction wanted;
+    uintptr_t wanted;
     int fields_left;
-    char name[BPLUA_NAME_SIZE];
+    bplua_native_name name;
 } name_search;
 
-/* Other modules and the globals often hold aliases of what the standard libraries define. */
-typedef enum { STANDARD_LIBRARIES, GLOBALS, OTHER_MODULES } module_rank;
+/* Most of LuaJIT's built-in functions are written in assembler, and have no C function. */
+uintptr_t bplua_native_address(lua_State *L, int index)
+{
+    lua_CFunction function = lua_tocfunction(L, index);
+    if (function || !lua_iscfunction(L, index))
+        return (uintptr_t)function;
+    return (uintptr_t)lua_topointer(L, index);
+}
+
+bplua_holder bplua_holder_of_module(const char *module)
+{
+    static const char *const standard[] = {"string", "table", "math",  "io",      "coroutine",
+                                           "os",     "utf8",  "debug", "package", "ffi"};
+    for (size_t index = 0; index < sizeof standard / sizeof *standard; index++) {
+        if (strcmp(module, standard[index]) == 0)
+            return BPLUA_IN_STANDARD_LIBRARY;
+    }
+    return strcmp(module, "_G") == 0 ? BPLUA_IN_GLOBALS : BPLUA_IN_MODULE;
+}
+
+void bplua_offer_name(bplua_native_name *best, bplua_holder holder, const char *owner,
+                      const char *key)
+{
+    if (holder >= best->holder)
+        return;
+    best->holder = holder;
+    if (!key || holder == BPLUA_IN_GLOBALS)
+        snprintf(best->text, sizeof best->text, "%s", key ? key : owner);
+    else
+        snprintf(best->text, sizeof best->text, "%s%c%s",
+                 strcmp(owner, "FILE*") == 0 ? "file" : owner,
+                 holder == BPLUA_IN_METATABLE ? ':' : '.', key);
+}
 
 /* Steps through the table under the key on the stack, and gives the next key that is a string, with
  * its value pushed. At the end the key is popped. */
@@ -52,42 +78,36 @@ static void push_field(name_search *search, const char *wanted)
     lua_pushnil(search->L);
 }
 
-/* Looks in the value on top, which is called `owner`. */
-static void search_table(name_search *search, const char *owner, const char *separator)
+static bool is_found(const name_search *search)
 {
-    if (lua_tocfunction(search->L, -1) == search->wanted)
-        snprintf(search->name, sizeof search->name, "%s", owner);
-    if (search->name[0] || !lua_istable(search->L, -1))
+    return search->name.holder != BPLUA_IN_NOTHING;
+}
+
+/* Looks in the value on top, which is called `owner`. */
+static void search_table(name_search *search, bplua_holder holder, const char *owner)
+{
+    if (bplua_native_address(search->L, -1) == search->wanted)
+        bplua_offer_name(&search->name, holder, owner, NULL);
+    if (is_found(search) || !lua_istable(search->L, -1))
         return;
     lua_pushnil(search->L);
     for (const char *key; (key = next_field(search)); lua_pop(search->L, 1)) {
-        if (lua_tocfunction(search->L, -1) == search->wanted) {
-            snprintf(search->name, sizeof search->name, "%s%s%s", owner, separator, key);
+        if (bplua_native_address(search->L, -1) == search->wanted) {
+            bplua_offer_name(&search->name, holder, owner, key);
             lua_pop(search->L, 2);
             return;
         }
     }
 }
 
-static module_rank rank_of(const char *module)
-{
-    static const char *const standard[] = {"string", "table", "math",  "io",     "coroutine",
-                                           "os",     "utf8",  "debug", "package"};
-    for (size_t index = 0; index < sizeof standard / sizeof *standard; index++) {
-        if (strcmp(module, standard[index]) == 0)
-            return STANDARD_LIBRARIES;
-    }
-    return strcmp(module, LUA_GNAME) == 0 ? GLOBALS : OTHER_MODULES;
-}
-
 /* With package.loaded on top. */
-static void search_modules(name_search *search, module_rank rank)
+static void search_modules(name_search *search, bplua_holder holder)
 {
     int top = lua_gettop(search->L);
     lua_pushnil(search->L);
-    for (const char *key; !search->name[0] && (key = next_field(search)); lua_pop(search->L, 1)) {
-        if (rank_of(key) == rank)
-            search_table(search, rank == GLOBALS ? "" : key, rank == GLOBALS ? "" : ".");
+    for (const char *key; !is_found(search) && (key = next_field(search)); lua_pop(search->L, 1)) {
+        if (bplua_holder_of_module(key) == holder)
+            search_table(search, holder, key);
     }
     lua_settop(search->L, top);
 }
@@ -96,40 +116,28 @@ static void search_modules(name_search *search, module_rank rank)
 static void search_metatables(name_search *search)
 {
     lua_pushnil(search->L);
-    for (const char *key; !search->name[0] && (key = next_field(search)); lua_pop(search->L, 1)) {
+    for (const char *key; !is_found(search) && (key = next_field(search)); lua_pop(search->L, 1)) {
         if (!lua_istable(search->L, -1))
             continue;
-        const char *type = strcmp(key, LUA_FILEHANDLE) == 0 ? "file" : key;
-        search_table(search, type, ":");
+        search_table(search, BPLUA_IN_METATABLE, key);
         push_field(search, "__index");
-        if (!search->name[0])
-            search_table(search, type, ":");
+        search_table(search, BPLUA_IN_METATABLE, key);
         lua_pop(search->L, 1);
     }
 }
 
-static void search_state(name_search *search)
+bplua_native_name bplua_search_native(lua_State *L, uintptr_t address)
 {
-    int top = lua_gettop(search->L);
-    lua_pushvalue(search->L, LUA_REGISTRYINDEX);
-    push_field(search, LUA_LOADED_TABLE);
-    for (int rank = STANDARD_LIBRARIES; lua_istable(search->L, -1) && rank <= OTHER_MODULES; rank++)
-        search_modules(search, (module_rank)rank);
-    lua_pop(search->L, 1);
-    search_metatables(search);
-    lua_settop(search->L, top);
-}
-
-/* What no library holds is called what its first caller calls it, but for those that every caller
- * calls something else. */
-static const char *name_from_call(lua_State *L, const bplua_frame *frame)
-{
-    const bplua_c_closure *closure = frame->function->as.object;
-    if (frame->function->tag == BPLUA_TAG_C_CLOSURE && closure->upvalue_count > 0 &&
-        closure->upvalues[0].tag == BPLUA_TAG_THREAD)
-        return "coroutine.wrap";
-    const char *name = bplua_name_at_call(L, frame);
-    return name ? name : "";
+    name_search search = {L, address, BPLUA_MAX_FIELDS_SEARCHED, {BPLUA_IN_NOTHING, ""}};
+    int top = lua_gettop(L);
+    lua_pushvalue(L, LUA_REGISTRYINDEX);
+    push_field(&search, "_LOADED");
+    for (int holder = 0; lua_istable(L, -1) && holder <= BPLUA_IN_MODULE; holder++)
+        search_modules(&search, (bplua_holder)holder);
+    lua_pop(L, 1);
+    search_metatables(&search);
+    lua_settop(L, top);
+    return search.name;
 }
 
 static int compare_natives(const void *left, const void *right)
@@ -139,23 +147,23 @@ static int compare_natives(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static bplua_native *add_native(bplua_natives *natives, lua_State *L, const bplua_frame *frame)
+const bplua_native *bplua_natives_add(bplua_natives *natives, bp_vm *vm, uintptr_t address,
+                                      const char *name)
 {
-    name_search search = {L, bplua_frame_c_function(frame), MAX_FIELDS_SEARCHED, ""};
-    search_state(&search);
-    if (!search.name[0])
-        snprintf(search.name, sizeof search.name, "%s", name_from_call(L, frame));
-    size_t name_size = strlen(search.name) + 1;
+    bp_module_info module = {.size = sizeof module, .path = "[C]"};
+    if (!natives->module && bp_module_register(vm, &module, &natives->module) != 0)
+        return NULL;
+    size_t name_size = strlen(name) + 1;
     bplua_native *native = malloc(sizeof *native + name_size);
     if (!native)
         return NULL;
-    *native = (bplua_native){.address = (uintptr_t)search.wanted};
-    memcpy(native->name, search.name, name_size);
+    *native = (bplua_native){.address = address};
+    memcpy(native->name, name, name_size);
     bp_function_info info = {.size = sizeof info,
-                             .name = search.name[0] ? search.name : "C function",
+                             .name = name[0] ? name : "C function",
                              .code_size = 1,
                              .flags = BP_FUNCTION_NATIVE | BP_FUNCTION_UNCOUNTED};
-    bool is_hidden = strncmp(search.name, BUFFER_METHODS, strlen(BUFFER_METHODS)) == 0;
+    bool is_hidden = strncmp(name, BUFFER_METHODS, strlen(BUFFER_METHODS)) == 0;
     if ((is_hidden || bp_function_register(natives->module, &info, &native->function) == 0) &&
         tsearch(native, &natives->tree, compare_natives))
         return native;
@@ -163,17 +171,11 @@ static bplua_native *add_native(bplua_natives *natives, lua_State *L, const bplu
     return NULL;
 }
 
-const bplua_native *bplua_natives_find(bplua_natives *natives, bp_vm *vm, lua_State *search,
-                                       const bplua_frame *frame)
+const bplua_native *bplua_natives_find(const bplua_natives *natives, uintptr_t address)
 {
-    bplua_native key = {.address = (uintptr_t)bplua_frame_c_function(frame)};
-    bplua_native *const *found = tfind(&key, &natives->tree, compare_natives);
-    if (found)
-        return *found;
-    bp_module_info info = {.size = sizeof info, .path = "[C]"};
-    if (!natives->module && bp_module_register(vm, &info, &natives->module) != 0)
-        return NULL;
-    return add_native(natives, search, frame);
+    bplua_native *const *found =
+        tfind(&(bplua_native){.address = address}, &natives->tree, compare_natives);
+    return found ? *found : NULL;
 }
 
 void bplua_natives_fini(bplua_natives *natives)

@@ -1,119 +1,56 @@
 #include "common/schema.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/bytecode.h"
 
-enum { REACHED = 1, STARTS_BLOCK = 2, LOOP_HEAD = 4 };
-
-typedef struct {
-    const bplua_prototype *prototype;
-    uint8_t *marks; /* for each instruction */
-    int *pending;   /* starts of blocks that are yet to be followed */
-    size_t pending_count;
-    size_t block_count;
-} flow;
-
-static void branch(flow *graph, int from, int64_t target)
+static bplua_step step_at(const void *code, int offset)
 {
-    if (target < 0 || target >= graph->prototype->code_size)
-        return;
-    if (target <= from)
-        graph->marks[target] |= LOOP_HEAD;
-    if (graph->marks[target] & STARTS_BLOCK)
-        return;
-    graph->marks[target] |= STARTS_BLOCK;
-    graph->pending[graph->pending_count++] = (int)target;
-    graph->block_count++;
-}
-
-static void follow_test(flow *graph, int offset)
-{
-    int jump = offset + 1;
-    if (jump >= graph->prototype->code_size)
-        return;
-    graph->marks[jump] |= REACHED;
-    branch(graph, jump, (int64_t)jump + 1);
-    branch(graph, jump, (int64_t)jump + 1 + bplua_jump_distance(graph->prototype->code[jump]));
-}
-
-/* Notes where the instruction can branch to. Returns whether its block goes on after it. */
-static bool follow_instruction(flow *graph, int offset)
-{
-    uint32_t instruction = graph->prototype->code[offset];
+    const bplua_prototype *prototype = code;
+    uint32_t instruction = prototype->code[offset];
     int64_t next = (int64_t)offset + 1;
-    if (bplua_is_test(bplua_opcode_of(instruction))) {
-        follow_test(graph, offset);
-        return false;
-    }
+    if (bplua_is_test(bplua_opcode_of(instruction)))
+        return next < prototype->code_size
+                   ? (bplua_step){BPLUA_BRANCHES, 2,
+                                  next + 1 + bplua_jump_distance(prototype->code[next])}
+                   : (bplua_step){BPLUA_LEAVES, 1, 0};
     switch (bplua_opcode_of(instruction)) {
     case BPLUA_JMP:
-        branch(graph, offset, next + bplua_jump_distance(instruction));
-        return false;
+        return (bplua_step){BPLUA_JUMPS, 1, next + bplua_jump_distance(instruction)};
     case BPLUA_LFALSESKIP:
-        branch(graph, offset, next + 1);
-        return false;
+        return (bplua_step){BPLUA_JUMPS, 1, next + 1};
     case BPLUA_FORPREP:
-        branch(graph, offset, next);
-        branch(graph, offset, next + bplua_operand_bx(instruction) + 1);
-        return false;
-    case BPLUA_TFORPREP:
-        branch(graph, offset, next + bplua_operand_bx(instruction));
-        return false;
+        return (bplua_step){BPLUA_STARTS_LOOP, 1, next + bplua_operand_bx(instruction) + 1};
     case BPLUA_FORLOOP:
+        return (bplua_step){BPLUA_ENDS_LOOP, 1, next - bplua_operand_bx(instruction)};
+    case BPLUA_TFORPREP:
+        return (bplua_step){BPLUA_JUMPS, 1, next + bplua_operand_bx(instruction)};
     case BPLUA_TFORLOOP:
-        branch(graph, offset, next);
-        branch(graph, offset, next - bplua_operand_bx(instruction));
-        return false;
+        return (bplua_step){BPLUA_BRANCHES, 1, next - bplua_operand_bx(instruction)};
     case BPLUA_RETURN:
     case BPLUA_RETURN0:
     case BPLUA_RETURN1:
-        return false;
+        return (bplua_step){BPLUA_LEAVES, 1, 0};
     default: /* a tail call too: the return after it runs if a C function yields */
-        return true;
+        return (bplua_step){BPLUA_GOES_ON, 1, 0};
     }
 }
 
-static void follow_all(flow *graph)
+/* A main chunk's prologue claims line 1, whatever stands there, and a closure its `end`. */
+static uint32_t shown_line(const bplua_prototype *prototype, int offset, uint32_t line)
 {
-    branch(graph, -1, 0);
-    while (graph->pending_count > 0) {
-        int offset = graph->pending[--graph->pending_count];
-        for (; offset < graph->prototype->code_size && !(graph->marks[offset] & REACHED);
-             offset++) {
-            graph->marks[offset] |= REACHED;
-            if (!follow_instruction(graph, offset))
-                break;
-        }
-    }
-}
-
-static bool list_blocks(bplua_schema *schema, const flow *graph)
-{
-    schema->blocks = calloc(graph->block_count + 1, sizeof(bp_block));
-    if (!schema->blocks)
-        return false;
-    for (int offset = 0; offset < graph->prototype->code_size; offset++) {
-        uint8_t marks = graph->marks[offset];
-        if (!(marks & STARTS_BLOCK))
-            continue;
-        bp_block_kind kind = offset == 0 ? BP_BLOCK_ENTRY : BP_BLOCK_OTHER;
-        schema->blocks[schema->block_count++] =
-            (bp_block){(uint32_t)offset, marks & LOOP_HEAD ? BP_BLOCK_LOOP_HEAD : kind};
-    }
-    return true;
+    uint32_t instruction = prototype->code[offset];
+    if (offset == 0 && prototype->is_vararg && prototype->first_line == 0)
+        return 0;
+    if (bplua_opcode_of(instruction) == BPLUA_CLOSURE &&
+        bplua_operand_bx(instruction) < prototype->child_count)
+        return (uint32_t)prototype->children[bplua_operand_bx(instruction)]->first_line;
+    return line;
 }
 
 /* Lines are stored as steps from the instruction before, with an absolute line now and then. */
-static bool list_lines(bplua_schema *schema, const flow *graph)
+static void list_lines(bplua_schema *schema, const bplua_prototype *prototype)
 {
-    const bplua_prototype *prototype = graph->prototype;
-    if (prototype->line_step_count < prototype->code_size)
-        return true;
-    schema->lines = calloc((size_t)prototype->code_size + 1, sizeof(bp_line));
-    if (!schema->lines)
-        return false;
     uint32_t line = (uint32_t)prototype->first_line;
     int absolute = 0;
     for (int offset = 0; offset < prototype->code_size; offset++) {
@@ -121,34 +58,32 @@ static bool list_lines(bplua_schema *schema, const flow *graph)
             line += (uint32_t)prototype->line_steps[offset];
         else if (absolute < prototype->absolute_line_count)
             line = (uint32_t)prototype->absolute_lines[absolute++].line;
-        /* A main chunk's prologue claims line 1, whatever stands there. */
-        bool is_prologue = offset == 0 && prototype->is_vararg && prototype->first_line == 0;
-        uint32_t shown = graph->marks[offset] & REACHED && !is_prologue ? line : 0;
-        if (schema->line_count == 0 || schema->lines[schema->line_count - 1].line != shown)
-            schema->lines[schema->line_count++] = (bp_line){(uint32_t)offset, shown};
+        bplua_schema_add_line(schema, offset, shown_line(prototype, offset, line));
     }
-    return true;
+}
+
+/* The interpreter cannot watch which way these go: the first instruction has the probe for calls,
+ * and a generic for's test runs with the call before it. Neither is a branch between lines then. */
+static void drop_unwatched_branches(bplua_schema *schema, const bplua_prototype *prototype)
+{
+    for (size_t index = 0; index + 1 < schema->edge_count; index++) {
+        bp_edge *onward = &schema->edges[index];
+        unsigned opcode = bplua_opcode_of(prototype->code[onward->from]);
+        bool is_first = onward->from == (opcode == BPLUA_JMP);
+        if (onward->kind == BP_EDGE_ARM_PROBED && (is_first || opcode == BPLUA_TFORLOOP) &&
+            onward[1].from == onward->from)
+            onward[0].kind = onward[1].kind = BP_EDGE_FLOW;
+    }
 }
 
 bool bplua_schema_init(bplua_schema *schema, const bplua_prototype *prototype)
 {
-    size_t size = (size_t)prototype->code_size + 1;
-    flow graph = {prototype, calloc(size, 1), calloc(size, sizeof(int)), 0, 0};
-    bool done = graph.marks && graph.pending;
-    *schema = (bplua_schema){0};
-    if (done) {
-        follow_all(&graph);
-        done = list_blocks(schema, &graph) && list_lines(schema, &graph);
-    }
-    free(graph.marks);
-    free(graph.pending);
-    return done;
-}
-
-void bplua_schema_fini(bplua_schema *schema)
-{
-    free(schema->blocks);
-    free(schema->lines);
+    if (!bplua_follow_flow(schema, prototype, prototype->code_size, step_at))
+        return false;
+    drop_unwatched_branches(schema, prototype);
+    if (prototype->line_step_count >= prototype->code_size)
+        list_lines(schema, prototype);
+    return true;
 }
 
 static uint64_t hash_constant(uint64_t hash, const bplua_value *constant)
@@ -178,20 +113,13 @@ bp_function *bplua_register_function(bp_module *module, const bplua_prototype *p
 {
     bp_function *function = NULL;
     bplua_schema schema;
-    if (bplua_schema_init(&schema, prototype)) {
-        bp_function_info info = {.size = sizeof info,
-                                 .name = name,
-                                 .line = (uint32_t)prototype->first_line,
-                                 .position = position,
-                                 .code_hash = bplua_code_hash(prototype),
-                                 .code_size = (uint32_t)prototype->code_size,
-                                 .blocks = schema.blocks,
-                                 .block_count = schema.block_count,
-                                 .lines = schema.lines,
-                                 .line_count = schema.line_count};
-        if (bp_function_register(module, &info, &function) != 0)
-            function = NULL;
-    }
+    bp_function_info info = {.name = name,
+                             .line = (uint32_t)prototype->first_line,
+                             .position = position,
+                             .code_hash = bplua_code_hash(prototype),
+                             .code_size = (uint32_t)prototype->code_size};
+    if (bplua_schema_init(&schema, prototype))
+        function = bplua_schema_register(&schema, module, info);
     bplua_schema_fini(&schema);
     return function;
 }

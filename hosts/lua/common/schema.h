@@ -3,20 +3,11 @@
 #ifndef HOSTS_LUA_COMMON_SCHEMA_H
 #define HOSTS_LUA_COMMON_SCHEMA_H
 
-#include <blockpipe/provider.h>
-
+#include "common/flow.h"
 #include "common/layout.h"
-
-typedef struct {
-    bp_block *blocks;
-    size_t block_count;
-    bp_line *lines; /* unreachable code has line 0 */
-    size_t line_count;
-} bplua_schema;
 
 /* False if memory ran out. Call bplua_schema_fini() either way. */
 bool bplua_schema_init(bplua_schema *schema, const bplua_prototype *prototype);
-void bplua_schema_fini(bplua_schema *schema);
 
 /* Covers instructions and constants, but not lines or nested functions, so a function that only
  * moved keeps it. */

@@ -25,32 +25,27 @@ static uint64_t hash_file(const char *path)
     return size == 0 ? hash : 0;
 }
 
-/* Links are left alone, so that the module keeps the name that the program knows it by. */
-static char *absolute_path(const char *path)
-{
-    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    char *joined = NULL;
-    if (!folder)
-        return strdup(path);
-    while (path[0] == '.' && path[1] == '/')
-        path += 1 + strspn(path + 1, "/");
-    if (asprintf(&joined, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path) < 0)
-        joined = NULL;
-    free(folder);
-    return joined;
-}
-
-static void describe_file(bplua_source *source, const char *path)
+/* The path is the file's one true one, and the name that by which the program knows it. */
+static bool describe_file(bplua_source *source, const char *path)
 {
     struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    const char *slash = strrchr(path, '/');
+    source->path = realpath(path, NULL);
+    source->name = strdup(slash ? slash + 1 : path);
     source->is_file = true;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
-        source->path = strndup(path, MAX_LABEL_BYTES);
-        return;
-    }
-    source->path = absolute_path(path);
     if (status.st_size <= MAX_HASHED_FILE_BYTES)
         source->hash = hash_file(path);
+    return true;
+}
+
+/* Some applications name a chunk after its file without the @. Most chunks that are named after
+ * their own text are told from a path here, without a system call. */
+static bool may_be_path(const char *name)
+{
+    size_t size = strcspn(name, "\r\n=(){}\"'");
+    return name[size] == '\0' && size < MAX_LABEL_BYTES && strpbrk(name, "./");
 }
 
 static void describe_text(bplua_source *source, const char *text)
@@ -62,23 +57,35 @@ static void describe_text(bplua_source *source, const char *text)
     source->hash = bp_hash(0, text, strlen(text));
 }
 
+static void describe_name(bplua_source *source, const char *chunk_name)
+{
+    bool is_label = (chunk_name[0] == '@' || chunk_name[0] == '=') && chunk_name[1];
+    const char *name = chunk_name + is_label;
+    source->is_file = is_label && chunk_name[0] == '@';
+    if ((source->is_file || may_be_path(name)) && describe_file(source, name))
+        return;
+    if (is_label)
+        source->path = strndup(name, MAX_LABEL_BYTES);
+    else
+        describe_text(source, chunk_name);
+}
+
 bool bplua_source_init(bplua_source *source, const char *chunk_name)
 {
     *source = (bplua_source){0};
     if (!chunk_name || chunk_name[0] == '\x1B') /* a stripped chunk, perhaps named by its bytes */
         source->path = strdup("[stripped]");
-    else if (chunk_name[0] == '@' && chunk_name[1])
-        describe_file(source, chunk_name + 1);
-    else if (chunk_name[0] == '=' && chunk_name[1])
-        source->path = strndup(chunk_name + 1, MAX_LABEL_BYTES);
     else
-        describe_text(source, chunk_name);
+        describe_name(source, chunk_name);
+    if (!source->path)
+        free(source->name);
     return source->path != NULL;
 }
 
 void bplua_source_fini(bplua_source *source)
 {
     free(source->path);
+    free(source->name);
 }
 
 bp_module *bplua_source_register(const bplua_source *source, bp_vm *vm)
@@ -86,7 +93,7 @@ bp_module *bplua_source_register(const bplua_source *source, bp_vm *vm)
     bp_module *module;
     bp_module_info info = {.size = sizeof info,
                            .path = source->path,
-                           .name = source->is_file ? NULL : source->path,
+                           .name = source->is_file ? source->name : source->path,
                            .source_hash = source->hash};
     return bp_module_register(vm, &info, &module) == 0 ? module : NULL;
 }

@@ -1,4 +1,4 @@
-/* Turns the name of a chunk into a module: an absolute path and a hash where it names a file, and
+/* Turns the name of a chunk into a module: the real path and a hash where it names a file, and
  * otherwise the label that Lua's error messages show. */
 #ifndef HOSTS_LUA_COMMON_SOURCE_H
 #define HOSTS_LUA_COMMON_SOURCE_H
@@ -7,6 +7,7 @@
 
 typedef struct {
     char *path;
+    char *name;    /* of a file that exists; otherwise NULL */
     uint64_t hash; /* 0 if unknown */
     bool is_file;
 } bplua_source;

@@ -1,5 +1,31 @@
 #include "common/walk.h"
 
+#include "common/names.h"
+
+/* What no library holds is called what its first caller calls it, but for those that every caller
+ * calls something else. */
+static const char *name_from_call(lua_State *L, const bplua_frame *frame)
+{
+    const bplua_c_closure *closure = frame->function->as.object;
+    if (frame->function->tag == BPLUA_TAG_C_CLOSURE && closure->upvalue_count > 0 &&
+        closure->upvalues[0].tag == BPLUA_TAG_THREAD)
+        return "coroutine.wrap";
+    const char *name = bplua_name_at_call(L, frame);
+    return name ? name : "";
+}
+
+const bplua_native *bplua_native_of_frame(bplua_natives *natives, bp_vm *vm, lua_State *search,
+                                          const bplua_frame *frame)
+{
+    uintptr_t address = (uintptr_t)bplua_frame_c_function(frame);
+    const bplua_native *known = bplua_natives_find(natives, address);
+    if (known)
+        return known;
+    bplua_native_name name = bplua_search_native(search, address);
+    return bplua_natives_add(natives, vm, address,
+                             name.text[0] ? name.text : name_from_call(search, frame));
+}
+
 static bool push_lua_frame(const bplua_walker *walker, const bplua_frame *frame,
                            const uint32_t *next_instruction, bp_stack *stack)
 {
@@ -12,7 +38,7 @@ static bool push_c_frame(const bplua_walker *walker, const bplua_frame *frame, b
                          bp_stack *stack)
 {
     const bplua_native *native =
-        bplua_natives_find(walker->natives, walker->vm, walker->search, frame);
+        bplua_native_of_frame(walker->natives, walker->vm, walker->search, frame);
     /* The nameless function through which a program enters Lua would head every stack. */
     if (!native || (!native->name[0] && !is_innermost && !frame->caller->caller))
         return true;
@@ -43,17 +69,6 @@ static bool push_thread(const bplua_walker *walker, lua_State *thread, bp_stack 
                        stack);
 }
 
-/* C code can call back on a thread that waits in a resume. Those that it resumed are then left out,
- * as in a traceback. */
-static const bplua_resume *resumes_around(const lua_State *thread, const bplua_resume *resumes)
-{
-    for (const bplua_resume *resume = resumes; resume; resume = resume->outer) {
-        if (resume->thread == thread)
-            return resume->outer;
-    }
-    return resumes;
-}
-
 void bplua_walk(const bplua_walker *walker, const bplua_position *position,
                 const bplua_resume *resumes, bp_stack *stack)
 {
@@ -61,7 +76,7 @@ void bplua_walk(const bplua_walker *walker, const bplua_position *position,
         bp_stack_set_waiting(stack);
     if (!push_frames(walker, position, stack) || position->thread == walker->main_thread)
         return;
-    for (const bplua_resume *resume = resumes_around(position->thread, resumes); resume;
+    for (const bplua_resume *resume = bplua_resumes_around(position->thread, resumes); resume;
          resume = resume->outer) {
         if (resume->thread != position->thread && resume->thread != walker->main_thread &&
             !push_thread(walker, resume->thread, stack))

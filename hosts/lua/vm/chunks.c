@@ -1,5 +1,6 @@
 #include "vm/chunks.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,7 @@
 #include "common/names.h"
 #include "common/schema.h"
 #include "common/source.h"
+#include "vm/codes.h"
 #include "vm/shadow.h"
 
 /* The functions of one load that share a source. It lives as long as any of them. */
@@ -18,7 +20,12 @@ typedef struct bplua_chunk {
     bp_module *module;
 } bplua_chunk;
 
+typedef struct {
+    const Instruction *first, *end;
+} code_range;
+
 typedef struct bplua_function {
+    code_range code; /* first, since it is the key of vm->counted_code */
     struct bplua_function *next, **link;
     bplua_chunk *chunk;
     Proto *prototype;
@@ -68,6 +75,46 @@ bp_function *bplua_function_handle(bplua_vm *vm, const Proto *prototype)
     return function ? register_function(vm, function) : NULL;
 }
 
+static int compare_ranges(const void *left, const void *right)
+{
+    const code_range *first = left;
+    const code_range *second = right;
+    return ((uintptr_t)first->first >= (uintptr_t)second->end) -
+           ((uintptr_t)first->end <= (uintptr_t)second->first);
+}
+
+static bplua_place place_in(const bplua_function *function, const Instruction *instruction)
+{
+    return (bplua_place){function->handle, (uint32_t)(instruction - function->code.first)};
+}
+
+bplua_place bplua_counted_place(const bplua_vm *vm, const Instruction *instruction)
+{
+    bplua_function *const *found =
+        tfind(&(code_range){instruction, instruction + 1}, &vm->counted_code, compare_ranges);
+    return found ? place_in(*found, instruction) : (bplua_place){0};
+}
+
+bplua_place bplua_search_place(bplua_vm *vm, const Instruction *instruction)
+{
+    code_range wanted = {instruction, instruction + 1};
+    for (bplua_chunk *chunk = vm->chunks; chunk; chunk = chunk->next) {
+        for (bplua_function *function = chunk->functions; function; function = function->next) {
+            if (compare_ranges(&wanted, &function->code) == 0 && register_function(vm, function))
+                return place_in(function, instruction);
+        }
+    }
+    return (bplua_place){0};
+}
+
+bool bplua_starts_block(const Proto *prototype, const Instruction *instruction)
+{
+    const bplua_function *function = prototype->blockpipe.function;
+    ptrdiff_t offset = instruction - prototype->code;
+    return offset == 0 ||
+           (function && function->shadow && function->shadow[offset] >> BPLUA_COUNTER_SHIFT);
+}
+
 static bp_counts wanted_counts(bplua_vm *vm, bplua_function *function)
 {
     /* The probe for calls is also where they are reported from. */
@@ -90,6 +137,8 @@ static bool switch_function(bplua_vm *vm, bplua_function *function)
         bp_function_mark_approximate(function->handle);
         return false;
     }
+    if (counts == BP_COUNTS_BLOCKS)
+        tsearch(function, &vm->counted_code, compare_ranges);
     function->counts = counts;
     prototype->blockpipe.counters = bp_function_counters(function->handle);
     prototype->blockpipe.shadow_distance =
@@ -100,6 +149,7 @@ static bool switch_function(bplua_vm *vm, bplua_function *function)
 bool bplua_switch_counting(bplua_vm *vm)
 {
     bool changed = false;
+    pthread_mutex_lock(&vm->lock);
     for (bplua_chunk *chunk = vm->chunks; chunk; chunk = chunk->next) {
         for (bplua_function *function = chunk->functions; function; function = function->next) {
             /* The constants of a function that awaits the sweep may be gone already. */
@@ -107,6 +157,7 @@ bool bplua_switch_counting(bplua_vm *vm)
                 changed |= switch_function(vm, function);
         }
     }
+    pthread_mutex_unlock(&vm->lock);
     return changed;
 }
 
@@ -136,6 +187,8 @@ static bool add_function(void *user, const bplua_named_function *named)
     }
     function->chunk = load->chunk;
     function->prototype = (Proto *)named->prototype;
+    function->code =
+        (code_range){named->prototype->code, named->prototype->code + named->prototype->code_size};
     function->position = named->position;
     memcpy(function->name, named->name, name_size);
     LINK(&load->chunk->functions, function);
@@ -146,20 +199,28 @@ static bool add_function(void *user, const bplua_named_function *named)
 
 void bplua_chunk_loaded(bplua_vm *vm, const Proto *main_function)
 {
+    pthread_mutex_lock(&vm->lock);
     bplua_name_functions(bplua_view(main_function), add_function, &(loader){vm, NULL, NULL});
+    pthread_mutex_unlock(&vm->lock);
 }
 
-void bplua_function_freed(Proto *prototype)
+/* Releasing may take the pump's turn, so it is done without the lock. */
+void bplua_function_freed(bplua_vm *vm, Proto *prototype)
 {
     bplua_function *function = prototype->blockpipe.function;
     bplua_chunk *chunk = function->chunk;
+    pthread_mutex_lock(&vm->lock);
     UNLINK(function);
+    if (!chunk->functions)
+        UNLINK(chunk);
+    pthread_mutex_unlock(&vm->lock);
+    if (function->shadow)
+        tdelete(function, &vm->counted_code, compare_ranges);
     bp_function_release(function->handle);
     free(function->shadow);
     free(function);
     if (chunk->functions)
         return;
-    UNLINK(chunk);
     bp_module_release(chunk->module);
     bplua_source_fini(&chunk->source);
     free(chunk);

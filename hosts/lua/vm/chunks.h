@@ -7,7 +7,20 @@
 /* Names a chunk's functions, which cannot wait, since its main function is soon collected. */
 void bplua_chunk_loaded(bplua_vm *vm, const Proto *main_function);
 
-void bplua_function_freed(Proto *prototype);
+void bplua_function_freed(bplua_vm *vm, Proto *prototype);
+
+typedef struct {
+    bp_function *function; /* NULL if there is none */
+    uint32_t offset;
+} bplua_place;
+
+/* These two take any address, and do not read it. The first knows the functions whose blocks have
+ * been counted. The second searches all, and needs the VM's lock. */
+bplua_place bplua_counted_place(const bplua_vm *vm, const Instruction *instruction);
+bplua_place bplua_search_place(bplua_vm *vm, const Instruction *instruction);
+
+/* As of the last time that its blocks were counted. */
+bool bplua_starts_block(const Proto *prototype, const Instruction *instruction);
 
 /* Registers the function if need be. NULL if memory ran out, now or when it was loaded. */
 bp_function *bplua_function_handle(bplua_vm *vm, const Proto *prototype);

@@ -106,11 +106,16 @@ bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc, bplu
                                 is_stepping ? state->labels->steps : state->dispatch};
 }
 
-/* After a yield in a __close method Lua runs the instruction again, which enters no block. */
+/* After a yield in a __close method Lua runs the instruction again, which enters no block.
+ * After one in a comparison, it only steps over the jump or not. */
 static __attribute__((noinline)) void finish_counted_instruction(lua_State *L)
 {
     const Instruction *next = L->ci->u.l.savedpc;
+    const Proto *prototype = bplua_running_prototype(L->ci);
+    uintptr_t distance = prototype->blockpipe.shadow_distance;
     bplua_original_finishOp(L);
+    if (distance && (uint8_t)bplua_shadow_word(next - 1, distance) == BPLUA_WATCH_CODE)
+        bplua_count_arm(prototype, distance, next - 1, L->ci->u.l.savedpc);
     if (L->ci->u.l.savedpc < next) {
         G(L)->blockpipe.vm->repeated_instruction = L->ci->u.l.savedpc;
         bplua_dispatch_interrupt(&G(L)->blockpipe);

@@ -14,6 +14,7 @@ typedef struct bplua_labels {
     const void *handlers[BPLUA_CODE_COUNT];
     const void *sample_points[BPLUA_CODE_COUNT]; /* where not NULL: a countdown, then the handler */
     const void *steps[BPLUA_CODE_COUNT];         /* all lead to the slow path */
+    const void *arms[BPLUA_CODE_COUNT];          /* all lead to the counting of an arm */
     const void *interrupted;
 } bplua_labels;
 
@@ -31,6 +32,18 @@ typedef struct {
 static inline uint32_t bplua_shadow_word(const Instruction *pc, uintptr_t distance)
 {
     return *(const uint32_t *)((uintptr_t)pc + distance); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Counts the arm by which a watched branch has come to `next`. */
+static inline void bplua_count_arm(const Proto *prototype, uintptr_t distance,
+                                   const Instruction *branch, const Instruction *next)
+{
+    bool is_onward = next == branch + 1 + bplua_is_test(bplua_opcode_of(*branch));
+    uint32_t word =
+        bplua_arm_word(prototype->sizecode, (uint32_t)(branch - prototype->code), is_onward);
+    uint32_t counter = bplua_shadow_word(prototype->code + word, distance);
+    if (counter)
+        bp_count(&prototype->blockpipe.counters[counter]);
 }
 
 /* Sets up a new state's table. */

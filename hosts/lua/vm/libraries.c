@@ -17,7 +17,7 @@ static lua_CFunction original_exit; /* the same for every state */
 static int exit_process(lua_State *L)
 {
     if (lua_isnoneornil(L, 1) || lua_isboolean(L, 1) || lua_isinteger(L, 1)) {
-        bplua_abandon_running_threads(L);
+        bplua_abandon_all_threads(L);
         if (G(L)->blockpipe.vm)
             bplua_memory_close(&G(L)->blockpipe.vm->memory);
     }

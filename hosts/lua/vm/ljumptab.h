@@ -70,15 +70,22 @@
 
 static const bplua_labels labels = {
     .handlers = {BPLUA_EACH_OPCODE(BPLUA_LIST_HANDLERS)
-                 [BPLUA_ENTRY_CODE] = &&entry, [BPLUA_LOOP_ENTRY_CODE] = &&loop_entry},
+                 [BPLUA_ENTRY_CODE] = &&entry, [BPLUA_LOOP_ENTRY_CODE] = &&loop_entry,
+                 [BPLUA_WATCH_CODE] = &&watch},
     .sample_points = {BPLUA_EACH_SAMPLE_POINT(BPLUA_LIST_SAMPLE_POINTS)
-                      [BPLUA_LOOP_ENTRY_CODE] = &&point_loop_entry},
+                      [BPLUA_LOOP_ENTRY_CODE] = &&point_loop_entry,
+                      [BPLUA_WATCH_CODE] = &&point_watch},
     .steps = {[0 ... BPLUA_CODE_COUNT - 1] = &&stepped},
+    .arms = {[0 ... BPLUA_CODE_COUNT - 1] = &&took_arm},
     .interrupted = &&interrupted};
 const void *const *table = G(L)->blockpipe.dispatch;
 uintptr_t shadow_distance = 0;
 bplua_continuation continuation;
 bplua_stop stop_reason;
+/* These are volatile so as to take no register from the other handlers. */
+const Instruction *volatile watched_branch;
+const void *const *volatile table_after_branch;
+volatile uintptr_t watched_distance;
 
 if (l_unlikely(ci == NULL)) { /* labels cannot be named from outside, so they are asked for */
     G(L)->blockpipe.labels = &labels;
@@ -88,6 +95,19 @@ goto startfunc;
 
 BPLUA_EACH_SAMPLE_POINT(BPLUA_DEFINE_SAMPLE_POINTS)
 BPLUA_SAMPLE_POINT(loop_entry)
+BPLUA_SAMPLE_POINT(watch)
+
+watch:
+    if (bplua_shadow_word(pc, shadow_distance) >> BPLUA_COUNTER_SHIFT) BPLUA_COUNT(pc);
+    watched_branch = pc;
+    watched_distance = shadow_distance;
+    table_after_branch = table;
+    table = labels.arms;
+    goto *labels.handlers[(uint8_t)*pc];
+took_arm:
+    bplua_count_arm(cl->p, watched_distance, watched_branch, pc);
+    table = table_after_branch;
+    goto *BPLUA_LOAD(table[BPLUA_CODE]);
 
 loop_entry: /* only a call leaves the saved position at the first instruction */
     if (ci->u.l.savedpc != pc) goto first_block;
@@ -105,6 +125,7 @@ counted_down:
     stop_reason = BPLUA_STOP_COUNTDOWN;
     goto stop;
 stepped:
+    if (table == labels.arms) bplua_count_arm(cl->p, watched_distance, watched_branch, pc);
     stop_reason = BPLUA_STOP_STEP;
 stop:
     continuation = bplua_dispatch_stop(L, pc, stop_reason);

@@ -21,7 +21,7 @@ Proto *luaF_newproto(lua_State *L)
 void luaF_freeproto(lua_State *L, Proto *f)
 {
     if (f->blockpipe.function)
-        bplua_function_freed(f);
+        bplua_function_freed(G(L)->blockpipe.vm, f);
     G(L)->GCdebt += (l_mem)sizeof(bplua_prototype_fields);
     bplua_original_freeproto(L, f);
 }

@@ -60,14 +60,20 @@ void bplua_walk_stack(void *user, bp_stack *stack)
                            .search = init_search_thread(&search, global),
                            .find_function = find_function,
                            .user = vm};
+    pthread_mutex_lock(&vm->lock);
     bplua_walk(&walker, &position, resumes, stack);
+    pthread_mutex_unlock(&vm->lock);
 }
 
 static void poll_at(bplua_vm *vm, bplua_position position, bool is_interrupted,
                     void (*poll_sampler)(bp_sampler *))
 {
     int saved_errno = errno;
+    /* It only waits for a look at the blocked stack to end: a poll may wait for the pump. */
+    pthread_mutex_lock(&vm->lock);
     vm->position = position;
+    __atomic_store_n(&vm->is_polling, true, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&vm->lock);
     if (poll_sampler)
         poll_sampler(vm->sampler);
     if (is_interrupted) {
@@ -75,6 +81,7 @@ static void poll_at(bplua_vm *vm, bplua_position position, bool is_interrupted,
         bp_vm_poll(vm->handle);
     }
     vm->position.thread = NULL;
+    __atomic_store_n(&vm->is_polling, false, __ATOMIC_RELEASE);
     errno = saved_errno;
 }
 
@@ -110,8 +117,12 @@ void bplua_poll_before(lua_State *L, const Instruction *pc, bool is_interrupted,
 {
     bplua_vm *vm = G(L)->blockpipe.vm;
     bool polls_sampler = is_time_to_poll(vm, has_counted_down);
-    if (is_interrupted || polls_sampler)
-        poll_at(vm, position_before(L, pc), is_interrupted, polls_sampler ? bp_sampler_poll : NULL);
+    if (!is_interrupted && !polls_sampler)
+        return;
+    vm->stopped_frame = L->ci;
+    vm->stopped_before = pc;
+    poll_at(vm, position_before(L, pc), is_interrupted, polls_sampler ? bp_sampler_poll : NULL);
+    vm->stopped_frame = NULL;
 }
 
 /* ---- Around C functions ---- */
@@ -137,7 +148,7 @@ static void learn_cost(lua_State *L, lua_CFunction function)
     search_thread search;
     int saved_errno = errno;
     const bplua_native *native =
-        bplua_natives_find(&vm->natives, vm->handle, init_search_thread(&search, G(L)), frame);
+        bplua_native_of_frame(&vm->natives, vm->handle, init_search_thread(&search, G(L)), frame);
     *cached_cost(L, function) = bplua_cost_of_native(native ? native->name : "", frame);
     errno = saved_errno;
 }

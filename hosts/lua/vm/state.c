@@ -8,10 +8,12 @@
 #include <blockpipe/lua.h>
 
 #include "common/process.h"
+#include "vm/blocked.h"
 #include "vm/call_reports.h"
 #include "vm/chunks.h"
 #include "vm/memory.h"
 #include "vm/sampling.h"
+#include "vm/unwinding.h"
 
 static int start(bp_provider_options options, bp_provider **provider)
 {
@@ -92,6 +94,8 @@ static void switch_probes(void *user, const bp_probes *probes)
     state->counts_blocks = probes->counts == BP_COUNTS_BLOCKS;
     if ((needs_shadows(&before) || needs_shadows(probes)) && bplua_switch_counting(vm))
         trap_active_frames(vm->main_thread);
+    if (before.counts == BP_COUNTS_BLOCKS || probes->counts == BP_COUNTS_BLOCKS)
+        bplua_tell_frames_under_way(vm);
     set_attention(state, BPLUA_TIMING_NATIVES, probes->samples && probes->sample_points);
     set_attention(state, BPLUA_REPORTING_CALLS, probes->shadow_stack);
     if (probes->shadow_stack && !before.shadow_stack)
@@ -111,7 +115,17 @@ static void destroy_vm(bplua_vm *vm)
         return;
     bp_vm_destroy(vm->handle);
     bplua_natives_fini(&vm->natives);
+    pthread_mutex_destroy(&vm->lock);
     free(vm);
+}
+
+static void init_lock(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(lock, &recursive);
+    pthread_mutexattr_destroy(&recursive);
 }
 
 static bplua_vm *create_vm(lua_State *L)
@@ -121,6 +135,7 @@ static bplua_vm *create_vm(lua_State *L)
     if (!vm)
         return NULL;
     vm->main_thread = L;
+    init_lock(&vm->lock);
     bp_vm_options options = {.size = sizeof options,
                              .name = "Lua",
                              .interrupt = interrupt,
@@ -128,8 +143,10 @@ static bplua_vm *create_vm(lua_State *L)
                              .heap_bytes = heap_bytes,
                              .user = vm,
                              .sampling = BP_SAMPLE_ON_INTERRUPT};
-    bp_sampler_options sampling = {
-        .size = sizeof sampling, .walk_stack = bplua_walk_stack, .user = vm};
+    bp_sampler_options sampling = {.size = sizeof sampling,
+                                   .walk_stack = bplua_walk_stack,
+                                   .user = vm,
+                                   .walk_blocked_stack = BPLUA_WALK_BLOCKED_STACK};
     if (bp_vm_create(provider, &options, &vm->handle) == 0 &&
         bp_sampler_create(vm->handle, &sampling, &vm->sampler) == 0)
         return vm;
@@ -174,6 +191,7 @@ void bplua_thread_created(lua_State *thread)
 
 void bplua_thread_freed(lua_State *thread)
 {
+    bplua_abandon_dead_thread(thread);
     G(thread)->GCdebt += (l_mem)sizeof(bplua_thread_fields);
     thread->blockpipe.previous->blockpipe.next = thread->blockpipe.next;
     thread->blockpipe.next->blockpipe.previous = thread->blockpipe.previous;

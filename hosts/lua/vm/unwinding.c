@@ -68,14 +68,47 @@ void bplua_error_thrown(lua_State *L, const bplua_handler *handler, int is_outer
         bplua_report_unwinding(L, catching_frame(L, handler, is_outermost));
 }
 
-void bplua_abandon_running_threads(lua_State *L)
+/* A thread that awaits the sweep may have lost its closures already, so this goes by addresses. */
+static void tell_places(const bplua_vm *vm, const lua_State *thread,
+                        void (*tell)(bp_function *function, uint32_t offset))
+{
+    for (const CallInfo *frame = thread->ci; thread->status <= LUA_YIELD && frame;
+         frame = frame->previous) {
+        if (!isLua(frame))
+            continue;
+        bool is_stopped = frame == vm->stopped_frame;
+        const Instruction *next = is_stopped ? vm->stopped_before : frame->u.l.savedpc;
+        if (is_stopped && bplua_starts_block(bplua_running_prototype(frame), next))
+            continue;
+        bplua_place place = bplua_counted_place(vm, next - 1);
+        if (place.function)
+            tell(place.function, place.offset);
+    }
+}
+
+void bplua_tell_frames_under_way(const bplua_vm *vm)
+{
+    const lua_State *thread = vm->main_thread;
+    do {
+        tell_places(vm, thread, bp_function_under_way);
+        thread = thread->blockpipe.next;
+    } while (thread != vm->main_thread);
+}
+
+void bplua_abandon_dead_thread(lua_State *thread)
+{
+    if (vm_counting_blocks(thread))
+        tell_places(G(thread)->blockpipe.vm, thread, bp_function_left_early);
+}
+
+void bplua_abandon_all_threads(lua_State *L)
 {
     lua_State *thread = L;
     do {
-        if (thread->status == LUA_OK && !isdead(G(L), thread))
-            abandon_thread(thread);
+        bplua_abandon_dead_thread(thread);
         thread = thread->blockpipe.next;
     } while (thread != L);
+    G(L)->blockpipe.counts_blocks = false; /* if the state is closed too, it frees them */
 }
 
 #if BPLUA_HAS_CLOSETHREAD

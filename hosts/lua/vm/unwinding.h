@@ -1,10 +1,16 @@
-/* Frames that will never finish their block, so that the lines after them do not count as run. */
+/* Tells of the blocks that frames leave in the middle, or have yet to finish. */
 #ifndef HOSTS_LUA_VM_UNWINDING_H
 #define HOSTS_LUA_VM_UNWINDING_H
 
-#include "vm/extend.h"
+#include "vm/vm.h"
 
-/* For os.exit(): every frame of this thread, and of those that wait for it. */
-void bplua_abandon_running_threads(lua_State *L);
+/* Where a session starts or stops. */
+void bplua_tell_frames_under_way(const bplua_vm *vm);
+
+/* For a coroutine that is being freed. */
+void bplua_abandon_dead_thread(lua_State *thread);
+
+/* The process is about to exit. */
+void bplua_abandon_all_threads(lua_State *L);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "vm/extend.h"
 
+#include <pthread.h>
+
 #include "common/walk.h"
 #include "memory/watch.h"
 #include "vm/native_costs.h"
@@ -13,8 +15,15 @@ typedef struct bplua_vm {
     bp_vm *handle;
     bp_sampler *sampler;
     bp_probes probes;
+    /* Guards the next two against the provider's thread, which holds it to look at a blocked
+     * stack. The VM's thread may take it twice. */
+    pthread_mutex_t lock;
     struct bplua_chunk *chunks;
     bplua_natives natives;
+    bool is_polling;               /* atomic */
+    void *counted_code;            /* a tree of the functions that have a shadow, by address */
+    const CallInfo *stopped_frame; /* polls before an instruction that it has not saved */
+    const Instruction *stopped_before;
     bplua_position position; /* set around each call that may take a sample */
     uint64_t numbered_threads;
     const Instruction *repeated_instruction; /* about to run again after a yield */

@@ -182,6 +182,9 @@ typedef struct {
     /* Optional: switches on again the probes that have fired for bp_probes.covering, when the label
      * changes. Called on the VM thread. NULL has switch_probes called instead. */
     void (*cover_again)(void *user);
+    /* Optional, for a host that can copy its counts into the counters at any moment. Called on any
+     * thread before the counters are read, with a lock held: it must not call the provider. */
+    void (*gather_counters)(void *user);
 } bp_vm_options;
 
 /* Call bp_vm_poll() before running code, since a session may be open already. */
@@ -357,6 +360,11 @@ typedef struct {
     /* Pushes the thread's frames, innermost first. It may register functions. Required. */
     void (*walk_stack)(void *user, bp_stack *stack);
     void *user;
+    /* Optional: called on the provider's thread while the VM does not answer `interrupt`, after
+     * each answer_timeout_ms. It pushes the frames of a thread that is blocked, and gives true if
+     * it could do so safely: they then get the thread's time until the VM answers. It may register
+     * code. */
+    bool (*walk_blocked_stack)(void *user, bp_stack *stack);
 } bp_sampler_options;
 
 BP_API int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler **sampler);

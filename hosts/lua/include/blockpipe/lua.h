@@ -13,8 +13,9 @@ extern "C" {
 struct lua_State;
 
 /* Opens the endpoint with options of your own; the runtime's name, version and count modes are
- * filled in, and a NULL `warn` prints to standard error. Fails with -EINVAL if `size` is not set,
- * and with -EALREADY after the first lua_State or an earlier call. Any thread. */
+ * filled in. A NULL `warn` prints to standard error if there is an output, or BLOCKPIPE_VERBOSE is
+ * set. Fails with -EINVAL if `size` is not set, and with -EALREADY after the first lua_State or an
+ * earlier call. Any thread. */
 BP_API int bp_lua_start(const bp_provider_options *options);
 
 /* The process's provider, opened if need be; NULL if that failed. Do not destroy it. Any thread. */

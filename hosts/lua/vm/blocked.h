@@ -1,0 +1,20 @@
+/* Reads the stack of a state that waits in a C function, from the provider's thread.
+ *
+ * The state cannot return from that function or run an instruction meanwhile, since it would poll
+ * first. But the function can wake and use the C API, which moves stacks and tables. So the state
+ * is read through the kernel, where a stale address is an error and no fault. */
+#ifndef HOSTS_LUA_VM_BLOCKED_H
+#define HOSTS_LUA_VM_BLOCKED_H
+
+#include "vm/vm.h"
+
+/* The sampler's walk_blocked_stack; `user` is the bplua_vm. */
+bool bplua_walk_blocked_stack(void *user, bp_stack *stack);
+
+#ifdef __EMSCRIPTEN__
+#define BPLUA_WALK_BLOCKED_STACK NULL
+#else
+#define BPLUA_WALK_BLOCKED_STACK bplua_walk_blocked_stack
+#endif
+
+#endif

@@ -1,0 +1,146 @@
+#include "provider/blocked.h"
+
+#include "provider/snapshot.h"
+#include "provider/timeline.h"
+#include "provider/track.h"
+
+enum { FIRST_STACK_FRAMES = 32 };
+
+static uint64_t timeout_ns(const bp_vm *vm)
+{
+    return vm->options.answer_timeout_ms * BP_MILLISECOND;
+}
+
+/* A thread that is outside its VM has no stack. */
+static bool is_silent(const bp_track *track)
+{
+    return track->vm->wants != 0 && !track->vm->is_answering &&
+           !__atomic_load_n(&track->is_outside, __ATOMIC_RELAXED);
+}
+
+static bool is_current(const bp_track *track)
+{
+    return track->blocked.is_held && is_silent(track) &&
+           track->blocked.silent_since_ns == track->vm->wanted_since_ns;
+}
+
+/* The host may release the functions before the pump has seen that the VM woke. */
+static void hold(bp_blocked *blocked)
+{
+    for (size_t index = 0; index < blocked->stack.frames.count; index++)
+        blocked->stack.frames.items[index].function->registrations++;
+    blocked->is_held = true;
+}
+
+static void let_go(bp_provider *provider, bp_blocked *blocked)
+{
+    for (size_t index = 0; blocked->is_held && index < blocked->stack.frames.count; index++)
+        bp_registry_release_function(&provider->registry,
+                                     blocked->stack.frames.items[index].function);
+    blocked->is_held = false;
+}
+
+static bool are_registered(const bp_stack *stack)
+{
+    for (size_t index = 0; index < stack->frames.count; index++)
+        if (stack->frames.items[index].function->registrations == 0)
+            return false;
+    return true;
+}
+
+static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
+        for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
+            bp_blocked *blocked = &track->blocked;
+            if (!provider->probes.samples || !is_current(track))
+                let_go(provider, blocked);
+            if (provider->probes.samples && track->options.walk_blocked_stack &&
+                !blocked->is_held && is_silent(track) &&
+                bp_later(vm->wanted_since_ns, blocked->asked_ns) + timeout_ns(vm) <= now_ns)
+                return track;
+        }
+    }
+    return NULL;
+}
+
+static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
+{
+    bp_blocked *blocked = &track->blocked;
+    bp_stack *stack = &blocked->stack;
+    blocked->asked_ns = now_ns;
+    blocked->silent_since_ns = track->vm->wanted_since_ns;
+    *stack = (bp_stack){.frames = stack->frames};
+    stack->frames.allocator = provider->allocator;
+    stack->frames.count = 0;
+    if (!bp_array_reserve(&stack->frames, FIRST_STACK_FRAMES))
+        return;
+    blocked->is_being_asked = true;
+    bp_lock_release(provider->lock);
+    bool is_known = track->options.walk_blocked_stack(track->options.user, stack);
+    bp_lock_acquire(provider->lock);
+    blocked->is_being_asked = false;
+    bp_stack_add_stand_ins(stack, provider->stand_ins, BP_SEEN_AFTER_BLOCK);
+    if (is_known && are_registered(stack))
+        hold(blocked);
+}
+
+void bp_blocked_look(bp_provider *provider)
+{
+    uint64_t now_ns = bp_platform_now_ns();
+    bp_lock_acquire(provider->lock);
+    for (bp_track *track; (track = next_to_ask(provider, now_ns));)
+        ask(provider, track, now_ns);
+    bp_lock_release(provider->lock);
+}
+
+void bp_blocked_cover(bp_provider *provider)
+{
+    uint64_t now_ns = bp_now_ns(provider);
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
+        for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
+            const bp_stack *stack = &track->blocked.stack;
+            if (!is_current(track) || now_ns <= track->covered_ns)
+                continue;
+            bp_span span = bp_timeline_waiting_span(track, stack, now_ns);
+            bp_timeline_add(provider, &span, stack->frames.items);
+            track->covered_ns = now_ns;
+        }
+    }
+}
+
+static void note_frames(bp_session *session, const bp_stack *stack, bool has_missed_start)
+{
+    for (size_t index = 0; index < stack->frames.count; index++) {
+        const bp_stack_frame *frame = &stack->frames.items[index];
+        if (frame->function->block_count == 0 ||
+            bp_request_counts(&session->request, frame->function) != BP_COUNTS_BLOCKS)
+            continue;
+        if (has_missed_start)
+            bp_snapshot_note_place(session, BP_PLACE_LATE_ENTRY, frame->function, frame->offset);
+        if (!session->request.covered)
+            bp_snapshot_note_place(session, BP_PLACE_UNFINISHED, frame->function, frame->offset);
+    }
+}
+
+void bp_blocked_note_places(bp_session *session)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));)
+        for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
+            if (session->request.records && is_current(track) &&
+                vm->answered < session->stop_question)
+                note_frames(session, &track->blocked.stack, vm->answered < session->start_question);
+}
+
+void bp_blocked_fini(bp_track *track)
+{
+    bp_provider *provider = track->vm->provider;
+    while (track->blocked.is_being_asked) {
+        bp_lock_release(provider->lock);
+        bp_lock_acquire(provider->pump_lock);
+        bp_lock_acquire(provider->lock);
+        bp_lock_release(provider->pump_lock);
+    }
+    let_go(provider, &track->blocked);
+    bp_array_fini(&track->blocked.stack.frames);
+}
