@@ -123,7 +123,7 @@ START_TEST(keys_choose_the_rows)
     assert_contains(first_row_after(""), "75.0%    750 ms            -  sleep");
     assert_contains(first_row_after("t"), "outer");
     assert_contains(first_row_after("c"), " 10  tiny\\x1b[2J");
-    assert_contains(first_row_after("w"), " 100.0%   250 ms");
+    assert_contains(first_row_after("w"), "100.0%    250 ms");
     assert_contains(first_row_after("/OUq\177\n"), "outer");
     assert_contains(first_row_after("/out\033"), "sleep");
     top_table_fini(&table);
