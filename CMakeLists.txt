@@ -43,7 +43,7 @@ endforeach()
 include(cmake/Libraries.cmake)
 
 if(BLOCKPIPE_TOOLS)
-  foreach(folder server examples hosts/lua hosts/python hosts/mono)
+  foreach(folder server examples hosts/lua hosts/python hosts/dotnet hosts/mono)
     add_subdirectory(${folder})
   endforeach()
   if(BLOCKPIPE_TESTS)

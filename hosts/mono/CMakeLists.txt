@@ -1,6 +1,3 @@
-set(BLOCKPIPE_CECIL_DIR "${BLOCKPIPE_DEPS_DIR}/cecil" CACHE PATH
-    "The folder with Mono.Cecil.dll, Mono.Cecil.Pdb.dll and Mono.Cecil.Mdb.dll, 0.11 or later")
-
 pkg_check_modules(MONO QUIET IMPORTED_TARGET monosgen-2>=6.8)
 find_program(BLOCKPIPE_MCS mcs)
 if(NOT MONO_FOUND OR NOT BLOCKPIPE_MCS OR NOT EXISTS "${BLOCKPIPE_CECIL_DIR}/Mono.Cecil.dll")
@@ -12,7 +9,7 @@ set(rewriter_folder "${blockpipe_BINARY_DIR}/lib/blockpipe/mono")
 set(cecil Mono.Cecil.dll Mono.Cecil.Pdb.dll Mono.Cecil.Mdb.dll)
 list(TRANSFORM cecil PREPEND "${BLOCKPIPE_CECIL_DIR}/")
 list(TRANSFORM cecil PREPEND "-r:" OUTPUT_VARIABLE references)
-blockpipe_sources(rewriter_sources rewriter/*.cs)
+blockpipe_sources(rewriter_sources ../dotnet/rewriter/*.cs)
 file(MAKE_DIRECTORY "${rewriter_folder}")
 add_custom_command(
   OUTPUT "${rewriter_folder}/rewriter.exe"
@@ -25,8 +22,7 @@ add_custom_command(
 blockpipe_sources(sources *.c)
 add_executable(blockpipe-mono ${sources} "${rewriter_folder}/rewriter.exe")
 blockpipe_own_code(blockpipe-mono)
-target_link_libraries(blockpipe-mono PRIVATE blockpipe_provider blockpipe_base PkgConfig::MONO
-                      Threads::Threads)
+target_link_libraries(blockpipe-mono PRIVATE blockpipe_launcher PkgConfig::MONO)
 
 # The program looks for the rewriter in ../lib/blockpipe/mono, whatever the system's libdir is.
 install(TARGETS blockpipe-mono COMPONENT mono)

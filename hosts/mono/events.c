@@ -17,7 +17,7 @@
 
 static void on_runtime_initialized(mono_host *host)
 {
-    if (host->settings.counts != BP_COUNTS_NONE)
+    if (host->settings.options.counts != BP_COUNTS_NONE)
         loader_start(host);
     pthread_mutex_lock(&host->lock);
     host->is_loaded = true;
@@ -83,7 +83,7 @@ static void on_compiled(mono_host *host, MonoMethod *method, MonoJitInfo *code)
     MonoImage *image = mono_class_get_image(mono_method_get_class(method));
     pthread_mutex_lock(&host->lock);
     host_assembly *assembly = is_defined ? assembly_of(host, image) : NULL;
-    bool is_probed = assembly && assembly->copy.image;
+    bool is_probed = assembly && assembly->copy.image.next;
     bp_function *function =
         is_probed || (assembly && has_stacks) ? assembly_function(assembly, token) : NULL;
     if (has_stacks)
@@ -110,11 +110,16 @@ static void on_image_unloading(mono_host *host, MonoImage *image)
 /* Nothing tells which methods two threads run at once, so all are marked. */
 static void mark_approximate(mono_host *host)
 {
-    if (host->approximate || host->settings.atomic)
+    if (host->approximate || host->settings.options.atomic)
         return;
     host->approximate = true;
-    for (size_t i = 0; i < host->counted.count; i++)
-        bp_function_mark_approximate(host->counted.items[i].function);
+    for (size_t i = 0; i < host->counted.count; i++) {
+        const counted_assembly *assembly = &host->counted.items[i].assembly;
+        for (size_t j = 0; j < assembly->functions.count; j++) {
+            if (assembly->functions.items[j].sums.count > 0)
+                bp_function_mark_approximate(assembly->functions.items[j].function);
+        }
+    }
 }
 
 /* The first two threads are the main one and Mono's finalizer. */
@@ -142,7 +147,7 @@ static void on_finalizing(mono_host *host, MonoObject *object)
     MonoImage *image = mono_class_get_image(mono_object_get_class(object));
     pthread_mutex_lock(&host->lock);
     const host_assembly *assembly = bp_map_find_pointer(&host->assemblies, (uintptr_t)image);
-    if (assembly && assembly->copy.image)
+    if (assembly && assembly->copy.image.next)
         mark_approximate(host);
     pthread_mutex_unlock(&host->lock);
 }
@@ -180,11 +185,11 @@ void events_install(mono_host *host)
     mono_profiler_set_thread_started_callback(profiler, on_thread_started);
     mono_profiler_set_thread_stopped_callback(profiler, on_thread_stopped);
     mono_profiler_set_exception_throw_callback(profiler, on_throw);
-    if (host->settings.counts == BP_COUNTS_BLOCKS && mono_profiler_enable_clauses())
+    if (host->settings.options.counts == BP_COUNTS_BLOCKS && mono_profiler_enable_clauses())
         mono_profiler_set_exception_clause_callback(profiler, on_clause);
     if (host->settings.added_debug)
         mono_profiler_set_assembly_loading_callback(profiler, hide_symbols);
-    if (host->settings.counts != BP_COUNTS_NONE && !host->settings.atomic)
+    if (host->settings.options.counts != BP_COUNTS_NONE && !host->settings.options.atomic)
         mono_profiler_set_gc_finalizing_object_callback(profiler, on_finalizing);
     if (!host->settings.no_samples) {
         mono_profiler_set_call_instrumentation_filter_callback(profiler, choose_hooks);

@@ -9,8 +9,9 @@
 
 typedef struct {
     const MonoMethod *method;
-    bp_function *function; /* NULL if the method has no probes */
-    uint32_t offset;       /* in the original */
+    const counted_function *first; /* of its source files' functions; NULL if it has no probes */
+    const counted_function *end;
+    uint32_t offset; /* in the original */
 } thrown_frame;
 
 /* The stack at the thread's last throw, innermost first. Every doubt is settled by recording too
@@ -19,17 +20,18 @@ typedef struct {
 static _Thread_local thrown_frame frames[EXCEPTION_MAX_FRAMES];
 static _Thread_local size_t frame_count;
 
-static bool find_probed(mono_host *host, MonoMethod *method, probed_method *probed,
-                        bp_function **function)
+static thrown_frame find_probed(mono_host *host, MonoMethod *method)
 {
     MonoImage *image = mono_class_get_image(mono_method_get_class(method));
     uint32_t token = mono_method_get_token(method);
+    thrown_frame frame = {.method = method};
     pthread_mutex_lock(&host->lock);
     host_assembly *assembly = bp_map_find_pointer(&host->assemblies, (uintptr_t)image);
-    bool found = assembly && assembly_find_probed(assembly, token, probed);
-    *function = found ? assembly_function(assembly, token) : NULL;
+    frame.first = frame.end = assembly ? bp_map_find_pointer(&assembly->probed, token) : NULL;
+    while (frame.end && frame.end < assembly->probed_end && frame.end->copy_token == token)
+        frame.end++;
     pthread_mutex_unlock(&host->lock);
-    return found;
+    return frame;
 }
 
 static mono_bool note_frame(MonoMethod *method, int32_t native_offset, int32_t il_offset,
@@ -37,14 +39,12 @@ static mono_bool note_frame(MonoMethod *method, int32_t native_offset, int32_t i
 {
     (void)is_managed;
     thrown_frame *frame = &frames[frame_count++];
-    *frame = (thrown_frame){.method = method};
-    probed_method probed;
-    bp_function *function;
-    if (find_probed(host, method, &probed, &function)) {
+    *frame = find_probed(host, method);
+    if (frame->first) {
         il_offset =
             mono_debug_il_offset_from_address(method, mono_domain_get(), (uint32_t)native_offset);
-        frame->function = il_offset >= 0 ? function : NULL;
-        frame->offset = probed_method_original_offset(&probed, (uint32_t)il_offset);
+        frame->offset = map_original_offset(frame->first->moves, (uint32_t)il_offset);
+        frame->end = il_offset >= 0 ? frame->end : frame->first;
     }
     return frame_count == EXCEPTION_MAX_FRAMES;
 }
@@ -62,8 +62,10 @@ void exceptions_note_catch(mono_host *host, const MonoMethod *catcher)
         return;
     pthread_mutex_lock(&host->lock);
     for (size_t i = 0; i < frame_count; i++) {
-        if (frames[i].function)
-            bp_function_left_early(frames[i].function, frames[i].offset);
+        for (const counted_function *each = frames[i].first; each != frames[i].end; each++) {
+            if (each->sums.count > 0)
+                bp_function_left_early(each->function, frames[i].offset);
+        }
         if (frames[i].method == catcher)
             break;
     }

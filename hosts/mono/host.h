@@ -6,24 +6,24 @@
 #include <blockpipe/dotnet.h>
 #include <mono/metadata/profiler.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "base/intern.h"
 #include "base/map.h"
+#include "hosts/dotnet/launcher/service.h"
 #include "hosts/mono/settings.h"
 
+/* A probed copy's functions, and the table that its probes increment. */
 typedef struct {
-    bp_function *function;
-    bool calls_from_first_block; /* one probe serves both counters */
-} counted_method;
+    counted_assembly assembly;
+    uint64_t *table;
+} counted_copy;
 
 /* Mono's callbacks get a pointer to this struct, whose tag Mono chose. */
 typedef struct _MonoProfiler {
     launch_settings settings;
     bp_provider *provider;
     bp_vm *vm;
-    sem_t interrupted;
     atomic_bool wants_exits; /* a session counts blocks */
 
     /* Whoever holds this is the provider's "VM thread". It guards all that follows. Under it, call
@@ -34,7 +34,7 @@ typedef struct _MonoProfiler {
     char *program_folder;
     bp_intern offered_paths; /* of the assemblies that were considered for probes */
     bp_map assemblies;       /* by MonoImage */
-    BP_ARRAY(counted_method) counted;
+    BP_ARRAY(counted_copy) counted;
     uint64_t started_threads;
     bool approximate;
     bp_map functions; /* by MonoMethod, of all that Mono has compiled */
@@ -42,10 +42,5 @@ typedef struct _MonoProfiler {
     bp_function *runtime_frame;
     bp_function *earlier_frames;
 } mono_host;
-
-void host_warn(const char *message);
-
-/* Ends the process with one line. */
-_Noreturn void host_fail(int status, const char *message);
 
 #endif

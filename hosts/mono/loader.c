@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "hosts/dotnet/launcher/cache.h"
+#include "hosts/dotnet/launcher/files.h"
 #include "hosts/mono/assemblies.h"
-#include "hosts/mono/cache.h"
-#include "hosts/mono/files.h"
+#include "hosts/mono/probes.h"
 #include "hosts/mono/symbols.h"
 
 static void offer_by_name(mono_host *host, const char *folder, const char *name);
@@ -25,20 +26,39 @@ static void offer_references(mono_host *host, MonoImage *image, const char *path
     bp_free(NULL, folder);
 }
 
-static int open_copy(mono_host *host, const char *path, bp_buffer *bytes, uint64_t original_hash,
-                     bp_error *error)
+/* One copy serves calls too, so it always has the probes for blocks. */
+static void fetch_copy(cache_request *request)
+{
+    word_list folders = {0};
+    *bp_array_push(&folders) = path_folder(request->path);
+    words_split(&folders, getenv("MONO_PATH"), ":");
+    char *launcher = realpath(THIS_PROGRAM, NULL);
+    rewriter maker = {"mono",
+                      "mono/rewriter.exe",
+                      {launcher ? launcher : THIS_PROGRAM, LOADER_PLAIN_MONO_OPTION},
+                      BP_COUNTS_BLOCKS,
+                      &folders};
+    cache_fetch(&maker, request, 1);
+    free(launcher);
+    words_fini(&folders);
+}
+
+/* Takes the bytes, if it uses them. */
+static int open_copy(mono_host *host, const char *path, bp_buffer *bytes, bp_error *error)
 {
     probed_copy copy;
     MonoImageOpenStatus status;
     MonoImage *image = NULL;
-    if (probed_copy_parse(bytes, &copy))
-        image = mono_image_open_from_data_with_name((char *)copy.image, copy.image_size, false,
-                                                    &status, false, path);
+    if (probed_copy_parse(bytes, &copy) && probes_are_in_image(&copy))
+        image = mono_image_open_from_data_with_name(
+            (char *)copy.image.next, (uint32_t)copy.image.left, false, &status, false, path);
     if (!image)
         return bp_fail(error, -ENOEXEC, "Mono cannot load the probed copy of %s", path);
     pthread_mutex_lock(&host->lock);
-    bool is_used = assembly_add_probed(host, image, original_hash, &copy, bytes);
+    bool is_used = assembly_add_probed(host, image, &copy);
     pthread_mutex_unlock(&host->lock);
+    if (is_used)
+        *bytes = (bp_buffer){0};
     if (is_used && !host->settings.added_debug)
         symbols_give_lines(image, &copy);
     offer_references(host, image, path);
@@ -62,12 +82,11 @@ static int offer(mono_host *host, const char *given_path, bp_error *error)
     if (is_new && mono_image_loaded(path)) {
         result = bp_fail(error, -EBUSY, "%s was loaded before it could be given probes", path);
     } else if (is_new) {
-        bp_buffer bytes = {0};
-        uint64_t original_hash = 0;
-        result = cache_fetch(path, &bytes, &original_hash, error);
-        if (result == 0)
-            result = open_copy(host, path, &bytes, original_hash, error);
-        bp_buffer_fini(&bytes);
+        cache_request request = {.path = path};
+        fetch_copy(&request);
+        *error = request.error;
+        result = request.status < 0 ? request.status : open_copy(host, path, &request.copy, error);
+        bp_buffer_fini(&request.copy);
     }
     free(path);
     return result;
@@ -86,7 +105,7 @@ static void offer_by_name(mono_host *host, const char *folder, const char *name)
         bp_error error;
         if (found && offer(host, bp_buffer_text(&path), &error) < 0) {
             bp_fail(&error, 0, "%s; it is not counted", error.message);
-            host_warn(error.message);
+            service_warn(error.message);
         }
         bp_buffer_fini(&path);
     }
@@ -105,13 +124,13 @@ void loader_start(mono_host *host)
 {
     bp_error error;
     if (offer(host, host->settings.program, &error) < 0)
-        host_fail(EXIT_FAILURE, error.message);
-    for (size_t i = 0; i < host->settings.extra_assemblies.count; i++) {
-        if (offer(host, host->settings.extra_assemblies.items[i], &error) < 0)
-            host_fail(EXIT_FAILURE, error.message);
+        service_fail(EXIT_FAILURE, error.message);
+    for (size_t i = 0; i < host->settings.options.extra_assemblies.count; i++) {
+        if (offer(host, host->settings.options.extra_assemblies.items[i], &error) < 0)
+            service_fail(EXIT_FAILURE, error.message);
     }
-    if (host->counted.count == 0 && host->settings.filters.count > 0)
-        host_warn("the filter matches no method of the program or of its dependencies");
+    if (host->counted.count == 0 && host->settings.options.filters.count > 0)
+        service_warn("the filter matches no method of the program or of its dependencies");
     char *program = realpath(host->settings.program, NULL);
     host->program_folder = path_folder(program ? program : host->settings.program);
     free(program);

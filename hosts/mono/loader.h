@@ -6,6 +6,9 @@
 
 #include "hosts/mono/host.h"
 
+/* As the first argument, it makes this program a plain `mono`, which is what runs the rewriter. */
+#define LOADER_PLAIN_MONO_OPTION "--plain-mono"
+
 /* Call it once the runtime is up, before it loads the program. Ends the process if the program,
  * or an assembly that the user named, cannot be probed. */
 void loader_start(mono_host *host);

@@ -70,16 +70,6 @@ void type_name_put(bp_buffer *text, MonoImage *image, uint32_t token)
     }
 }
 
-bool type_is_struct(MonoImage *image, uint32_t type_def_token)
-{
-    uint32_t base = mono_metadata_token_from_dor(cell(image, type_def_token, MONO_TYPEDEF_EXTENDS));
-    bp_buffer name = {0};
-    put_own_name(&name, image, base);
-    bool is_struct = strcmp(bp_buffer_text(&name), "System.ValueType") == 0;
-    bp_buffer_fini(&name);
-    return is_struct;
-}
-
 static uint32_t read_number(signature_reader *reader)
 {
     return reader->next < reader->end ? mono_metadata_decode_value(reader->next, &reader->next) : 0;
@@ -183,26 +173,17 @@ static void read_type(signature_reader *reader, unsigned depth)
     }
 }
 
-void method_names_init(method_names *names, MonoImage *image, uint32_t method_token)
+void method_name_put(bp_buffer *text, MonoImage *image, uint32_t token)
 {
-    *names = (method_names){
-        .owner = MONO_TOKEN_TYPE_DEF | mono_metadata_typedef_from_method(image, method_token),
-        .name = string_cell(image, method_token, MONO_METHOD_NAME),
-    };
-    signature_reader reader = {.image = image, .text = &names->signature};
-    const char *blob =
-        mono_metadata_blob_heap(image, cell(image, method_token, MONO_METHOD_SIGNATURE));
+    bp_buffer signature = {0};
+    signature_reader reader = {.image = image, .text = &signature};
+    const char *blob = mono_metadata_blob_heap(image, cell(image, token, MONO_METHOD_SIGNATURE));
     uint32_t size = mono_metadata_decode_blob_size(blob, &reader.next);
     reader.end = reader.next + size;
     size_t parameters = read_method(&reader, 0);
-    type_name_put(&names->full_name, image, names->owner);
-    bp_buffer_put_u8(&names->full_name, '.');
-    bp_buffer_put_text(&names->full_name, names->name);
-    bp_buffer_put_text(&names->full_name, bp_buffer_text(&names->signature) + parameters);
-}
-
-void method_names_fini(method_names *names)
-{
-    bp_buffer_fini(&names->signature);
-    bp_buffer_fini(&names->full_name);
+    type_name_put(text, image,
+                  MONO_TOKEN_TYPE_DEF | mono_metadata_typedef_from_method(image, token));
+    bp_buffer_printf(text, ".%s%s", string_cell(image, token, MONO_METHOD_NAME),
+                     bp_buffer_text(&signature) + parameters);
+    bp_buffer_fini(&signature);
 }

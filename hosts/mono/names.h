@@ -1,5 +1,5 @@
-/* Spells types and methods as .NET's own events do, so that traces of both runtimes compare. It
- * reads only the image's tables: asking Mono would load every type and assembly that they name. */
+/* Names what has no probes as .NET does, and as the rewriter names the rest. It reads only the
+ * metadata, so it loads no class and may be called with the host's lock held. */
 #ifndef HOSTS_MONO_NAMES_H
 #define HOSTS_MONO_NAMES_H
 
@@ -7,19 +7,10 @@
 
 #include "base/buffer.h"
 
-typedef struct {
-    uint32_t owner;      /* a TypeDef token */
-    const char *name;    /* "Parse" */
-    bp_buffer signature; /* "instance int32  (class System.String)" */
-    bp_buffer full_name; /* "Ns.Type.Parse(class System.String)" */
-} method_names;
-
-void method_names_init(method_names *names, MonoImage *image, uint32_t method_token);
-void method_names_fini(method_names *names);
-
-/* Appends "Ns.Outer+Inner" for a TypeDef. */
+/* "Ns.Outer+Inner`1" */
 void type_name_put(bp_buffer *text, MonoImage *image, uint32_t token);
 
-bool type_is_struct(MonoImage *image, uint32_t type_def_token);
+/* "Ns.Type.Parse(class System.String)" */
+void method_name_put(bp_buffer *text, MonoImage *image, uint32_t token);
 
 #endif

@@ -2,21 +2,13 @@
 #ifndef HOSTS_MONO_SETTINGS_H
 #define HOSTS_MONO_SETTINGS_H
 
-#include <blockpipe/provider.h>
-
-#include "base/array.h"
-#include "base/error.h"
-
-typedef BP_ARRAY(char *) word_list;
+#include "hosts/dotnet/launcher/options.h"
 
 typedef struct {
-    bp_counts counts;
-    bool atomic;
+    launch_options options;
     bool no_samples;
     bool wants_help;
-    bool added_debug; /* Mono gets --debug for our sake, and the user did not ask for it */
-    word_list filters;
-    word_list extra_assemblies;
+    bool added_debug;         /* Mono gets --debug for our sake, and the user did not ask for it */
     const char *program;      /* NULL if the command line names none */
     word_list mono_arguments; /* a NULL follows the last */
 } launch_settings;

@@ -8,7 +8,7 @@
 void symbols_give_lines(MonoImage *image, const probed_copy *copy)
 {
     if (mono_debug_enabled())
-        mono_debug_open_image_from_memory(image, copy->symbols, (int)copy->symbols_size);
+        mono_debug_open_image_from_memory(image, copy->symbols.next, (int)copy->symbols.left);
 }
 
 void symbols_give_none(MonoImage *image)

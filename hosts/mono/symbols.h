@@ -5,7 +5,7 @@
 
 #include <mono/metadata/image.h>
 
-#include "hosts/mono/probed_copy.h"
+#include "hosts/dotnet/launcher/probed_copy.h"
 
 /* Whichever of these comes first for an image decides. Both do nothing without --debug. */
 void symbols_give_lines(MonoImage *image, const probed_copy *copy);

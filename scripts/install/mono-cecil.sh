@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Mono.Cecil, which blockpipe-mono is built with. Without Mono, or without a .NET SDK to fetch it
-# from NuGet, the build leaves that host out.
+# Mono.Cecil, which puts the probes into .NET assemblies. Without a .NET SDK to fetch it from NuGet,
+# the build leaves those hosts out.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
@@ -9,13 +9,7 @@ version=0.11.6
 target=$DEPS/cecil
 
 [ ! -f "$target/Mono.Cecil.dll" ] || exit 0
-if ! have mcs || ! pkg-config --exists monosgen-2; then
-    exit 0
-fi
-sdk=$(dotnet --version 2>/dev/null) || {
-    say "leaving out blockpipe-mono: fetching Mono.Cecil needs the .NET SDK"
-    exit 0
-}
+sdk=$(dotnet --version 2>/dev/null) || exit 0
 
 say "installing Mono.Cecil"
 work=$(mktemp -d)
@@ -30,7 +24,7 @@ cat >"$work/fetch.csproj" <<END
 </Project>
 END
 if ! quietly dotnet restore --disable-build-servers --packages "$work/packages" "$work"; then
-    say "leaving out blockpipe-mono: Mono.Cecil could not be fetched"
+    say "leaving out the hosts of .NET: Mono.Cecil could not be fetched"
     exit 0
 fi
 mkdir -p "$target"

@@ -105,7 +105,7 @@ START_TEST(a_wrong_program_or_option_gets_one_clear_line)
     assert_one_line_error(test_run("blockpipe-mono cut.dll"), 1, "cut.dll is damaged");
     assert_one_line_error(test_run("blockpipe-mono /bin/true"), 1, "true is native code");
     assert_one_line_error(test_run("blockpipe-mono --counts=all " FLOW), 2,
-                          "use none, calls or blocks");
+                          "use none, calls, blocks or covered");
     assert_one_line_error(test_run("blockpipe-mono --counts calls " FLOW), 2, "--counts=VALUE");
     assert_contains(test_run_ok("blockpipe-mono --version"), "Mono");
     assert_contains(test_run("blockpipe-mono --help").out, "--atomic");

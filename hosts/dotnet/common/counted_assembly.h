@@ -1,0 +1,38 @@
+/* A probed assembly as the provider knows it. Its probes increment a table, from which the
+ * provider's counters are brought up to date for each snapshot. */
+#ifndef HOSTS_DOTNET_COMMON_COUNTED_ASSEMBLY_H
+#define HOSTS_DOTNET_COMMON_COUNTED_ASSEMBLY_H
+
+#include "base/array.h"
+#include "hosts/dotnet/common/probe_map.h"
+
+typedef BP_ARRAY(char *) word_list;
+
+typedef struct {
+    bp_function *function; /* NULL if it could not be registered */
+    uint32_t copy_token;
+    map_words sums; /* those that are counted */
+    map_words moves;
+} counted_function;
+
+typedef struct {
+    bp_module *module;
+    BP_ARRAY(counted_function) functions; /* in the map's order */
+} counted_assembly;
+
+typedef struct {
+    const char *path; /* of the original */
+    bp_counts counts;
+    const word_list *filters; /* may be NULL */
+    bool approximate;
+} counting_options;
+
+/* Registers every function of the map, whose bytes must stay. Gives -ENOENT, and registers nothing,
+ * if there are filters and no function passes them. */
+int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map *map,
+                          const counting_options *options);
+
+/* On the VM thread. Others may be incrementing the table meanwhile. */
+void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *table);
+
+#endif

@@ -1,0 +1,167 @@
+/* blockpipe-dotnet: .NET's own runtime and JIT, with probed assemblies and the provider inside. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hosts/dotnet/coreclr/assemblies.h"
+#include "hosts/dotnet/coreclr/tables.h"
+#include "hosts/dotnet/launcher/files.h"
+#include "hosts/dotnet/launcher/service.h"
+
+enum { LAST_COUNTS_WAIT_STEPS = 500, WAIT_STEP_NS = 10 * 1000 * 1000 };
+
+static const char help[] =
+    "Usage: blockpipe-dotnet [OPTION]... APP.dll [ARGUMENT]...\n"
+    "\n"
+    "Runs a .NET program under the optimising JIT with exact counts, where `blockpipe` can\n"
+    "attach to it.\n"
+    "\n"
+    "  --counts=MODE   none, calls, blocks (the default) or covered; or set BLOCKPIPE_COUNTS\n"
+    "  --filter=GLOB   count only methods or assemblies that match; may be repeated\n"
+    "  --probe=NAME    also count an assembly of the framework, or a file; may be repeated\n"
+    "\n"
+    "What follows these is as for `dotnet exec`, such as --roll-forward or --runtimeconfig.";
+
+/* It lives until the process ends, since background threads run probes to the last moment. */
+static struct {
+    pthread_mutex_t lock; /* whoever holds it is the provider's "VM thread" */
+    bp_provider *provider;
+    bp_vm *vm;
+    atomic_bool is_dying;
+    atomic_bool has_finished;
+} host = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void switch_nothing(void *user, const bp_probes *probes)
+{
+    (void)user, (void)probes; /* counting was settled at launch, and samples are the runtime's */
+}
+
+static void refresh_counters(void *user, bool boundary)
+{
+    (void)user, (void)boundary;
+    tables_refresh();
+}
+
+/* Runs before the provider's own exit handler, which ends the sessions. */
+static void refresh_at_end(void)
+{
+    pthread_mutex_lock(&host.lock);
+    tables_refresh();
+    pthread_mutex_unlock(&host.lock);
+}
+
+static void poll_provider(void)
+{
+    pthread_mutex_lock(&host.lock);
+    bp_vm_poll(host.vm);
+    pthread_mutex_unlock(&host.lock);
+    if (host.is_dying) {
+        refresh_at_end();
+        bp_provider_finish(host.provider);
+        host.has_finished = true;
+    }
+}
+
+/* .NET ends an unhandled exception with abort(), which runs no exit handler. */
+static void send_last_counts(int number)
+{
+    host.is_dying = true;
+    service_interrupt(NULL);
+    for (int step = 0; step < LAST_COUNTS_WAIT_STEPS && !host.has_finished; step++)
+        nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static char *runtime_version(const dotnet_runtime *runtime)
+{
+    char *folder = path_folder(runtime_property(runtime, "FX_DEPS_FILE"));
+    char *version = bp_copy_string(NULL, basename(folder));
+    bp_free(NULL, folder);
+    return version;
+}
+
+static int start_provider(const dotnet_runtime *runtime, bp_counts counts)
+{
+    char *version = runtime_version(runtime);
+    bp_provider_options options = {
+        .size = sizeof options,
+        .runtime_name = ".NET",
+        .runtime_version = version,
+        .default_counts = counts,
+        .most_counts = counts,
+        .counts_hint = "blockpipe-dotnet fixes its counts at launch; start it with --counts=blocks",
+        .ports = "", /* DOTNET_DiagnosticPorts is for the runtime */
+        .warn = service_on_warning,
+        .extension = bp_dotnet_extension(),
+        .can_cover = counts == BP_COUNTS_BLOCKS,
+        .no_listener = true,
+        .finish_on_sigterm = true,
+    };
+    int result = bp_provider_create(&options, &host.provider);
+    bp_free(NULL, version);
+    bp_vm_options vm_options = {.size = sizeof vm_options,
+                                .interrupt = service_interrupt,
+                                .switch_probes = switch_nothing,
+                                .refresh_counters = refresh_counters,
+                                .sampling = BP_SAMPLE_ON_OWN_TIMER,
+                                .answer_timeout_ms = SERVICE_ANSWER_TIMEOUT_MS};
+    return result < 0 ? result : bp_vm_create(host.provider, &vm_options, &host.vm);
+}
+
+static void start_counting(const dotnet_runtime *runtime, const launch_options *options)
+{
+    int status = start_provider(runtime, options->counts);
+    bp_error error;
+    if (status == 0 && assemblies_swap(runtime, options, host.vm, &error) < 0)
+        service_fail(EXIT_FAILURE, error.message);
+    service_start(status, poll_provider);
+    atexit(refresh_at_end);
+    signal(SIGABRT, send_last_counts);
+}
+
+/* Gives the index of the first word that is for .NET. */
+static int read_options(int count, char **arguments, launch_options *options)
+{
+    bp_error error;
+    int result = options_init(options, &error) < 0 ? -1 : 1;
+    int next = 1;
+    while (result > 0 && next < count &&
+           (result = options_read(options, arguments[next], &error)) > 0)
+        next++;
+    if (result < 0)
+        service_fail(EXIT_USAGE, error.message);
+    if (next == count)
+        service_fail(EXIT_USAGE, "name a program to run; --help lists the options");
+    options_finish(options);
+    return next;
+}
+
+int main(int argument_count, char **arguments)
+{
+    service_init("blockpipe-dotnet");
+    static launch_options options;
+    int first = read_options(argument_count, arguments, &options);
+    if (strcmp(arguments[first], "--help") == 0 || strcmp(arguments[first], "-h") == 0)
+        return puts(help) < 0;
+    static dotnet_runtime runtime;
+    bp_error error;
+    if (runtime_find(&runtime, &error) < 0)
+        service_fail(EXIT_FAILURE, error.message);
+    first += strcmp(arguments[first], "exec") == 0 && first + 1 < argument_count;
+    if (arguments[first][0] != '-' && access(arguments[first], R_OK) < 0) {
+        bp_fail(&error, 0, "cannot read %s: %m; name the .dll that `dotnet build` made",
+                arguments[first]);
+        service_fail(EXIT_FAILURE, error.message);
+    }
+    int status = runtime_prepare(&runtime, argument_count - first, arguments + first);
+    if (status != 0)
+        return status;
+    if (options.counts != BP_COUNTS_NONE)
+        start_counting(&runtime, &options);
+    return runtime_run(&runtime);
+}

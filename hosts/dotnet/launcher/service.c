@@ -1,0 +1,99 @@
+#include "hosts/dotnet/launcher/service.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+static const char *launcher_name;
+static sem_t interrupted;
+static void (*poll_vm)(void);
+
+/* Read only by a sanitizer build: neither runtime frees all that it allocates. */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+    return 1;
+}
+
+void service_warn(const char *message)
+{
+    flockfile(stderr);
+    fprintf(stderr, "%s: ", launcher_name);
+    for (; *message; message++)
+        fputc((unsigned char)*message < ' ' ? '?' : *message, stderr);
+    fputc('\n', stderr);
+    funlockfile(stderr);
+}
+
+void service_fail(int status, const char *message)
+{
+    service_warn(message);
+    exit(status);
+}
+
+static void exit_out_of_memory(void)
+{
+    service_warn("out of memory");
+    _exit(EXIT_FAILURE);
+}
+
+void service_init(const char *launcher)
+{
+    launcher_name = launcher;
+    sem_init(&interrupted, 0, 0);
+    bp_memory_on_exhaustion(exit_out_of_memory);
+}
+
+void service_on_warning(void *user, const char *message)
+{
+    (void)user;
+    service_warn(message);
+}
+
+void service_interrupt(void *user)
+{
+    (void)user;
+    sem_post(&interrupted);
+}
+
+static void *poll_when_interrupted(void *user)
+{
+    (void)user;
+    for (;;) {
+        if (sem_wait(&interrupted) == 0)
+            poll_vm();
+    }
+    return NULL;
+}
+
+static int start_thread(void)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int result = -pthread_create(&thread, NULL, poll_when_interrupted, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+void service_start(int status, void (*poll)(void))
+{
+    poll_vm = poll;
+    if (status == 0) {
+        poll();
+        status = start_thread();
+    }
+    if (status < 0) {
+        bp_error error;
+        bp_fail(&error, status, "cannot start the provider: %s", strerror(-status));
+        service_fail(EXIT_FAILURE, error.message);
+    }
+}

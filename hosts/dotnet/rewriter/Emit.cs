@@ -1,0 +1,91 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using Mono.Cecil;
+using Mono.Cecil.Cil;
+
+namespace Blockpipe.Rewriter
+{
+    /// <summary>Short ways to add types, members and references to a module.</summary>
+    internal static class Emit
+    {
+        public const string Namespace = "Blockpipe";
+        public const string CoreLibrary = "System.Private.CoreLib";
+
+        public static AssemblyNameReference Reference(ModuleDefinition module, string assembly)
+        {
+            AssemblyNameReference reference = module.AssemblyReferences.FirstOrDefault(each => each.Name == assembly);
+            if (reference == null)
+                module.AssemblyReferences.Add(reference = new AssemblyNameReference(assembly, new Version(0, 0, 0, 0)));
+            return reference;
+        }
+
+        public static TypeReference CoreType(ModuleDefinition module, string assembly, string space, string name)
+        {
+            return module.Assembly.Name.Name == assembly
+                ? module.GetType(space, name)
+                : new TypeReference(space, name, module, Reference(module, assembly));
+        }
+
+        public static MethodReference StaticMethod(TypeReference owner, string name, TypeReference result,
+                                                   params TypeReference[] parameters)
+        {
+            var method = new MethodReference(name, result, owner);
+            foreach (TypeReference parameter in parameters)
+                method.Parameters.Add(new ParameterDefinition(parameter));
+            return method;
+        }
+
+        public static TypeDefinition AddClass(ModuleDefinition module, string name, TypeAttributes visibility)
+        {
+            var type = new TypeDefinition(Namespace, name, visibility | TypeAttributes.Abstract | TypeAttributes.Sealed,
+                                          module.TypeSystem.Object);
+            module.Types.Add(type);
+            return type;
+        }
+
+        /// <summary>A struct of that many bytes, and nothing else.</summary>
+        public static TypeDefinition AddBytes(ModuleDefinition module, string name, int size)
+        {
+            var type = new TypeDefinition(Namespace, name, TypeAttributes.Sealed | TypeAttributes.ExplicitLayout,
+                                          CoreType(module, CoreLibrary, "System", "ValueType"));
+            type.PackingSize = 4;
+            type.ClassSize = size;
+            module.Types.Add(type);
+            return type;
+        }
+
+        public static FieldDefinition AddField(TypeDefinition owner, string name, TypeReference type)
+        {
+            var field = new FieldDefinition(name, FieldAttributes.Public | FieldAttributes.Static, type);
+            owner.Fields.Add(field);
+            return field;
+        }
+
+        public static MethodDefinition AddMethod(TypeDefinition owner, string name, TypeReference result,
+                                                 IEnumerable<Instruction> code)
+        {
+            var method = new MethodDefinition(name, MethodAttributes.Public | MethodAttributes.Static, result);
+            method.NoInlining = true;
+            foreach (Instruction instruction in code)
+                method.Body.Instructions.Add(instruction);
+            owner.Methods.Add(method);
+            return method;
+        }
+
+        public static VariableDefinition AddLocal(MethodBody body, TypeReference type)
+        {
+            var local = new VariableDefinition(type);
+            body.Variables.Add(local);
+            return local;
+        }
+
+        public static Instruction Number(int value)
+        {
+            return value == (sbyte)value ? Instruction.Create(OpCodes.Ldc_I4_S, (sbyte)value)
+                                         : Instruction.Create(OpCodes.Ldc_I4, value);
+        }
+
+        public static Instruction[] Plain(params OpCode[] codes) => codes.Select(code => Instruction.Create(code)).ToArray();
+    }
+}

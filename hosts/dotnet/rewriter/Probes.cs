@@ -1,0 +1,46 @@
+using System.Linq;
+using Mono.Cecil;
+using Mono.Cecil.Cil;
+
+namespace Blockpipe.Rewriter
+{
+    /// <summary>The code that increments one counter of an assembly's table, as a runtime does it best.</summary>
+    internal abstract class Probes
+    {
+        protected Probes(ModuleDefinition module)
+        {
+            Module = module;
+        }
+
+        public int Count { get; private set; }
+
+        protected ModuleDefinition Module { get; }
+
+        public int Reserve() => Count++;
+
+        /// <summary>Whether the host is told where an exception leaves a block. If not, probes must tell.</summary>
+        public virtual bool HostSeesExceptions => false;
+
+        /// <summary>What must run first in a method, before its probes.</summary>
+        public virtual Instruction[] Prepare(MethodBody body) => new Instruction[0];
+
+        public abstract Instruction[] Increment(int probe);
+
+        /// <summary>Probes push a small method past the runtime's limit for inlining, which this undoes.</summary>
+        public virtual void KeepInlining(MethodDefinition method, int originalSize, int lineCount)
+        {
+            const int inlinedBelowBytes = 30;
+            if (originalSize < inlinedBelowBytes && !method.NoInlining &&
+                method.Body.Instructions.Any(instruction => instruction.OpCode == OpCodes.Ret))
+                method.AggressiveInlining = true;
+        }
+
+        /// <summary>Adds what the probes need to the module, once all are made.</summary>
+        public virtual void Finish()
+        {
+        }
+
+        /// <summary>Where each probe starts in the written copy, if its host needs to know.</summary>
+        public virtual int[] Locate(byte[] copy) => new int[0];
+    }
+}

@@ -1,0 +1,118 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using Mono.Cecil.Cil;
+
+namespace Blockpipe.Rewriter
+{
+    /// <summary>Puts code into a method's body, so that branches and clauses lead through it.</summary>
+    internal sealed class Weaver
+    {
+        private static readonly Dictionary<Code, OpCode> LongBranches = new[] {
+            OpCodes.Br, OpCodes.Brfalse, OpCodes.Brtrue, OpCodes.Beq, OpCodes.Bge, OpCodes.Bgt, OpCodes.Ble,
+            OpCodes.Blt, OpCodes.Bne_Un, OpCodes.Bge_Un, OpCodes.Bgt_Un, OpCodes.Ble_Un, OpCodes.Blt_Un,
+            OpCodes.Leave
+        }.ToDictionary(branch => (Code)Enum.Parse(typeof(Code), branch.Code + "_S"));
+
+        // The opposite of an ordering depends on whether it compares floats, which the opcode does not say.
+        private static readonly Dictionary<Code, OpCode> Opposites = new Dictionary<Code, OpCode>
+        {
+            [Code.Brtrue] = OpCodes.Brfalse,
+            [Code.Brfalse] = OpCodes.Brtrue,
+            [Code.Beq] = OpCodes.Bne_Un,
+            [Code.Bne_Un] = OpCodes.Beq
+        };
+
+        private readonly MethodBody body;
+        private readonly List<Instruction> prologue = new List<Instruction>();
+        private readonly Dictionary<Instruction, List<Instruction>> before =
+            new Dictionary<Instruction, List<Instruction>>();
+        private readonly Dictionary<Instruction, Dictionary<Instruction, Instruction[]>> detours =
+            new Dictionary<Instruction, Dictionary<Instruction, Instruction[]>>();
+
+        public Weaver(MethodBody body)
+        {
+            this.body = body;
+        }
+
+        /// <summary>Runs once for a call, even where the first instruction is a loop's head.</summary>
+        public void AtEntry(IEnumerable<Instruction> code) => prologue.AddRange(code);
+
+        public void Before(Instruction instruction, IEnumerable<Instruction> code)
+        {
+            if (!before.ContainsKey(instruction))
+                before[instruction] = new List<Instruction>();
+            before[instruction].AddRange(code);
+        }
+
+        /// <summary>Runs when the conditional branch that ends the edge's block takes that edge.</summary>
+        public void Along(Edge edge, Instruction[] code)
+        {
+            if (!detours.ContainsKey(edge.From.Last))
+                detours[edge.From.Last] = new Dictionary<Instruction, Instruction[]>();
+            detours[edge.From.Last][edge.To.First] = code;
+        }
+
+        public void Finish()
+        {
+            var code = new List<Instruction>(prologue);
+            var inserted = new HashSet<Instruction>(prologue.Concat(before.Values.SelectMany(list => list)));
+            foreach (Instruction instruction in body.Instructions)
+            {
+                if (instruction.OpCode.OperandType == OperandType.ShortInlineBrTarget)
+                    instruction.OpCode = LongBranches[instruction.OpCode.Code];
+                if (before.ContainsKey(instruction))
+                    code.AddRange(before[instruction]);
+                code.Add(instruction);
+                if (detours.ContainsKey(instruction))
+                    code.AddRange(LayOutDetours(instruction, detours[instruction]));
+            }
+            foreach (Instruction instruction in code.Where(each => !inserted.Contains(each)))
+                Retarget(instruction, EntryOf);
+            foreach (ExceptionHandler clause in body.ExceptionHandlers)
+            {
+                clause.TryStart = EntryOf(clause.TryStart);
+                clause.TryEnd = EntryOf(clause.TryEnd);
+                clause.FilterStart = EntryOf(clause.FilterStart);
+                clause.HandlerStart = EntryOf(clause.HandlerStart);
+                clause.HandlerEnd = EntryOf(clause.HandlerEnd);
+            }
+            body.Instructions.Clear();
+            foreach (Instruction instruction in code)
+                body.Instructions.Add(instruction);
+        }
+
+        private static void Retarget(Instruction instruction, Func<Instruction, Instruction> newTarget)
+        {
+            if (instruction.Operand is Instruction)
+                instruction.Operand = newTarget((Instruction)instruction.Operand);
+            else if (instruction.Operand is Instruction[])
+                instruction.Operand = FlowGraph.Targets(instruction).Select(newTarget).ToArray();
+        }
+
+        // Detours lie right behind their branch, so they are in its clauses and have its stack.
+        private static List<Instruction> LayOutDetours(Instruction branch, Dictionary<Instruction, Instruction[]> arms)
+        {
+            Instruction next = branch.Next;
+            Instruction[] straight = arms.ContainsKey(next) ? arms[next] : new Instruction[0];
+            List<Instruction> jumps = FlowGraph.Targets(branch).Distinct()
+                .Where(target => target != next && arms.ContainsKey(target))
+                .SelectMany(target => arms[target].Concat(new[] { Instruction.Create(OpCodes.Br, target) })).ToList();
+            if (jumps.Count > 0 && Opposites.ContainsKey(branch.OpCode.Code))
+            {
+                branch.OpCode = Opposites[branch.OpCode.Code];
+                branch.Operand = straight.FirstOrDefault() ?? next;
+                return jumps.Concat(straight).ToList();
+            }
+            Retarget(branch, target => arms.ContainsKey(target) ? arms[target][0] : target);
+            if (jumps.Count > 0)
+                jumps.Insert(0, Instruction.Create(OpCodes.Br, next));
+            return straight.Concat(jumps).ToList();
+        }
+
+        private Instruction EntryOf(Instruction target)
+        {
+            return target != null && before.ContainsKey(target) ? before[target][0] : target;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+#include "hosts/mono/probes.h"
+
+#define IL_NOP 0x00
+
+/* ldc.i8 ADDRESS; conv.u; then the bytes that increment what the address points to. */
+enum { PROBE_ADDRESS = 1, PROBE_INCREMENT = 10, PROBE_BYTES = 23 };
+
+bool probes_are_in_image(const probed_copy *copy)
+{
+    bool inside = copy->probe_positions.count == copy->map.probe_count;
+    for (uint32_t i = 0; inside && i < copy->probe_positions.count; i++)
+        inside = (uint64_t)copy->probe_positions.items[i] + PROBE_BYTES <= copy->image.left;
+    return inside;
+}
+
+static void aim(uint8_t *code, const uint64_t *counter, bool atomic)
+{
+    /* dup; ldind.i8; ldc.i8 1; add; stind.i8, in place of the call to Interlocked. */
+    static const uint8_t plain_increment[] = {0x25, 0x4C, 0x21, 1, 0, 0, 0, 0, 0, 0, 0, 0x58, 0x55};
+    uint64_t address = (uintptr_t)counter;
+    memcpy(code + PROBE_ADDRESS, &address, sizeof address);
+    if (!atomic)
+        memcpy(code + PROBE_INCREMENT, plain_increment, sizeof plain_increment);
+}
+
+static void mark_wanted(map_words sums, bool *is_wanted)
+{
+    while (sums.count > 0) {
+        map_words probes = map_take_sum(&sums);
+        for (uint32_t i = 0; i < probes.count; i++)
+            is_wanted[probes.items[i]] = true;
+    }
+}
+
+uint64_t *probes_aim(const probed_copy *copy, const counted_assembly *assembly, bool atomic)
+{
+    size_t count = copy->map.probe_count;
+    uint64_t *table = bp_allocate(NULL, (count + 1) * sizeof *table);
+    bool *is_wanted = bp_allocate(NULL, count + 1);
+    for (size_t i = 0; i < assembly->functions.count; i++)
+        mark_wanted(assembly->functions.items[i].sums, is_wanted);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *code = (uint8_t *)copy->image.next + copy->probe_positions.items[i];
+        if (is_wanted[i])
+            aim(code, &table[i], atomic);
+        else
+            memset(code, IL_NOP, PROBE_BYTES);
+    }
+    bp_free(NULL, is_wanted);
+    return table;
+}
