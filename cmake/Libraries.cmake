@@ -5,8 +5,7 @@ set(objects "")
 foreach(layer provider schema transport base)
   list(APPEND objects $<TARGET_OBJECTS:blockpipe_${layer}>)
 endforeach()
-set(system_libraries PkgConfig::PROTOBUF_C "${BLOCKPIPE_WSLAY}" "${BLOCKPIPE_HTTP_PARSER}"
-    Threads::Threads)
+set(system_libraries PkgConfig::PROTOBUF_C "${BLOCKPIPE_HTTP_PARSER}" Threads::Threads)
 
 add_library(blockpipe_shared SHARED ${objects})
 add_library(blockpipe_static STATIC ${objects})

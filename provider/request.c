@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "base/text.h"
+#include "base/glob.h"
 #include "provider/platform.h"
 #include "schema/memory_events.h"
 
@@ -208,19 +208,18 @@ void bp_request_fini(bp_request *request)
     bp_array_fini(&request->filters);
 }
 
+static bool selects_function(const char *glob, const bp_module *module, const char *name,
+                             const char *source_path)
+{
+    return bp_glob_selects_function(glob, &(bp_glob_function){.name = name,
+                                                              .module_name = module->name,
+                                                              .module_path = module->path,
+                                                              .source_path = source_path});
+}
+
 bool bp_filter_matches(const char *glob, const bp_module *module, const char *function_name)
 {
-    if (bp_glob_matches(glob, function_name) || bp_glob_matches(glob, module->name) ||
-        bp_glob_matches(glob, module->path))
-        return true;
-    char qualified[2 * BP_MAX_NAME_BYTES + 2];
-    size_t module_size = strnlen(module->name, BP_MAX_NAME_BYTES);
-    size_t function_size = strnlen(function_name, BP_MAX_NAME_BYTES);
-    memcpy(qualified, module->name, module_size);
-    qualified[module_size] = '!';
-    memcpy(qualified + module_size + 1, function_name, function_size);
-    qualified[module_size + 1 + function_size] = 0;
-    return bp_glob_matches(glob, qualified);
+    return selects_function(glob, module, function_name, NULL);
 }
 
 bp_counts bp_request_counts(const bp_request *request, const bp_function *function)
@@ -230,11 +229,13 @@ bp_counts bp_request_counts(const bp_request *request, const bp_function *functi
     bool selects = false, matches = false;
     for (size_t index = 0; index < request->filters.count; index++) {
         const char *glob = request->filters.items[index];
-        if (glob[0] == '!' && bp_filter_matches(glob + 1, function->module, function->name))
+        if (glob[0] == '!' &&
+            selects_function(glob + 1, function->module, function->name, function->source_path))
             return BP_COUNTS_NONE;
         selects |= glob[0] != '!';
         matches = matches ||
-                  (glob[0] != '!' && bp_filter_matches(glob, function->module, function->name));
+                  (glob[0] != '!' &&
+                   selects_function(glob, function->module, function->name, function->source_path));
     }
     return matches || !selects ? request->counts : BP_COUNTS_NONE;
 }
@@ -245,10 +246,10 @@ bool bp_request_may_count(const bp_request *request, const char *path)
     bool selects = false, may_match = false;
     for (size_t index = 0; index < request->filters.count; index++) {
         const char *glob = request->filters.items[index];
-        if (glob[0] == '!' && bp_glob_matches(glob + 1, path))
+        if (glob[0] == '!' && bp_glob_selects_path(glob + 1, path))
             return false;
         selects |= glob[0] != '!';
-        may_match |= glob[0] != '!' && (glob[0] != '/' || bp_glob_matches(glob, path));
+        may_match |= glob[0] != '!' && (glob[0] != '/' || bp_glob_selects_path(glob, path));
     }
     return request->counts != BP_COUNTS_NONE && (may_match || !selects);
 }

@@ -4,14 +4,13 @@ list(TRANSFORM collector_only PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 blockpipe_sources(sources *.c)
 list(REMOVE_ITEM sources ${collector_only})
 
-# Debian has no pkg-config file for either.
-find_library(BLOCKPIPE_WSLAY wslay REQUIRED)
+# Debian has no pkg-config file for it.
 find_library(BLOCKPIPE_HTTP_PARSER http_parser REQUIRED)
 
 add_library(blockpipe_transport STATIC ${sources})
 blockpipe_own_code(blockpipe_transport)
 target_link_libraries(blockpipe_transport PUBLIC blockpipe_base Threads::Threads
-                      "${BLOCKPIPE_WSLAY}" "${BLOCKPIPE_HTTP_PARSER}")
+                      "${BLOCKPIPE_HTTP_PARSER}")
 
 if(BLOCKPIPE_TOOLS)
   pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)

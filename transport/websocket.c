@@ -106,7 +106,7 @@ static void on_timer(void *user)
         end(self, -ETIMEDOUT);
     } else if (!self->paused) {
         self->silent_periods++;
-        bp_frames_put(&self->frames, WSLAY_PING, NULL, 0);
+        bp_frames_put(&self->frames, BP_FRAME_PING, NULL, 0);
         flush(self);
     }
     set_timer(self);
@@ -180,7 +180,7 @@ static int write_bytes(bp_stream *stream, const void *bytes, size_t size)
     bp_cursor rest = bp_cursor_over(bytes, size);
     while (rest.left > 0 && self->failure == 0) {
         size_t piece = rest.left < SENT_MESSAGE_BYTES ? rest.left : SENT_MESSAGE_BYTES;
-        bp_frames_put(&self->frames, WSLAY_BINARY_FRAME, bp_cursor_take(&rest, piece), piece);
+        bp_frames_put(&self->frames, BP_FRAME_BINARY, bp_cursor_take(&rest, piece), piece);
         flush(self);
     }
     /* Writing nothing asks the socket whether it has failed. */
@@ -215,7 +215,7 @@ static void finish(bp_stream *stream)
         return;
     self->finishing = true;
     pause_reading(stream, false);
-    bp_frames_put_close(&self->frames, WSLAY_CODE_NORMAL_CLOSURE, "");
+    bp_frames_put_close(&self->frames, BP_CLOSE_NORMAL, "");
     flush(self);
     set_timer(self);
 }
@@ -232,7 +232,7 @@ static void destroy(bp_stream *stream)
 {
     websocket *self = (websocket *)stream;
     if (self->socket && !self->opening && self->failure == 0) {
-        bp_frames_put_close(&self->frames, WSLAY_CODE_GOING_AWAY, "");
+        bp_frames_put_close(&self->frames, BP_CLOSE_GOING_AWAY, "");
         flush(self);
     }
     self->ended = true;
@@ -300,9 +300,8 @@ int bp_websocket_connect(bp_transport transport, const bp_address *address, bp_s
     uint64_t random[3];
     make_unpredictable(random, BP_COUNT_OF(random));
     memcpy(self->nonce, random, sizeof self->nonce);
-    int status = bp_frames_init(&self->frames, true, random[2], transport.allocator);
-    if (status == 0)
-        status = send_request(self, transport, address);
+    bp_frames_init(&self->frames, true, random[2], transport.allocator);
+    int status = send_request(self, transport, address);
     bp_watch_set_timer(self->timer, HANDSHAKE_PATIENCE_MS);
     return hand_over(self, status, stream);
 }
@@ -317,13 +316,11 @@ int bp_websocket_adopt(bp_transport transport, bp_stream *socket, const void *ea
     }
     self->socket = socket;
     self->ping_ms = ping_ms;
-    int status = bp_frames_init(&self->frames, false, 0, transport.allocator);
-    if (status == 0) {
-        bp_frames_read(&self->frames, early, early_size);
-        bp_stream_pause(socket, true);
-        self->opening = false;
-        self->catching_up = true;
-        set_timer(self);
-    }
-    return hand_over(self, status, stream);
+    bp_frames_init(&self->frames, false, 0, transport.allocator);
+    bp_frames_read(&self->frames, early, early_size);
+    bp_stream_pause(socket, true);
+    self->opening = false;
+    self->catching_up = true;
+    set_timer(self);
+    return hand_over(self, 0, stream);
 }

@@ -5,5 +5,5 @@ set -euo pipefail
 . "$(dirname "$0")/../common.sh"
 
 need_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libprotobuf-c-dev \
-    protobuf-c-compiler zlib1g-dev libwslay-dev libhttp-parser-dev libxxhash-dev \
+    protobuf-c-compiler zlib1g-dev libhttp-parser-dev libxxhash-dev \
     libreadline-dev check libcjson-dev

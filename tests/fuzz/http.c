@@ -16,11 +16,10 @@ static void read_frames(bp_cursor input, size_t step, bool is_client)
 {
     bp_frames frames;
     size_t size = input.left;
-    if (bp_frames_init(&frames, is_client, 0, NULL) == 0) {
-        while (input.left > 0) {
-            bp_cursor piece = next_piece(&input, step);
-            bp_frames_read(&frames, piece.next, piece.left);
-        }
+    bp_frames_init(&frames, is_client, 0, NULL);
+    while (input.left > 0) {
+        bp_cursor piece = next_piece(&input, step);
+        bp_frames_read(&frames, piece.next, piece.left);
     }
     assert(frames.received.size <= size);
     bp_frames_fini(&frames);

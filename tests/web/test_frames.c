@@ -25,7 +25,7 @@ START_TEST(fragments_and_pings_read_alike_however_they_are_split)
                          "\x82\x84" MASK "late";
     for (size_t step = 1; step < sizeof input; step++) {
         bp_frames server;
-        ck_assert_int_eq(bp_frames_init(&server, false, 0, NULL), 0);
+        bp_frames_init(&server, false, 0, NULL);
         for (bp_cursor rest = bp_cursor_over(BYTES(input)); rest.left > 0;) {
             size_t size = rest.left < step ? rest.left : step;
             bp_frames_read(&server, bp_cursor_take(&rest, size), size);
@@ -59,7 +59,7 @@ static const struct {
 START_TEST(a_breach_closes_with_its_code)
 {
     bp_frames server;
-    ck_assert_int_eq(bp_frames_init(&server, false, 0, NULL), 0);
+    bp_frames_init(&server, false, 0, NULL);
     bp_frames_read(&server, breaches[_i].bytes, breaches[_i].size);
     ck_assert(server.closed);
     ck_assert_int_eq(server.failure, breaches[_i].failure);

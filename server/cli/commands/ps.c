@@ -5,7 +5,6 @@
 #include "server/live/processes.h"
 #include "server/support/display.h"
 #include "server/support/json.h"
-#include "transport/endpoint.h"
 
 #define PID_COLUMNS 7
 #define MAX_RUNTIME_COLUMNS 24
@@ -63,7 +62,6 @@ static int run(cli_parser *parser)
         return parser->status;
     live_processes processes = {0};
     live_list_processes(&processes);
-    bp_endpoint_sweep(SIZE_MAX);
     if (json)
         print_json(&processes);
     else if (processes.count > 0)
