@@ -134,7 +134,7 @@ void bp_function_release(bp_function *function)
         bp_pump_free_unused(provider, BP_SLICE_WORK);
     else if (was_calm && registry->released_bytes > BP_HURRIED_RETAINED_BYTES)
         bp_wake_pump(provider);
-    bool must_help = registry->released_bytes > BP_MAX_RETAINED_BYTES / 4;
+    bool must_help = registry->released_bytes > 2 * BP_HURRIED_RETAINED_BYTES;
     bp_lock_release(provider->lock);
     /* A program that unloads faster than the pump follows pays for that itself. */
     if (must_help)

@@ -4,6 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
+need_packages curl
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -21,4 +22,5 @@ build() {
 }
 
 build tests/live/workload dotnet-workload
+build tests/live/service dotnet-service
 build tests/profile/peer trace-peer

@@ -72,7 +72,7 @@ static void sum_up_record(live_summary *summary, const Bp__Record *record, uint6
         summary->counts_a_function |= record->functions[index]->counts != BP__COUNTS__COUNTS_NONE;
 }
 
-static int on_event(void *user, const bp_event *event)
+static int take_event(void *user, const bp_event *event)
 {
     live_feed *feed = user;
     const bp_reader_stack *stack = event->raw->stack;
@@ -81,7 +81,6 @@ static int on_event(void *user, const bp_event *event)
         feed->summary.samples += !feed->summary.session || (stack && stack->depth > 0);
     else if (event->kind == BP_DECODED_RECORD)
         sum_up_record(&feed->summary, event->record, event->time_ns);
-    feed->record_bytes = 0;
     if (event->note == 0)
         return 0;
     const bp_writer_type *type = feed->types->types.items[event->note - 1];
@@ -92,6 +91,14 @@ static int on_event(void *user, const bp_event *event)
         return bp_event_stream_refuse(feed->stream, -E2BIG,
                                       "the names that each rotated file repeats pass 256 MiB");
     return 0;
+}
+
+static int on_event(void *user, const bp_event *event)
+{
+    live_feed *feed = user;
+    feed->record_bytes = 0;
+    return feed->cpu_clock ? live_cpu_clock_convert(feed->cpu_clock, event, take_event, feed)
+                           : take_event(feed, event);
 }
 
 static void *reallocate_for_record(void *user, void *memory, size_t size)

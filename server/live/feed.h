@@ -4,6 +4,7 @@
 #define SERVER_LIVE_FEED_H
 
 #include "base/array.h"
+#include "server/live/cpu_clock.h"
 #include "server/live/descriptions.h"
 #include "server/support/losses.h"
 
@@ -34,6 +35,7 @@ void live_types_fini(live_types *table);
 typedef struct {
     live_types *types; /* NULL if its events are not wanted, only its bytes */
     bool keeps_descriptions;
+    live_cpu_clock *cpu_clock; /* converts its events, or NULL */
     void (*on_header)(void *user);
     void (*on_event)(void *user, const bp_event *event, const bp_writer_type *type);
     void *user;

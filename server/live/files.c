@@ -319,5 +319,6 @@ static int close_trace(void *user, live_trace *trace, bp_error *error)
 
 live_sink live_files_sink(live_files *files, uint64_t period_ns)
 {
-    return (live_sink){open_trace, write_trace, close_trace, files, period_ns, true};
+    return (live_sink){open_trace, write_trace, close_trace,
+                       files,      period_ns,   .awaits_names = true};
 }

@@ -1,6 +1,7 @@
 #include "server/live/procfs.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,9 +48,9 @@ static int compare_numbers(const void *left, const void *right)
     return BP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-void procfs_list(procfs_numbers *pids)
+static void list_numbers(const char *path, procfs_numbers *pids)
 {
-    DIR *folder = opendir("/proc");
+    DIR *folder = opendir(path);
     if (!folder)
         return;
     uint64_t pid = 0;
@@ -58,6 +59,32 @@ void procfs_list(procfs_numbers *pids)
             *bp_array_push(pids) = pid;
     closedir(folder);
     bp_array_sort(pids, compare_numbers);
+}
+
+void procfs_list(procfs_numbers *pids)
+{
+    list_numbers("/proc", pids);
+}
+
+void procfs_list_threads(uint64_t pid, procfs_numbers *ids)
+{
+    list_numbers(path_of(pid, "task").text, ids);
+}
+
+int procfs_open_state(uint64_t pid, uint64_t thread)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%" PRIu64 "/stat", thread);
+    return open(path_of(pid, name).text, O_RDONLY | O_CLOEXEC);
+}
+
+/* It follows the thread's name, which is in parentheses and may hold more of them. */
+char procfs_read_state(int descriptor)
+{
+    char text[64] = {0};
+    const char *name_end =
+        pread(descriptor, text, sizeof text - 3, 0) > 0 ? strrchr(text, ')') : NULL;
+    return (char)(name_end ? name_end[2] : 0);
 }
 
 static bool read_status_line(void *user, char *line)

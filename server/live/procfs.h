@@ -9,6 +9,12 @@ typedef BP_ARRAY(uint64_t) procfs_numbers;
 
 /* Appends the pids of all processes, rising. */
 void procfs_list(procfs_numbers *pids);
+void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
+
+/* A descriptor, or -1, from which a thread's state can be read again and again: 'R' for running,
+ * another of ps's letters, or 0 if it has ended. */
+int procfs_open_state(uint64_t pid, uint64_t thread);
+char procfs_read_state(int descriptor);
 
 typedef struct {
     uint64_t parent;

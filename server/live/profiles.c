@@ -1,5 +1,7 @@
 #include "server/live/profiles.h"
 
+#define MOST_GONE_FUNCTIONS 4000
+
 static int open_trace(void *user, live_trace *trace, bp_error *error)
 {
     (void)error;
@@ -24,5 +26,6 @@ static int close_trace(void *user, live_trace *trace, bp_error *error)
 
 live_sink live_profiles_sink(live_profiles *profiles, uint64_t period_ns)
 {
-    return (live_sink){open_trace, write_trace, close_trace, profiles, period_ns, false};
+    return (live_sink){open_trace, write_trace, close_trace,
+                       profiles,   period_ns,   .most_gone = period_ns ? MOST_GONE_FUNCTIONS : 0};
 }

@@ -15,6 +15,7 @@ typedef struct {
     live_target *target;
     live_session *session;
     live_feed feed;
+    live_cpu_clock cpu_clock;
     live_series *series[LIVE_MAX_SINKS]; /* once its header has arrived */
     bp_buffer header;                    /* held back until it is whole: a part is no trace */
     uint64_t offered_ns;
@@ -153,6 +154,7 @@ static void leave(member *one)
         live_resume(one->target);
     live_session_destroy(one->session);
     live_feed_fini(&one->feed);
+    live_cpu_clock_fini(&one->cpu_clock);
     live_target_release(one->target);
     bp_buffer_fini(&one->header);
     bp_free(NULL, one);
@@ -266,7 +268,8 @@ static uint64_t first_offer_ns(const live_recorder *self)
 
 static bool is_copied(const live_recorder *self, size_t sink)
 {
-    return self->options.grouping == LIVE_ALL_JOINTLY || self->options.sinks[sink]->period_ns != 0;
+    return self->options.grouping == LIVE_ALL_JOINTLY || self->options.cpu_clock ||
+           self->options.sinks[sink]->period_ns != 0;
 }
 
 static live_series *create_series(member *one, size_t sink)
@@ -301,9 +304,13 @@ static void on_header(void *user)
 static void on_event(void *user, const bp_event *event, const bp_writer_type *type)
 {
     member *one = user;
-    for (size_t sink = 0; sink < one->recorder->sink_count; sink++)
-        if (one->series[sink]->copy)
-            live_copy_put(one->series[sink]->copy, &one->feed, event, type);
+    for (size_t sink = 0; sink < one->recorder->sink_count; sink++) {
+        live_series *series = one->series[sink];
+        if (series->copy)
+            live_copy_put(series->copy, &one->feed, event, type);
+        if (event->kind == BP_DECODED_RECORD)
+            series->gone += event->record->n_gone_functions;
+    }
 }
 
 static void on_started(void *user, const live_identity *process)
@@ -312,6 +319,8 @@ static void on_started(void *user, const live_identity *process)
     live_recorder *self = one->recorder;
     one->recording.process = process;
     one->recording.start_ns = uv_hrtime();
+    if (self->options.cpu_clock)
+        live_cpu_clock_init(one->feed.cpu_clock = &one->cpu_clock, self->tick.loop, process);
     if (self->total.start_ns != 0)
         return;
     self->total.start_ns = one->recording.start_ns;
@@ -354,6 +363,7 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
         options->on_begin(options->user, &one->recording);
     if (!one->told_notice && (one->told_notice = notice_of(one) != NULL))
         tell(self, LIVE_NOTICE, notice_of(one));
+    cut_if_due(one);
     self->total.bytes += size;
     if (options->most_bytes != 0 && self->total.bytes >= options->most_bytes &&
         !self->total.stopping) {

@@ -36,8 +36,10 @@ int live_series_write(live_series *series, const void *bytes, size_t size, bp_er
 
 bool live_series_is_due(const live_series *series, uint64_t now_ns)
 {
-    return series->is_open && series->sink->period_ns != 0 &&
-           now_ns - series->since_ns >= series->sink->period_ns;
+    const live_sink *sink = series->sink;
+    return series->is_open &&
+           ((sink->period_ns != 0 && now_ns - series->since_ns >= sink->period_ns) ||
+            (sink->most_gone != 0 && series->gone >= sink->most_gone));
 }
 
 static int end_trace(live_series *series, bp_error *error)
@@ -53,6 +55,7 @@ static int end_trace(live_series *series, bp_error *error)
 int live_series_cut(live_series *series, uint64_t now_ns, bp_error *error)
 {
     series->since_ns = now_ns - (now_ns - series->since_ns) % series->sink->period_ns;
+    series->gone = 0;
     int status = end_trace(series, error);
     series->is_broken |= status != 0;
     live_copy_begin_again(series->copy);

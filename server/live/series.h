@@ -14,6 +14,7 @@ typedef struct {
     live_copy *copy;    /* taken; NULL passes bytes on */
 
     uint64_t since_ns; /* when the current period began */
+    uint64_t gone;     /* how many functions of the current trace; the owner adds to it */
     bool is_open;
     bool is_broken; /* the sink has failed, and gets no more bytes */
 } live_series;

@@ -22,7 +22,8 @@ typedef struct {
     void *user;
     /* How often a trace ends and the next begins; 0 is never. Any other may change at any time. */
     uint64_t period_ns;
-    bool awaits_names; /* a trace ends only once it names all that it shows */
+    uint64_t most_gone; /* a trace also ends once so many of its functions are gone; 0 is never */
+    bool awaits_names;  /* a trace ends only once it names all that it shows */
 } live_sink;
 
 #endif

@@ -7,16 +7,70 @@
 #define SNAPSHOT_PERIOD_NS NS_PER_SECOND
 #define SNAPSHOT_PATIENCE_NS (2 * SNAPSHOT_PERIOD_NS)
 
+/* So many by each of two orders stay when there are too many, as in a program that makes code. */
+#define KEPT_ROWS 2500
+#define MOST_ROWS (4 * KEPT_ROWS)
+
+static void row_fini(top_row *row)
+{
+    bp_free(NULL, row->name);
+    bp_free(NULL, row->place);
+    bp_free(NULL, row->module_name);
+    bp_free(NULL, row->path);
+}
+
 void top_table_fini(top_table *table)
 {
-    for (size_t index = 0; index < table->rows.count; index++) {
-        bp_free(NULL, table->rows.items[index].name);
-        bp_free(NULL, table->rows.items[index].place);
-        bp_free(NULL, table->rows.items[index].module_name);
-        bp_free(NULL, table->rows.items[index].path);
-    }
+    for (size_t index = 0; index < table->rows.count; index++)
+        row_fini(&table->rows.items[index]);
     bp_array_fini(&table->rows);
     function_keys_fini(&table->keys);
+}
+
+typedef struct {
+    uint64_t figure;
+    size_t row;
+} ranked_row;
+
+static int by_falling_figure(const void *left, const void *right)
+{
+    return BP_COMPARE(((const ranked_row *)right)->figure, ((const ranked_row *)left)->figure);
+}
+
+static void mark_greatest(const top_table *table, bool by_calls, bool *is_kept)
+{
+    BP_ARRAY(ranked_row) ranked = {0};
+    for (size_t index = 0; index < table->rows.count; index++) {
+        const top_figures *all = &table->rows.items[index].figures[TOP_SINCE_START];
+        *bp_array_push(&ranked) = (ranked_row){by_calls ? all->calls : all->total.value, index};
+    }
+    bp_array_sort(&ranked, by_falling_figure);
+    for (size_t index = 0; index < ranked.count && index < KEPT_ROWS; index++)
+        is_kept[ranked.items[index].row] = true;
+    bp_array_fini(&ranked);
+}
+
+static void drop_least_rows(top_table *table)
+{
+    size_t count = table->rows.count;
+    bool *is_kept = bp_allocate(NULL, count);
+    mark_greatest(table, false, is_kept);
+    mark_greatest(table, true, is_kept);
+    bp_intern numbers = {0};
+    table->rows.count = 0;
+    for (uint32_t index = 0; index < count; index++) {
+        size_t size = 0;
+        const void *key = bp_intern_key(&table->keys.numbers, index, &size);
+        if (is_kept[index]) {
+            bp_intern_add(&numbers, key, size, NULL);
+            table->rows.items[table->rows.count++] = table->rows.items[index];
+        } else {
+            row_fini(&table->rows.items[index]);
+        }
+    }
+    bp_intern_fini(&table->keys.numbers);
+    table->keys.numbers = numbers;
+    bp_free(NULL, is_kept);
 }
 
 static top_row *row_of(top_table *table, const profile *source, const profile_function *function)
@@ -78,6 +132,8 @@ void top_table_add(top_table *table, const profile *interval, uint64_t duration_
     table->counted_until += counted_ns;
     table->uncounted_ns = counted_ns > 0 ? 0 : table->uncounted_ns + duration_ns;
     table->lost_events += interval->lost_events;
+    if (table->rows.count > MOST_ROWS)
+        drop_least_rows(table);
     forget_latest(table, counted_ns > 0 || table->uncounted_ns > SNAPSHOT_PATIENCE_NS);
     table->measure = interval->measure;
     if (measure_table[table->measure].is_level)

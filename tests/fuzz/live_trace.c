@@ -6,7 +6,7 @@
 #define CUTS 4
 
 /* The input is its own rundown, which comes before the trace has named anything. */
-static void splice(const uint8_t *bytes, size_t size)
+static void add_names(const uint8_t *bytes, size_t size)
 {
     size_t head = size < HEADER_BYTES ? size : HEADER_BYTES;
     live_splice *self = live_splice_create();
@@ -38,7 +38,7 @@ static void on_event(void *user, const bp_event *event, const bp_writer_type *ty
 static void cut(const uint8_t *bytes, size_t size, bool is_joint)
 {
     live_types types = {0};
-    copying self = {{&types, true, on_header, on_event, .user = &self},
+    copying self = {{&types, true, NULL, on_header, on_event, .user = &self},
                     live_copy_create(is_joint, 0)};
     for (size_t part = 0; part < CUTS; part++) {
         size_t from = size * part / CUTS;
@@ -57,7 +57,7 @@ static void cut(const uint8_t *bytes, size_t size, bool is_joint)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    splice(bytes, size);
+    add_names(bytes, size);
     cut(bytes, size, false);
     cut(bytes, size, true);
     return 0;

@@ -52,7 +52,7 @@ static void release_terminal(void *user)
     top_terminal_close(&((top_job *)user)->terminal);
 }
 
-/* A pause lets the interval grow, so that nothing is missing from the sums afterwards. */
+/* A pause lets the interval grow, so that the figures stand still. */
 static void choose_period(top_job *job)
 {
     job->sink.period_ns = job->view.paused ? UINT64_MAX : job->refresh_ns;
@@ -120,7 +120,7 @@ static int on_interval(void *user, const live_trace *trace, profile *interval, b
     profile_destroy(interval);
     job->interval_start_ns = now_ns;
     choose_period(job);
-    if (progress.failed)
+    if (progress.failed || (job->view.paused && !trace->is_last))
         return 0;
     set_title(job);
     if (trace->is_last) {

@@ -1,0 +1,87 @@
+#include "server/live/cpu_clock.h"
+
+#include "schema/event_writer.h"
+#include "server/live/procfs.h"
+#include "server/support/units.h"
+
+typedef int event_handler(void *user, const bp_event *event);
+
+/* A process that connected from elsewhere may have any local one's pid. */
+void live_cpu_clock_init(live_cpu_clock *clock, uv_loop_t *loop, const live_identity *process)
+{
+    *clock = (live_cpu_clock){.process = process};
+    char *runtime = process->is_dotnet ? procfs_runtime(process->pid) : NULL;
+    if (runtime && strncmp(runtime, ".NET", strlen(".NET")) == 0)
+        clock->states = live_thread_states_create(loop, process->pid);
+    bp_free(NULL, runtime);
+}
+
+void live_cpu_clock_fini(live_cpu_clock *clock)
+{
+    live_thread_states_destroy(clock->states);
+    bp_map_fini(&clock->running);
+}
+
+static int put_session(const bp_event *event, Bp__Record record, Bp__Session session,
+                       event_handler *hand_on, void *user)
+{
+    session.clock = BP__CLOCK__CLOCK_CPU;
+    record.session = &session;
+    bp_event changed = *event;
+    changed.kind = BP_DECODED_RECORD;
+    changed.record = &record;
+    return hand_on(user, &changed);
+}
+
+static int put_dotnet_session(const live_cpu_clock *clock, const bp_event *event,
+                              event_handler *hand_on, void *user)
+{
+    Bp__Session session = BP__SESSION__INIT;
+    session.format_version = BP_WRITER_FORMAT_VERSION;
+    session.runtime_name = ".NET";
+    session.interval_ns = NS_PER_MS;
+    if (!clock->states)
+        session.notice =
+            "this .NET is out of sight, so its CPU time leaves native code out; attach "
+            "with -p";
+    return put_session(event, (Bp__Record)BP__RECORD__INIT, session, hand_on, user);
+}
+
+static int put_sample(live_cpu_clock *clock, const bp_event *event, event_handler *hand_on,
+                      void *user)
+{
+    static const uint32_t running_state = 2;
+    bp_reader_event raw = *event->raw;
+    bp_event changed = *event;
+    changed.raw = &raw;
+    if (event->sample.waiting && clock->states &&
+        live_thread_was_running(clock->states, raw.thread, raw.ticks)) {
+        changed.sample.waiting = false;
+        raw.payload = bp_cursor_over(&running_state, sizeof running_state);
+    }
+    if (!changed.sample.waiting && raw.stack && raw.stack->depth > 0) {
+        bp_map_insert(&clock->running, raw.thread);
+    } else if (bp_map_find(&clock->running, raw.thread)) {
+        bp_map_remove(&clock->running, raw.thread);
+        raw.stack = NULL;
+    } else {
+        return 0;
+    }
+    return hand_on(user, &changed);
+}
+
+int live_cpu_clock_convert(live_cpu_clock *clock, const bp_event *event, event_handler *hand_on,
+                           void *user)
+{
+    int status = 0;
+    if (clock->process->is_dotnet && !clock->has_session)
+        status = put_dotnet_session(clock, event, hand_on, user);
+    clock->has_session = true;
+    if (status != 0)
+        return status;
+    if (event->kind == BP_DECODED_SAMPLE)
+        return put_sample(clock, event, hand_on, user);
+    if (event->kind == BP_DECODED_RECORD && event->record->session)
+        return put_session(event, *event->record, *event->record->session, hand_on, user);
+    return hand_on(user, event);
+}

@@ -1,0 +1,69 @@
+/* A real ASP.NET server under load, against its own clock. */
+#include <stdlib.h>
+
+#include "tests/live/programs.h"
+
+#define SERVICE "dotnet-service/Service.dll"
+
+enum { COMPUTE, BLOCK, NATIVE, ENDPOINTS };
+
+static const char *const functions[ENDPOINTS] = {
+    "Service.Program.Compute()", "Service.Program.Block()", "Service.Program.Native()"};
+
+/* Records the server while it answers, and gives what it says that each endpoint took. */
+static cJSON *record_under_load(const char *options, double spent_ns[ENDPOINTS])
+{
+    test_process *server = test_start("dotnet '%s'", test_deps_path(SERVICE));
+    const char *address = strtok(test_wait_for_out(server, " ready"), " ");
+    test_process *collector = start_collect(test_format("-p %d %s -o out", server->pid, options));
+    test_run_ok("for path in compute block native; do curl --noproxy '*' -sSf \"%s/$path?[1-40]\" "
+                "& done; wait",
+                address);
+    detach(collector);
+    test_send(server, "\n");
+    char *next = strstr(test_wait_for_out(server, "done"), "spent ") + strlen("spent ");
+    for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++) {
+        spent_ns[endpoint] = strtod(next, &next);
+        ck_assert(spent_ns[endpoint] > 1e8);
+    }
+    return complete_report("out");
+}
+
+static double total_ns(const cJSON *report, int endpoint)
+{
+    const cJSON *function = report_find_function(report, functions[endpoint]);
+    return function ? (double)json_number(function, "total_ns") : 0;
+}
+
+START_TEST(each_endpoint_has_the_time_that_its_own_clock_gave)
+{
+    double spent_ns[ENDPOINTS];
+    const cJSON *report = record_under_load("", spent_ns);
+    for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++)
+        ck_assert_double_eq_tol(total_ns(report, endpoint) / spent_ns[endpoint], 1, 0.1);
+}
+END_TEST
+
+/* A thread that is ready to run counts as running, so a busy machine changes no share. */
+START_TEST(the_cpu_clock_keeps_native_work_and_drops_blocking)
+{
+    double spent_ns[ENDPOINTS];
+    const cJSON *report = record_under_load("--clock cpu", spent_ns);
+    ck_assert_double_eq_tol(total_ns(report, COMPUTE) / spent_ns[COMPUTE], 1, 0.2);
+    ck_assert_double_eq_tol(total_ns(report, NATIVE) / spent_ns[NATIVE], 1, 0.2);
+    ck_assert_double_lt(total_ns(report, BLOCK) / spent_ns[BLOCK], 0.3);
+    assert_contains(test_run_ok("blockpipe report out"), "CPU time");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    test_require_program("dotnet");
+    test_require_program("curl");
+    test_require(test_file_exists(test_deps_path(SERVICE)), "the ASP.NET server is not built");
+    Suite *suite = suite_create("aspnet");
+    TCase *tests = test_case(suite, "service");
+    tcase_add_test(tests, each_endpoint_has_the_time_that_its_own_clock_gave);
+    tcase_add_test(tests, the_cpu_clock_keeps_native_work_and_drops_blocking);
+    return suite;
+}
