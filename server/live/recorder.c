@@ -232,13 +232,14 @@ static bool is_all_named(const live_recorder *self, size_t sink, const live_seri
     return all;
 }
 
+/* Once it is stopping, time alone ends no trace. */
 static void cut_if_due(member *one)
 {
     live_recorder *self = one->recorder;
     uint64_t now_ns = uv_hrtime();
     for (size_t sink = 0; one->is_flowing && sink < self->sink_count; sink++) {
         live_series *series = one->series[sink];
-        if (self->total.stopping || !live_series_is_due(series, now_ns) ||
+        if (!live_series_is_due(series, self->total.stopping ? series->since_ns : now_ns) ||
             (series->sink->awaits_names && !is_all_named(self, sink, series)))
             continue;
         for (size_t index = 0; series->sink->awaits_names && index < self->members.count; index++)
