@@ -18,6 +18,8 @@ static void add_session_options(cli_parser *parser, cli_target *target)
     cli_add(parser,
             (cli_option){"counts", 0, "MODE", "none, calls or blocks (default: the host's choice)",
                          .choice = &target->counts, .choices = live_counts_names});
+    cli_add(parser, (cli_option){"memory", .flag = &target->recorder.session.memory,
+                                 .help = "also sample allocations, and see which stay alive"});
     cli_add(parser, (cli_option){"filter", 0, "GLOB", "count only functions or modules that match",
                                  .texts = &target->filters});
     cli_add(parser, (cli_option){"providers", 0, "LIST", "more events, in dotnet-trace's syntax",

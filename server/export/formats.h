@@ -3,6 +3,7 @@
 #define SERVER_EXPORT_FORMATS_H
 
 #include "server/export/exporter.h"
+#include "server/export/heap_writers.h"
 
 typedef enum {
     EXPORT_NEEDS_SAMPLES, /* of the measure that is shown */
@@ -21,6 +22,7 @@ typedef struct {
     bool replays; /* open the trace for replay; "chrome" cannot do without one */
     bool binary;  /* not for a terminal */
     export_function *write;
+    export_heap_function *write_heap; /* in its place, for a format that no profile suits */
 } export_format;
 
 /* Ends with an entry whose name is NULL. */

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "schema/memory_events.h"
+
 #define SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 #define DEFAULT_BUFFER_MEGABYTES 256
 #define LEVEL_INFORMATIONAL 4
@@ -14,6 +16,8 @@
 #define SAMPLE_KEYWORDS UINT64_C(0xF00000000000)
 #define NAME_KEYWORDS UINT64_C(0x18)           /* modules and compiled methods */
 #define COUNT_KEYWORDS UINT64_C(0x14000080018) /* also types, method details and counts */
+#define STALL_KEYWORDS UINT64_C(0xC000)        /* exceptions and contention */
+#define SURVIVOR_KEYWORDS UINT64_C(0x400000)
 
 const char *const live_counts_names[] = {"none", "calls", "blocks", NULL};
 
@@ -122,6 +126,8 @@ static void ask_provider(const live_options *options, bp_ipc_collect *request)
         bp_ipc_put_argument(&arguments, "children", "1");
     add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, bp_buffer_text(&arguments));
     bp_buffer_fini(&arguments);
+    add_provider(request, LIVE_RUNTIME_PROVIDER,
+                 BP_KEYWORD_GC | (options->memory ? BP_KEYWORD_ALLOCATIONS : 0), LEVEL_VERBOSE, "");
 }
 
 static int ask_dotnet(const live_options *options, bp_ipc_collect *request, bp_error *error)
@@ -135,6 +141,23 @@ static int ask_dotnet(const live_options *options, bp_ipc_collect *request, bp_e
     request->rundown_keywords = BP_IPC_DEFAULT_RUNDOWN;
     add_provider(request, LIVE_RUNTIME_PROVIDER, counts ? COUNT_KEYWORDS : NAME_KEYWORDS,
                  LEVEL_VERBOSE, "");
+    /* Pauses wait for --memory, since .NET reports one for each sample too. */
+    uint64_t memory = BP_KEYWORD_GC | BP_KEYWORD_ALLOCATIONS | SURVIVOR_KEYWORDS;
+    add_provider(request, LIVE_RUNTIME_PROVIDER, STALL_KEYWORDS | (options->memory ? memory : 0),
+                 LEVEL_VERBOSE, "");
+    return 0;
+}
+
+static int ask_for_heap(live_heap heap, bool is_dotnet, bp_ipc_collect *request, bp_error *error)
+{
+    if (heap == LIVE_HEAP_AT_END && is_dotnet)
+        return bp_fail(
+            error, -ENOTSUP,
+            ".NET lists its heap only when a session starts; run 'blockpipe heap -p PID' "
+            "at the moment that you want, without --duration");
+    add_provider(request, LIVE_RUNTIME_PROVIDER, BP_KEYWORDS_HEAP_SNAPSHOT, LEVEL_VERBOSE, "");
+    if (heap == LIVE_HEAP_AT_END)
+        add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, "counts=none;heap=end");
     return 0;
 }
 
@@ -144,9 +167,12 @@ int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *mes
     bp_ipc_collect request = {.buffer_megabytes = options->buffer_megabytes, .stacks = true};
     if (request.buffer_megabytes == 0)
         request.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES;
-    add_provider(&request, SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
+    if (options->heap == LIVE_NO_HEAP)
+        add_provider(&request, SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
     int status = 0;
-    if (is_dotnet)
+    if (options->heap != LIVE_NO_HEAP)
+        status = ask_for_heap(options->heap, is_dotnet, &request, error);
+    else if (is_dotnet)
         status = ask_dotnet(options, &request, error);
     else
         ask_provider(options, &request);

@@ -17,6 +17,9 @@ typedef enum {
 /* "none", "calls", "blocks" and NULL: the names from LIVE_COUNTS_NONE on. */
 extern const char *const live_counts_names[];
 
+/* A session with a heap snapshot records nothing else. */
+typedef enum { LIVE_NO_HEAP, LIVE_HEAP_NOW, LIVE_HEAP_AT_END } live_heap;
+
 /* Zero is the default of every member. */
 typedef struct {
     uint64_t interval_ns;
@@ -26,6 +29,8 @@ typedef struct {
     const char *const *providers; /* more events; each a list in dotnet-trace's syntax */
     size_t provider_count;
     uint32_t buffer_megabytes;
+    live_heap heap;
+    bool memory;      /* allocations, and which of them stay alive */
     bool cpu_clock;   /* leave out the time in which a thread is blocked */
     bool launched;    /* the process was started by us, given these options */
     bool holds_forks; /* a forked child waits to be resumed, as a new process does */

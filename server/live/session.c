@@ -7,6 +7,8 @@
 #include "server/live/tracing.h"
 
 #define TICK_MS 250
+/* .NET lists its whole heap before it answers. */
+#define HEAP_REPLY_TIMEOUT_MS 600000
 #define SILENT_TICKS_AFTER_STOP 120
 /* A rundown costs the process time, so each waits twice as long as the one before. */
 #define FIRST_NAME_DELAY_TICKS 2
@@ -27,7 +29,7 @@ struct live_session {
     live_inquiry inquiry;
     live_tracing trace;
     uv_timer_t timer;
-    bool launched, stopping, over;
+    bool launched, takes_heap, stopping, over;
     unsigned silent_ticks;
 
     /* Only for .NET. */
@@ -132,7 +134,7 @@ static void start_rundown(live_session *session)
     bp_ipc_collect_add(&request, "Blockpipe-Names", 0, 0, NULL); /* the list may not be empty */
     bp_buffer message = {0};
     bp_ipc_put_collect(&message, &request, 0);
-    live_tracing_start(&session->rundown, session->target, &message,
+    live_tracing_start(&session->rundown, session->target, &message, LIVE_REPLY_TIMEOUT_MS,
                        &(live_call_handlers){NULL, on_rundown_data, on_rundown_end, session});
     live_tracing_stop(&session->rundown);
     bp_buffer_fini(&message);
@@ -179,9 +181,9 @@ static void on_accepted(void *user, bp_cursor payload)
     (void)payload;
     live_session *session = user;
     const live_identity *process = live_target_identity(session->target);
-    if (process->is_dotnet)
+    if (process->is_dotnet && !session->takes_heap)
         session->splice = live_splice_create();
-    session->needs_rundown = process->is_dotnet && !session->launched;
+    session->needs_rundown = session->splice && !session->launched;
     live_resume(session->target);
     if (session->handlers.on_started)
         session->handlers.on_started(session->handlers.user, process);
@@ -217,6 +219,7 @@ static void on_identified(void *user, int status, const bp_error *error)
         end(session, request->status, &request->error);
     else if (!session->stopping)
         live_tracing_start(&session->trace, session->target, &request->message,
+                           session->takes_heap ? HEAP_REPLY_TIMEOUT_MS : LIVE_REPLY_TIMEOUT_MS,
                            &(live_call_handlers){on_accepted, on_trace_data, end, session});
 }
 
@@ -242,6 +245,7 @@ live_session *live_session_start(live_target *target, const live_options *option
     session->target = live_target_retain(target);
     session->handlers = *handlers;
     session->launched = options->launched;
+    session->takes_heap = options->heap != LIVE_NO_HEAP;
     session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
     prepare(&session->for_provider, options, false);
     prepare(&session->for_dotnet, options, true);

@@ -33,10 +33,10 @@ static void on_end(void *user, int status, const bp_error *error)
 }
 
 void live_tracing_start(live_tracing *tracing, live_target *target, const bp_buffer *request,
-                        const live_call_handlers *handlers)
+                        uint64_t reply_timeout_ms, const live_call_handlers *handlers)
 {
     *tracing = (live_tracing){.target = target, .handlers = *handlers};
-    tracing->stream = live_call_start(target, request, LIVE_REPLY_TIMEOUT_MS,
+    tracing->stream = live_call_start(target, request, reply_timeout_ms,
                                       &(live_call_handlers){on_reply, on_data, on_end, tracing});
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 
 /* The handlers are those of the stream. The target is borrowed. */
 void live_tracing_start(live_tracing *tracing, live_target *target, const bp_buffer *request,
-                        const live_call_handlers *handlers);
+                        uint64_t reply_timeout_ms, const live_call_handlers *handlers);
 
 /* Asks for the end of the stream, as soon as the process has accepted it. */
 void live_tracing_stop(live_tracing *tracing);

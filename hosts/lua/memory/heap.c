@@ -74,7 +74,7 @@ void bplua_list_heap(lua_State *L, bp_heap *heap)
     bplua_visit_roots(global, &(bplua_visitor){list_root, NULL, &listing});
     bp_heap_add_root(heap, global, "Lua");
     add_object(heap, global, sizeof *global + (size_t)global->string_capacity * sizeof(void *),
-               "[Lua state]");
+               "(Lua state)");
     bplua_object_cursor cursor = {0};
     const bplua_object *object = (const bplua_object *)global->main_thread;
     while (object && list_object(&listing, global, object))

@@ -4,6 +4,7 @@
 #include "server/cli/trace_input.h"
 #include "server/export/formats.h"
 #include "server/export/writers.h"
+#include "server/heap/heap_file.h"
 #include "server/support/output_file.h"
 
 typedef struct {
@@ -66,9 +67,24 @@ static void show_summary(void *user, const char *message)
     cli_note("%s", message);
 }
 
+static int write_heap(const export_format *format, const char *path, FILE *stream)
+{
+    heap_graph *graph = NULL;
+    bp_error error;
+    int result = heap_read_file(path, &graph, &error);
+    if (result == 0 && graph->incomplete)
+        cli_warn("the snapshot is incomplete: %s", graph->incomplete);
+    if (result == 0)
+        result = format->write_heap(graph, stream, &error);
+    heap_graph_destroy(graph);
+    return result < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
+}
+
 static int write_export(const export_format *format, const export_options *options,
                         const char *trace_path, FILE *stream)
 {
+    if (format->write_heap)
+        return write_heap(format, trace_path, stream);
     profile_selection selection = options->selection;
     selection.folds_idle = format->write == export_flamegraph && !selection.thread;
     trace_file *trace = cli_open_trace(trace_path, &selection, format->replays);
@@ -140,19 +156,22 @@ const cli_command export_command = {
     .name = "export",
     .summary = "convert a trace for a viewer, a coverage tool or a compiler",
     .usage = "FILE [--format FORMAT] -o OUT",
-    .description = "Converts a trace. The output appears whole or not at all.\n"
-                   "\n"
-                   "  flamegraph        .html              a flame graph that needs no other file\n"
-                   "  pprof             .pb.gz             time, for go tool pprof\n"
-                   "  speedscope        .speedscope.json   a timeline for each thread\n"
-                   "  chrome            .trace.json        a timeline for Perfetto and Chrome\n"
-                   "  folded            .folded            stacks with their sample counts\n"
-                   "  pprof-executions  .executions.pb.gz  block counts, for go tool pprof\n"
-                   "  pprof-memory      .memory.pb.gz      allocated and live memory, for pprof\n"
-                   "  lcov              .info              line coverage, for genhtml\n"
-                   "  lcov2             .lcov2             the same, as lcov 2.2 needs it\n"
-                   "  mibc              .mibc              .NET counts, for crossgen2\n"
-                   "  pgo-text          .pgo.txt           .NET counts, for the JIT",
+    .description =
+        "Converts a trace. The output appears whole or not at all.\n"
+        "\n"
+        "  flamegraph        .html              a flame graph that needs no other file\n"
+        "  pprof             .pb.gz             time, for go tool pprof\n"
+        "  speedscope        .speedscope.json   a timeline for each thread\n"
+        "  chrome            .trace.json        a timeline for Perfetto and Chrome\n"
+        "  folded            .folded            stacks with their sample counts\n"
+        "  pprof-executions  .executions.pb.gz  block counts, for go tool pprof\n"
+        "  pprof-memory      .memory.pb.gz      allocated and live memory, for pprof\n"
+        "  heapsnapshot      .heapsnapshot      a heap snapshot, for Chrome's DevTools\n"
+        "  gcdump            .gcdump            the same, for PerfView and Visual Studio\n"
+        "  lcov              .info              line coverage, for genhtml\n"
+        "  lcov2             .lcov2             the same, as lcov 2.2 needs it\n"
+        "  mibc              .mibc              .NET counts, for crossgen2\n"
+        "  pgo-text          .pgo.txt           .NET counts, for the JIT",
     .examples = "blockpipe export app.nettrace -o app.html\n"
                 "blockpipe export app.nettrace --format lcov -o coverage.info\n"
                 "blockpipe export app.nettrace --hot 95 --assembly bin -o app.mibc",

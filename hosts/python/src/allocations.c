@@ -1,0 +1,271 @@
+#include "hosts/python/src/catalog.h"
+
+#include "hosts/python/src/allocations.h"
+#include "hosts/python/src/frames.h"
+
+#if PY_VERSION_HEX < 0x030D0000
+#define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
+#endif
+
+#define COLD __attribute__((noinline, cold))
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#define STORE(variable, value) __atomic_store_n(&(variable), (value), __ATOMIC_RELAXED)
+
+enum { DOMAINS = 3, RAW_SLOTS = 8192, IS_FREED = 1 };
+
+/* The hooks stay callable for ever, since one that was put on top may keep or restore them. They
+ * take the context of what they stand on, so that a thread without the GIL reads a matching pair.
+ */
+static struct {
+    bp_allocations *watched; /* `allocations`, or NULL if every call must take the slow path */
+    bp_allocations *allocations;
+    PyMemAllocatorEx originals[DOMAINS];
+    bool was_called[DOMAINS];
+    bool is_inside; /* a slow path, which must not count what its allocator asks of the raw one */
+    /* Sampled raw blocks, by address. A thread without the GIL can only mark one as freed. */
+    uintptr_t raw_blocks[RAW_SLOTS];
+    bool has_freed_raw_blocks;
+} hooks;
+
+void allocations_walk_stack(void *unused, bp_stack *stack)
+{
+    (void)unused;
+    catalog_lock();
+    for (const void *frame = frame_innermost(PyThreadState_Get()); frame;) {
+        frame_view view = frame_read(frame);
+        bp_function *function = view.code ? catalog_lend(view.code) : NULL;
+        uint32_t unit = function ? frame_unit(&view) : NO_UNIT;
+        bool has_room = bp_stack_push(stack, function, unit == NO_UNIT ? 0 : unit * UNIT_SIZE);
+        frame = has_room ? view.caller : NULL;
+    }
+    catalog_unlock();
+}
+
+/* ---- Raw blocks ---- */
+
+static uintptr_t *raw_slot(const void *block)
+{
+    return &hooks.raw_blocks[((uintptr_t)block * 0x9E3779B97F4A7C15U >> 40) % RAW_SLOTS];
+}
+
+static void mark_freed_without_gil(const void *block)
+{
+    uintptr_t expected = (uintptr_t)block;
+    if (block && LOAD(*raw_slot(block)) == expected &&
+        __atomic_compare_exchange_n(raw_slot(block), &expected, expected | IS_FREED, false,
+                                    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+        __atomic_store_n(&hooks.has_freed_raw_blocks, true, __ATOMIC_SEQ_CST);
+}
+
+static void report_freed_raw_blocks(void)
+{
+    if (!__atomic_exchange_n(&hooks.has_freed_raw_blocks, false, __ATOMIC_SEQ_CST))
+        return;
+    for (size_t index = 0; index < RAW_SLOTS; index++) {
+        uintptr_t entry = LOAD(hooks.raw_blocks[index]);
+        if (!(entry & IS_FREED))
+            continue;
+        STORE(hooks.raw_blocks[index], 0);
+        bp_allocations_remove(hooks.allocations, (const void *)(entry - IS_FREED));
+    }
+}
+
+/* ---- The slow path ---- */
+
+/* NULL unless a session asks, and the thread has the main interpreter's GIL. Another interpreter
+ * may have a GIL of its own, so once one is seen, no call touches the sampler without asking. */
+static bp_allocations *sampler_for_thread(PyMemAllocatorDomain domain)
+{
+    STORE(hooks.was_called[domain], true);
+    const PyThreadState *thread = LOAD(hooks.allocations) ? PyThreadState_GetUnchecked() : NULL;
+    if (!thread)
+        return NULL;
+    if (thread->interp == PyInterpreterState_Main())
+        return hooks.is_inside ? NULL : hooks.allocations;
+    STORE(hooks.watched, NULL);
+    return NULL;
+}
+
+typedef struct {
+    PyMemAllocatorDomain domain;
+    void *block; /* that is freed or resized, or NULL */
+    size_t size;
+    bool is_counted; /* by the fast path */
+    bp_allocations *allocations;
+} request;
+
+static void begin(request *call)
+{
+    call->allocations = sampler_for_thread(call->domain);
+    if (call->allocations)
+        hooks.is_inside = true;
+    else if (call->domain == PYMEM_DOMAIN_RAW)
+        mark_freed_without_gil(call->block);
+}
+
+static void note_freed(bp_allocations *allocations, const void *block)
+{
+    if (!block || !bp_allocations_may_hold(allocations, block))
+        return;
+    if (LOAD(*raw_slot(block)) == (uintptr_t)block)
+        STORE(*raw_slot(block), 0);
+    bp_allocations_remove(allocations, block);
+}
+
+static void *end(const request *call, void *result)
+{
+    bp_allocations *allocations = call->allocations;
+    if (!allocations)
+        return result;
+    if (result || call->size == 0)
+        note_freed(allocations, call->block);
+    if (bp_allocations_count_down(allocations, call->is_counted || !result ? 0 : call->size)) {
+        report_freed_raw_blocks();
+        bp_allocations_add(allocations, NULL, result, call->size, NULL);
+        if (call->domain == PYMEM_DOMAIN_RAW)
+            STORE(*raw_slot(result), (uintptr_t)result);
+    }
+    hooks.is_inside = false;
+    return result;
+}
+
+static COLD void *allocate_slowly(PyMemAllocatorDomain domain, size_t size, bool is_counted)
+{
+    const PyMemAllocatorEx *original = &hooks.originals[domain];
+    request call = {domain, NULL, size, is_counted, NULL};
+    begin(&call);
+    return end(&call, original->malloc(original->ctx, size));
+}
+
+static void *allocate_zeroed(PyMemAllocatorDomain domain, size_t count, size_t size)
+{
+    const PyMemAllocatorEx *original = &hooks.originals[domain];
+    request call = {domain, NULL, count * size, false, NULL};
+    begin(&call);
+    return end(&call, original->calloc(original->ctx, count, size));
+}
+
+static COLD void *resize_slowly(PyMemAllocatorDomain domain, void *block, size_t size)
+{
+    const PyMemAllocatorEx *original = &hooks.originals[domain];
+    request call = {domain, block, size, false, NULL};
+    begin(&call);
+    return end(&call, original->realloc(original->ctx, block, size));
+}
+
+static COLD void release_slowly(PyMemAllocatorDomain domain, void *block)
+{
+    const PyMemAllocatorEx *original = &hooks.originals[domain];
+    request call = {domain, block, 0, false, NULL};
+    begin(&call);
+    original->free(original->ctx, block);
+    end(&call, NULL);
+}
+
+/* ---- The fast path, for the domains that are called with the GIL ---- */
+
+/* Python passes larger blocks on to the raw allocator, whose hook must not count them again. */
+enum { LARGEST_SMALL_BLOCK = 512 };
+
+static inline void *allocate(PyMemAllocatorDomain domain, void *context, size_t size)
+{
+    bp_allocations *watched = LOAD(hooks.watched);
+    if (!watched || size > LARGEST_SMALL_BLOCK)
+        return allocate_slowly(domain, size, false);
+    if (bp_allocations_count_down(watched, size))
+        return allocate_slowly(domain, size, true);
+    return hooks.originals[domain].malloc(context, size);
+}
+
+static inline void release(PyMemAllocatorDomain domain, void *context, void *block)
+{
+    bp_allocations *watched = LOAD(hooks.watched);
+    if (!watched || bp_allocations_may_hold(watched, block))
+        release_slowly(domain, block);
+    else
+        hooks.originals[domain].free(context, block);
+}
+
+#define DEFINE_HOOKS(name, domain, allocation, releasing)                                          \
+    static void *name##_malloc(void *context, size_t size)                                         \
+    {                                                                                              \
+        (void)context;                                                                             \
+        return allocation;                                                                         \
+    }                                                                                              \
+    static void *name##_calloc(void *context, size_t count, size_t size)                           \
+    {                                                                                              \
+        (void)context;                                                                             \
+        return allocate_zeroed((domain), count, size);                                             \
+    }                                                                                              \
+    static void *name##_realloc(void *context, void *block, size_t size)                           \
+    {                                                                                              \
+        (void)context;                                                                             \
+        return resize_slowly((domain), block, size);                                               \
+    }                                                                                              \
+    static void name##_free(void *context, void *block)                                            \
+    {                                                                                              \
+        (void)context;                                                                             \
+        releasing;                                                                                 \
+    }
+
+DEFINE_HOOKS(raw, PYMEM_DOMAIN_RAW, allocate_slowly(PYMEM_DOMAIN_RAW, size, false),
+             release_slowly(PYMEM_DOMAIN_RAW, block))
+DEFINE_HOOKS(buffer, PYMEM_DOMAIN_MEM, allocate(PYMEM_DOMAIN_MEM, context, size),
+             release(PYMEM_DOMAIN_MEM, context, block))
+DEFINE_HOOKS(object, PYMEM_DOMAIN_OBJ, allocate(PYMEM_DOMAIN_OBJ, context, size),
+             release(PYMEM_DOMAIN_OBJ, context, block))
+
+static const PyMemAllocatorEx own[DOMAINS] = {
+    [PYMEM_DOMAIN_RAW] = {NULL, raw_malloc, raw_calloc, raw_realloc, raw_free},
+    [PYMEM_DOMAIN_MEM] = {NULL, buffer_malloc, buffer_calloc, buffer_realloc, buffer_free},
+    [PYMEM_DOMAIN_OBJ] = {NULL, object_malloc, object_calloc, object_realloc, object_free}};
+
+/* ---- Switching ---- */
+
+/* Only a call tells a hook that lies beneath another from one that was dropped. */
+static void join_chain(PyMemAllocatorDomain domain)
+{
+    PyMemAllocatorEx top;
+    PyMem_GetAllocator(domain, &top);
+    if (top.malloc == own[domain].malloc)
+        return;
+    STORE(hooks.was_called[domain], false);
+    top.free(top.ctx, top.calloc(top.ctx, 1, 1));
+    if (LOAD(hooks.was_called[domain]))
+        return;
+    hooks.originals[domain] = top;
+    PyMemAllocatorEx hook = own[domain];
+    hook.ctx = top.ctx;
+    PyMem_SetAllocator(domain, &hook);
+}
+
+static void leave_chain(PyMemAllocatorDomain domain)
+{
+    PyMemAllocatorEx top;
+    PyMem_GetAllocator(domain, &top);
+    if (top.malloc == own[domain].malloc)
+        PyMem_SetAllocator(domain, &hooks.originals[domain]);
+}
+
+void allocations_maintain(void)
+{
+    if (!hooks.allocations)
+        return;
+    report_freed_raw_blocks();
+    for (int domain = 0; domain < DOMAINS; domain++)
+        join_chain((PyMemAllocatorDomain)domain);
+}
+
+void allocations_switch(bp_allocations *allocations)
+{
+    if (allocations == hooks.allocations)
+        return;
+    allocations_maintain();
+    bool is_alone = PyInterpreterState_Head() == PyInterpreterState_Main();
+    STORE(hooks.watched, is_alone ? allocations : NULL);
+    STORE(hooks.allocations, allocations);
+    for (size_t index = 0; index < RAW_SLOTS; index++)
+        STORE(hooks.raw_blocks[index], 0);
+    for (int domain = 0; domain < DOMAINS; domain++)
+        (allocations ? join_chain : leave_chain)((PyMemAllocatorDomain)domain);
+}

@@ -1,0 +1,61 @@
+#include "server/heap/graph.h"
+
+heap_graph *heap_graph_create(void)
+{
+    heap_graph *graph = bp_allocate(NULL, sizeof *graph);
+    bp_intern_add(&graph->label_names, "", 0, NULL);
+    return graph;
+}
+
+void heap_graph_destroy(heap_graph *graph)
+{
+    if (!graph)
+        return;
+    heap_numbers *lists[] = {&graph->types, &graph->sizes, &graph->first_edges, &graph->targets,
+                             &graph->labels};
+    for (size_t index = 0; index < BP_COUNT_OF(lists); index++)
+        bp_array_fini(lists[index]);
+    bp_map_fini(&graph->large_sizes);
+    bp_intern_fini(&graph->type_names);
+    bp_intern_fini(&graph->label_names);
+    bp_free(NULL, graph->incomplete);
+    bp_free(NULL, graph);
+}
+
+void heap_mark_incomplete(heap_graph *graph, const char *reason)
+{
+    if (!graph->incomplete)
+        graph->incomplete = bp_copy_string(NULL, reason);
+}
+
+uint32_t *heap_allocate_numbers(const heap_graph *graph)
+{
+    return bp_allocate(NULL, ((size_t)graph->root + 2) * sizeof(uint32_t));
+}
+
+void heap_tree_init(heap_tree *tree, const heap_graph *graph)
+{
+    *tree = (heap_tree){heap_allocate_numbers(graph), heap_allocate_numbers(graph),
+                        heap_allocate_numbers(graph)};
+    memset(tree->parents, 0xFF, graph->root * sizeof(uint32_t));
+    tree->order[0] = tree->parents[graph->root] = graph->root;
+    for (size_t next = 0, count = 1; next < count; next++) {
+        uint32_t node = tree->order[next];
+        const uint32_t *first = &graph->first_edges.items[node];
+        for (uint32_t edge = first[0]; edge < first[1]; edge++) {
+            uint32_t target = graph->targets.items[edge];
+            if (tree->parents[target] != HEAP_NONE)
+                continue;
+            tree->parents[target] = node;
+            tree->edges[target] = edge;
+            tree->order[count++] = target;
+        }
+    }
+}
+
+void heap_tree_fini(heap_tree *tree)
+{
+    bp_free(NULL, tree->order);
+    bp_free(NULL, tree->parents);
+    bp_free(NULL, tree->edges);
+}
