@@ -72,11 +72,20 @@ static bool has_answered(const bp_vm *vm, uint64_t question)
     return vm->answered >= bp_earlier(question, vm->asked);
 }
 
-uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question)
+static bool can_do_without(const bp_session *session, const bp_vm *vm)
+{
+    const bp_request *request = &session->request;
+    return vm->excused >= session->question ||
+           (vm->options.sampling == BP_SAMPLE_NEVER && request->counts == BP_COUNTS_NONE &&
+            !request->allocations && !request->heap_limit_bytes);
+}
+
+static uint64_t deadline_of(const bp_provider *provider, uint64_t question,
+                            const bp_session *session)
 {
     uint64_t deadline_ns = 0;
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
-        if (has_answered(vm, question))
+        if (has_answered(vm, question) || (session && can_do_without(session, vm)))
             continue;
         /* One that is in the middle of answering is not blocked, however slow it may be. */
         if (vm->is_answering)
@@ -86,6 +95,24 @@ uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question)
                                                     vm->options.answer_timeout_ms * BP_MILLISECOND);
     }
     return deadline_ns;
+}
+
+uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question)
+{
+    return deadline_of(provider, question, NULL);
+}
+
+uint64_t bp_demand_session_deadline(const bp_session *session)
+{
+    return deadline_of(session->provider, session->question, session);
+}
+
+bool bp_demand_counts_late(const bp_session *session)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));)
+        if (vm->excused >= session->start_question && vm->answered < session->start_question)
+            return session->request.counts != BP_COUNTS_NONE || session->request.allocations;
+    return false;
 }
 
 bool bp_demand_has_refreshing_vm(const bp_provider *provider)
@@ -99,7 +126,7 @@ bool bp_demand_has_refreshing_vm(const bp_provider *provider)
 bool bp_demand_lacks_counters(const bp_provider *provider, uint64_t question)
 {
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
-        if (vm->options.refresh_counters && !has_answered(vm, question))
+        if (vm->options.refresh_counters && !has_answered(vm, question) && vm->vouched < question)
             return true;
     return false;
 }
@@ -118,7 +145,7 @@ bool bp_demand_tick(bp_provider *provider)
 {
     bool is_heeded = false;
     for (bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
-        if (vm->options.sampling == BP_SAMPLE_ON_OWN_TIMER)
+        if (vm->options.sampling >= BP_SAMPLE_ON_OWN_TIMER)
             continue;
         for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
             is_heeded |= __atomic_exchange_n(&track->sampler.threshold, INT32_MAX,
@@ -133,7 +160,7 @@ bool bp_demand_tick(bp_provider *provider)
 bool bp_demand_needs_ticks(const bp_provider *provider)
 {
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
-        if (vm->options.sampling != BP_SAMPLE_ON_OWN_TIMER)
+        if (vm->options.sampling < BP_SAMPLE_ON_OWN_TIMER)
             return true;
     return false;
 }

@@ -18,6 +18,12 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants);
 /* By the system's clock, when the VMs that have not answered count as blocked; 0 if all have. */
 uint64_t bp_demand_deadline(const bp_provider *provider, uint64_t question);
 
+/* The same for the question that starts or stops a session, which some VMs need not answer. */
+uint64_t bp_demand_session_deadline(const bp_session *session);
+
+/* Whether a session that counts is beginning without a VM that was excused. */
+bool bp_demand_counts_late(const bp_session *session);
+
 bool bp_demand_has_refreshing_vm(const bp_provider *provider);
 
 /* Whether a VM whose counters need refreshing has left the question unanswered. */

@@ -4,7 +4,7 @@
 #include "provider/catalog.h"
 #include "provider/heap_snapshot.h"
 
-enum { WORK_PER_EVENT = 200, MAX_REMEMBERED_TASKS = 4096 };
+enum { WORK_PER_EVENT = 200, MAX_REMEMBERED_TASKS = 16384 };
 
 bool bp_observation_is_for(const bp_session *session, bp_memory_event event, const bp_span *span)
 {
@@ -36,12 +36,26 @@ static void write_freeing(bp_session *session, uint64_t address, uint64_t time_n
                           session->writer.own_thread, time_ns);
 }
 
+/* Readers that run for long can then forget them too. */
+static void forget_tasks(bp_session *session)
+{
+    Bp__Record record = BP__RECORD__INIT;
+    bp_map_entry *entry = NULL;
+    for (size_t position = 0; (entry = bp_map_next(&session->task_names, &position));) {
+        record.n_gone_tasks = 1;
+        record.gone_tasks = &entry->key;
+        bp_catalog_add_record(session, &record);
+    }
+    bp_catalog_flush_records(session);
+    bp_map_clear(&session->task_names);
+}
+
 /* A task is named again if its name has changed, or was forgotten. */
 static void name_task(bp_session *session, uint64_t id, const char *name)
 {
     uint64_t hash = bp_hash_bytes(name, strlen(name)) | 1;
     if (session->task_names.count >= MAX_REMEMBERED_TASKS)
-        bp_map_clear(&session->task_names);
+        forget_tasks(session);
     uint64_t *sent = bp_map_insert(&session->task_names, id);
     if (sent && *sent == hash)
         return;
@@ -75,6 +89,8 @@ static void write_value(bp_session *session, const bp_span *span, const bp_obser
     const char *task_name = amount.type + strlen(amount.type) + 1;
     if (amount.task && *task_name)
         name_task(session, amount.task, task_name);
+    if (amount.value == 0)
+        return;
     amount.stack = write_stack(session, head);
     if (!session->cut_reason)
         bp_write_amount(&session->writer, &amount);

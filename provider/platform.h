@@ -21,6 +21,16 @@ uint64_t bp_platform_now_ns(void); /* monotonic */
 int64_t bp_platform_unix_ms(void);
 uint64_t bp_platform_process_cpu_ns(void);
 
+typedef struct {
+    uint64_t thread; /* tells threads apart; 0 if nothing could be read */
+    uint64_t read_ns;
+    uint64_t cpu_ns;
+    uint64_t blockings; /* how often it has given the processor up, or BP_NEVER if not known */
+} bp_thread_usage;
+
+/* Of the process's thread with that id, or of the calling one for 0. */
+bp_thread_usage bp_platform_thread_usage(uint64_t thread_id);
+
 /* A steady counter of any rate that is much cheaper than the clock, or always 0. */
 static inline uint64_t bp_platform_cycles(void)
 {

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -30,6 +31,8 @@
 
 enum { MAX_COMMAND_LINE_BYTES = 4096, MOST_FILES_TO_SWEEP = 2000 };
 
+enum { THREAD_CLOCK_BITS = 6, MOST_THREAD_IDS = 1 << 22 };
+
 const bool bp_platform_is_event_driven = false;
 
 /* ---- Time ---- */
@@ -49,6 +52,22 @@ uint64_t bp_platform_now_ns(void)
 int64_t bp_platform_unix_ms(void)
 {
     return (int64_t)(read_clock(CLOCK_REALTIME) / BP_MILLISECOND);
+}
+
+/* Another thread's clock is numbered as pthread_getcpuclockid() does it. */
+bp_thread_usage bp_platform_thread_usage(uint64_t thread_id)
+{
+    clockid_t clock = thread_id ? (clockid_t)(~(unsigned)thread_id << 3 | THREAD_CLOCK_BITS)
+                                : CLOCK_THREAD_CPUTIME_ID;
+    struct timespec used;
+    struct rusage own;
+    if (thread_id >= MOST_THREAD_IDS || clock_gettime(clock, &used) != 0)
+        return (bp_thread_usage){0};
+    bool has_own = !thread_id && !bp_platform_is_sandboxed() && getrusage(RUSAGE_THREAD, &own) == 0;
+    return (bp_thread_usage){thread_id ? thread_id : (uintptr_t)pthread_self(),
+                             bp_platform_now_ns(),
+                             (uint64_t)used.tv_sec * BP_SECOND + (uint64_t)used.tv_nsec,
+                             has_own ? (uint64_t)own.ru_nvcsw : BP_NEVER};
 }
 
 uint64_t bp_platform_process_cpu_ns(void)

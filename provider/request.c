@@ -88,6 +88,8 @@ static int apply_record_argument(bp_request *request, const char *key, const cha
     uint64_t interval_ns = 0;
     if (strcmp(key, "counts") == 0)
         return set_counts(request, value);
+    if (strcmp(key, "clock") == 0)
+        request->cpu_clock = strcmp(value, "cpu") == 0;
     if (strcmp(key, "children") == 0)
         request->children = strcmp(value, "1") == 0;
     if (strcmp(key, "filter") == 0)
@@ -182,7 +184,9 @@ int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
                         const char *filters)
 {
     const char *memory = bp_platform_variable("BLOCKPIPE_MEMORY");
+    const char *clock = bp_platform_variable("BLOCKPIPE_CLOCK");
     *request = (bp_request){.records = true,
+                            .cpu_clock = clock && strcmp(clock, "cpu") == 0,
                             .allocations = memory && strcmp(memory, "0") != 0,
                             .pauses = true,
                             .rundown = true,

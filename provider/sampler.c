@@ -1,4 +1,5 @@
 /* The public calls on a sampler. They come between a program's instructions, so they keep errno. */
+#include <blockpipe/observer.h>
 #include <errno.h>
 
 #include "base/text.h"
@@ -33,6 +34,7 @@ int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler *
     *track = (bp_track){.vm = vm,
                         .vm_id = vm->id,
                         .options = given,
+                        .has_own_id = given.thread_id != 0,
                         .stack = stack,
                         .calls.allocator = provider->allocator};
     bp_track_reset(track);
@@ -187,15 +189,20 @@ void bp_sampler_enter_vm(bp_sampler *sampler)
 
 /* ---- Frame marks ---- */
 
-static void end_mark(bp_track *track, uint64_t now_ns)
+static void add_mark(bp_track *track, const char *name, uint64_t coroutine, bp_stretch stretch)
 {
     bp_provider *provider = track->vm->provider;
-    bp_span span = {track, track->mark_start_ns, now_ns, .kind = BP_SPAN_MARK,
-                    .data_size = (uint32_t)strlen(track->mark_name) + 1};
-    track->is_in_mark = false;
+    bp_span span = {track,     stretch.start_ns,     stretch.end_ns,
+                    coroutine, .kind = BP_SPAN_MARK, .data_size = (uint32_t)strlen(name) + 1};
     bp_lock_acquire(provider->lock);
-    bp_timeline_add(provider, &span, track->mark_name);
+    bp_timeline_add(provider, &span, name);
     bp_lock_release(provider->lock);
+}
+
+static void end_mark(bp_track *track, uint64_t now_ns)
+{
+    track->is_in_mark = false;
+    add_mark(track, track->mark_name, 0, (bp_stretch){track->mark_start_ns, now_ns});
 }
 
 /* Keeps the whole characters that fit, and makes them valid without allocating. */
@@ -232,4 +239,15 @@ void bp_frame_end(bp_sampler *sampler)
     bp_track *track = bp_track_of(sampler);
     if (track->is_in_mark)
         end_mark(track, bp_now_ns(track->vm->provider));
+}
+
+void bp_frame_add(bp_sampler *sampler, const char *name, uint64_t coroutine, uint64_t start_ns,
+                  uint64_t end_ns)
+{
+    bp_track *track = bp_track_of(sampler);
+    char copy[BP_MAX_MARK_BYTES + 1];
+    if (!track->vm->marks_frames || end_ns < start_ns)
+        return;
+    copy_mark_name(copy, name ? name : "frame");
+    add_mark(track, copy, coroutine, (bp_stretch){start_ns, end_ns});
 }

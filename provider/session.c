@@ -42,6 +42,7 @@ static void write_opening(bp_session *session)
     facts.covered = request->covered;
     facts.missed_start_ns = bp_gaps_begin(session);
     facts.interval_ns = request->interval_ns;
+    facts.clock = request->cpu_clock ? BP__CLOCK__CLOCK_CPU : BP__CLOCK__CLOCK_WALL;
     facts.n_filters = request->filters.count;
     facts.filters = request->filters.items;
     if (request->was_lowered)
@@ -54,6 +55,9 @@ static void write_opening(bp_session *session)
         facts.n_measures = BP_COUNT_OF(measures);
     else if (request->allocations && !request->was_lowered)
         facts.notice = "this interpreter does not report its allocations";
+    if (bp_demand_counts_late(session))
+        facts.notice = "a native call held the interpreter at the start, so counting began only a "
+                       "moment after it returned, if it did";
     Bp__Record record = BP__RECORD__INIT;
     record.session = &facts;
     bp_write_record(&session->writer, session->start_ns, &record);
@@ -100,7 +104,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
             bp_demand_update(provider, BP_WANT_START | BP_WANT_HEAP);
     }
     if (session->state == BP_SESSION_SWITCHING) {
-        uint64_t deadline_ns = bp_demand_deadline(provider, session->question);
+        uint64_t deadline_ns = bp_demand_session_deadline(session);
         if (deadline_ns > now_ns && !session->is_hurried)
             return deadline_ns;
         session->state = BP_SESSION_ALIGNING;
@@ -260,7 +264,7 @@ static void end_stream(bp_session *session)
 static uint64_t settle(bp_session *session, uint64_t now_ns)
 {
     if (session->state == BP_SESSION_STOPPING) {
-        uint64_t deadline_ns = bp_demand_deadline(session->provider, session->question);
+        uint64_t deadline_ns = bp_demand_session_deadline(session);
         if (deadline_ns > now_ns && !session->is_hurried)
             return deadline_ns;
         /* Other sessions may keep the queue from ever being empty. */

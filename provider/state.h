@@ -166,6 +166,8 @@ struct bp_vm {
     uint64_t asked; /* the last question put to it, and the last that it answered */
     uint64_t answered;
     uint64_t answering; /* the one that it answers, or answered last */
+    uint64_t excused;   /* the last that its host said it cannot answer */
+    uint64_t vouched;   /* the last of those for which its counters were up to date */
     bool is_answering;
     uint64_t heap_bytes;
     bp_memory_options memory;
@@ -184,6 +186,7 @@ struct bp_vm {
 struct bp_stack {
     BP_ARRAY(bp_stack_frame) frames;
     uint64_t coroutine;
+    uint64_t cpu_ns; /* as the host gives it, or BP_NEVER */
     bool is_waiting;
     bool is_truncated;
 };
@@ -212,6 +215,8 @@ typedef struct bp_track {
     int32_t resting_threshold; /* 1 if no timer says when a sample is due, so that it must look */
     uint64_t due_ns;
     bp_pacer pacer;
+    bool has_own_id;       /* the host gave it, so it may be the system's */
+    bp_thread_usage usage; /* at the last sample */
     bp_stack stack;
     BP_ARRAY(bp_open_call) calls;
     uint64_t last_instant_ns; /* a call that started before it is reported */

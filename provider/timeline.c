@@ -4,6 +4,9 @@
 #include "provider/gaps.h"
 #include "provider/observation_writer.h"
 
+/* Waiting threads get fewer and longer samples, so as to take no more room than this many. */
+enum { MOST_WAITING_THREADS = 64 };
+
 enum { WORK_PER_SAMPLE = 120, SLOTS_AT_ONCE = 256, CROWDED_BYTES = 256 << 10 };
 
 /* A session's entry for a thread: the slot after its last sample, above BP_THREAD_DESCRIBED and
@@ -41,6 +44,15 @@ static bool takes_mark(const bp_session *session, const bp_span *span)
            span->end_ns <= session->stop_ns;
 }
 
+/* The part of a span that the session's clock sees. */
+static bp_stretch stretch_of(const bp_session *session, const bp_span *span)
+{
+    if (!session->request.cpu_clock)
+        return (bp_stretch){span->start_ns, span->end_ns};
+    uint64_t start_ns = span->kind == BP_SPAN_RUNNING ? span->on_cpu_ns : span->end_ns;
+    return (bp_stretch){bp_later(start_ns, span->start_ns), span->end_ns};
+}
+
 /* Gives how many events that was. */
 static uint64_t lose(bp_session *session, const bp_span *span)
 {
@@ -50,7 +62,7 @@ static uint64_t lose(bp_session *session, const bp_span *span)
         session->losses.frame_marks += count;
     } else {
         bp_stretch piece;
-        for (bp_stretch rest = {span->start_ns, span->end_ns};
+        for (bp_stretch rest = stretch_of(session, span);
              bp_gaps_next_piece(session->provider, &rest, &piece);) {
             slot_range slots = slots_of(session, piece);
             count += slots.end - slots.first;
@@ -156,8 +168,9 @@ static void write_slots(bp_session *session, const bp_span *span, slot_range slo
     sample.stack = bp_catalog_write_stack(session, frames, span->data_size / sizeof *frames);
     if (session->cut_reason)
         return;
+    uint64_t stride = 1 + (sample.waiting ? session->threads.count / MOST_WAITING_THREADS : 0);
     for (uint64_t slot = bp_later(slots.first, *entry >> THREAD_FLAG_BITS); slot < slots.end;
-         slot++) {
+         slot += stride) {
         sample.ticks = start_of_slot(session, slot);
         bp_write_sample(&session->writer, &sample);
         session->provider->work_left -= WORK_PER_SAMPLE;
@@ -168,7 +181,7 @@ static void write_slots(bp_session *session, const bp_span *span, slot_range slo
 static void write_samples(bp_session *session, const bp_span *span, const bp_stack_frame *frames)
 {
     bp_stretch piece;
-    for (bp_stretch rest = {span->start_ns, span->end_ns};
+    for (bp_stretch rest = stretch_of(session, span);
          bp_gaps_next_piece(session->provider, &rest, &piece);)
         write_slots(session, span, slots_of(session, piece), frames);
 }
@@ -180,6 +193,7 @@ static void write_mark(bp_session *session, const bp_span *span, const char *nam
     Bp__Frame frame = BP__FRAME__INIT;
     frame.thread = span->track->options.thread_id;
     frame.name = (char *)name;
+    frame.task = span->coroutine;
     frame.start = span->start_ns;
     frame.duration = span->end_ns - span->start_ns;
     Bp__Record record = BP__RECORD__INIT;
@@ -234,6 +248,19 @@ bool bp_timeline_drain(bp_provider *provider)
 
 /* ---- Endings ---- */
 
+static void forget_thread(bp_session *session, uint64_t thread_id)
+{
+    Bp__Record record = BP__RECORD__INIT;
+    record.n_gone_threads = 1;
+    record.gone_threads = &thread_id;
+    if (session->request.records) {
+        bp_catalog_add_record(session, &record);
+        bp_catalog_flush_records(session);
+    }
+    bp_map_remove(&session->threads, thread_id);
+    bp_writer_forget_thread(&session->writer, thread_id);
+}
+
 void bp_timeline_free_ended_tracks(bp_provider *provider)
 {
     for (bp_track *track; (track = bp_list_take(&provider->ended_tracks));) {
@@ -243,8 +270,7 @@ void bp_timeline_free_ended_tracks(bp_provider *provider)
             if (!entry || !is_listening(session))
                 continue;
             end_last_sample(session, thread_id, entry);
-            bp_map_remove(&session->threads, thread_id);
-            bp_writer_forget_thread(&session->writer, thread_id);
+            forget_thread(session, thread_id);
         }
         bp_free(provider->allocator, (void *)track->options.name);
         bp_array_fini(&track->stack.frames);

@@ -1,5 +1,8 @@
 #include "provider/track.h"
 
+#include <blockpipe/observer.h>
+
+#include "provider/cpu_time.h"
 #include "provider/demand.h"
 #include "provider/timeline.h"
 
@@ -27,6 +30,11 @@ void bp_stack_set_waiting(bp_stack *stack)
     stack->is_waiting = true;
 }
 
+void bp_stack_set_cpu_time(bp_stack *stack, uint64_t cpu_ns)
+{
+    stack->cpu_ns = cpu_ns;
+}
+
 void bp_stack_add_stand_ins(bp_stack *stack, bp_function *const *stand_ins, bp_sighting sighting)
 {
     bp_stack_frame *frames = stack->frames.items;
@@ -42,6 +50,27 @@ void bp_stack_add_stand_ins(bp_stack *stack, bp_function *const *stand_ins, bp_s
     stack->is_waiting |= sighting != BP_SEEN_RUNNING;
 }
 
+/* Under the lock. Where a thread both waited and ran, the order is not known. */
+static void add_stretch(bp_track *track, bp_stretch stretch, bp_busy_time busy)
+{
+    const bp_stack *stack = &track->stack;
+    uint64_t length_ns = stretch.end_ns - stretch.start_ns;
+    bp_span span = {.track = track,
+                    .start_ns = stretch.start_ns,
+                    .end_ns = stretch.end_ns - bp_earlier(busy.running_ns, length_ns),
+                    .coroutine = stack->coroutine,
+                    .on_cpu_ns = stretch.end_ns - bp_earlier(busy.cpu_ns, length_ns),
+                    .kind = BP_SPAN_WAITING,
+                    .data_size = (uint32_t)(stack->frames.count * sizeof(bp_stack_frame))};
+    if (span.start_ns < span.end_ns)
+        bp_timeline_add(track->vm->provider, &span, stack->frames.items);
+    span.start_ns = span.end_ns;
+    span.end_ns = stretch.end_ns;
+    span.kind = BP_SPAN_RUNNING;
+    if (span.start_ns < span.end_ns)
+        bp_timeline_add(track->vm->provider, &span, stack->frames.items);
+}
+
 /* Without a start, the stretch begins where the last one ended. */
 static void walk_and_add(bp_track *track, bp_sighting sighting, const uint64_t *start_ns,
                          uint64_t end_ns)
@@ -50,19 +79,16 @@ static void walk_and_add(bp_track *track, bp_sighting sighting, const uint64_t *
     bp_stack *stack = &track->stack;
     stack->frames.count = stack->coroutine = 0;
     stack->is_waiting = stack->is_truncated = false;
+    stack->cpu_ns = BP_NEVER;
     __atomic_fetch_add(&provider->walkers, 1, __ATOMIC_RELAXED);
     track->options.walk_stack(track->options.user, stack);
     bp_stack_add_stand_ins(stack, provider->stand_ins, sighting);
+    bp_busy_time busy = start_ns ? bp_cpu_time_given(stack) : bp_cpu_time_measure(track);
 
     bp_lock_acquire(provider->lock);
-    bp_span span = {.track = track,
-                    .start_ns = start_ns ? *start_ns : track->covered_ns,
-                    .end_ns = end_ns,
-                    .coroutine = stack->coroutine,
-                    .kind = stack->is_waiting ? BP_SPAN_WAITING : BP_SPAN_RUNNING,
-                    .data_size = (uint32_t)(stack->frames.count * sizeof(bp_stack_frame))};
-    if (span.start_ns < end_ns)
-        bp_timeline_add(provider, &span, stack->frames.items);
+    bp_stretch stretch = {start_ns ? *start_ns : track->covered_ns, end_ns};
+    if (stretch.start_ns < end_ns)
+        add_stretch(track, stretch, busy);
     track->covered_ns = start_ns ? end_ns : bp_later(track->covered_ns, end_ns);
     track->due_ns = bp_demand_next_instant(provider, end_ns);
     __atomic_fetch_sub(&provider->walkers, 1, __ATOMIC_RELAXED);
@@ -98,10 +124,11 @@ void bp_track_reset(bp_track *track)
 {
     const bp_vm *vm = track->vm;
     bool has_ticks = vm->provider->options.driver == BP_DRIVER_THREAD &&
-                     vm->options.sampling != BP_SAMPLE_ON_OWN_TIMER;
+                     vm->options.sampling < BP_SAMPLE_ON_OWN_TIMER;
     track->resting_threshold = vm->probes.samples && !has_ticks;
     track->due_ns = track->pacer.deadline_cycles = 0;
     track->sampler.countdown = 1;
+    bp_cpu_time_reset(track);
     track->is_in_mark &= vm->marks_frames;
     bp_track_acknowledge(track);
 }

@@ -1,4 +1,5 @@
 /* The public calls on a VM, and its side of the conversation with the pump. */
+#include <blockpipe/observer.h>
 #include <errno.h>
 
 #include "provider/blocked.h"
@@ -18,7 +19,7 @@ int bp_vm_create(bp_provider *provider, const bp_vm_options *options, bp_vm **vm
 {
     bp_vm_options given;
     if (!provider || !vm || !bp_read_options(&given, sizeof given, options) || !given.interrupt ||
-        !given.switch_probes || given.sampling > BP_SAMPLE_ON_OWN_TIMER)
+        !given.switch_probes || given.sampling > BP_SAMPLE_NEVER)
         return -EINVAL;
     bp_vm *created = bp_allocate(provider->allocator, sizeof *created);
     given.name =
@@ -133,7 +134,7 @@ static void take_baselines(bp_provider *provider)
 {
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
         if (!bp_session_needs_probes(session) || session->has_baseline ||
-            bp_demand_deadline(provider, session->question) > bp_platform_now_ns())
+            bp_demand_session_deadline(session) > bp_platform_now_ns())
             continue;
         provider->work_left = INT64_MAX;
         bp_snapshot_take_baseline(session);
@@ -196,4 +197,14 @@ void bp_vm_poll(bp_vm *vm)
             answer(vm);
     vm->is_polling = false;
     errno = saved_errno;
+}
+
+void bp_vm_excuse(bp_vm *vm, bool has_counters)
+{
+    bp_lock_acquire(vm->provider->lock);
+    vm->excused = vm->asked;
+    if (has_counters)
+        vm->vouched = vm->asked;
+    bp_wake_pump(vm->provider);
+    bp_lock_release(vm->provider->lock);
 }

@@ -23,7 +23,7 @@ enum {
 typedef struct {
     size_t size;
     bp_measure measure;
-    uint64_t amount;
+    uint64_t amount;       /* 0 only names the task */
     uint64_t start_ns;     /* of the stretch that it stands for; 0 takes the present */
     const char *type;      /* optional: of what was thrown, or waited for */
     const char *task_name; /* optional: names what bp_stack_set_coroutine() was given */

@@ -153,7 +153,9 @@ enum {
      * VM's samplers. Sample points are asked for only under BP_DRIVER_HOST. */
     BP_SAMPLE_ON_INTERRUPT,
     /* It has a timer of its own, and calls bp_sampler_poll() or bp_sampler_add(). */
-    BP_SAMPLE_ON_OWN_TIMER
+    BP_SAMPLE_ON_OWN_TIMER,
+    /* Another VM takes them, so a session that wants nothing else does not wait for this one. */
+    BP_SAMPLE_NEVER
 };
 
 typedef struct {
@@ -377,7 +379,9 @@ BP_API bool bp_stack_push(bp_stack *stack, bp_function *function, uint32_t offse
 /* Names the coroutine or task that the stack belongs to; 0, the default, is the thread itself. */
 BP_API void bp_stack_set_coroutine(bp_stack *stack, uint64_t coroutine);
 
-/* Marks the sample as blocked or in native code, rather than running bytecode. */
+/* Marks the sample as blocked or in native code, rather than running bytecode. Unless the stack is
+ * for bp_sampler_add(), the thread's CPU clock then decides: native code that computes is running.
+ */
 BP_API void bp_stack_set_waiting(bp_stack *stack);
 
 /* Reads the clock, takes a sample if one is due, and winds the countdown up again. A host with a
