@@ -12,7 +12,7 @@ static const struct {
     const char *path;
     const char *separators;
 } INJECTIONS[] = {
-    {"PYTHONPATH", "blockpipe/python/blockpipe/startup", ":"},
+    {"PYTHONPATH", LIVE_PYTHON_STARTUP, ":"},
     {"LD_PRELOAD", "libblockpipe-inject.so", ": "},
 };
 
@@ -113,6 +113,7 @@ int live_environment_inject(live_environment *variables, bp_error *error)
     char launcher[16]; /* so that only the command itself says why it cannot be attached to */
     snprintf(launcher, sizeof launcher, "%d", (int)getpid());
     put_variable(variables, "BLOCKPIPE_LAUNCHER", launcher, 0);
+    put_variable(variables, "BLOCKPIPE_START", "1", 0); /* for the wheel's .pth file */
     int status = bp_fail(error, -ENOENT,
                          "no host is installed beside this program, so there is nothing to load; "
                          "install Blockpipe's Python or Lua host");

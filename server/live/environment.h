@@ -22,6 +22,8 @@ void live_environment_count(live_environment *variables, const live_options *ses
  * if there is none. */
 int live_environment_inject(live_environment *variables, bp_error *error);
 
+#define LIVE_PYTHON_STARTUP "blockpipe/python/blockpipe/startup"
+
 /* The path of an installed file, given as from the folder of libraries; NULL if it is missing. The
  * caller frees it. */
 char *live_installed_path(const char *relative_path);

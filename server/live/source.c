@@ -9,6 +9,7 @@
 #include "server/live/launch.h"
 #include "server/live/processes.h"
 #include "server/live/procfs.h"
+#include "server/live/remote_python.h"
 #include "server/live/session.h"
 #include "transport/address.h"
 #include "transport/endpoint.h"
@@ -154,6 +155,30 @@ static bool has_offered(const live_source *source)
     return false;
 }
 
+static int offer_or_inject(live_source *source, live_relative *member, bool is_chosen,
+                           bp_error *error)
+{
+    int status = offer(source, member, is_chosen, error);
+    if (status == -ENOTSOCK && source->choice->inject &&
+        (status = live_inject_process(member->pid, error)) == 0)
+        status = offer(source, member, is_chosen, error);
+    return status;
+}
+
+/* Those that come later are forked from these, or were not started to be attached to. */
+static void inject_descendants(live_source *source)
+{
+    live_family_scan(&source->family, uv_now(source->loop));
+    for (size_t index = 0; index < source->family.members.count; index++) {
+        live_relative *member = &source->family.members.items[index];
+        bp_error error;
+        int status = member->socket ? 0 : offer_or_inject(source, member, false, &error);
+        if (status != 0 && status != -ENOTSOCK)
+            message_send(source->on_warning, source->user, "a descendant is not recorded: %s",
+                         error.message);
+    }
+}
+
 /* A process without a provider will do as the root of a tree in which some have one. */
 static int attach(live_source *source, const uint64_t *pids, size_t count, bp_error *error)
 {
@@ -161,11 +186,13 @@ static int attach(live_source *source, const uint64_t *pids, size_t count, bp_er
     int status = 0;
     for (size_t index = 0; index < count; index++) {
         live_relative *member = live_family_add(&source->family, pids[index], 0);
-        int own_status = offer(source, member, true, error);
+        int own_status = offer_or_inject(source, member, true, error);
         if (own_status != 0 && (own_status != -ENOTSOCK || !source->choice->children))
             return own_status;
         status = own_status != 0 ? own_status : status;
     }
+    if (source->choice->inject && source->choice->children)
+        inject_descendants(source);
     live_source_look_around(source);
     return has_offered(source) ? 0 : status;
 }
