@@ -52,6 +52,7 @@ def launch(arguments: "list[str]") -> None:
         arguments = [*options, os.path.join(STARTUP, "run_isolated.py"), *program]
     inherited = os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = STARTUP + os.pathsep + inherited if inherited else STARTUP
+    os.environ["BLOCKPIPE_LAUNCHER"] = str(os.getpid())
     os.execv(sys.executable, [sys.executable, *arguments])
 
 

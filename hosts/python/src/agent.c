@@ -2,23 +2,28 @@
 
 #include "hosts/python/src/catalog.h"
 #include "hosts/python/src/counting.h"
+#include "hosts/python/src/hang_watch.h"
 #include "hosts/python/src/helper_thread.h"
-#include "hosts/python/src/sampling.h"
+#include "hosts/python/src/objects.h"
+#include "hosts/python/src/subinterpreters.h"
 #include "hosts/python/src/ticker.h"
 
-enum { NS_PER_MS = 1000 * 1000, HAND_OVER_PERIOD_MS = 100 };
+#define RETRY_PERIOD_NS (20 * NS_PER_MS)
 
 static struct {
     bp_provider *provider;
-    bp_vm *vm;
+    bp_vm *vm; /* that of the code and the counters; the ticker has the samples' */
     pid_t pid;
     helper_thread servant;
-    atomic_bool sampling;
+    atomic_bool is_wanted; /* the VM was interrupted, and has not been polled since */
+    atomic_bool has_pending_call;
+    atomic_bool may_speak;
 } agent;
 
 static void interrupt(void *unused)
 {
     (void)unused;
+    agent.is_wanted = true;
     helper_thread_wake(&agent.servant);
 }
 
@@ -26,24 +31,14 @@ static void switch_probes(void *unused, const bp_probes *probes)
 {
     (void)unused;
     counting_switch(probes);
-    sampling_switch(agent.vm, probes->samples ? probes->interval_ns : 0);
     catalog_forget_sources();
-    if (!atomic_exchange(&agent.sampling, probes->samples) && probes->samples)
-        helper_thread_wake(&agent.servant);
 }
 
 static void refresh_counters(void *unused, bool boundary)
 {
     (void)unused;
-    sampling_hand_over();
     counting_refresh(boundary);
     catalog_forget_sources();
-}
-
-static void code_dying(PyCodeObject *code)
-{
-    (void)code;
-    sampling_hand_over();
 }
 
 static void cover_again(void *unused)
@@ -61,28 +56,49 @@ static uint64_t read_clock(void *unused)
 static void warn(void *unused, const char *message)
 {
     (void)unused;
-    fprintf(stderr, "blockpipe: %s\n", message);
+    const char *verbose = getenv("BLOCKPIPE_VERBOSE");
+    if (agent.may_speak || (verbose && strcmp(verbose, "1") == 0))
+        dprintf(STDERR_FILENO, "blockpipe: %s\n", message);
 }
 
-static uint64_t next_deadline_ns(void)
+static void poll_vm(void)
 {
-    bool drives_pump = bp_provider_descriptor(agent.provider) >= 0; /* BLOCKPIPE_DRIVER=host */
-    if (!drives_pump && !agent.sampling)
-        return 0;
-    int wait_ms = drives_pump ? bp_provider_pump(agent.provider) : HAND_OVER_PERIOD_MS;
-    return monotonic_ns() + (uint64_t)Py_MIN(wait_ms, HAND_OVER_PERIOD_MS) * NS_PER_MS;
+    agent.is_wanted = false;
+    bp_vm_poll(agent.vm);
+}
+
+static int serve_on_main_thread(void *unused)
+{
+    (void)unused;
+    agent.has_pending_call = false;
+    if (agent_vm())
+        poll_vm();
+    return 0;
+}
+
+/* Gives when to try again, or 0. */
+static uint64_t serve_once(void)
+{
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool is_unsafe = subinterpreters_share_allocator();
+    if (!is_unsafe)
+        poll_vm();
+    else if (!agent.has_pending_call)
+        agent.has_pending_call = Py_AddPendingCall(serve_on_main_thread, NULL) == 0;
+    PyGILState_Release(gil);
+    return is_unsafe ? monotonic_ns() + RETRY_PERIOD_NS : 0;
 }
 
 static void *serve(void *unused)
 {
-    while (helper_thread_sleep(&agent.servant, next_deadline_ns())) {
-        PyGILState_STATE gil = PyGILState_Ensure();
-        sampling_hand_over();
-        sampling_drop_ended_threads();
-        bp_vm_poll(agent.vm);
-        PyGILState_Release(gil);
-    }
+    for (uint64_t due_ns = 0; helper_thread_sleep(&agent.servant, due_ns);)
+        due_ns = agent.is_wanted ? serve_once() : 0;
     return unused;
+}
+
+static uint64_t watch_for_hangs(bool is_boundary)
+{
+    return hang_watch_step(agent.vm, is_boundary, agent.is_wanted);
 }
 
 static int create_vm(void)
@@ -96,6 +112,7 @@ static int create_vm(void)
                                     .default_counts = BP_COUNTS_CALLS,
                                     .most_counts = BP_COUNTS_BLOCKS,
                                     .can_cover = true,
+                                    .finish_on_sigterm = true,
                                     .clock_ns = read_clock,
                                     .warn = warn};
     bp_vm_options vm = {.size = sizeof vm,
@@ -104,20 +121,29 @@ static int create_vm(void)
                         .switch_probes = switch_probes,
                         .refresh_counters = refresh_counters,
                         .cover_again = cover_again,
-                        .sampling = BP_SAMPLE_ON_OWN_TIMER,
+                        .sampling = BP_SAMPLE_NEVER,
                         /* Other threads may count while C code keeps the GIL from ours. */
                         .answer_timeout_ms = UINT32_MAX};
     int error = bp_provider_create(&provider, &agent.provider);
     return error ? error : bp_vm_create(agent.provider, &vm, &agent.vm);
 }
 
+/* The first poll may wait for a session to start, so the ticker's VM comes after it. */
 static int begin_serving(void)
 {
     agent.pid = getpid();
-    bp_vm_poll(agent.vm);
+    poll_vm();
     int error = helper_thread_start(&agent.servant, "blockpipe-gil", serve);
     helper_thread_wake(&agent.servant); /* for an interrupt that came before it ran */
-    return error;
+    return error ? error : ticker_start(agent.provider, watch_for_hangs);
+}
+
+/* The servant may be waiting for the GIL. */
+static void stop_servant(void)
+{
+    PyThreadState *state = PyEval_SaveThread();
+    helper_thread_stop(&agent.servant);
+    PyEval_RestoreThread(state);
 }
 
 static void switch_off(void)
@@ -127,6 +153,7 @@ static void switch_off(void)
 
 static void destroy(void)
 {
+    ticker_stop();
     catalog_stop();
     bp_vm_destroy(agent.vm);
     bp_provider_destroy(agent.provider);
@@ -134,11 +161,16 @@ static void destroy(void)
     agent.provider = NULL;
 }
 
-bool agent_start(void)
+bool agent_start(bool may_speak)
 {
+    agent.may_speak = may_speak;
     int error = create_vm();
-    if (!error && catalog_start(agent.vm, code_dying) && (error = begin_serving()) == 0)
+    bool is_started =
+        !error && objects_prepare() && catalog_start(agent.vm) && (error = begin_serving()) == 0;
+    agent.may_speak = false;
+    if (is_started)
         return true;
+    stop_servant();
     switch_off();
     destroy();
     if (error)
@@ -151,11 +183,8 @@ void agent_stop(void)
     if (!agent_vm())
         return;
     agent.pid = 0;
-    /* The servant may be waiting for the GIL. */
-    PyThreadState *state = PyEval_SaveThread();
-    helper_thread_stop(&agent.servant);
-    PyEval_RestoreThread(state);
-    bp_vm_poll(agent.vm);
+    stop_servant();
+    poll_vm();
     refresh_counters(NULL, true);
     switch_off();
     destroy();
@@ -169,7 +198,7 @@ void agent_abandon(void *unused)
     agent.pid = 0;
     /* It cannot be joined: a thread that asks for the GIL now never returns. */
     agent.servant.running = false;
-    ticker_set_interval(0);
+    ticker_stop();
     catalog_stop();
 }
 
@@ -179,9 +208,26 @@ void agent_reset_in_child(bool attachable)
         return;
     /* What was in flight on the parent's other threads is gone, so counting starts afresh. */
     agent.servant.running = false;
+    ticker_stop();
     switch_off();
     if (attachable)
         begin_serving();
+}
+
+void agent_before_exec(void)
+{
+    poll_vm();
+    refresh_counters(NULL, true);
+    switch_off();
+    ticker_stop();
+    bp_provider_before_exec(agent.provider);
+}
+
+void agent_after_failed_exec(void)
+{
+    bp_provider_after_failed_exec(agent.provider);
+    poll_vm();
+    ticker_start(agent.provider, watch_for_hangs);
 }
 
 bp_vm *agent_vm(void)

@@ -5,8 +5,9 @@
 #include <Python.h>
 #include <blockpipe/provider.h>
 
-/* Returns false with a Python exception set. */
-bool agent_start(void);
+/* Returns false with a Python exception set. If it `may_speak`, what goes wrong without stopping it
+ * is told on standard error. Once it has returned, nothing is: the stream is the program's. */
+bool agent_start(bool may_speak);
 
 /* Ends every session properly. Must come before the interpreter is finalised. Harmless twice. */
 void agent_stop(void);
@@ -17,6 +18,10 @@ void agent_abandon(void *unused);
 
 /* Drops the parent's sessions. If `attachable`, the child opens an endpoint of its own. */
 void agent_reset_in_child(bool attachable);
+
+/* These end every session properly, and begin again. The agent must be running. */
+void agent_before_exec(void);
+void agent_after_failed_exec(void);
 
 /* NULL unless it is running in this process. */
 bp_vm *agent_vm(void);

@@ -120,6 +120,7 @@ bool bytecode_next_handler(const bytecode *code, size_t *position, handler_range
     range->first = read_number(code, position);
     range->end = range->first + read_number(code, position);
     range->target = read_number(code, position);
-    read_number(code, position); /* the stack's depth */
+    uint32_t kept = read_number(code, position); /* its lowest bit pushes the offset too */
+    range->depth = (kept >> 1) + (kept & 1) + 1;
     return true;
 }

@@ -41,6 +41,7 @@ typedef struct {
     uint32_t first;
     uint32_t end;
     uint32_t target;
+    uint32_t depth; /* of the value stack as the handler starts */
 } handler_range;
 
 /* Visits the exception table: start `position` at 0; false ends it. */

@@ -17,7 +17,6 @@ code_entry *catalog_recent_entries[CATALOG_RECENT_SIZE];
 static struct {
     pthread_mutex_t lock;
     bp_vm *vm;
-    void (*dying)(PyCodeObject *code);
     int watcher;
     bp_map load_times; /* of every live code object, by address; only under the GIL */
     bp_map entries;    /* the same */
@@ -93,13 +92,19 @@ static void note_existing_code(void)
     }
 }
 
+/* The ticker may do this at the same time as the thread with the GIL. */
 static void publish_calls(code_entry *entry)
 {
+    uint64_t published = __atomic_load_n(&entry->published_calls, __ATOMIC_ACQUIRE);
     uint64_t calls = __atomic_load_n(&entry->calls, __ATOMIC_RELAXED);
-    if (calls > entry->published_calls)
-        __atomic_fetch_add(bp_function_counters(entry->function), calls - entry->published_calls,
-                           __ATOMIC_RELAXED);
-    entry->published_calls = calls;
+    while (calls > published) {
+        if (__atomic_compare_exchange_n(&entry->published_calls, &published, calls, false,
+                                        __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+            __atomic_fetch_add(bp_function_counters(entry->function), calls - published,
+                               __ATOMIC_RELAXED);
+            return;
+        }
+    }
 }
 
 void catalog_publish(code_entry *entry, bool boundary)
@@ -109,18 +114,19 @@ void catalog_publish(code_entry *entry, bool boundary)
         tally_publish(entry->blocks, boundary);
 }
 
-void catalog_publish_without_gil(bool boundary)
+bool catalog_publish_without_gil(void)
 {
+    bool is_all = true;
     catalog_lock();
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));) {
-        if (!__atomic_load_n(&entry->blocks, __ATOMIC_RELAXED) &&
-            !__atomic_load_n(&entry->marks, __ATOMIC_RELAXED))
+        if (__atomic_load_n(&entry->blocks, __ATOMIC_RELAXED))
+            is_all = false;
+        else
             publish_calls(entry);
-        else if (boundary)
-            bp_function_mark_approximate(entry->function);
     }
     catalog_unlock();
+    return is_all;
 }
 
 static void destroy_entry(code_entry *entry)
@@ -162,25 +168,19 @@ static void forget_code(PyCodeObject *code)
 
 static int watch_code(PyCodeEvent event, PyCodeObject *code)
 {
-    if (event == PY_CODE_EVENT_CREATE) {
+    if (event == PY_CODE_EVENT_CREATE)
         note_live(code);
-        return 0;
-    }
-    PyObject *pending = PyErr_GetRaisedException();
-    if (catalog.dying)
-        catalog.dying(code);
-    forget_code(code);
-    PyErr_SetRaisedException(pending);
+    else
+        forget_code(code);
     return 0;
 }
 
-bool catalog_start(bp_vm *vm, void (*dying)(PyCodeObject *code))
+bool catalog_start(bp_vm *vm)
 {
     catalog.watcher = PyCode_AddWatcher(watch_code);
     if (catalog.watcher < 0)
         return false;
     catalog.vm = vm;
-    catalog.dying = dying;
     note_existing_code();
     return true;
 }
@@ -234,7 +234,7 @@ bp_function *catalog_lend(PyCodeObject *code)
     return function_of(code);
 }
 
-void catalog_end_loans(bool will_borrow_again)
+bool catalog_end_loans(bool will_borrow_again)
 {
     catalog_lock();
     __typeof__(catalog.retired) retired = catalog.retired;
@@ -243,7 +243,9 @@ void catalog_end_loans(bool will_borrow_again)
     catalog_unlock();
     for (size_t i = 0; i < retired.count; i++)
         bp_function_release(retired.items[i]);
+    bool any = retired.count > 0;
     bp_array_fini(&retired);
+    return any;
 }
 
 bool catalog_is_live(const PyCodeObject *code)

@@ -19,9 +19,8 @@ typedef struct {
     bool counts_starts; /* it is ready, and every start is an event */
 } code_entry;
 
-/* `dying`, if any, is called before a code object is freed. Returns false with a Python exception
- * set. */
-bool catalog_start(bp_vm *vm, void (*dying)(PyCodeObject *code));
+/* Returns false with a Python exception set. */
+bool catalog_start(bp_vm *vm);
 void catalog_stop(void);
 
 /* The lock stands in for the GIL: while it is held, no code object is freed. */
@@ -29,9 +28,10 @@ void catalog_lock(void);
 void catalog_unlock(void);
 
 /* Under the lock: the function of an address that may be anything, or NULL if that is no live code.
- * It outlasts its code until catalog_end_loans(), which needs neither the lock nor the GIL. */
+ * It outlasts its code until catalog_end_loans(), which needs neither the lock nor the GIL,
+ * and gives whether any did. */
 bp_function *catalog_lend(PyCodeObject *code);
-void catalog_end_loans(bool will_borrow_again);
+bool catalog_end_loans(bool will_borrow_again);
 
 /* Frees what is remembered of source files. Any thread. */
 void catalog_forget_sources(void);
@@ -52,9 +52,8 @@ void catalog_enter_all(void);
  * those of one instant. */
 void catalog_publish(code_entry *entry, bool boundary);
 
-/* What can be published while C code keeps the GIL: the calls. At a boundary, the functions whose
- * blocks are counted become approximate. Never at the same time as catalog_publish(). */
-void catalog_publish_without_gil(bool boundary);
+/* Publishes what can be while C code keeps the GIL: the calls. False if there are blocks too. */
+bool catalog_publish_without_gil(void);
 
 /* NULL unless it is registered. */
 code_entry *catalog_find(const PyCodeObject *code);

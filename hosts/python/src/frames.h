@@ -17,12 +17,38 @@ typedef struct {
     PyCodeObject *code; /* NULL for the frames that mark an entry from C */
     const void *instruction;
     bool in_generator; /* or in a coroutine */
+    bool is_entry;     /* it marks an entry from C */
 } frame_view;
 
 size_t frame_size(void);
 
 /* Reads a frame, or a copy of its first frame_size() bytes. Follows no pointer. */
 frame_view frame_read(const void *frame);
+
+/* Reads a frame that may be gone, without the GIL. */
+bool frame_peek(frame_view *view, const void *frame);
+
+/* Where a frame keeps its instruction pointer, and a slot: its variables, then its value stack. */
+const void *frame_instruction_place(const void *frame);
+const void *frame_value_place(const void *frame, size_t slot);
+
+/* The object that the content of a slot stands for, or NULL. */
+const PyObject *frame_value(uintptr_t content);
+
+/* A generator, a coroutine or an asynchronous generator. */
+typedef struct {
+    frame_view frame;
+    bool is_suspended; /* or not yet started */
+    int8_t state;      /* the same, as the interpreter has it */
+    const void *state_place;
+    const void *awaited_place; /* the slot that holds what it awaits, or NULL */
+} generator_view;
+
+/* Reads one without the GIL. False if the object is none of these. */
+bool generator_peek(generator_view *view, const PyObject *object);
+
+/* The address of its frame. Reads nothing. */
+const void *generator_frame(const PyObject *generator);
 
 /* The unit that a frame of live code is at, or NO_UNIT if that is outside the code. */
 uint32_t frame_unit(const frame_view *frame);

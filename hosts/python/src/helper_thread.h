@@ -14,7 +14,12 @@ typedef struct {
     atomic_bool running;
 } helper_thread;
 
+#define NS_PER_MS UINT64_C(1000000)
+
 uint64_t monotonic_ns(void);
+
+/* The CPU time that the calling thread has used. */
+uint64_t own_cpu_ns(void);
 
 /* Returns 0 or a negative errno value. Also right in a forked child, where the thread is gone. */
 int helper_thread_start(helper_thread *helper, const char *name, void *(*run)(void *));

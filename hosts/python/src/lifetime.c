@@ -29,6 +29,22 @@ static PyObject *exit_at_once(PyObject *Py_UNUSED(self), PyObject *arguments, Py
     return PyObject_CallFunction(original_exit, "i", status);
 }
 
+static PyObject *before_exec(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
+{
+    if (agent_vm())
+        recording_stop_all();
+    if (agent_vm())
+        agent_before_exec();
+    Py_RETURN_NONE;
+}
+
+static PyObject *after_failed_exec(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
+{
+    if (agent_vm())
+        agent_after_failed_exec();
+    Py_RETURN_NONE;
+}
+
 /* subprocess runs the hooks for a preexec_fn, and then closes every descriptor and calls exec. */
 static bool is_about_to_exec(void)
 {
@@ -45,6 +61,8 @@ static PyObject *after_fork_in_child(PyObject *Py_UNUSED(self), PyObject *Py_UNU
 
 static PyMethodDef finish_method = {"finish", finish, METH_NOARGS, NULL};
 static PyMethodDef child_method = {"after_fork_in_child", after_fork_in_child, METH_NOARGS, NULL};
+static PyMethodDef exec_method = {"before_exec", before_exec, METH_NOARGS, NULL};
+static PyMethodDef failed_exec_method = {"after_failed_exec", after_failed_exec, METH_NOARGS, NULL};
 static PyMethodDef exit_method = {"_exit", (PyCFunction)(void (*)(void))exit_at_once,
                                   METH_VARARGS | METH_KEYWORDS,
                                   "End Blockpipe's sessions, then exit without any other cleanup."};
@@ -68,14 +86,16 @@ static bool install_hooks(void)
     PyObject *result =
         !new_exit
             ? NULL
-            : PyObject_CallMethod(hooks, "install", "NNN", PyCFunction_New(&finish_method, NULL),
-                                  PyCFunction_New(&child_method, NULL), new_exit);
+            : PyObject_CallMethod(hooks, "install", "NNNNN", PyCFunction_New(&finish_method, NULL),
+                                  PyCFunction_New(&child_method, NULL), new_exit,
+                                  PyCFunction_New(&exec_method, NULL),
+                                  PyCFunction_New(&failed_exec_method, NULL));
     Py_XDECREF(result);
     Py_XDECREF(hooks);
     return result != NULL;
 }
 
-bool lifetime_begin(void)
+bool lifetime_begin(bool may_speak)
 {
     static bool hooked, started;
     if (!hooked && !install_hooks())
@@ -84,6 +104,6 @@ bool lifetime_begin(void)
         PyUnstable_AtExit(PyInterpreterState_Main(), agent_abandon, NULL);
     hooked = true;
     if (!started)
-        started = agent_start();
+        started = agent_start(may_speak);
     return started;
 }

@@ -5,7 +5,7 @@
 #include <Python.h>
 #include <stdbool.h>
 
-/* Starts the agent, the first time only. Returns false with a Python exception set. */
-bool lifetime_begin(void);
+/* Calls agent_start(), the first time only. Returns false with a Python exception set. */
+bool lifetime_begin(bool may_speak);
 
 #endif

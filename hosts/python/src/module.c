@@ -2,8 +2,8 @@
 #include "hosts/python/src/agent.h"
 #include "hosts/python/src/frames.h"
 #include "hosts/python/src/lifetime.h"
+#include "hosts/python/src/marks.h"
 #include "hosts/python/src/recording.h"
-#include "hosts/python/src/sampling.h"
 #include "hosts/python/src/text.h"
 
 #ifdef Py_GIL_DISABLED
@@ -15,7 +15,12 @@
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    return lifetime_begin() ? Py_NewRef(Py_None) : NULL;
+    return lifetime_begin(true) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *start_silently(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    return lifetime_begin(false) ? Py_NewRef(Py_None) : NULL;
 }
 
 static bool check_options(const char *counts, double interval_s)
@@ -41,7 +46,7 @@ static PyObject *record(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
         return NULL;
     options.path = PyBytes_AS_STRING(encoded);
     options.interval_ns = (uint64_t)llround(interval_s * 1e9);
-    if (lifetime_begin()) {
+    if (lifetime_begin(true)) {
         if (agent_vm())
             handle = recording_start(agent_vm(), &options, path);
         else
@@ -60,23 +65,13 @@ static PyObject *frame_begin(PyObject *Py_UNUSED(module), PyObject *arguments, P
     if (name != Py_None && !PyUnicode_Check(name))
         return PyErr_Format(PyExc_TypeError, "a frame's name must be str or None, not %s",
                             Py_TYPE(name)->tp_name);
-    bp_sampler *sampler = sampling_own_sampler();
-    if (sampler) {
-        char *text = name == Py_None ? NULL : text_copy(name);
-        sampling_hand_over();
-        bp_frame_begin(sampler, text);
-        bp_free(NULL, text);
-    }
+    marks_begin(name);
     Py_RETURN_NONE;
 }
 
 static PyObject *frame_end(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    bp_sampler *sampler = sampling_own_sampler();
-    if (sampler) {
-        sampling_hand_over();
-        bp_frame_end(sampler);
-    }
+    marks_end();
     Py_RETURN_NONE;
 }
 
@@ -94,6 +89,7 @@ static PyObject *label(PyObject *Py_UNUSED(module), PyObject *name)
 static PyMethodDef methods[] = {
     {"start", start, METH_NOARGS,
      "start($module, /)\n--\n\nMake this process attachable. Harmless twice."},
+    {"start_silently", start_silently, METH_NOARGS, "The same, for a process that did not ask."},
     {"record", (PyCFunction)(void (*)(void))record, METH_VARARGS | METH_KEYWORDS,
      "record($module, /, path, *, counts='calls', interval=0.001)\n--\n\n"
      "Record every thread to a trace file until the result's stop() is called.\n\n"
@@ -102,9 +98,9 @@ static PyMethodDef methods[] = {
      "interval is the time between samples in seconds."},
     {"frame_begin", (PyCFunction)(void (*)(void))frame_begin, METH_VARARGS | METH_KEYWORDS,
      "frame_begin($module, /, name=None)\n--\n\n"
-     "Begin a unit of work on this thread, such as a request, and end the one before."},
+     "Begin a unit of work in this task or thread, such as a request, and end the one before."},
     {"frame_end", frame_end, METH_NOARGS,
-     "frame_end($module, /)\n--\n\nEnd this thread's unit of work."},
+     "frame_end($module, /)\n--\n\nEnd the unit of work of this task or thread."},
     {"label", label, METH_O,
      "label($module, name, /)\n--\n\nGive all that is counted from now on this label, or none for "
      "None."},

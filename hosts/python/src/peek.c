@@ -22,7 +22,7 @@ static pid_t pid;
 static bool is_told_of_sandbox(void)
 {
     const char *value = getenv("BLOCKPIPE_SANDBOX");
-    return value && strcmp(value, "1") == 0;
+    return value && *value != '0';
 }
 
 static bool may_be_filtered(void)

@@ -1,135 +1,196 @@
-#include "hosts/python/src/catalog.h"
+#include "hosts/python/src/thread_watch.h"
 
+#include "base/hash.h"
 #include "base/map.h"
+#include "hosts/python/src/helper_thread.h"
+#include "hosts/python/src/naming.h"
+#include "hosts/python/src/peek.h"
 #include "hosts/python/src/sampling.h"
-#include "hosts/python/src/ticker.h"
+#include "hosts/python/src/tasks.h"
+
+#define FLUSH_PERIOD_NS (100 * NS_PER_MS)
+#define TASK_FLUSH_PERIOD_NS (1000 * NS_PER_MS)
+
+enum {
+    MOST_THREADS = 100000,
+    /* Looks are spaced out so that threads take at most a tenth of a core, and tasks a twentieth.
+     */
+    THREAD_PERIOD_PER_WORK = 10,
+    TASK_PERIOD_PER_WORK = 20
+};
 
 static struct {
-    bp_vm *vm;       /* NULL unless sampling */
-    bp_map samplers; /* by the id of the thread's state */
-    const stack_run *run;
-    const frame_view *frames; /* of `run`, while it is handed over */
+    bp_vm *vm; /* NULL unless sampling */
+    uint64_t interval_ns;
+    bp_map threads; /* by the id of the thread's state */
+    uint64_t looked_ns;
+    uint64_t looked_at_tasks_ns;
+    uint64_t look_due_ns;
+    uint64_t tasks_due_ns;
+    uint64_t flush_due_ns;
+    uint64_t task_flush_due_ns;
 } sampling;
 
-static void push_frames(void *unused, bp_stack *stack)
+static thread_watch *next_thread(size_t *position)
 {
-    (void)unused;
-    if (!sampling.run)
-        return;
-    uint64_t task = 0;
-    for (uint32_t i = 0; i < sampling.run->depth; i++) {
-        const frame_view *frame = &sampling.frames[i];
-        code_entry *entry = catalog_is_live(frame->code) ? catalog_enter(frame->code) : NULL;
-        if (!entry)
-            continue;
-        uint32_t unit = frame_unit(frame);
-        if (!bp_stack_push(stack, entry->function, unit == NO_UNIT ? 0 : unit * UNIT_SIZE))
-            break;
-        /* A task is known by the frame of its outermost coroutine. */
-        if (frame->in_generator && (frame->code->co_flags & CO_COROUTINE))
-            task = (uintptr_t)frame->address;
-    }
-    bp_stack_set_coroutine(stack, task);
-    if (!sampling.run->holds_gil)
-        bp_stack_set_waiting(stack);
+    bp_map_entry *entry = bp_map_next(&sampling.threads, position);
+    return entry ? bp_map_entry_pointer(entry) : NULL;
 }
 
-/* Like getattr(), but looks only in the object's own dictionary, so that no Python code runs. */
-static PyObject *own_attribute(PyObject *object, const char *name)
+static void visit_threads(void (*visit)(thread_watch *))
 {
-    PyObject *attributes = object ? PyObject_GenericGetDict(object, NULL) : NULL;
-    PyObject *value = attributes ? PyDict_GetItemString(attributes, name) : NULL;
-    Py_XDECREF(attributes);
-    PyErr_Clear();
-    return value;
+    thread_watch *thread = NULL;
+    for (size_t position = 0; (thread = next_thread(&position));)
+        visit(thread);
 }
 
-static const char *thread_name(const thread_identity *thread)
+static thread_watch *find_thread(uint64_t id, unsigned long native_id)
 {
-    PyObject *modules = PySys_GetObject("modules");
-    PyObject *threading = modules ? PyDict_GetItemString(modules, "threading") : NULL;
-    PyObject *active = own_attribute(threading, "_active");
-    PyObject *ident = active ? PyLong_FromUnsignedLong(thread->ident) : NULL;
-    PyObject *name = own_attribute(ident ? PyDict_GetItem(active, ident) : NULL, "_name");
-    const char *text = name && PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
-    Py_XDECREF(ident);
-    PyErr_Clear();
-    if (text)
-        return text;
-    return thread->native_id == (unsigned long)getpid() ? "MainThread" : "Thread";
-}
-
-static bp_sampler *sampler_of(const thread_identity *thread)
-{
-    bp_sampler *sampler = bp_map_find_pointer(&sampling.samplers, thread->id);
-    if (sampler)
-        return sampler;
-    bp_sampler_options options = {.size = sizeof options,
-                                  .name = thread_name(thread),
-                                  .thread_id = thread->native_id,
-                                  .walk_stack = push_frames};
-    if (bp_sampler_create(sampling.vm, &options, &sampler) != 0)
-        return NULL;
-    if (bp_map_put_pointer(&sampling.samplers, thread->id, sampler))
-        return sampler;
-    bp_sampler_destroy(sampler);
+    thread_watch *thread = bp_map_find_pointer(&sampling.threads, id);
+    if (thread)
+        return thread;
+    thread = thread_watch_create(sampling.vm, native_id, sampling.looked_ns);
+    if (!thread || bp_map_put_pointer(&sampling.threads, id, thread))
+        return thread;
+    thread_watch_destroy(thread, true);
     return NULL;
 }
 
-void sampling_hand_over(void)
+static void add_mark(const finished_mark *mark)
 {
-    if (!sampling.vm || sampling.run)
-        return;
-    const tick_batch *batch = ticker_take();
-    for (size_t i = 0; i < batch->runs.count; i++) {
-        sampling.run = &batch->runs.items[i];
-        bp_sampler *sampler = sampler_of(&sampling.run->thread);
-        if (sampler && sampling.run->depth == 0) {
-            bp_sampler_add_lost(sampler, sampling.run->start_ns, sampling.run->end_ns);
-        } else if (sampler) {
-            sampling.frames = &batch->frames.items[sampling.run->first_frame];
-            bp_sampler_add(sampler, sampling.run->start_ns, sampling.run->end_ns);
-        }
-    }
-    sampling.run = NULL;
+    thread_watch *thread = find_thread(mark->thread, mark->native_id);
+    if (thread)
+        thread_watch_add_mark(thread, mark);
 }
 
-static void destroy_samplers(bp_map *samplers)
-{
-    bp_map_entry *entry = NULL;
-    for (size_t position = 0; (entry = bp_map_next(samplers, &position));)
-        bp_sampler_destroy(bp_map_entry_pointer(entry));
-    bp_map_fini(samplers);
-}
-
-void sampling_drop_ended_threads(void)
+static void drop_ended_threads(uint64_t now_ns)
 {
     bp_map kept = {0};
-    PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
-    for (; thread; thread = PyThreadState_Next(thread)) {
-        bp_sampler *sampler = bp_map_find_pointer(&sampling.samplers, thread->id);
-        if (sampler && bp_map_put_pointer(&kept, thread->id, sampler))
-            bp_map_remove(&sampling.samplers, thread->id);
+    bp_map_entry *entry = NULL;
+    for (size_t position = 0; (entry = bp_map_next(&sampling.threads, &position));) {
+        thread_watch *thread = bp_map_entry_pointer(entry);
+        if (thread_watch_last_look(thread) != now_ns ||
+            !bp_map_put_pointer(&kept, entry->key, thread))
+            thread_watch_destroy(thread, false);
     }
-    destroy_samplers(&sampling.samplers);
-    sampling.samplers = kept;
+    bp_map_fini(&sampling.threads);
+    sampling.threads = kept;
 }
 
-void sampling_switch(bp_vm *vm, uint64_t interval_ns)
+/* A thread that ends meanwhile can hide the ones after it. They get this time at the next look. */
+static void look_at_threads(uint64_t now_ns)
 {
-    ticker_set_interval(interval_ns);
-    if (interval_ns == 0) {
-        sampling_hand_over();
-        destroy_samplers(&sampling.samplers);
-        ticker_release();
+    const PyInterpreterState *interpreter = PyInterpreterState_Main();
+    const PyThreadState *address = PyInterpreterState_ThreadHead(PyInterpreterState_Main());
+    size_t watched = 0;
+    marks_take(add_mark);
+    for (int seen = 0; address && seen < MOST_THREADS; seen++) {
+        PyThreadState state;
+        if (!peek(&state, address, sizeof state) || state.interp != interpreter)
+            break;
+        thread_watch *thread =
+            state.native_thread_id ? find_thread(state.id, state.native_thread_id) : NULL;
+        if (thread)
+            thread_watch_look(thread, &state, address, now_ns);
+        watched += thread != NULL;
+        address = state.next;
     }
-    sampling.vm = interval_ns ? vm : NULL;
+    if (!address && watched < sampling.threads.count)
+        drop_ended_threads(now_ns);
+    sampling.looked_ns = now_ns;
 }
 
-bp_sampler *sampling_own_sampler(void)
+static void look_at_tasks(uint64_t now_ns)
+{
+    thread_watch *thread = NULL;
+    for (size_t position = 0; (thread = next_thread(&position));)
+        thread_watch_look_at_tasks(thread, sampling.looked_at_tasks_ns, now_ns);
+    sampling.looked_at_tasks_ns = now_ns;
+}
+
+static void flush(uint64_t now_ns, bool is_forced)
+{
+    bool with_tasks = is_forced || now_ns >= sampling.task_flush_due_ns;
+    if (with_tasks || now_ns >= sampling.flush_due_ns) {
+        visit_threads(thread_watch_flush);
+        sampling.flush_due_ns = now_ns + FLUSH_PERIOD_NS;
+    }
+    if (!with_tasks)
+        return;
+    visit_threads(thread_watch_flush_tasks);
+    sampling.task_flush_due_ns = now_ns + TASK_FLUSH_PERIOD_NS;
+    if (naming_release(false))
+        visit_threads(thread_watch_doubt_tasks);
+}
+
+/* Within a quarter of the interval either way, so that looks do not lock on to a periodic task. */
+static uint64_t jittered(uint64_t interval_ns, uint64_t seed)
+{
+    return interval_ns - interval_ns / 4 + bp_hash_number(seed) % (interval_ns / 2 + 1);
+}
+
+static void plan_next_look(uint64_t now_ns, uint64_t work_ns)
+{
+    uint64_t due_ns = sampling.look_due_ns;
+    /* Small delays are made up for, so that the mean rate is the one that was asked for. */
+    if (now_ns - due_ns > sampling.interval_ns / 2)
+        due_ns = now_ns;
+    sampling.look_due_ns =
+        due_ns + jittered(Py_MAX(sampling.interval_ns, work_ns * THREAD_PERIOD_PER_WORK), now_ns);
+}
+
+uint64_t sampling_step(void)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (!sampling.vm || now_ns < sampling.look_due_ns)
+        return sampling.vm ? sampling.look_due_ns : 0;
+    uint64_t cpu_ns = own_cpu_ns();
+    peek_begin();
+    look_at_threads(now_ns);
+    uint64_t work_ns = own_cpu_ns() - cpu_ns;
+    plan_next_look(now_ns, work_ns);
+    if (now_ns >= sampling.tasks_due_ns) {
+        look_at_tasks(now_ns);
+        sampling.tasks_due_ns = now_ns + (own_cpu_ns() - cpu_ns - work_ns) * TASK_PERIOD_PER_WORK;
+    }
+    flush(now_ns, false);
+    return sampling.look_due_ns;
+}
+
+void sampling_catch_up(void)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (!sampling.vm)
+        return;
+    peek_begin();
+    look_at_threads(now_ns);
+    look_at_tasks(now_ns);
+    flush(now_ns, true);
+}
+
+void sampling_start(bp_vm *vm, uint64_t interval_ns)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (!sampling.vm)
+        sampling.looked_ns = sampling.looked_at_tasks_ns = now_ns;
+    if (!sampling.vm || interval_ns != sampling.interval_ns)
+        sampling.look_due_ns = sampling.tasks_due_ns = now_ns;
+    sampling.vm = vm;
+    sampling.interval_ns = interval_ns;
+    marks_switch(true);
+}
+
+void sampling_stop(void)
 {
     if (!sampling.vm)
-        return NULL;
-    const PyThreadState *state = PyThreadState_Get();
-    return sampler_of(&(thread_identity){state->id, state->thread_id, state->native_thread_id});
+        return;
+    marks_switch(false);
+    thread_watch *thread = NULL;
+    for (size_t position = 0; (thread = next_thread(&position));)
+        thread_watch_destroy(thread, true);
+    bp_map_fini(&sampling.threads);
+    naming_release(true);
+    tasks_forget();
+    peek_end();
+    sampling.vm = NULL;
 }

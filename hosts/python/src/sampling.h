@@ -1,18 +1,20 @@
-/* Hands what the ticker saw to the provider, on a sampler for each thread. Needs the GIL. */
+/* Looks at every thread and task, and says when to look next. It runs on the ticker's thread and
+ * never needs the GIL, so it neither slows the program down nor waits for a long call. */
 #ifndef HOSTS_PYTHON_SAMPLING_H
 #define HOSTS_PYTHON_SAMPLING_H
 
 #include <blockpipe/provider.h>
 
-/* An interval of 0 stops sampling and destroys the samplers. */
-void sampling_switch(bp_vm *vm, uint64_t interval_ns);
+/* Starts or retimes it. */
+void sampling_start(bp_vm *vm, uint64_t interval_ns);
 
-/* Call it before any code object is freed, since the stacks that wait may point to it. */
-void sampling_hand_over(void);
+/* Drops what was not handed over. Harmless twice. */
+void sampling_stop(void);
 
-void sampling_drop_ended_threads(void);
+/* Does what is due. Gives when to call again, or 0 if it is stopped. */
+uint64_t sampling_step(void);
 
-/* The calling thread's sampler, or NULL if nothing is being sampled. */
-bp_sampler *sampling_own_sampler(void);
+/* Takes a last look, and hands everything to the provider. */
+void sampling_catch_up(void);
 
 #endif

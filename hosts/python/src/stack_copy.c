@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "hosts/python/src/peek.h"
 
-enum { PAGE = 4096, MOST_ATTEMPTS = 3 };
+enum { PAGE = 4096, MOST_ATTEMPTS = 4 };
 
 typedef struct {
     const uint8_t *start;
@@ -35,7 +35,7 @@ static bool covers(const window *copy, const void *frame)
 }
 
 /* `stack` holds the frames inside the one that was copied as `before` and `after`. */
-static void drop_doubtful_callees(peeked_stack *stack, const frame_view *before,
+static void drop_doubtful_callees(copied_stack *stack, const frame_view *before,
                                   const frame_view *after)
 {
     if (before->code != after->code || before->caller != after->caller) {
@@ -47,18 +47,20 @@ static void drop_doubtful_callees(peeked_stack *stack, const frame_view *before,
     }
 }
 
-static bool walk(const void *const *slot, peeked_stack *stack)
+/* Walks outwards from `frame`, or from the innermost one if that is NULL. Only a frame that marks
+ * an entry from C can end a stack: a generator that has just yielded has no caller either. */
+static bool walk(copied_stack *stack, const void *const *slot, const void *frame, const void **root)
 {
     static window copy;
-    const void *frame = NULL;
     const void *unused = NULL;
+    const void **innermost = frame ? &unused : &frame;
     stack->depth = 0;
-    if (!peek((void *)&frame, (const void *)slot, sizeof frame) ||
-        (frame && !fill_window(&copy, frame, slot, &frame)))
+    *root = NULL;
+    if ((!frame && !peek((void *)&frame, (const void *)slot, sizeof frame)) ||
+        (frame && !fill_window(&copy, frame, slot, innermost)))
         return false;
-    bool outermost_is_entry = true;
-    for (int steps = 0; frame && stack->depth < PEEK_MOST_FRAMES; steps++) {
-        if (steps > 3 * PEEK_MOST_FRAMES || (uintptr_t)frame % sizeof(void *) != 0 ||
+    for (int steps = 0; frame && stack->depth < MOST_COPIED_FRAMES; steps++) {
+        if (steps > 3 * MOST_COPIED_FRAMES || (uintptr_t)frame % sizeof(void *) != 0 ||
             (!covers(&copy, frame) && !fill_window(&copy, frame, slot, &unused)))
             return false;
         size_t place = (size_t)((const uint8_t *)frame - copy.start);
@@ -70,26 +72,75 @@ static bool walk(const void *const *slot, peeked_stack *stack)
         drop_doubtful_callees(stack, &before, &after);
         if (view.code)
             stack->frames[stack->depth++] = view;
-        outermost_is_entry = !view.code;
+        if (!view.caller && !(before.is_entry && after.is_entry))
+            return false;
+        if (!view.caller)
+            *root = frame;
         frame = view.caller;
     }
-    return frame || outermost_is_entry;
+    return true;
 }
 
-const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *stack)
+/* The frames that are not generators' lie one after the other in the thread's data stack. So the
+ * last of them can be found while generators come and go above it. NULL if that fails too. */
+static const void *innermost_plain_frame(const PyThreadState *state)
 {
-    PyThreadState state;
-    stack->depth = 0;
-    stack->unreadable = false;
-    if (!peek(&state, address, sizeof state) || state.interp != PyInterpreterState_Main())
+    _PyStackChunk chunk;
+    if (!peek(&chunk, state->datastack_chunk, sizeof chunk))
         return NULL;
-    stack->thread = (thread_identity){state.id, state.thread_id, state.native_thread_id};
-    stack->holds_gil = state._status.active;
-    const void *const *slot = frame_slot(&state, address);
-    for (int attempt = 0; slot && attempt < MOST_ATTEMPTS; attempt++)
-        if (walk(slot, stack))
-            return state.next;
+    PyObject *const *next = state->datastack_chunk->data + (chunk.previous ? 0 : 1);
+    const void *last = NULL;
+    for (int depth = 0; next < state->datastack_top && depth < MOST_COPIED_FRAMES; depth++) {
+        frame_view view;
+        int size = 0;
+        if (!frame_peek(&view, (const void *)next) || !view.code || !view.caller ||
+            !peek(&size, &view.code->co_framesize, sizeof size) || size <= 0)
+            break;
+        last = (const void *)next;
+        next += size;
+    }
+    return last;
+}
+
+/* Stale memory can look like an entry from C, so a new root is believed when it is seen twice. */
+static bool walk_to_root(copied_stack *stack, const void *const *slot, const void *frame,
+                         const void **known_root, const void **seen_root)
+{
+    const void *root = NULL;
+    if (!walk(stack, slot, frame, &root))
+        return false;
+    if (root && root != *known_root && root != *seen_root) {
+        *seen_root = root;
+        return false;
+    }
+    *known_root = root ? root : *known_root;
+    return true;
+}
+
+bool stack_copy(copied_stack *stack, const PyThreadState *state, const PyThreadState *address,
+                const void **root)
+{
+    const void *const *slot = frame_slot(state, address);
+    const void *seen_root = NULL;
+    PyThreadState fresh = *state;
+    for (int attempt = 0; slot && attempt < 2 * MOST_ATTEMPTS; attempt++) {
+        const void *frame = attempt < MOST_ATTEMPTS ? NULL : innermost_plain_frame(&fresh);
+        if (walk_to_root(stack, slot, frame, root, &seen_root))
+            return true;
+        slot = peek(&fresh, address, sizeof fresh) ? frame_slot(&fresh, address) : slot;
+    }
     stack->depth = 0;
-    stack->unreadable = slot != NULL;
-    return state.next;
+    return slot == NULL;
+}
+
+const void *stack_task_root(const copied_stack *stack)
+{
+    int flags = 0;
+    for (uint32_t i = stack->depth; i-- > 0;) {
+        const frame_view *frame = &stack->frames[i];
+        if (frame->in_generator && peek(&flags, &frame->code->co_flags, sizeof flags) &&
+            (flags & CO_COROUTINE))
+            return frame->address;
+    }
+    return NULL;
 }

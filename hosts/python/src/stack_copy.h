@@ -1,29 +1,24 @@
-/* Copies the stacks of threads without the GIL, so without stopping them. A thread can free what is
- * being read, so every read goes through the kernel, which fails instead of faulting. What comes
- * back may be stale: follow no pointer in it unchecked. For one thread at a time. */
+/* Copies the stack of a thread without the GIL, so without stopping it. What comes back may be
+ * stale: follow no pointer in it unchecked. For one thread at a time. */
 #ifndef HOSTS_PYTHON_STACK_COPY_H
 #define HOSTS_PYTHON_STACK_COPY_H
 
 #include "hosts/python/src/frames.h"
 
 /* More than the provider keeps, so that it is the one to cut a stack, and marks it as cut. */
-enum { PEEK_MOST_FRAMES = 1100 };
+enum { MOST_COPIED_FRAMES = 1100 };
 
 typedef struct {
-    uint64_t id; /* of its PyThreadState; never used again */
-    unsigned long ident;
-    unsigned long native_id;
-} thread_identity;
+    uint32_t depth;                        /* 0 if it runs no Python code */
+    frame_view frames[MOST_COPIED_FRAMES]; /* innermost first */
+} copied_stack;
 
-typedef struct {
-    thread_identity thread;
-    bool holds_gil;
-    bool unreadable;                     /* it changed at every attempt */
-    uint32_t depth;                      /* 0 if it runs no Python code, or could not be read */
-    frame_view frames[PEEK_MOST_FRAMES]; /* innermost first */
-} peeked_stack;
+/* `state` is a copy of the thread's state, and `address` the original. `root` remembers from call
+ * to call where the stack starts, and is NULL at first. False if it changed at every attempt. */
+bool stack_copy(copied_stack *stack, const PyThreadState *state, const PyThreadState *address,
+                const void **root);
 
-/* Gives the next thread of the interpreter, or NULL after the last. */
-const PyThreadState *peek_thread(const PyThreadState *address, peeked_stack *stack);
+/* The frame of the outermost coroutine, which tells a task from the others, or NULL. */
+const void *stack_task_root(const copied_stack *stack);
 
 #endif

@@ -1,33 +1,17 @@
-/* The thread that looks at every stack once in each interval. It never needs the GIL, so it neither
- * slows the program's threads down nor waits for one that is in a long call. */
+/* The thread that takes the samples. The provider knows it as a VM of its own, so that sampling
+ * starts and stops whoever has the GIL. */
 #ifndef HOSTS_PYTHON_TICKER_H
 #define HOSTS_PYTHON_TICKER_H
 
-#include "base/array.h"
-#include "hosts/python/src/stack_copy.h"
+#include <blockpipe/provider.h>
 
-/* Ticks in a row at which a thread had the same stack. */
-typedef struct {
-    thread_identity thread;
-    bool holds_gil;
-    uint64_t start_ns;
-    uint64_t end_ns;
-    uint32_t depth; /* 0 if the stack was lost: it was unreadable, or there was no room */
-    size_t first_frame;
-} stack_run;
+/* `tend` is called on the thread whenever it wakes, and is told if a session has just asked to
+ * start or stop. It gives the time by which it wants the next call, or 0. Gives 0 or a negative
+ * errno. */
+int ticker_start(bp_provider *provider, uint64_t (*tend)(bool is_boundary));
 
-typedef struct {
-    BP_ARRAY(stack_run) runs;
-    BP_ARRAY(frame_view) frames;
-} tick_batch;
-
-/* Starts, retimes or, with 0, stops the thread. */
-void ticker_set_interval(uint64_t interval_ns);
-
-/* What was gathered since the call before, valid until the next. Needs the GIL. */
-const tick_batch *ticker_take(void);
-
-/* Frees the batches, once it is stopped. */
-void ticker_release(void);
+/* Hands over the last samples, and ends the thread and its VM. In a forked child it drops them.
+ * Harmless twice. */
+void ticker_stop(void);
 
 #endif
