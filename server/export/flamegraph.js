@@ -193,6 +193,29 @@ function fit(context, name, room) {
   return kept < 2 ? "" : `${characters.slice(0, kept).join("")}…`;
 }
 
+/**
+ * Which frames a search finds, in any case. The first of these that finds one counts: the text in
+ * a name, in "module!name", and as a regular expression over names. Brackets and dots alone do not
+ * make one, since they are common in names.
+ * @param {Frame[]} frames @param {string} text
+ */
+function matchFrames(frames, text) {
+  const plain = text.toLowerCase();
+  /** @type {((frame: Frame) => boolean)[]} */
+  const rules = [
+    ({ name }) => name.toLowerCase().includes(plain),
+    ({ name, module }) => `${module}!${name}`.toLowerCase().includes(plain),
+  ];
+  try {
+    const pattern = new RegExp(text, "i");
+    if (/[|^$*+?\\]/.test(text)) rules.push(({ name }) => pattern.test(name));
+  } catch {
+    // It is still sought as plain text.
+  }
+  const rule = rules.find((one) => frames.slice(1).some(one)) ?? rules[0];
+  return frames.map((frame, index) => index > 0 && rule(frame));
+}
+
 export class FlameGraph {
   #layout = new Layout(EMPTY_TREE, "");
   #zoom = 0;
@@ -206,13 +229,16 @@ export class FlameGraph {
   #listening = new AbortController();
   #resizing = new ResizeObserver(() => requestAnimationFrame(() => this.#draw()));
   #onSelect;
+  #offersTimes;
   #parts;
 
   /**
    * @param {HTMLElement} container Give it a height or a max-height; the graph scrolls inside.
-   * @param {{onSelect?: (frame: Frame) => void}} options `onSelect` hears of each zoom to a box.
+   * @param {{onSelect?: (frame: Frame) => void, offersTimes?: boolean}} options `onSelect` hears of
+   *   each zoom to a box. Without `offersTimes`, the caller chooses which time the tree holds.
    */
-  constructor(container, { onSelect } = {}) {
+  constructor(container, { onSelect, offersTimes = true } = {}) {
+    this.#offersTimes = offersTimes;
     this.#onSelect = onSelect;
     this.#parts = FlameGraph.#build(container);
     this.#listen();
@@ -231,7 +257,7 @@ export class FlameGraph {
       measure.replaceChildren(
         ...choices.map(([value, text]) => new Option(text, value, false, value === chosen)));
     }
-    measure.hidden = !tree.base_ns && !tree.waiting_ns;
+    measure.hidden = !tree.base_ns && !(tree.waiting_ns && this.#offersTimes);
     legend.hidden = !tree.base_ns;
     const [zoom, cursor] = [this.#zoom, this.#cursor].map((node) => this.#layout.path(node));
     this.#layout = new Layout(tree, measure.value);
@@ -243,21 +269,12 @@ export class FlameGraph {
     this.search(this.#parts.query.value);
   }
 
-  /** Marks the functions whose "module!name" holds the text or matches it as a regular
-   * expression, in any case. @param {string} text */
+  /** Marks the functions that the text stands for. @param {string} text */
   search(text) {
     const { query, found } = this.#parts;
     if (query.value !== text) query.value = text;
-    /** @type {RegExp | undefined} */
-    let pattern;
-    try {
-      pattern = new RegExp(text, "i");
-    } catch {
-      // It is still sought as plain text.
-    }
     const { tree, width, end } = this.#layout;
-    const matches = tree.frames.map(({ name, module }, index) => index > 0 &&
-      (`${module}!${name}`.toLowerCase().includes(text.toLowerCase()) || !!pattern?.test(name)));
+    const matches = matchFrames(tree.frames, text);
     let covered = 0;
     for (let node = 0; node < width.length; ) {
       const matched = matches[tree.frame[node]];
@@ -305,10 +322,11 @@ export class FlameGraph {
     const canvas = append(sheet, "canvas");
     const footer = append(root, "div", { className: "flame-footer" });
     const details = append(footer, "span", { className: "flame-details", role: "status" });
+    const [subject, figures] = [append(details, "span"), append(details, "span")];
     const keys = append(footer, "span", { className: "flame-keys" });
     const tip = append(root, "div", { className: "flame-tip", hidden: true });
     return { root, query, found, legend, measure, flip, reset, empty, scroller, sheet, canvas,
-      details, keys, tip };
+      subject, figures, keys, tip };
   }
 
   #listen() {
@@ -322,8 +340,12 @@ export class FlameGraph {
     flip.onclick = () => {
       this.#rootAtBottom = !this.#rootAtBottom;
       this.#moveCursor(this.#cursor);
+      this.focus();
     };
-    reset.onclick = () => this.resetZoom();
+    reset.onclick = () => {
+      this.resetZoom();
+      this.focus();
+    };
     scroller.onscroll = scroller.onfocus = scroller.onblur = () => this.#draw();
     scroller.onkeydown = (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -480,13 +502,16 @@ export class FlameGraph {
   }
 
   #draw() {
-    const { root, canvas, scroller, reset, details, keys } = this.#parts;
+    const { root, canvas, scroller, reset, subject, figures, keys } = this.#parts;
     const context = canvas.getContext("2d");
     if (!context) return;
     const omitted = this.#layout.tree.omitted_nodes;
     const facts = scroller.hidden ? [] : this.#layout.describe(this.#cursor);
-    const summary = facts.filter(Boolean).join(" · ");
-    if (details.textContent !== summary) details.textContent = summary;
+    const texts = [facts.slice(0, 2).filter(Boolean), ["", ...facts.slice(2)]];
+    [subject, figures].forEach((part, index) => {
+      const text = texts[index].join(" · ");
+      if (part.textContent !== text) part.textContent = text;
+    });
     keys.textContent = omitted > 0 ? `${omitted} narrow boxes left out · ${KEYS}` : KEYS;
     reset.disabled = this.#zoom === 0;
 
