@@ -240,6 +240,7 @@ START_TEST(an_output_holds_what_its_name_suggests)
     test_run_ok("gzip -dc sum.nettrace.gz | cmp - sum");
     assert_one_line_error(test_run("blockpipe merge run -o sum.html"), 2, "blockpipe export");
     assert_one_line_error(test_run("blockpipe diff run run --json -o diff.json"), 2, "is HTML");
+    assert_one_line_error(test_run("blockpipe diff run run --flamegraph x.svg"), 2, "is HTML");
 }
 END_TEST
 

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <strings.h>
 
 #include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
@@ -97,6 +98,18 @@ static int show_diff(diff_job *job, diff *changes, gate_breaches *breaches)
     return breaches->count > 0 ? CLI_FINDINGS : CLI_SUCCESS;
 }
 
+static bool suggests_other_than_html(const char *path)
+{
+    static const char *const pictures[] = {".svg",  ".svgz", ".png", ".jpg",
+                                           ".jpeg", ".gif",  ".pdf"};
+    const char *suffix = strrchr(path, '.');
+    for (size_t index = 0; suffix && index < BP_COUNT_OF(pictures); index++)
+        if (strcasecmp(suffix, pictures[index]) == 0)
+            return true;
+    const export_format *implied = export_format_for_path(path, NULL);
+    return implied && implied->write != export_flamegraph;
+}
+
 static int compare(diff_job *job, const profile *base, const profile *newer)
 {
     pairing pairs;
@@ -120,9 +133,7 @@ static int run(cli_parser *parser)
         return parser->status;
     if (job.selection.measure != MEASURE_TIME && job.thresholds[GATE_TIME] >= 0)
         return cli_wrong_usage(parser, "--time-threshold is for time; use --measure-threshold");
-    const export_format *implied =
-        job.flamegraph_path ? export_format_for_path(job.flamegraph_path, NULL) : NULL;
-    if (implied && implied->write != export_flamegraph)
+    if (job.flamegraph_path && suggests_other_than_html(job.flamegraph_path))
         return cli_wrong_usage(parser,
                                "the flame graph is HTML, which '%s' does not suggest; text and "
                                "--json go to standard output",
