@@ -264,6 +264,21 @@ static void split_lines(const bp_buffer *bytes, source_file *file)
         *bp_array_push(&file->lines) = line;
 }
 
+/* A file that differs from the recorded one and lies elsewhere only shares its name, unless the
+ * user named its root and the recorded file is gone. Nobody chose the folder that a server runs in.
+ */
+static bool is_namesake(const source_paths *paths, const char *recorded, const source_file *file)
+{
+    if (!file->changed || !paths->confined || recorded[0] != '/')
+        return false;
+    char *mapped = source_map_path(paths, recorded);
+    char *real = resolve(mapped);
+    bool namesake = real ? strcmp(real, file->path) != 0 : !paths->root;
+    free(real);
+    bp_free(NULL, mapped);
+    return namesake;
+}
+
 int source_load(const source_paths *paths, const char *recorded, uint64_t recorded_hash,
                 source_file *file, bp_error *error)
 {
@@ -281,8 +296,14 @@ int source_load(const source_paths *paths, const char *recorded, uint64_t record
     } else {
         bp_fail(error, status, "cannot read the source %s: %s", file->path,
                 status == -EFBIG ? "it exceeds the limit of 64 MiB" : strerror(-status));
-        source_file_fini(file);
     }
+    if (status == 0 && is_namesake(paths, recorded, file))
+        status = bp_fail(error, -ENOENT,
+                         "the source %s is not under the source root, where only another file has "
+                         "its name; use --source-root or --path-map",
+                         recorded);
+    if (status < 0)
+        source_file_fini(file);
     bp_buffer_fini(&bytes);
     return status;
 }

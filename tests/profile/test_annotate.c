@@ -180,6 +180,24 @@ START_TEST(confined_reads_stay_under_the_root)
 }
 END_TEST
 
+START_TEST(a_server_takes_no_namesake_for_a_source)
+{
+    test_run_ok("mkdir served real && echo stranger >served/util.lua && echo mine >real/util.lua");
+    const char *recorded = test_keep(realpath("real/util.lua", NULL));
+    uint64_t hash = bp_fingerprint(0, "mine\n", 5);
+    source_paths paths = {.root = "served", .confined = true};
+    source_file file;
+    ck_assert_int_eq(source_load(&paths, recorded, hash, &file, NULL), -ENOENT);
+    test_write_file("served/util.lua", "mine\n");
+    ck_assert_int_eq(source_load(&paths, recorded, hash, &file, NULL), 0);
+    source_file_fini(&file);
+    test_run_ok("rm -r real && echo edited >served/util.lua");
+    ck_assert_int_eq(source_load(&paths, recorded, hash, &file, NULL), 0);
+    ck_assert(file.changed);
+    source_file_fini(&file);
+}
+END_TEST
+
 START_TEST(code_from_a_string_gets_no_advice_to_find_it)
 {
     bp_writer draft;
@@ -209,5 +227,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_path_that_is_not_utf8_is_found);
     tcase_add_test(tests, the_longest_map_of_whole_folders_wins);
     tcase_add_test(tests, confined_reads_stay_under_the_root);
+    tcase_add_test(tests, a_server_takes_no_namesake_for_a_source);
     return suite;
 }
