@@ -144,9 +144,9 @@ bool cover_branch(cover *marks, uint32_t from, uint32_t to)
 {
     uint32_t block = NO_BLOCK;
     int which = flow_find_arm(&marks->graph, from, to, &block);
-    cover_reach(marks, to);
     if (which < 0)
         return true;
+    cover_reach(marks, to);
     const flow_arm *arms = marks->graph.blocks[block].arms;
     bool *taken = marks->blocks[block].taken;
     if (taken[which])

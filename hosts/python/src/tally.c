@@ -144,7 +144,8 @@ void tally_take_arm(tally *counts, uint32_t from, uint32_t to)
 
 void tally_branch(tally *counts, const void *frame, uint32_t from, uint32_t to)
 {
-    if (bytecode_decode(&counts->graph.code, from).opcode == END_SEND)
+    uint32_t block = NO_BLOCK;
+    if (counts->graph.async_loops && flow_find_arm(&counts->graph, from, to, &block) < 0)
         return;
     release_caught(counts, frame);
     tally_take_arm(counts, from, to);
