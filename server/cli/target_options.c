@@ -15,9 +15,9 @@ static void add_session_options(cli_parser *parser, cli_target *target)
                                  .least = SHORTEST_INTERVAL_NS, .most = 60 * NS_PER_SECOND});
     cli_add(parser, (cli_option){"clock", 0, "CLOCK", "wall (default), or cpu to leave waiting out",
                                  .choice = &target->clock, .choices = clocks});
-    cli_add(parser,
-            (cli_option){"counts", 0, "MODE", "none, calls or blocks (default: the host's choice)",
-                         .choice = &target->counts, .choices = live_counts_names});
+    cli_add(parser, (cli_option){"counts", 0, "MODE",
+                                 "none, calls, blocks or covered; else the host chooses",
+                                 .choice = &target->counts, .choices = live_counts_names});
     cli_add(parser, (cli_option){"memory", .flag = &target->recorder.session.memory,
                                  .help = "also sample allocations, and see which stay alive"});
     cli_add(parser, (cli_option){"filter", 0, "GLOB", "count only functions or modules that match",

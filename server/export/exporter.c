@@ -29,6 +29,9 @@ void export_put_caveats(bp_buffer *text, const profile *source)
     if (source->lost_events > 0)
         bp_buffer_printf(text, "%s%s events lost", source->complete ? "" : "; ",
                          units_count(source->lost_events).text);
+    if (source->covered)
+        bp_buffer_printf(text, "%scounts say whether code ran, and not how often",
+                         source->complete && source->lost_events == 0 ? "" : "; ");
 }
 
 bool export_has_line_counts(const profile_function *function)

@@ -62,6 +62,11 @@ static void put_variable(live_environment *variables, const char *name, const ch
     variables->items[index] = bp_buffer_take_text(&entry);
 }
 
+void live_environment_set(live_environment *variables, const char *name, const char *value)
+{
+    put_variable(variables, name, value, 0);
+}
+
 void live_environment_count(live_environment *variables, const live_options *session)
 {
     if (session->counts != LIVE_COUNTS_DEFAULT)

@@ -12,6 +12,8 @@ typedef BP_ARRAY(char *) live_environment;
 void live_environment_init(live_environment *variables);
 void live_environment_fini(live_environment *variables);
 
+void live_environment_set(live_environment *variables, const char *name, const char *value);
+
 /* Makes every runtime connect to the socket and wait there to be resumed. */
 void live_environment_connect(live_environment *variables, const char *socket_path);
 

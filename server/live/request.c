@@ -19,7 +19,7 @@
 #define STALL_KEYWORDS UINT64_C(0xC000)        /* exceptions and contention */
 #define SURVIVOR_KEYWORDS UINT64_C(0x400000)
 
-const char *const live_counts_names[] = {"none", "calls", "blocks", NULL};
+const char *const live_counts_names[] = {"none", "calls", "blocks", "covered", NULL};
 
 /* Cuts off the next field. A separator between double quotes does not count. */
 static char *next_field(char **rest, char separator)
@@ -167,7 +167,7 @@ int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *mes
     bp_ipc_collect request = {.buffer_megabytes = options->buffer_megabytes, .stacks = true};
     if (request.buffer_megabytes == 0)
         request.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES;
-    if (options->heap == LIVE_NO_HEAP)
+    if (options->heap == LIVE_NO_HEAP && !options->without_samples)
         add_provider(&request, SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
     int status = 0;
     if (options->heap != LIVE_NO_HEAP)

@@ -11,10 +11,11 @@ typedef enum {
     LIVE_COUNTS_DEFAULT, /* what the host finds cheap enough */
     LIVE_COUNTS_NONE,
     LIVE_COUNTS_CALLS,
-    LIVE_COUNTS_BLOCKS
+    LIVE_COUNTS_BLOCKS,
+    LIVE_COUNTS_COVERED /* whether each block ran */
 } live_counts;
 
-/* "none", "calls", "blocks" and NULL: the names from LIVE_COUNTS_NONE on. */
+/* The names from LIVE_COUNTS_NONE on, and NULL. */
 extern const char *const live_counts_names[];
 
 /* A session with a heap snapshot records nothing else. */
@@ -30,7 +31,8 @@ typedef struct {
     size_t provider_count;
     uint32_t buffer_megabytes;
     live_heap heap;
-    bool memory;      /* allocations, and which of them stay alive */
+    bool memory; /* allocations, and which of them stay alive */
+    bool without_samples;
     bool cpu_clock;   /* leave out the time in which a thread is blocked */
     bool launched;    /* the process was started by us, given these options */
     bool holds_forks; /* a forked child waits to be resumed, as a new process does */

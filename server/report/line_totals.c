@@ -36,9 +36,11 @@ static void add_counts(line_table *table)
         profile_function_line_counts(&table->source->functions.items[function], &counts);
         for (size_t index = 0; index < counts.count; index++) {
             report_line *line = line_at(table, file, counts.items[index].line);
-            line->counted = true;
             if (counts.items[index].count > line->count)
                 line->count = counts.items[index].count;
+            line->under_way |= counts.items[index].under_way;
+            line->earlier |= counts.items[index].earlier;
+            line->counted = line->count > 0 || !(line->under_way || line->earlier);
         }
     }
     bp_array_fini(&counts);

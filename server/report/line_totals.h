@@ -8,6 +8,8 @@ typedef struct {
     uint32_t line;
     bool counted; /* it holds code whose blocks were counted, so a count of 0 means never run */
     uint64_t count;
+    bool under_way; /* these two as in profile_line_count; such a line is not `counted` */
+    bool earlier;
     profile_sum self; /* includes the native functions that the line called */
     profile_sum total;
 } report_line;

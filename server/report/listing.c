@@ -4,10 +4,13 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "server/coverage/branches.h"
 #include "server/report/table.h"
 #include "server/support/units.h"
 
 #define TAB_COLUMNS 4
+#define UNDER_WAY "in it"
+#define EARLIER "prior"
 #define HOT_SHARE_DIVISOR 20 /* a line with a twentieth of the whole stands out */
 
 typedef struct {
@@ -18,6 +21,8 @@ typedef struct {
     bp_map calls; /* by the line of the definition, for functions whose blocks were not counted */
     int count_width; /* 0 leaves the column out */
     size_t next;     /* in `lines` */
+    coverage_branches branches;
+    size_t next_branch;
 } listing;
 
 static void put_code(bp_buffer *code, const char *text)
@@ -44,6 +49,38 @@ static units_text share_of(const listing *page, uint64_t value)
     return value > 0 ? units_percent(value, page->source->whole.value) : (units_text){""};
 }
 
+static units_text count_text(const listing *page, const report_line *totals, bool counted,
+                             uint64_t count)
+{
+    if (counted && count > 0)
+        return page->source->covered ? (units_text){"ran"} : units_count(count);
+    if (totals->under_way || totals->earlier)
+        return totals->under_way ? (units_text){UNDER_WAY} : (units_text){EARLIER};
+    return counted ? (units_text){NEVER_RAN} : (units_text){""};
+}
+
+/* Marks a line whose branch was taken, but not every way. */
+static void put_untaken(bp_buffer *row, listing *page, uint32_t number)
+{
+    const coverage_branch *branches = page->branches.items;
+    while (page->next_branch < page->branches.count && branches[page->next_branch].from < number)
+        page->next_branch++;
+    size_t first = page->next_branch, end = first;
+    bool was_taken = false;
+    for (; end < page->branches.count && branches[end].from == number; end++)
+        was_taken |= branches[end].count > 0;
+    const char *lead = "  <- never went to ";
+    for (size_t index = first; was_taken && index < end; index++) {
+        if (branches[index].count > 0)
+            continue;
+        if (branches[index].to < 0)
+            bp_buffer_printf(row, "%sthe exit", lead);
+        else
+            bp_buffer_printf(row, "%sline %" PRId64, lead, branches[index].to);
+        lead = " or ";
+    }
+}
+
 static void print_line(listing *page, uint32_t number)
 {
     while (page->next < page->lines->count && page->lines->items[page->next].line < number)
@@ -57,16 +94,14 @@ static void print_line(listing *page, uint32_t number)
     char line[16];
     snprintf(line, sizeof line, "%" PRIu32, number);
     bp_buffer row = {0};
-    put_columns(&row, page,
-                !counted ? ""
-                : count  ? units_count(count).text
-                         : NEVER_RAN,
+    put_columns(&row, page, count_text(page, &totals, counted, count).text,
                 share_of(page, totals.self.value).text, share_of(page, totals.total.value).text,
                 line);
     if (number <= page->text->lines.count && page->text->lines.items[number - 1][0]) {
         bp_buffer_put_text(&row, "  ");
         put_code(&row, page->text->lines.items[number - 1]);
     }
+    put_untaken(&row, page, number);
     bool hot = totals.self.value > page->source->whole.value / HOT_SHARE_DIVISOR;
     text_print(page->stream,
                counted && count == 0 ? STYLE_RED
@@ -81,8 +116,10 @@ static void print_file_heading(const listing *page, const annotated_file *file, 
 {
     size_t counted = 0;
     size_t run = 0;
+    bool has_prior = false;
     for (size_t index = 0; index < page->lines->count; index++) {
         counted += page->lines->items[index].counted;
+        has_prior |= page->lines->items[index].earlier && !page->lines->items[index].counted;
         run += page->lines->items[index].count > 0;
     }
     bp_buffer text = {0};
@@ -90,12 +127,16 @@ static void print_file_heading(const listing *page, const annotated_file *file, 
     if (counted > 0)
         fprintf(page->stream, ": %zu of %zu lines ran (%s)", run, counted,
                 units_percent(run, counted).text);
+    if (counted > 0 && page->source->covered)
+        fputs("; how often was not recorded", page->stream);
+    if (has_prior)
+        fputs("; the recording began '" UNDER_WAY "', after the '" EARLIER "' lines", page->stream);
     if (page->source->measure != MEASURE_TIME)
         fprintf(page->stream, "; shares of %s (%s)", measure_table[page->source->measure].title,
                 measure_text(page->source->measure, page->source->whole.value).text);
     text_print(page->stream, STYLE_YELLOW, remark);
     fputc('\n', page->stream);
-    put_columns(&text, page, counted > 0 ? "count" : "calls", "self", "total", "line");
+    put_columns(&text, page, counted > 0 || has_prior ? "count" : "calls", "self", "total", "line");
     text_print(page->stream, STYLE_FAINT, bp_buffer_text(&text));
     fputc('\n', page->stream);
     bp_buffer_fini(&text);
@@ -119,8 +160,24 @@ static void prepare_counts(listing *page, const annotated_file *file)
             widen_for(page, *bp_map_insert(&page->calls, function->line) += function->calls);
     }
     for (size_t index = 0; index < page->lines->count; index++)
-        if (page->lines->items[index].counted)
+        if (page->lines->items[index].counted || page->lines->items[index].earlier)
             widen_for(page, page->lines->items[index].count);
+}
+
+static void prepare_branches(listing *page, const annotated_file *file)
+{
+    BP_ARRAY(placed_function) functions = {0};
+    for (size_t index = 0; index < file->functions.count; index++)
+        bp_array_push(&functions)->function =
+            &page->source->functions.items[file->functions.items[index]];
+    outline lines;
+    branches_read_outline(&lines, coverage_language_of(file->path, page->source->runtime),
+                          page->text, functions.items, functions.count);
+    for (size_t index = 0; index < functions.count; index++)
+        branches_add(&page->branches, &functions.items[index], &lines);
+    branches_settle(&page->branches);
+    bp_array_fini(&lines);
+    bp_array_fini(&functions);
 }
 
 typedef struct {
@@ -189,7 +246,9 @@ void listing_print(FILE *stream, const profile *source, const annotated_file *fi
 {
     listing page = {.stream = stream, .source = source, .lines = lines, .text = text};
     prepare_counts(&page, file);
+    prepare_branches(&page, file);
     print_file_heading(&page, file, remark);
     print_spans(&page, file);
     bp_map_fini(&page.calls);
+    bp_array_fini(&page.branches);
 }

@@ -50,7 +50,8 @@ static void put_blocks(json_writer *json, const profile_function *function,
         json_begin_object(json, NULL);
         json_put_count(json, "offset", block->offset);
         put_known(json, "line", block->line);
-        json_put_count(json, "count", site ? site->block_counts.items[index] : block->count);
+        uint64_t count = site ? site->block_counts.items[index] : block->count;
+        json_put_count(json, "count", function->covered ? count > 0 : count);
         json_end_object(json);
     }
     json_end_array(json);
@@ -128,7 +129,8 @@ static void put_function(json_writer *json, const profile *source, function_sums
     json_begin_object(json, NULL);
     report_put_identity(json, &source->modules.items[function->module], function);
     put_time(json, source->sampled, &sums[MEASURE_TIME][index]);
-    json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE, function->calls);
+    json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE,
+                      function->covered ? function->calls > 0 : function->calls);
     put_blocks(json, function, NULL);
     put_edges(json, function);
     put_early_exits(json, function);
@@ -256,7 +258,7 @@ void report_put_json(json_writer *json, const profile *source)
     put_known(json, "pid", source->pid);
     put_known(json, "start_unix_ms", source->start_unix_ns / 1000000);
     json_put_text(json, "notice", source->notice);
-    json_put_text(json, "counts", counts[source->counts]);
+    json_put_text(json, "counts", source->covered ? "covered" : counts[source->counts]);
     json_put_text(json, "clock", !sampled ? NULL : source->cpu_clock ? "cpu" : "wall");
     put_known(json, "interval_ns", sampled ? source->interval_ns : 0);
     json_put_measured(json, "running_ns", sampled, source->time.ns - source->time.waiting_ns);

@@ -128,11 +128,16 @@ static void print_counts(FILE *stream, const profile *source)
         print_fact(stream, STYLE_BOLD, "Counts", "none were taken in the selected time");
     else if (source->counts_missing)
         print_fact(stream, STYLE_BOLD, "Counts", "none arrived before the cut");
+    else if (source->covered)
+        print_fact(stream, STYLE_BOLD, "Covered",
+                   "%s of %s functions and %s of %s blocks ran; how often was not recorded",
+                   units_count(totals.functions_run).text, units_count(totals.functions).text,
+                   units_count(totals.blocks_run).text, units_count(totals.blocks).text);
     else if (source->counts != PROFILE_COUNTS_NONE)
         print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s function%s ran",
                    units_count(totals.calls).text, units_count(totals.functions_run).text,
                    units_count(totals.functions).text, units_plural(totals.functions));
-    if (totals.blocks > 0)
+    if (totals.blocks > 0 && !source->covered)
         print_fact(stream, STYLE_BOLD, "Blocks", "%s entered; %s of %s block%s ran (%s)",
                    units_count(totals.entries).text, units_count(totals.blocks_run).text,
                    units_count(totals.blocks).text, units_plural(totals.blocks),

@@ -87,7 +87,10 @@ static void put_count(text_table *table, const profile_function *function, profi
                       uint64_t count)
 {
     char text[40];
-    snprintf(text, sizeof text, "%s%s", function->approximate ? "~" : "", units_count(count).text);
+    snprintf(text, sizeof text, "%s%s", function->approximate ? "~" : "",
+             !function->covered ? units_count(count).text
+             : count > 0        ? "ran"
+                                : "0");
     table_put(table, function->counts >= needed ? text : NOT_MEASURED);
 }
 

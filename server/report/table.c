@@ -104,7 +104,7 @@ static void print_row(const text_table *table, const table_layout *layout, const
 
 void table_print(text_table *table, FILE *stream)
 {
-    table_layout layout = lay_out(table, display_columns(stream));
+    table_layout layout = lay_out(table, table->is_unclipped ? 0 : display_columns(stream));
     print_row(table, &layout, table->titles, STYLE_BOLD, stream);
     for (size_t cell = 0; cell < table->cells.count; cell += table->column_count)
         print_row(table, &layout, (const char *const *)&table->cells.items[cell], STYLE_PLAIN,

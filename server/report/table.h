@@ -20,6 +20,7 @@ typedef struct {
      * numbers, but for the last two: a name, cut to fit a terminal, and a remark after it. */
     const char *titles[TABLE_MAX_COLUMNS];
     size_t column_count;
+    bool is_unclipped; /* long rows wrap instead */
     BP_ARRAY(char *) cells;
 } text_table;
 

@@ -255,7 +255,9 @@ int flow_find_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t 
         return -1;
     *block = graph->block_at[from];
     for (int arm = 0; *block != NO_BLOCK && arm < FLOW_ARMS; arm++)
-        if (graph->blocks[*block].arms[arm].unit == to && (from == graph->blocks[*block].last || bytecode_decode(&graph->code, from).unit == graph->blocks[*block].last))
+        if (graph->blocks[*block].arms[arm].unit == to &&
+            (from == graph->blocks[*block].last ||
+             bytecode_decode(&graph->code, from).unit == graph->blocks[*block].last))
             return arm;
     /* The end of a loop over a generator is reported from the instruction that drops it. */
     if (*block == NO_BLOCK)

@@ -170,6 +170,7 @@ const cli_command export_command = {
         "  gcdump            .gcdump            the same, for PerfView and Visual Studio\n"
         "  lcov              .info              line coverage, for genhtml\n"
         "  lcov2             .lcov2             the same, as lcov 2.2 needs it\n"
+        "  cobertura         .xml               line and branch coverage, for CI services\n"
         "  mibc              .mibc              .NET counts, for crossgen2\n"
         "  pgo-text          .pgo.txt           .NET counts, for the JIT",
     .examples = "blockpipe export app.nettrace -o app.html\n"

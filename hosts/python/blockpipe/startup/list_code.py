@@ -1,0 +1,28 @@
+"""`blockpipe-python --list-code`: registers the code of the files that standard input names, each
+ended by a NUL, and runs none of it. BLOCKPIPE_OUTPUT says where the description goes.
+"""
+
+import os
+import sys
+import warnings
+from importlib.machinery import SourceFileLoader
+from types import FunctionType
+
+
+def compile_files(paths: list[str]) -> list[FunctionType]:
+    """The extension finds code through the functions that hold it."""
+    holders = []
+    for path in paths:
+        try:
+            if code := SourceFileLoader("listed", path).get_code("listed"):
+                holders.append(FunctionType(code, {}))
+        except (SyntaxError, ValueError, OSError, EOFError, RecursionError) as error:
+            print(f"blockpipe: warning: left out {path!r}: {error}", file=sys.stderr)
+    return holders
+
+
+sys.dont_write_bytecode = True
+warnings.simplefilter("ignore")
+listed = compile_files([os.fsdecode(path) for path in sys.stdin.buffer.read().split(b"\0") if path])
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+__import__("blockpipe").start()

@@ -1,0 +1,330 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "server/cli/collection.h"
+#include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
+#include "server/coverage/tests.h"
+#include "server/coverage/unloaded.h"
+#include "server/coverage/writers.h"
+#include "server/live/files.h"
+#include "server/live/profiles.h"
+#include "server/support/output_file.h"
+
+static const struct {
+    const char *suffix;
+    coverage_writer *write; /* NULL for the trace itself */
+} FORMATS[] = {{".info", coverage_write_lcov},   {".lcov", coverage_write_lcov},
+               {".lcov2", coverage_write_lcov2}, {".xml", coverage_write_cobertura},
+               {".html", coverage_write_html},   {".json", coverage_write_json},
+               {".txt", coverage_write_table},   {".nettrace", NULL}};
+
+typedef struct {
+    output_file *file;
+    coverage_writer *write;
+} coverage_output;
+
+typedef struct {
+    cli_target target;
+    cli_sources sources;
+    cli_texts folders, omitted, output_paths, places;
+    const char *diff_path;
+    double least_percent;
+    bool json, by_test, loaded_only;
+
+    coverage_scope scope;
+    coverage result;
+    BP_ARRAY(coverage_output) outputs;
+    live_files trace; /* its pattern is NULL unless the trace is kept */
+    bool has_blocks;
+} coverage_job;
+
+static void add_options(cli_parser *parser, coverage_job *job)
+{
+    cli_add(parser, (cli_option){"source", 0, "DIR", "whose files to cover (default: this one)",
+                                 .texts = &job->folders});
+    cli_add(parser, (cli_option){"omit", 0, "GLOB", "leave out the files that match",
+                                 .texts = &job->omitted});
+    cli_add(parser, (cli_option){"loaded-only", .flag = &job->loaded_only,
+                                 .help = "leave out the files that never loaded"});
+    cli_add(parser, (cli_option){"fail-under", 0, "PERCENT", "exit with 3 if less is covered",
+                                 .decimal = &job->least_percent, .most = 100});
+    cli_add(parser, (cli_option){"json", .flag = &job->json, .help = "print JSON"});
+    cli_add(parser,
+            (cli_option){"output", 'o', "FILE", "also write this, by its suffix; may be repeated",
+                         .texts = &job->output_paths});
+    cli_add(parser, (cli_option){"by-test", .flag = &job->by_test,
+                                 .help = "have the test runner label each test"});
+    cli_add(parser,
+            (cli_option){"tests-of", 0, "FILE:LINE",
+                         "print the tests that ran a line, range or file", .texts = &job->places});
+    cli_add(parser,
+            (cli_option){"tests-for-diff", 0, "FILE", "print the tests that a unified diff needs",
+                         .text = &job->diff_path});
+    cli_add_processes(parser, &job->target);
+    cli_add(parser,
+            (cli_option){"duration", 'd', "TIME", "stop after this long, such as 10s or 2m",
+                         .duration_ns = &job->target.recorder.duration_ns, .least = NS_PER_MS});
+    cli_add(parser, (cli_option){"counts", 0, "MODE", "covered (default), or blocks for how often",
+                                 .choice = &job->target.counts, .choices = live_counts_names});
+    cli_add_sources(parser, &job->sources);
+}
+
+static bool asks_for_tests(const coverage_job *job)
+{
+    return job->places.count > 0 || job->diff_path;
+}
+
+static bool check_input(cli_parser *parser, coverage_job *job)
+{
+    live_recorder_options *recorder = &job->target.recorder;
+    bool is_live = cli_target_is_given(parser, &job->target);
+    if (is_live == (parser->operands.count > 0))
+        parser->status = cli_wrong_usage(
+            parser, "give either traces or a target, as in 'blockpipe coverage -- pytest'");
+    else if (job->by_test && !parser->launch)
+        parser->status = cli_wrong_usage(parser, "--by-test needs a command to start");
+    if (parser->status != CLI_SUCCESS || !cli_check_sources(parser, &job->sources))
+        return false;
+    if (!is_live)
+        return cli_check_traces(parser);
+    recorder->choice.inject |= parser->launch != NULL;
+    recorder->choice.children |= parser->launch != NULL;
+    recorder->session.counts = LIVE_COUNTS_COVERED;
+    recorder->session.without_samples = true;
+    if (cli_check_target(parser, &job->target) && recorder->session.counts < LIVE_COUNTS_BLOCKS)
+        parser->status = cli_wrong_usage(parser, "coverage needs --counts covered or blocks");
+    return parser->status == CLI_SUCCESS;
+}
+
+static int open_output(cli_parser *parser, coverage_job *job, const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    size_t format = 0;
+    while (format < BP_COUNT_OF(FORMATS) &&
+           (!suffix || strcasecmp(suffix, FORMATS[format].suffix) != 0))
+        format++;
+    if (format == BP_COUNT_OF(FORMATS))
+        return cli_wrong_usage(parser,
+                               "cannot tell the format of '%s'; end it with .info, .lcov2, .xml, "
+                               ".html, .json, .txt or .nettrace",
+                               path);
+    bp_error error;
+    int status = 0;
+    if (FORMATS[format].write) {
+        coverage_output *output = bp_array_push(&job->outputs);
+        output->write = FORMATS[format].write;
+        status = output_file_open(path, parser->operands.items, parser->operands.count,
+                                  &output->file, &error);
+    } else if (parser->operands.count > 0 || job->trace.pattern) {
+        return cli_wrong_usage(parser, "only a recording can be kept as a trace, and only as one");
+    } else {
+        job->trace.pattern = path;
+        status = live_files_check(&job->trace, parser->launch, &error);
+    }
+    return status < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
+}
+
+static int prepare(cli_parser *parser, coverage_job *job)
+{
+    bp_error error;
+    const char *root = job->sources.paths.root;
+    bool takes_root = job->folders.count == 0 && root;
+    job->scope =
+        (coverage_scope){.omitted = job->omitted.items, .omitted_count = job->omitted.count};
+    if (coverage_scope_init(&job->scope, takes_root ? &root : job->folders.items,
+                            takes_root ? 1 : job->folders.count, &error) < 0)
+        return cli_fail("%s", error.message);
+    job->result = (coverage){.sources = job->sources.paths,
+                             .scope = &job->scope,
+                             .keeps_labels = asks_for_tests(job),
+                             .on_warning = cli_show_warning};
+    int status = CLI_SUCCESS;
+    for (size_t index = 0; status == CLI_SUCCESS && index < job->output_paths.count; index++)
+        status = open_output(parser, job, job->output_paths.items[index]);
+    return status;
+}
+
+/* ---- Taking the counts in ---- */
+
+static void add_profile(coverage_job *job, const profile *source)
+{
+    job->has_blocks |= source->counts == PROFILE_COUNTS_BLOCKS;
+    coverage_add(&job->result, source, true);
+}
+
+static int take_profile(void *job, const live_trace *trace, profile *source, bp_error *error)
+{
+    (void)trace, (void)error;
+    add_profile(job, source);
+    profile_destroy(source);
+    return 0;
+}
+
+static void ask_for_labels(void)
+{
+    const char *plugins = getenv("PYTEST_PLUGINS");
+    bp_buffer all = {0};
+    bp_buffer_printf(&all, "blockpipe.pytest_plugin%s%s", plugins && *plugins ? "," : "",
+                     plugins ? plugins : "");
+    setenv("PYTEST_PLUGINS", bp_buffer_text(&all), 1);
+    setenv("BLOCKPIPE_LABELS", "tests", 1);
+    bp_buffer_fini(&all);
+}
+
+/* False if the recording failed. */
+static bool record(cli_parser *parser, coverage_job *job, int *status)
+{
+    owned_texts filters = {0};
+    coverage_scope_list_filters(&job->scope, &filters);
+    job->target.recorder.session.filters = (const char *const *)filters.items;
+    job->target.recorder.session.filter_count = filters.count;
+    if (parser->launch && (job->by_test || asks_for_tests(job)))
+        ask_for_labels();
+    live_profiles profiles = {.on_profile = take_profile, .user = job};
+    live_sink to_coverage = live_profiles_sink(&profiles, 0),
+              to_file = live_files_sink(&job->trace, 0);
+    cli_collector collector = {.sinks = {&to_coverage, job->trace.pattern ? &to_file : NULL},
+                               .shows_no_progress = parser->launch != NULL,
+                               .is_quiet = parser->launch != NULL,
+                               .owns_output = job->json || asks_for_tests(job)};
+    *status = cli_collect(&job->target, &collector);
+    owned_texts_fini(&filters);
+    return !collector.failed;
+}
+
+static bool read_traces(const cli_texts *paths, coverage_job *job, int *status)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        trace_file *trace = cli_open_trace(paths->items[index], NULL, false);
+        if (!trace) {
+            *status = CLI_FAILURE;
+            return false;
+        }
+        if (trace_file_profile(trace)->counts != PROFILE_COUNTS_BLOCKS && paths->count > 1)
+            cli_warn("%s has no block counts, so it adds nothing", paths->items[index]);
+        add_profile(job, trace_file_profile(trace));
+        trace_file_close(trace);
+    }
+    return true;
+}
+
+/* ---- Answering ---- */
+
+static int choose_by_diff(test_choice *choice, const char *path, bp_error *error)
+{
+    FILE *diff = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!diff)
+        return bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
+    int status = test_choice_add_diff(choice, diff, error);
+    if (diff != stdin)
+        fclose(diff);
+    return status;
+}
+
+static int print_tests(const coverage_job *job, bp_error *error)
+{
+    if (job->result.labels.count == 0)
+        return bp_fail(error, -ENODATA,
+                       "no test has labelled its counts; record with 'blockpipe coverage --by-test "
+                       "-o FILE.nettrace -- COMMAND'");
+    test_choice choice;
+    test_choice_init(&choice, &job->result);
+    int status = job->diff_path ? choose_by_diff(&choice, job->diff_path, error) : 0;
+    for (size_t index = 0; status == 0 && index < job->places.count; index++)
+        status = test_choice_add_place(&choice, job->places.items[index], error);
+    if (status == 0)
+        test_choice_print(&choice, job->json, stdout);
+    test_choice_fini(&choice);
+    return status;
+}
+
+static int complete(coverage_job *job, bp_error *error)
+{
+    if (!job->has_blocks)
+        return bp_fail(error, -ENODATA,
+                       "coverage needs block counts, and there are none; record with --counts "
+                       "covered or blocks");
+    bool has_loaded = job->result.files.count > 0;
+    bool lists = !job->loaded_only && (has_loaded || job->folders.count > 0) &&
+                 (!asks_for_tests(job) || job->outputs.count > 0 || job->least_percent > 0);
+    int status = lists ? coverage_add_unloaded(&job->result, error) : 0;
+    coverage_settle(&job->result);
+    if (status == 0 && job->result.files.count == 0)
+        return bp_fail(error, -ENOENT,
+                       "no counted code lies in %s; name its folder with --source, or move its "
+                       "paths with --path-map",
+                       job->scope.roots.items[0][0] ? job->scope.roots.items[0] : "/");
+    if (status == 0 && !has_loaded)
+        cli_warn("none of the files under --source was loaded; did an installed copy run instead?");
+    return status;
+}
+
+static int answer(coverage_job *job)
+{
+    bp_error error;
+    int status = complete(job, &error);
+    if (status == 0 && asks_for_tests(job))
+        status = print_tests(job, &error);
+    else if (status == 0)
+        (job->json ? coverage_write_json : coverage_write_table)(&job->result, stdout);
+    for (size_t index = 0; status == 0 && index < job->outputs.count; index++) {
+        coverage_output *output = &job->outputs.items[index];
+        output->write(&job->result, output_file_stream(output->file));
+        status = output_file_commit(output->file, &error);
+        output->file = NULL;
+    }
+    fflush(stdout);
+    if (status < 0)
+        return cli_fail("%s", error.message);
+    coverage_totals totals = coverage_all_totals(&job->result);
+    if (coverage_percent(totals) >= job->least_percent)
+        return CLI_SUCCESS;
+    cli_fail("%.2f%% is covered, which is under %g%%",
+             (double)(int)(coverage_percent(totals) * 100) / 100, job->least_percent);
+    return CLI_FINDINGS;
+}
+
+static int run(cli_parser *parser)
+{
+    coverage_job job = {.trace.on_warning = cli_show_warning};
+    add_options(parser, &job);
+    if (!cli_parse(parser, 0, SIZE_MAX) || !check_input(parser, &job))
+        return parser->status;
+    int status = prepare(parser, &job);
+    if (status == CLI_SUCCESS &&
+        (parser->operands.count > 0 ? read_traces(&parser->operands, &job, &status)
+                                    : record(parser, &job, &status))) {
+        int verdict = answer(&job);
+        status = status != CLI_SUCCESS ? status : verdict;
+    }
+    for (size_t index = 0; index < job.outputs.count; index++)
+        output_file_discard(job.outputs.items[index].file);
+    bp_array_fini(&job.outputs);
+    live_files_fini(&job.trace);
+    coverage_fini(&job.result);
+    coverage_scope_fini(&job.scope);
+    return status;
+}
+
+const cli_command coverage_command = {
+    .name = "coverage",
+    .summary = "show which lines and branches ran, and which tests ran them",
+    .usage = "(FILE... | TARGET) [--source DIR]... [--fail-under PERCENT] [OPTION]...",
+    .description =
+        "Prints each source file's lines, branches, percentage and what is missing, with\n"
+        "the files that never loaded. TARGET is -- COMMAND, which is recorded with all its\n"
+        "children, or -p PID, --name NAME, --socket PATH or --listen ADDRESS. A command\n"
+        "that fails keeps its exit status. -o takes these:\n"
+        "\n"
+        "  .info .lcov2   lcov, with branches     .html        a report in one file\n"
+        "  .xml           Cobertura               .json .txt   what is printed\n"
+        "  .nettrace      the trace, for later questions",
+    .examples = "blockpipe coverage --source src --fail-under 90 -o coverage.xml -- pytest\n"
+                "blockpipe coverage -p 1234 --duration 1h -o live.html\n"
+                "blockpipe coverage --by-test -o tests.nettrace -- pytest\n"
+                "blockpipe coverage tests.nettrace --tests-of src/cart.py:42",
+    .launches = true,
+    .run = run,
+};

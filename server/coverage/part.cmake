@@ -1,0 +1,1 @@
+blockpipe_embed_file(blockpipe_server coverage_css coverage/coverage.css)

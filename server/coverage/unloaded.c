@@ -1,0 +1,180 @@
+#include "server/coverage/unloaded.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "server/live/launch.h"
+#include "server/profile/trace_file.h"
+#include "server/support/scratch_file.h"
+
+typedef struct {
+    const coverage *known;
+    const coverage_language *language;
+    FILE *list; /* each path with its NUL */
+    size_t found;
+    bp_buffer path;
+} file_walk;
+
+/* ---- Finding ---- */
+
+static bool holds_entry(file_walk *walk, const char *name)
+{
+    size_t size = walk->path.size;
+    bp_buffer_printf(&walk->path, "/%s", name);
+    bool exists = access(bp_buffer_text(&walk->path), F_OK) == 0;
+    walk->path.size = size;
+    return exists;
+}
+
+/* Hidden folders, environments, and the copies that packaging makes. */
+static bool is_left_alone(file_walk *walk, const char *name)
+{
+    return name[0] == '.' || coverage_is_installation(name, strlen(name)) ||
+           strcmp(name, "__pycache__") == 0 || holds_entry(walk, "pyvenv.cfg") ||
+           holds_entry(walk, "conda-meta") ||
+           (strcmp(name, "build") == 0 && holds_entry(walk, "lib"));
+}
+
+static void note_file(file_walk *walk)
+{
+    const char *path = bp_buffer_text(&walk->path);
+    if (coverage_language_of(path, NULL) == walk->language &&
+        coverage_scope_holds(walk->known->scope, path) &&
+        bp_intern_find(&walk->known->paths, path, walk->path.size) == BP_INTERN_NONE) {
+        fwrite(path, 1, walk->path.size + 1, walk->list);
+        walk->found++;
+    }
+}
+
+/* Links are not followed. A folder inside a package that is none itself holds data. */
+static void walk_entry(file_walk *walk, const char *name, bool in_package)
+{
+    struct stat status;
+    if (lstat(walk->path.size ? bp_buffer_text(&walk->path) : "/", &status) != 0)
+        return;
+    if (S_ISREG(status.st_mode) && (!name || name[0] != '.'))
+        note_file(walk);
+    if (!S_ISDIR(status.st_mode) || (name && is_left_alone(walk, name)))
+        return;
+    bool is_package =
+        walk->language->package_mark && holds_entry(walk, walk->language->package_mark);
+    DIR *folder = in_package && !is_package
+                      ? NULL
+                      : opendir(walk->path.size ? bp_buffer_text(&walk->path) : "/");
+    size_t size = walk->path.size;
+    for (const struct dirent *entry; folder && (entry = readdir(folder)); walk->path.size = size) {
+        bp_buffer_printf(&walk->path, "/%s", entry->d_name);
+        walk_entry(walk, entry->d_name, is_package);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* ---- Listing ---- */
+
+static void on_listed(uv_process_t *process, int64_t status, int signal_number)
+{
+    *(bool *)process->data = status == 0 && signal_number == 0;
+    uv_close((uv_handle_t *)process, NULL);
+}
+
+static void prepare_environment(live_environment *variables, const coverage *self,
+                                const char *trace_path)
+{
+    owned_texts filters = {0};
+    coverage_scope_list_filters(self->scope, &filters);
+    live_environment_init(variables);
+    live_environment_count(variables, &(live_options){.counts = LIVE_COUNTS_BLOCKS,
+                                                      .filters = (const char *const *)filters.items,
+                                                      .filter_count = filters.count});
+    live_environment_set(variables, "BLOCKPIPE_OUTPUT", trace_path);
+    live_environment_set(variables, "DOTNET_DiagnosticPorts", "");
+    owned_texts_fini(&filters);
+}
+
+/* The launcher beside this program, or else whichever PATH has. */
+static void find_launcher(char path[PATH_MAX], const char *name)
+{
+    size_t size = PATH_MAX;
+    char *slash = uv_exepath(path, &size) == 0 ? strrchr(path, '/') : NULL;
+    if (slash)
+        snprintf(slash + 1, (size_t)(path + PATH_MAX - slash - 1), "%s", name);
+    if (!slash || access(path, X_OK) != 0)
+        snprintf(path, PATH_MAX, "%s", name);
+}
+
+static int run_launcher(const file_walk *walk, const char *trace_path, bp_error *error)
+{
+    char launcher[PATH_MAX];
+    find_launcher(launcher, walk->language->launcher);
+    live_environment variables;
+    prepare_environment(&variables, walk->known, trace_path);
+    live_launch_options options = {.command = (char *[]){launcher, (char *)"--list-code", NULL},
+                                   .variables = &variables,
+                                   .streams =
+                                       (int[]){fileno(walk->list), STDERR_FILENO, STDERR_FILENO},
+                                   .on_exit = on_listed};
+    uv_loop_t loop;
+    uv_process_t process = {0};
+    bool listed = false;
+    int status = uv_loop_init(&loop);
+    if (status == 0) {
+        if ((status = live_launch(&loop, &process, &options, error)) < 0)
+            uv_close((uv_handle_t *)&process, NULL);
+        process.data = &listed;
+        uv_run(&loop, UV_RUN_DEFAULT);
+        uv_loop_close(&loop);
+    }
+    live_environment_fini(&variables);
+    if (listed)
+        return 0;
+    return bp_fail(error, status < 0 ? status : -EIO,
+                   "%s could not list the %zu files that never loaded; mend it, or leave them out "
+                   "with --loaded-only",
+                   walk->language->launcher, walk->found);
+}
+
+static int add_listed(coverage *self, const file_walk *walk, bp_error *error)
+{
+    char path[PATH_MAX];
+    const char *folder = getenv("TMPDIR");
+    snprintf(path, sizeof path, "%s/blockpipe-list-XXXXXX", folder && *folder ? folder : "/tmp");
+    int descriptor = fflush(walk->list) == 0 ? mkstemp(path) : -1;
+    if (descriptor < 0)
+        return bp_fail(error, -errno, "cannot write %s: %s", path, strerror(errno));
+    close(descriptor);
+    rewind(walk->list);
+    trace_file *trace = NULL;
+    int status = run_launcher(walk, path, error);
+    if (status == 0 && (status = trace_file_open(path, NULL, &trace, error)) == 0) {
+        coverage_add(self, trace_file_profile(trace), false);
+        trace_file_close(trace);
+    }
+    unlink(path);
+    return status;
+}
+
+int coverage_add_unloaded(coverage *self, bp_error *error)
+{
+    int status = 0;
+    for (size_t index = 0; status == 0 && index < LANGUAGE_COUNT; index++) {
+        file_walk walk = {.known = self, .language = &coverage_languages[index]};
+        if (!self->speaks[index] || (status = scratch_file_open(&walk.list, error)) < 0)
+            continue;
+        for (size_t root = 0; root < self->scope->roots.count; root++) {
+            bp_buffer_clear(&walk.path);
+            bp_buffer_put_text(&walk.path, self->scope->roots.items[root]);
+            walk_entry(&walk, NULL, false);
+        }
+        if (walk.found > 0)
+            status = add_listed(self, &walk, error);
+        bp_buffer_fini(&walk.path);
+        fclose(walk.list);
+    }
+    return status;
+}
