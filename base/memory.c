@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,21 @@ static void (*exhaustion_handler)(void);
 void bp_memory_on_exhaustion(void (*handler)(void))
 {
     exhaustion_handler = handler;
+}
+
+static void (*_Atomic block_observer)(void *memory, bool acquired);
+
+void bp_memory_observe(void (*observer)(void *memory, bool acquired))
+{
+    atomic_store_explicit(&block_observer, observer, memory_order_relaxed);
+}
+
+static void *observed(void *memory, bool acquired)
+{
+    void (*observer)(void *, bool) = atomic_load_explicit(&block_observer, memory_order_relaxed);
+    if (observer && memory)
+        observer(memory, acquired);
+    return memory;
 }
 
 static void *checked(const bp_allocator *allocator, void *memory)
@@ -27,7 +43,7 @@ void *bp_reallocate(const bp_allocator *allocator, void *memory, size_t count, s
         size = 1; /* size 0 would free, and a NULL result must mean failure */
     if (allocator)
         return allocator->reallocate(allocator->user, memory, size);
-    return checked(allocator, realloc(memory, size));
+    return checked(allocator, observed(realloc(observed(memory, false), size), true));
 }
 
 void *bp_allocate(const bp_allocator *allocator, size_t size)
@@ -50,7 +66,7 @@ char *bp_copy_string(const bp_allocator *allocator, const char *text)
 void bp_free(const bp_allocator *allocator, void *memory)
 {
     if (!allocator)
-        free(memory);
+        free(observed(memory, false));
     else if (memory)
         allocator->reallocate(allocator->user, memory, 0);
 }

@@ -2,6 +2,7 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -12,6 +13,10 @@ typedef struct {
 /* A program, never a library, may name a function that ends it when the NULL allocator fails. Its
  * own allocations and containers then need no checks. */
 void bp_memory_on_exhaustion(void (*handler)(void));
+
+/* Likewise it may name one that hears of each block that the NULL allocator has acquired, or is
+ * about to let go. */
+void bp_memory_observe(void (*observer)(void *memory, bool acquired));
 
 /* These return NULL on failure. bp_allocate() gives zeroed memory. */
 void *bp_allocate(const bp_allocator *allocator, size_t size);

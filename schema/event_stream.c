@@ -135,11 +135,33 @@ static const char *decode(bp_event *event)
     }
 }
 
+/* Older runtimes have shorter forms of these, which are no damage. */
+static bool decode_if_known(const bp_event_stream *stream, bp_event *event)
+{
+    bp_cursor payload = event->raw->payload;
+    switch (event->kind) {
+    case BP_DECODED_ALLOCATION:
+        return bp_decode_allocation(payload, stream->header.pointer_size, &event->allocation);
+    case BP_DECODED_ALLOCATION_TICK:
+        return bp_decode_allocation_tick(event->raw, stream->header.pointer_size,
+                                         &event->allocation);
+    case BP_DECODED_CONTENTION_END:
+        return bp_decode_contention_end(payload, &event->waited_ns);
+    case BP_DECODED_FREED:
+        event->address = bp_cursor_u64(&payload);
+        return !payload.failed;
+    default:
+        return true;
+    }
+}
+
 /* Kept out of on_event(), which samples should find small. */
 __attribute__((noinline)) static int read_other(bp_event_stream *stream, bp_event *event)
 {
     if (event->kind == BP_DECODED_RECORD || event->kind == BP_DECODED_RECORD_PIECE)
         return read_piece(stream, event);
+    if (!decode_if_known(stream, event))
+        event->kind = BP_DECODED_OTHER;
     const char *flaw = decode(event);
     return flaw ? damaged(stream, flaw) : deliver(stream, event);
 }

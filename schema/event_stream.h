@@ -23,6 +23,9 @@ typedef struct {
         bp_decoded_module module;
         bp_decoded_range range; /* a machine-wide mapping or symbol */
         bp_decoded_amount amount;
+        bp_decoded_allocation allocation; /* also of a tick */
+        uint64_t address;                 /* that was freed */
+        double waited_ns;                 /* at the end of a contention */
         const Bp__Record *record;
     };
 } bp_event;

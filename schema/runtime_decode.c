@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "schema/dotnet_pgo_companions.h"
+#include "schema/meter_events.h"
 
 #define RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define RUNDOWN "Microsoft-Windows-DotNETRuntimeRundown"
@@ -24,6 +25,14 @@ static const struct {
     {RUNTIME, NULL, BP_PGO_EVENT_COUNTS, BP_DECODED_PGO_COUNTS},
     {RUNTIME, NULL, BP_PGO_EVENT_TYPES, BP_DECODED_PGO_TYPES},
     {RUNTIME, NULL, BP_PGO_EVENT_METHOD_DETAILS, BP_DECODED_PGO_METHOD_DETAILS},
+    {RUNTIME, NULL, 303, BP_DECODED_ALLOCATION},
+    {RUNTIME, NULL, 10, BP_DECODED_ALLOCATION_TICK},
+    {RUNTIME, NULL, 9, BP_DECODED_PAUSE_BEGIN},
+    {RUNTIME, NULL, 3, BP_DECODED_PAUSE_END},
+    {RUNTIME, NULL, 80, BP_DECODED_EXCEPTION},
+    {RUNTIME, NULL, 81, BP_DECODED_CONTENTION_BEGIN},
+    {RUNTIME, NULL, 91, BP_DECODED_CONTENTION_END},
+    {RUNDOWN, NULL, 146, BP_DECODED_RUNDOWN_END},
     {RUNDOWN, NULL, 143, BP_DECODED_METHOD},
     {RUNDOWN, NULL, 144, BP_DECODED_METHOD},
     {RUNDOWN, NULL, 153, BP_DECODED_MODULE},
@@ -31,6 +40,7 @@ static const struct {
     {"Blockpipe", NULL, 1, BP_DECODED_RECORD},
     {"Blockpipe", NULL, 2, BP_DECODED_RECORD_PIECE},
     {"Blockpipe", NULL, 3, BP_DECODED_AMOUNT},
+    {"Blockpipe", NULL, 4, BP_DECODED_FREED},
     {"Universal.Events", "cpu", 0, BP_DECODED_MACHINE_CPU},
     {"Universal.Events", "cswitch", 0, BP_DECODED_MACHINE_SWITCH},
     {"Universal.System", "ProcessMapping", 0, BP_DECODED_MACHINE_MAPPING},
@@ -47,7 +57,7 @@ bp_decoded_kind bp_decode_kind(const bp_reader_type *type)
             (name ? strcmp(type->name, name) == 0 : type->event_id == known_events[index].event_id))
             return known_events[index].kind;
     }
-    return BP_DECODED_OTHER;
+    return bp_type_has_readings(type) ? BP_DECODED_READINGS : BP_DECODED_OTHER;
 }
 
 bool bp_decode_is_rundown(const bp_reader_type *type)
@@ -72,6 +82,30 @@ static bp_cursor take_utf16(bp_cursor *payload)
     bp_cursor text = *payload;
     bp_utf16_read(payload, NULL);
     return text;
+}
+
+bool bp_decode_allocation_tick(const bp_reader_event *event, uint32_t pointer_size,
+                               bp_decoded_allocation *allocation)
+{
+    bp_cursor payload = event->payload;
+    bp_cursor_take(&payload, 4 + 4 + 2); /* a narrow amount, the kind of heap, the instance */
+    uint64_t amount = bp_cursor_u64(&payload);
+    bp_cursor_take(&payload, pointer_size); /* the type's id */
+    *allocation = (bp_decoded_allocation){take_utf16(&payload), .size = amount, .objects = 1};
+    if (event->type->version >= BP_TICK_VERSION_WITH_SIZE) {
+        bp_cursor_take(&payload, 4 + pointer_size); /* the heap, the address */
+        allocation->size = bp_cursor_u64(&payload);
+        allocation->objects = (double)amount / (double)allocation->size;
+    }
+    return !payload.failed && allocation->size > 0;
+}
+
+bool bp_decode_contention_end(bp_cursor payload, double *waited_ns)
+{
+    bp_cursor_take(&payload, 1 + 2); /* flags, the instance */
+    uint64_t bits = bp_cursor_u64(&payload);
+    memcpy(waited_ns, &bits, sizeof bits);
+    return !payload.failed;
 }
 
 bool bp_decode_method(bp_cursor payload, bp_decoded_method *method)

@@ -3,6 +3,7 @@
 #ifndef SCHEMA_RUNTIME_DECODE_H
 #define SCHEMA_RUNTIME_DECODE_H
 
+#include "schema/memory_events.h"
 #include "schema/nettrace_reader.h"
 
 typedef enum {
@@ -17,7 +18,17 @@ typedef enum {
     BP_DECODED_PGO_METHOD_DETAILS,
     BP_DECODED_RECORD,
     BP_DECODED_RECORD_PIECE,
+    BP_DECODED_RUNDOWN_END,
     BP_DECODED_AMOUNT,
+    BP_DECODED_ALLOCATION,
+    BP_DECODED_ALLOCATION_TICK, /* what .NET had before it sampled allocations */
+    BP_DECODED_FREED,
+    BP_DECODED_PAUSE_BEGIN,
+    BP_DECODED_PAUSE_END,
+    BP_DECODED_EXCEPTION, /* its payload begins with the type's name */
+    BP_DECODED_CONTENTION_BEGIN,
+    BP_DECODED_CONTENTION_END,
+    BP_DECODED_READINGS, /* for bp_decode_readings() */
     BP_DECODED_MACHINE_CPU,
     BP_DECODED_MACHINE_SWITCH,
     BP_DECODED_MACHINE_MAPPING,
@@ -58,6 +69,15 @@ typedef struct {
 } bp_decoded_amount;
 
 bool bp_decode_amount(bp_cursor payload, bp_decoded_amount *amount);
+
+#define BP_TICK_VERSION_WITH_SIZE 4
+
+/* A tick has all that was allocated since the one before. Where it does not say how large the
+ * latest object is, that counts as one object. */
+bool bp_decode_allocation_tick(const bp_reader_event *event, uint32_t pointer_size,
+                               bp_decoded_allocation *allocation);
+
+bool bp_decode_contention_end(bp_cursor payload, double *waited_ns);
 
 /* The texts of .NET's events are for bp_utf16_read(). */
 typedef struct {

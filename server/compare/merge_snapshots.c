@@ -146,7 +146,7 @@ static void add_function(snapshot_draft *draft, uint32_t index)
         const profile_places *places = profile_function_places(function, kind);
         for (size_t item = 0; item < places->count; item++)
             add_place(draft, (profile_change){index, kind, places->items[item].offset,
-                                              places->items[item].count});
+                                              .count = places->items[item].count});
     }
 }
 

@@ -5,7 +5,15 @@
 static int open_trace(void *user, live_trace *trace, bp_error *error)
 {
     (void)error;
-    trace->state = profile_builder_create(&((live_profiles *)user)->selection);
+    live_profiles *profiles = user;
+    profile_store *earlier = bp_map_find_pointer(&profiles->earlier, trace->series);
+    trace->state = profile_store_create(profile_selection_needs_history(&profiles->selection));
+    if (earlier)
+        profile_store_inherit(trace->state, earlier);
+    profile_store_destroy(earlier);
+    bp_map_remove(&profiles->earlier, trace->series);
+    if (profiles->earlier.count == 0)
+        bp_map_fini(&profiles->earlier);
     return 0;
 }
 
@@ -13,14 +21,17 @@ static int write_trace(void *user, live_trace *trace, const void *bytes, size_t 
                        bp_error *error)
 {
     (void)user;
-    return profile_builder_feed(trace->state, bytes, size, error);
+    return profile_store_feed(trace->state, bytes, size, error);
 }
 
 static int close_trace(void *user, live_trace *trace, bp_error *error)
 {
-    const live_profiles *profiles = user;
-    profile *result = profile_builder_build(trace->state);
-    profile_builder_destroy(trace->state);
+    live_profiles *profiles = user;
+    profile *result = profile_store_query(trace->state, &profiles->selection);
+    if (trace->is_last || !result->measures[MEASURE_LIVE_BYTES].recorded)
+        profile_store_destroy(trace->state);
+    else
+        bp_map_put_pointer(&profiles->earlier, trace->series, trace->state);
     return profiles->on_profile(profiles->user, trace, result, error);
 }
 

@@ -191,6 +191,69 @@ static int by_edge_offsets(const void *left, const void *right)
         (array)->count = kept;                                                                     \
     } while (0)
 
+/* Settling when it is full keeps an array within twice what is distinct in it. */
+#define PUSH_SETTLING(array, compare, item)                                                        \
+    do {                                                                                           \
+        if ((array)->count == (array)->capacity) {                                                 \
+            SETTLE(array, compare);                                                                \
+            (void)bp_array_reserve(array, 2 * (array)->count);                                     \
+        }                                                                                          \
+        *bp_array_push(array) = (item);                                                            \
+    } while (0)
+
+static void add_to_counter(profile_function *function, const profile_change *change)
+{
+    *profile_function_counter(function, change->where) += change->count;
+    if (change->site == PROFILE_NONE || change->where > function->blocks.count)
+        return;
+    profile_site *site = &function->sites.items[change->site];
+    *(change->where == 0 ? &site->calls : &site->block_counts.items[change->where - 1]) +=
+        change->count;
+}
+
+static void add_to_edge(profile_function *function, profile_edge edge)
+{
+    PUSH_SETTLING(&function->edges, by_edge_offsets, edge);
+}
+
+static void add_to_place(profile_places *places, profile_early_exit place)
+{
+    PUSH_SETTLING(places, by_exit_offset, place);
+}
+
+void catalog_add_change(profile_function *function, const profile_change *change)
+{
+    if (change->kind == PROFILE_COUNTER)
+        add_to_counter(function, change);
+    else if (change->kind == PROFILE_EDGE)
+        add_to_edge(function, (profile_edge){change->where, change->to_offset, change->count});
+    else
+        add_to_place(profile_function_places(function, change->kind),
+                     (profile_early_exit){change->where, change->count});
+}
+
+static void clear_function_counts(profile_function *function)
+{
+    for (size_t number = 0; number <= function->blocks.count + function->arm_counts.count; number++)
+        *profile_function_counter(function, number) = 0;
+    function->early_exits.count = function->late_entries.count = function->unfinished.count = 0;
+    function->edges.count = 0;
+    for (size_t index = 0; index < function->sites.count; index++) {
+        profile_site *site = &function->sites.items[index];
+        site->calls = 0;
+        for (size_t block = 0; block < site->block_counts.count; block++)
+            site->block_counts.items[block] = 0;
+    }
+}
+
+void catalog_clear_counts(profile *content)
+{
+    for (size_t index = 0; index < content->functions.count; index++)
+        clear_function_counts(&content->functions.items[index]);
+    for (size_t index = 0; index < content->labels.count; index++)
+        content->labels.items[index].changes.count = 0;
+}
+
 void catalog_settle_counts(profile_function *function)
 {
     SETTLE(&function->blocks, by_block_offset);

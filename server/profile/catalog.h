@@ -34,6 +34,12 @@ void catalog_add_alias(catalog *self, uint32_t function, profile_alias alias);
 /* Adds it if it is new. Valid until the next one is added. */
 profile_label *catalog_label(catalog *self, const char *name);
 
+/* Adds to one of a function's counts. A place that repeats may stand twice until it is settled. */
+void catalog_add_change(profile_function *function, const profile_change *change);
+
+/* Makes every count 0, and keeps what is counted. */
+void catalog_clear_counts(profile *content);
+
 /* Puts a function's blocks, edges and early exits in order, adding up those that repeat. */
 void catalog_settle_counts(profile_function *function);
 

@@ -1,5 +1,7 @@
 #include "server/profile/function_key.h"
 
+#include "base/hash.h"
+
 void function_key_put(bp_buffer *key, const profile_function *function, unsigned parts)
 {
     bp_buffer_put_u8(key, (uint8_t)function->kind);
@@ -18,6 +20,9 @@ void function_key_put(bp_buffer *key, const profile_function *function, unsigned
         for (size_t index = 0; index < function->blocks.count; index++)
             bp_buffer_put_varint(key, function->blocks.items[index].offset);
     }
+    if (parts & KEY_BLOCKS)
+        bp_buffer_put_u64(
+            key, bp_hash_bytes(function->flow.items, function->flow.count * sizeof(profile_way)));
 }
 
 void function_keys_fini(function_keys *keys)

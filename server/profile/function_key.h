@@ -12,7 +12,7 @@ enum {
     KEY_LINE = 2,
     KEY_POSITION = 4, /* among those of one line, and a .NET token */
     KEY_CODE = 8,     /* its hash, or for want of one its blocks */
-    KEY_BLOCKS = 16,
+    KEY_BLOCKS = 16,  /* and the ways between them */
 
     KEY_SOURCE = KEY_NAME | KEY_LINE,                               /* what a person points at */
     KEY_VERSION = KEY_SOURCE | KEY_POSITION | KEY_CODE | KEY_BLOCKS /* whose counts add up */

@@ -9,11 +9,17 @@
 _Static_assert(MEASURE_COUNT - 1 == (int)BP__MEASURE__MEASURE_CONTENTION,
                "measures are numbered as on the wire");
 
+static const char *const throwing[] = {"System.Runtime.EH.*", "System.Runtime.ExceptionServices.*",
+                                       "System.Runtime.CompilerServices.TaskAwaiter*", NULL};
+static const char *const locking[] = {
+    "System.Threading.Monitor.*", "System.Threading.Lock.*", "System.Threading.Lock+*",
+    "System.Diagnostics.Tracing.NativeRuntimeEventSource.*", NULL};
+
 const measure_row measure_table[MEASURE_COUNT] = {
     [MEASURE_TIME] = {"time", "ns", "time", "time", MEASURE_IN_NANOSECONDS, "wall",
                       .advice = "record it with sampling on"},
     [MEASURE_AWAIT] = {"await", "await_ns", "awaited time", "awaited", MEASURE_IN_NANOSECONDS,
-                       "await", .advice = "it is recorded of Python programs that use asyncio"},
+                       "await", "task", "it is recorded of Python programs that use asyncio"},
     [MEASURE_ALLOC_BYTES] = {"alloc_bytes", "alloc_bytes", "allocated bytes", "bytes",
                              MEASURE_IN_BYTES, "alloc_space", "type", WITH_MEMORY,
                              .is_memory = true},
@@ -27,10 +33,14 @@ const measure_row measure_table[MEASURE_COUNT] = {
                               MEASURE_IN_COUNTS, "inuse_objects", "type", WITH_MEMORY,
                               .is_memory = true, .is_level = true},
     [MEASURE_EXCEPTIONS] = {"exceptions", "exceptions", "exceptions", "thrown", MEASURE_IN_COUNTS,
-                            "exceptions", "type", "they are recorded of .NET programs"},
+                            "exceptions", "type",
+                            "they are recorded of .NET programs that throw some",
+                            .machinery = throwing},
     [MEASURE_CONTENTION] = {"contention", "contention_ns", "time waited for locks", "waited",
-                            MEASURE_IN_NANOSECONDS, "delay", "type",
-                            "it is recorded of .NET programs"},
+                            MEASURE_IN_NANOSECONDS, "delay",
+                            .advice =
+                                "it is recorded of .NET programs whose threads wait for a lock",
+                            .machinery = locking},
 };
 
 measure_id measure_named(const char *name)

@@ -29,7 +29,9 @@ typedef struct {
     const char *pprof_type;
     const char *tag_name; /* what a stack's tag is, such as "type"; NULL if there are none */
     const char *advice;   /* how to record it */
-    bool is_memory;       /* a value of pprof's profile of memory */
+    /* Globs over the runtime's innermost frames that are left out, ending with NULL; or NULL. */
+    const char *const *machinery;
+    bool is_memory; /* a value of pprof's profile of memory */
     /* It says how much there is at a moment, not how much happened in a while: a selection gives
      * it as of its end, whatever its start. */
     bool is_level;

@@ -30,7 +30,7 @@ void profile_function_drop_counts(profile_function *function)
     bp_array_fini(&function->sites);
 }
 
-static void finish_function(profile_function *function)
+void profile_function_fini(profile_function *function)
 {
     profile_function_drop_counts(function);
     bp_free(NULL, function->name);
@@ -43,6 +43,13 @@ static void finish_function(profile_function *function)
     bp_array_fini(&function->instances);
 }
 
+void profile_gauge_fini(profile_gauge *gauge)
+{
+    bp_free(NULL, gauge->name);
+    bp_free(NULL, gauge->unit);
+    bp_array_fini(&gauge->readings);
+}
+
 static void finish_measures(profile *self)
 {
     for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
@@ -51,11 +58,8 @@ static void finish_measures(profile *self)
     for (size_t index = 0; index < self->tags.count; index++)
         bp_free(NULL, self->tags.items[index]);
     bp_array_fini(&self->tags);
-    for (size_t index = 0; index < self->gauges.count; index++) {
-        bp_free(NULL, self->gauges.items[index].name);
-        bp_free(NULL, self->gauges.items[index].unit);
-        bp_array_fini(&self->gauges.items[index].readings);
-    }
+    for (size_t index = 0; index < self->gauges.count; index++)
+        profile_gauge_fini(&self->gauges.items[index]);
     bp_array_fini(&self->gauges);
 }
 
@@ -75,7 +79,7 @@ void profile_destroy(profile *self)
         bp_free(NULL, self->modules.items[index].name);
     }
     for (size_t index = 0; index < self->functions.count; index++)
-        finish_function(&self->functions.items[index]);
+        profile_function_fini(&self->functions.items[index]);
     for (size_t index = 0; index < self->types.count; index++) {
         bp_free(NULL, self->types.items[index].name);
         bp_array_fini(&self->types.items[index].arguments);

@@ -79,15 +79,18 @@ typedef enum {
     PROFILE_COUNTER,
     PROFILE_EARLY_EXIT,
     PROFILE_LATE_ENTRY,
-    PROFILE_UNFINISHED
+    PROFILE_UNFINISHED,
+    PROFILE_EDGE /* never under a label */
 } profile_change_kind;
 
-/* One counter's increase under a label, or how many frames were at one place. */
+/* One counter's increase, or how many frames were at one place. */
 typedef struct {
     uint32_t function;
     profile_change_kind kind;
     uint32_t where; /* a number for profile_function_counter(), or else an offset */
     uint64_t count;
+    uint32_t site;      /* in a snapshot: of the function's, or PROFILE_NONE */
+    uint32_t to_offset; /* of an edge */
 } profile_change;
 
 /* The part of the counts that fell under one of the program's labels, such as a test's name. */
@@ -212,7 +215,8 @@ typedef struct {
 typedef BP_ARRAY(profile_stack) profile_stacks;
 
 typedef struct {
-    bool recorded; /* otherwise its values are unmeasured, not zero */
+    bool recorded;      /* otherwise its values are unmeasured, not zero */
+    const char *caveat; /* why its values are not to be trusted far, or NULL */
     profile_sum sum;
     profile_stacks stacks;
 } profile_measure;
@@ -244,6 +248,18 @@ typedef struct {
     BP_ARRAY(profile_reading) readings; /* by time; at least one */
 } profile_gauge;
 
+/* What a trace lacks, by cause. The first four are among its lost events, whose others are samples
+ * that found no room, or from .NET any event. */
+typedef struct {
+    uint64_t torn_samples; /* their stack changed while it was read */
+    uint64_t frame_marks;
+    uint64_t amounts;    /* of measures other than time */
+    uint64_t names;      /* the end of .NET's closing list of them */
+    uint64_t stopped_ns; /* the process was stopped, so there are no samples */
+    uint64_t missed_start_ns;
+    uint64_t missed_children;
+} profile_losses;
+
 typedef struct {
     char *runtime; /* "Lua 5.4.4", ".NET" */
     char *command;
@@ -270,6 +286,7 @@ typedef struct {
     uint64_t input_bytes; /* of its trace as that was stored, which may be gzipped */
     uint64_t event_count;
     uint64_t lost_events;
+    profile_losses losses;
     profile_sum time; /* of all stacks of time, whichever measure is shown */
     uint64_t unresolved_samples;
     uint64_t cut_stack_samples;
@@ -303,6 +320,8 @@ typedef struct {
 
 profile *profile_create(void);
 void profile_destroy(profile *self);
+void profile_function_fini(profile_function *function);
+void profile_gauge_fini(profile_gauge *gauge);
 
 typedef struct {
     uint32_t line;

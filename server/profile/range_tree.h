@@ -4,8 +4,6 @@
 
 #include <stdint.h>
 
-#define RANGE_TREE_BYTES_PER_RANGE 80
-
 typedef struct {
     uint64_t first;
     uint64_t last;

@@ -1,10 +1,9 @@
 #include "server/profile/trace_file.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <zlib.h>
-
-#include "server/profile/builder_state.h"
 
 #define CHUNK_BYTES (256U << 10)
 #define GZIP_MAGIC "\x1F\x8B"
@@ -12,28 +11,29 @@
 #define GZIP_FREE_BYTES (UINT64_C(64) << 20)
 #define GZIP_MAX_RATIO 250
 
-struct trace_file {
-    profile *content;
-    sample_log *samples; /* NULL unless it was opened for replay */
-    profile_indexes row_stacks;
-    bool has_surplus;
-};
-
 /* The reading of a file. */
 typedef struct {
-    const char *name;
+    char *name;
     trace_file_options options;
     FILE *stream;
     uint64_t size; /* 0 if unknown */
-    profile_builder *builder;
+    profile_store *store;
     uint64_t bytes_read;
     bool packed;
     z_stream gzip;
     uint64_t unpacked_bytes;
-    bp_error stop; /* why no more is fed */
+    int stopped;   /* 1 at the trace's end, or a failure... */
+    bp_error stop; /* ...and its reason */
     uint8_t input[CHUNK_BYTES];
     uint8_t output[CHUNK_BYTES];
 } trace_pass;
+
+struct trace_file {
+    profile *content;
+    profile_store *store; /* NULL unless it was opened for replay */
+    trace_pass *pass;     /* NULL unless more may be read */
+    bool has_surplus;
+};
 
 static int inflate_some(trace_pass *pass)
 {
@@ -43,9 +43,9 @@ static int inflate_some(trace_pass *pass)
     int outcome = inflate(gzip, Z_NO_FLUSH);
     size_t size = sizeof pass->output - gzip->avail_out;
     uint64_t offset = pass->bytes_read - gzip->avail_in;
-    pass->builder->packed_bytes = offset;
+    profile_store_set_packed_bytes(pass->store, offset);
     pass->unpacked_bytes += size;
-    int status = profile_builder_feed(pass->builder, pass->output, size, &pass->stop);
+    int status = profile_store_feed(pass->store, pass->output, size, &pass->stop);
     if (status < 0)
         return status;
     if (outcome != Z_OK && outcome != Z_STREAM_END && outcome != Z_BUF_ERROR)
@@ -58,7 +58,7 @@ static int inflate_some(trace_pass *pass)
     if (outcome != Z_STREAM_END)
         return 0;
     inflateReset(gzip); /* another member may follow */
-    return profile_builder_progress(pass->builder).ended;
+    return profile_store_progress(pass->store).ended;
 }
 
 /* Gives 0 to go on, 1 at the trace's end, or a failure. */
@@ -71,8 +71,8 @@ static int feed(trace_pass *pass, size_t size)
     }
     pass->bytes_read += size;
     if (!pass->packed) {
-        int status = profile_builder_feed(pass->builder, pass->input, size, &pass->stop);
-        return status < 0 ? status : profile_builder_progress(pass->builder).ended;
+        int status = profile_store_feed(pass->store, pass->input, size, &pass->stop);
+        return status < 0 ? status : profile_store_progress(pass->store).ended;
     }
     pass->gzip.next_in = pass->input;
     pass->gzip.avail_in = (uInt)size;
@@ -83,11 +83,11 @@ static int feed(trace_pass *pass, size_t size)
     return status;
 }
 
-static int refuse(const trace_pass *pass, int stopped, bp_error *error)
+static int refuse(const trace_pass *pass, bp_error *error)
 {
     const char *name = pass->name;
-    if (stopped < 0)
-        return bp_fail(error, stopped, "%s: %s", name, pass->stop.message);
+    if (pass->stopped < 0)
+        return bp_fail(error, pass->stopped, "%s: %s", name, pass->stop.message);
     if (pass->bytes_read == 0)
         return bp_fail(error, -EINVAL, "%s is empty; record a trace with 'blockpipe collect'",
                        name);
@@ -99,40 +99,23 @@ static int refuse(const trace_pass *pass, int stopped, bp_error *error)
 /* Fails only if there is no profile. Whatever stops the reading later makes it a cut one. */
 static int read_through(trace_pass *pass, bp_error *error)
 {
-    int stopped = 0;
-    while (stopped == 0 && !feof(pass->stream)) {
+    for (clearerr(pass->stream); pass->stopped == 0 && !feof(pass->stream);) {
         size_t size = fread(pass->input, 1, CHUNK_BYTES, pass->stream);
         if (ferror(pass->stream))
             return bp_fail(error, -errno, "cannot read %s: %s", pass->name, strerror(errno));
-        stopped = feed(pass, size);
+        pass->stopped = feed(pass, size);
         if (pass->options.on_progress)
             pass->options.on_progress(pass->options.user, pass->bytes_read, pass->size);
     }
-    if (stopped == -ENOTSUP || !profile_builder_progress(pass->builder).started)
-        return refuse(pass, stopped, error);
-    if (stopped < 0 && !pass->builder->damage)
-        pass->builder->damage = bp_copy_string(NULL, pass->stop.message);
-    return 0;
-}
-
-static int read_profile(trace_pass *pass, trace_file *file, bp_error *error)
-{
-    int status = pass->options.replay ? sample_log_open(&file->samples, error) : 0;
-    pass->builder->log = file->samples;
-    if (status < 0 || (status = read_through(pass, error)) < 0)
-        return status;
-    bp_reader_progress progress = bp_reader_get_progress(pass->builder->reader);
-    file->has_surplus =
-        progress.ended && (progress.bytes > progress.whole_bytes || pass->gzip.avail_in > 0);
-    timeline_end(pass->builder);
-    file->content = assembly_build(pass->builder, file->samples ? &file->row_stacks : NULL);
+    if (pass->stopped == -ENOTSUP || !profile_store_progress(pass->store).started)
+        return refuse(pass, error);
     return 0;
 }
 
 static int open_stream(trace_pass *pass, const char *path, bp_error *error)
 {
     bool standard = strcmp(path, "-") == 0;
-    pass->name = standard ? "standard input" : path;
+    pass->name = bp_copy_string(NULL, standard ? "standard input" : path);
     pass->stream = standard ? stdin : fopen(path, "rbe");
     struct stat facts;
     if (!pass->stream || fstat(fileno(pass->stream), &facts) != 0)
@@ -144,28 +127,61 @@ static int open_stream(trace_pass *pass, const char *path, bp_error *error)
     return 0;
 }
 
-static void end_pass(trace_pass *pass)
+static void end_pass(trace_file *file)
 {
+    trace_pass *pass = file->pass;
+    if (!pass)
+        return;
     if (pass->stream && pass->stream != stdin)
         fclose(pass->stream);
     if (pass->packed)
         inflateEnd(&pass->gzip);
-    profile_builder_destroy(pass->builder);
+    bp_free(NULL, pass->name);
     bp_free(NULL, pass);
+    file->pass = NULL;
+}
+
+static int read_more(trace_file *file, bp_error *error)
+{
+    trace_pass *pass = file->pass;
+    int status = read_through(pass, error);
+    if (status < 0 || (pass->stopped == 0 && pass->options.replay))
+        return status;
+    profile_progress progress = profile_store_progress(file->store);
+    file->has_surplus = progress.has_surplus || (progress.ended && pass->gzip.avail_in > 0);
+    profile_store_end(file->store, pass->stopped < 0 ? pass->stop.message : NULL);
+    end_pass(file);
+    return 0;
+}
+
+int trace_file_update(trace_file *file, const profile_selection *selection, bp_error *error)
+{
+    int status = file->pass ? read_more(file, error) : 0;
+    if (status < 0)
+        return status;
+    profile_destroy(file->content);
+    file->content = profile_store_query(file->store, selection);
+    return 0;
 }
 
 int trace_file_open(const char *path, const trace_file_options *options, trace_file **file,
                     bp_error *error)
 {
+    static const trace_file_options defaults;
+    options = options ? options : &defaults;
     trace_file *opened = bp_allocate(NULL, sizeof *opened);
-    trace_pass *pass = bp_allocate(NULL, sizeof *pass);
-    if (options)
-        pass->options = *options;
-    pass->builder = profile_builder_create(&pass->options.selection);
-    int status = open_stream(pass, path, error);
+    opened->store = profile_store_create(options->replay ||
+                                         profile_selection_needs_history(&options->selection));
+    opened->pass = bp_allocate(NULL, sizeof *opened->pass);
+    opened->pass->options = *options;
+    opened->pass->store = opened->store;
+    int status = open_stream(opened->pass, path, error);
     if (status == 0)
-        status = read_profile(pass, opened, error);
-    end_pass(pass);
+        status = trace_file_update(opened, &options->selection, error);
+    if (!options->replay) {
+        profile_store_destroy(opened->store);
+        opened->store = NULL;
+    }
     if (status < 0)
         trace_file_close(opened);
     *file = status < 0 ? NULL : opened;
@@ -176,9 +192,9 @@ void trace_file_close(trace_file *file)
 {
     if (!file)
         return;
-    sample_log_close(file->samples);
+    end_pass(file);
+    profile_store_destroy(file->store);
     profile_destroy(file->content);
-    bp_array_fini(&file->row_stacks);
     bp_free(NULL, file);
 }
 
@@ -192,19 +208,15 @@ bool trace_file_has_surplus(const trace_file *file)
     return file->has_surplus;
 }
 
-int trace_file_replay(trace_file *file, void (*on_sample)(void *user, const trace_sample *sample),
-                      void *user, bp_error *error)
+profile_store *trace_file_store(trace_file *file)
 {
-    if (!file->samples)
+    return file->store;
+}
+
+int trace_file_replay(trace_file *file, trace_sample_handler *on_sample, void *user,
+                      bp_error *error)
+{
+    if (!file->store)
         return bp_fail(error, -EINVAL, "the trace was not opened for replay");
-    int status = sample_log_rewind(file->samples, error);
-    weighed_sample sample;
-    while (status >= 0 && (status = sample_log_next(file->samples, &sample, error)) > 0) {
-        uint32_t stack = file->row_stacks.items[sample.row];
-        if (stack != PROFILE_NONE)
-            on_sample(user, &(trace_sample){stack, sample.coroutine,
-                                            sample.time_ns - file->content->skipped_ns,
-                                            sample.weight_ns});
-    }
-    return status;
+    return profile_store_replay(file->store, false, NULL, on_sample, user, error);
 }

@@ -2,11 +2,11 @@
 #ifndef SERVER_PROFILE_TRACE_FILE_H
 #define SERVER_PROFILE_TRACE_FILE_H
 
-#include "server/profile/builder.h"
+#include "server/profile/store.h"
 
 typedef struct {
     profile_selection selection;
-    bool replay; /* trace_file_replay() will be called, so samples are kept in a scratch file */
+    bool replay; /* the store is kept, with a history: for replays and for trace_file_update() */
     void (*on_progress)(void *user, uint64_t bytes_done, uint64_t bytes_total);
     void *user;
 } trace_file_options;
@@ -19,22 +19,23 @@ int trace_file_open(const char *path, const trace_file_options *options, trace_f
                     bp_error *error);
 void trace_file_close(trace_file *file);
 
-/* Borrowed until the file is closed. */
+/* Borrowed until the file is closed or updated. */
 profile *trace_file_profile(trace_file *file);
 
 /* Whether bytes were seen after the end marker, as when traces are joined end to end. */
 bool trace_file_has_surplus(const trace_file *file);
 
-typedef struct {
-    uint32_t stack; /* an index into the profile's stacks, which gives the thread */
-    uint64_t coroutine;
-    uint64_t time_ns; /* since the profile's start */
-    uint64_t weight_ns;
-} trace_sample;
+/* These three are for a file that was opened for replay. */
 
-/* Calls back for each selected sample; those of one thread come in time
- * order. The weights add up to the profile's. */
-int trace_file_replay(trace_file *file, void (*on_sample)(void *user, const trace_sample *sample),
-                      void *user, bp_error *error);
+/* Reads what has been appended since, and replaces the profile by that of `selection`, which may
+ * be NULL. It costs what is new, and a pass over the history if the selection needs that. */
+int trace_file_update(trace_file *file, const profile_selection *selection, bp_error *error);
+
+/* For its other replays. */
+profile_store *trace_file_store(trace_file *file);
+
+/* Calls back for each selected sample of time, as profile_store_replay() does. */
+int trace_file_replay(trace_file *file, trace_sample_handler *on_sample, void *user,
+                      bp_error *error);
 
 #endif

@@ -37,7 +37,7 @@ profile_indexes ranking_of(const profile *source, ranking_order order)
     BP_ARRAY(ranked) entries = {0};
     for (uint32_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        if (!source->narrowed || function->total.samples > 0 ||
+        if (!source->narrowed || function->total.samples > 0 || function->total.value > 0 ||
             function->counts != PROFILE_COUNTS_NONE || function->edges.count > 0)
             *bp_array_push(&entries) = rank(function, index, order);
     }

@@ -196,8 +196,10 @@ static void put_measure(json_writer *json, const profile *source, measure_id mea
     json_put_text(json, "unit", measure_unit_name(measure));
     json_put_count(json, "value", source->measures[measure].sum.value);
     json_put_count(json, "samples", source->measures[measure].sum.samples);
+    json_put_text(json, "caveat", source->measures[measure].caveat);
+    json_put_text(json, "tag", measure_table[measure].tag_name);
     tag_totals totals = breakdown_by_tag(source, measure);
-    json_begin_array(json, "types");
+    json_begin_array(json, "tags");
     for (size_t index = 0; index < totals.count; index++) {
         json_begin_object(json, NULL);
         json_put_text(json, "name", totals.items[index].name);

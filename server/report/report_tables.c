@@ -124,7 +124,8 @@ static void print_functions(FILE *stream, const profile *source, ranking_order o
         uint32_t index = ranking.items[place];
         const profile_function *function = &source->functions.items[index];
         bool counted = function->calls > 0 || profile_function_executions(function) > 0;
-        bool ran = function->total.samples > 0 || (counted && source->measure == MEASURE_TIME);
+        bool ran = function->total.samples > 0 || function->total.value > 0 ||
+                   (counted && source->measure == MEASURE_TIME);
         if (ran && active++ < top)
             put_function_row(&table, source, index, versions.items[index]);
     }

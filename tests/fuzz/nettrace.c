@@ -25,20 +25,23 @@ static void write_everything(trace_file *file, FILE *sink)
     slow_frames_fini(&frames);
 }
 
-/* A file is read in large pieces, so this covers blocks that arrive in parts, and intervals. */
+/* A file is read in large pieces, so this covers blocks that arrive in parts, and queries on the
+ * way. */
 static void feed_in_pieces(const uint8_t *bytes, size_t size)
 {
-    profile_builder *builder =
-        profile_builder_create(&(profile_selection){.function = "*a*", .from_ns = 1});
+    const profile_selection selection = {.function = "*a*", .from_ns = 1};
+    profile_store *store = profile_store_create(true);
     size_t piece = 1 + size % 61;
     for (size_t done = 0; done < size; done += piece) {
-        profile_builder_feed(builder, bytes + done, piece < size - done ? piece : size - done,
-                             NULL);
+        profile_store_feed(store, bytes + done, piece < size - done ? piece : size - done, NULL);
         if (done <= size / 2 && size / 2 < done + piece)
-            profile_builder_start_interval(builder);
+            profile_destroy(profile_store_query(store, &selection));
     }
-    profile_destroy(profile_builder_build(builder));
-    profile_builder_destroy(builder);
+    profile_destroy(profile_store_query(store, NULL));
+    profile_store *next = profile_store_create(false);
+    profile_store_inherit(next, store);
+    profile_store_destroy(next);
+    profile_store_destroy(store);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

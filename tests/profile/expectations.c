@@ -74,11 +74,11 @@ static void keep_as_seed(const void *bytes, size_t size)
 profile *profile_of(const void *bytes, size_t size, const profile_selection *selection)
 {
     keep_as_seed(bytes, size);
-    profile_builder *builder = profile_builder_create(selection);
+    profile_store *store = profile_store_create(selection != NULL);
     bp_error error;
-    ck_assert_msg(profile_builder_feed(builder, bytes, size, &error) == 0, "%s", error.message);
-    profile *built = profile_builder_build(builder);
-    profile_builder_destroy(builder);
+    ck_assert_msg(profile_store_feed(store, bytes, size, &error) == 0, "%s", error.message);
+    profile *built = profile_store_query(store, selection);
+    profile_store_destroy(store);
     assert_profile_is_sound(built);
     return built;
 }

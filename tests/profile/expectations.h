@@ -1,7 +1,7 @@
 #ifndef TESTS_PROFILE_EXPECTATIONS_H
 #define TESTS_PROFILE_EXPECTATIONS_H
 
-#include "server/profile/builder.h"
+#include "server/profile/store.h"
 #include "tests/support/test.h"
 
 /* Compares `report --json` with what TraceEvent found. With `whole_lists`, the report may name no

@@ -96,7 +96,7 @@ static bp_cursor write_random(random_trace *trace, int seed, size_t steps, uint6
     return draft_bytes(&trace->draft);
 }
 
-/* The last seed's trace has more samples between sequence points than the builder holds back. */
+/* The last seed's trace has more samples between sequence points than the store holds back. */
 START_TEST(what_is_written_is_read)
 {
     random_trace trace;
@@ -120,22 +120,22 @@ START_TEST(any_split_gives_the_same_profile)
     random_trace trace;
     bp_cursor bytes = write_random(&trace, _i, 500, 20);
     profile *whole = profile_of(bytes.next, bytes.left, NULL);
-    profile_builder *builder = profile_builder_create(NULL);
+    profile_store *store = profile_store_create(false);
     int status = 0;
     while (bytes.left > 0) {
         size_t size = 1 + below(&trace, UINT64_C(1) << (2 * _i));
         size = size < bytes.left ? size : bytes.left;
         void *piece =
             bp_copy(NULL, bp_cursor_take(&bytes, size), size); /* for sanitizers to guard */
-        status |= profile_builder_feed(builder, piece, size, NULL);
+        status |= profile_store_feed(store, piece, size, NULL);
         free(piece);
     }
     ck_assert_int_eq(status, 0);
-    profile *split = profile_builder_build(builder);
+    profile *split = profile_store_query(store, NULL);
     ck_assert(strcmp(profile_as_text(split), profile_as_text(whole)) == 0);
     profile_destroy(split);
     profile_destroy(whole);
-    profile_builder_destroy(builder);
+    profile_store_destroy(store);
 }
 END_TEST
 
@@ -146,16 +146,16 @@ START_TEST(every_prefix_is_a_profile_once_the_header_is_whole)
     bp_cursor bytes = write_random(&trace, _i, 60, 12);
     uint64_t samples = 0;
     for (size_t size = 0; size <= bytes.left; size++) {
-        profile_builder *builder = profile_builder_create(NULL);
-        bool good = profile_builder_feed(builder, bytes.next, size, NULL) == 0 &&
-                    profile_builder_progress(builder).started == (size >= HEADER_BYTES);
-        profile *built = profile_builder_build(builder);
+        profile_store *store = profile_store_create(false);
+        bool good = profile_store_feed(store, bytes.next, size, NULL) == 0 &&
+                    profile_store_progress(store).started == (size >= HEADER_BYTES);
+        profile *built = profile_store_query(store, NULL);
         good = good && built->complete == (size == bytes.left) && built->time.samples >= samples &&
                built->unresolved_samples == 0 && built->complete == !built->cut_reason;
         ck_assert_msg(good, "the first %zu bytes", size);
         samples = built->time.samples;
         profile_destroy(built);
-        profile_builder_destroy(builder);
+        profile_store_destroy(store);
     }
     ck_assert_uint_gt(samples, 20);
 }
@@ -170,14 +170,14 @@ START_TEST(changed_bytes_give_a_sound_profile_and_name_an_offset)
         uint8_t *changed = bp_copy(NULL, bytes.next, bytes.left);
         for (uint64_t count = 1 + below(&trace, 3); count > 0; count--)
             changed[50 + below(&trace, bytes.left - 50)] ^= (uint8_t)(1 + below(&trace, 255));
-        profile_builder *builder = profile_builder_create(NULL);
+        profile_store *store = profile_store_create(false);
         bp_error error;
-        if (profile_builder_feed(builder, changed, bytes.left, &error) < 0 && ++refused)
+        if (profile_store_feed(store, changed, bytes.left, &error) < 0 && ++refused)
             assert_contains(error.message, "at byte offset");
-        profile *built = profile_builder_build(builder);
+        profile *built = profile_store_query(store, NULL);
         assert_profile_is_sound(built);
         profile_destroy(built);
-        profile_builder_destroy(builder);
+        profile_store_destroy(store);
         free(changed);
     }
     ck_assert_uint_gt(refused, 50);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "server/profile/builder.h"
+#include "server/profile/store.h"
 #include "tests/support/fixture.h"
 
 rig_state rig;
@@ -226,10 +226,10 @@ profile *read_trace(const char *path)
     size_t size = 0;
     const char *bytes = test_read_file(path, &size);
     bp_error error = {0};
-    profile_builder *builder = profile_builder_create(NULL);
-    ck_assert_msg(profile_builder_feed(builder, bytes, size, &error) == 0, "%s", error.message);
-    ck_assert_msg(profile_builder_progress(builder).started, "%s has no header", path);
-    profile *result = profile_builder_build(builder);
-    profile_builder_destroy(builder);
+    profile_store *store = profile_store_create(false);
+    ck_assert_msg(profile_store_feed(store, bytes, size, &error) == 0, "%s", error.message);
+    ck_assert_msg(profile_store_progress(store).started, "%s has no header", path);
+    profile *result = profile_store_query(store, NULL);
+    profile_store_destroy(store);
     return keep_profile(result);
 }

@@ -16,8 +16,8 @@ void tool_close(tool *client)
         close(client->socket);
     client->socket = -1;
     bp_buffer_fini(&client->received);
-    profile_builder_destroy(client->builder);
-    client->builder = NULL;
+    profile_store_destroy(client->store);
+    client->store = NULL;
 }
 
 static void destroy_tool(void *client)
@@ -154,19 +154,19 @@ profile_progress tool_progress(tool *client)
 {
     bp_error error = {0};
     tool_receive(client);
-    if (!client->builder)
-        client->builder = profile_builder_create(NULL);
-    if (profile_builder_feed(client->builder, client->received.bytes, client->received.size,
-                             &error) < 0)
+    if (!client->store)
+        client->store = profile_store_create(false);
+    if (profile_store_feed(client->store, client->received.bytes, client->received.size, &error) <
+        0)
         ck_abort_msg("%s", error.message);
     bp_buffer_clear(&client->received);
-    return profile_builder_progress(client->builder);
+    return profile_store_progress(client->store);
 }
 
 profile *tool_peek(tool *client)
 {
     rig_serve_until(tool_progress(client).started);
-    return keep_profile(profile_builder_build(client->builder));
+    return keep_profile(profile_store_query(client->store, NULL));
 }
 
 profile *tool_read_to_end(tool *client)

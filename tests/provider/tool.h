@@ -3,7 +3,7 @@
 #define TESTS_PROVIDER_TOOL_H
 
 #include "schema/ipc.h"
-#include "server/profile/builder.h"
+#include "server/profile/store.h"
 #include "tests/provider/rig.h"
 
 #define SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
@@ -13,7 +13,7 @@ typedef struct {
     bp_buffer received; /* and not yet taken */
     bool is_ended;
     uint64_t session_id;
-    profile_builder *builder;
+    profile_store *store;
 } tool;
 
 /* Tools live until the test ends. */
@@ -50,7 +50,7 @@ profile *tool_peek(tool *client);
 profile *tool_read_to_end(tool *client);
 profile *tool_stop(tool *client);
 
-/* Passes what has arrived to the builder. */
+/* Passes what has arrived to the store. */
 profile_progress tool_progress(tool *client);
 
 #endif

@@ -238,53 +238,51 @@ START_TEST(a_count_for_nothing_described_is_damage)
     begin_toy(&draft);
     draft_counts(&draft, 1, 1, LIST(uint64_t, 0, 0, 0, 0, 1));
     bp_cursor bytes = draft_bytes(&draft);
-    profile_builder *builder = profile_builder_create(NULL);
+    profile_store *store = profile_store_create(false);
     bp_error error;
-    ck_assert_int_eq(profile_builder_feed(builder, bytes.next, bytes.left, &error), -EBADMSG);
+    ck_assert_int_eq(profile_store_feed(store, bytes.next, bytes.left, &error), -EBADMSG);
     assert_contains(error.message, "never described");
-    profile_builder_destroy(builder);
+    profile_store_destroy(store);
 }
 END_TEST
 
-static profile *feed_interval(profile_builder *builder, bp_writer *draft)
+static profile *feed_interval(profile_store *store, bp_writer *draft, uint64_t from_ms)
 {
     ck_assert_int_eq(bp_writer_flush(draft), 0);
-    ck_assert_int_eq(profile_builder_feed(builder, draft->output.bytes, draft->output.size, NULL),
-                     0);
+    ck_assert_int_eq(profile_store_feed(store, draft->output.bytes, draft->output.size, NULL), 0);
     bp_buffer_clear(&draft->output);
-    profile *built = profile_builder_build(builder);
-    profile_builder_start_interval(builder);
+    profile *built = profile_store_query(store, &(profile_selection){.from_ns = from_ms * MS});
     assert_profile_is_sound(built);
     return built;
 }
 
-START_TEST(intervals_lose_and_repeat_nothing)
+START_TEST(a_store_answers_queries_between_feedings)
 {
     bp_writer draft;
     begin_toy(&draft);
-    profile_builder *builder = profile_builder_create(NULL);
+    profile_store *store = profile_store_create(true);
     for (uint64_t round = 0; round < 3; round++) {
         draft_sample(&draft, 1, 10 * round + 2, false, STACK(0x1000 + round));
         draft_sample(&draft, 1, 10 * round + 5, false, STACK(0x1000));
         draft_counts(&draft, 10 * round + 10, 1, LIST(uint64_t, round + 1));
-        profile *interval = feed_interval(builder, &draft);
+        profile *interval = feed_interval(store, &draft, 10 * round);
         ck_assert_uint_eq(function_named(interval, "work")->calls, round + 1);
         ck_assert_uint_eq(interval->time.samples, 2);
-        ck_assert_uint_eq(interval->time.ns, (round == 0 ? 3 : 10) * MS);
+        ck_assert_uint_eq(interval->time.ns, 3 * MS);
         ck_assert_uint_eq(interval->duration_ns, 10 * MS);
         profile_destroy(interval);
     }
-    ck_assert_uint_eq(profile_builder_progress(builder).samples, 6);
-    ck_assert_uint_eq(profile_builder_progress(builder).counted_ns, 30 * MS);
-    profile_builder_destroy(builder);
+    ck_assert_uint_eq(profile_store_progress(store).samples, 6);
+    ck_assert_uint_eq(profile_store_progress(store).counted_ns, 30 * MS);
+    profile_store_destroy(store);
     bp_writer_fini(&draft);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("builder");
-    TCase *tests = test_case(suite, "builder");
+    Suite *suite = suite_create("store");
+    TCase *tests = test_case(suite, "store");
     tcase_add_loop_test(tests, names_may_come_before_or_after_the_samples, 0, 4);
     tcase_add_test(tests, compilations_add_up_and_recursion_counts_once);
     tcase_add_loop_test(tests, an_address_used_again_means_the_code_of_its_time, 0, 4);
@@ -295,6 +293,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, snapshots_win_over_instrumentation);
     tcase_add_test(tests, standard_events_alone_give_back_our_own_names);
     tcase_add_test(tests, a_count_for_nothing_described_is_damage);
-    tcase_add_test(tests, intervals_lose_and_repeat_nothing);
+    tcase_add_test(tests, a_store_answers_queries_between_feedings);
     return suite;
 }

@@ -4,10 +4,12 @@
  * It must be told of samples and code in time order. A *spot* is one address for as long as one
  * piece of code is there. A spot with no known code gets the next code that is seen to cover it,
  * which is how a rundown or an unload names what came before. A zeroed map is empty. */
-#ifndef SERVER_PROFILE_CODE_MAP_H
-#define SERVER_PROFILE_CODE_MAP_H
+#ifndef SERVER_PROFILE_STORE_CODE_MAP_H
+#define SERVER_PROFILE_STORE_CODE_MAP_H
 
+#include "base/buffer.h"
 #include "base/map.h"
+#include "schema/nettrace_items.h"
 #include "server/profile/profile.h"
 #include "server/profile/range_tree.h"
 
@@ -20,9 +22,12 @@ typedef struct {
     uint32_t latest_spot;
 } code_range;
 
+/* Stands for the program around a runtime, of which a trace has no code. */
+#define CODE_OF_HOST (PROFILE_NONE - 1)
+
 typedef struct {
     uint64_t address;
-    uint32_t code;         /* or PROFILE_NONE */
+    uint32_t code;         /* or PROFILE_NONE, or CODE_OF_HOST */
     uint32_t earlier_spot; /* of the same code */
 } code_spot;
 
@@ -42,13 +47,17 @@ typedef struct {
     BP_ARRAY(code_range) codes;
     BP_ARRAY(code_spot) spots;
     uint32_t generation; /* changes whenever an address loses its spot */
+    uint32_t host_spot;  /* plus 1; 0 until it is needed */
     recent_spot *recent; /* a cache, since every frame is looked up */
 } code_map;
 
 void code_map_fini(code_map *map);
 void address_space_fini(address_space *space);
 
-uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address);
+/* Appends the spots of the stack's innermost `depth` frames, as varints. */
+void code_map_put_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
+                        uint32_t depth, bp_buffer *path);
+uint32_t code_map_host_spot(code_map *map);
 
 /* Notes that the code is there, and with `unloading` that it is gone from now on. */
 void code_map_see(code_map *map, address_space *space, code_range code, bool unloading);

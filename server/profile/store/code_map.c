@@ -1,6 +1,7 @@
-#include "server/profile/code_map.h"
+#include "server/profile/store/code_map.h"
 
 #include "base/hash.h"
+#include "server/profile/store/spool.h"
 
 #define RECENT_BITS 12
 
@@ -42,19 +43,36 @@ __attribute__((noinline)) static uint32_t find_spot(code_map *map, address_space
     return spot;
 }
 
-static recent_spot *recent_for(code_map *map, uint64_t address)
+static recent_spot *recent_for(const code_map *map, uint64_t address)
 {
-    if (!map->recent)
-        map->recent = bp_allocate(NULL, sizeof *map->recent << RECENT_BITS);
     return &map->recent[bp_hash_number(address) >> (64 - RECENT_BITS)];
 }
 
-uint32_t code_map_spot(code_map *map, address_space *space, uint64_t address)
+void code_map_put_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
+                        uint32_t depth, bp_buffer *path)
 {
-    recent_spot *recent = recent_for(map, address);
-    if (recent->address != address || recent->space != space)
-        *recent = (recent_spot){space, address, find_spot(map, space, address)};
-    return recent->spot;
+    if (!map->recent)
+        map->recent = bp_allocate(NULL, sizeof *map->recent << RECENT_BITS);
+    if (depth == 0 || !bp_buffer_reserve(path, (size_t)depth * BP_VARINT_MAX_BYTES))
+        return;
+    uint8_t *next = path->bytes + path->size;
+    for (uint32_t index = 0; index < depth; index++) {
+        uint64_t address = bp_reader_stack_address(stack, index);
+        recent_spot *recent = recent_for(map, address);
+        if (recent->address != address || recent->space != space)
+            *recent = (recent_spot){space, address, find_spot(map, space, address)};
+        next = varint_write(next, recent->spot);
+    }
+    path->size = (size_t)(next - path->bytes);
+}
+
+uint32_t code_map_host_spot(code_map *map)
+{
+    if (map->host_spot == 0) {
+        *bp_array_push(&map->spots) = (code_spot){0, CODE_OF_HOST, PROFILE_NONE};
+        map->host_spot = (uint32_t)map->spots.count;
+    }
+    return map->host_spot - 1;
 }
 
 static void retire(code_map *map, address_space *space, const range_entry *present)

@@ -1,12 +1,15 @@
 /* Turns what standard events said into a profile's modules, functions and counts. */
-#ifndef SERVER_PROFILE_NAMING_H
-#define SERVER_PROFILE_NAMING_H
+#ifndef SERVER_PROFILE_STORE_NAMING_H
+#define SERVER_PROFILE_STORE_NAMING_H
 
-#include "server/profile/builder_state.h"
+#include "server/profile/catalog.h"
+#include "server/profile/store/instrumentation.h"
+#include "server/profile/store/scope.h"
 
-/* Set the first two members, and leave the rest zero. */
+/* Set the first three members, and leave the rest zero. */
 typedef struct {
-    const profile_builder *builder;
+    const process_table *table;
+    const instrumentation_data *data;
     catalog *target;
     bp_map modules;                  /* named module to the profile's */
     bp_map functions;                /* named method to the profile's function */
@@ -19,9 +22,10 @@ typedef struct {
 void naming_fini(method_naming *naming);
 
 /* Adds the methods that have instrumentation data, with their counts. It comes first. */
-void naming_add_counts(method_naming *naming);
+void naming_add_counts(method_naming *naming, const query_scope *scope);
 
-/* The function for a named method, which is added if need be. */
-uint32_t naming_function(method_naming *naming, uint32_t method);
+/* The function for a named method, which is added if need be. Our own providers name
+ * functions in a way that can be undone. */
+uint32_t naming_function(method_naming *naming, uint32_t method, bool is_ours);
 
 #endif

@@ -1,4 +1,4 @@
-#include "server/profile/naming.h"
+#include "server/profile/store/naming.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -41,7 +41,7 @@ static uint32_t module_for(method_naming *naming, uint32_t named)
     uint32_t index = index_for_id(&naming->modules, named);
     if (index != PROFILE_NONE || named == PROFILE_NONE)
         return index;
-    const named_module *source = &naming->builder->names.modules.items[named];
+    const named_module *source = &naming->data->names->modules.items[named];
     profile_module module = {.path = source->path ? source->path : ""};
     module.name = module_name_of(module.path);
     memcpy(module.debug_id, source->debug_id, sizeof module.debug_id);
@@ -77,7 +77,7 @@ static void restore_own_name(profile_function *function, const profile_module *m
 static profile_function describe(method_naming *naming, uint32_t method)
 {
     size_t size = 0;
-    const named_method *named = bp_intern_key(&naming->builder->names.methods, method, &size);
+    const named_method *named = bp_intern_key(&naming->data->names->methods, method, &size);
     return (profile_function){.module = module_for(naming, named->module),
                               .name = catalog_text(named->name, size - sizeof *named),
                               .token = named->token & 0xFFFFFF ? named->token : 0};
@@ -89,17 +89,17 @@ static uint64_t token_key(uint32_t module, uint32_t token)
 }
 
 /* Takes the description's name. */
-static uint32_t add_function(method_naming *naming, profile_function description)
+static uint32_t add_function(method_naming *naming, profile_function description, bool is_ours)
 {
     profile *content = naming->target->content;
-    if (naming->builder->own_stream)
+    if (is_ours)
         restore_own_name(&description, &content->modules.items[description.module]);
     *bp_array_push(&content->functions) = description;
     return (uint32_t)content->functions.count - 1;
 }
 
 /* Compilations of a method add up by name. Takes the description's name. */
-static uint32_t function_by_name(method_naming *naming, profile_function description)
+static uint32_t function_by_name(method_naming *naming, profile_function description, bool is_ours)
 {
     bp_buffer key = {0};
     bp_buffer_put_u32(&key, description.module);
@@ -108,13 +108,13 @@ static uint32_t function_by_name(method_naming *naming, profile_function descrip
     uint32_t number = bp_intern_add(&naming->names, key.bytes, key.size, &added);
     bp_buffer_fini(&key);
     if (added)
-        *bp_array_push(&naming->named_functions) = add_function(naming, description);
+        *bp_array_push(&naming->named_functions) = add_function(naming, description, is_ours);
     else
         bp_free(NULL, description.name);
     return naming->named_functions.items[number];
 }
 
-uint32_t naming_function(method_naming *naming, uint32_t method)
+uint32_t naming_function(method_naming *naming, uint32_t method, bool is_ours)
 {
     uint32_t index = index_for_id(&naming->functions, method);
     if (index != PROFILE_NONE)
@@ -122,7 +122,7 @@ uint32_t naming_function(method_naming *naming, uint32_t method)
     profile_function description = describe(naming, method);
     index = index_for_id(&naming->counted, token_key(description.module, description.token));
     if (index == PROFILE_NONE)
-        index = function_by_name(naming, description);
+        index = function_by_name(naming, description, is_ours);
     else
         bp_free(NULL, description.name);
     *bp_map_insert(&naming->functions, method) = index;
@@ -146,10 +146,11 @@ static void drop_type_arguments(char *name)
 }
 
 /* All instantiations of a token share its IL, so they add up. */
-static profile_function *counted_function(method_naming *naming, uint32_t method)
+static profile_function *counted_function(method_naming *naming, const method_counts *counts)
 {
+    bool is_ours = naming->table->processes.items[counts->process]->is_ours;
     profile *content = naming->target->content;
-    profile_function description = describe(naming, method);
+    profile_function description = describe(naming, counts->method);
     uint64_t key = token_key(description.module, description.token);
     uint32_t index = index_for_id(&naming->counted, key);
     if (index != PROFILE_NONE) {
@@ -157,9 +158,9 @@ static profile_function *counted_function(method_naming *naming, uint32_t method
             drop_type_arguments(content->functions.items[index].name);
         bp_free(NULL, description.name);
     } else if (description.token == 0) {
-        index = function_by_name(naming, description);
+        index = function_by_name(naming, description, is_ours);
     } else {
-        index = add_function(naming, description);
+        index = add_function(naming, description, is_ours);
         *bp_map_insert(&naming->counted, key) = index;
     }
     return &content->functions.items[index];
@@ -205,11 +206,11 @@ static bool types_for(method_naming *naming, uint32_t process, bp_cursor ids, un
 /* PROFILE_NONE if it or one of its arguments is unknown, or contains itself. */
 static uint32_t type_for(method_naming *naming, uint32_t process, uint64_t id, unsigned depth)
 {
-    uint32_t named = index_for_id(&naming->builder->processes.items[process]->types, id);
+    uint32_t named = index_for_id(&naming->table->processes.items[process]->types, id);
     if (named == PROFILE_NONE || depth > TYPE_MAX_DEPTH || bp_map_find(&naming->types, named))
         return index_for_id(&naming->types, named);
     *bp_map_insert(&naming->types, named) = PROFILE_NONE;
-    const named_type *source = &naming->builder->instrumentation.types.items[named];
+    const named_type *source = &naming->data->types.items[named];
     profile_type type = {.module = module_for(naming, source->module),
                          .token = source->token,
                          .element_type = source->element_type,
@@ -225,12 +226,11 @@ static uint32_t type_for(method_naming *naming, uint32_t process, uint64_t id, u
 
 static void add_instance(method_naming *naming, const method_details *details, size_t size)
 {
-    const profile_builder *builder = naming->builder;
     uint32_t named =
-        index_for_id(&builder->processes.items[details->process]->types, details->owner_id);
+        index_for_id(&naming->table->processes.items[details->process]->types, details->owner_id);
     if (named == PROFILE_NONE)
         return;
-    const named_type *owner = &builder->instrumentation.types.items[named];
+    const named_type *owner = &naming->data->types.items[named];
     bp_cursor arguments = bp_cursor_over(details->argument_ids, size - sizeof *details);
     if (owner->argument_ids.size == 0 && arguments.left == 0)
         return;
@@ -245,18 +245,19 @@ static void add_instance(method_naming *naming, const method_details *details, s
     bp_array_fini(&instance.method_arguments);
 }
 
-/* Where there are snapshots, they win. */
-void naming_add_counts(method_naming *naming)
+/* They count from the process's start, so a range that starts later has none of them. */
+void naming_add_counts(method_naming *naming, const query_scope *scope)
 {
     profile *content = naming->target->content;
-    const instrumentation_data *data = &naming->builder->instrumentation;
-    if (naming->builder->records.known.content->counts != PROFILE_COUNTS_NONE)
-        return;
-    for (size_t index = 0; index < data->counts.count; index++) {
+    const instrumentation_data *data = naming->data;
+    for (size_t index = 0; scope->from_ns == 0 && index < data->counts.count; index++) {
         const method_counts *counts = &data->counts.items[index];
-        if (!counts->whole)
+        if (!counts->whole || counts->time_ns > scope->until_ns ||
+            !scope->processes.items[counts->process])
             continue;
-        profile_function *function = counted_function(naming, counts->method);
+        if (counts->time_ns > content->counts_until_ns)
+            content->counts_until_ns = counts->time_ns;
+        profile_function *function = counted_function(naming, counts);
         add_records(function, &counts->data);
         if (function->counts > content->counts)
             content->counts = function->counts;

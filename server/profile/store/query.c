@@ -1,0 +1,162 @@
+/* Asks each part of the store for what a selection has of it. */
+#include <errno.h>
+
+#include "server/profile/store/stacks.h"
+#include "server/profile/sums.h"
+
+#define UNREADABLE "a temporary file cannot be read back; set TMPDIR to another folder"
+#define BIASED_TICKS                                                                               \
+    "this runtime reports every 100 KB to whoever allocates then, which can be off several times " \
+    "over where functions allocate in turn; .NET 10 samples without bias"
+
+static bool has_counted_function(const profile *source)
+{
+    for (size_t index = 0; index < source->functions.count; index++)
+        if (source->functions.items[index].counts != PROFILE_COUNTS_NONE)
+            return true;
+    return false;
+}
+
+/* A provider sends no snapshot while nothing runs, so a whole trace without one means zeros. */
+static void select_counts(profile_store *store, method_naming *naming, profile *result)
+{
+    const query_scope *scope = &store->scope;
+    bool has_range = scope->from_ns > 0 || scope->until_ns < UINT64_MAX;
+    bool applies = counts_select(&store->counts, scope, result);
+    if (result->counts == PROFILE_COUNTS_NONE) { /* where there are snapshots, they win */
+        naming_add_counts(naming, scope);
+        return;
+    }
+    result->filter_missed =
+        store->facts.filtered && result->complete && !has_counted_function(result);
+    result->counts_out_of_range = !applies && has_range;
+    result->counts_missing = !applies && (has_range || !result->complete);
+    if (!has_range && result->complete)
+        result->counts_until_ns = result->duration_ns;
+}
+
+/* A native function has a counter like any other, but few hosts probe native calls. */
+static void settle_counts(profile *result, const char *glob)
+{
+    for (size_t index = 0; index < result->functions.count; index++) {
+        profile_function *function = &result->functions.items[index];
+        catalog_settle_counts(function);
+        if (result->counts_missing || (glob && !profile_function_matches(result, function, glob)) ||
+            (function->kind == PROFILE_FUNCTION_NATIVE && function->calls == 0))
+            profile_function_drop_counts(function);
+    }
+}
+
+static void select_spans(const profile_store *store, profile *result)
+{
+    span_totals frames = spans_select(&store->frames, &store->scope, &result->frames);
+    span_totals pauses = spans_select(&store->pauses, &store->scope, &result->pauses);
+    result->frame_count = frames.count;
+    result->frame_ns = frames.ns;
+    result->pause_count = pauses.count;
+    result->pause_ns = pauses.ns;
+    for (size_t index = 0; index < result->pauses.count; index++)
+        if (result->pauses.items[index].duration_ns > result->longest_pause_ns)
+            result->longest_pause_ns = result->pauses.items[index].duration_ns;
+}
+
+static void select_measures(profile_store *store, method_naming *naming,
+                            const profile_selection *selection, profile *result)
+{
+    if (!stacks_select(store, naming, selection->function) && result->complete) {
+        result->complete = false;
+        result->cut_reason = bp_copy_string(NULL, UNREADABLE);
+    }
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
+        result->measures[measure].recorded = store->amounts.recorded[measure];
+        if (store->amounts.has_ticks && measure_table[measure].is_memory)
+            result->measures[measure].caveat = BIASED_TICKS;
+    }
+    result->measures[MEASURE_TIME].recorded = result->sampled;
+    result->time = result->measures[MEASURE_TIME].sum;
+    sums_show_measure(result, selection->measure, selection->folds_idle);
+}
+
+profile *profile_store_query(profile_store *store, const profile_selection *selection)
+{
+    static const profile_selection everything;
+    selection = selection ? selection : &everything;
+    allowance_enter(&store->allowance);
+    timeline_release(&store->timeline);
+    allowance_leave();
+
+    catalog target;
+    catalog_init(&target);
+    catalog_copy(&target, store->descriptions.known.content);
+    profile *result = target.content;
+    method_naming naming = {&store->table, &store->instrumentation, .target = &target};
+    scope_fini(&store->scope);
+    scope_init(&store->scope, &store->table, selection, result);
+    facts_select(&store->facts, store->stream, &store->table, &store->scope, result);
+    result->input_bytes = store->allowance.input_bytes;
+    result->narrowed =
+        selection->thread || selection->function || profile_selection_needs_history(selection);
+    result->counts_of_all = selection->thread || selection->task || store->scope.process_count == 0;
+    select_counts(store, &naming, result);
+    settle_counts(result, selection->function);
+    select_measures(store, &naming, selection, result);
+    select_spans(store, result);
+    gauges_select(&store->gauges, &store->scope, result);
+    naming_fini(&naming);
+    if (!store->rows.keeps_history)
+        bp_array_fini(&store->row_stacks);
+    return catalog_finish(&target);
+}
+
+/* ---- Replays ---- */
+
+typedef struct {
+    const profile_store *store;
+    bool amounts;
+    trace_sample_handler *on_sample;
+    void *user;
+} sample_replay;
+
+static void replay_entry(void *user, const row_entry *entry)
+{
+    const sample_replay *replay = user;
+    const profile_store *store = replay->store;
+    uint32_t stack =
+        entry->row < store->row_stacks.count ? store->row_stacks.items[entry->row] : PROFILE_NONE;
+    if (stack == PROFILE_NONE || !stacks_has_entry(store, entry))
+        return;
+    measure_id measure =
+        rows_lane_at(&store->rows, store->rows.rows.items[entry->row].lane).measure;
+    if ((measure != MEASURE_TIME) != replay->amounts || measure_table[measure].is_level)
+        return;
+    uint64_t coroutine = entry->task ? store->table.tasks.items[entry->task - 1].id : 0;
+    replay->on_sample(replay->user,
+                      &(trace_sample){stack, coroutine, entry->time_ns - store->scope.from_ns,
+                                      entry->value, measure, entry->samples,
+                                      process_table_task_name(&store->table, entry->task)});
+}
+
+static int check_replay(const profile_store *store, bool was_read, bp_error *error)
+{
+    if (!store->rows.keeps_history)
+        return bp_fail(error, -EINVAL, "the trace was not opened for replay");
+    return was_read ? 0 : bp_fail(error, -EIO, UNREADABLE);
+}
+
+int profile_store_replay(profile_store *store, bool amounts, replay_position *position,
+                         trace_sample_handler *on_sample, void *user, bp_error *error)
+{
+    sample_replay replay = {store, amounts, on_sample, user};
+    replay_position start = {0};
+    bool was_read = rows_replay(&store->rows, position ? position : &start, replay_entry, &replay);
+    if (!position)
+        timeline_visit_open(&store->timeline, replay_entry, &replay);
+    return check_replay(store, was_read, error);
+}
+
+int profile_store_replay_counts(profile_store *store, trace_snapshot_handler *on_snapshot,
+                                void *user, bp_error *error)
+{
+    return check_replay(store, counts_replay(&store->counts, &store->scope, on_snapshot, user),
+                        error);
+}

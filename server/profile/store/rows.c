@@ -1,0 +1,160 @@
+#include "server/profile/store/rows.h"
+
+#include "server/profile/catalog.h"
+#include "server/profile/store/allowance.h"
+
+#define NOTE_PATH_BITS 26
+#define NOTE_PROCESS_BITS 16
+
+/* The first number of an entry in the history is its row, above these. */
+enum { ENTRY_TAKES_BACK = 1, ENTRY_IS_LONG = 2, ENTRY_FLAG_BITS = 2 };
+
+void rows_fini(row_table *table)
+{
+    code_map_fini(&table->code);
+    bp_intern_fini(&table->paths);
+    bp_buffer_fini(&table->path);
+    bp_intern_fini(&table->lanes);
+    bp_intern_fini(&table->tags);
+    bp_array_fini(&table->rows);
+    bp_array_fini(&table->slots);
+    spool_fini(&table->history);
+}
+
+uint32_t rows_tag(row_table *table, const void *text, size_t size)
+{
+    size = size > CATALOG_MAX_TEXT_BYTES ? CATALOG_MAX_TEXT_BYTES + 1 : size;
+    return size > 0 ? bp_intern_add(&table->tags, text, size, NULL) + 1 : 0;
+}
+
+uint32_t rows_lane(row_table *table, row_lane lane)
+{
+    return bp_intern_add(&table->lanes, &lane, sizeof lane, NULL);
+}
+
+/* ---- Paths ---- */
+
+__attribute__((noinline)) static uint32_t find_path(row_table *table, traced_process *process,
+                                                    const bp_reader_stack *stack)
+{
+    uint32_t depth = stack && allowance_covers(0) ? stack->depth : 0;
+    bp_buffer_clear(&table->path);
+    code_map_put_spots(&table->code, &process->space, stack, depth, &table->path);
+    bool added = false;
+    uint32_t path = bp_intern_add(&table->paths, table->path.bytes, table->path.size, &added);
+    allowance_spend(added ? depth * (1 + sizeof(uint32_t)) : depth); /* a profile spells it out */
+    return path;
+}
+
+/* A stack's note holds its path, under the code map's generation and the process for which it was
+ * found. Should those outgrow their bits, it never matches. */
+uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *stack)
+{
+    uint64_t validity =
+        (table->code.generation + UINT64_C(1)) << NOTE_PROCESS_BITS | process->index;
+    bool fits = !(validity >> (64 - NOTE_PATH_BITS)) && !(process->index >> NOTE_PROCESS_BITS);
+    if (stack && fits && stack->note >> NOTE_PATH_BITS == validity)
+        return stack->note & ((1U << NOTE_PATH_BITS) - 1);
+    uint32_t path = find_path(table, process, stack);
+    if (stack)
+        stack->note = fits && !(path >> NOTE_PATH_BITS) ? validity << NOTE_PATH_BITS | path : 0;
+    return path;
+}
+
+uint32_t rows_path_of_host(row_table *table)
+{
+    bp_buffer_clear(&table->path);
+    bp_buffer_put_varint(&table->path, code_map_host_spot(&table->code));
+    return bp_intern_add(&table->paths, table->path.bytes, table->path.size, NULL);
+}
+
+/* ---- Rows ---- */
+
+/* The slot that holds the row's index, or the free one where that would go. */
+static uint32_t *slot_of(const row_table *table, uint32_t path, uint32_t lane)
+{
+    size_t mask = table->slots.count - 1;
+    for (size_t index = rows_hash(path, lane);; index++) {
+        uint32_t *slot = &table->slots.items[index & mask];
+        if (*slot == PROFILE_NONE ||
+            (table->rows.items[*slot].path == path && table->rows.items[*slot].lane == lane))
+            return slot;
+    }
+}
+
+/* The rows all differ, so none has to be compared with another. */
+static void grow_slots(row_table *table)
+{
+    profile_indexes *slots = &table->slots;
+    size_t count = slots->count > 0 ? 2 * slots->count : 2;
+    bp_array_fini(slots);
+    profile_indexes_reset(slots, count);
+    for (uint32_t index = 0; index < table->rows.count; index++) {
+        size_t place = rows_hash(table->rows.items[index].path, table->rows.items[index].lane);
+        while (slots->items[place & (slots->count - 1)] != PROFILE_NONE)
+            place++;
+        slots->items[place & (slots->count - 1)] = index;
+    }
+}
+
+uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane)
+{
+    if (table->rows.count >= table->slots.count / 2)
+        grow_slots(table);
+    uint32_t *slot = slot_of(table, path, lane);
+    if (*slot == PROFILE_NONE) {
+        *slot = (uint32_t)table->rows.count;
+        *bp_array_push(&table->rows) = (stack_row){.path = path, .lane = lane};
+        /* It becomes a profile's stack, whose frames every view walks. */
+        allowance_spend(sizeof(profile_stack) + rows_spots_of(table, path).left / 2);
+    }
+    return *slot;
+}
+
+void rows_fetch(const row_table *table, const profile_indexes *hashes)
+{
+    const profile_indexes *slots = &table->slots;
+    for (size_t index = 0; slots->count > 0 && index < hashes->count; index++) {
+        for (uint32_t step = 0; step < 2; step++) { /* a search seldom goes further */
+            uint32_t row = slots->items[(hashes->items[index] + step) & (slots->count - 1)];
+            __builtin_prefetch(&table->rows.items[row == PROFILE_NONE ? 0 : row]);
+        }
+    }
+}
+
+/* ---- The history ---- */
+
+/* An entry's time is written as its distance from the one before, with the sign in the low bit. */
+void rows_note(row_table *table, const row_entry *entry)
+{
+    bool is_long = entry->task != 0 || entry->samples != 1;
+    uint64_t step = entry->time_ns - table->history_time_ns;
+    const uint64_t numbers[] = {
+        (uint64_t)entry->row << ENTRY_FLAG_BITS | (is_long ? ENTRY_IS_LONG : 0) |
+            (entry->takes_back ? ENTRY_TAKES_BACK : 0),
+        step << 1 ^ -(step >> 63), entry->value, entry->task, entry->samples};
+    spool_put_numbers(&table->history, numbers, is_long ? 5 : 3);
+    table->history_time_ns = entry->time_ns;
+}
+
+bool rows_replay(const row_table *table, replay_position *position, row_entry_handler *on_entry,
+                 void *user)
+{
+    spool_reader *reader = spool_read_from(&table->history, position->offset);
+    while (spool_reader_has_entry(reader)) {
+        uint64_t first = bp_cursor_varint(&reader->rest);
+        uint64_t step = bp_cursor_varint(&reader->rest);
+        row_entry entry = {.row = (uint32_t)(first >> ENTRY_FLAG_BITS),
+                           .time_ns = position->time_ns += step >> 1 ^ -(step & 1),
+                           .samples = 1,
+                           .value = bp_cursor_varint(&reader->rest),
+                           .takes_back = first & ENTRY_TAKES_BACK};
+        if (first & ENTRY_IS_LONG) {
+            entry.task = (uint32_t)bp_cursor_varint(&reader->rest);
+            entry.samples = bp_cursor_varint(&reader->rest);
+        }
+        on_entry(user, &entry);
+    }
+    position->offset = reader->offset;
+    return spool_reader_finish(reader);
+}

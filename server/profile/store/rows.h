@@ -1,0 +1,100 @@
+/* The values of every measure, by stack. A *path* is the spots of a stack; a *lane* is all else
+ * that tells samples apart: their measure, thread, state and tag; a *row* adds up the samples of
+ * one path in one lane. A zeroed table is empty. */
+#ifndef SERVER_PROFILE_STORE_ROWS_H
+#define SERVER_PROFILE_STORE_ROWS_H
+
+#include "base/hash.h"
+#include "schema/nettrace_items.h"
+#include "server/profile/store.h"
+#include "server/profile/store/process.h"
+#include "server/profile/store/spool.h"
+
+typedef struct {
+    uint32_t thread;
+    uint32_t tag; /* in `tags`, plus 1; 0 for none */
+    uint16_t measure;
+    uint16_t waiting;
+} row_lane;
+
+typedef struct {
+    uint32_t path;
+    uint32_t lane;
+    uint64_t samples;
+    uint64_t value;
+} stack_row;
+
+typedef struct {
+    code_map code;
+    bp_intern paths; /* spots, innermost first, as varints */
+    bp_buffer path;
+    bp_intern lanes;
+    bp_intern tags;
+    BP_ARRAY(stack_row) rows;
+    profile_indexes slots; /* a hash table of rows, a sixth the size of a bp_map of them */
+    bool keeps_history;
+    spool history;
+    uint64_t history_time_ns; /* of its latest entry */
+} row_table;
+
+void rows_fini(row_table *table);
+
+/* These give a number, and add what is new. Find paths in time order with the code's changes. */
+uint32_t rows_tag(row_table *table, const void *text, size_t size);
+uint32_t rows_lane(row_table *table, row_lane lane);
+uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *stack);
+uint32_t rows_path_of_host(row_table *table);
+uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane);
+
+static inline row_lane rows_lane_at(const row_table *table, uint32_t lane)
+{
+    return *(const row_lane *)bp_intern_key(&table->lanes, lane, NULL);
+}
+
+static inline bp_cursor rows_spots_of(const row_table *table, uint32_t path)
+{
+    bp_cursor spots = {0};
+    spots.next = bp_intern_key(&table->paths, path, &spots.left);
+    return spots;
+}
+
+static inline uint32_t rows_hash(uint32_t path, uint32_t lane)
+{
+    return (uint32_t)bp_hash_number(bp_hash_number((uint64_t)path << 32 | lane));
+}
+
+/* Brings the rows with these hashes into the processor's cache, which they outgrow. Fetching many
+ * at once takes a fraction of the time that waiting for each in turn does. */
+void rows_fetch(const row_table *table, const profile_indexes *hashes);
+
+typedef struct {
+    uint32_t row;
+    uint32_t task;
+    uint64_t time_ns;
+    uint64_t samples;
+    uint64_t value;
+    bool takes_back; /* what an earlier entry added to a level */
+} row_entry;
+
+void rows_note(row_table *table, const row_entry *entry);
+
+static inline void row_apply(stack_row *row, const row_entry *entry)
+{
+    row->samples += entry->takes_back ? -entry->samples : entry->samples;
+    row->value += entry->takes_back ? -entry->value : entry->value;
+}
+
+static inline void rows_add(row_table *table, const row_entry *entry)
+{
+    row_apply(&table->rows.items[entry->row], entry);
+    if (table->keeps_history)
+        rows_note(table, entry);
+}
+
+typedef void row_entry_handler(void *user, const row_entry *entry);
+
+/* Goes through the history from `position` to its end. False if it could not be read. */
+bool rows_replay(const row_table *table, replay_position *position, row_entry_handler *on_entry,
+                 void *user);
+
+#endif

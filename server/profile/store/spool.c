@@ -1,0 +1,90 @@
+#include "server/profile/store/spool.h"
+
+#include <unistd.h>
+
+#include "server/support/scratch_file.h"
+
+#define SPILL_BYTES (256U << 10)
+
+void spool_fini(spool *self)
+{
+    if (self->file)
+        fclose(self->file);
+    bp_buffer_fini(&self->latest);
+}
+
+static void spill(spool *self)
+{
+    bp_buffer *latest = &self->latest;
+    self->is_stuck = (!self->file && scratch_file_open(&self->file, NULL) < 0) ||
+                     pwrite(fileno(self->file), latest->bytes, latest->size,
+                            (off_t)self->file_bytes) != (ssize_t)latest->size;
+    if (self->is_stuck)
+        return;
+    self->file_bytes += latest->size;
+    bp_buffer_clear(latest);
+}
+
+void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count)
+{
+    if (self->latest.size >= SPILL_BYTES && !self->is_stuck)
+        spill(self);
+    if (!bp_buffer_reserve(&self->latest, count * BP_VARINT_MAX_BYTES))
+        return;
+    uint8_t *next = self->latest.bytes + self->latest.size;
+    for (size_t index = 0; index < count; index++)
+        next = varint_write(next, numbers[index]);
+    self->latest.size = (size_t)(next - self->latest.bytes);
+}
+
+void spool_put_text(spool *self, const char *text)
+{
+    bp_buffer_put(&self->latest, text, strlen(text) + 1);
+}
+
+spool_reader *spool_read_from(const spool *source, uint64_t offset)
+{
+    spool_reader *reader = bp_reallocate(NULL, NULL, 1, sizeof *reader);
+    reader->source = source;
+    reader->offset = offset;
+    reader->rest = bp_cursor_over(reader->bytes, 0);
+    reader->failed = false;
+    return reader;
+}
+
+static size_t at_most(uint64_t size, size_t room)
+{
+    return size < room ? (size_t)size : room;
+}
+
+bool spool_reader_refill(spool_reader *reader)
+{
+    const spool *source = reader->source;
+    uint64_t end = source->file_bytes + source->latest.size;
+    if (reader->offset == end)
+        return reader->rest.left > 0;
+    size_t used = reader->rest.left;
+    memmove(reader->bytes, reader->rest.next, used);
+    while (used < sizeof reader->bytes && reader->offset < end && !reader->failed) {
+        bool in_file = reader->offset < source->file_bytes;
+        size_t size = at_most((in_file ? source->file_bytes : end) - reader->offset,
+                              sizeof reader->bytes - used);
+        if (in_file)
+            reader->failed = pread(fileno(source->file), reader->bytes + used, size,
+                                   (off_t)reader->offset) != (ssize_t)size;
+        else
+            memcpy(reader->bytes + used,
+                   source->latest.bytes + (reader->offset - source->file_bytes), size);
+        used += size;
+        reader->offset += size;
+    }
+    reader->rest = bp_cursor_over(reader->bytes, used);
+    return !reader->failed;
+}
+
+bool spool_reader_finish(spool_reader *reader)
+{
+    bool whole = !reader->failed;
+    bp_free(NULL, reader);
+    return whole;
+}

@@ -1,0 +1,57 @@
+/* Bytes that are appended, and read again in order. All but the latest wait in a scratch file, or
+ * in memory where none can be written. A zeroed spool is empty. */
+#ifndef SERVER_PROFILE_STORE_SPOOL_H
+#define SERVER_PROFILE_STORE_SPOOL_H
+
+#include <stdio.h>
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+/* An entry is what is put at once, or read at once. */
+#define SPOOL_MAX_ENTRY_BYTES 32768
+
+typedef struct {
+    bp_buffer latest;
+    FILE *file;
+    uint64_t file_bytes;
+    bool is_stuck; /* in memory */
+} spool;
+
+void spool_fini(spool *self);
+
+/* For hot loops that have made room beforehand. Gives the end. */
+static inline uint8_t *varint_write(uint8_t *next, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *next++ = (uint8_t)(number | 0x80);
+    *next++ = (uint8_t)number;
+    return next;
+}
+
+void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count);
+void spool_put_text(spool *self, const char *text);
+
+typedef struct {
+    const spool *source;
+    uint64_t offset; /* of the end of `rest` */
+    bp_cursor rest;  /* numbers are varints here, and texts end with their NUL */
+    bool failed;     /* the file could not be read */
+    uint8_t bytes[4 * SPOOL_MAX_ENTRY_BYTES];
+} spool_reader;
+
+/* The caller frees it. */
+spool_reader *spool_read_from(const spool *source, uint64_t offset);
+
+bool spool_reader_refill(spool_reader *reader);
+
+/* Makes `rest` hold at least the next entry. False at the end. */
+static inline bool spool_reader_has_entry(spool_reader *reader)
+{
+    return reader->rest.left >= SPOOL_MAX_ENTRY_BYTES || spool_reader_refill(reader);
+}
+
+/* Frees the reader, and tells whether all went well. */
+bool spool_reader_finish(spool_reader *reader);
+
+#endif

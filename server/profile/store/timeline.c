@@ -1,0 +1,243 @@
+#include "server/profile/store/timeline.h"
+
+#include "server/profile/catalog.h"
+
+#define WINDOW_EVENTS 32768
+
+/* .NET in a browser has no thread to sample it. Its code takes the samples, unevenly, and none
+ * while the page runs or rests: a gap of so many intervals is the page's. */
+#define BROWSER_THREAD 1
+#define BROWSER_GAP_INTERVALS 10
+
+void timeline_fini(sample_timeline *timeline)
+{
+    bp_array_fini(&timeline->samples);
+    bp_array_fini(&timeline->events);
+    bp_array_fini(&timeline->clocks);
+    bp_array_fini(&timeline->coming_rows);
+}
+
+/* Such a runtime says what it is only in its last events, so its header has to do. */
+void timeline_set_header(sample_timeline *timeline, const bp_reader_header *header)
+{
+    if (header->pointer_size == 4 && header->processor_count == 1 && header->version == 4)
+        timeline->browser_interval_ns = header->interval_ns;
+}
+
+/* ---- Weighing ---- */
+
+static void weigh(sample_timeline *timeline, thread_clock *clock, uint64_t weight_ns)
+{
+    clock->open.value = weight_ns;
+    rows_add(timeline->rows, &clock->open);
+    clock->open.row = PROFILE_NONE;
+}
+
+__attribute__((noinline)) static void weigh_before_gap(sample_timeline *timeline,
+                                                       thread_clock *clock, uint64_t gap_ns)
+{
+    row_table *rows = timeline->rows;
+    uint64_t own_ns = timeline->browser_interval_ns;
+    weigh(timeline, clock, own_ns);
+    rows_add(rows, &(row_entry){.row = rows_find(rows, rows_path_of_host(rows), clock->lanes[true]),
+                                .time_ns = clock->open.time_ns + own_ns,
+                                .value = gap_ns - own_ns});
+}
+
+static void add_sample(sample_timeline *timeline, const held_sample *sample)
+{
+    thread_clock *clock = &timeline->clocks.items[sample->thread];
+    uint64_t gap_ns =
+        sample->time_ns > clock->open.time_ns ? sample->time_ns - clock->open.time_ns : 0;
+    uint32_t row = clock->open.row;
+    if (row != PROFILE_NONE && gap_ns > clock->longest_ns)
+        weigh_before_gap(timeline, clock, gap_ns);
+    else if (row != PROFILE_NONE)
+        weigh(timeline, clock, gap_ns);
+    clock->open.time_ns += gap_ns;
+    if (sample->path == PROFILE_NONE)
+        return;
+    uint32_t lane = clock->lanes[sample->waiting];
+    const stack_row *rows = timeline->rows->rows.items;
+    if (row == PROFILE_NONE || rows[row].path != sample->path || rows[row].lane != lane)
+        row = rows_find(timeline->rows, sample->path, lane);
+    clock->open.row = row;
+    clock->open.task = sample->task;
+    if (sample->weight_ns != WEIGHT_UNTIL_NEXT)
+        weigh(timeline, clock, sample->weight_ns);
+}
+
+/* Our providers end a stretch of time with a sample that has no frames and stands for nothing. */
+static bool is_closing(const traced_process *process, const bp_reader_stack *stack)
+{
+    return process->is_ours && (!stack || stack->depth == 0);
+}
+
+static void find_path(sample_timeline *timeline, held_sample *sample)
+{
+    traced_process *process = timeline->table->threads.items[sample->thread].process;
+    thread_clock *clock = &timeline->clocks.items[sample->thread];
+    sample->path = is_closing(process, sample->stack)
+                       ? PROFILE_NONE
+                       : rows_path(timeline->rows, process, sample->stack);
+    uint32_t state = sample->path << 1 | sample->waiting;
+    profile_indexes *coming = &timeline->coming_rows;
+    if (state != clock->coming_state && bp_array_reserve(coming, coming->count + 1))
+        coming->items[coming->count++] = rows_hash(sample->path, clock->lanes[sample->waiting]);
+    clock->coming_state = state;
+}
+
+void timeline_visit_open(const sample_timeline *timeline, row_entry_handler *on_entry, void *user)
+{
+    for (size_t index = 0; index < timeline->clocks.count; index++) {
+        row_entry open = timeline->clocks.items[index].open;
+        open.value = 0;
+        if (open.row != PROFILE_NONE)
+            on_entry(user, &open);
+    }
+}
+
+/* ---- Ordering ---- */
+
+#define COMPARE_MOMENTS(left, right)                                                               \
+    ((left)->time_ns != (right)->time_ns ? BP_COMPARE((left)->time_ns, (right)->time_ns)           \
+                                         : BP_COMPARE((left)->arrival, (right)->arrival))
+
+static int by_sample_time(const void *left, const void *right)
+{
+    return COMPARE_MOMENTS((const held_sample *)left, (const held_sample *)right);
+}
+
+static int by_event_time(const void *left, const void *right)
+{
+    return COMPARE_MOMENTS((const held_event *)left, (const held_event *)right);
+}
+
+static bool event_comes_next(const sample_timeline *timeline, size_t sample, size_t event)
+{
+    if (event == timeline->events.count || sample == timeline->samples.count)
+        return event < timeline->events.count;
+    return COMPARE_MOMENTS(&timeline->events.items[event], &timeline->samples.items[sample]) < 0;
+}
+
+static void release_earliest(sample_timeline *timeline, size_t count)
+{
+    if (timeline->out_of_order)
+        bp_array_sort(&timeline->samples, by_sample_time);
+    timeline->out_of_order = false;
+    bp_array_sort(&timeline->events, by_event_time);
+    size_t samples = 0;
+    size_t events = 0;
+    while (samples + events < count) {
+        if (event_comes_next(timeline, samples, events)) {
+            const held_event *event = &timeline->events.items[events++];
+            event->apply(timeline, event);
+        } else {
+            find_path(timeline, &timeline->samples.items[samples++]);
+        }
+    }
+    rows_fetch(timeline->rows, &timeline->coming_rows);
+    timeline->coming_rows.count = 0;
+    for (size_t index = 0; index < samples; index++)
+        add_sample(timeline, &timeline->samples.items[index]);
+    if ((timeline->samples.count -= samples) > 0)
+        memmove(timeline->samples.items, timeline->samples.items + samples,
+                timeline->samples.count * sizeof(held_sample));
+    if ((timeline->events.count -= events) > 0)
+        memmove(timeline->events.items, timeline->events.items + events,
+                timeline->events.count * sizeof(held_event));
+}
+
+void timeline_release(sample_timeline *timeline)
+{
+    release_earliest(timeline, timeline->samples.count + timeline->events.count);
+    timeline->arrivals = 0;
+}
+
+static void release_if_full(sample_timeline *timeline)
+{
+    if (timeline->samples.count + timeline->events.count >= 2 * WINDOW_EVENTS)
+        release_earliest(timeline, WINDOW_EVENTS);
+}
+
+/* ---- Holding ---- */
+
+static void add_clock(sample_timeline *timeline)
+{
+    uint32_t index = (uint32_t)timeline->clocks.count;
+    const traced_thread *thread = &timeline->table->threads.items[index];
+    bool is_in_browser = timeline->browser_interval_ns > 0 && thread->id == BROWSER_THREAD &&
+                         !thread->process->is_ours;
+    thread_clock *clock = bp_array_push(&timeline->clocks);
+    clock->open = (row_entry){.row = PROFILE_NONE, .samples = 1};
+    clock->lock_row = PROFILE_NONE;
+    clock->longest_ns =
+        is_in_browser ? BROWSER_GAP_INTERVALS * timeline->browser_interval_ns : UINT64_MAX;
+    for (uint16_t waiting = false; waiting <= true; waiting++)
+        clock->lanes[waiting] =
+            rows_lane(timeline->rows, (row_lane){.thread = index, .waiting = waiting});
+}
+
+thread_clock *timeline_clock(sample_timeline *timeline, uint32_t thread)
+{
+    while (timeline->clocks.count <= thread)
+        add_clock(timeline);
+    return &timeline->clocks.items[thread];
+}
+
+__attribute__((noinline)) static uint32_t
+find_thread(sample_timeline *timeline, traced_process *process, const bp_reader_event *event)
+{
+    uint32_t index = process_table_thread(timeline->table, process, event->thread);
+    traced_thread *thread = &timeline->table->threads.items[index];
+    if (event->thread_name && !thread->name)
+        thread->name = catalog_text(event->thread_name, strlen(event->thread_name));
+    timeline_clock(timeline, index);
+    return index;
+}
+
+void timeline_hold_sample(sample_timeline *timeline, traced_process *process,
+                          const bp_reader_event *event, bp_decoded_sample state, uint64_t time_ns,
+                          uint64_t weight_ns)
+{
+    const traced_thread *threads = timeline->table->threads.items;
+    uint32_t *thread =
+        &timeline->recent_threads[event->thread % BP_COUNT_OF(timeline->recent_threads)];
+    if (*thread >= timeline->clocks.count || threads[*thread].id != event->thread ||
+        threads[*thread].process != process)
+        *thread = find_thread(timeline, process, event);
+    uint32_t task = state.coroutine && timeline->rows->keeps_history
+                        ? process_table_task(timeline->table, process, state.coroutine)
+                        : 0;
+    size_t count = timeline->samples.count;
+    if (!bp_array_reserve(&timeline->samples, count + 1))
+        return;
+    held_sample *sample = &timeline->samples.items[timeline->samples.count++];
+    *sample = (held_sample){
+        time_ns, weight_ns, {event->stack}, task, *thread, timeline->arrivals++, state.waiting};
+    if (count > 0 && time_ns < sample[-1].time_ns)
+        timeline->out_of_order = true;
+    timeline->sample_count += !is_closing(process, event->stack);
+    release_if_full(timeline);
+}
+
+void timeline_hold(sample_timeline *timeline, held_event event)
+{
+    event.arrival = timeline->arrivals++;
+    *bp_array_push(&timeline->events) = event;
+    release_if_full(timeline);
+}
+
+static void apply_code(sample_timeline *timeline, const held_event *event)
+{
+    code_map_see(&timeline->rows->code, &event->process->space, event->code.range,
+                 event->code.unloading);
+}
+
+void timeline_hold_code(sample_timeline *timeline, traced_process *process, uint64_t time_ns,
+                        code_range code, bool unloading)
+{
+    code.process = process->index;
+    timeline_hold(timeline, (held_event){time_ns, .apply = apply_code, .process = process,
+                                         .code = {code, unloading}});
+}
