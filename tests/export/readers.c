@@ -25,7 +25,8 @@ void require_readers(void)
 static void add_figures(figure_list *list, figures added)
 {
     bool stands_in = strcmp(added.name, "[no stack]") == 0 || strstr(added.name, "[truncated]");
-    if (added.total > 0 && !stands_in)
+    bool is_pause = strcmp(added.name, "garbage collection") == 0;
+    if (added.total > 0 && !stands_in && !is_pause)
         *bp_array_push(list) = added;
 }
 

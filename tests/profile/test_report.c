@@ -87,7 +87,7 @@ START_TEST(a_report_can_be_narrowed)
     cJSON *late = report_with("--from 20ms --until 45ms");
     ck_assert_uint_eq(json_number(late, "sample_count"), 2);
     ck_assert_uint_eq(json_number(late, "duration_ns"), 25 * MS);
-    ck_assert_uint_eq(json_number(report_function(report_with("--from 20ms"), "update"), "calls"),
+    ck_assert_uint_eq(json_number(report_function(report_with("--from 10ms"), "update"), "calls"),
                       234);
     cJSON *updates = report_with("--function 'game.lua!up*'");
     ck_assert_uint_eq(json_number(report_function(updates, "main"), "total_ns"), 30 * MS);

@@ -45,10 +45,13 @@ static const char *add_snapshot(profile_store *store, const Bp__Snapshot *snapsh
     if (snapshot->n_instances > 0 && snapshot->changes.len + snapshot->arm_changes.len == 0 &&
         snapshot->n_edges + snapshot->n_early_exits == 0)
         return NULL;
+    traced_process *process = store->process;
+    if (now_ns != process->counted_ns) /* otherwise it is the rest of the one before */
+        process->counted_from_ns = process->counted_ns;
+    process->counted_ns = now_ns;
     uint64_t from_ns = snapshot->start ? bp_event_stream_time_ns(store->stream, snapshot->start)
-                                       : store->process->counted_ns;
-    store->process->counted_ns = now_ns;
-    return counts_add(&store->counts, &store->descriptions, store->process, snapshot,
+                                       : process->counted_from_ns;
+    return counts_add(&store->counts, &store->descriptions, process, snapshot,
                       from_ns < now_ns ? from_ns : now_ns, now_ns);
 }
 
@@ -56,7 +59,7 @@ static void add_session(profile_store *store, const Bp__Session *session, uint64
 {
     facts_on_session(&store->facts, store->process, session);
     if (store->process->index > 0) /* it joined later */
-        store->process->counted_ns = now_ns;
+        store->process->counted_from_ns = store->process->counted_ns = now_ns;
     for (size_t index = 0; index < session->n_measures; index++)
         if ((unsigned)session->measures[index] < MEASURE_COUNT)
             store->amounts.recorded[session->measures[index]] = true;

@@ -17,6 +17,7 @@ typedef struct {
     bool covered;        /* as its session says */
     bool has_odd_counts; /* of a mode that a later release added */
     bool samples_allocations; /* so .NET's older event for them is not needed */
+    uint64_t counted_from_ns; /* where the time that its latest snapshot covers begins */
     uint64_t counted_ns;      /* when its latest snapshot was taken */
 
     address_space space;
