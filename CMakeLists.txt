@@ -4,6 +4,7 @@ project(blockpipe VERSION 1.0.0 LANGUAGES C
 
 option(BLOCKPIPE_TOOLS "Build the collector, the hosts and the example" ${PROJECT_IS_TOP_LEVEL})
 option(BLOCKPIPE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(BLOCKPIPE_STATIC "Link the collector statically, so that it runs in any container" OFF)
 option(BLOCKPIPE_WERROR "Treat warnings as errors" OFF)
 set(BLOCKPIPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(BLOCKPIPE_DEPS_DIR "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH
@@ -28,7 +29,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 include(GNUInstallDirs)
 include(cmake/Helpers.cmake)
-if(EMSCRIPTEN)
+if(EMSCRIPTEN OR WASI)
   include(cmake/WebAssembly.cmake)
   return()
 endif()
@@ -43,7 +44,11 @@ endforeach()
 include(cmake/Libraries.cmake)
 
 if(BLOCKPIPE_TOOLS)
-  foreach(folder server examples hosts/lua hosts/python hosts/dotnet hosts/mono)
+  set(hosts hosts/lua)
+  if(NOT CMAKE_CROSSCOMPILING) # these are built with the interpreters of this machine
+    list(APPEND hosts hosts/python hosts/dotnet hosts/mono)
+  endif()
+  foreach(folder server examples ${hosts})
     add_subdirectory(${folder})
   endforeach()
   if(BLOCKPIPE_TESTS)

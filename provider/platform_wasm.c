@@ -1,49 +1,21 @@
-/* The platform of single-threaded WebAssembly. The page's event loop is the loop, and what only
- * the page knows comes from functions of the import module "blockpipe". */
+/* The platform of single-threaded WebAssembly, but for what differs between a web page and WASI. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "provider/platform.h"
-#include "transport/wasm/page.h"
-
-BP_FROM_PAGE("now") double page_now_ms(void);
-BP_FROM_PAGE("unixTime") double page_unix_ms(void);
-BP_FROM_PAGE("fillRandom") void page_fill_random(void *bytes, size_t size);
-BP_FROM_PAGE("copyLocation") size_t page_copy_location(void *bytes, size_t capacity);
-BP_FROM_PAGE("runLoop") void page_run_loop(void);
-BP_FROM_PAGE("wake") void page_wake(void);
-
-/* A page has no pid. Its invented one is above any of Linux's, so no tool takes it for a process.
- */
-enum { FIRST_PID = 5000000, PID_RANGE = 5000000, MAX_LOCATION_BYTES = 1024 };
 
 const bool bp_platform_is_event_driven = true;
-
-uint64_t bp_platform_now_ns(void)
-{
-    return (uint64_t)(page_now_ms() * (double)BP_MILLISECOND);
-}
-
-int64_t bp_platform_unix_ms(void)
-{
-    return (int64_t)page_unix_ms();
-}
 
 uint64_t bp_platform_process_cpu_ns(void)
 {
     return 0;
 }
 
-void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_line)
+bp_thread_usage bp_platform_thread_usage(uint64_t thread_id)
 {
-    *facts = (bp_process_facts){.processor_count = 1, .system = "Browser", .architecture = "wasm"};
-    page_fill_random(facts->cookie, sizeof facts->cookie);
-    page_fill_random(&facts->pid, sizeof facts->pid);
-    facts->pid = FIRST_PID + facts->pid % PID_RANGE;
-    if (bp_buffer_reserve(command_line, MAX_LOCATION_BYTES))
-        command_line->size +=
-            page_copy_location(command_line->bytes + command_line->size, MAX_LOCATION_BYTES);
+    (void)thread_id;
+    return (bp_thread_usage){0};
 }
 
 void *bp_platform_add_label(const char *runtime_name, const char *runtime_version)
@@ -59,19 +31,6 @@ void bp_platform_remove_label(void *label)
 
 void bp_platform_sweep(void)
 {
-}
-
-const char *bp_platform_variable(const char *name)
-{
-    (void)name;
-    return NULL;
-}
-
-/* A page neither forks nor exits. */
-int bp_platform_watch_process(const bp_process_hooks *hooks)
-{
-    (void)hooks;
-    return 0;
 }
 
 void bp_platform_replace_variable(const char *name, const char *value)
@@ -207,12 +166,6 @@ int bp_loop_descriptor(bp_loop *loop)
     return -ENOTSUP;
 }
 
-void bp_loop_run(bp_loop *loop)
-{
-    (void)loop;
-    page_run_loop();
-}
-
 uint64_t bp_loop_patience(bp_loop *loop)
 {
     (void)loop;
@@ -223,12 +176,6 @@ bool bp_loop_wait(bp_loop *loop, uint64_t timeout_ns)
 {
     (void)loop, (void)timeout_ns;
     return false;
-}
-
-void bp_loop_wake(bp_loop *loop)
-{
-    (void)loop;
-    page_wake();
 }
 
 bool bp_loop_is_intact(const bp_loop *loop)
@@ -268,7 +215,7 @@ int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_li
     return 0;
 }
 
-/* ---- Files, in emscripten's memory ---- */
+/* ---- Files ---- */
 
 struct bp_file {
     const bp_allocator *allocator;

@@ -6,11 +6,11 @@
 #define RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define OWN_EVENT(id, name, list)                                                                  \
     {                                                                                              \
-        "Blockpipe", (id), (name), 0, 0, LEVEL_INFORMATION, (list), BP_COUNT_OF(list)              \
+        "Blockpipe", (id), (name), 0, 0, LEVEL_INFORMATION, (list), BP_COUNT_OF(list), NULL, 0     \
     }
 #define RUNTIME_EVENT(id, keywords, version)                                                       \
     {                                                                                              \
-        RUNTIME, (id), NULL, (keywords), (version), LEVEL_INFORMATION, NULL, 0                     \
+        RUNTIME, (id), NULL, (keywords), (version), LEVEL_INFORMATION, NULL, 0, NULL, 0            \
     }
 
 enum { LEVEL_INFORMATION = 4, KEYWORD_TYPES = 0x80000, CODE_UINT64 = 12 };

@@ -8,7 +8,7 @@ endif()
 
 blockpipe_add_lua_host(blockpipe_lua blockpipe_provider)
 set_target_properties(blockpipe_lua PROPERTIES OUTPUT_NAME blockpipe-lua)
-if(EMSCRIPTEN)
+if(EMSCRIPTEN OR WASI)
   return()
 endif()
 

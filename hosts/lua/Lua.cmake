@@ -29,7 +29,7 @@ function(blockpipe_lua_flags target)
        CONTENT "#define DEB_HOST_MULTIARCH \"${CMAKE_LIBRARY_ARCHITECTURE}\"\n")
   target_include_directories(${target} SYSTEM PUBLIC "${generated}")
   target_compile_definitions(${target} PUBLIC LUA_COMPAT_5_3)
-  if(NOT EMSCRIPTEN)
+  if(NOT EMSCRIPTEN AND NOT WASI)
     target_compile_definitions(${target} PUBLIC LUA_USE_LINUX)
     target_compile_options(${target} PRIVATE -fno-semantic-interposition)
     target_link_libraries(${target} PUBLIC m ${CMAKE_DL_LIBS})
@@ -109,7 +109,7 @@ function(blockpipe_add_lua_host target provider)
   set_target_properties(${target}_host PROPERTIES C_VISIBILITY_PRESET default)
   # common/layout.h and Lua's headers are two views of the same memory.
   target_compile_options(${target}_host PRIVATE -fno-strict-aliasing
-                         $<$<NOT:$<BOOL:${EMSCRIPTEN}>>:-fno-semantic-interposition>)
+                         $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 
   add_library(${target} STATIC)
   target_link_libraries(${target} PUBLIC ${target}_core PRIVATE ${target}_host)

@@ -27,10 +27,22 @@ tidy_webassembly() {
         -Ihosts/lua/include -isystem "$DEPS/lua/src" -isystem build/generated/lua
 }
 
-for_webassembly='^(hosts/browser|bench/browser|transport/wasm)/|_wasm\.c$'
+tidy_wasi() {
+    local sources
+    mapfile -t sources
+    [ ${#sources[@]} -gt 0 ] || return 0
+    bash scripts/peers/ports.sh wasi
+    clang-tidy --quiet "${sources[@]}" -- --target=wasm32-wasi --sysroot=/usr -Wall -Wextra \
+        -mexception-handling -D_GNU_SOURCE -I. -Iprovider/include -isystem hosts/wasi/include
+}
+
+for_wasi='^hosts/wasi/|_wasi\.c$'
+for_webassembly='^(hosts/browser|bench/browser|transport/wasm)/|platform_(wasm|page)\.c$'
 status=0
-files_to_lint '\.c$' "$@" | sed -E "\#$for_webassembly#d" | tidy_native 2>&1 |
+files_to_lint '\.c$' "$@" | sed -E "\#$for_webassembly|$for_wasi#d" | tidy_native 2>&1 |
     sed '/ generated\.$/d' || status=1
 files_to_lint '\.c$' "$@" | sed -nE "\#$for_webassembly#p" | tidy_webassembly 2>&1 |
+    sed '/ generated\.$/d' || status=1
+files_to_lint '\.c$' "$@" | sed -nE "\#$for_wasi#p" | tidy_wasi 2>&1 |
     sed '/ generated\.$/d' || status=1
 exit "$status"

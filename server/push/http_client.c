@@ -9,6 +9,13 @@
 
 #include "base/array.h"
 
+#ifdef BLOCKPIPE_STATIC
+#define REMEDY ", which a static blockpipe cannot load; push with the ordinary build"
+#define dlopen(name, flags) NULL
+#else
+#define REMEDY "; install the package libcurl4"
+#endif
+
 struct http_client {
     CURL *handle;
     struct curl_slist *headers;
@@ -82,7 +89,7 @@ int http_client_create(http_client **client, bp_error *error)
     http_client *self = bp_allocate(NULL, sizeof *self);
     if (!load_library(self) || !(self->handle = self->init())) {
         bp_free(NULL, self);
-        return bp_fail(error, -ENOENT, "pushing needs libcurl.so.4; install the package libcurl4");
+        return bp_fail(error, -ENOENT, "pushing needs libcurl.so.4%s", REMEDY);
     }
     set_defaults(self);
     *client = self;

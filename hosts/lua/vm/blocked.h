@@ -11,7 +11,7 @@
 /* The sampler's walk_blocked_stack; `user` is the bplua_vm. */
 bool bplua_walk_blocked_stack(void *user, bp_stack *stack);
 
-#ifdef __EMSCRIPTEN__
+#ifdef __wasm__
 #define BPLUA_WALK_BLOCKED_STACK NULL
 #else
 #define BPLUA_WALK_BLOCKED_STACK bplua_walk_blocked_stack
