@@ -341,7 +341,11 @@ int heap_trace_reader_finish(heap_trace_reader *self, heap_graph **graph, bp_err
             draft->graph->incomplete
                 ? draft->graph->incomplete
                 : "there is no heap snapshot in it; take one with 'blockpipe heap -p PID -o FILE'");
-    if (bp_reader_get_progress(self->reader).lost_events > 0)
+    if (bp_reader_get_progress(self->reader).lost_events > 0 && self->is_over &&
+        draft->promised_edges == draft->targets.count)
+        heap_mark_incomplete(draft->graph, "the runtime lost events that may have held names or "
+                                           "roots; all objects and references arrived");
+    else if (bp_reader_get_progress(self->reader).lost_events > 0)
         heap_mark_incomplete(draft->graph, LOST_EVENTS);
     if (!self->is_over)
         heap_mark_incomplete(draft->graph, "the trace ends in the middle of the snapshot");

@@ -92,6 +92,22 @@ const scenarios = {
     await save(lua.collectMetrics({ durationSeconds: 1.5, intervalSeconds: 0.2 }));
   },
 
+  async allocations() {
+    const lua = await createLua();
+    lua.run(`function keep() kept = {} for i = 1, 20 do kept[i] = ("k"):rep(1 << 20) end end
+      function drop() for i = 1, 40 do local _ = ("d"):rep(1 << 20) end end`);
+    await collect(lua, "collectAllocations", {}, () => lua.run("keep() drop()"));
+  },
+
+  async heap() {
+    const lua = await createLua();
+    const [bytes] = lua.run(`local Point = { __name = "Point" }
+      points = {} for i = 1, 30000 do points[i] = setmetatable({ i, tostring(i) }, Point) end
+      return collectgarbage("count") * 1024`);
+    writeFileSync("count", String(bytes));
+    await save(lua.collectGcDump());
+  },
+
   async region() {
     const lua = await createLua();
     lua.run(`${FIB} local _ <close> = require('blockpipe').record('r.nettrace') fib(20)`);

@@ -47,6 +47,30 @@ START_TEST(gauges_arrive_while_lua_is_idle)
 }
 END_TEST
 
+START_TEST(allocations_are_told_from_what_stays_alive)
+{
+    cJSON *report = whole_report_of("allocations");
+    cJSON *keep = report_function(report, "keep");
+    cJSON *drop = report_function(report, "drop");
+    ck_assert_double_eq_tol((double)json_number(keep, "total_live_bytes"), 20 << 20, 2 << 20);
+    ck_assert_uint_ge(json_number(drop, "total_alloc_bytes"), 38 << 20);
+    ck_assert_uint_le(json_number(drop, "total_live_bytes"), 1 << 20);
+}
+END_TEST
+
+START_TEST(a_heap_snapshot_adds_up_to_lua_s_own_count)
+{
+    run_scenario("heap");
+    cJSON *heap = test_json(test_run_ok("blockpipe heap out.nettrace --json"));
+    ck_assert(cJSON_IsTrue(json_member(heap, "complete")));
+    ck_assert_double_eq(json_member(heap, "bytes")->valuedouble,
+                        test_json(test_read_file("count", NULL))->valuedouble);
+    cJSON *largest = cJSON_GetArrayItem(json_member(heap, "types"), 0);
+    ck_assert_str_eq(json_text(largest, "name"), "Point");
+    ck_assert_uint_eq(json_number(largest, "objects"), 30000);
+}
+END_TEST
+
 START_TEST(sampling_goes_on_with_a_clock_of_whole_milliseconds)
 {
     cJSON *report = whole_report_of("coarseClock");
@@ -103,6 +127,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_recording_holds_exactly_what_ran_in_it, 0,
                         BP_COUNT_OF(recordings));
     tcase_add_test(tests, gauges_arrive_while_lua_is_idle);
+    tcase_add_test(tests, allocations_are_told_from_what_stays_alive);
+    tcase_add_test(tests, a_heap_snapshot_adds_up_to_lua_s_own_count);
     tcase_add_test(tests, sampling_goes_on_with_a_clock_of_whole_milliseconds);
     tcase_add_test(tests, a_computation_that_never_yields_loses_samples_but_no_count);
     tcase_add_test(tests, the_packed_package_installs_and_has_types);

@@ -77,6 +77,10 @@ export interface Lua {
   /** Exact counts of every block, and samples too. */
   collectBlockCounts(options?: CollectOptions): Promise<Uint8Array[]>;
   collectMetrics(options?: CollectOptions): Promise<Uint8Array[]>;
+  /** Who allocates and what stays alive, the collector's pauses, and samples too. */
+  collectAllocations(options?: CollectOptions): Promise<Uint8Array[]>;
+  /** A snapshot of the heap, taken at once, for `blockpipe heap` or `dotnet-gcdump convert`. */
+  collectGcDump(options?: CollectOptions): Promise<Uint8Array[]>;
   /** The collection that a `js://` port started, if any. */
   readonly startupTrace: Promise<Uint8Array[]> | null;
 

@@ -63,6 +63,8 @@ export async function createLua(options = {}) {
     collectCpuSamples: (settings) => runtime.client.collect("cpu-samples", settings),
     collectBlockCounts: (settings) => runtime.client.collect("block-counts", settings),
     collectMetrics: (settings) => runtime.client.collect("counters", settings),
+    collectAllocations: (settings) => runtime.client.collect("allocations", settings),
+    collectGcDump: (settings) => runtime.client.collect("gcdump", settings),
     startupTrace: started?.trace ?? null,
     startMeasures: (settings) => runtime.setMeasures(true, settings),
     stopMeasures: () => runtime.setMeasures(false, {}),

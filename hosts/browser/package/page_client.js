@@ -5,15 +5,22 @@ import * as ipc from "./ipc.js";
 /** @import { CollectOptions, EventProvider } from "./index.js" */
 /** @import { PageLink } from "./page_link.js" */
 
-/** @typedef {"cpu-samples" | "block-counts" | "counters"} Kind */
+/** @typedef {"cpu-samples" | "block-counts" | "counters" | "allocations" | "gcdump"} Kind */
 
 const SAMPLES = { providerName: "Microsoft-DotNETCore-SampleProfiler" };
+const RUNTIME = "Microsoft-Windows-DotNETRuntime";
 const LONGEST_TIMER_SECONDS = 2 ** 31 / 1000 - 1;
 
 /** @type {Record<Kind, (intervalSeconds: number) => EventProvider[]>} */
 const PROVIDERS = {
   "cpu-samples": () => [SAMPLES],
   "block-counts": () => [SAMPLES, { providerName: "Blockpipe", arguments: "counts=blocks" }],
+  allocations: () => [
+    SAMPLES,
+    { providerName: "Blockpipe", arguments: "counts=none" },
+    { providerName: RUNTIME, keywords: [0x800, 0x1] }, // allocations, and the collector's pauses
+  ],
+  gcdump: () => [{ providerName: RUNTIME, keywords: [0, 0x1980001], logLevel: 5 }],
   counters: (intervalSeconds) => [
     {
       providerName: "System.Diagnostics.Metrics",
@@ -94,7 +101,8 @@ export class PageClient {
     const stop = () => void this.#command(ipc.stopCommand(sessionId)).catch(() => {});
     const timer = setTimeout(stop, seconds * 1000);
     options.signal?.addEventListener("abort", stop);
-    if (options.signal?.aborted) stop();
+    // The heap is listed in the turn that starts the session.
+    if (options.signal?.aborted || kind === "gcdump") stop();
     if (options.onStart) queueMicrotask(options.onStart);
     const pieces = await link.readToEnd();
     clearTimeout(timer);
