@@ -30,7 +30,7 @@ static bp_buffer *begin_collection_event(bp_session *session)
     return payload;
 }
 
-static size_t count_walkers(const bp_provider *provider)
+size_t bp_heap_count_walkers(const bp_provider *provider)
 {
     size_t count = 0;
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
@@ -40,17 +40,30 @@ static size_t count_walkers(const bp_provider *provider)
 
 void bp_heap_snapshot_open(bp_session *session)
 {
+    if (!session->request.heap_limit_bytes || session->heap.is_taken)
+        return;
+    session->heap =
+        (bp_heap_progress){.question = bp_demand_ask(session->provider, BP_WANT_HEAP_WALK),
+                           .last_span = UINT64_MAX,
+                           .is_taken = true};
+}
+
+/* A VM may open the snapshot, but only the pump writes. */
+static void announce(bp_session *session)
+{
+    if (!session->heap.question || session->heap.is_announced)
+        return;
+    session->heap.is_announced = true;
     bp_buffer *payload = begin_collection_event(session);
     bp_buffer_put_u32(payload, REASON_INDUCED);
     bp_buffer_put_zeros(payload, 4 + 2 + 8); /* a blocking one, the instance, a client's number */
     write_event(session, BP_EVENT_GC_START);
-    session->heap = (bp_heap_progress){
-        .question = bp_demand_ask(session->provider, BP_WANT_HEAP_WALK), .last_span = UINT64_MAX};
 }
 
 void bp_heap_snapshot_write(bp_session *session, bp_cursor piece)
 {
     bp_heap_progress *heap = &session->heap;
+    announce(session);
     heap->is_full |= bp_session_backlog(session) > session->request.heap_limit_bytes;
     session->provider->work_left -= (int64_t)piece.left / BYTES_PER_WORK;
     while (heap->question && !heap->is_full && piece.left > 0) {
@@ -67,11 +80,12 @@ void bp_heap_snapshot_write(bp_session *session, bp_cursor piece)
 static const char *what_is_missing(const bp_session *session)
 {
     const bp_heap_progress *heap = &session->heap;
-    size_t walkers = count_walkers(session->provider);
+    size_t walkers = bp_heap_count_walkers(session->provider);
     if (heap->is_full || heap->is_cut)
         return "the heap did not fit into the session's buffer, or into the process's memory";
     if (heap->walks == 0 && walkers == 0)
-        return "this interpreter cannot list its heap";
+        return session->request.takes_heap_at_end ? "the program ended without listing its heap"
+                                                  : "this interpreter cannot list its heap";
     if (heap->walks == 0)
         return "the interpreter did not get to list its heap: it is blocked, or runs no code";
     if (heap->walks < walkers)
@@ -83,6 +97,7 @@ void bp_heap_snapshot_close(bp_session *session)
 {
     if (!session->heap.question)
         return;
+    announce(session);
     if (what_is_missing(session))
         write_note(session, what_is_missing(session));
     bp_buffer_put_u16(begin_collection_event(session), 0);
@@ -96,7 +111,8 @@ uint64_t bp_heap_snapshot_step(bp_session *session, uint64_t now_ns)
 {
     bp_provider *provider = session->provider;
     bp_heap_progress *heap = &session->heap;
-    if (!heap->question || (heap->walks == 0 && count_walkers(provider) > 0))
+    announce(session);
+    if (!heap->question || (heap->walks == 0 && bp_heap_count_walkers(provider) > 0))
         return BP_NEVER;
     uint64_t deadline_ns = bp_demand_deadline(provider, heap->question);
     if (deadline_ns > now_ns) {

@@ -6,7 +6,10 @@
 #include "base/cursor.h"
 #include "provider/state.h"
 
-/* For a session that has just begun. */
+/* How many VMs can list their heaps. */
+size_t bp_heap_count_walkers(const bp_provider *provider);
+
+/* Asks the VMs for their heaps, if the session takes a snapshot and has not had it. */
 void bp_heap_snapshot_open(bp_session *session);
 
 /* A piece is a run of events, each a u32 bp_memory_event, a u32 size and the payload. */

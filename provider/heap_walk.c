@@ -1,6 +1,7 @@
 #include "provider/heap_walk.h"
 
 #include "base/text.h"
+#include "provider/heap_snapshot.h"
 #include "provider/observation.h"
 #include "provider/pump.h"
 
@@ -80,8 +81,10 @@ static void flush_list(bp_heap *heap, list_kind kind)
 static bp_buffer *add_entry(bp_heap *heap, list_kind kind)
 {
     entry_list *list = &heap->lists[kind];
-    if (list->entries.size >= FULL_EVENT_BYTES)
+    if (list->entries.size >= FULL_EVENT_BYTES) {
+        flush_list(heap, FIELDS); /* a name comes before its first use */
         flush_list(heap, kind);
+    }
     list->count++;
     return &list->entries;
 }
@@ -292,4 +295,19 @@ void bp_heap_walk_for_sessions(bp_vm *vm)
         }
     }
     bp_lock_release(provider->lock);
+}
+
+void bp_vm_offer_last_heap(bp_vm *vm)
+{
+    bp_provider *provider = vm->provider;
+    if (vm->is_polling || __atomic_load_n(&provider->is_forked, __ATOMIC_RELAXED))
+        return;
+    bp_lock_acquire(provider->lock);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (session->state == BP_SESSION_RUNNING && bp_heap_count_walkers(provider) == 1)
+            bp_heap_snapshot_open(session);
+    bp_lock_release(provider->lock);
+    vm->is_polling = true;
+    bp_heap_walk_for_sessions(vm);
+    vm->is_polling = false;
 }

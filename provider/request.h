@@ -19,6 +19,7 @@ typedef struct {
     bool covered;     /* of the blocks, only whether they ran */
     bool allocations;
     bool pauses;
+    bool takes_heap_at_end;
     bool cpu_clock;            /* samples only of the time on a processor */
     uint64_t heap_limit_bytes; /* that a heap snapshot may hold for its reader; 0 for no snapshot */
     bp_counts counts;

@@ -86,7 +86,7 @@ static void begin(bp_session *session, uint64_t now_ns)
         write_opening(session);
     if (session->request.gauge_session)
         bp_gauges_announce(session);
-    if (session->request.heap_limit_bytes)
+    if (!session->request.takes_heap_at_end)
         bp_heap_snapshot_open(session);
 }
 
@@ -215,6 +215,7 @@ static uint64_t run(bp_session *session, uint64_t now_ns)
 static void begin_stop(bp_session *session)
 {
     bp_provider *provider = session->provider;
+    bp_heap_snapshot_open(session);
     session->state = BP_SESSION_STOPPING;
     session->stop_ns = bp_now_ns(provider);
     session->asked_vms_to_stop = !session->is_hurried;

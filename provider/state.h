@@ -258,8 +258,10 @@ typedef struct {
     uint64_t last_span;     /* the queue's added_count when they had answered */
     size_t walks;           /* that have ended */
     uint32_t next_index[3]; /* of the events of nodes, edges and dependent handles */
-    bool is_full;           /* the reader is too far behind, so pieces are dropped */
-    bool is_cut;            /* a walk met a limit */
+    bool is_taken;          /* or being taken */
+    bool is_announced;
+    bool is_full; /* the reader is too far behind, so pieces are dropped */
+    bool is_cut;  /* a walk met a limit */
 } bp_heap_progress;
 
 struct bp_session {

@@ -24,3 +24,4 @@ build() {
 build tests/live/workload dotnet-workload
 build tests/live/service dotnet-service
 build tests/profile/peer trace-peer
+build tests/memory/shop dotnet-shop

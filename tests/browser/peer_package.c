@@ -75,6 +75,8 @@ START_TEST(sampling_goes_on_with_a_clock_of_whole_milliseconds)
 {
     cJSON *report = whole_report_of("coarseClock");
     cJSON *spin = report_function(report, "spin");
+    assert_contains(test_keep(cJSON_PrintUnformatted(report)), "\"Lua\"");
+    ck_assert_uint_eq(json_number(spin, "line"), 1);
     ck_assert_uint_ge(json_number(spin, "total_samples"), 250);
     ck_assert_uint_ge(json_number(spin, "total_ns"), 280000000);
     ck_assert_uint_gt(json_number(report_function(report, "fib"), "self_samples"),

@@ -8,16 +8,17 @@ import * as ipc from "./ipc.js";
 /** @typedef {"cpu-samples" | "block-counts" | "counters" | "allocations" | "gcdump"} Kind */
 
 const SAMPLES = { providerName: "Microsoft-DotNETCore-SampleProfiler" };
+const NAMES = { providerName: "Blockpipe", arguments: "counts=none" }; // with their lines
 const RUNTIME = "Microsoft-Windows-DotNETRuntime";
 const LONGEST_TIMER_SECONDS = 2 ** 31 / 1000 - 1;
 
 /** @type {Record<Kind, (intervalSeconds: number) => EventProvider[]>} */
 const PROVIDERS = {
-  "cpu-samples": () => [SAMPLES],
+  "cpu-samples": () => [SAMPLES, NAMES],
   "block-counts": () => [SAMPLES, { providerName: "Blockpipe", arguments: "counts=blocks" }],
   allocations: () => [
     SAMPLES,
-    { providerName: "Blockpipe", arguments: "counts=none" },
+    NAMES,
     { providerName: RUNTIME, keywords: [0x800, 0x1] }, // allocations, and the collector's pauses
   ],
   gcdump: () => [{ providerName: RUNTIME, keywords: [0, 0x1980001], logLevel: 5 }],

@@ -67,11 +67,11 @@ static bool list_object(lister *listing, const bplua_global *global, const bplua
     return true;
 }
 
-void bplua_list_heap(lua_State *L, bp_heap *heap)
+void bplua_list_heap(lua_State *L, bp_heap *heap, bool is_closing)
 {
     const bplua_global *global = bplua_global_of(L);
     lister listing = {.heap = heap};
-    bplua_visit_roots(global, &(bplua_visitor){list_root, NULL, &listing});
+    bplua_visit_roots(global, is_closing, &(bplua_visitor){list_root, NULL, &listing});
     bp_heap_add_root(heap, global, "Lua");
     add_object(heap, global, sizeof *global + (size_t)global->string_capacity * sizeof(void *),
                "(Lua state)");
@@ -129,10 +129,7 @@ static bool mark_reachable(const bplua_global *global, bool is_closing)
 {
     frontier pending = {0};
     bplua_visitor visitor = {reach, reach_dependent, &pending};
-    bplua_visit_roots(global, &visitor);
-    const bplua_whole_thread *thread = global->main_thread;
-    for (const bplua_value *slot = thread->top; is_closing && slot < thread->stack_last; slot++)
-        reach(&pending, bplua_object_of(slot), NULL);
+    bplua_visit_roots(global, is_closing, &visitor);
     while (pending.count > 0 && !pending.has_failed)
         bplua_visit_references(pending.objects[--pending.count], &visitor);
     free((void *)pending.objects);

@@ -33,16 +33,16 @@ static void interrupt(void *user)
 static void walk_heap(void *user, bp_heap *heap)
 {
     const bplua_memory *memory = user;
-    if (memory->is_closing)
+    if (memory->is_closed)
         bp_heap_mark_incomplete(heap, "a Lua state was closing, and is left out");
     else
-        bplua_list_heap(memory->main_thread, heap);
+        bplua_list_heap(memory->main_thread, heap, memory->is_closing);
 }
 
 static void switch_memory(void *user, const bp_memory_probes *probes)
 {
     bplua_memory *memory = user;
-    if (memory->is_closing)
+    if (memory->is_closed)
         return;
     bplua_allocator_settle(memory->allocator);
     if (memory->probes.allocations && !probes->allocations)
@@ -58,6 +58,7 @@ static void switch_memory(void *user, const bp_memory_probes *probes)
 
 void bplua_memory_watch(bplua_memory *memory, bp_vm *vm)
 {
+    memory->vm = vm;
     bp_vm_watch_memory(vm, &(bp_memory_options){.size = sizeof(bp_memory_options),
                                                 .switch_memory = switch_memory,
                                                 .walk_stack = walk_stack,
@@ -67,10 +68,14 @@ void bplua_memory_watch(bplua_memory *memory, bp_vm *vm)
 
 void bplua_memory_close(bplua_memory *memory)
 {
+    if (!memory->vm || memory->is_closing)
+        return;
+    memory->is_closing = true;
+    bp_vm_offer_last_heap(memory->vm);
     if (memory->probes.allocations)
         bplua_report_garbage(memory->main_thread, memory->probes.allocations, true);
     bplua_allocator_destroy(memory->allocator);
     memory->allocator = NULL;
     memory->probes = (bp_memory_probes){0};
-    memory->is_closing = true;
+    memory->is_closed = true;
 }

@@ -15,9 +15,11 @@ typedef struct {
     void (*interrupt)(void *user); /* as bplua_allocator_options has it */
     void *user;
 
+    bp_vm *vm;
     bplua_allocator *allocator;
     bp_memory_probes probes;
     bool is_closing;
+    bool is_closed;
 } bplua_memory;
 
 /* `memory` must stay where it is. */

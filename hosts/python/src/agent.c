@@ -4,6 +4,7 @@
 #include "hosts/python/src/counting.h"
 #include "hosts/python/src/hang_watch.h"
 #include "hosts/python/src/helper_thread.h"
+#include "hosts/python/src/memory.h"
 #include "hosts/python/src/objects.h"
 #include "hosts/python/src/subinterpreters.h"
 #include "hosts/python/src/ticker.h"
@@ -38,6 +39,7 @@ static void refresh_counters(void *unused, bool boundary)
 {
     (void)unused;
     counting_refresh(boundary);
+    memory_maintain();
     catalog_forget_sources();
 }
 
@@ -125,7 +127,8 @@ static int create_vm(void)
                         /* Other threads may count while C code keeps the GIL from ours. */
                         .answer_timeout_ms = UINT32_MAX};
     int error = bp_provider_create(&provider, &agent.provider);
-    return error ? error : bp_vm_create(agent.provider, &vm, &agent.vm);
+    error = error ? error : bp_vm_create(agent.provider, &vm, &agent.vm);
+    return error ? error : memory_watch(agent.vm);
 }
 
 /* The first poll may wait for a session to start, so the ticker's VM comes after it. */
@@ -153,6 +156,7 @@ static void switch_off(void)
 
 static void destroy(void)
 {
+    memory_stop(agent.vm);
     ticker_stop();
     catalog_stop();
     bp_vm_destroy(agent.vm);
@@ -198,6 +202,7 @@ void agent_abandon(void *unused)
     agent.pid = 0;
     /* It cannot be joined: a thread that asks for the GIL now never returns. */
     agent.servant.running = false;
+    memory_stop(NULL);
     ticker_stop();
     catalog_stop();
 }

@@ -33,7 +33,7 @@ void allocations_walk_stack(void *unused, bp_stack *stack)
     catalog_lock();
     for (const void *frame = frame_innermost(PyThreadState_Get()); frame;) {
         frame_view view = frame_read(frame);
-        bp_function *function = view.code ? catalog_lend(view.code) : NULL;
+        bp_function *function = view.code ? catalog_function(view.code) : NULL;
         uint32_t unit = function ? frame_unit(&view) : NO_UNIT;
         bool has_room = bp_stack_push(stack, function, unit == NO_UNIT ? 0 : unit * UNIT_SIZE);
         frame = has_room ? view.caller : NULL;

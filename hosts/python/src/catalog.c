@@ -211,7 +211,7 @@ void catalog_forget_sources(void)
     catalog_unlock();
 }
 
-static bp_function *function_of(PyCodeObject *code)
+bp_function *catalog_function(PyCodeObject *code)
 {
     bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
     const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
@@ -231,7 +231,7 @@ static bp_function *function_of(PyCodeObject *code)
 bp_function *catalog_lend(PyCodeObject *code)
 {
     catalog.lends = true;
-    return function_of(code);
+    return catalog_function(code);
 }
 
 bool catalog_end_loans(bool will_borrow_again)
@@ -268,7 +268,7 @@ static code_entry *create_entry(PyCodeObject *code)
 {
     note_live(code);
     catalog_lock();
-    bp_function *function = function_of(code);
+    bp_function *function = catalog_function(code);
     code_entry *entry = function ? bp_allocate(NULL, sizeof *entry) : NULL;
     if (entry)
         *entry = (code_entry){.code = code, .function = function};

@@ -33,6 +33,9 @@ void catalog_unlock(void);
 bp_function *catalog_lend(PyCodeObject *code);
 bool catalog_end_loans(bool will_borrow_again);
 
+/* Under the lock and the GIL: the same, but it lasts only as long as its code. */
+bp_function *catalog_function(PyCodeObject *code);
+
 /* Frees what is remembered of source files. Any thread. */
 void catalog_forget_sources(void);
 

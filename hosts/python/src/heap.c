@@ -199,6 +199,8 @@ static void name_references(lister *listing, PyObject *object)
         name_items(listing, object);
     if (PyFunction_Check(object))
         name_parts_of_function(listing, (PyFunctionObject *)object);
+    if (PyCell_Check(object))
+        refer_as(listing, PyCell_GET(object), "cell_contents");
     if (PyMethod_Check(object))
         refer_as(listing, PyMethod_GET_SELF(object), "__self__");
     if (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE)) {

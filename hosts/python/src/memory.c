@@ -17,7 +17,14 @@ int memory_watch(bp_vm *vm)
     return bp_vm_watch_memory(vm, &options);
 }
 
-void memory_stop(void)
+void memory_maintain(void)
 {
+    allocations_maintain();
+}
+
+void memory_stop(bp_vm *vm)
+{
+    if (vm)
+        bp_vm_offer_last_heap(vm);
     switch_memory(NULL, &(bp_memory_probes){0});
 }

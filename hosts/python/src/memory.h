@@ -6,7 +6,11 @@
 
 int memory_watch(bp_vm *vm);
 
-/* For when the VM is about to go, or the interpreter to end: what is alive then stays so. */
-void memory_stop(void);
+/* Call it now and then. */
+void memory_maintain(void);
+
+/* For when the VM is about to go, or the interpreter to end: what is alive then stays so. `vm`
+ * may be NULL, where the heap is in no state to be listed. */
+void memory_stop(bp_vm *vm);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "hosts/python/src/pauses.h"
 
-#include <blockpipe/memory.h>
+#include "hosts/python/src/allocations.h"
 
 static struct {
     bp_vm *vm;
@@ -19,6 +19,7 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *argum
     bool starts = PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0;
     if (!starts)
         bp_pause_end(pauses.vm, NULL, pauses.begun);
+    allocations_maintain();
     pauses.begun = starts ? bp_pause_begin(pauses.vm) : 0;
     Py_RETURN_NONE;
 }

@@ -128,6 +128,10 @@ BP_API void bp_pause_end(bp_vm *vm, bp_sampler *sampler, uint64_t begun);
  * Objects come in any order, each followed by its references. A reference to something that is
  * never listed is ignored. Leave weak references out. Texts are `size` bytes without a NUL. */
 
+/* Goes where the VM is about to tear its heap down. If it is the process's last, this lists the
+ * heap for the sessions that want a snapshot of the program's end. */
+BP_API void bp_vm_offer_last_heap(bp_vm *vm);
+
 /* Number the name of a type, and of a field. The same text gives the same number within a walk. A
  * field gets 0, which stands for no name, once there are too many. */
 BP_API uint32_t bp_heap_type(bp_heap *heap, const char *name, size_t size);

@@ -1,0 +1,116 @@
+/* .NET's heap and allocations, and .NET's and Chrome's tools as judges of ours. */
+#include "tests/memory/checks.h"
+
+static const char *shop(const char *arguments)
+{
+    return test_format("dotnet '%s' %s", test_deps_path("dotnet-shop/Shop.dll"), arguments);
+}
+
+START_TEST(known_amounts_are_estimated_within_a_tenth)
+{
+    cJSON *truth = check_known_amounts(shop("known"));
+    cJSON *pauses = json_member(complete_report("known"), "pauses");
+    double paused_ns = (double)json_number(truth, "paused_ns");
+    ck_assert_double_eq_tol((double)json_number(pauses, "total_ns"), paused_ns, paused_ns / 2);
+}
+END_TEST
+
+START_TEST(a_leak_in_asp_net_is_found)
+{
+    check_planted_leak(shop("server"), "Shop.Visit", "static visits.?.?");
+}
+END_TEST
+
+/* Its lines are "SIZE COUNT NAME [MODULE]", and large objects have " (Bytes > 1K)" after the name.
+ */
+static void assert_counts_match_report(const cJSON *heap, const char *dump)
+{
+    cJSON *counts =
+        test_json(test_run_ok("dotnet-gcdump report %s | tr -d , | sed -E 's/  \\[[^]]*\\]$//; s/ "
+                              "\\(Bytes > .*//' | awk '"
+                              "NR > 4 && $1 > 0 { count = $2; sub(/^ *[0-9]+ +[0-9]+ +/, \"\"); "
+                              "sub(/ +$/, \"\"); n[$0] += count } END "
+                              "{ printf \"{\"; for (name in n) printf \"%%s\\\"%%s\\\":%%d\", "
+                              "comma++ ? \",\" : \"\", name, n[name]; "
+                              "print \"}\" }'",
+                              dump));
+    const cJSON *type = NULL;
+    cJSON_ArrayForEach (type, json_member(heap, "types")) {
+        char *plain = test_format("%s", json_text(type, "name"));
+        for (char *comma; (comma = strchr(plain, ','));)
+            memmove(comma, comma + 1, strlen(comma));
+        ck_assert_uint_eq(json_number(counts, plain), json_number(type, "objects"));
+    }
+    ck_assert_int_eq(cJSON_GetArraySize(counts), cJSON_GetArraySize(json_member(heap, "types")));
+    assert_contains(test_run_ok("dotnet-gcdump report %s | tr -d ,", dump),
+                    test_format(" %.0f  GC Heap bytes", json_member(heap, "bytes")->valuedouble));
+}
+
+static void assert_devtools_agrees(const cJSON *heap, const char *source)
+{
+    const char *programs = test_source_path("tests/memory/programs");
+    test_run_ok("blockpipe export %s -o x.heapsnapshot", source);
+    cJSON *classes = test_json(
+        test_run_ok("node --import='%s/resolvers.mjs' '%s/devtools.mjs' '%s' x.heapsnapshot",
+                    programs, programs, test_deps_path("devtools")));
+    const char *keys[] = {"objects", "bytes", "retained_bytes"};
+    const cJSON *type = NULL;
+    cJSON_ArrayForEach (type, json_member(heap, "types")) {
+        const char *name = json_text(type, "name");
+        for (size_t index = 0; index < BP_COUNT_OF(keys); index++)
+            ck_assert_msg(json_number(json_member(classes, name), keys[index]) ==
+                              json_number(type, keys[index]),
+                          "%s of %s differ", keys[index], name);
+    }
+}
+
+START_TEST(dotnet_s_heap_reads_as_in_the_other_tools)
+{
+    test_process *target = start_ready(shop("heap 100000"));
+    heap_json(test_format("-p %d", target->pid));
+    cJSON *heap = heap_json(test_format("-p %d -o heap.nettrace", target->pid));
+    ck_assert_uint_eq(type_number(heap, "Shop.Order", "objects"), 50000);
+    ck_assert_uint_eq(type_number(heap, "Shop.Order", "retained_bytes"),
+                      UINT64_C(50000) * (32 + 40));
+    assert_contains(fields_to("heap.nettrace", "Order"), "static ledgers.");
+    test_run_ok("dotnet-gcdump convert heap.nettrace -o theirs.gcdump");
+    assert_counts_match_report(heap, "theirs.gcdump");
+    assert_counts_match_report(heap_json("theirs.gcdump"), "theirs.gcdump");
+    assert_contains(fields_to("theirs.gcdump", "Order"), "ledgers.");
+    test_run_ok("blockpipe export heap.nettrace -o ours.gcdump");
+    assert_counts_match_report(heap, "ours.gcdump");
+    assert_devtools_agrees(heap, "heap.nettrace");
+}
+END_TEST
+
+START_TEST(stock_dotnet_gcdump_works_on_our_hosts)
+{
+    test_process *target =
+        start_ready(_i == 0 ? test_format("%s 0", program("blockpipe-lua", "objects.lua"))
+                            : program("blockpipe-python", "objects.py"));
+    test_run_ok("dotnet-gcdump collect -p %d -o heap.gcdump", target->pid);
+    cJSON *dumped = heap_json("heap.gcdump");
+    ck_assert_uint_eq(type_number(dumped, _i == 0 ? "Point" : "Plain", "objects"),
+                      _i == 0 ? 3000 : 5000);
+    assert_counts_match_report(dumped, "heap.gcdump");
+    assert_devtools_agrees(heap_json(test_format("-p %d -o heap.nettrace", target->pid)),
+                           "heap.nettrace");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    test_require_program("dotnet-gcdump");
+    test_require_program("node");
+    test_require(test_file_exists(test_deps_path("dotnet-shop/Shop.dll")) &&
+                     test_file_exists(test_deps_path("devtools")),
+                 "run scripts/peers/dotnet-programs.sh and scripts/peers/memory.sh");
+    Suite *suite = suite_create("memory.dotnet");
+    TCase *tests = test_case(suite, "allocations");
+    tcase_add_test(tests, known_amounts_are_estimated_within_a_tenth);
+    tcase_add_test(tests, a_leak_in_asp_net_is_found);
+    tests = test_case(suite, "heap");
+    tcase_add_test(tests, dotnet_s_heap_reads_as_in_the_other_tools);
+    tcase_add_loop_test(tests, stock_dotnet_gcdump_works_on_our_hosts, 0, 2);
+    return suite;
+}

@@ -1,0 +1,124 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/memory/checks.h"
+
+static const char *const versions[] = {"3.12", "3.15", "3.13", "3.14"};
+enum { OLDEST_AND_NEWEST = 2 };
+
+static const char *python_program(int which, const char *name)
+{
+    const char *python = test_deps_path(test_format("python%s/bin/python3", versions[which]));
+    return program(test_format("env PYTHONPATH='%s' '%s' -m blockpipe",
+                               test_build_path("lib/blockpipe/python"), python),
+                   name);
+}
+
+START_TEST(known_amounts_are_estimated_within_a_tenth)
+{
+    check_known_amounts(python_program(_i, "known.py"));
+}
+END_TEST
+
+START_TEST(a_leak_in_a_web_server_is_found)
+{
+    check_planted_leak(python_program(_i, "server.py"), "Visit", "shop.visits.?");
+}
+END_TEST
+
+START_TEST(objects_are_measured_and_traced_without_being_touched)
+{
+    test_process *python = start_ready(python_program(_i, "objects.py"));
+    double traced_bytes = strtod(test_wait_for_out(python, "ready"), NULL);
+    test_send(python, "\n");
+    test_wait_for_out(python, "unchanged\n");
+    cJSON *heap = heap_json(test_format("-p %d -o heap", python->pid));
+    ck_assert_uint_eq(type_number(heap, "Plain", "objects"), 5000);
+    ck_assert_double_eq_tol((double)type_number(heap, "Plain", "bytes"), traced_bytes, 5000);
+    ck_assert_uint_gt(type_number(heap, "Slotted", "retained_bytes"), 5000000);
+    ck_assert_uint_eq(type_number(heap, "Touchy", "objects"), 1);
+    ck_assert_str_eq(fields_to("heap", "bytes"), "module __main__.__dict__.plain.?.second.payload");
+    ck_assert_str_eq(fields_to("heap", "Captured"),
+                     "module __main__.__dict__.closure.hidden.cell_contents");
+    ck_assert_str_eq(fields_to("heap", "Local"), "local mine of main");
+    test_send(python, "\n");
+    test_close_input(python);
+    assert_contains(test_finish(python).out, "unchanged\nunchanged\n");
+}
+END_TEST
+
+START_TEST(the_collector_s_runs_are_pauses_and_nothing_stays_behind)
+{
+    test_write_file("pauses.py", "import gc, sys, time\n"
+                                 "gc.disable(); held = [[] for _ in range(200000)]\n"
+                                 "print('ready', flush=True); input()\n"
+                                 "start = time.monotonic_ns()\n"
+                                 "for _ in range(7): gc.collect()\n"
+                                 "print(time.monotonic_ns() - start, 'done', flush=True); input()\n"
+                                 "print('callbacks', gc.callbacks)\n");
+    test_process *python = start_ready(test_format(
+        "env PYTHONPATH='%s' '%s' -m blockpipe pauses.py", test_build_path("lib/blockpipe/python"),
+        test_deps_path(test_format("python%s/bin/python3", versions[_i]))));
+    test_process *collector = start_collect(test_format("-p %d -o trace", python->pid));
+    test_send(python, "\n");
+    double timed_ns = strtod(test_wait_for_out(python, "done") + strlen("ready"), NULL);
+    detach(collector);
+    cJSON *pauses = json_member(complete_report("trace"), "pauses");
+    ck_assert_uint_eq(json_number(pauses, "count"), 7);
+    ck_assert_double_le((double)json_number(pauses, "total_ns"), timed_ns);
+    ck_assert_double_gt((double)json_number(pauses, "total_ns"), timed_ns / 2);
+    test_send(python, "\n");
+    assert_contains(test_finish(python).out, "callbacks []");
+}
+END_TEST
+
+/* Its stop drops a hook that came after its start, and restores one that came before. */
+START_TEST(it_survives_being_switched_beside_tracemalloc)
+{
+    test_process *python = start_ready(python_program(_i, "churn.py"));
+    switch_often(python, _i == 0 ? 200 : 20);
+    test_write_file("trace", "");
+    test_wait_for_out(python, "tracing\n");
+    switch_often(python, 3);
+    test_process *collector = start_collect(test_format("--memory -p %d -o over", python->pid));
+    test_write_file("allocate", "");
+    unlink("trace");
+    test_wait_for_out(python, "tracing\ntraced\n");
+    wait_until(
+        strstr(test_run("blockpipe report over --measure alloc_bytes").out, "after_tracemalloc"));
+    test_write_file("trace", "");
+    test_wait_for_out(python, "traced\ntracing\n");
+    detach(collector);
+    switch_often(python, 3);
+    unlink("trace");
+    test_wait_for_out(python, "traced\ntracing\ntraced\n");
+    switch_often(python, 3);
+    test_write_file("stop", "");
+    test_result result = test_finish(python);
+    assert_contains(result.out, "survived");
+    ck_assert_str_eq(result.err, "");
+    /* lzma allocates and frees without the GIL. */
+    const cJSON *compress = report_find_function(complete_report("over"), "compress");
+    ck_assert_uint_le(compress ? json_number(compress, "total_live_bytes") : 0, 20 << 20);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    for (size_t index = 0; index < BP_COUNT_OF(versions); index++)
+        test_require(test_file_exists(test_deps_path(test_format("python%s", versions[index]))),
+                     "Python is not installed; run scripts/peers/python.sh");
+    Suite *suite = suite_create("memory.python");
+    TCase *tests = test_case(suite, "allocations");
+    tcase_add_loop_test(tests, known_amounts_are_estimated_within_a_tenth, 0,
+                        BP_COUNT_OF(versions));
+    tcase_add_loop_test(tests, a_leak_in_a_web_server_is_found, 0, OLDEST_AND_NEWEST);
+    tcase_add_loop_test(tests, the_collector_s_runs_are_pauses_and_nothing_stays_behind, 0,
+                        OLDEST_AND_NEWEST);
+    tcase_add_loop_test(test_case(suite, "switches"), it_survives_being_switched_beside_tracemalloc,
+                        0, OLDEST_AND_NEWEST);
+    tcase_add_loop_test(test_case(suite, "heap"),
+                        objects_are_measured_and_traced_without_being_touched, 0,
+                        BP_COUNT_OF(versions));
+    return suite;
+}

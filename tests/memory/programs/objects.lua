@@ -1,0 +1,37 @@
+-- Holds every kind of object, stops the collector part of the way through a cycle (the argument says
+-- how far), writes Lua's own count to the file "count", and spins.
+local Account = {}
+Account.__index = Account
+local sessions, weak_values, weak_keys = {}, setmetatable({}, { __mode = "v" }), setmetatable({}, { __mode = "k" })
+bank = { accounts = {}, files = { io.tmpfile() }, threads = {} } -- luacheck: globals bank
+local Point = { __name = "Point" }
+
+for i = 1, 3000 do
+    bank.accounts[i] = setmetatable({ history = { i, ("h"):rep(i % 100) } }, Account)
+    sessions["user" .. i] = { setmetatable({}, Point), string.gmatch("a", "a"), load("return " .. i) }
+    weak_values[i] = bank.accounts[i]
+    weak_keys[bank.accounts[i]] = setmetatable({}, { __name = "Note", __gc = i % 2 == 0 and type or nil })
+    local _ = setmetatable({ {} }, { __name = "Dropped" })
+end
+local function nest(depth)
+    local secret = setmetatable({}, { __name = "Secret" })
+    return depth > 0 and nest(depth - 1) + 1 or coroutine.yield(function() return secret end)
+end
+for i = 1, 20 do
+    bank.threads[i] = coroutine.wrap(nest)
+    bank.threads[i](i * 10)
+end
+
+local file = assert(io.open("count", "w"))
+collectgarbage("incremental", 200, 100, 6)
+for _ = 1, tonumber(arg[1]) do
+    collectgarbage("step")
+end
+collectgarbage("stop")
+io.stdout:setvbuf("line")
+print("ready")
+file:write(collectgarbage("count") * 1024, "\n")
+file:flush()
+while weak_values and weak_keys and sessions do
+    os.clock()
+end

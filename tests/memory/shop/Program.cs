@@ -1,0 +1,108 @@
+// Usage: Shop known | server | heap COUNT
+using System.Runtime.CompilerServices;
+
+namespace Shop;
+
+sealed class Order(Order? previous)
+{
+    public readonly Order? Previous = previous;
+    public readonly byte[] Receipt = new byte[16];
+}
+
+sealed class Visit
+{
+    public readonly byte[] Body = new byte[20_000];
+}
+
+static class Program
+{
+    const MethodImplOptions Apart = MethodImplOptions.NoInlining;
+    const int Turns = 3000;
+
+    static readonly List<Visit> visits = [];
+    static readonly List<object> kept = [];
+    static readonly List<Order> ledgers = [];
+    static object? sink;
+
+    [MethodImpl(Apart)]
+    static void Small()
+    {
+        for (int i = 0; i < 3000; i++) sink = new object();
+    }
+
+    [MethodImpl(Apart)]
+    static void Large() => sink = new byte[80_000];
+
+    [MethodImpl(Apart)]
+    static void Keep()
+    {
+        for (int i = 0; i < 60; i++) kept.Add(new byte[1000]);
+    }
+
+    static void Known()
+    {
+        kept.Capacity = 60 * Turns;
+        (string Name, Action Run)[] steps = [("Small", Small), ("Large", Large), ("Keep", Keep)];
+        var bytes = new long[steps.Length];
+        for (int turn = 0; turn < Turns; turn++)
+        {
+            for (int step = 0; step < steps.Length; step++)
+            {
+                long before = GC.GetAllocatedBytesForCurrentThread();
+                steps[step].Run();
+                bytes[step] += GC.GetAllocatedBytesForCurrentThread() - before;
+            }
+        }
+        GC.Collect();
+        Console.WriteLine($"{{\"small\":{bytes[0]},\"large\":{bytes[1]},\"keep\":{bytes[2]},"
+            + $"\"paused_ns\":{GC.GetTotalPauseDuration().Ticks * 100}}}");
+    }
+
+    [MethodImpl(Apart)]
+    static void Remember()
+    {
+        lock (visits) visits.Add(new Visit());
+    }
+
+    [MethodImpl(Apart)]
+    static string Render() => new('x', 50_000);
+
+    static async Task Serve()
+    {
+        var builder = WebApplication.CreateSlimBuilder();
+        builder.Logging.ClearProviders();
+        var app = builder.Build();
+        app.Urls.Add("http://127.0.0.1:0");
+        app.MapGet("/", () =>
+        {
+            Remember();
+            return Render();
+        });
+        await app.StartAsync();
+        using var client = new HttpClient(new SocketsHttpHandler { UseProxy = false });
+        Console.WriteLine("ready");
+        while (Console.ReadLine() != null)
+        {
+            for (int i = 0; i < 1000; i++) await client.GetStringAsync(app.Urls.First());
+            Console.WriteLine("served");
+        }
+    }
+
+    static void Hold(int count)
+    {
+        for (int made = 0; made < count; made += 2)
+        {
+            if (made % 1000 == 0) ledgers.Add(new Order(null));
+            else ledgers[^1] = new Order(ledgers[^1]);
+        }
+        Console.WriteLine("ready");
+        Console.ReadLine();
+    }
+
+    static async Task Main(string[] arguments)
+    {
+        if (arguments[0] == "known") Known();
+        else if (arguments[0] == "server") await Serve();
+        else Hold(int.Parse(arguments[1]));
+    }
+}
