@@ -20,7 +20,7 @@ static const char *const type_names[TYPES] = {"A", "B<größe>", "C😀[]", "D"}
 
 static heap_draft new_draft(size_t nodes, size_t edges)
 {
-    heap_draft draft = {heap_graph_create()};
+    heap_draft draft = {.graph = heap_graph_create()};
     for (size_t type = 0; type < TYPES; type++)
         bp_intern_add(&draft.graph->type_names, type_names[type], strlen(type_names[type]), NULL);
     ck_assert(heap_draft_reserve(&draft, nodes, edges));
