@@ -2,137 +2,151 @@
 
 #include <errno.h>
 
-#include "base/hash.h"
+#include "server/compare/merge_order.h"
 #include "server/compare/merge_state.h"
 #include "server/support/units.h"
 
-enum { MOST_LOST_AT_ONCE = 1 << 30, MOST_LOSS_REPORTS = 1 << 16 };
+#define FIRST_TICKS 1 /* tools ignore a sample at the very start */
 
-static uint64_t fingerprint_numbers(uint64_t hash, uint64_t first, uint64_t second)
-{
-    const uint64_t numbers[] = {first, second};
-    return bp_fingerprint(hash, numbers, sizeof numbers);
-}
+/* What holds for the runs together. */
+typedef struct {
+    char *runtime;
+    char *command;
+    uint64_t pid;
+    uint64_t start_unix_ns;
+    uint64_t interval_ns;
+    uint64_t missed_start_ns;
+    bool has_clock[BP__CLOCK__CLOCK_CPU + 1];
+    bool has_measure[MEASURE_COUNT];
+    profile_counts counts;
+    size_t runs;
+    size_t cut_runs;
+    size_t runs_by_counts[PROFILE_COUNTS_BLOCKS + 1];
+    const char *example_by_counts[PROFILE_COUNTS_BLOCKS + 1];
+    uint64_t repeated_samples;
+    uint64_t input_bytes; /* a weight repeats a trace, so it counts as a larger one */
+} common_facts;
 
-/* Orders runs that began in the same millisecond with the same pid, as containers' do. */
-static uint64_t fingerprint_of(const profile *source)
-{
-    uint64_t hash = fingerprint_numbers(0, source->duration_ns, source->event_count);
-    for (size_t index = 0; index < source->modules.count; index++) {
-        const profile_module *module = &source->modules.items[index];
-        hash = bp_fingerprint(hash ^ module->source_hash, module->path, strlen(module->path));
-    }
-    for (size_t index = 0; index < source->functions.count; index++) {
-        const profile_function *function = &source->functions.items[index];
-        hash = bp_fingerprint(hash, function->name, strlen(function->name));
-        hash = fingerprint_numbers(hash, function->code_hash, function->self.ns);
-        hash = fingerprint_numbers(hash, function->calls, profile_function_executions(function));
-    }
-    return hash;
-}
+/* Runs that overlapped in time keep their distance. The time between the others is left out. */
+typedef struct {
+    uint64_t from_unix_ns; /* of the latest runs that overlapped... */
+    uint64_t until_unix_ns;
+    uint64_t from_ticks; /* ...and of where they are in the output */
+    uint64_t until_ticks;
+    uint64_t thread_count;
+} timeline;
 
-static int compare_runs(const void *left_run, const void *right_run)
+static int open_run(merge_state *state, merge_run *run, bool replay, bp_error *error)
 {
-    const merge_run *left = left_run;
-    const merge_run *right = right_run;
-    if (left->source->start_unix_ns != right->source->start_unix_ns)
-        return BP_COMPARE(left->source->start_unix_ns, right->source->start_unix_ns);
-    if (left->source->pid != right->source->pid)
-        return BP_COMPARE(left->source->pid, right->source->pid);
-    if (left->fingerprint != right->fingerprint)
-        return BP_COMPARE(left->fingerprint, right->fingerprint);
-    return BP_COMPARE(left->input.weight, right->input.weight);
-}
-
-static int check_weights(const merge_request *request, bp_error *error)
-{
-    uint64_t repeated = 0;
-    for (size_t index = 0; index < request->input_count; index++) {
-        const merge_input *input = &request->inputs[index];
-        uint64_t samples = trace_file_profile(input->trace)->time.samples;
-        if (input->weight > 1)
-            repeated = merge_sum(repeated, merge_scale(samples, input->weight - 1));
-    }
-    if (repeated > MERGE_MOST_REPEATED_SAMPLES)
-        return bp_fail(error, -E2BIG,
-                       "these weights would add over %s samples; scale them all down",
-                       units_count(MERGE_MOST_REPEATED_SAMPLES).text);
+    const merge_input *input = run->input;
+    int status = 0;
+    if (input->trace)
+        run->trace = input->trace;
+    else if (replay || !state->request->open_first)
+        status = trace_file_open(input->name, &(trace_file_options){.replay = replay}, &run->trace,
+                                 error);
+    else if (!(run->trace = state->request->open_first(input->name)))
+        status = -ECANCELED;
+    if (status != 0)
+        return status;
+    run->source = trace_file_profile(run->trace);
+    merge_map_functions(state, run);
+    merge_add_placeholders(state, run->source);
     return 0;
 }
 
-/* A weight repeats a trace, so it counts as a larger input. */
-static work_budget budget_of(const merge_request *request)
+static void close_run(merge_run *run)
 {
-    uint64_t input_bytes = 0;
-    for (size_t index = 0; index < request->input_count; index++) {
-        const merge_input *input = &request->inputs[index];
-        input_bytes =
-            merge_sum(input_bytes, merge_scale(trace_file_profile(input->trace)->input_bytes,
-                                               input->weight > 1 ? input->weight : 1));
-    }
-    return budget_for_input(input_bytes);
+    if (!run->input->trace)
+        trace_file_close(run->trace);
+    bp_array_fini(&run->modules);
+    bp_array_fini(&run->types);
+    bp_array_fini(&run->functions);
 }
 
-static void order_runs(merge_state *state)
+/* ---- The first reading ---- */
+
+static void add_identity(common_facts *facts, const profile *source)
 {
-    for (size_t index = 0; index < state->request->input_count; index++) {
-        merge_input input = state->request->inputs[index];
-        const profile *source = trace_file_profile(input.trace);
-        *bp_array_push(&state->runs) =
-            (merge_run){.input = input, .source = source, .fingerprint = fingerprint_of(source)};
+    if (facts->runs == 0) {
+        facts->runtime = bp_copy_string(NULL, source->runtime);
+        facts->command = bp_copy_string(NULL, source->command);
+        facts->pid = source->pid;
+        facts->start_unix_ns = source->start_unix_ns;
     }
-    bp_array_sort(&state->runs, compare_runs);
+    if (strcmp(source->runtime, facts->runtime) != 0) {
+        bp_free(NULL, facts->runtime);
+        facts->runtime = bp_copy_string(NULL, "several runtimes");
+    }
+    if (source->pid != facts->pid)
+        facts->pid = 0;
 }
 
-/* What holds for the runs together. Its texts are borrowed from the first. */
-static profile common_facts(const merge_state *state)
+static void add_facts(common_facts *facts, const merge_run *run)
 {
-    const profile *first = state->runs.items[0].source;
-    profile facts = {.runtime = first->runtime,
-                     .command = first->command,
-                     .pid = first->pid,
-                     .start_unix_ns = first->start_unix_ns};
-    bool any_wall_clock = false;
-    for (size_t index = 0; index < state->runs.count; index++) {
-        const profile *source = state->runs.items[index].source;
-        if (strcmp(source->runtime, first->runtime) != 0)
-            facts.runtime = "several runtimes";
-        if (source->pid != first->pid)
-            facts.pid = 0;
-        facts.covered |= source->covered;
-        if (source->counts > facts.counts)
-            facts.counts = source->counts;
-        if (source->sampled && facts.interval_ns == 0)
-            facts.interval_ns = source->interval_ns > 0 ? source->interval_ns : NS_PER_MS;
-        facts.cpu_clock |= source->sampled && source->cpu_clock;
-        any_wall_clock |= source->sampled && !source->cpu_clock;
-        facts.lost_events = merge_sum(facts.lost_events, source->lost_events);
-    }
-    if (facts.cpu_clock && any_wall_clock)
-        message_send(state->request->on_warning, state->request->user,
+    const profile *source = run->source;
+    double weight = run->input->weight > 1 ? run->input->weight : 1;
+    add_identity(facts, source);
+    if (source->sampled && facts->interval_ns == 0)
+        facts->interval_ns = source->interval_ns > 0 ? source->interval_ns : NS_PER_MS;
+    if (source->losses.missed_start_ns > facts->missed_start_ns)
+        facts->missed_start_ns = source->losses.missed_start_ns;
+    facts->has_clock[source->cpu_clock] |= source->sampled;
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        facts->has_measure[measure] |= source->measures[measure].recorded;
+    facts->counts = source->counts > facts->counts ? source->counts : facts->counts;
+    facts->runs++;
+    facts->cut_runs += !source->complete;
+    facts->runs_by_counts[source->counts]++;
+    facts->example_by_counts[source->counts] = run->input->name;
+    facts->repeated_samples =
+        merge_sum(facts->repeated_samples, merge_scale(source->time.samples, weight - 1));
+    facts->input_bytes = merge_sum(facts->input_bytes, merge_scale(source->input_bytes, weight));
+}
+
+static void warn_of_differences(const merge_state *state, const common_facts *facts)
+{
+    const merge_request *request = state->request;
+    if (state->other_builds > 0)
+        message_send(request->on_warning, request->user,
+                     "functions kept apart because they come from different builds: %zu",
+                     state->other_builds);
+    if (facts->has_clock[BP__CLOCK__CLOCK_CPU] && facts->has_clock[BP__CLOCK__CLOCK_WALL])
+        message_send(request->on_warning, request->user,
                      "CPU time and wall time were added up, and are labelled wall time");
-    facts.cpu_clock &= !any_wall_clock;
-    return facts;
-}
-
-static void warn_of_fewer_counts(const merge_state *state, const profile *facts)
-{
-    const char *example = NULL;
-    size_t count = 0;
-    for (size_t index = 0; index < state->runs.count; index++) {
-        if (state->runs.items[index].source->counts < facts->counts) {
-            example = state->runs.items[index].input.name;
-            count++;
-        }
-    }
-    if (count > 0)
-        message_send(state->request->on_warning, state->request->user,
+    size_t with_fewer = facts->runs - facts->runs_by_counts[facts->counts];
+    if (with_fewer > 0)
+        message_send(request->on_warning, request->user,
                      "the %s counts leave out %zu of the %zu traces, such as %s, which has none",
-                     facts->counts == PROFILE_COUNTS_BLOCKS ? "block" : "call", count,
-                     state->runs.count, example);
+                     facts->counts == PROFILE_COUNTS_BLOCKS ? "block" : "call", with_fewer,
+                     facts->runs,
+                     facts->example_by_counts[facts->runs_by_counts[PROFILE_COUNTS_NONE] == 0]);
 }
 
-static void write_opening(merge_state *state, const profile *facts)
+static int survey(merge_state *state, const merge_places *places, common_facts *facts,
+                  bp_error *error)
+{
+    for (size_t index = 0; index < places->count; index++) {
+        merge_run run = {places->items[index].input, .number = index + 1};
+        int status = open_run(state, &run, false, error);
+        if (status != 0)
+            return status;
+        merge_report_versions(state, &run);
+        add_facts(facts, &run);
+        state->merged->covered |= run.source->covered;
+        close_run(&run);
+    }
+    if (facts->repeated_samples > MERGE_MOST_REPEATED_SAMPLES)
+        return bp_fail(error, -E2BIG,
+                       "these weights would add over %s samples; scale them all down",
+                       units_count(MERGE_MOST_REPEATED_SAMPLES).text);
+    warn_of_differences(state, facts);
+    return 0;
+}
+
+/* ---- The second ---- */
+
+static void write_opening(merge_state *state, const common_facts *facts)
 {
     const bp_writer_header header = {
         .start_unix_ms = (int64_t)(facts->start_unix_ns / NS_PER_MS),
@@ -141,93 +155,109 @@ static void write_opening(merge_state *state, const profile *facts)
         .processor_count = 1,
         .sampling_interval_ns = facts->interval_ns > INT32_MAX ? INT32_MAX : facts->interval_ns};
     bp_writer_init(&state->writer, NULL, &header);
-    state->now_ticks = 1;
-    bp_write_process_info(&state->writer, state->now_ticks, facts->command, "", "");
+    bp_write_process_info(&state->writer, FIRST_TICKS, facts->command, "", "");
 
+    Bp__Measure measures[MEASURE_COUNT];
     Bp__Session session = BP__SESSION__INIT;
     session.format_version = BP_WRITER_FORMAT_VERSION;
     session.runtime_name = facts->runtime;
     session.counts = (Bp__Counts)facts->counts;
-    session.covered = facts->covered;
+    session.covered = state->merged->covered;
     session.interval_ns = facts->interval_ns;
-    session.clock = facts->cpu_clock ? BP__CLOCK__CLOCK_CPU : BP__CLOCK__CLOCK_WALL;
-    Bp__Record record = BP__RECORD__INIT;
-    record.session = &session;
-    bp_write_record(&state->writer, state->now_ticks, &record);
+    session.missed_start_ns = facts->missed_start_ns;
+    if (facts->has_clock[BP__CLOCK__CLOCK_CPU] && !facts->has_clock[BP__CLOCK__CLOCK_WALL])
+        session.clock = BP__CLOCK__CLOCK_CPU;
+    session.measures = measures;
+    for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++)
+        if (facts->has_measure[measure])
+            measures[session.n_measures++] = (Bp__Measure)measure;
+    merge_write_record(state, FIRST_TICKS, (Bp__Record){.session = &session});
 }
 
-/* A loss is a gap in 32-bit sequence numbers, so a large one takes several. */
-static void write_losses(merge_state *state, uint64_t lost)
+static void place_run(timeline *time, merge_run *run)
 {
-    for (int reports = 0; lost > 0 && reports < MOST_LOSS_REPORTS; reports++) {
-        uint32_t part = lost > MOST_LOST_AT_ONCE ? MOST_LOST_AT_ONCE : (uint32_t)lost;
-        bp_writer_lose(&state->writer, BP_WRITER_OWN_THREAD, part);
-        bp_writer_sequence_point(&state->writer);
-        lost -= part;
+    const profile *source = run->source;
+    if (source->start_unix_ns >= time->until_unix_ns || source->start_unix_ns == 0) {
+        time->from_unix_ns = source->start_unix_ns;
+        time->from_ticks = time->until_ticks;
     }
+    uint64_t until_unix_ns = merge_sum(source->start_unix_ns, source->duration_ns);
+    if (until_unix_ns > time->until_unix_ns)
+        time->until_unix_ns = until_unix_ns;
+    run->start_ticks = merge_sum(time->from_ticks, source->start_unix_ns - time->from_unix_ns);
+    run->first_thread = time->thread_count + 1;
+    time->thread_count += source->threads.count;
 }
 
-static void write_ending(merge_state *state)
+static int write_run(merge_state *state, merge_run *run, timeline *time, bp_error *error)
 {
-    size_t cut = 0;
-    for (size_t index = 0; index < state->runs.count; index++)
-        cut += !state->runs.items[index].source->complete;
+    int status = open_run(state, run, true, error);
+    if (status != 0)
+        return status;
+    uint64_t end_ticks = 0;
+    place_run(time, run);
+    merge_describe_news(state);
+    if ((status = merge_write_samples(state, run, &end_ticks, error)) == 0 &&
+        (status = merge_write_counts(state, run, error)) == 0)
+        merge_write_events(state, run);
+    time->until_ticks = end_ticks > time->until_ticks ? end_ticks : time->until_ticks;
+    merge_table_fini(&state->described.tasks);
+    close_run(run);
+    return status;
+}
+
+static void write_ending(merge_state *state, const common_facts *facts, uint64_t ticks)
+{
     bp_buffer reason = {0};
-    if (cut > 0)
-        bp_buffer_printf(&reason, "%zu of the %zu traces merged into it had no proper end", cut,
-                         state->runs.count);
+    if (facts->cut_runs > 0)
+        bp_buffer_printf(&reason, "%zu of the %zu traces merged into it had no proper end",
+                         facts->cut_runs, facts->runs);
     Bp__End end = BP__END__INIT;
     end.cut_reason = (char *)bp_buffer_text(&reason);
-    Bp__Record record = BP__RECORD__INIT;
-    record.end = &end;
-    bp_write_record(&state->writer, state->now_ticks, &record);
+    merge_write_record(state, ticks, (Bp__Record){.end = &end});
     bp_buffer_fini(&reason);
+    bp_writer_finish(&state->writer);
+    merge_drain(state);
 }
 
-static int write_trace(merge_state *state, bp_error *error)
+static int write_trace(merge_state *state, const merge_places *places, const common_facts *facts,
+                       bp_error *error)
 {
-    const profile facts = common_facts(state);
-    warn_of_fewer_counts(state, &facts);
-    write_opening(state, &facts);
-    merge_write_descriptions(state);
-    for (size_t index = 0; index < state->runs.count; index++) {
-        int result = merge_write_run(state, &state->runs.items[index], error);
-        if (result < 0)
-            return result;
+    state->budget = budget_for_input(facts->input_bytes);
+    write_opening(state, facts);
+    timeline time = {.until_ticks = FIRST_TICKS};
+    for (size_t index = 0; index < places->count; index++) {
+        merge_run run = {places->items[index].input, .number = index + 1};
+        int status = write_run(state, &run, &time, error);
+        if (status != 0)
+            return status;
     }
-    merge_write_counts(state);
-    write_losses(state, facts.lost_events);
-    write_ending(state);
-    if (bp_writer_finish(&state->writer) < 0)
-        return bp_fail(error, -ENOMEM, "out of memory; merge fewer traces at a time");
-    merge_drain(state);
+    write_ending(state, facts, time.until_ticks);
     return 0;
 }
 
 int merge_traces(const merge_request *request, FILE *stream, bp_error *error)
 {
-    int result = check_weights(request, error);
-    if (result < 0)
-        return result;
-    merge_state state = {.request = request, .stream = stream, .budget = budget_of(request)};
+    merge_state state = {request, .truncated = PROFILE_NONE, .no_stack = PROFILE_NONE,
+                         .stream = stream};
     catalog_init(&state.catalog);
     state.merged = state.catalog.content;
-    order_runs(&state);
-    merge_functions(&state);
-    merge_report_versions(&state);
-    for (size_t index = 0; index < state.runs.count; index++)
-        merge_add_counts(&state, &state.runs.items[index]);
-    merge_add_placeholders(&state);
-    result = write_trace(&state, error);
+    merge_places places = {0};
+    common_facts facts = {0};
+    merge_order(request, &places);
+    int status = survey(&state, &places, &facts, error);
+    if (status == 0)
+        status = write_trace(&state, &places, &facts, error);
 
-    for (size_t index = 0; index < state.runs.count; index++) {
-        bp_array_fini(&state.runs.items[index].modules);
-        bp_array_fini(&state.runs.items[index].types);
-        bp_array_fini(&state.runs.items[index].functions);
-    }
-    bp_array_fini(&state.runs);
-    bp_array_fini(&state.addresses);
+    bp_free(NULL, facts.runtime);
+    bp_free(NULL, facts.command);
+    bp_array_fini(&places);
+    bp_array_fini(&state.entries);
+    merge_table_fini(&state.functions);
+    merge_table_fini(&state.namesakes);
+    merge_table_fini(&state.described.sites);
+    bp_map_fini(&state.files);
     bp_writer_fini(&state.writer);
     profile_destroy(catalog_finish(&state.catalog));
-    return result;
+    return status;
 }

@@ -1,5 +1,6 @@
-/* Adds up traces into one. The runs follow each other in the order in which they were recorded, so
- * the bytes that come out do not depend on the order in which the inputs are given. */
+/* Adds up traces into one. It reads them one at a time, twice: first to match up their functions,
+ * and then to copy what they measured. So its memory follows the largest input and the distinct
+ * functions. The bytes that come out do not depend on the order in which the inputs are given. */
 #ifndef SERVER_COMPARE_MERGE_H
 #define SERVER_COMPARE_MERGE_H
 

@@ -5,8 +5,6 @@
 typedef struct {
     merge_state *state;
     bp_buffer key;
-    bp_intern keys;
-    profile_indexes functions; /* the merged function of each key, or PROFILE_NONE */
 } function_finder;
 
 /* Where a function, or one of its aliases, stands. */
@@ -128,18 +126,17 @@ static void put_schema(bp_buffer *key, const profile_function *function)
     }
 }
 
-/* The key's place in `functions`. */
-static uint32_t enter_key(function_finder *finder)
+/* The merged function with the key, or PROFILE_NONE. */
+static uint64_t *function_with_key(const function_finder *finder)
 {
-    uint32_t number = bp_intern_add(&finder->keys, finder->key.bytes, finder->key.size, NULL);
-    if (number == finder->functions.count)
-        *bp_array_push(&finder->functions) = PROFILE_NONE;
-    return number;
+    return merge_table_at(&finder->state->functions, finder->key.bytes, finder->key.size,
+                          PROFILE_NONE);
 }
 
-static uint32_t add_function(merge_state *state, const profile_function *function, uint32_t module)
+uint32_t merge_add_function(merge_state *state, const profile_function *function, uint32_t module)
 {
     profile *merged = state->merged;
+    bp_array_push(&state->entries);
     profile_function *added = bp_array_push(&merged->functions);
     *added = (profile_function){.module = module,
                                 .name = bp_copy_string(NULL, function->name),
@@ -170,6 +167,33 @@ static bool has_schema(const profile_function *function)
     return function->blocks.count > 0 || function->edges.count > 0;
 }
 
+static void add_alias(merge_state *state, uint32_t function, uint32_t module, uint32_t line)
+{
+    if (module != state->merged->functions.items[function].module)
+        catalog_add_alias(&state->catalog, function, (profile_alias){module, line});
+}
+
+/* The key in hand is to stand for a function with a schema, if it stands for none yet. */
+static void prefer_schema(const function_finder *finder, uint32_t successor)
+{
+    merge_state *state = finder->state;
+    uint64_t *found = function_with_key(finder);
+    if (*found != PROFILE_NONE && state->entries.items[*found].has_schema)
+        return;
+    if (*found != PROFILE_NONE) {
+        const profile_function *replaced = &state->merged->functions.items[*found];
+        state->entries.items[*found].is_replaced = true;
+        add_alias(state, successor, replaced->module, replaced->line);
+        for (size_t index = 0; index < replaced->aliases.count; index++)
+            add_alias(state, successor, replaced->aliases.items[index].module,
+                      replaced->aliases.items[index].line);
+        profile_function *function = &state->merged->functions.items[successor];
+        function->counts =
+            replaced->counts > function->counts ? replaced->counts : function->counts;
+    }
+    *found = successor;
+}
+
 /* A function without a schema joins the first with that code that has one. .NET counts a method by
  * its token, under the name of whichever instantiation ran. */
 static uint32_t find_function(function_finder *finder, const profile_function *function,
@@ -177,32 +201,26 @@ static uint32_t find_function(function_finder *finder, const profile_function *f
 {
     bool by_token = function->token != 0 && function->code_hash == 0;
     start_key(finder, function, module, rank, !by_token);
-    uint32_t loose = enter_key(finder);
-    uint32_t exact = loose;
-    if (has_schema(function)) {
+    if (has_schema(function))
         put_schema(&finder->key, function);
-        exact = enter_key(finder);
-    } else if (by_token && finder->functions.items[loose] == PROFILE_NONE) {
+    else if (by_token && *function_with_key(finder) == PROFILE_NONE)
         start_key(finder, function, module, rank, true);
-        exact = loose = enter_key(finder);
+    uint64_t *found = function_with_key(finder);
+    if (*found != PROFILE_NONE)
+        return (uint32_t)*found;
+    uint32_t added = merge_add_function(finder->state, function, module);
+    *found = added;
+    finder->state->entries.items[added].has_schema = has_schema(function);
+    for (int named = !by_token; has_schema(function) && named <= 1; named++) {
+        start_key(finder, function, module, rank, named);
+        prefer_schema(finder, added);
     }
-    uint32_t *found = finder->functions.items;
-    if (found[exact] == PROFILE_NONE)
-        found[exact] = add_function(finder->state, function, module);
-    if (found[loose] == PROFILE_NONE)
-        found[loose] = found[exact];
-    return found[exact];
+    return added;
 }
 
-static void add_alias(merge_state *state, uint32_t function, uint32_t module, uint32_t line)
+static void map_functions(function_finder *finder, merge_run *run, const uint32_t *ranks,
+                          bool with_schemas)
 {
-    if (module != state->merged->functions.items[function].module)
-        catalog_add_alias(&state->catalog, function, (profile_alias){module, line});
-}
-
-static void map_functions(function_finder *finder, merge_run *run, bool with_schemas)
-{
-    uint32_t *ranks = rank_twins(run->source);
     for (size_t index = 0; index < run->source->functions.count; index++) {
         const profile_function *function = &run->source->functions.items[index];
         if (index == run->functions.count)
@@ -212,26 +230,24 @@ static void map_functions(function_finder *finder, merge_run *run, bool with_sch
         uint32_t module = run->modules.items[function->module];
         uint32_t merged = find_function(finder, function, module, ranks[index]);
         run->functions.items[index] = merged;
+        profile_counts *counts = &finder->state->merged->functions.items[merged].counts;
+        *counts = function->counts > *counts ? function->counts : *counts;
         add_alias(finder->state, merged, module, function->line);
         for (size_t alias = 0; alias < function->aliases.count; alias++)
             add_alias(finder->state, merged,
                       run->modules.items[function->aliases.items[alias].module],
                       function->aliases.items[alias].line);
     }
-    bp_free(NULL, ranks);
 }
 
-void merge_functions(merge_state *state)
+void merge_map_functions(merge_state *state, merge_run *run)
 {
     function_finder finder = {.state = state};
-    for (size_t index = 0; index < state->runs.count; index++) {
-        map_modules(state, &state->runs.items[index]);
-        map_types(state, &state->runs.items[index]);
-        map_functions(&finder, &state->runs.items[index], true);
-    }
-    for (size_t index = 0; index < state->runs.count; index++)
-        map_functions(&finder, &state->runs.items[index], false);
+    uint32_t *ranks = rank_twins(run->source);
+    map_modules(state, run);
+    map_types(state, run);
+    map_functions(&finder, run, ranks, true);
+    map_functions(&finder, run, ranks, false);
+    bp_free(NULL, ranks);
     bp_buffer_fini(&finder.key);
-    bp_intern_fini(&finder.keys);
-    bp_array_fini(&finder.functions);
 }

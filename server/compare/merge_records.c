@@ -1,22 +1,22 @@
-/* Encodes the merged modules, types and functions. An id is an index plus one; the ids of
- * inlining sites follow those of the functions. */
+/* Describes the merged modules, types and functions. */
 #include "server/compare/merge_state.h"
 
 /* Addresses below the first function's stay unresolved. */
-enum { FIRST_ADDRESS = 0x10000, BATCH_BYTES = 30000 };
+enum { FIRST_ADDRESS = 0x10000, BATCH_BYTES = 30000, DESCRIBED_AT_TICKS = 1 };
+
+#define FIRST_SITE_ID (UINT64_C(1) << 32)
 
 /* Packed records that follow each other read as one, so they are gathered into a few events. */
 typedef struct {
     merge_state *state;
     bp_buffer packed;
-    uint64_t next_counter;
 } record_batch;
 
 typedef BP_ARRAY(uint64_t) id_list;
 
 static void flush_batch(record_batch *batch)
 {
-    bp_write_packed_record(&batch->state->writer, batch->state->now_ticks, &batch->packed);
+    bp_write_packed_record(&batch->state->writer, DESCRIBED_AT_TICKS, &batch->packed);
     bp_buffer_fini(&batch->packed);
     merge_drain(batch->state);
 }
@@ -41,14 +41,12 @@ static id_list ids_of(const profile_indexes *indexes)
     return ids;
 }
 
-uint64_t merge_counters_of(const profile_function *function)
+static uint64_t counters_of(const profile_function *function)
 {
     if (function->counts == PROFILE_COUNTS_BLOCKS)
         return 1 + function->blocks.count + function->arm_counts.count;
     return function->counts == PROFILE_COUNTS_CALLS;
 }
-
-/* ---- Descriptions ---- */
 
 static void describe_module(record_batch *batch, uint32_t index)
 {
@@ -131,11 +129,11 @@ static void describe_function(record_batch *batch, const profile_function *funct
     message.line = function->line;
     message.position = function->position;
     message.code_hash = function->code_hash;
-    message.address = site ? 0 : batch->state->addresses.items[id - 1];
+    message.address = site ? 0 : batch->state->entries.items[id - 1].address;
     message.code_size = function->code_size;
     message.native = function->kind == PROFILE_FUNCTION_NATIVE;
     message.counts = (Bp__Counts)function->counts;
-    message.first_counter = batch->next_counter;
+    message.first_counter = batch->state->described.next_counter;
     message.token = function->token;
     if (function->source_path)
         message.source_path = function->source_path;
@@ -147,7 +145,7 @@ static void describe_function(record_batch *batch, const profile_function *funct
     record.n_functions = 1;
     record.functions = (Bp__Function *[]){&message};
     add_record(batch, &record);
-    batch->next_counter += merge_counters_of(function);
+    batch->state->described.next_counter += counters_of(function);
     bp_free(NULL, message.block_offsets);
     bp_free(NULL, message.alias_modules);
 }
@@ -169,7 +167,7 @@ static void write_method_event(merge_state *state, uint32_t index)
         *dot = '\0';
     const bp_writer_method method = {.id = id_of(index),
                                      .module = id_of(function->module),
-                                     .address = state->addresses.items[index],
+                                     .address = state->entries.items[index].address,
                                      .size = function->code_size > 0 ? function->code_size : 1,
                                      .token = function->token,
                                      .name_space = is_dotnet && !dot ? "" : text,
@@ -177,46 +175,64 @@ static void write_method_event(merge_state *state, uint32_t index)
                                              : dot      ? dot + 1
                                                         : text,
                                      .signature = is_dotnet ? function->name + signature : line};
-    bp_write_method(&state->writer, state->now_ticks, BP_WRITER_AT_LOAD, &method);
+    bp_write_method(&state->writer, DESCRIBED_AT_TICKS, BP_WRITER_AT_LOAD, &method);
     bp_free(NULL, text);
 }
 
-static void write_standard_names(merge_state *state)
+uint64_t merge_name_function(merge_state *state, uint32_t function)
 {
-    const profile *merged = state->merged;
-    for (uint32_t index = 0; index < merged->modules.count; index++) {
-        const profile_module *module = &merged->modules.items[index];
-        bp_write_module(&state->writer, state->now_ticks, BP_WRITER_AT_LOAD,
-                        &(bp_writer_module){.id = id_of(index),
-                                            .path = module->path[0] ? module->path : module->name});
-    }
-    for (uint32_t index = 0; index < merged->functions.count; index++) {
-        if (merged->functions.items[index].total.samples > 0)
-            write_method_event(state, index);
-        merge_drain(state);
-    }
+    merge_entry *entry = &state->entries.items[function];
+    if (!entry->is_named)
+        write_method_event(state, function);
+    entry->is_named = true;
+    return entry->address;
 }
 
-void merge_write_descriptions(merge_state *state)
+uint64_t merge_describe_site(merge_state *state, uint32_t function, uint32_t caller,
+                             uint32_t offset)
+{
+    merge_table *sites = &state->described.sites;
+    size_t count = sites->values.count;
+    uint32_t key[] = {function, caller, offset};
+    uint64_t first_counter = *merge_table_at(sites, key, sizeof key, state->described.next_counter);
+    if (sites->values.count > count) {
+        record_batch batch = {.state = state};
+        describe_function(&batch, &state->merged->functions.items[function], FIRST_SITE_ID + count,
+                          &(profile_site){.caller = caller, .offset = offset});
+        flush_batch(&batch);
+    }
+    return first_counter;
+}
+
+static void name_module(merge_state *state, uint32_t index)
+{
+    const profile_module *module = &state->merged->modules.items[index];
+    bp_write_module(&state->writer, DESCRIBED_AT_TICKS, BP_WRITER_AT_LOAD,
+                    &(bp_writer_module){.id = id_of(index),
+                                        .path = module->path[0] ? module->path : module->name});
+}
+
+/* After the first run there is news only from a file that has grown since the first reading. */
+void merge_describe_news(merge_state *state)
 {
     const profile *merged = state->merged;
     record_batch batch = {.state = state};
-    for (uint32_t index = 0; index < merged->modules.count; index++)
-        describe_module(&batch, index);
-    for (uint32_t index = 0; index < merged->types.count; index++)
-        describe_type(&batch, index);
-    uint64_t address = FIRST_ADDRESS;
-    for (uint32_t index = 0; index < merged->functions.count; index++) {
-        *bp_array_push(&state->addresses) = address;
-        address += (uint64_t)merged->functions.items[index].code_size + 1;
-        describe_function(&batch, &merged->functions.items[index], id_of(index), NULL);
+    for (; state->described.modules < merged->modules.count; state->described.modules++) {
+        describe_module(&batch, (uint32_t)state->described.modules);
+        name_module(state, (uint32_t)state->described.modules);
     }
-    uint64_t last_id = merged->functions.count;
-    for (size_t index = 0; index < merged->functions.count; index++) {
-        const profile_function *function = &merged->functions.items[index];
-        for (size_t site = 0; site < function->sites.count; site++)
-            describe_function(&batch, function, ++last_id, &function->sites.items[site]);
+    while (state->described.types < merged->types.count)
+        describe_type(&batch, (uint32_t)state->described.types++);
+    while (state->described.functions < merged->functions.count) {
+        merge_entry *entry = &state->entries.items[state->described.functions];
+        const profile_function *function = &merged->functions.items[state->described.functions++];
+        if (entry->is_replaced)
+            continue;
+        entry->address = FIRST_ADDRESS + state->described.next_address;
+        entry->first_counter = state->described.next_counter;
+        entry->counter_count = counters_of(function);
+        state->described.next_address += (uint64_t)function->code_size + 1;
+        describe_function(&batch, function, state->described.functions, NULL);
     }
     flush_batch(&batch);
-    write_standard_names(state);
 }

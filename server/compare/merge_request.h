@@ -11,8 +11,10 @@
 #define MERGE_MOST_REPEATED_SAMPLES 100000000
 
 typedef struct {
-    const char *name;  /* for messages */
-    trace_file *trace; /* opened for replay */
+    const char *name;
+    /* NULL has the file of that name opened while it is needed. What can be read only once, such as
+     * a pipe, must be open for replay. */
+    trace_file *trace;
     double weight;
 } merge_input;
 
@@ -21,6 +23,9 @@ typedef struct {
     size_t input_count; /* at least one */
     source_paths paths;
     message_handler *on_warning;
+    /* May be NULL. Opens a file for its first reading and tells the user of its flaws. If it gives
+     * NULL, the merge fails with -ECANCELED. */
+    trace_file *(*open_first)(const char *path);
     void *user;
 } merge_request;
 

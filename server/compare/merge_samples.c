@@ -1,4 +1,4 @@
-/* Re-encodes a run's threads, samples and marked frames. A sample weighs the time until the next of
+/* Re-encodes a run's threads and measures. A sample weighs the time until the next of
  * its thread, so each is put where the one before it ends, or after a sample that ends that one. */
 #include <inttypes.h>
 
@@ -15,15 +15,14 @@ typedef struct {
 /* How much of a stack was read and written so far. Rounding these sums, and not each sample, keeps
  * a fractional weight from favouring any stack. */
 typedef struct {
-    uint64_t read_samples, read_ns, written_samples, written_ns;
+    uint64_t read_samples, read_value, written_samples, written_value;
 } stack_progress;
 
 typedef struct {
     merge_state *state;
     const merge_run *run;
-    uint64_t first_thread_id;
     thread_clock *threads;
-    stack_progress *stacks;
+    stack_progress *stacks[MEASURE_COUNT];
     BP_ARRAY(uint64_t) addresses;
     const profile_stack *latest_stack; /* the one that the writer was last given... */
     uint32_t latest_stack_id;          /* ...and its id there */
@@ -32,13 +31,8 @@ typedef struct {
 static uint32_t add_placeholder(merge_state *state, const char *name)
 {
     profile_module module = {.path = "[runtime]", .name = "[runtime]"};
-    uint32_t index = catalog_add_module(&state->catalog, &module);
-    *bp_array_push(&state->merged->functions) =
-        (profile_function){.module = index,
-                           .name = bp_copy_string(NULL, name),
-                           .kind = PROFILE_FUNCTION_NATIVE,
-                           .total.samples = 1};
-    return (uint32_t)state->merged->functions.count - 1;
+    profile_function function = {.name = (char *)name, .kind = PROFILE_FUNCTION_NATIVE};
+    return merge_add_function(state, &function, catalog_add_module(&state->catalog, &module));
 }
 
 static bool needs_cut_mark(const profile *source, const profile_stack *stack)
@@ -46,19 +40,36 @@ static bool needs_cut_mark(const profile *source, const profile_stack *stack)
     return stack_lacks_cut_mark(source, stack) || stack->depth > BP_WRITER_MAX_FRAMES;
 }
 
-void merge_add_placeholders(merge_state *state)
+void merge_add_placeholders(merge_state *state, const profile *source)
 {
-    state->no_stack = state->truncated = PROFILE_NONE;
-    for (size_t run = 0; run < state->runs.count; run++) {
-        const profile *source = state->runs.items[run].source;
-        for (size_t index = 0; index < source->stacks.count; index++) {
-            const profile_stack *stack = &source->stacks.items[index];
-            if (stack->depth == 0 && state->no_stack == PROFILE_NONE)
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
+        const profile_stacks *stacks = &source->measures[measure].stacks;
+        for (size_t index = 0; index < stacks->count; index++) {
+            if (stacks->items[index].depth == 0 && state->no_stack == PROFILE_NONE)
                 state->no_stack = add_placeholder(state, MISSING_STACK_NAME);
-            if (needs_cut_mark(source, stack) && state->truncated == PROFILE_NONE)
+            if (needs_cut_mark(source, &stacks->items[index]) && state->truncated == PROFILE_NONE)
                 state->truncated = add_placeholder(state, MISSING_FRAMES_NAME);
         }
     }
+}
+
+uint64_t merge_task(merge_state *state, const merge_run *run, uint32_t thread, uint64_t task,
+                    const char *name)
+{
+    if (task == 0)
+        return 0;
+    uint64_t key[] = {run->source->threads.items[thread].pid, task};
+    Bp__Task message = BP__TASK__INIT;
+    message.id =
+        *merge_table_at(&state->described.tasks, key, sizeof key, state->described.task_count + 1);
+    if (message.id <= state->described.task_count)
+        return message.id;
+    state->described.task_count++;
+    message.name = (char *)name;
+    if (message.name)
+        merge_write_record(state, run->start_ticks,
+                           (Bp__Record){.n_tasks = 1, .tasks = (Bp__Task *[]){&message}});
+    return message.id;
 }
 
 static uint64_t address_of(const run_writer *self, const profile_location *location)
@@ -67,7 +78,7 @@ static uint64_t address_of(const run_writer *self, const profile_location *locat
     if (function == PROFILE_NONE)
         return UNRESOLVED_ADDRESS;
     bool inside = location->offset < self->state->merged->functions.items[function].code_size;
-    return self->state->addresses.items[function] + (inside ? location->offset : 0);
+    return merge_name_function(self->state, function) + (inside ? location->offset : 0);
 }
 
 static uint32_t write_stack(run_writer *self, const profile_stack *stack)
@@ -83,18 +94,13 @@ static uint32_t write_stack(run_writer *self, const profile_stack *stack)
         *bp_array_push(&self->addresses) =
             address_of(self, &source->locations.items[stack->locations[level]]);
     if (stack->depth == 0)
-        *bp_array_push(&self->addresses) = state->addresses.items[state->no_stack];
+        *bp_array_push(&self->addresses) = merge_name_function(state, state->no_stack);
     else if (marked)
-        *bp_array_push(&self->addresses) = state->addresses.items[state->truncated];
+        *bp_array_push(&self->addresses) = merge_name_function(state, state->truncated);
     self->latest_stack = stack;
     self->latest_stack_id =
         bp_writer_stack(&state->writer, self->addresses.items, self->addresses.count);
     return self->latest_stack_id;
-}
-
-static uint64_t ticks_at(const run_writer *self, uint64_t ns)
-{
-    return merge_sum(self->state->now_ticks, merge_scale(ns, self->run->input.weight));
 }
 
 static void end_sample(run_writer *self, uint32_t thread)
@@ -102,36 +108,83 @@ static void end_sample(run_writer *self, uint32_t thread)
     thread_clock *clock = &self->threads[thread];
     if (clock->open)
         bp_write_sample(&self->state->writer,
-                        &(bp_writer_sample){.thread = self->first_thread_id + thread,
+                        &(bp_writer_sample){.thread = self->run->first_thread + thread,
                                             .ticks = clock->end_ticks,
                                             .waiting = true});
     clock->open = false;
 }
 
+static const profile_stack *stack_of(const run_writer *self, const trace_sample *sample)
+{
+    return &self->run->source->measures[sample->measure].stacks.items[sample->stack];
+}
+
+/* False if the weight leaves no sample yet. Only one of time cannot stand for none. */
+static bool weigh(run_writer *self, const trace_sample *sample, uint64_t *samples, uint64_t *value)
+{
+    stack_progress *progress = &self->stacks[sample->measure][sample->stack];
+    double weight = self->run->input->weight;
+    bool is_time = sample->measure == MEASURE_TIME;
+    progress->read_samples += is_time ? 1 : sample->samples;
+    progress->read_value += sample->weight_ns;
+    *samples = merge_scale(progress->read_samples, weight) - progress->written_samples;
+    *value = merge_scale(progress->read_value, weight) - progress->written_value;
+    if ((*samples == 0 && (is_time || *value == 0)) || self->state->budget.left == 0)
+        return false;
+    progress->written_samples += *samples;
+    progress->written_value += *value;
+    return true;
+}
+
+static void write_amount(void *user, const trace_sample *sample)
+{
+    run_writer *self = user;
+    const merge_run *run = self->run;
+    const profile_stack *stack = stack_of(self, sample);
+    bp_writer_amount amount = {(Bp__Measure)sample->measure,
+                               .thread = run->first_thread + stack->thread,
+                               .type = stack->tag ? run->source->tags.items[stack->tag] : NULL,
+                               .ticks = merge_ticks_at(run, sample->time_ns)};
+    if (!weigh(self, sample, &amount.samples, &amount.value))
+        return;
+    amount.task = merge_task(self->state, run, stack->thread, sample->coroutine, sample->task_name);
+    amount.stack = write_stack(self, stack);
+    bp_write_amount(&self->state->writer, &amount);
+    merge_drain(self->state);
+}
+
+/* A level is how much there is at the run's end. */
+static void write_levels(run_writer *self)
+{
+    const profile *source = self->run->source;
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
+        const profile_stacks *stacks = &source->measures[measure].stacks;
+        for (uint32_t index = 0; measure_table[measure].is_level && index < stacks->count; index++)
+            write_amount(self,
+                         &(trace_sample){index, 0, source->duration_ns, stacks->items[index].value,
+                                         measure, stacks->items[index].samples, NULL});
+    }
+}
+
 static void write_sample(void *user, const trace_sample *sample)
 {
     run_writer *self = user;
-    const profile_stack *stack = &self->run->source->stacks.items[sample->stack];
-    stack_progress *progress = &self->stacks[sample->stack];
-    double weight = self->run->input.weight;
-    progress->read_ns += sample->weight_ns;
-    uint64_t copies = merge_scale(++progress->read_samples, weight) - progress->written_samples;
-    if (copies == 0 || self->state->budget.left == 0)
+    const profile_stack *stack = stack_of(self, sample);
+    uint64_t copies = 0;
+    uint64_t ns = 0;
+    if (!weigh(self, sample, &copies, &ns))
         return;
-    uint64_t ns = merge_scale(progress->read_ns, weight) - progress->written_ns;
-    progress->written_samples += copies;
-    progress->written_ns += ns;
-
     thread_clock *clock = &self->threads[stack->thread];
-    uint64_t start_ticks = ticks_at(self, sample->time_ns);
+    uint64_t start_ticks = merge_ticks_at(self->run, sample->time_ns);
     if (start_ticks > clock->end_ticks) {
         end_sample(self, stack->thread);
         clock->end_ticks = start_ticks;
     }
-    bp_writer_sample event = {.thread = self->first_thread_id + stack->thread,
+    bp_writer_sample event = {.thread = self->run->first_thread + stack->thread,
                               .stack = write_stack(self, stack),
                               .waiting = stack->waiting,
-                              .coroutine = sample->coroutine};
+                              .coroutine = merge_task(self->state, self->run, stack->thread,
+                                                      sample->coroutine, sample->task_name)};
     for (uint64_t copy = 0; copy < copies; copy++) {
         event.ticks = merge_sum(clock->end_ticks, ns / copies * copy);
         bp_write_sample(&self->state->writer, &event);
@@ -150,55 +203,50 @@ static void describe_thread(run_writer *self, uint32_t index)
     if (thread->pid != 0 && !strstr(thread->name, " of process "))
         bp_buffer_printf(&name, " of process %" PRIu64, thread->pid);
     Bp__Thread message = BP__THREAD__INIT;
-    message.id = self->first_thread_id + index;
+    message.id = self->run->first_thread + index;
     message.name = (char *)bp_buffer_text(&name);
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_threads = 1;
-    record.threads = (Bp__Thread *[]){&message};
-    bp_write_record(&self->state->writer, self->state->now_ticks, &record);
+    message.pid = thread->pid;
+    merge_write_record(self->state, self->run->start_ticks,
+                       (Bp__Record){.n_threads = 1, .threads = (Bp__Thread *[]){&message}});
     bp_buffer_fini(&name);
-    merge_drain(self->state);
 }
 
-static void write_frame(run_writer *self, const profile_span *frame)
+/* Gives the ticks of the run's end. */
+static uint64_t end_threads(run_writer *self)
 {
-    Bp__Frame message = BP__FRAME__INIT;
-    message.thread = self->first_thread_id + frame->thread;
-    message.name = frame->name;
-    message.start = ticks_at(self, frame->start_ns);
-    message.duration = merge_scale(frame->duration_ns, self->run->input.weight);
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_frames = 1;
-    record.frames = (Bp__Frame *[]){&message};
-    bp_write_record(&self->state->writer, self->state->now_ticks, &record);
-    merge_drain(self->state);
+    const merge_run *run = self->run;
+    uint64_t end_ticks = merge_ticks_at(run, run->source->duration_ns);
+    for (uint32_t thread = 0; thread < run->source->threads.count; thread++) {
+        end_sample(self, thread);
+        bp_writer_forget_thread(&self->state->writer, run->first_thread + thread);
+        if (self->threads[thread].end_ticks > end_ticks)
+            end_ticks = self->threads[thread].end_ticks;
+    }
+    return end_ticks;
 }
 
-int merge_write_run(merge_state *state, const merge_run *run, bp_error *error)
+int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_ticks,
+                        bp_error *error)
 {
     const profile *source = run->source;
-    run_writer self = {.state = state, .run = run, .first_thread_id = state->thread_count + 1};
+    run_writer self = {.state = state, .run = run};
     self.threads = bp_allocate(NULL, (source->threads.count + 1) * sizeof *self.threads);
-    self.stacks = bp_allocate(NULL, (source->stacks.count + 1) * sizeof *self.stacks);
-    state->thread_count += source->threads.count;
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        self.stacks[measure] = bp_allocate(NULL, (source->measures[measure].stacks.count + 1) *
+                                                     sizeof(stack_progress));
     for (uint32_t thread = 0; thread < source->threads.count; thread++)
         describe_thread(&self, thread);
-    for (size_t frame = 0; frame < source->frames.count; frame++)
-        write_frame(&self, &source->frames.items[frame]);
-    int result = trace_file_replay(run->input.trace, write_sample, &self, error);
-
-    uint64_t end_ticks = ticks_at(&self, source->duration_ns);
-    for (uint32_t thread = 0; thread < source->threads.count; thread++) {
-        end_sample(&self, thread);
-        bp_writer_forget_thread(&state->writer, self.first_thread_id + thread);
-        if (self.threads[thread].end_ticks > end_ticks)
-            end_ticks = self.threads[thread].end_ticks;
-    }
-    state->now_ticks = end_ticks;
+    int status = trace_file_replay(run->trace, write_sample, &self, error);
+    if (status == 0)
+        status = profile_store_replay(trace_file_store(run->trace), true, NULL, write_amount, &self,
+                                      error);
+    write_levels(&self);
+    *end_ticks = end_threads(&self);
     bp_array_fini(&self.addresses);
-    bp_free(NULL, self.stacks);
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+        bp_free(NULL, self.stacks[measure]);
     bp_free(NULL, self.threads);
-    return result < 0 ? result
+    return status < 0 ? status
                       : budget_check(&state->budget, "this merge",
                                      "unpack the traces, or merge shorter ones", error);
 }

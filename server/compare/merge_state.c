@@ -22,3 +22,29 @@ void merge_drain(merge_state *state)
     fwrite(output->bytes, 1, output->size, state->stream);
     bp_buffer_clear(output);
 }
+
+uint64_t merge_ticks_at(const merge_run *run, uint64_t ns)
+{
+    return merge_sum(run->start_ticks, merge_scale(ns, run->input->weight));
+}
+
+void merge_write_record(merge_state *state, uint64_t ticks, Bp__Record record)
+{
+    record.base = ((Bp__Record)BP__RECORD__INIT).base;
+    bp_write_record(&state->writer, ticks, &record);
+    merge_drain(state);
+}
+
+uint64_t *merge_table_at(merge_table *table, const void *key, size_t size, uint64_t initial)
+{
+    uint32_t number = bp_intern_add(&table->keys, key, size, NULL);
+    if (number == table->values.count)
+        *bp_array_push(&table->values) = initial;
+    return &table->values.items[number];
+}
+
+void merge_table_fini(merge_table *table)
+{
+    bp_intern_fini(&table->keys);
+    bp_array_fini(&table->values);
+}

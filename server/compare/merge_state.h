@@ -1,4 +1,4 @@
-/* What the steps of a merge share. */
+/* What the steps of a merge share. In the output, an id is an index plus one. */
 #ifndef SERVER_COMPARE_MERGE_STATE_H
 #define SERVER_COMPARE_MERGE_STATE_H
 
@@ -9,55 +9,107 @@
 #include "server/profile/budget.h"
 #include "server/profile/catalog.h"
 
-/* An input, and where its parts are in the merged profile. */
+/* The input in hand, and where its parts are in the merged profile. */
 typedef struct {
-    merge_input input;
+    const merge_input *input;
+    size_t number; /* from 1 */
+    trace_file *trace;
     const profile *source;
-    uint64_t fingerprint;
     profile_indexes modules;
     profile_indexes types;
     profile_indexes functions; /* PROFILE_NONE for the one that stands for unresolved frames */
+    uint64_t start_ticks;      /* these two in the output */
+    uint64_t first_thread;
 } merge_run;
+
+/* What there is to know of a merged function beside the function itself. */
+typedef struct {
+    const char *first_input; /* the name of the one that brought it */
+    size_t last_run;         /* the number of the latest that had it, or was compared with it */
+    uint32_t earlier_namesake;
+    bool has_schema;
+    bool is_replaced; /* by one with the same code and a schema */
+    bool is_named;    /* by a standard event */
+    uint64_t address; /* these three once it is described */
+    uint64_t first_counter;
+    uint64_t counter_count;
+} merge_entry;
+
+/* A map from bytes to numbers. A zeroed one is empty. */
+typedef struct {
+    bp_intern keys;
+    BP_ARRAY(uint64_t) values;
+} merge_table;
+
+/* Adds `initial` if the key is new. The address holds until the next call. */
+uint64_t *merge_table_at(merge_table *table, const void *key, size_t size, uint64_t initial);
+void merge_table_fini(merge_table *table);
 
 typedef struct {
     const merge_request *request;
-    BP_ARRAY(merge_run) runs;
-    catalog catalog; /* the merged modules, types and functions, with their counts */
+    catalog catalog; /* the merged modules, types and functions, without counts */
     profile *merged;
+    BP_ARRAY(merge_entry) entries; /* by merged function */
+    merge_table functions;         /* by code */
+    merge_table namesakes;         /* the latest of each name */
+    size_t other_builds;           /* how many functions differ only in that */
+    bp_map files;                  /* by content: the first module with it */
+    bool told_of_moved_file;
+    uint32_t truncated; /* the functions that stand for missing frames, or PROFILE_NONE */
+    uint32_t no_stack;
 
     bp_writer writer;
     FILE *stream;
     work_budget budget; /* for the stacks and samples */
-    uint64_t now_ticks;
-    BP_ARRAY(uint64_t) addresses; /* by merged function */
-    uint32_t truncated;           /* the functions that stand for missing frames, or PROFILE_NONE */
-    uint32_t no_stack;
-    uint64_t thread_count;
+    struct {
+        size_t modules, types, functions;
+        uint64_t next_address, next_counter;
+        merge_table tasks; /* of the run in hand */
+        uint64_t task_count;
+        merge_table sites; /* their first counters */
+    } described;
 } merge_state;
 
-/* merge_functions.c: fills the catalog, without counts, and the runs' indexes. */
-void merge_functions(merge_state *state);
-
-/* merge_counts.c */
-void merge_add_counts(merge_state *state, const merge_run *run);
+/* merge_functions.c: adds to the catalog what is new in the run, and fills the run's indexes. */
+void merge_map_functions(merge_state *state, merge_run *run);
+uint32_t merge_add_function(merge_state *state, const profile_function *function, uint32_t module);
 
 /* merge_versions.c: warns of functions and modules that had to be kept apart. */
-void merge_report_versions(const merge_state *state);
+void merge_report_versions(merge_state *state, const merge_run *run);
 
-/* merge_records.c: these describe the catalog, and write its counts. */
-void merge_write_descriptions(merge_state *state);
-uint64_t merge_counters_of(const profile_function *function);
-void merge_write_counts(merge_state *state);
+/* merge_records.c: describes what is new in the catalog; a place where a function was inlined,
+ * whose first counter it gives; and a function to stock tools, whose address it gives. */
+void merge_describe_news(merge_state *state);
+uint64_t merge_describe_site(merge_state *state, uint32_t function, uint32_t caller,
+                             uint32_t offset);
+uint64_t merge_name_function(merge_state *state, uint32_t function);
 
-/* merge_samples.c: adds the functions for missing frames; writes a run and moves the time on. */
-void merge_add_placeholders(merge_state *state);
-int merge_write_run(merge_state *state, const merge_run *run, bp_error *error);
+/* merge_samples.c: writes the run's threads and every measure, and gives the ticks of its end. */
+void merge_add_placeholders(merge_state *state, const profile *source);
+int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_ticks,
+                        bp_error *error);
+
+/* The id in the output of one of the run's tasks, which gets the name, if any, the first time. */
+uint64_t merge_task(merge_state *state, const merge_run *run, uint32_t thread, uint64_t task,
+                    const char *name);
+
+/* merge_events.c: writes its marked frames, pauses, gauges and losses. */
+void merge_write_events(merge_state *state, const merge_run *run);
+
+/* merge_counts.c */
+int merge_write_counts(merge_state *state, const merge_run *run, bp_error *error);
 
 /* Times the weight, rounded; it stops at the largest number rather than wrap. */
 uint64_t merge_scale(uint64_t value, double weight);
 uint64_t merge_sum(uint64_t left, uint64_t right);
 
+/* Where a time since the run's start lies in the output. */
+uint64_t merge_ticks_at(const merge_run *run, uint64_t ns);
+
 /* Moves the writer's finished blocks to the stream. */
 void merge_drain(merge_state *state);
+
+/* `record` needs only its members set. */
+void merge_write_record(merge_state *state, uint64_t ticks, Bp__Record record);
 
 #endif

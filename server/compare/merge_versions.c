@@ -3,7 +3,7 @@
 #include "server/compare/merge_state.h"
 
 typedef struct {
-    const merge_run *run;
+    const char *input;
     const profile_function *function;
 } version;
 
@@ -16,7 +16,7 @@ static void put_block(bp_buffer *text, version side, size_t index)
         bp_buffer_printf(text, "offset %u", function->blocks.items[index].offset);
     if (index < function->blocks.count && function->blocks.items[index].line > 0)
         bp_buffer_printf(text, " (line %u)", function->blocks.items[index].line);
-    bp_buffer_printf(text, " in %s", side.run->input.name);
+    bp_buffer_printf(text, " in %s", side.input);
 }
 
 /* The first block at which two schemas differ in offset or, if `by_line`, in line; or SIZE_MAX. */
@@ -45,12 +45,12 @@ static bool report_versions(const merge_state *state, version earlier, version l
     if (block == SIZE_MAX && same_hash)
         block = parting_block(earlier.function, function, true);
     bp_buffer text = {0};
-    function_name_put(&text, &later.run->source->modules.items[function->module], function,
+    function_name_put(&text, &state->merged->modules.items[function->module], function,
                       function->line);
     bp_buffer_put_text(&text, " has two schemas, and both are kept: ");
     if (block == SIZE_MAX) {
         bp_buffer_printf(&text, "its blocks start at the same offsets in %s and %s, but its %s",
-                         earlier.run->input.name, later.run->input.name,
+                         earlier.input, later.input,
                          !same_hash                                   ? "code differs"
                          : earlier.function->token != function->token ? "token differs"
                                                                       : "lines differ");
@@ -65,116 +65,85 @@ static bool report_versions(const merge_state *state, version earlier, version l
     return true;
 }
 
-/* Each function that a run is the first to bring is compared with a namesake from an earlier run
- * that this run does not have. */
-typedef struct {
-    const merge_state *state;
-    version *first_seen;       /* by merged function */
-    const merge_run **last_in; /* likewise */
-    uint32_t *next_namesake;   /* likewise */
-    bp_intern names;
-    profile_indexes latest_namesake; /* by name */
-    size_t other_builds;
-} version_search;
-
-static uint32_t *latest_namesake(version_search *search, uint32_t merged)
+static uint64_t *latest_namesake(merge_state *state, const profile_function *function)
 {
-    const profile *content = search->state->merged;
-    const profile_function *function = &content->functions.items[merged];
-    const char *path = content->modules.items[function->module].path;
+    const char *path = state->merged->modules.items[function->module].path;
     bp_buffer key = {0};
     bp_buffer_put(&key, path, strlen(path) + 1);
     bp_buffer_put_text(&key, function->name);
-    uint32_t name = bp_intern_add(&search->names, key.bytes, key.size, NULL);
+    uint64_t *latest = merge_table_at(&state->namesakes, key.bytes, key.size, PROFILE_NONE);
     bp_buffer_fini(&key);
-    if (name == search->latest_namesake.count)
-        *bp_array_push(&search->latest_namesake) = PROFILE_NONE;
-    return &search->latest_namesake.items[name];
+    return latest;
 }
 
-static void check_newcomer(version_search *search, uint32_t merged, version newcomer)
+/* A function that a run is the first to bring is compared with a namesake from an earlier run that
+ * this run does not have. */
+static void check_newcomer(merge_state *state, const merge_run *run, uint32_t newcomer)
 {
     enum { MOST_NAMESAKES_TRIED = 1000 };
-    uint32_t *latest = latest_namesake(search, merged);
+    const profile_function *functions = state->merged->functions.items;
+    merge_entry *entries = state->entries.items;
+    uint64_t *latest = latest_namesake(state, &functions[newcomer]);
     uint32_t rival = PROFILE_NONE;
-    uint32_t namesake = *latest;
+    uint32_t namesake = (uint32_t)*latest;
     for (int tried = 0; namesake != PROFILE_NONE && tried < MOST_NAMESAKES_TRIED; tried++) {
-        bool same_line = search->first_seen[namesake].function->line == newcomer.function->line;
-        if (search->last_in[namesake] != newcomer.run && (rival == PROFILE_NONE || same_line))
+        bool same_line = functions[namesake].line == functions[newcomer].line;
+        if (entries[namesake].last_run != run->number && !entries[namesake].is_replaced &&
+            (rival == PROFILE_NONE || same_line))
             rival = namesake;
-        namesake = search->next_namesake[namesake];
+        namesake = entries[namesake].earlier_namesake;
     }
     if (rival != PROFILE_NONE) {
-        search->last_in[rival] = newcomer.run;
-        search->other_builds +=
-            !report_versions(search->state, search->first_seen[rival], newcomer);
+        entries[rival].last_run = run->number;
+        state->other_builds +=
+            !report_versions(state, (version){entries[rival].first_input, &functions[rival]},
+                             (version){run->input->name, &functions[newcomer]});
     }
-    search->first_seen[merged] = newcomer;
-    search->next_namesake[merged] = *latest;
-    *latest = merged;
+    entries[newcomer].first_input = run->input->name;
+    entries[newcomer].earlier_namesake = (uint32_t)*latest;
+    *latest = newcomer;
 }
 
-static void check_run(version_search *search, const merge_run *run)
+static bool has_module(const merge_run *run, uint64_t module)
 {
-    for (size_t index = 0; index < run->functions.count; index++)
-        if (run->functions.items[index] != PROFILE_NONE)
-            search->last_in[run->functions.items[index]] = run;
-    for (size_t index = 0; index < run->functions.count; index++) {
-        uint32_t merged = run->functions.items[index];
-        if (merged != PROFILE_NONE && !search->first_seen[merged].run)
-            check_newcomer(search, merged, (version){run, &run->source->functions.items[index]});
-    }
+    for (size_t index = 0; index < run->modules.count; index++)
+        if (run->modules.items[index] == module)
+            return true;
+    return false;
 }
 
 /* Points out, once, a file that two runs know under different paths. */
-static void report_moved_file(const merge_state *state)
+static void report_moved_file(merge_state *state, const merge_run *run)
 {
-    bp_map first_run = {0}; /* by content */
-    uint64_t *last_run = bp_allocate(NULL, (state->merged->modules.count + 1) * sizeof *last_run);
     const profile_module *modules = state->merged->modules.items;
-    bool reported = false;
-    for (size_t number = 1; number <= state->runs.count && !reported; number++) {
-        const profile_indexes *own = &state->runs.items[number - 1].modules;
-        for (size_t index = 0; index < own->count; index++)
-            last_run[own->items[index]] = number;
-        for (size_t index = 0; index < own->count && !reported; index++) {
-            const profile_module *module = &modules[own->items[index]];
-            uint64_t content = 0;
-            memcpy(&content, module->debug_id, sizeof content);
-            content ^= module->source_hash;
-            uint64_t *first = bp_map_insert(&first_run, content);
-            if (*first == 0)
-                *first = own->items[index] + 1;
-            const profile_module *earlier = &modules[*first - 1];
-            reported = content != 0 && last_run[*first - 1] != number &&
-                       strcmp(earlier->name, module->name) == 0;
-            if (reported)
-                message_send(state->request->on_warning, state->request->user,
-                             "%s and %s are equal files, kept apart; --path-map adds them up",
-                             earlier->path, module->path);
-        }
+    for (size_t index = 0; index < run->modules.count && !state->told_of_moved_file; index++) {
+        const profile_module *module = &modules[run->modules.items[index]];
+        uint64_t content = 0;
+        memcpy(&content, module->debug_id, sizeof content);
+        content ^= module->source_hash;
+        uint64_t *first = bp_map_insert(&state->files, content);
+        if (*first == 0)
+            *first = run->modules.items[index] + 1;
+        const profile_module *earlier = &modules[*first - 1];
+        state->told_of_moved_file = content != 0 && earlier != module &&
+                                    strcmp(earlier->name, module->name) == 0 &&
+                                    !has_module(run, *first - 1);
+        if (state->told_of_moved_file)
+            message_send(state->request->on_warning, state->request->user,
+                         "%s and %s are equal files, kept apart; --path-map adds them up",
+                         earlier->path, module->path);
     }
-    bp_free(NULL, last_run);
-    bp_map_fini(&first_run);
 }
 
-void merge_report_versions(const merge_state *state)
+void merge_report_versions(merge_state *state, const merge_run *run)
 {
-    size_t count = state->merged->functions.count + 1;
-    version_search search = {.state = state,
-                             .first_seen = bp_allocate(NULL, count * sizeof(version)),
-                             .last_in = bp_allocate(NULL, count * sizeof(merge_run *)),
-                             .next_namesake = bp_allocate(NULL, count * sizeof(uint32_t))};
-    for (size_t index = 0; index < state->runs.count; index++)
-        check_run(&search, &state->runs.items[index]);
-    if (search.other_builds > 0)
-        message_send(state->request->on_warning, state->request->user,
-                     "functions kept apart because they come from different builds: %zu",
-                     search.other_builds);
-    report_moved_file(state);
-    bp_free(NULL, search.first_seen);
-    bp_free(NULL, search.last_in);
-    bp_free(NULL, search.next_namesake);
-    bp_intern_fini(&search.names);
-    bp_array_fini(&search.latest_namesake);
+    for (size_t index = 0; index < run->functions.count; index++)
+        if (run->functions.items[index] != PROFILE_NONE)
+            state->entries.items[run->functions.items[index]].last_run = run->number;
+    for (size_t index = 0; index < run->functions.count; index++) {
+        uint32_t merged = run->functions.items[index];
+        if (merged != PROFILE_NONE && !state->entries.items[merged].first_input)
+            check_newcomer(state, run, merged);
+    }
+    report_moved_file(state, run);
 }

@@ -1,5 +1,6 @@
+#include <errno.h>
 #include <strings.h>
-#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "server/cli/messages.h"
@@ -34,32 +35,36 @@ static bool list_inputs(const cli_parser *parser, const cli_texts *weights, merg
     return true;
 }
 
-/* Every input stays open until its samples have been copied. */
-static void allow_many_files(void)
+static bool can_be_read_twice(const char *path)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    struct stat file;
+    return strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
+static trace_file *open_first(const char *path)
+{
+    return cli_open_trace(path, NULL, false);
 }
 
 static int merge_into(merge_inputs *inputs, const source_paths *paths, FILE *stream)
 {
-    allow_many_files();
     for (size_t index = 0; index < inputs->count; index++) {
-        inputs->items[index].trace = cli_open_trace(inputs->items[index].name, NULL, true);
-        if (!inputs->items[index].trace)
+        merge_input *input = &inputs->items[index];
+        if (!can_be_read_twice(input->name) &&
+            !(input->trace = cli_open_trace(input->name, NULL, true)))
             return CLI_FAILURE;
     }
     const merge_request request = {.inputs = inputs->items,
                                    .input_count = inputs->count,
                                    .paths = *paths,
-                                   .on_warning = cli_show_warning};
+                                   .on_warning = cli_show_warning,
+                                   .open_first = open_first};
     cli_status("merging");
     bp_error error;
     int result = merge_traces(&request, stream, &error);
     cli_clear_status();
+    if (result == -ECANCELED)
+        return CLI_FAILURE;
     return result < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
 }
 
@@ -122,8 +127,9 @@ const cli_command merge_command = {
     .usage = "FILE... -o OUT",
     .description =
         "Adds up the samples and counts of runs and processes, from any runtime, into a\n"
-        "trace like any other. The order of the files makes no difference. A function\n"
-        "whose code differs between them is kept once for each version.",
+        "trace like any other. The order of the files makes no difference. Recordings\n"
+        "that ran at the same time overlap. A function whose code differs between them is\n"
+        "kept once for each version.",
     .examples = "blockpipe merge worker-*.nettrace -o all.nettrace\n"
                 "blockpipe merge -w 3 usual.nettrace -w 1 rare.nettrace -o mix.nettrace",
     .run = run,

@@ -1,0 +1,68 @@
+/* Re-encodes what a run holds beside its stacks and counts. */
+#include "server/compare/merge_state.h"
+
+enum { MOST_LOST_AT_ONCE = 1 << 30, MOST_LOSS_REPORTS = 1 << 16 };
+
+static void write_span(merge_state *state, const merge_run *run, const profile_span *span,
+                       bool is_pause)
+{
+    Bp__Frame message = BP__FRAME__INIT;
+    message.thread = run->first_thread + span->thread;
+    message.stops_process = span->stops_process;
+    message.name = span->name;
+    message.start = merge_ticks_at(run, span->start_ns);
+    message.duration = merge_scale(span->duration_ns, run->input->weight);
+    message.task = merge_task(state, run, span->thread, span->task, NULL);
+    Bp__Frame *list[] = {&message};
+    merge_write_record(state, run->start_ticks,
+                       is_pause ? (Bp__Record){.n_pauses = 1, .pauses = list}
+                                : (Bp__Record){.n_frames = 1, .frames = list});
+}
+
+static void write_gauge(merge_state *state, const merge_run *run, const profile_gauge *gauge)
+{
+    Bp__Reading message = BP__READING__INIT;
+    message.name = gauge->name;
+    message.unit = gauge->unit;
+    message.increase = gauge->is_increase;
+    message.pid = gauge->pid;
+    for (size_t index = 0; index < gauge->readings.count; index++) {
+        profile_reading reading = gauge->readings.items[index];
+        message.value = reading.value * (gauge->is_increase ? run->input->weight : 1);
+        merge_write_record(state, merge_ticks_at(run, reading.time_ns),
+                           (Bp__Record){.n_readings = 1, .readings = (Bp__Reading *[]){&message}});
+    }
+}
+
+/* A lost event is a gap in 32-bit sequence numbers, so many take several. */
+static void write_losses(merge_state *state, const merge_run *run)
+{
+    const profile_losses *known = &run->source->losses;
+    Bp__Losses losses = BP__LOSSES__INIT;
+    losses.torn_samples = known->torn_samples;
+    losses.frame_marks = known->frame_marks;
+    losses.amounts = known->amounts;
+    losses.stopped_ns = known->stopped_ns;
+    losses.missed_children = (uint32_t)known->missed_children;
+    if (bp__losses__get_packed_size(&losses) > 0)
+        merge_write_record(state, run->start_ticks, (Bp__Record){.losses = &losses});
+    uint64_t lost = run->source->lost_events;
+    for (int reports = 0; lost > 0 && reports < MOST_LOSS_REPORTS; reports++) {
+        uint32_t part = lost > MOST_LOST_AT_ONCE ? MOST_LOST_AT_ONCE : (uint32_t)lost;
+        bp_writer_lose(&state->writer, BP_WRITER_OWN_THREAD, part);
+        bp_writer_sequence_point(&state->writer);
+        lost -= part;
+    }
+}
+
+void merge_write_events(merge_state *state, const merge_run *run)
+{
+    const profile *source = run->source;
+    for (size_t index = 0; index < source->frames.count; index++)
+        write_span(state, run, &source->frames.items[index], false);
+    for (size_t index = 0; index < source->pauses.count; index++)
+        write_span(state, run, &source->pauses.items[index], true);
+    for (size_t index = 0; index < source->gauges.count; index++)
+        write_gauge(state, run, &source->gauges.items[index]);
+    write_losses(state, run);
+}
