@@ -11,17 +11,13 @@
 
 static int write_export(const web_job *job, FILE *answer, bp_error *error)
 {
-    trace_file_options options = {.selection = job->selection, .replay = job->format->replays};
     trace_file *trace;
-    int status = web_open_trace(job->trace, job->title, &options, &trace, error);
+    int status = web_job_query(job, &job->selection, &trace, error);
     if (status < 0)
         return status;
-    export_request request = {.profile = trace_file_profile(trace),
-                              .trace = options.replay ? trace : NULL,
-                              .sources = job->sources};
-    status = export_write(job->format, &request, answer, error);
-    trace_file_close(trace);
-    return status;
+    export_request request = {
+        .profile = trace_file_profile(trace), .trace = trace, .sources = job->sources};
+    return export_write(job->format, &request, answer, error);
 }
 
 void web_send_export(web_job *job, const export_format *format)

@@ -147,4 +147,5 @@ void web_folder_remove(int folder, uint64_t id)
 {
     unlinkat(folder, name_of(id, TRACE).text, 0);
     unlinkat(folder, name_of(id, FACTS).text, 0);
+    unlinkat(folder, name_of(id, NEW_FACTS).text, 0);
 }

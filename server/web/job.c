@@ -1,40 +1,31 @@
 #include "server/web/job.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "server/support/scratch_file.h"
 
-web_job *web_job_create(web_call *call, const web_recording *recording, web_work *work)
+web_job *web_job_create(web_call *call, web_recording *recording, web_work *work)
 {
     web_job *job = bp_allocate(NULL, sizeof *job);
     *job = (web_job){.work = work,
                      .type = "application/json",
                      .sources = call->server->options.sources,
-                     .trace = -1,
                      .call = call,
                      .request.data = job};
     job->sources.confined = true;
-    if (recording) {
-        job->title = bp_copy_string(NULL, recording->facts.title);
-        job->trace = fcntl(fileno(recording->file), F_DUPFD_CLOEXEC, 0);
-        if (job->trace < 0)
-            job->status = bp_fail(&job->error, -errno, "cannot read it: %s", strerror(errno));
-    }
+    if (recording)
+        job->status = web_recording_read(recording, &job->reading, &job->error);
     return job;
 }
 
 static void destroy(web_job *job)
 {
-    if (job->trace >= 0)
-        close(job->trace);
+    web_reading_release(job->reading);
     if (job->answer)
         fclose(job->answer);
     bp_buffer_fini(&job->headers);
     bp_free(NULL, (void *)job->selection.thread);
     bp_free(NULL, job->source_path);
-    bp_free(NULL, job->title);
     bp_free(NULL, job);
 }
 
@@ -59,8 +50,12 @@ static void run(uv_work_t *request)
     web_job *job = request->data;
     if (job->status == 0)
         job->status = scratch_file_open(&job->answer, &job->error);
+    if (job->reading)
+        web_reading_lock(job->reading);
     if (job->status == 0)
         job->status = job->work(job, job->answer, &job->error);
+    if (job->reading)
+        web_reading_unlock(job->reading);
     if (job->status == 0 && (fflush(job->answer) != 0 || ferror(job->answer)))
         job->status = bp_fail(&job->error, -ENOSPC, "cannot write the answer; is TMPDIR full?");
 }
@@ -95,15 +90,8 @@ void web_job_start(web_job *job)
     uv_queue_work(job->call->server->loop, &job->request, run, answer);
 }
 
-int web_open_trace(int descriptor, const char *title, const trace_file_options *options,
-                   trace_file **file, bp_error *error)
+int web_job_query(const web_job *job, const profile_selection *selection, trace_file **trace,
+                  bp_error *error)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    int status = trace_file_open(path, options, file, error);
-    const char *named = status < 0 ? strstr(error->message, path) : NULL;
-    if (named)
-        bp_fail(error, status, "%.*s%s%s", (int)(named - error->message), error->message, title,
-                named + strlen(path));
-    return status;
+    return web_reading_query(job->reading, selection, trace, error);
 }

@@ -24,8 +24,7 @@ struct web_job {
     char *source_path;
     uint64_t source_hash, line;
 
-    char *title;
-    int trace; /* a descriptor of its own, so the recording may go; or -1 */
+    web_reading *reading; /* locked while the work runs; NULL without a recording */
     web_call *call;
     uv_work_t request;
     FILE *answer;
@@ -34,15 +33,15 @@ struct web_job {
 };
 
 /* The job will answer the call. `recording` may be NULL. */
-web_job *web_job_create(web_call *call, const web_recording *recording, web_work *work);
+web_job *web_job_create(web_call *call, web_recording *recording, web_work *work);
 
 /* Takes the selection from the parameters from_ns, until_ns and thread, and a place in a source
  * file from path, hash and line. False after failing the call and freeing the job. */
 bool web_job_select(web_job *job);
 void web_job_start(web_job *job);
 
-/* Opens the trace behind a descriptor, and calls it `title` in messages. Any thread. */
-int web_open_trace(int descriptor, const char *title, const trace_file_options *options,
-                   trace_file **file, bp_error *error);
+/* For the work: as web_reading_query(). */
+int web_job_query(const web_job *job, const profile_selection *selection, trace_file **trace,
+                  bp_error *error);
 
 #endif

@@ -1,4 +1,6 @@
 /* What the page's side bar lists. */
+#include <sys/stat.h>
+
 #include "server/live/processes.h"
 #include "server/web/routes.h"
 #include "transport/websocket_listener.h"
@@ -55,7 +57,11 @@ static void put_recording(json_writer *json, const web_recording *recording)
     json_put_measured(json, "pid", recording->pid != 0, recording->pid);
     json_put_measured(json, "peer", recording->peer != 0, recording->peer);
     json_put_count(json, "start_unix_ms", recording->facts.start_unix_ms);
-    json_put_count(json, "bytes", recording->size);
+    /* A file of the user's may have been written again, and the page looks when its size changes.
+     */
+    struct stat file;
+    json_put_count(json, "bytes",
+                   fstat(fileno(recording->file), &file) == 0 ? (uint64_t)file.st_size : 0);
     json_end_object(json);
 }
 

@@ -85,6 +85,7 @@ void web_recording_destroy(web_recording *recording)
     if (!recording)
         return;
     live_recorder_destroy(recording->recorder);
+    web_reading_release(recording->reading);
     recording->server->stored_bytes -= recording->stored_bytes;
     fclose(recording->file);
     if (recording->is_in_folder)
@@ -105,6 +106,36 @@ int web_recording_append(web_recording *recording, const void *bytes, size_t siz
     recording->stored_bytes += kept;
     recording->server->stored_bytes += kept;
     return status;
+}
+
+static void drop_stalest_reading(const web_server *server)
+{
+    web_recording *stalest = NULL;
+    size_t count = 0;
+    for (size_t index = 0; index < server->recordings.count; index++) {
+        web_recording *next = server->recordings.items[index];
+        count += next->reading != NULL;
+        if (next->reading && (!stalest || next->read_at < stalest->read_at))
+            stalest = next;
+    }
+    if (stalest && count > WEB_MAX_READINGS) {
+        web_reading_release(stalest->reading);
+        stalest->reading = NULL;
+    }
+}
+
+int web_recording_read(web_recording *recording, web_reading **reading, bp_error *error)
+{
+    int status = recording->reading
+                     ? 0
+                     : web_reading_create(fileno(recording->file), recording->facts.title,
+                                          &recording->reading, error);
+    if (status != 0)
+        return status;
+    *reading = web_reading_retain(recording->reading);
+    recording->read_at = ++recording->server->reads;
+    drop_stalest_reading(recording->server);
+    return 0;
 }
 
 static void replace_text(char **slot, const char *text)

@@ -5,9 +5,11 @@
 
 #include "server/live/recorder.h"
 #include "server/web/folder.h"
+#include "server/web/reading.h"
 #include "server/web/state.h"
 
 #define WEB_MAX_RECORDINGS 1024
+#define WEB_MAX_READINGS 4 /* only the recordings that were looked at last stay read */
 
 typedef enum {
     WEB_ATTACHING,
@@ -27,6 +29,8 @@ typedef struct web_recording {
     bool is_in_folder;
     uint64_t size;
     uint64_t stored_bytes; /* the size, or 0 for a file of the user's that is read where it is */
+    web_reading *reading;  /* or NULL */
+    uint64_t read_at;      /* the server's count of reads */
     live_recorder *recorder;
     live_sink sink;
     /* Optional. Called from the loop when it has finished or failed; it may destroy it. */
@@ -49,6 +53,9 @@ void web_recording_destroy(web_recording *recording);
 
 /* Fails if the disk is full or, after keeping what fits, at --max-size or --max-total-size. */
 int web_recording_append(web_recording *recording, const void *bytes, size_t size, bp_error *error);
+
+/* Gives a reference, which the caller releases. */
+int web_recording_read(web_recording *recording, web_reading **reading, bp_error *error);
 
 /* A duration of 0 records until it is stopped. */
 void web_recording_attach(web_recording *recording, live_target *target,

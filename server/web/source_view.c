@@ -91,13 +91,10 @@ void web_put_source(json_writer *json, const char *key, const web_job *job, cons
 static int write_source(const web_job *job, FILE *answer, bp_error *error)
 {
     trace_file *trace;
-    int status = web_open_trace(job->trace, job->title,
-                                &(trace_file_options){.selection = job->selection}, &trace, error);
-    if (status < 0)
-        return status;
-    web_put_source(&(json_writer){.stream = answer}, NULL, job, trace_file_profile(trace));
-    trace_file_close(trace);
-    return 0;
+    int status = web_job_query(job, &job->selection, &trace, error);
+    if (status == 0)
+        web_put_source(&(json_writer){.stream = answer}, NULL, job, trace_file_profile(trace));
+    return status;
 }
 
 void web_get_source(web_call *call, web_recording *recording)

@@ -13,6 +13,7 @@ struct web_server {
     BP_ARRAY(struct web_call *) calls;           /* requests that wait for their answer */
     BP_ARRAY(struct web_recording *) recordings; /* those that the page lists, the oldest first */
     int folder; /* where recordings are kept; negative if nowhere */
+    uint64_t reads;
     uint64_t last_recording_id;
     uint64_t stored_bytes; /* of all recordings, listed or not */
 };

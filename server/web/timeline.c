@@ -2,102 +2,199 @@
 
 #include "server/support/units.h"
 
+/* One bringing up to date. Functions have other indexes in each profile. */
 typedef struct {
+    web_timeline *timeline;
     const profile *source;
-    uint64_t bucket_ns;
     size_t bucket_count;
-    uint32_t functions[WEB_TIMELINE_FUNCTIONS]; /* the hottest first */
-    size_t function_count;
-    /* The series after the last function's holds all other time. */
-    uint64_t ns[WEB_TIMELINE_FUNCTIONS + 1][WEB_TIMELINE_MOST_BUCKETS];
-} timeline;
+    uint32_t hottest[WEB_TIMELINE_FOLLOWED];
+    size_t hottest_count;
+    profile_indexes series; /* by function: among the followed, or PROFILE_NONE */
+} update;
+
+void web_timeline_reset(web_timeline *timeline)
+{
+    bp_buffer_fini(&timeline->selection);
+    function_keys_fini(&timeline->keys);
+    *timeline = (web_timeline){0};
+}
+
+static void put_selection(bp_buffer *key, const profile_selection *selection)
+{
+    const char *texts[] = {selection->thread, selection->process, selection->task,
+                           selection->function};
+    for (size_t index = 0; index < BP_COUNT_OF(texts); index++)
+        bp_buffer_printf(key, "%s\n", texts[index] ? texts[index] : "");
+    bp_buffer_put_u8(key, selection->folds_idle ? 'f' : '-');
+}
+
+static void merge_pairs(web_series *series)
+{
+    for (size_t bucket = 0; bucket < WEB_TIMELINE_MOST_BUCKETS; bucket++)
+        series->ns[bucket] = 2 * bucket < WEB_TIMELINE_MOST_BUCKETS
+                                 ? series->ns[2 * bucket] + series->ns[2 * bucket + 1]
+                                 : 0;
+}
 
 /* Widths double, so that the bars of a growing recording keep still, or merge in pairs. A bucket
  * spans several samples, or the bars would show nothing but the sampler's jitter. */
-static void choose_buckets(timeline *self)
+static void widen_buckets(update *self)
 {
     const profile *source = self->source;
-    self->bucket_ns = NS_PER_MS;
-    while (
-        source->duration_ns / self->bucket_ns >= WEB_TIMELINE_MOST_BUCKETS ||
-        (self->bucket_ns / 8 < source->interval_ns && self->bucket_ns < source->duration_ns / 32))
-        self->bucket_ns *= 2;
-    self->bucket_count = source->duration_ns / self->bucket_ns + 1;
+    web_timeline *timeline = self->timeline;
+    uint64_t *width_ns = &timeline->bucket_ns;
+    for (*width_ns = *width_ns ? *width_ns : NS_PER_MS;
+         source->duration_ns / *width_ns >= WEB_TIMELINE_MOST_BUCKETS ||
+         (*width_ns / 8 < source->interval_ns && *width_ns < source->duration_ns / 32);
+         *width_ns *= 2) {
+        merge_pairs(&timeline->all);
+        for (size_t series = 0; series < WEB_TIMELINE_FOLLOWED; series++)
+            merge_pairs(&timeline->followed[series]);
+    }
+    self->bucket_count = source->duration_ns / *width_ns + 1;
 }
 
-static size_t series_of(const timeline *self, uint32_t function)
+static void find_hottest(update *self)
 {
-    size_t series = 0;
-    while (series < self->function_count && self->functions[series] != function)
-        series++;
-    return series;
+    const profile_function *functions = self->source->functions.items;
+    for (uint32_t index = 0; index < self->source->functions.count; index++) {
+        size_t place = self->hottest_count;
+        while (place > 0 && functions[self->hottest[place - 1]].self.ns < functions[index].self.ns)
+            place--;
+        if (functions[index].self.ns == 0 || place == WEB_TIMELINE_FOLLOWED)
+            continue;
+        self->hottest_count += self->hottest_count < WEB_TIMELINE_FOLLOWED;
+        memmove(self->hottest + place + 1, self->hottest + place,
+                (self->hottest_count - 1 - place) * sizeof *self->hottest);
+        self->hottest[place] = index;
+    }
 }
 
-static void choose_functions(timeline *self)
+static void find_series(update *self)
 {
-    const profile *source = self->source;
-    while (self->function_count < WEB_TIMELINE_FUNCTIONS) {
-        uint64_t most_ns = 0;
-        for (uint32_t index = 0; index < source->functions.count; index++) {
-            uint64_t ns = source->functions.items[index].self.ns;
-            if (ns > most_ns && series_of(self, index) == self->function_count) {
-                most_ns = ns;
-                self->functions[self->function_count] = index;
-            }
-        }
-        if (most_ns == 0)
-            return;
-        self->function_count++;
+    function_keys *keys = &self->timeline->keys;
+    profile_indexes_reset(&self->series, self->source->functions.count);
+    for (size_t place = 0; place < self->hottest_count; place++) {
+        const profile_function *function = &self->source->functions.items[self->hottest[place]];
+        const char *path = self->source->modules.items[function->module].path;
+        self->series.items[self->hottest[place]] =
+            keys->numbers.count < WEB_TIMELINE_FOLLOWED
+                ? function_keys_add(keys, path, function, KEY_VERSION)
+                : function_keys_find(keys, path, function, KEY_VERSION);
+    }
+}
+
+static void add_to(const update *self, web_series *series, const trace_sample *sample)
+{
+    uint64_t width_ns = self->timeline->bucket_ns;
+    uint64_t left_ns = sample->weight_ns;
+    uint64_t room_ns = width_ns - sample->time_ns % width_ns;
+    series->total_ns += left_ns;
+    for (uint64_t bucket = sample->time_ns / width_ns; left_ns > 0 && bucket < self->bucket_count;
+         bucket++, room_ns = width_ns) {
+        uint64_t share_ns = left_ns < room_ns ? left_ns : room_ns;
+        series->ns[bucket] += share_ns;
+        left_ns -= share_ns;
     }
 }
 
 static void add_sample(void *user, const trace_sample *sample)
 {
-    timeline *self = user;
+    const update *self = user;
     const profile_stack *stack = &self->source->stacks.items[sample->stack];
-    uint32_t function =
-        stack->depth ? self->source->locations.items[stack->locations[0]].function : PROFILE_NONE;
-    uint64_t *buckets = self->ns[series_of(self, function)];
-    uint64_t left_ns = sample->weight_ns;
-    uint64_t room_ns = self->bucket_ns - sample->time_ns % self->bucket_ns;
-    for (uint64_t bucket = sample->time_ns / self->bucket_ns;
-         left_ns > 0 && bucket < self->bucket_count; bucket++, room_ns = self->bucket_ns) {
-        uint64_t share_ns = left_ns < room_ns ? left_ns : room_ns;
-        buckets[bucket] += share_ns;
-        left_ns -= share_ns;
-    }
+    if (profile_folds(self->source, stack))
+        return;
+    add_to(self, &self->timeline->all, sample);
+    uint32_t series =
+        stack->depth
+            ? self->series.items[self->source->locations.items[stack->locations[0]].function]
+            : PROFILE_NONE;
+    if (series != PROFILE_NONE)
+        add_to(self, &self->timeline->followed[series], sample);
 }
 
-static void put_series(json_writer *json, const timeline *self, size_t series)
+static int catch_up(update *self, trace_file *trace, bp_error *error)
+{
+    widen_buckets(self);
+    find_series(self);
+    return profile_store_replay(trace_file_store(trace), false, &self->timeline->position,
+                                add_sample, self, error);
+}
+
+static size_t shown_count(const update *self)
+{
+    return self->hottest_count < WEB_TIMELINE_FUNCTIONS ? self->hottest_count
+                                                        : WEB_TIMELINE_FUNCTIONS;
+}
+
+/* They do not if a function has come up from far behind, or got its name late. */
+static bool sums_agree(const update *self)
+{
+    for (size_t place = 0; place < shown_count(self); place++) {
+        uint32_t function = self->hottest[place];
+        uint32_t series = self->series.items[function];
+        if (series == PROFILE_NONE || self->timeline->followed[series].total_ns !=
+                                          self->source->functions.items[function].self.ns)
+            return false;
+    }
+    return self->timeline->all.total_ns == self->source->whole.ns;
+}
+
+/* `function` is NULL for all other time. */
+static void put_series(json_writer *json, const update *self, const profile_function *function,
+                       const web_series *series)
 {
     json_begin_object(json, NULL);
-    const profile_function *function = series < self->function_count
-                                           ? &self->source->functions.items[self->functions[series]]
-                                           : NULL;
     json_put_text(json, "name", function ? function->name : NULL);
     json_put_text(json, "module",
                   function ? self->source->modules.items[function->module].name : NULL);
     json_put_count(json, "line", function ? function->line : 0);
     json_begin_array(json, "ns");
     for (size_t bucket = 0; bucket < self->bucket_count; bucket++)
-        json_put_count(json, NULL, self->ns[series][bucket]);
+        json_put_count(json, NULL, series->ns[bucket]);
     json_end_array(json);
     json_end_object(json);
 }
 
-int web_put_timeline(json_writer *json, trace_file *trace, bp_error *error)
+static void put_all_series(json_writer *json, const update *self)
 {
-    timeline self = {.source = trace_file_profile(trace)};
-    choose_buckets(&self);
-    choose_functions(&self);
-    int status = trace_file_replay(trace, add_sample, &self, error);
-    json_begin_object(json, "timeline");
-    json_put_count(json, "bucket_ns", self.bucket_ns);
-    json_put_count(json, "duration_ns", self.source->duration_ns);
+    web_series rest = self->timeline->all;
+    bool is_shown[WEB_TIMELINE_FOLLOWED] = {0};
     json_begin_array(json, "series");
-    for (size_t series = 0; series <= self.function_count; series++)
-        put_series(json, &self, series);
+    for (size_t place = 0; place < shown_count(self); place++) {
+        uint32_t number = self->series.items[self->hottest[place]];
+        if (number == PROFILE_NONE || is_shown[number])
+            continue;
+        is_shown[number] = true;
+        const web_series *series = &self->timeline->followed[number];
+        put_series(json, self, &self->source->functions.items[self->hottest[place]], series);
+        for (size_t bucket = 0; bucket < self->bucket_count; bucket++)
+            rest.ns[bucket] -= series->ns[bucket];
+    }
+    put_series(json, self, NULL, &rest);
     json_end_array(json);
+}
+
+int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trace,
+                     const profile_selection *selection, bp_error *error)
+{
+    update self = {timeline, .source = trace_file_profile(trace)};
+    bp_buffer key = {0};
+    put_selection(&key, selection);
+    find_hottest(&self);
+    bool goes_on = strcmp(bp_buffer_text(&key), bp_buffer_text(&timeline->selection)) == 0;
+    int status = goes_on ? catch_up(&self, trace, error) : 0;
+    if (!goes_on || !sums_agree(&self)) {
+        web_timeline_reset(timeline);
+        bp_buffer_put(&timeline->selection, key.bytes, key.size);
+        status = catch_up(&self, trace, error);
+    }
+    json_begin_object(json, "timeline");
+    json_put_count(json, "bucket_ns", timeline->bucket_ns);
+    json_put_count(json, "duration_ns", self.source->duration_ns);
+    put_all_series(json, &self);
     json_end_object(json);
+    bp_array_fini(&self.series);
+    bp_buffer_fini(&key);
     return status;
 }

@@ -2,13 +2,34 @@
 #ifndef SERVER_WEB_TIMELINE_H
 #define SERVER_WEB_TIMELINE_H
 
+#include "server/profile/function_key.h"
 #include "server/profile/trace_file.h"
 #include "server/support/json.h"
 
 #define WEB_TIMELINE_MOST_BUCKETS 300
 #define WEB_TIMELINE_FUNCTIONS 6
+/* More are followed than shown, so that those close behind can overtake. */
+#define WEB_TIMELINE_FOLLOWED 24
 
-/* Writes the member "timeline". The trace must be open for replay. */
-int web_put_timeline(json_writer *json, trace_file *trace, bp_error *error);
+typedef struct {
+    uint64_t total_ns;
+    uint64_t ns[WEB_TIMELINE_MOST_BUCKETS];
+} web_series;
+
+/* The sums so far, to which a growing trace only adds. A zeroed one is empty. */
+typedef struct {
+    bp_buffer selection; /* what they are of */
+    replay_position position;
+    uint64_t bucket_ns;
+    function_keys keys; /* numbers the followed functions */
+    web_series followed[WEB_TIMELINE_FOLLOWED];
+    web_series all;
+} web_timeline;
+
+void web_timeline_reset(web_timeline *timeline);
+
+/* Writes the member "timeline". `trace` shows time, as selected by `selection`. */
+int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trace,
+                     const profile_selection *selection, bp_error *error);
 
 #endif

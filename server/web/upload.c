@@ -126,14 +126,14 @@ int web_server_open_file(web_server *server, const char *path, bp_error *error)
     FILE *input = is_piped ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re");
     status = input ? take_file(recording, input, error)
                    : bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
+    web_reading *reading = NULL;
     trace_file *trace;
-    if (status == 0)
-        status =
-            web_open_trace(fileno(recording->file), recording->facts.title, NULL, &trace, error);
+    if (status == 0 && (status = web_recording_read(recording, &reading, error)) == 0)
+        status = web_reading_query(reading, &(profile_selection){0}, &trace, error);
+    web_reading_release(reading);
     if (status != 0) {
         web_recording_destroy(recording);
         return status;
     }
-    trace_file_close(trace);
     return web_list_recording(server, recording, error);
 }

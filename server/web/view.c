@@ -114,37 +114,32 @@ static void put_selected(json_writer *json, const profile *source)
 }
 
 /* The timeline shows the chosen thread's whole time; the rest is narrowed to the chosen range. */
-static int put_view(json_writer *json, const web_job *job, trace_file *whole, bp_error *error)
+static int put_view(json_writer *json, const web_job *job, bp_error *error)
 {
-    put_facts(json, trace_file_profile(whole));
-    put_formats(json, trace_file_profile(whole));
-    int status = web_put_timeline(json, whole, error);
-    trace_file *range = whole;
-    if (status == 0 && (job->selection.from_ns != 0 || job->selection.until_ns != 0))
-        status = web_open_trace(job->trace, job->title,
-                                &(trace_file_options){.selection = job->selection}, &range, error);
+    profile_selection whole = {.thread = job->selection.thread};
+    trace_file *trace;
+    int status = web_job_query(job, &whole, &trace, error);
     if (status != 0)
         return status;
-    put_selected(json, trace_file_profile(range));
+    put_facts(json, trace_file_profile(trace));
+    put_formats(json, trace_file_profile(trace));
+    status = web_put_timeline(json, web_reading_timeline(job->reading), trace, &whole, error);
+    if (status == 0 && (job->selection.from_ns != 0 || job->selection.until_ns != 0))
+        status = web_job_query(job, &job->selection, &trace, error);
+    if (status != 0)
+        return status;
+    put_selected(json, trace_file_profile(trace));
     if (job->source_path[0])
-        web_put_source(json, "source", job, trace_file_profile(range));
-    if (range != whole)
-        trace_file_close(range);
+        web_put_source(json, "source", job, trace_file_profile(trace));
     return 0;
 }
 
 static int write_view(const web_job *job, FILE *answer, bp_error *error)
 {
-    trace_file_options options = {.selection.thread = job->selection.thread, .replay = true};
-    trace_file *whole;
-    int status = web_open_trace(job->trace, job->title, &options, &whole, error);
-    if (status < 0)
-        return status;
     json_writer json = {.stream = answer};
     json_begin_object(&json, NULL);
-    status = put_view(&json, job, whole, error);
+    int status = put_view(&json, job, error);
     json_end_object(&json);
-    trace_file_close(whole);
     return status;
 }
 

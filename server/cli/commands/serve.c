@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -160,6 +161,7 @@ static int run(cli_parser *parser)
     if (self.counts >= 0)
         self.options.session.counts = (live_counts)(LIVE_COUNTS_NONE + self.counts);
     raise_descriptor_limit();
+    mallopt(M_ARENA_MAX, 1);  /* or each worker would keep the memory of a whole profile */
     signal(SIGPIPE, SIG_IGN); /* whoever read the address may have closed our output since */
     int status = uv_loop_init(&self.loop);
     if (status < 0)

@@ -1,0 +1,26 @@
+/* What has been read of a recording, kept between requests so that each reads only what is new.
+ * It has a descriptor of its own, so the recording may go while a worker uses it. */
+#ifndef SERVER_WEB_READING_H
+#define SERVER_WEB_READING_H
+
+#include "server/web/timeline.h"
+
+typedef struct web_reading web_reading;
+
+/* These three are for the loop's thread. `title` names the trace in messages. */
+int web_reading_create(int descriptor, const char *title, web_reading **reading, bp_error *error);
+web_reading *web_reading_retain(web_reading *reading);
+void web_reading_release(web_reading *reading); /* accepts NULL */
+
+/* The rest is for one thread at a time, between these two. */
+void web_reading_lock(web_reading *reading);
+void web_reading_unlock(web_reading *reading);
+
+/* Gives the trace so far, open for replay and with the selection's profile. It is borrowed until
+ * the next query. A file that was written anew is read from its start. */
+int web_reading_query(web_reading *reading, const profile_selection *selection, trace_file **trace,
+                      bp_error *error);
+
+web_timeline *web_reading_timeline(web_reading *reading);
+
+#endif
