@@ -10,17 +10,14 @@
 #include "server/support/spelling.h"
 
 /* Each is a file in commands/. */
-extern const cli_command ps_command, run_command, collect_command, top_command, report_command,
-    annotate_command, coverage_command, heap_command, export_command, merge_command, diff_command,
-    validate_command, serve_command;
+extern const cli_command ps_command, stack_command, run_command, collect_command, top_command,
+    report_command, annotate_command, coverage_command, heap_command, export_command, merge_command,
+    diff_command, validate_command, serve_command;
 
-static const cli_command *const commands[] = {&ps_command,       &run_command,
-                                              &collect_command,  &top_command,
-                                              &report_command,   &annotate_command,
-                                              &coverage_command, &heap_command,
-                                              &export_command,   &merge_command,
-                                              &diff_command,     &validate_command,
-                                              &serve_command,    NULL};
+static const cli_command *const commands[] = {
+    &ps_command,     &run_command,      &collect_command,  &top_command,   &stack_command,
+    &report_command, &annotate_command, &coverage_command, &heap_command,  &export_command,
+    &merge_command,  &diff_command,     &validate_command, &serve_command, NULL};
 
 static void print_version(const cli_command *const *unused)
 {

@@ -106,7 +106,7 @@ bool cli_check_target(cli_parser *parser, cli_target *target)
     choice->http = &target->guard.http;
     if (choice->children || choice->pid_count > 1)
         target->recorder.grouping = LIVE_ALL_JOINTLY;
-    target->recorder.cpu_clock = target->clock != 0;
+    session->cpu_clock = target->clock != 0;
     if (target->counts >= 0)
         session->counts = (live_counts)(LIVE_COUNTS_NONE + target->counts);
     session->filters = target->filters.items;

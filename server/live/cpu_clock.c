@@ -7,12 +7,12 @@
 typedef int event_handler(void *user, const bp_event *event);
 
 /* A process that connected from elsewhere may have any local one's pid. */
-void live_cpu_clock_init(live_cpu_clock *clock, uv_loop_t *loop, const live_identity *process)
+void live_cpu_clock_init(live_cpu_clock *clock, uv_loop_t *loop, uint64_t pid)
 {
-    *clock = (live_cpu_clock){.process = process};
-    char *runtime = process->is_dotnet ? procfs_runtime(process->pid) : NULL;
-    if (runtime && strncmp(runtime, ".NET", strlen(".NET")) == 0)
-        clock->states = live_thread_states_create(loop, process->pid);
+    *clock = (live_cpu_clock){0};
+    char *runtime = procfs_runtime(pid);
+    if (strncmp(runtime, ".NET", strlen(".NET")) == 0)
+        clock->states = live_thread_states_create(loop, pid);
     bp_free(NULL, runtime);
 }
 
@@ -22,19 +22,8 @@ void live_cpu_clock_fini(live_cpu_clock *clock)
     bp_map_fini(&clock->running);
 }
 
-static int put_session(const bp_event *event, Bp__Record record, Bp__Session session,
-                       event_handler *hand_on, void *user)
-{
-    session.clock = BP__CLOCK__CLOCK_CPU;
-    record.session = &session;
-    bp_event changed = *event;
-    changed.kind = BP_DECODED_RECORD;
-    changed.record = &record;
-    return hand_on(user, &changed);
-}
-
-static int put_dotnet_session(const live_cpu_clock *clock, const bp_event *event,
-                              event_handler *hand_on, void *user)
+static int put_session(const live_cpu_clock *clock, const bp_event *event, event_handler *hand_on,
+                       void *user)
 {
     Bp__Session session = BP__SESSION__INIT;
     session.format_version = BP_WRITER_FORMAT_VERSION;
@@ -44,7 +33,13 @@ static int put_dotnet_session(const live_cpu_clock *clock, const bp_event *event
         session.notice =
             "this .NET is out of sight, so its CPU time leaves native code out; attach "
             "with -p";
-    return put_session(event, (Bp__Record)BP__RECORD__INIT, session, hand_on, user);
+    session.clock = BP__CLOCK__CLOCK_CPU;
+    Bp__Record record = BP__RECORD__INIT;
+    record.session = &session;
+    bp_event added = *event;
+    added.kind = BP_DECODED_RECORD;
+    added.record = &record;
+    return hand_on(user, &added);
 }
 
 static int put_sample(live_cpu_clock *clock, const bp_event *event, event_handler *hand_on,
@@ -73,15 +68,10 @@ static int put_sample(live_cpu_clock *clock, const bp_event *event, event_handle
 int live_cpu_clock_convert(live_cpu_clock *clock, const bp_event *event, event_handler *hand_on,
                            void *user)
 {
-    int status = 0;
-    if (clock->process->is_dotnet && !clock->has_session)
-        status = put_dotnet_session(clock, event, hand_on, user);
+    int status = clock->has_session ? 0 : put_session(clock, event, hand_on, user);
     clock->has_session = true;
     if (status != 0)
         return status;
-    if (event->kind == BP_DECODED_SAMPLE)
-        return put_sample(clock, event, hand_on, user);
-    if (event->kind == BP_DECODED_RECORD && event->record->session)
-        return put_session(event, *event->record, *event->record->session, hand_on, user);
-    return hand_on(user, event);
+    return event->kind == BP_DECODED_SAMPLE ? put_sample(clock, event, hand_on, user)
+                                            : hand_on(user, event);
 }

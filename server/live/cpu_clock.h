@@ -1,22 +1,20 @@
-/* Turns a trace of wall time into one of CPU time, for any runtime: a sample of a blocked thread
- * becomes one that only ends the sample before it, and the session says which clock it is. */
+/* Turns .NET's trace of wall time into one of CPU time, as a provider sends it: a sample of a
+ * blocked thread becomes one that only ends the sample before it, and a session record names the
+ * clock. */
 #ifndef SERVER_LIVE_CPU_CLOCK_H
 #define SERVER_LIVE_CPU_CLOCK_H
 
 #include "base/map.h"
 #include "schema/event_stream.h"
-#include "server/live/target.h"
 #include "server/live/thread_states.h"
 
 typedef struct {
-    const live_identity *process;
-    live_thread_states *states; /* only for a local .NET */
+    live_thread_states *states; /* NULL unless the process is local */
     bp_map running;             /* the threads whose latest sample was kept */
     bool has_session;
 } live_cpu_clock;
 
-/* Borrows the identity. */
-void live_cpu_clock_init(live_cpu_clock *clock, uv_loop_t *loop, const live_identity *process);
+void live_cpu_clock_init(live_cpu_clock *clock, uv_loop_t *loop, uint64_t pid);
 void live_cpu_clock_fini(live_cpu_clock *clock); /* accepts a zeroed one */
 
 /* Hands on none, one or two events in this one's place. Gives the first failure. */

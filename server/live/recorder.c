@@ -267,10 +267,11 @@ static uint64_t first_offer_ns(const live_recorder *self)
     return first_ns;
 }
 
-static bool is_copied(const live_recorder *self, size_t sink)
+static bool is_copied(const member *one, size_t sink)
 {
-    return self->options.grouping == LIVE_ALL_JOINTLY || self->options.cpu_clock ||
-           self->options.sinks[sink]->period_ns != 0;
+    const live_recorder_options *options = &one->recorder->options;
+    return options->grouping == LIVE_ALL_JOINTLY || one->feed.cpu_clock ||
+           options->sinks[sink]->period_ns != 0;
 }
 
 static live_series *create_series(member *one, size_t sink)
@@ -282,7 +283,7 @@ static live_series *create_series(member *one, size_t sink)
         self->options.sinks[sink],
         {process, ++self->series_count, .repeat = *bp_map_insert(&self->repeats, process->pid)},
         live_target_retain(one->target),
-        is_copied(self, sink) ? live_copy_create(is_joint, first_offer_ns(self)) : NULL,
+        is_copied(one, sink) ? live_copy_create(is_joint, first_offer_ns(self)) : NULL,
         .since_ns = uv_hrtime()};
     live_series *created = bp_copy(NULL, &series, sizeof series);
     self->joint[sink] = is_joint ? created : NULL;
@@ -320,8 +321,13 @@ static void on_started(void *user, const live_identity *process)
     live_recorder *self = one->recorder;
     one->recording.process = process;
     one->recording.start_ns = uv_hrtime();
-    if (self->options.cpu_clock)
-        live_cpu_clock_init(one->feed.cpu_clock = &one->cpu_clock, self->tick.loop, process);
+    if (self->options.session.cpu_clock && process->is_dotnet)
+        live_cpu_clock_init(one->feed.cpu_clock = &one->cpu_clock, self->tick.loop, process->pid);
+    for (size_t sink = 0; sink < self->sink_count; sink++) {
+        one->feed.keeps_descriptions |= self->options.sinks[sink]->period_ns != 0;
+        if (is_copied(one, sink))
+            one->feed.types = &self->types;
+    }
     if (self->total.start_ns != 0)
         return;
     self->total.start_ns = one->recording.start_ns;
@@ -404,11 +410,6 @@ static bool on_process(void *user, live_target *process, bool is_chosen)
                     .feed = {.on_header = on_header, .on_event = on_event, .user = one},
                     .offered_ns = uv_hrtime(),
                     .is_optional = !is_chosen && self->options.grouping != LIVE_FIRST_PROCESS};
-    for (size_t sink = 0; sink < self->sink_count; sink++) {
-        one->feed.keeps_descriptions |= self->options.sinks[sink]->period_ns != 0;
-        if (is_copied(self, sink))
-            one->feed.types = &self->types;
-    }
     one->session =
         live_session_start(process, &self->options.session,
                            &(live_session_handlers){on_started, on_bytes, on_named, on_ended, one});

@@ -35,7 +35,6 @@ typedef struct {
     live_choice choice;
     live_options session;
     live_grouping grouping;
-    bool cpu_clock;       /* leave out the time in which a thread is blocked */
     uint64_t duration_ns; /* from the first recording's start; then as live_recorder_stop() */
     uint64_t most_bytes;  /* stop when this many have arrived */
     const live_sink *sinks[LIVE_MAX_SINKS];

@@ -34,6 +34,7 @@ typedef struct {
     bool memory; /* allocations, and which of them stay alive */
     bool without_samples;
     bool cpu_clock;   /* leave out the time in which a thread is blocked */
+    bool is_brief;    /* names may wait for its end */
     bool launched;    /* the process was started by us, given these options */
     bool holds_forks; /* a forked child waits to be resumed, as a new process does */
 } live_options;

@@ -29,7 +29,7 @@ struct live_session {
     live_inquiry inquiry;
     live_tracing trace;
     uv_timer_t timer;
-    bool launched, takes_heap, stopping, over;
+    bool wants_early_names, takes_heap, stopping, over;
     unsigned silent_ticks;
 
     /* Only for .NET. */
@@ -183,7 +183,7 @@ static void on_accepted(void *user, bp_cursor payload)
     const live_identity *process = live_target_identity(session->target);
     if (process->is_dotnet && !session->takes_heap)
         session->splice = live_splice_create();
-    session->needs_rundown = session->splice && !session->launched;
+    session->needs_rundown = session->splice && session->wants_early_names;
     live_resume(session->target);
     if (session->handlers.on_started)
         session->handlers.on_started(session->handlers.user, process);
@@ -244,7 +244,7 @@ live_session *live_session_start(live_target *target, const live_options *option
     live_session *session = bp_allocate(NULL, sizeof *session);
     session->target = live_target_retain(target);
     session->handlers = *handlers;
-    session->launched = options->launched;
+    session->wants_early_names = !options->launched && !options->is_brief;
     session->takes_heap = options->heap != LIVE_NO_HEAP;
     session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
     prepare(&session->for_provider, options, false);

@@ -1,0 +1,225 @@
+#include "server/report/moment.h"
+
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "server/support/display.h"
+
+#define MOST_NAMED_TASKS 5
+
+typedef struct {
+    report_moment *moment;
+    bp_map threads; /* these two give a place among the stacks, plus one */
+    bp_map tasks;
+} search;
+
+static void on_sample(void *user, const trace_sample *sample)
+{
+    search *self = user;
+    report_moment *moment = self->moment;
+    const profile_stack *stack =
+        &moment->source->measures[sample->measure].stacks.items[sample->stack];
+    bool is_task = sample->measure == MEASURE_AWAIT;
+    if ((!is_task && sample->measure != MEASURE_TIME) || stack->depth == 0)
+        return;
+    uint64_t *place = is_task ? bp_map_insert(&self->tasks, sample->coroutine)
+                              : bp_map_insert(&self->threads, stack->thread);
+    if (*place == 0) {
+        bp_array_push(&moment->stacks);
+        *place = moment->stacks.count;
+    }
+    moment_stack *latest = &moment->stacks.items[*place - 1];
+    uint64_t until_ns = sample->time_ns + sample->weight_ns;
+    if (until_ns < latest->until_ns)
+        return;
+    bp_free(NULL, latest->task_name);
+    *latest = (moment_stack){stack, sample->coroutine,
+                             sample->task_name ? bp_copy_string(NULL, sample->task_name) : NULL,
+                             is_task, until_ns};
+}
+
+/* What was last seen well before the others has ended, and a task that runs is not suspended. */
+static void drop_outdated(report_moment *moment)
+{
+    uint64_t latest_ns[2] = {0};
+    bp_map running = {0};
+    for (size_t index = 0; index < moment->stacks.count; index++) {
+        const moment_stack *item = &moment->stacks.items[index];
+        if (item->until_ns > latest_ns[item->is_suspended])
+            latest_ns[item->is_suspended] = item->until_ns;
+        if (!item->is_suspended && item->task != 0)
+            bp_map_insert(&running, item->task);
+    }
+    size_t count = 0;
+    for (size_t index = 0; index < moment->stacks.count; index++) {
+        moment_stack item = moment->stacks.items[index];
+        if (item.until_ns < latest_ns[item.is_suspended] / 2 ||
+            (item.is_suspended && bp_map_find(&running, item.task)))
+            bp_free(NULL, item.task_name);
+        else
+            moment->stacks.items[count++] = item;
+    }
+    moment->stacks.count = count;
+    bp_map_fini(&running);
+}
+
+static int compare_frames(const profile_stack *left, const profile_stack *right)
+{
+    if (left->depth != right->depth)
+        return BP_COMPARE(right->depth, left->depth);
+    return memcmp(left->locations, right->locations, left->depth * sizeof *left->locations);
+}
+
+static int compare_stacks(const void *left_stack, const void *right_stack)
+{
+    const moment_stack *left = left_stack;
+    const moment_stack *right = right_stack;
+    int order = BP_COMPARE(left->is_suspended, right->is_suspended);
+    if (order == 0)
+        order = left->is_suspended ? compare_frames(left->stack, right->stack)
+                                   : BP_COMPARE(left->stack->waiting, right->stack->waiting);
+    if (order == 0)
+        order = BP_COMPARE(left->stack->thread, right->stack->thread);
+    if (order == 0 && left->task_name && right->task_name)
+        order = strverscmp(left->task_name, right->task_name);
+    return order != 0 ? order : BP_COMPARE(left->task, right->task);
+}
+
+int moment_init(report_moment *moment, profile_store *store, bp_error *error)
+{
+    *moment = (report_moment){.source = profile_store_query(store, NULL)};
+    search self = {.moment = moment};
+    int status = profile_store_replay(store, false, NULL, on_sample, &self, error);
+    if (status == 0)
+        status = profile_store_replay(store, true, NULL, on_sample, &self, error);
+    bp_map_fini(&self.threads);
+    bp_map_fini(&self.tasks);
+    drop_outdated(moment);
+    bp_array_sort(&moment->stacks, compare_stacks);
+    return status;
+}
+
+void moment_fini(report_moment *moment)
+{
+    for (size_t index = 0; index < moment->stacks.count; index++)
+        bp_free(NULL, moment->stacks.items[index].task_name);
+    bp_array_fini(&moment->stacks);
+    profile_destroy(moment->source);
+}
+
+/* ---- Text ---- */
+
+static void put_frames(bp_buffer *text, const profile *source, const profile_stack *stack)
+{
+    for (uint32_t level = 0; level < stack->depth; level++) {
+        const profile_location *location = &source->locations.items[stack->locations[level]];
+        const profile_function *function = &source->functions.items[location->function];
+        bp_buffer_put_text(text, "    ");
+        display_put(text, profile_function_shown_name(function));
+        bp_buffer_put_text(text, "  ");
+        display_put(text, location->line ? profile_function_path(source, function)
+                                         : source->modules.items[function->module].name);
+        if (location->line)
+            bp_buffer_printf(text, ":%u", location->line);
+        bp_buffer_put_u8(text, '\n');
+    }
+    if (stack->cut)
+        bp_buffer_put_text(text, "    (the outermost frames are missing)\n");
+}
+
+static void put_thread(bp_buffer *text, const profile *source, const moment_stack *item)
+{
+    const profile_thread *thread = &source->threads.items[item->stack->thread];
+    char unnamed[32];
+    snprintf(unnamed, sizeof unnamed, "Thread %" PRIu64, thread->id);
+    bp_buffer_put_text(text, unnamed);
+    if (strcmp(thread->name, unnamed) != 0) {
+        bp_buffer_put_u8(text, ' ');
+        display_put(text, thread->name);
+    }
+    bp_buffer_put_text(text, item->stack->waiting ? ": waiting" : ": running");
+    if (item->task_name) {
+        bp_buffer_put_text(text, " in task ");
+        display_put(text, item->task_name);
+    }
+}
+
+/* Gives how many it stands for. */
+static size_t put_tasks(bp_buffer *text, const moment_stack *first, size_t most)
+{
+    size_t count = 1;
+    while (count < most && compare_frames(first->stack, first[count].stack) == 0)
+        count++;
+    bp_buffer_put_text(text, count > 1 ? "Tasks " : "Task ");
+    for (size_t index = 0; index < count && index < MOST_NAMED_TASKS; index++) {
+        bp_buffer_put_text(text, index > 0 ? ", " : "");
+        display_put(text, first[index].task_name ? first[index].task_name : "without a name");
+    }
+    if (count > MOST_NAMED_TASKS)
+        bp_buffer_printf(text, " and %s more", units_count(count - MOST_NAMED_TASKS).text);
+    bp_buffer_put_text(text, ": suspended");
+    return count;
+}
+
+void moment_write_text(FILE *stream, const report_moment *moment)
+{
+    bp_buffer text = {0};
+    for (size_t index = 0, count = 1; index < moment->stacks.count; index += count) {
+        const moment_stack *item = &moment->stacks.items[index];
+        bp_buffer_put_u8(&text, '\n');
+        if (item->is_suspended)
+            count = put_tasks(&text, item, moment->stacks.count - index);
+        else
+            put_thread(&text, moment->source, item);
+        bp_buffer_put_u8(&text, '\n');
+        put_frames(&text, moment->source, item->stack);
+    }
+    fputs(bp_buffer_text(&text), stream);
+    bp_buffer_fini(&text);
+}
+
+/* ---- JSON ---- */
+
+static void put_json_frames(json_writer *json, const profile *source, const profile_stack *stack)
+{
+    json_put_bool(json, "cut", stack->cut);
+    json_begin_array(json, "frames");
+    for (uint32_t level = 0; level < stack->depth; level++) {
+        const profile_location *location = &source->locations.items[stack->locations[level]];
+        const profile_function *function = &source->functions.items[location->function];
+        json_begin_object(json, NULL);
+        json_put_text(json, "name", function->name);
+        json_put_text(json, "module", source->modules.items[function->module].name);
+        json_put_text(json, "path", profile_function_path(source, function));
+        json_put_measured(json, "line", location->line != 0, location->line);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_json_list(json_writer *json, const report_moment *moment, bool of_tasks)
+{
+    json_begin_array(json, of_tasks ? "tasks" : "threads");
+    for (size_t index = 0; index < moment->stacks.count; index++) {
+        const moment_stack *item = &moment->stacks.items[index];
+        const profile_thread *thread = &moment->source->threads.items[item->stack->thread];
+        if (item->is_suspended != of_tasks)
+            continue;
+        json_begin_object(json, NULL);
+        json_put_count(json, of_tasks ? "thread" : "id", thread->id);
+        json_put_text(json, "name", of_tasks ? item->task_name : thread->name);
+        if (!of_tasks) {
+            json_put_bool(json, "waiting", item->stack->waiting);
+            json_put_text(json, "task", item->task_name);
+        }
+        put_json_frames(json, moment->source, item->stack);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void moment_put_json(json_writer *json, const report_moment *moment)
+{
+    put_json_list(json, moment, false);
+    put_json_list(json, moment, true);
+}
