@@ -64,6 +64,12 @@ static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
     return NULL;
 }
 
+static long walk(void *argument)
+{
+    bp_track *track = argument;
+    return track->options.walk_blocked_stack(track->options.user, &track->blocked.stack);
+}
+
 static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
 {
     bp_blocked *blocked = &track->blocked;
@@ -77,7 +83,7 @@ static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
         return;
     blocked->is_being_asked = true;
     bp_lock_release(provider->lock);
-    bool is_known = track->options.walk_blocked_stack(track->options.user, stack);
+    bool is_known = bp_loop_call(provider->loop, walk, track) > 0;
     bp_lock_acquire(provider->lock);
     blocked->is_being_asked = false;
     bp_stack_add_stand_ins(stack, provider->stand_ins, BP_SEEN_AFTER_BLOCK);

@@ -128,6 +128,9 @@ void bp_loop_destroy(bp_loop *loop); /* after its streams */
 bp_transport bp_loop_transport(bp_loop *loop);
 int bp_loop_descriptor(bp_loop *loop);
 
+/* As bp_transport_call(), for work that opens files of its own for a moment. */
+long bp_loop_call(bp_loop *loop, bp_descriptor_work work, void *argument);
+
 /* Calls the handlers that are due, without blocking. */
 void bp_loop_run(bp_loop *loop);
 

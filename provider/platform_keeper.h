@@ -4,7 +4,8 @@
  * make a number safe to use from another thread. But Linux lets a thread leave the process's table.
  * The keeper is such a thread: it makes the system calls for whoever drives the pump, while a
  * second one in the same table waits for input. The program cannot close what is there, and its
- * children inherit none of it. Neither thread calls the host, whose descriptors they cannot see. */
+ * children inherit none of it. Neither thread calls a host's `interrupt` or `warn`, which may need
+ * the program's descriptors. */
 #ifndef PROVIDER_PLATFORM_KEEPER_H
 #define PROVIDER_PLATFORM_KEEPER_H
 

@@ -144,6 +144,11 @@ static long call(void *user, bp_descriptor_work work, void *argument)
     return loop->keeper ? bp_keeper_call(loop->keeper, work, argument) : work(argument);
 }
 
+long bp_loop_call(bp_loop *loop, bp_descriptor_work work, void *argument)
+{
+    return call(loop, work, argument);
+}
+
 static bp_watch *create_watch(bp_transport transport)
 {
     bp_loop *loop = transport.loop;

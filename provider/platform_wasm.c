@@ -160,6 +160,12 @@ bp_transport bp_loop_transport(bp_loop *loop)
     return (bp_transport){.allocator = loop->allocator};
 }
 
+long bp_loop_call(bp_loop *loop, bp_descriptor_work work, void *argument)
+{
+    (void)loop;
+    return work(argument);
+}
+
 int bp_loop_descriptor(bp_loop *loop)
 {
     (void)loop;

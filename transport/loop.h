@@ -52,7 +52,7 @@ struct bp_loop_methods {
 
 /* A loop may keep its descriptors in a table apart from the program's, so whatever makes or uses
  * one goes through here. The work may run on another thread while the caller waits: it must not
- * allocate or call a handler. Gives -EBADF without doing it once the descriptors are gone. */
+ * call a handler. Gives -EBADF without doing it once the descriptors are gone. */
 static inline long bp_transport_call(bp_transport transport, bp_descriptor_work work,
                                      void *argument)
 {

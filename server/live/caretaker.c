@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "server/live/hub.h"
@@ -63,7 +64,7 @@ static void take_care(const char *socket_path)
     bp_listener *listener = NULL;
     if (bp_socket_listen(bp_uv_transport(&loop), socket_path, on_accept, hub, &listener, NULL))
         return;
-    chmod(socket_path, DEFFILEMODE); /* descendants may have become any user */
+    chmod(socket_path, 0666); /* descendants may have become any user */
     caretaker self = {.socket_path = socket_path};
     uv_timer_t check = {.data = &self};
     uv_timer_init(&loop, &check);
@@ -72,12 +73,21 @@ static void take_care(const char *socket_path)
     bp_listener_destroy(listener);
 }
 
+/* musl has no closefrom(). */
+static void close_inherited(void)
+{
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0)
+        return;
+    for (long descriptor = sysconf(_SC_OPEN_MAX); descriptor > STDERR_FILENO; descriptor--)
+        close((int)descriptor);
+}
+
 static bool leave_surroundings(void)
 {
     int nothing = open("/dev/null", O_RDWR);
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         dup2(nothing, descriptor);
-    closefrom(STDERR_FILENO + 1);
+    close_inherited();
     return nothing >= 0 && setsid() >= 0 && chdir("/") == 0;
 }
 

@@ -161,7 +161,7 @@ static int write_script(injection *job, const char *startup, bp_error *error)
     snprintf(job->script, sizeof job->script, "%s/load.py", job->folder);
     snprintf(job->replies, sizeof job->replies, "%s/replies", job->folder);
     bp_buffer script = {0};
-    bool is_written = write_file(job->replies, DEFFILEMODE, &script);
+    bool is_written = write_file(job->replies, 0666, &script);
     put_script(&script, job, startup);
     is_written = is_written && write_file(job->script, S_IRUSR | S_IRGRP | S_IROTH, &script);
     int status = is_written ? 0 : -errno;

@@ -90,7 +90,7 @@ static int listen_for_command(live_source *source, bp_error *error)
         bp_buffer_fini(&path);
     }
     if (status == 0)
-        chmod(source->listener->address, DEFFILEMODE);
+        chmod(source->listener->address, 0666);
     return status;
 }
 

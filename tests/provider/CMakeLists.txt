@@ -5,3 +5,4 @@ target_link_libraries(provider_rig PUBLIC blockpipe_provider blockpipe_server te
 blockpipe_add_suites(provider_rig)
 add_dependencies(provider.example tiny-vm blockpipe_cli)
 add_dependencies(provider.files tiny-vm)
+add_dependencies(provider.children tiny-vm blockpipe_cli)

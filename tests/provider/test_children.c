@@ -1,0 +1,584 @@
+/* What becomes of a process and its children: daemons, exec, signals, stops and sandboxes. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/provider/tool.h"
+
+/* ThreadSanitizer ends a child that starts a thread after a fork with several. Under it the
+ * provider also has no descriptor table of its own. */
+#ifdef __SANITIZE_THREAD__
+enum { FIRST_FORKING_DRIVER = BP_DRIVER_HOST, HAS_OWN_TABLE = false };
+#else
+enum { FIRST_FORKING_DRIVER = BP_DRIVER_THREAD, HAS_OWN_TABLE = true };
+#endif
+
+static int wait_for(pid_t child)
+{
+    int status = 0;
+    rig_serve_until(waitpid(child, &status, WNOHANG) == child);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static profile *trace_of(pid_t pid)
+{
+    return read_trace(test_format("%d.nettrace", pid));
+}
+
+static size_t count_sockets(void)
+{
+    size_t count = 0;
+    DIR *folder = opendir(getenv("TMPDIR"));
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        count += strstr(entry->d_name, "-socket") != NULL;
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+static void start_recording(bp_driver driver, const char *output)
+{
+    setenv("BLOCKPIPE_OUTPUT", output, 1);
+    rig_prepare(driver);
+    rig.options.finish_on_sigterm = true;
+    rig_start();
+}
+
+/* ---- Daemons ---- */
+
+START_TEST(a_session_outlives_the_closing_of_every_descriptor)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        start_recording(BP_DRIVER_THREAD, "out.nettrace");
+        bp_function *work = rig_function("work", 2);
+        rig_call(work, 2, 3);
+        closefrom(0);
+        bool is_first = open("its-own", O_WRONLY | O_CREAT, 0600) == 0;
+        rig_call(work, 2, 40);
+        exit(is_first && rig.warning_count == 0 ? 7 : 1);
+    }
+    ck_assert_int_eq(wait_for(child), 7);
+    ck_assert(read_trace("out.nettrace")->complete);
+    assert_calls(read_trace("out.nettrace"), "work", 43);
+    ck_assert_str_eq(test_read_file("its-own", NULL), "");
+}
+END_TEST
+
+/* The last round has a thread, but its descriptors among the program's. */
+START_TEST(a_daemon_can_be_attached_to_and_leaves_nothing_behind)
+{
+    if (_i == 2)
+        setenv("BLOCKPIPE_SANDBOX", "1", 1);
+    pid_t child = fork();
+    if (child == 0) {
+        rig_open(_i % 2);
+        closefrom(3);
+        mkdir("closed", 0700);
+        rig_serve_until(test_file_exists("go"));
+        exit(rig.warning_count == 0 ? 7 : 1);
+    }
+    wait_until(test_file_exists("closed") &&
+               test_run("blockpipe collect -p %d -d 1ms -o t.nettrace", child).status == 0);
+    ck_assert(read_trace("t.nettrace")->complete);
+    test_write_file("go", "");
+    ck_assert_int_eq(wait_for(child), 7);
+    ck_assert_uint_eq(count_sockets(), 0);
+}
+END_TEST
+
+enum { FORKERS = 4 };
+
+/* `./dev test --all` has time for the whole number. */
+static int forks_of_each(void)
+{
+    return (getenv("BLOCKPIPE_REQUIRE_PEERS") ? 10000 : 600) / FORKERS;
+}
+
+/* Its pipes take the numbers that it has closed, and would show any read, write or close of ours.
+ */
+static bool daemon_is_undisturbed(uint64_t random)
+{
+    enum { PIPES = 6 };
+    int pipes[PIPES][2];
+    bp_vm_poll(rig.vm);
+    for (volatile uint64_t turn = random % 20000; turn > 0; turn--)
+        continue;
+    closefrom(3);
+    bool is_well = true;
+    for (int index = 0; index < PIPES; index++)
+        is_well &= pipe2(pipes[index], O_NONBLOCK) == 0 && pipes[index][0] == 3 + 2 * index &&
+                   write(pipes[index][1], "x", 1) == 1;
+    usleep((useconds_t)(random >> 32) % 300);
+    bp_provider_finish(random % 3 == 0 ? rig.provider : NULL);
+    char bytes[2];
+    for (int index = 0; index < PIPES; index++)
+        is_well &= read(pipes[index][0], bytes, sizeof bytes) == 1 && close(pipes[index][1]) == 0;
+    return is_well && rig.warning_count == 0;
+}
+
+static int fork_daemons(uint64_t seed)
+{
+    rig_open(BP_DRIVER_THREAD);
+    int failures = 0;
+    for (int round = 0; round < forks_of_each(); round++) {
+        uint64_t random = test_random(&seed);
+        pid_t child = fork();
+        if (child == 0) {
+            bool is_well = daemon_is_undisturbed(random);
+            if (is_well && random % 16 == 1)
+                execl("/bin/true", "true", NULL);
+            _exit(is_well ? 0 : 1);
+        }
+        int status = -1;
+        failures += waitpid(child, &status, 0) != child || status != 0;
+    }
+    rig_stop();
+    return failures;
+}
+
+/* The forkers keep the cores busy for each other. */
+START_TEST(many_children_close_their_descriptors_and_exit_or_exec)
+{
+    pid_t forkers[FORKERS];
+    for (size_t index = 0; index < FORKERS; index++)
+        if ((forkers[index] = fork()) == 0)
+            _exit(fork_daemons(index + 1) == 0 ? 7 : 1);
+    for (size_t index = 0; index < FORKERS; index++) {
+        int status = 0;
+        ck_assert(waitpid(forkers[index], &status, 0) > 0 && WIFEXITED(status));
+        ck_assert_int_eq(WEXITSTATUS(status), 7);
+    }
+    ck_assert_uint_eq(count_sockets(), 0);
+}
+END_TEST
+
+static void kill_for(long system_call)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)system_call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+              &(struct sock_fprog){BP_COUNT_OF(steps), steps}) != 0)
+        _exit(1);
+}
+
+static int record_in_sandbox(long forbidden)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        kill_for(forbidden);
+        start_recording(BP_DRIVER_THREAD, "out.nettrace");
+        rig_call(rig_function("work", 2), 2, 8);
+        bool is_attachable = tool_stop(tool_collect(""))->complete;
+        rig_stop();
+        _exit(is_attachable ? 7 : 1);
+    }
+    return wait_for(child);
+}
+
+static const long optional_calls[] = {SYS_close_range, SYS_memfd_create, SYS_getrandom,
+                                      SYS_eventfd2};
+
+START_TEST(there_is_a_way_round_each_unusual_system_call)
+{
+    ck_assert_int_eq(record_in_sandbox(optional_calls[_i]), 128 + SIGSYS);
+    setenv("BLOCKPIPE_SANDBOX", "1", 1);
+    ck_assert_int_eq(record_in_sandbox(optional_calls[_i]), 7);
+    assert_calls(read_trace("out.nettrace"), "work", 8);
+}
+END_TEST
+
+static void leave_socket(const char *name, bool listens)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    strncpy(address.sun_path, name, sizeof address.sun_path - 1);
+    int descriptor = socket(AF_UNIX, SOCK_STREAM, 0);
+    ck_assert_int_eq(bind(descriptor, (struct sockaddr *)&address, sizeof address), 0);
+    if (listens)
+        listen(descriptor, 1);
+    else
+        close(descriptor);
+}
+
+START_TEST(only_dead_sockets_are_swept)
+{
+    pid_t killed = fork();
+    if (killed == 0) {
+        rig_open(BP_DRIVER_HOST);
+        raise(SIGKILL);
+    }
+    ck_assert_int_eq(wait_for(killed), 128 + SIGKILL);
+    ck_assert_ptr_nonnull(endpoint_path(killed));
+    const char *of_reused_pid = test_format("dotnet-diagnostic-%d-1-socket", getppid());
+    const char *of_other_container = test_format("dotnet-diagnostic-%d-2-socket", getppid());
+    const char *plain_file = test_format("dotnet-diagnostic-%d-3-socket", getppid());
+    leave_socket(of_reused_pid, false);
+    leave_socket(of_other_container, true);
+    test_write_file(plain_file, "");
+    rig_open(_i);
+    ck_assert_ptr_null(endpoint_path(killed));
+    ck_assert(!test_file_exists(of_reused_pid));
+    ck_assert(test_file_exists(of_other_container) && test_file_exists(plain_file));
+    rig_stop();
+}
+END_TEST
+
+/* ---- Children ---- */
+
+static int listen_as_tool(void)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "tool.sock"};
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    listen(listener, 16);
+    setenv("DOTNET_DiagnosticPorts", "tool.sock", 1);
+    return listener;
+}
+
+/* The next connection of that process, behind its advertisement. Others are left open. */
+static tool *accept_from(int listener, pid_t pid)
+{
+    for (;;) {
+        int accepted = -1;
+        wait_until((accepted = accept(listener, NULL, NULL)) >= 0);
+        uint8_t bytes[BP_IPC_ADVERTISEMENT_BYTES];
+        bp_ipc_advertisement advertisement;
+        if (recv(accepted, bytes, sizeof bytes, MSG_WAITALL) == sizeof bytes &&
+            bp_ipc_read_advertisement(bytes, sizeof bytes, &advertisement) == 0 &&
+            advertisement.pid == (uint64_t)pid)
+            return tool_on(accepted);
+    }
+}
+
+static tool *collect_and_resume(int listener, pid_t pid, const char *arguments)
+{
+    tool *client = accept_from(listener, pid);
+    tool_ask(client, arguments);
+    tool_await_session(client);
+    bp_buffer resume = {0};
+    bp_ipc_put_empty(&resume, BP_IPC_RESUME);
+    tool_send(accept_from(listener, pid), &resume);
+    return client;
+}
+
+/* As real probes do, this counts only while a session wants it. */
+static void call_if_probed(bp_function *function, uint64_t times)
+{
+    if (rig.probes.counts)
+        rig_call(function, 2, times);
+}
+
+static void fork_and_call_at_once(bp_driver driver)
+{
+    rig_open(driver);
+    bp_function *work = rig_function("work", 2);
+    call_if_probed(work, 1);
+    pid_t grandchild = fork();
+    if (grandchild == 0) {
+        bp_vm_poll(rig.vm);
+        call_if_probed(work, 20);
+        exit(0);
+    }
+    test_write_file("grandchild.new", test_format("%d", grandchild));
+    rename("grandchild.new", "grandchild");
+    exit(wait_for(grandchild) + 7);
+}
+
+static pid_t grandchild_pid(void)
+{
+    wait_until(test_file_exists("grandchild"));
+    return (pid_t)strtol(test_read_file("grandchild", NULL), NULL, 10);
+}
+
+START_TEST(a_child_waits_for_a_tool_that_wants_children)
+{
+    int listener = listen_as_tool();
+    setenv("BLOCKPIPE_SUSPEND_LIMIT", "600", 1);
+    pid_t child = fork();
+    if (child == 0)
+        fork_and_call_at_once(_i);
+    tool *first = collect_and_resume(listener, child, "children=1");
+    tool *second = collect_and_resume(listener, grandchild_pid(), "children=1");
+    const profile *result = tool_read_to_end(second);
+    ck_assert(result->complete && result->losses.missed_start_ns == 0);
+    assert_calls(result, "work", 20);
+    result = tool_read_to_end(first);
+    assert_calls(result, "work", 1);
+    ck_assert_uint_eq(result->losses.missed_children, 0);
+    ck_assert_int_eq(wait_for(child), 7);
+}
+END_TEST
+
+START_TEST(a_child_does_not_wait_for_any_other_tool)
+{
+    int listener = listen_as_tool();
+    setenv("BLOCKPIPE_SUSPEND_LIMIT", "600", 1);
+    pid_t child = fork();
+    if (child == 0)
+        fork_and_call_at_once(_i);
+    ck_assert(tool_read_to_end(collect_and_resume(listener, child, ""))->complete);
+    ck_assert_int_eq(wait_for(child), 7);
+}
+END_TEST
+
+START_TEST(a_child_that_cannot_reach_the_tool_is_counted_in_the_parents_trace)
+{
+    int listener = listen_as_tool();
+    setenv("BLOCKPIPE_SUSPEND_LIMIT", "600", 1);
+    pid_t child = fork();
+    if (child == 0) {
+        rig_open(_i);
+        pid_t grandchild = chdir("/") == 0 ? fork() : -1;
+        if (grandchild == 0) {
+            bp_vm_poll(rig.vm);
+            exit(0);
+        }
+        exit(wait_for(grandchild) + 7);
+    }
+    const profile *result = tool_read_to_end(collect_and_resume(listener, child, "children=1"));
+    ck_assert_uint_eq(result->losses.missed_children, 1);
+    ck_assert_int_eq(wait_for(child), 7);
+}
+END_TEST
+
+START_TEST(a_missed_start_is_said_in_the_trace)
+{
+    int listener = listen_as_tool();
+    setenv("BLOCKPIPE_SUSPEND_LIMIT", "1ms", 1);
+    rig_open(_i);
+    rig.now_ns += 1500 * MS;
+    tool *late = accept_from(listener, getpid());
+    tool_ask(late, "");
+    tool_await_session(late);
+    ck_assert_uint_eq(tool_stop(late)->losses.missed_start_ns, 1500 * MS);
+    ck_assert_uint_eq(tool_stop(tool_collect(""))->losses.missed_start_ns, 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(children_record_into_the_folder_where_the_first_process_began)
+{
+    start_recording(_i, "{pid}.nettrace");
+    bp_function *work = rig_function("work", 2);
+    ck_assert(mkdir("elsewhere", 0700) == 0 && chdir("elsewhere") == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        bp_vm_poll(rig.vm);
+        call_if_probed(work, 6);
+        exit(7);
+    }
+    ck_assert_int_eq(wait_for(child), 7);
+    test_process *spawned = test_start("%s 10", test_build_path("examples/tiny-vm"));
+    ck_assert_int_eq(test_finish(spawned).status, 0);
+    rig_stop();
+    ck_assert_int_eq(chdir(".."), 0);
+    assert_calls(trace_of(child), "work", 6);
+    ck_assert(trace_of(spawned->pid)->complete);
+    ck_assert_uint_eq(trace_of(getpid())->losses.missed_children, 0);
+}
+END_TEST
+
+START_TEST(children_without_a_file_of_their_own_are_counted)
+{
+    start_recording(_i, "out.nettrace");
+    for (int runs_code = 0; runs_code < 3; runs_code++) {
+        pid_t child = fork();
+        if (child == 0) {
+            if (runs_code)
+                bp_vm_poll(rig.vm);
+            exit(7);
+        }
+        ck_assert_int_eq(wait_for(child), 7);
+    }
+    rig_stop();
+    ck_assert_uint_eq(read_trace("out.nettrace")->losses.missed_children, 2);
+}
+END_TEST
+
+START_TEST(each_program_of_a_process_gets_a_whole_trace)
+{
+    const char *next = test_build_path("examples/tiny-vm");
+    pid_t child = fork();
+    if (child == 0) {
+        start_recording(_i, "{pid}.nettrace");
+        bp_function *work = rig_function("work", 2);
+        call_if_probed(work, 5);
+        bp_provider_before_exec(rig.provider);
+        execl("missing", "missing", NULL);
+        bp_provider_after_failed_exec(rig.provider);
+        if (errno != ENOENT || !endpoint_path(getpid()))
+            _exit(1);
+        bp_vm_poll(rig.vm);
+        call_if_probed(work, 60);
+        bp_provider_before_exec(rig.provider);
+        if (!endpoint_path(getpid()) && freopen("/dev/null", "w", stdout))
+            execl(next, next, "10", NULL);
+        _exit(1);
+    }
+    ck_assert_int_eq(wait_for(child), 0);
+    const profile *second = read_trace(test_format("%d-2.nettrace", child));
+    assert_calls(trace_of(child), "work", 5);
+    assert_calls(second, "work", 60);
+    ck_assert(trace_of(child)->complete && second->complete);
+    ck_assert(read_trace(test_format("%d-3.nettrace", child))->complete);
+}
+END_TEST
+
+/* ---- Signals ---- */
+
+static bp_function *derived;
+
+static void refresh_counters(void *user, bool boundary)
+{
+    (void)user;
+    if (boundary && derived)
+        rig_call(derived, 2, 9);
+}
+
+START_TEST(sigterm_ends_the_recording_properly_and_then_the_process)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGTERM, SIG_DFL); /* Check has a handler */
+        setenv("BLOCKPIPE_OUTPUT", "out.nettrace", 1);
+        rig_prepare(BP_DRIVER_THREAD);
+        rig.options.finish_on_sigterm = true;
+        rig.vm_options.refresh_counters = _i ? refresh_counters : NULL;
+        rig_start();
+        derived = rig_function("work", 2);
+        rig_call(derived, 2, _i ? 0 : 9);
+        raise(SIGTERM);
+        rig_serve_until(false);
+    }
+    ck_assert_int_eq(wait_for(child), 128 + SIGTERM);
+    ck_assert(read_trace("out.nettrace")->complete);
+    assert_calls(read_trace("out.nettrace"), "work", 9);
+    ck_assert_uint_eq(count_sockets(), 0);
+}
+END_TEST
+
+static struct sigaction earlier_action;
+
+static void handle_and_pass_on(int signal_number)
+{
+    if (earlier_action.sa_handler != SIG_DFL)
+        earlier_action.sa_handler(signal_number);
+}
+
+static bool sigterm_is(void (*handler)(int))
+{
+    struct sigaction now;
+    return sigaction(SIGTERM, NULL, &now) == 0 && now.sa_handler == handler;
+}
+
+START_TEST(sigterm_is_left_to_a_program_that_wants_it_or_is_not_recorded)
+{
+    signal(SIGTERM, SIG_DFL);
+    start_recording(BP_DRIVER_THREAD, "");
+    ck_assert(sigterm_is(SIG_DFL));
+    rig_stop();
+    start_recording(BP_DRIVER_THREAD, "out.nettrace");
+    ck_assert(!sigterm_is(SIG_DFL));
+    rig_stop();
+    ck_assert(sigterm_is(SIG_DFL));
+
+    start_recording(BP_DRIVER_THREAD, "out.nettrace");
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = handle_and_pass_on}, &earlier_action);
+    raise(SIGTERM);
+    rig_stop();
+    start_recording(BP_DRIVER_THREAD, "out.nettrace");
+    ck_assert(sigterm_is(handle_and_pass_on));
+    rig_stop();
+}
+END_TEST
+
+static uint64_t clock_that_sees_stops(void *user)
+{
+    (void)user;
+    return test_file_exists("stopped") ? rig.now_ns + 5000 * MS : rig.now_ns;
+}
+
+/* The clock moves only while the process is stopped, and while the two functions run. */
+START_TEST(a_stopped_process_leaves_a_gap)
+{
+    if (_i)
+        setenv("BLOCKPIPE_SANDBOX", "1", 1);
+    pid_t child = fork();
+    if (child == 0) {
+        setenv("BLOCKPIPE_OUTPUT", "out.nettrace", 1);
+        rig_prepare(BP_DRIVER_THREAD);
+        rig.options.clock_ns = clock_that_sees_stops;
+        rig_start();
+        wait_until(test_read_file("out.nettrace", NULL)[0]);
+        rig_push(rig_function("stopped_in", 1), 0);
+        raise(SIGSTOP);
+        bp_sampler_poll(rig.sampler);
+        rig_pop();
+        tool_close(tool_collect("")); /* so that the pump has had a turn since */
+        rig_push(rig_function("later", 1), 0);
+        rig_run(100 * MS);
+        exit(7);
+    }
+    int status = 0;
+    ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+    test_write_file("stopped", "");
+    usleep(_i ? 600000 : 50000); /* shorter stops are not looked for */
+    kill(child, SIGCONT);
+    ck_assert_int_eq(wait_for(child), 7);
+    const profile *result = read_trace("out.nettrace");
+    ck_assert_uint_eq(result->losses.stopped_ns, 5000 * MS);
+    ck_assert_double_eq_tol((double)result->time.ns / MS, 100, 2);
+    ck_assert_double_eq_tol((double)function_named(result, "later")->self.samples, 100, 2);
+    ck_assert_uint_eq(result->lost_events, 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("provider children");
+    TCase *tests = test_case(suite, "daemons");
+    if (HAS_OWN_TABLE) {
+        tcase_add_test(tests, a_session_outlives_the_closing_of_every_descriptor);
+        tcase_add_loop_test(tests, a_daemon_can_be_attached_to_and_leaves_nothing_behind, 0, 3);
+        tcase_add_loop_test(tests, a_stopped_process_leaves_a_gap, 0, 2);
+        tcase_add_loop_test(tests, there_is_a_way_round_each_unusual_system_call, 0,
+                            BP_COUNT_OF(optional_calls));
+        tcase_add_test(test_case(suite, "forks"),
+                       many_children_close_their_descriptors_and_exit_or_exec);
+    }
+    tcase_add_loop_test(tests, only_dead_sockets_are_swept, 0, 2);
+    tests = test_case(suite, "children");
+    tcase_add_loop_test(tests, a_child_waits_for_a_tool_that_wants_children, FIRST_FORKING_DRIVER,
+                        2);
+    tcase_add_loop_test(tests, a_child_does_not_wait_for_any_other_tool, FIRST_FORKING_DRIVER, 2);
+    tcase_add_loop_test(tests, a_child_that_cannot_reach_the_tool_is_counted_in_the_parents_trace,
+                        FIRST_FORKING_DRIVER, 2);
+    tcase_add_loop_test(tests, children_record_into_the_folder_where_the_first_process_began,
+                        FIRST_FORKING_DRIVER, 2);
+    tcase_add_loop_test(tests, children_without_a_file_of_their_own_are_counted,
+                        FIRST_FORKING_DRIVER, 2);
+    tcase_add_loop_test(tests, each_program_of_a_process_gets_a_whole_trace, 0, 2);
+    tcase_add_loop_test(tests, a_missed_start_is_said_in_the_trace, 0, 2);
+    tests = test_case(suite, "signals");
+    tcase_add_loop_test(tests, sigterm_ends_the_recording_properly_and_then_the_process, 0, 2);
+    tcase_add_test(tests, sigterm_is_left_to_a_program_that_wants_it_or_is_not_recorded);
+    return suite;
+}
