@@ -121,6 +121,10 @@ static const char *decode(bp_event *event)
     case BP_DECODED_METHOD_UNLOAD:
         return bp_decode_method(raw->payload, &event->method) ? NULL
                                                               : "a method event is too short";
+    case BP_DECODED_IL_MAP: /* a trace does without one that it cannot read */
+        event->kind =
+            bp_decode_il_map(raw->payload, &event->il_map) ? event->kind : BP_DECODED_OTHER;
+        return NULL;
     case BP_DECODED_MODULE:
         return bp_decode_module(raw->payload, &event->module) ? NULL
                                                               : "a module event is too short";

@@ -21,6 +21,7 @@ typedef struct {
         bp_decoded_sample sample;
         bp_decoded_method method; /* also of an unload */
         bp_decoded_module module;
+        bp_decoded_il_map il_map;
         bp_decoded_range range; /* a machine-wide mapping or symbol */
         bp_decoded_amount amount;
         bp_decoded_allocation allocation; /* also of a tick */

@@ -35,6 +35,8 @@ static const struct {
     {RUNDOWN, NULL, 146, BP_DECODED_RUNDOWN_END},
     {RUNDOWN, NULL, 143, BP_DECODED_METHOD},
     {RUNDOWN, NULL, 144, BP_DECODED_METHOD},
+    {RUNTIME, NULL, 190, BP_DECODED_IL_MAP},
+    {RUNDOWN, NULL, 150, BP_DECODED_IL_MAP},
     {RUNDOWN, NULL, 153, BP_DECODED_MODULE},
     {RUNDOWN, NULL, 154, BP_DECODED_MODULE},
     {"Blockpipe", NULL, 1, BP_DECODED_RECORD},
@@ -119,6 +121,20 @@ bool bp_decode_method(bp_cursor payload, bp_decoded_method *method)
     method->type_name = take_utf16(&payload);
     method->name = take_utf16(&payload);
     method->signature = take_utf16(&payload);
+    bool is_whole = !payload.failed;
+    bp_cursor_u16(&payload);
+    method->version = bp_cursor_u64(&payload); /* a first compilation's event ends before it */
+    return is_whole;
+}
+
+bool bp_decode_il_map(bp_cursor payload, bp_decoded_il_map *map)
+{
+    map->method_id = bp_cursor_u64(&payload);
+    map->version = bp_cursor_u64(&payload);
+    bp_cursor_u8(&payload); /* which part of the method */
+    size_t size = bp_cursor_u16(&payload) * sizeof(uint32_t);
+    map->il_offsets = bp_cursor_slice(&payload, size);
+    map->native_offsets = bp_cursor_slice(&payload, size);
     return !payload.failed;
 }
 

@@ -12,6 +12,7 @@ typedef enum {
     BP_DECODED_METHOD, /* loaded, or listed by a rundown */
     BP_DECODED_METHOD_UNLOAD,
     BP_DECODED_MODULE,
+    BP_DECODED_IL_MAP,
     BP_DECODED_PROCESS_INFO,
     BP_DECODED_PGO_COUNTS,
     BP_DECODED_PGO_TYPES,
@@ -89,9 +90,20 @@ typedef struct {
     bp_cursor type_name;
     bp_cursor name;
     bp_cursor signature;
+    uint64_t version; /* tells apart the method's compilations */
 } bp_decoded_method;
 
 bool bp_decode_method(bp_cursor payload, bp_decoded_method *method);
+
+/* Where a compilation's machine code came from: two lists of as many 32-bit offsets. */
+typedef struct {
+    uint64_t method_id;
+    uint64_t version;
+    bp_cursor il_offsets;
+    bp_cursor native_offsets;
+} bp_decoded_il_map;
+
+bool bp_decode_il_map(bp_cursor payload, bp_decoded_il_map *map);
 
 typedef struct {
     uint64_t id;

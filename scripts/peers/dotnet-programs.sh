@@ -24,4 +24,5 @@ build() {
 build tests/live/workload dotnet-workload
 build tests/live/service dotnet-service
 build tests/profile/peer trace-peer
+build tests/profile/lines dotnet-lines
 build tests/memory/shop dotnet-shop

@@ -216,7 +216,7 @@ static void write_frames(json_writer *json, call_tree *tree)
         tree_frame *frame = &tree->frames.items[tree->nodes.items[tree->listed.items[index]].frame];
         if (frame->number == 0) {
             frame->number = count++;
-            write_frame(json, frame->label->name, frame->label->module, frame->label->line);
+            write_frame(json, frame->label->shown_name, frame->label->module, frame->label->line);
         }
     }
     json_end_array(json);

@@ -5,7 +5,8 @@
 
 static export_label label_of(const profile *source, const profile_function *function)
 {
-    export_label label = {.name = profile_function_shown_name(function),
+    export_label label = {.name = function->name,
+                          .shown_name = profile_function_shown_name(function),
                           .module = "",
                           .path = "",
                           .line = function->line};
@@ -41,7 +42,8 @@ static void label_functions(export_labels *labels)
 
 static uint32_t add_placeholder(export_labels *labels, const char *name)
 {
-    *bp_array_push(&labels->list) = (export_label){.name = name, .module = "", .path = ""};
+    *bp_array_push(&labels->list) =
+        (export_label){.name = name, .shown_name = name, .module = "", .path = ""};
     return (uint32_t)labels->list.count - 1;
 }
 

@@ -6,10 +6,11 @@
 #include "server/profile/profile.h"
 
 typedef struct {
-    char *text;         /* "parse", or "parse (json.lua:40)" if another function has that name */
-    char *qualified;    /* "json.lua!parse", for formats with no field for the module */
-    const char *name;   /* this and what follows are borrowed from the profile */
-    const char *module; /* its name and path are "" if there is none */
+    char *text;       /* "parse", or "parse (json.lua:40)" if another function has that name */
+    char *qualified;  /* "json.lua!parse", for formats with no field for the module */
+    const char *name; /* this and what follows are borrowed from the profile */
+    const char *shown_name; /* for people; other programs go by `name` */
+    const char *module;     /* its name and path are "" if there is none */
     const char *path;
     uint32_t line;
 } export_label;

@@ -132,6 +132,9 @@ void live_descriptions_add(live_descriptions *list, const bp_event *event,
     case BP_DECODED_METHOD:
         keep_event(list, subject_of(ABOUT_FUNCTION, event->method.id), event, type);
         break;
+    case BP_DECODED_IL_MAP:
+        keep_event(list, subject_of(ABOUT_FUNCTION, event->il_map.method_id), event, type);
+        break;
     case BP_DECODED_METHOD_UNLOAD:
         forget(list, ABOUT_FUNCTION, &event->method.id, 1);
         break;

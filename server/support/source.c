@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -190,6 +191,26 @@ static int read_bytes(const char *path, bp_buffer *bytes)
     int status = size < 0 ? -errno : size > 0 ? -EFBIG : 0;
     close(descriptor);
     return status;
+}
+
+bp_cursor source_view_file(const source_paths *paths, const char *recorded)
+{
+    char *path = source_locate(paths, recorded);
+    int descriptor = path ? open_real_path(path) : -1;
+    free(path);
+    if (descriptor < 0)
+        return (bp_cursor){0};
+    struct stat facts;
+    size_t size = fstat(descriptor, &facts) == 0 ? (size_t)facts.st_size : 0;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    return bytes == MAP_FAILED ? (bp_cursor){0} : bp_cursor_over(bytes, size);
+}
+
+void source_release_view(bp_cursor file)
+{
+    if (file.left > 0)
+        munmap((void *)file.next, file.left);
 }
 
 /* Steps over a line and its end, which is LF, CRLF or CR, and tells whether it had one. */

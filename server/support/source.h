@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 #define SOURCE_MAX_BYTES (64U << 20)
@@ -24,6 +25,11 @@ char *source_map_path(const source_paths *paths, const char *recorded);
  * it. It tries the mapped path and, under the root, ever shorter tails of it; the tails come first
  * if a root was named. */
 char *source_locate(const source_paths *paths, const char *recorded);
+
+/* The bytes of the file that source_locate() finds, of any size, or none. For reading at once: a
+ * file that shrinks meanwhile ends the program. */
+bp_cursor source_view_file(const source_paths *paths, const char *recorded);
+void source_release_view(bp_cursor file);
 
 /* The hashes that a file may have been recorded with: as it is, and with other line ends or BOM. */
 typedef struct {

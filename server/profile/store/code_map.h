@@ -20,6 +20,7 @@ typedef struct {
     uint32_t method; /* among the named methods; PROFILE_NONE if a record describes it */
     uint32_t process;
     uint32_t latest_spot;
+    uint64_t version; /* of a .NET method's code */
 } code_range;
 
 /* Stands for the program around a runtime, of which a trace has no code. */

@@ -106,6 +106,7 @@ void methods_on_method(method_names *names, sample_timeline *timeline, traced_pr
     code_range code = {.first = method->address,
                        .last = method->address + method->size - 1,
                        .method_id = method->id,
+                       .version = method->version,
                        .method = PROFILE_NONE};
     if (method->size == 0 || code.last < code.first)
         return;

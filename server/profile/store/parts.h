@@ -6,8 +6,10 @@
 #include "server/profile/store/allowance.h"
 #include "server/profile/store/amounts.h"
 #include "server/profile/store/counts.h"
+#include "server/profile/store/dotnet_sources.h"
 #include "server/profile/store/facts.h"
 #include "server/profile/store/gauges.h"
+#include "server/profile/store/il_maps.h"
 #include "server/profile/store/instrumentation.h"
 #include "server/profile/store/spans.h"
 
@@ -23,6 +25,8 @@ struct profile_store {
     process_table table;
     description_table descriptions;
     method_names names;
+    il_maps il_maps;
+    dotnet_sources sources;
     instrumentation_data instrumentation;
     count_table counts;
     row_table rows;

@@ -61,6 +61,19 @@ static profile_location in_function(uint32_t function)
     return (profile_location){function, PROFILE_NONE, 0};
 }
 
+/* Most addresses are where a call returns to, so they stand for the instruction before them. */
+static profile_location in_method(stack_selection *work, uint32_t function, const code_range *code,
+                                  uint64_t address)
+{
+    profile_store *store = work->store;
+    il_compilation compilation = {code->process, code->method_id, code->version};
+    uint32_t il_offset =
+        il_maps_find(&store->il_maps, compilation, address - code->first - (address > code->first));
+    if (il_offset == IL_OFFSET_UNKNOWN)
+        return in_function(function);
+    return dotnet_sources_locate(&store->sources, work->result, function, il_offset);
+}
+
 static profile_location place_of(stack_selection *work, const code_spot *spot)
 {
     const profile_store *store = work->store;
@@ -76,7 +89,8 @@ static profile_location place_of(stack_selection *work, const code_spot *spot)
     const described_function *described =
         descriptions_find(&store->descriptions, process, code->method_id);
     if (!described)
-        return in_function(naming_function(work->naming, code->method, process->is_ours));
+        return in_method(work, naming_function(work->naming, code->method, process->is_ours), code,
+                         spot->address);
     const profile_function *function = &work->result->functions.items[described->function];
     uint64_t offset = spot->address - described->address;
     if (function->kind != PROFILE_FUNCTION_CODE || offset >= function->code_size)
