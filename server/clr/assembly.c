@@ -243,3 +243,13 @@ clr_generic_parameters clr_assembly_generic_parameters(const clr_assembly *assem
     }
     return parameters;
 }
+
+const char *clr_assembly_generic_parameter_name(const clr_assembly *assembly, uint32_t token,
+                                                uint32_t number)
+{
+    if (number >= clr_assembly_generic_parameters(assembly, token).count)
+        return NULL;
+    uint32_t owner = clr_coded_from_token(CLR_CODED_OWNER, token);
+    uint32_t first = first_not_below(assembly, CLR_TABLE_GENERIC_PARAM, CLR_PARAMETER_OWNER, owner);
+    return clr_assembly_string(assembly, first + number, CLR_PARAMETER_NAME);
+}

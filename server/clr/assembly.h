@@ -46,5 +46,8 @@ typedef struct {
 /* Those of a TypeDef or a MethodDef. */
 clr_generic_parameters clr_assembly_generic_parameters(const clr_assembly *assembly,
                                                        uint32_t token);
+/* NULL if it has no such parameter. */
+const char *clr_assembly_generic_parameter_name(const clr_assembly *assembly, uint32_t token,
+                                                uint32_t number);
 
 #endif

@@ -13,6 +13,7 @@ static int write_encoded(pgo_encoder *encode, const export_request *request, FIL
                                  .paths = request->sources,
                                  .hot_percent = request->hot_percent,
                                  .edges = request->edges,
+                                 .for_mono = request->for_mono,
                                  .on_warning = request->on_warning,
                                  .on_summary = request->on_summary,
                                  .user = request->user};
@@ -22,6 +23,11 @@ static int write_encoded(pgo_encoder *encode, const export_request *request, FIL
         fwrite(output.bytes, 1, output.size, stream);
     bp_buffer_fini(&output);
     return result;
+}
+
+int export_aotprofile(const export_request *request, FILE *stream, bp_error *error)
+{
+    return write_encoded(pgo_export_aotprofile, request, stream, error);
 }
 
 int export_mibc(const export_request *request, FILE *stream, bp_error *error)

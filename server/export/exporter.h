@@ -26,6 +26,7 @@ typedef struct {
     size_t assembly_count;
     double hot_percent; /* 0 takes every method that ran */
     bool edges;
+    bool for_mono;
 
     message_handler *on_warning;
     message_handler *on_summary;

@@ -5,9 +5,9 @@
 #include "server/compare/pairing.h"
 #include "server/export/exporter.h"
 
-export_function export_chrome, export_cobertura, export_flamegraph, export_folded, export_lcov,
-    export_lcov2, export_mibc, export_pgo_text, export_pprof, export_pprof_executions,
-    export_pprof_memory, export_speedscope;
+export_function export_aotprofile, export_chrome, export_cobertura, export_flamegraph,
+    export_folded, export_lcov, export_lcov2, export_mibc, export_pgo_text, export_pprof,
+    export_pprof_executions, export_pprof_memory, export_speedscope;
 
 /* The flame graph of the new profile, coloured by how it differs from the base. */
 int export_differential_flamegraph(const pairing *changes, FILE *stream, bp_error *error);

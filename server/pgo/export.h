@@ -1,5 +1,5 @@
 /* Exports a profile of .NET methods for .NET's compilers: `mibc` for crossgen2, `pgo-text` for the
- * JIT. Both read the profiled assemblies. */
+ * JIT, `aotprofile` for Mono's ahead-of-time compiler. All read the profiled assemblies. */
 #ifndef SERVER_PGO_EXPORT_H
 #define SERVER_PGO_EXPORT_H
 
@@ -17,6 +17,7 @@ typedef struct {
     source_paths paths; /* how the paths in the trace apply here */
     double hot_percent; /* the hottest methods that cover this share of executions; 0 is all */
     bool edges;         /* derive the JIT's edge records where that is certain */
+    bool for_mono;      /* mark a .mibc for Mono's compiler, which skips any other */
     /* Both are optional and get one line: what was left out and why, and what was written. */
     message_handler *on_warning;
     message_handler *on_summary;
@@ -26,6 +27,8 @@ typedef struct {
 /* These put the whole file into `output`, which must be empty. */
 int pgo_export_mibc(const profile *source, const pgo_options *options, bp_buffer *output,
                     bp_error *error);
+int pgo_export_aotprofile(const profile *source, const pgo_options *options, bp_buffer *output,
+                          bp_error *error);
 int pgo_export_text(const profile *source, const pgo_options *options, bp_buffer *output,
                     bp_error *error);
 

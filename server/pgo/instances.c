@@ -30,22 +30,51 @@ static bool is_system_type(const bp_intern *names, uint32_t number, const char *
     return strcmp(type.space, "System") == 0 && strcmp(type.name, name) == 0;
 }
 
-static bool add_type(resolver *self, uint32_t element, uint32_t name, size_t argument_count)
+const pgo_type *pgo_types_skip(const pgo_type *types, uint32_t count)
 {
-    *bp_array_push(&self->instance.types) = (pgo_type){element, name, (uint32_t)argument_count};
-    return name != PGO_NO_NAME && self->instance.types.count <= PGO_MAX_INSTANCE_TYPES;
+    for (size_t left = count; left > 0; types++)
+        left += (size_t)types->argument_count - 1;
+    return types;
 }
 
-static bool add_system_type(resolver *self, uint32_t element, const char *assembly,
+void pgo_instance_append(pgo_instance *instance, const pgo_type *types, uint32_t count)
+{
+    for (const pgo_type *end = pgo_types_skip(types, count); types < end; types++)
+        *bp_array_push(&instance->types) = *types;
+}
+
+const pgo_type *pgo_instance_argument(const pgo_instance *instance, bool is_of_method,
+                                      uint32_t number)
+{
+    const pgo_type *owner = instance->types.items;
+    if (number >= (is_of_method ? instance->argument_count : owner->argument_count))
+        return NULL;
+    return pgo_types_skip(is_of_method ? pgo_types_skip(owner, 1) : owner + 1, number);
+}
+
+static pgo_type system_type(bp_intern *names, uint32_t element, const char *assembly,
                             const char *name)
 {
     pgo_type_name type = {PGO_NO_NAME, assembly, "System", name};
-    return add_type(self, element, pgo_type_names_add(self->names, &type), 0);
+    return (pgo_type){element, pgo_type_names_add(names, &type), 0};
 }
 
-static bool add_canon(resolver *self)
+pgo_type pgo_type_canon(bp_intern *names)
 {
-    return add_system_type(self, CLR_ELEMENT_CLASS, PGO_CANON_ASSEMBLY, "__Canon");
+    return system_type(names, CLR_ELEMENT_CLASS, PGO_CANON_ASSEMBLY, "__Canon");
+}
+
+bool pgo_type_of_primitive(bp_intern *names, uint32_t element, pgo_type *type)
+{
+    if (primitive_name(element))
+        *type = system_type(names, element, PGO_CORE_ASSEMBLY, primitive_name(element));
+    return primitive_name(element) != NULL;
+}
+
+static bool add_type(resolver *self, pgo_type type)
+{
+    *bp_array_push(&self->instance.types) = type;
+    return type.name != PGO_NO_NAME && self->instance.types.count <= PGO_MAX_INSTANCE_TYPES;
 }
 
 /* A trace may lack the name, and the machine the assembly, so either will do. */
@@ -73,12 +102,13 @@ static bool add_argument(resolver *self, uint32_t index)
     const profile_type *type = &source->types.items[index];
     const char *primitive = primitive_name(type->element_type);
     if (!primitive && type->element_type != CLR_ELEMENT_STRUCT)
-        return add_canon(self);
+        return add_type(self, pgo_type_canon(self->names));
     /* .NET gives an enum the element type of the integer beneath it. */
     uint32_t name = name_of(self, type);
     if (primitive && (name == PGO_NO_NAME || is_system_type(self->names, name, primitive)))
-        return add_system_type(self, type->element_type, PGO_CORE_ASSEMBLY, primitive);
-    return add_type(self, CLR_ELEMENT_STRUCT, name, type->arguments.count) &&
+        return add_type(self,
+                        system_type(self->names, type->element_type, PGO_CORE_ASSEMBLY, primitive));
+    return add_type(self, (pgo_type){CLR_ELEMENT_STRUCT, name, (uint32_t)type->arguments.count}) &&
            add_arguments(self, &type->arguments);
 }
 
@@ -99,16 +129,20 @@ static bool fill_parameters(resolver *self, clr_generic_parameters parameters,
         return arguments->count == parameters.count && add_arguments(self, arguments);
     bool filled = !parameters.needs_struct;
     for (uint32_t i = 0; filled && i < parameters.count; i++)
-        filled = add_canon(self);
+        filled = add_type(self, pgo_type_canon(self->names));
     return filled;
 }
 
-static bool is_struct(bp_intern *names, const clr_assembly *assembly, uint32_t type)
+pgo_type pgo_type_of_owner(bp_intern *names, const clr_assembly *assembly, uint32_t method)
 {
-    uint32_t base_token =
-        clr_coded_to_token(CLR_CODED_TYPE, clr_assembly_cell(assembly, type, CLR_TYPE_BASE));
-    return is_system_type(names, pgo_type_names_add_token(names, assembly, base_token),
-                          "ValueType");
+    uint32_t owner = clr_assembly_method_owner(assembly, method);
+    uint32_t base =
+        clr_coded_to_token(CLR_CODED_TYPE, clr_assembly_cell(assembly, owner, CLR_TYPE_BASE));
+    bool is_struct =
+        is_system_type(names, pgo_type_names_add_token(names, assembly, base), "ValueType");
+    return (pgo_type){is_struct ? CLR_ELEMENT_STRUCT : CLR_ELEMENT_CLASS,
+                      pgo_type_names_add_token(names, assembly, owner),
+                      clr_assembly_generic_parameters(assembly, owner).count};
 }
 
 static bool resolve(resolver *self, const profile_function *function,
@@ -122,11 +156,8 @@ static bool resolve(resolver *self, const profile_function *function,
     const profile_indexes *owner_arguments = recorded && recorded->owner < source->types.count
                                                  ? &source->types.items[recorded->owner].arguments
                                                  : NULL;
-    uint32_t element =
-        is_struct(self->names, assembly, owner) ? CLR_ELEMENT_STRUCT : CLR_ELEMENT_CLASS;
     self->instance = (pgo_instance){.argument_count = of_method.count};
-    return add_type(self, element, pgo_type_names_add_token(self->names, assembly, owner),
-                    of_owner.count) &&
+    return add_type(self, pgo_type_of_owner(self->names, assembly, function->token)) &&
            fill_parameters(self, of_owner, owner_arguments) &&
            fill_parameters(self, of_method, recorded ? &recorded->method_arguments : NULL);
 }

@@ -152,8 +152,9 @@ static void define_groups(mibc_writer *writer)
 static void define_config(mibc_writer *writer)
 {
     /* Counts of IL blocks hold for any system and processor. */
-    static const char *const settings[][2] = {
-        {"FormatVersion", "1.0"}, {"Os", "Unknown"}, {"Arch", "Unknown"}, {"Runtime", "CoreClr"}};
+    const char *runtime = writer->plan.modules.options->for_mono ? "Mono" : "CoreClr";
+    const char *const settings[][2] = {
+        {"FormatVersion", "1.0"}, {"Os", "Unknown"}, {"Arch", "Unknown"}, {"Runtime", runtime}};
     bp_buffer code = {0};
     for (size_t i = 0; i < BP_COUNT_OF(settings); i++) {
         put_literal(writer, &code, settings[i][0]);
@@ -182,7 +183,7 @@ static int write_image(mibc_writer *writer, bp_buffer *output, bp_error *error)
     define_config(writer);
     if (!pgo_image_write(&writer->image, output))
         return bp_fail(error, -EFBIG, "too many methods for one file; choose with --hot");
-    pgo_plan_summarize(&writer->plan);
+    pgo_plan_summarize(&writer->plan, true);
     return 0;
 }
 

@@ -238,9 +238,10 @@ int pgo_modules_init(pgo_modules *modules, const profile *source, const pgo_opti
             any = modules->items[build_of(function, j)].has_counts = true;
     }
     if (!any)
-        return bp_fail(error, -ENODATA,
-                       "the trace has no counts of .NET methods; record one with `blockpipe "
-                       "collect --counts blocks -- blockpipe-mono APP` or `-- dotnet APP`");
+        return bp_fail(
+            error, -ENODATA,
+            "the trace has no counts of .NET methods; record one with `blockpipe "
+            "collect --counts blocks -- blockpipe-dotnet APP` or `-- blockpipe-mono APP`");
     if (!names_a_module(modules))
         return bp_fail(error, -ENODATA,
                        "the trace does not say which assemblies its methods are in; record it "

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "server/pgo/derivation.h"
+
 const char *pgo_method_name(const pgo_method *method)
 {
     return clr_assembly_string(&method->file->assembly, method->function->token, CLR_METHOD_NAME);
@@ -80,6 +82,7 @@ static void gather_methods(pgo_plan *plan, const profile *source)
         if (added)
             *bp_array_push(&plan->methods) = (pgo_method){.function = function, .file = file};
         *bp_array_push(&plan->methods.items[index].versions) = function;
+        plan->methods.items[index].has_recorded_instances |= function->instances.count > 0;
         add_counts(&plan->methods.items[index], function);
     }
     bp_intern_fini(&seen);
@@ -135,9 +138,13 @@ static void keep_hottest(pgo_plan *plan, double percent)
     for (size_t i = 0; i < plan->methods.count; i++)
         total += plan->methods.items[i].executions;
     size_t kept = 0;
-    for (long double covered = 0;
-         kept < plan->methods.count && (kept == 0 || covered * 100 < total * percent); kept++)
+    long double covered = 0;
+    for (; kept < plan->methods.count && (kept == 0 || covered * 100 < total * percent); kept++)
         covered += plan->methods.items[kept].executions;
+    if (kept < plan->methods.count) {
+        plan->hottest_left_out = plan->methods.items[kept].function;
+        plan->left_out_percent = (double)(100 - covered * 100 / total);
+    }
     while (plan->methods.count > kept)
         method_fini(&plan->methods.items[--plan->methods.count]);
 }
@@ -163,24 +170,54 @@ static void derive_edges(pgo_plan *plan, const pgo_options *options)
                      outcomes[PGO_EDGES_UNSURE] + outcomes[PGO_EDGES_DERIVED]);
 }
 
-static void find_instances(pgo_plan *plan, const pgo_options *options)
+static bool lacks_instances(const pgo_method *method)
 {
-    size_t unnamed = 0;
-    const char *example = NULL;
+    return !method->has_recorded_instances &&
+           (method->instances.count == 0 || method->instances.items[0].types.count > 1);
+}
+
+static void warn_of_unnamed(const pgo_plan *plan, size_t unnamed, const char *example)
+{
     for (size_t i = 0; i < plan->methods.count; i++) {
-        pgo_method *method = &plan->methods.items[i];
-        unnamed += pgo_instances_find(&plan->modules, &plan->names, method->versions.items,
-                                      method->versions.count, &method->instances);
-        if (unnamed > 0 && !example)
+        const pgo_method *method = &plan->methods.items[i];
+        if (!method->has_recorded_instances && method->instances.count == 0 && unnamed++ == 0)
             example = method->function->name;
-        for (size_t j = 0; j < method->counts.count; j++)
-            method->wide |= method->counts.items[j].count > INT32_MAX;
     }
+    const pgo_options *options = plan->modules.options;
     if (unnamed > 0)
         message_send(options->on_warning, options->user,
                      "left out %zu instantiation%s whose type arguments the trace does not name, "
                      "such as one of %s",
                      unnamed, unnamed == 1 ? "" : "s", example);
+}
+
+/* It comes before the choice of the hottest, since cold code instantiates hot code. */
+static void find_instances(pgo_plan *plan, const pgo_options *options)
+{
+    size_t unnamed = 0;
+    const char *example = NULL;
+    bool must_derive = false;
+    for (size_t i = 0; i < plan->methods.count; i++) {
+        pgo_method *method = &plan->methods.items[i];
+        size_t missed = pgo_instances_find(&plan->modules, &plan->names, method->versions.items,
+                                           method->versions.count, &method->instances);
+        unnamed += method->has_recorded_instances ? missed : 0;
+        if (unnamed > 0 && !example)
+            example = method->function->name;
+        must_derive |= lacks_instances(method);
+    }
+    if (must_derive && !pgo_derive_instances(plan))
+        message_send(options->on_warning, options->user,
+                     "stopped deriving generic instantiations at %d; choose assemblies with "
+                     "--assembly",
+                     PGO_MAX_DERIVED_INSTANCES);
+    warn_of_unnamed(plan, unnamed, example);
+}
+
+static void find_wide_counts(pgo_method *method)
+{
+    for (size_t i = 0; i < method->counts.count; i++)
+        method->wide |= method->counts.items[i].count > INT32_MAX;
 }
 
 int pgo_plan_init(pgo_plan *plan, const profile *source, const pgo_options *options,
@@ -199,15 +236,17 @@ int pgo_plan_init(pgo_plan *plan, const profile *source, const pgo_options *opti
             return result;
     }
     plan->candidates = plan->methods.count;
+    find_instances(plan, options);
     if (options->hot_percent > 0 && options->hot_percent < 100)
         keep_hottest(plan, options->hot_percent);
     if (options->edges)
         derive_edges(plan, options);
-    find_instances(plan, options);
+    for (size_t i = 0; i < plan->methods.count; i++)
+        find_wide_counts(&plan->methods.items[i]);
     return 0;
 }
 
-void pgo_plan_summarize(const pgo_plan *plan)
+void pgo_plan_summarize(const pgo_plan *plan, bool with_counts)
 {
     const pgo_options *options = plan->modules.options;
     size_t entries = 0;
@@ -224,8 +263,15 @@ void pgo_plan_summarize(const pgo_plan *plan)
                      plan->candidates);
     if (entries != plan->methods.count)
         bp_buffer_printf(&line, " (%zu entries with their instantiations)", entries);
-    bp_buffer_printf(&line, ": %zu with block counts, %zu with edge counts", with_blocks,
-                     with_edges);
+    if (with_counts)
+        bp_buffer_printf(&line, ": %zu with block counts, %zu with edge counts", with_blocks,
+                         with_edges);
+    if (plan->hottest_left_out)
+        bp_buffer_printf(&line,
+                         "; --hot left out %zu with %.2g%% of all executions, the hottest "
+                         "being %.300s",
+                         plan->candidates - plan->methods.count, plan->left_out_percent,
+                         plan->hottest_left_out->name);
     message_send(options->on_summary, options->user, "%s", bp_buffer_text(&line));
     bp_buffer_fini(&line);
 }

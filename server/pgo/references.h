@@ -5,7 +5,6 @@
 #include "server/pgo/image_writer.h"
 #include "server/pgo/plan.h"
 
-#define PGO_MAX_SIGNATURE_BYTES 65536
 #define PGO_MAX_SIGNATURE_DEPTH 64
 
 /* Gives the token of a MemberRef or a MethodSpec, or 0 if the method's signature is damaged. */

@@ -66,7 +66,7 @@ int pgo_export_text(const profile *source, const pgo_options *options, bp_buffer
         for (size_t i = 0; i < plan.methods.count; i++)
             write_method(output, &plan, &plan.methods.items[i]);
         bp_buffer_put_text(output, "*** END PGO Data ***\n");
-        pgo_plan_summarize(&plan);
+        pgo_plan_summarize(&plan, true);
     }
     pgo_plan_fini(&plan);
     return result;

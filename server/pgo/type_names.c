@@ -23,6 +23,16 @@ pgo_type_name pgo_type_names_get(const bp_intern *names, uint32_t number)
     return name;
 }
 
+void pgo_type_names_put_text(bp_buffer *text, const bp_intern *names, uint32_t number)
+{
+    if (number == PGO_NO_NAME)
+        return;
+    pgo_type_name name = pgo_type_names_get(names, number);
+    pgo_type_names_put_text(text, names, name.enclosing);
+    bp_buffer_printf(text, "%s%s%s%s", name.enclosing != PGO_NO_NAME ? "/" : "", name.space,
+                     name.space[0] != '\0' ? "." : "", name.name);
+}
+
 /* The token of the enclosing type, or of the assembly or module that holds the type, or 0. */
 static uint32_t scope_of(const clr_assembly *assembly, uint32_t type)
 {

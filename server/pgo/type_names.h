@@ -21,6 +21,9 @@ uint32_t pgo_type_names_add(bp_intern *names, const pgo_type_name *name);
 /* The strings hold until the next addition. */
 pgo_type_name pgo_type_names_get(const bp_intern *names, uint32_t number);
 
+/* Appends "Ns.Outer/Inner`1", or nothing for PGO_NO_NAME. */
+void pgo_type_names_put_text(bp_buffer *text, const bp_intern *names, uint32_t number);
+
 /* Adds a TypeDef or a TypeRef. PGO_NO_NAME if it is neither, or damaged. */
 uint32_t pgo_type_names_add_token(bp_intern *names, const clr_assembly *assembly, uint32_t token);
 

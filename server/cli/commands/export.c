@@ -15,6 +15,7 @@ typedef struct {
     cli_texts assemblies;
     double hot_percent; /* negative unless given */
     bool edges;
+    bool for_mono;
 } export_options;
 
 static void declare_options(cli_parser *parser, export_options *options)
@@ -26,13 +27,15 @@ static void declare_options(cli_parser *parser, export_options *options)
     cli_add_selection(parser, &options->selection);
     cli_add_sources(parser, &options->sources);
     cli_add(parser, (cli_option){"assembly", .value_name = "PATH", .texts = &options->assemblies,
-                                 .help = "mibc, pgo-text: an assembly or folder to export"});
+                                 .help = ".NET compilers: an assembly or folder to export"});
     cli_add(parser,
             (cli_option){"hot", .value_name = "PERCENT", .decimal = &options->hot_percent,
                          .most = 100,
-                         .help = "mibc, pgo-text: only what covers this share of executions"});
+                         .help = ".NET compilers: only what covers this share of executions"});
     cli_add(parser, (cli_option){"edges", .flag = &options->edges,
                                  .help = "mibc, pgo-text: derive edge counts where they are sure"});
+    cli_add(parser, (cli_option){"mono", .flag = &options->for_mono,
+                                 .help = "mibc: mark it for Mono's compiler instead of crossgen2"});
 }
 
 /* NULL after reporting wrong usage. */
@@ -51,7 +54,12 @@ static const export_format *choose_format(const cli_parser *parser, const export
     if (!format)
         cli_wrong_usage(parser, "%s", error.message);
     else if (compiler_options && format->need != EXPORT_NEEDS_TOKENS)
-        cli_wrong_usage(parser, "--assembly, --hot and --edges are only for mibc and pgo-text");
+        cli_wrong_usage(parser,
+                        "--assembly, --hot and --edges are only for mibc, pgo-text and aotprofile");
+    else if (options->for_mono && strcmp(format->name, "mibc") != 0)
+        cli_wrong_usage(parser, "--mono is only for mibc");
+    else if (options->edges && strcmp(format->name, "aotprofile") == 0)
+        cli_wrong_usage(parser, "an aotprofile holds no counts; leave --edges out");
     else if (options->hot_percent == 0)
         cli_wrong_usage(parser, "--hot must be more than 0");
     else if (format->binary && to_standard_output && isatty(STDOUT_FILENO))
@@ -98,6 +106,7 @@ static int write_export(const export_format *format, const export_options *optio
                                     .hot_percent =
                                         options->hot_percent > 0 ? options->hot_percent : 0,
                                     .edges = options->edges,
+                                    .for_mono = options->for_mono,
                                     .on_warning = cli_show_warning,
                                     .on_summary = show_summary};
     /* A status line would run into an export that goes to the same terminal. */
@@ -171,6 +180,7 @@ const cli_command export_command = {
         "  lcov              .info              line coverage, for genhtml\n"
         "  lcov2             .lcov2             the same, as lcov 2.2 needs it\n"
         "  cobertura         .xml               line and branch coverage, for CI services\n"
+        "  aotprofile        .aotprofile        .NET methods that ran, for WebAssembly AOT\n"
         "  mibc              .mibc              .NET counts, for crossgen2\n"
         "  pgo-text          .pgo.txt           .NET counts, for the JIT",
     .examples = "blockpipe export app.nettrace -o app.html\n"
