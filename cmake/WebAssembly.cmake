@@ -15,7 +15,7 @@ if(WASI)
   set(CMAKE_EXECUTABLE_SUFFIX .wasm)
 else()
   set(streams page_stream.c)
-  set(hosts hosts/browser)
+  set(hosts hosts/browser hosts/dotnet/browser)
 endif()
 
 add_library(blockpipe_transport STATIC transport/wasm/${streams})

@@ -8,6 +8,7 @@ import process from "node:process";
 
 /** @type {Record<string, string>} */
 const CONTENT_TYPES = {
+  ".css": "text/css",
   ".html": "text/html; charset=utf-8",
   ".js": "text/javascript",
   ".lua": "text/plain; charset=utf-8",

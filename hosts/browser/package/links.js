@@ -4,7 +4,7 @@ import { readText, withCopy } from "./memory.js";
 import { PageLink } from "./page_link.js";
 import { WebSocketLink } from "./websocket_link.js";
 
-/** @import { Native } from "./native.js" */
+/** @import { Provider } from "./native.js" */
 /** @import { PageClient } from "./page_client.js" */
 
 /**
@@ -35,7 +35,7 @@ export class Links {
   flushing = false;
 
   /**
-   * @param {() => Native} native
+   * @param {() => Provider} native
    * @param {PageClient} client
    * @param {() => void} afterEvent
    */
@@ -71,7 +71,7 @@ export class Links {
    * @param {string} address
    */
   #open(stream, address) {
-    /** @type {(action: (native: Native) => void) => void} */
+    /** @type {(action: (native: Provider) => void) => void} */
     const raise = (action) => this.#raise(stream, connection, action);
     /** @type {LinkEvents} */
     const events = {
@@ -110,7 +110,7 @@ export class Links {
    * A stream's address may have been reused, so the connection itself is compared.
    * @param {number} stream
    * @param {Connection} connection
-   * @param {(native: Native) => void} action
+   * @param {(native: Provider) => void} action
    */
   #raise(stream, connection, action) {
     if (this.#connections.get(stream) !== connection) return;

@@ -1,6 +1,6 @@
 // Moves bytes and text in and out of the module's memory.
 
-/** @import { Native } from "./native.js" */
+/** @import { Provider } from "./native.js" */
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
@@ -8,7 +8,7 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 /**
  * Lends `use` a copy of the content, followed by a NUL.
  * @template Result
- * @param {Native} native
+ * @param {Provider} native
  * @param {string | Uint8Array} content
  * @param {(address: number, size: number) => Result} use
  */
@@ -26,7 +26,7 @@ export function withCopy(native, content, use) {
 }
 
 /**
- * @param {Native} native
+ * @param {Provider} native
  * @param {number} address
  * @param {number} [size] left out, the text ends at a NUL
  */

@@ -1,12 +1,8 @@
 // What the WebAssembly module exports. Pointers are numbers.
 
-export interface Native {
+/** The part that a module has whichever runtime it serves. */
+export interface Provider {
   HEAPU8: Uint8Array<ArrayBuffer>;
-  FS: {
-    createPath(parent: string, path: string, canRead: boolean, canWrite: boolean): void;
-    writeFile(path: string, content: string | Uint8Array): void;
-    readFile(path: string): Uint8Array;
-  };
   _malloc(size: number): number;
   _free(memory: number): void;
 
@@ -14,11 +10,19 @@ export interface Native {
   _bp_page_stream_received(stream: number, bytes: number, size: number): void;
   _bp_page_stream_drained(stream: number): void;
   _bp_page_stream_ended(stream: number, clean: boolean): void;
+  _page_is_suspended(): number;
+}
+
+export interface Native extends Provider {
+  FS: {
+    createPath(parent: string, path: string, canRead: boolean, canWrite: boolean): void;
+    writeFile(path: string, content: string | Uint8Array): void;
+    readFile(path: string): Uint8Array;
+  };
 
   _page_open(ports: number): number;
   _page_close(state: number): void;
   _page_pump(state: number): number;
-  _page_is_suspended(): number;
   _page_call(state: number, parameterCount: number): number;
   _page_push_function(state: number, id: number): void;
   _page_set_measures(state: number, on: boolean, filter: number, intervalMs: number): number;

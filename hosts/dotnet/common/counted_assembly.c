@@ -68,7 +68,9 @@ static void describe_method(registration *work, bp_function *function,
 
 static counted_function add_function(registration *work, mapped_function *mapped)
 {
-    counted_function counted = {.copy_token = mapped->copy_token, .moves = mapped->moves};
+    counted_function counted = {.copy_token = mapped->copy_token,
+                                .offset_of_samples = mapped->info.code_size - 1,
+                                .moves = mapped->moves};
     mapped->info.name = full_name(work, mapped);
     bool is_counted = mapped->sums.count > 0 && passes_filters(work, mapped->info.name);
     mapped->info.flags = !is_counted                  ? BP_FUNCTION_UNCOUNTED

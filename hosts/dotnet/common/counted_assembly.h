@@ -11,6 +11,7 @@ typedef BP_ARRAY(char *) word_list;
 typedef struct {
     bp_function *function; /* NULL if it could not be registered */
     uint32_t copy_token;
+    uint32_t offset_of_samples;
     map_words sums; /* those that are counted */
     map_words moves;
 } counted_function;

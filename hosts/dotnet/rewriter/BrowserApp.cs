@@ -9,7 +9,7 @@ using Mono.Cecil.Cil;
 namespace Blockpipe.Rewriter
 {
     /// <summary>
-    /// Puts probes into the assemblies of a WebAssembly app, for browser/Blockpipe.targets. The
+    /// Puts probes into the assemblies of a WebAssembly app, for Blockpipe.Browser.targets. The
     /// settings are lines of NAME=VALUE. Messages are in MSBuild's form.
     /// </summary>
     internal sealed class BrowserApp
@@ -26,8 +26,7 @@ namespace Blockpipe.Rewriter
             settings = File.ReadAllLines(settingsFile).Select(line => line.Split(new[] { '=' }, 2))
                 .ToLookup(pair => pair[0], pair => pair[1]);
             List<string> assemblies = settings["assembly"].Distinct().OrderBy(NameOf, StringComparer.Ordinal).ToList();
-            var framework = new HashSet<string>(settings["framework"]);
-            probed = assemblies.Where(path => !framework.Contains(NameOf(path))).ToList();
+            probed = assemblies.Where(path => NameOf(path) == Setting("main") || IsWanted(path)).ToList();
             resolver = Original.ResolverFor(assemblies.Select(Path.GetDirectoryName).Distinct());
             kept = KeepOriginals();
         }
@@ -35,7 +34,11 @@ namespace Blockpipe.Rewriter
         public static int Rewrite(string settingsFile)
         {
             var app = new BrowserApp(settingsFile);
-            Directory.CreateDirectory(app.Setting("output"));
+            foreach (FileInfo stale in Directory.CreateDirectory(app.Setting("output")).GetFiles("*.dll"))
+            {
+                if (!app.probed.Any(path => Path.GetFileName(path) == stale.Name))
+                    stale.Delete();
+            }
             return app.probed.Count(path => !app.TryRewrite(path)) == 0 ? 0 : 1;
         }
 
@@ -48,6 +51,27 @@ namespace Blockpipe.Rewriter
         }
 
         private string Setting(string name) => settings[name].FirstOrDefault() ?? "";
+
+        private bool IsWanted(string path)
+        {
+            string name = NameOf(path);
+            bool isFramework = (name + ".").StartsWith("System.") || name.StartsWith("Microsoft.");
+            return !settings["exclude"].Contains(name) && (Setting("framework") == "true" || !isFramework) && HasCode(path);
+        }
+
+        // What cannot be read is reported when its turn comes.
+        private static bool HasCode(string path)
+        {
+            try
+            {
+                using (ModuleDefinition module = ModuleDefinition.ReadModule(path))
+                    return module.GetTypes().Any(type => type.Methods.Any(method => method.HasBody));
+            }
+            catch (BadImageFormatException)
+            {
+                return true;
+            }
+        }
 
         // Counts belong to these very files, which the next build or trimming overwrites.
         private string KeepOriginals()

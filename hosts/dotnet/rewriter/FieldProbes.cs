@@ -11,7 +11,7 @@ namespace Blockpipe.Rewriter
     /// </summary>
     internal sealed class FieldProbes : Probes
     {
-        /// <summary>As in browser/assemblies.js. Mono searches a class's fields one by one.</summary>
+        /// <summary>As in browser/script/profiler.js. Mono searches a class's fields one by one.</summary>
         public const int PageCounters = 256;
 
         public FieldProbes(ModuleDefinition module) : base(module)

@@ -11,7 +11,7 @@ namespace Blockpipe.Rewriter
     /// </summary>
     internal sealed class ShadowStack
     {
-        /// <summary>As in browser/assemblies.js. Deeper frames overwrite the outermost.</summary>
+        /// <summary>As in browser/page.c. Deeper frames overwrite the outermost.</summary>
         private const int Capacity = 4096;
 
         private const int MethodBits = 20;

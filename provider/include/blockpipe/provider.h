@@ -91,6 +91,10 @@ typedef struct {
      * it, sessions end properly first. It dies of the signal all the same, within seconds at most.
      */
     bool finish_on_sigterm;
+    /* .NET runs in this process, and keeps the socket's usual name. The provider listens beside it,
+     * where `blockpipe` finds it and joins its counts to the runtime's samples. */
+    bool beside_dotnet;
+    bool no_samples; /* the host has no sampler, so traces show times as unmeasured, not as zero */
 } bp_provider_options;
 
 /* Opens the endpoint. If a port says `suspend`, this waits until a tool resumes the process or a
@@ -286,6 +290,12 @@ typedef struct {
     const bp_edge *edges;
     size_t edge_count;
 } bp_function_info;
+
+/* For a host that must settle its probes before any session: whether a session with these filters
+ * would count such a function. A glob may also match its source_path, and one after a `!` excludes.
+ */
+BP_API bool bp_filters_select(const char *const *globs, size_t count, const bp_module *module,
+                              const bp_function_info *info);
 
 /* The same module, name, line, position, token and code hash give the same function and counters,
  * as it was first described. Fails with -E2BIG for more than 1,048,576 blocks, line entries or

@@ -1,0 +1,64 @@
+// The initializer that .NET calls before the app's Main, in a build with the property Blockpipe.
+
+import { Profiler } from "./profiler.js";
+
+/** @import { DotnetRuntime } from "./types.js" */
+
+const DEFAULT_COLLECTOR = "ws://127.0.0.1:8088/diagnostics";
+
+/** @param {() => Promise<unknown>} save */
+function addButton(save) {
+  const button = document.createElement("button");
+  button.id = "blockpipe-save";
+  button.textContent = "Save profile";
+  button.style.cssText = "position: fixed; right: 8px; bottom: 8px; z-index: 2147483647";
+  button.onclick = () => save().finally(() => button.remove());
+  document.documentElement.append(button);
+}
+
+/**
+ * Resolves once it is recording.
+ * @param {Profiler} profiler
+ */
+function recordForDownload(profiler) {
+  return new Promise((onStart, fail) => {
+    const stopping = new AbortController();
+    const trace = profiler.client.collect("cpu-samples", {
+      durationSeconds: Infinity,
+      extraProviders: [{ providerName: "Blockpipe" }],
+      signal: stopping.signal,
+      onStart: () => onStart(undefined),
+    });
+    trace.catch(fail);
+    const save = () => {
+      stopping.abort();
+      return trace;
+    };
+    Object.assign(globalThis, { blockpipe: { save } });
+    if (typeof document !== "undefined") addButton(save);
+  });
+}
+
+/** @param {Profiler} profiler */
+async function start(profiler) {
+  if (profiler.target === "download") {
+    await profiler.open("js://ready,nosuspend");
+    await recordForDownload(profiler);
+  } else {
+    await profiler.open(profiler.target === "true" ? DEFAULT_COLLECTOR : profiler.target);
+    globalThis.addEventListener?.("pagehide", ({ persisted }) => persisted || profiler.close());
+  }
+  profiler.startCounting();
+}
+
+/**
+ * The app starts whatever becomes of the profiler.
+ * @param {DotnetRuntime} dotnet
+ */
+export async function onRuntimeReady(dotnet) {
+  try {
+    await start(new Profiler(dotnet));
+  } catch (failure) {
+    console.warn(`blockpipe: ${failure instanceof Error ? failure.message : failure}`);
+  }
+}
