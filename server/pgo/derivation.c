@@ -23,7 +23,7 @@ typedef struct {
 } pending_instance;
 
 typedef struct {
-    pgo_plan *plan;
+    pgo_methods *all;
     pgo_definitions definitions;
     bp_map methods; /* by method_key() */
     bp_intern seen_instances;
@@ -71,7 +71,7 @@ static bool is_new(bp_intern *seen, const void *prefix, size_t prefix_size, cons
 
 static bool is_new_instance(deriver *self, const pgo_method *method, const pgo_instance *instance)
 {
-    size_t index = (size_t)(method - self->plan->methods.items);
+    size_t index = (size_t)(method - self->all->items);
     return is_new(&self->seen_instances, &index, sizeof index, instance->types.items,
                   instance->types.count);
 }
@@ -85,8 +85,8 @@ static void add_instance(deriver *self, pgo_method *method, const pgo_type *owne
         return;
     pgo_instance instance = {.argument_count = call ? call->argument_count : 0};
     pgo_instance_append(&instance, owner, 1);
-    instance.types.items[0] =
-        pgo_type_of_owner(&self->plan->names, &method->file->assembly, method->function->token);
+    instance.types.items[0] = pgo_type_of_owner(self->definitions.names, &method->file->assembly,
+                                                method->function->token);
     if (call)
         pgo_instance_append(&instance, pgo_types_skip(call->types.items, 1), call->argument_count);
     if (instance.types.items[0].name != PGO_NO_NAME &&
@@ -225,8 +225,8 @@ static void follow_instance(deriver *self, pending_instance next)
 
 static void start_from_known(deriver *self)
 {
-    for (size_t i = 0; i < self->plan->methods.count; i++) {
-        pgo_method *method = &self->plan->methods.items[i];
+    for (size_t i = 0; i < self->all->count; i++) {
+        pgo_method *method = &self->all->items[i];
         bp_map_put_pointer(&self->methods, method_key(method->file, method->function->token),
                            method);
         for (size_t j = 0; j < method->instances.count; j++) {
@@ -250,10 +250,10 @@ static void deriver_fini(deriver *self)
     pgo_definitions_fini(&self->definitions);
 }
 
-bool pgo_derive_instances(pgo_plan *plan)
+bool pgo_derive_instances(const pgo_modules *modules, bp_intern *names, pgo_methods *methods)
 {
-    deriver self = {.plan = plan};
-    pgo_definitions_init(&self.definitions, &plan->modules, &plan->names);
+    deriver self = {.all = methods};
+    pgo_definitions_init(&self.definitions, modules, names);
     start_from_known(&self);
     size_t paired_calls = 0;
     size_t paired_receivers = 0;

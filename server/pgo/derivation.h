@@ -5,11 +5,11 @@
 #ifndef SERVER_PGO_DERIVATION_H
 #define SERVER_PGO_DERIVATION_H
 
-#include "server/pgo/plan.h"
+#include "server/pgo/method.h"
 
 #define PGO_MAX_DERIVED_INSTANCES 200000
 
 /* Adds instances to the methods for which the trace names none. False if it met the limit. */
-bool pgo_derive_instances(pgo_plan *plan);
+bool pgo_derive_instances(const pgo_modules *modules, bp_intern *names, pgo_methods *methods);
 
 #endif

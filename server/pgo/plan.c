@@ -4,11 +4,6 @@
 
 #include "server/pgo/derivation.h"
 
-const char *pgo_method_name(const pgo_method *method)
-{
-    return clr_assembly_string(&method->file->assembly, method->function->token, CLR_METHOD_NAME);
-}
-
 int pgo_fail_damaged(bp_error *error, const pgo_method *method)
 {
     return bp_fail(error, -EBADMSG, "%s is damaged, in the method %s; build or copy it again",
@@ -206,7 +201,7 @@ static void find_instances(pgo_plan *plan, const pgo_options *options)
             example = method->function->name;
         must_derive |= lacks_instances(method);
     }
-    if (must_derive && !pgo_derive_instances(plan))
+    if (must_derive && !pgo_derive_instances(&plan->modules, &plan->names, &plan->methods))
         message_send(options->on_warning, options->user,
                      "stopped deriving generic instantiations at %d; choose assemblies with "
                      "--assembly",
