@@ -12,19 +12,28 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 missed=0
 
-# Records with dotnet-trace's default providers, once.
+# record NAME COMMAND...: records with dotnet-trace's default providers, once. The command gets the
+# size to reach and the file.
 record() {
-    local kept=$DEPS/bench-reader/crowd.nettrace
+    local name=$1 kept=$DEPS/bench-reader/$1.nettrace
+    shift
     if [ ! -f "$kept" ]; then
         say "recording 100 MB from .NET, which takes about two minutes"
         DOTNET_EnableEventPipe=1 DOTNET_EventPipeOutputStreaming=1 \
             DOTNET_EventPipeOutputPath=fresh.nettrace \
             DOTNET_EventPipeConfig=Microsoft-DotNETCore-SampleProfiler:0:5,Microsoft-Windows-DotNETRuntime:0x100003801D:4 \
-            dotnet "$DEPS/trace-peer/TracePeer.dll" crowd 200 100000000 fresh.nettrace
+            "$@" 100000000 fresh.nettrace
         mkdir -p "$(dirname "$kept")"
         mv fresh.nettrace "$kept"
     fi
-    ln -s "$kept" crowd.nettrace
+    ln -s "$kept" "$name.nettrace"
+}
+
+record_both() {
+    cp -r "$ROOT/bench/reader/sleepers" source
+    quietly dotnet build source --configuration Release --output built --disable-build-servers
+    record crowd dotnet "$DEPS/trace-peer/TracePeer.dll" crowd 200
+    record sleepers dotnet built/Sleepers.dll 100
 }
 
 # measure RUNS LABEL COMMAND...: prints a row, and sets `seconds` and `mebibytes` to the median run's.
@@ -52,14 +61,19 @@ instructions() {
     awk '/^summary:/ { print $2 }' counts
 }
 
-beside_dotnet_trace() {
+# report_beside_dotnet_trace TRACE RATIO
+report_beside_dotnet_trace() {
     local theirs
-    blockpipe report crowd.nettrace | grep -E '^(Recorded|Samples) '
-    measure 1 "dotnet-trace report topN" dotnet-trace report crowd.nettrace topN
+    blockpipe report "$1" | grep -E '^(Recorded|Samples) '
+    measure 1 "dotnet-trace report topN" dotnet-trace report "$1" topN
     theirs=$seconds
-    measure 5 "blockpipe report" blockpipe report crowd.nettrace
-    check "times less CPU" "$theirs / $seconds" ">= 50"
+    measure 5 "blockpipe report" blockpipe report "$1"
+    check "times less CPU" "$theirs / $seconds" ">= $2"
     check "MiB" "$mebibytes" "< 64"
+}
+
+export_beside_dotnet_trace() {
+    local theirs
     measure 1 "dotnet-trace convert --format speedscope" \
         dotnet-trace convert crowd.nettrace --format speedscope -o theirs
     theirs=$seconds
@@ -80,7 +94,9 @@ with_ten_times_the_events() {
     check "times the memory" "$mebibytes / $before" "<= 1.2"
 }
 
-record
-beside_dotnet_trace
+record_both
+report_beside_dotnet_trace crowd.nettrace 100
+report_beside_dotnet_trace sleepers.nettrace 50
+export_beside_dotnet_trace
 with_ten_times_the_events
 exit "$missed"
