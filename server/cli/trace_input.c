@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "server/cli/messages.h"
+#include "server/profile/wording.h"
 #include "server/support/units.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
@@ -25,6 +26,10 @@ void cli_add_selection(cli_parser *parser, profile_selection *selection)
     cli_add_measure(parser, &selection->measure);
     cli_add(parser, (cli_option){"thread", .value_name = "ID|GLOB", .text = &selection->thread,
                                  .help = "only the samples of these threads"});
+    cli_add(parser, (cli_option){"process", .value_name = "PID|GLOB", .text = &selection->process,
+                                 .help = "only the processes with this pid or command line"});
+    cli_add(parser, (cli_option){"task", .value_name = "ID|GLOB", .text = &selection->task,
+                                 .help = "only the samples of these tasks or coroutines"});
     cli_add(parser, (cli_option){"from", .value_name = "TIME", .duration_ns = &selection->from_ns,
                                  .help = "only what happened from this long after the start"});
     cli_add(parser, (cli_option){"until", .value_name = "TIME", .duration_ns = &selection->until_ns,
@@ -116,15 +121,33 @@ static bool counts_anything(const profile *content)
 
 static void warn_of_selection(const profile *content, const profile_selection *selection)
 {
-    if (selection->thread && content->threads.count == 0)
+    bp_buffer extent = {0};
+    profile_put_counts_extent(&extent, content);
+    if (selection->process && !selection->thread && content->threads.count == 0 &&
+        content->counts_of_all)
+        cli_warn("no process matches '%s'; 'blockpipe report' lists them", selection->process);
+    else if (selection->thread && content->threads.count == 0)
         cli_warn("no thread matches '%s'; 'blockpipe report' lists them", selection->thread);
     else if (content->narrowed && content->measures[content->measure].sum.samples == 0 &&
-             !counts_anything(content))
+             (selection->task || !counts_anything(content)))
         cli_warn("nothing in the trace matches the selection");
     else if (content->counts_out_of_range)
-        cli_warn("no counts were taken in the selected time; widen it to see some");
-    else if (selection->thread && content->counts != PROFILE_COUNTS_NONE)
-        cli_warn("counts are not recorded by thread, so --thread narrows only the samples");
+        cli_warn("no snapshot of the counts lies within the selected time; widen it to see some");
+    else if (extent.size > 0)
+        cli_warn("%s", bp_buffer_text(&extent));
+    bp_buffer_fini(&extent);
+}
+
+static void warn_of_gaps(const char *name, const profile *content)
+{
+    if (!content->complete)
+        cli_warn("%s is cut (%s); using what came before", name, content->cut_reason);
+    loss_notes notes = losses_describe(&content->losses);
+    for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
+        cli_warn(note->is_of_events ? "%s lost %s: %s" : "in %s, %s: %s", name, note->what,
+                 note->advice);
+    if (content->measures[content->measure].caveat)
+        cli_warn("%s", content->measures[content->measure].caveat);
 }
 
 trace_file *cli_open_trace(const char *path, const profile_selection *selection, bool replay)
@@ -153,11 +176,7 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
         trace_file_close(file);
         return NULL;
     }
-    if (!content->complete)
-        cli_warn("%s is cut (%s); using what came before", name, content->cut_reason);
-    if (content->lost_events > 0)
-        cli_warn("%s lost %s events while it was recorded; a larger --buffersize helps", name,
-                 units_count(content->lost_events).text);
+    warn_of_gaps(name, content);
     if (trace_file_has_surplus(file))
         cli_warn(
             "%s goes on after the trace's end, which is ignored; 'blockpipe merge' joins traces",

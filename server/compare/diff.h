@@ -4,7 +4,7 @@
 #define SERVER_COMPARE_DIFF_H
 
 #include "base/error.h"
-#include "server/compare/pairing.h"
+#include "server/profile/pairing.h"
 
 /* A side that lacks the function has zeros. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "server/compare/diff_output.h"
-#include "server/report/report_json.h"
+#include "server/profile/wording.h"
 
 static const char *const SIDE_KEYS[] = {"base", "new"};
 
@@ -39,8 +39,8 @@ static void write_row_side(json_writer *json, const diff *changes, const diff_ro
     bool recorded = source->measures[source->measure].recorded;
     json_put_measured(json, "self_samples", recorded, row->self[side].samples);
     json_put_measured(json, "total_samples", recorded, row->total[side].samples);
-    report_put_value(json, "self", source->measure, recorded, row->self[side].value);
-    report_put_value(json, "total", source->measure, recorded, row->total[side].value);
+    profile_put_value(json, "self", source->measure, recorded, row->self[side].value);
+    profile_put_value(json, "total", source->measure, recorded, row->total[side].value);
     json_put_measured(json, "calls", row->counted, row->calls[side]);
     json_put_measured(json, "executions", row->counted, row->executions[side]);
     json_end_object(json);
@@ -57,7 +57,7 @@ static void write_row(json_writer *json, const diff *changes, const diff_row *ro
 {
     json_break_line(json);
     json_begin_object(json, NULL);
-    report_put_identity(json, row->module, row->function);
+    profile_put_identity(json, row->module, row->function);
     json_put_text(json, "status", status_of(row->pair));
     for (int side = 0; side < SIDE_COUNT; side++)
         write_row_side(json, changes, row, side);
@@ -105,7 +105,7 @@ static void write_breaches(json_writer *json, const gate_breaches *breaches)
         json_put_double(json, "growth", breach->growth);
         if (breach->row) {
             json_begin_object(json, "function");
-            report_put_identity(json, breach->row->module, breach->row->function);
+            profile_put_identity(json, breach->row->module, breach->row->function);
             json_end_object(json);
         } else {
             json_put_null(json, "function");

@@ -2,7 +2,7 @@
 #ifndef SERVER_COMPARE_VALIDATION_H
 #define SERVER_COMPARE_VALIDATION_H
 
-#include "server/compare/pairing.h"
+#include "server/profile/pairing.h"
 
 typedef enum {
     FINDING_COLD,    /* a block, or without block counts a function, that never ran in the base */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "server/compare/function_name.h"
-#include "server/report/report_json.h"
+#include "server/profile/wording.h"
 #include "server/support/display.h"
 #include "server/support/units.h"
 
@@ -58,7 +58,7 @@ static void write_finding(json_writer *json, const finding *found, finding_kind 
     json_break_line(json);
     json_begin_object(json, NULL);
     json_begin_object(json, "function");
-    report_put_identity(json, found->module, found->function);
+    profile_put_identity(json, found->module, found->function);
     json_end_object(json);
     json_put_measured(json, "offset", found->offset != PROFILE_NONE, found->offset);
     json_put_text(json, "file", found->file);

@@ -1,6 +1,6 @@
 #include "server/coverage/places.h"
 
-#include "server/export/versions.h"
+#include "server/profile/versions.h"
 
 #define LEFT_OUT (PROFILE_NONE - 1)
 
@@ -92,13 +92,10 @@ static void place_function(placing *work, const profile_function *function, bp_b
 
 void places_find(placed_files *files, const coverage *options, const profile *source)
 {
-    placing work = {
-        options, source,
-        versions_find(&(export_request){.profile = source, .sources = options->sources}),
-        .files = files};
+    placing work = {options, source, versions_find(source, &options->sources), .files = files};
     bp_buffer key = {0};
     for (size_t index = 0; index < source->functions.count; index++)
-        if (export_has_line_counts(&source->functions.items[index]))
+        if (profile_function_has_line_counts(&source->functions.items[index]))
             place_function(&work, &source->functions.items[index], &key);
     bp_buffer_fini(&key);
     bp_intern_fini(&work.paths);

@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "server/coverage/writers.h"
-#include "server/report/table.h"
 #include "server/support/json.h"
+#include "server/support/table.h"
 
 static void put_separator(bp_buffer *text)
 {

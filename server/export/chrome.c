@@ -22,6 +22,7 @@ typedef struct {
     chrome_track *tracks; /* one for each thread */
     profile_indexes open; /* the labels of the track in hand, outermost first... */
     profile_indexes path; /* ...and those that follow them */
+    const char *task;     /* the name of the task whose slices begin, or NULL */
     bool measuring;       /* edges are charged to the budget, and not written */
     work_budget budget;
     uint64_t last_track_id;
@@ -80,13 +81,19 @@ static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread
     const profile_thread *owner = &writer->source->threads.items[thread];
     const export_label *named = &writer->labels.list.items[label];
     if (writer->measuring) {
-        budget_spend(&writer->budget, EDGE_BYTES + strlen(named->text) + strlen(named->module));
+        budget_spend(&writer->budget, EDGE_BYTES + strlen(named->text) + strlen(named->module) +
+                                          (writer->task ? strlen(writer->task) : 0));
         return;
     }
     begin_event(json, phase, named->text, owner->pid, owner->id);
     json_put_thousandths(json, "ts", time_ns);
     if (named->module[0])
         json_put_text(json, "cat", named->module);
+    if (writer->task) {
+        json_begin_object(json, "args");
+        json_put_text(json, "task", writer->task);
+        json_end_object(json);
+    }
     end_event(json);
 }
 
@@ -129,8 +136,10 @@ static void change_stack(chrome_writer *writer, const profile_stack *stack,
                  shared < path->count && adjoins ? path->items[shared] : PROFILE_NONE);
     if (!adjoins)
         track->end_ns = sample->time_ns;
+    writer->task = sample->task_name;
     for (size_t level = shared; level < path->count; level++)
         write_edge(writer, "B", stack->thread, path->items[level], track->end_ns);
+    writer->task = NULL;
     track->open = stack;
     track->coroutine = sample->coroutine;
 }

@@ -21,21 +21,25 @@ void export_put_title(bp_buffer *text, const profile *source)
         bp_buffer_put_text(text, has_text(source->runtime) ? source->runtime : "Profile");
 }
 
+static bp_buffer *next_caveat(bp_buffer *text, size_t start)
+{
+    bp_buffer_put_text(text, text->size > start ? "; " : "");
+    return text;
+}
+
 void export_put_caveats(bp_buffer *text, const profile *source)
 {
+    size_t start = text->size;
     if (!source->complete)
         bp_buffer_printf(text, "cut short: %s",
                          source->cut_reason ? source->cut_reason : "the trace has no end");
-    if (source->lost_events > 0)
-        bp_buffer_printf(text, "%s%s events lost", source->complete ? "" : "; ",
-                         units_count(source->lost_events).text);
+    loss_notes notes = losses_describe(&source->losses);
+    for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
+        bp_buffer_printf(next_caveat(text, start), "%s%s", note->what,
+                         note->is_of_events ? " lost" : "");
+    if (source->measures[source->measure].caveat)
+        bp_buffer_put_text(next_caveat(text, start), source->measures[source->measure].caveat);
     if (source->covered)
-        bp_buffer_printf(text, "%scounts say whether code ran, and not how often",
-                         source->complete && source->lost_events == 0 ? "" : "; ");
-}
-
-bool export_has_line_counts(const profile_function *function)
-{
-    return function->counts == PROFILE_COUNTS_BLOCKS && function->lines.count > 0 &&
-           (function->token == 0 || function->source_path);
+        bp_buffer_put_text(next_caveat(text, start),
+                           "counts say whether code ran, and not how often");
 }

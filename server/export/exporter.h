@@ -43,7 +43,4 @@ int export_check_budget(const work_budget *budget, bp_error *error);
 void export_put_title(bp_buffer *text, const profile *source);
 void export_put_caveats(bp_buffer *text, const profile *source);
 
-/* Whether it has block counts, and lines in a file that is not an assembly. */
-bool export_has_line_counts(const profile_function *function);
-
 #endif

@@ -2,7 +2,7 @@
 #ifndef SERVER_EXPORT_FLAME_TREE_H
 #define SERVER_EXPORT_FLAME_TREE_H
 
-#include "server/compare/pairing.h"
+#include "server/profile/pairing.h"
 #include "server/support/json.h"
 
 /* What a browser loads and draws without a noticeable pause. */

@@ -143,7 +143,7 @@ static bool function_suits(export_need need, const profile_function *function)
     if (need == EXPORT_NEEDS_TOKENS)
         return function->token != 0 &&
                (function->counts != PROFILE_COUNTS_NONE || function->edges.count > 0);
-    return export_has_line_counts(function);
+    return profile_function_has_line_counts(function);
 }
 
 bool export_format_suits(const export_format *format, const profile *source)

@@ -1,8 +1,8 @@
 /* pprof's profile of executions: a sample of one frame for each block that ran, whose address is
  * the block's offset. Where only calls were counted, there is one for each function. */
 #include "server/export/pprof_writer.h"
-#include "server/export/versions.h"
 #include "server/export/writers.h"
+#include "server/profile/versions.h"
 
 static void put_count(pprof_writer *writer, const export_label *label, uint32_t offset,
                       uint32_t line, uint64_t count)
@@ -34,7 +34,7 @@ int export_pprof_executions(const export_request *request, FILE *stream, bp_erro
     const profile *source = request->profile;
     const pprof_value_type type = {"executions", "count"};
     pprof_writer *writer = pprof_writer_create(stream, source, &type, 1, type, 1);
-    module_version *versions = versions_find(request);
+    module_version *versions = versions_find(source, &request->sources);
     export_labels labels;
     export_labels_init(&labels, source);
     size_t replaced = 0;

@@ -2,8 +2,8 @@
 #ifndef SERVER_EXPORT_WRITERS_H
 #define SERVER_EXPORT_WRITERS_H
 
-#include "server/compare/pairing.h"
 #include "server/export/exporter.h"
+#include "server/profile/pairing.h"
 
 export_function export_aotprofile, export_chrome, export_cobertura, export_flamegraph,
     export_folded, export_lcov, export_lcov2, export_mibc, export_pgo_text, export_pprof,

@@ -1,7 +1,7 @@
 #include "server/heap/views.h"
 
-#include "server/report/table.h"
 #include "server/support/display.h"
+#include "server/support/table.h"
 #include "server/support/units.h"
 
 #define WIDEST_FIELD 40

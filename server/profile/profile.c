@@ -1,6 +1,7 @@
 #include "server/profile/profile.h"
 
-#include "base/text.h"
+#include "base/buffer.h"
+#include "base/glob.h"
 
 void profile_indexes_reset(profile_indexes *indexes, size_t count)
 {
@@ -139,20 +140,13 @@ uint32_t profile_function_line_at(const profile_function *function, uint32_t off
 bool profile_function_matches(const profile *self, const profile_function *function,
                               const char *glob)
 {
-    const char *module = self->modules.items[function->module].name;
-    bp_buffer whole = {0};
-    bp_buffer_printf(&whole, "%s!%s", module, function->name);
-    char *qualified = bp_buffer_take_text(&whole);
-    char *name = qualified + strlen(module) + 1;
-    bool matches = bp_glob_matches(glob, module) || bp_glob_matches(glob, qualified) ||
-                   bp_glob_matches(glob, name);
-    char *signature = strchr(name, '(');
-    if (!matches && signature) {
-        *signature = '\0';
-        matches = bp_glob_matches(glob, qualified) || bp_glob_matches(glob, name);
-    }
-    bp_free(NULL, qualified);
-    return matches;
+    const profile_module *module = &self->modules.items[function->module];
+    return bp_glob_selects_function(glob,
+                                    &(bp_glob_function){.name = function->name,
+                                                        .short_name = function->short_name,
+                                                        .module_name = module->name,
+                                                        .module_path = module->path,
+                                                        .source_path = function->source_path});
 }
 
 bool profile_function_is_named(const profile *self, const profile_function *function,

@@ -12,6 +12,7 @@
 
 #include "base/array.h"
 #include "server/profile/measure.h"
+#include "server/support/losses.h"
 
 #define PROFILE_NONE UINT32_MAX
 #define PROFILE_MAX_FRAMES 100000 /* at least so many marked frames, and pauses, are kept */
@@ -248,18 +249,6 @@ typedef struct {
     BP_ARRAY(profile_reading) readings; /* by time; at least one */
 } profile_gauge;
 
-/* What a trace lacks, by cause. The first four are among its lost events, whose others are samples
- * that found no room, or from .NET any event. */
-typedef struct {
-    uint64_t torn_samples; /* their stack changed while it was read */
-    uint64_t frame_marks;
-    uint64_t amounts;    /* of measures other than time */
-    uint64_t names;      /* the end of .NET's closing list of them */
-    uint64_t stopped_ns; /* the process was stopped, so there are no samples */
-    uint64_t missed_start_ns;
-    uint64_t missed_children;
-} profile_losses;
-
 typedef struct {
     char *runtime; /* "Lua 5.4.4", ".NET" */
     char *command;
@@ -270,6 +259,7 @@ typedef struct {
     uint64_t skipped_ns; /* from the trace's start to this profile's */
     uint64_t interval_ns;
     bool narrowed;            /* by a selection */
+    bool has_range;           /* of time, in particular */
     bool counts_missing;      /* no snapshot applies, so no function has counts */
     bool counts_out_of_range; /* that is due to the selected time, not to a cut before the first */
     bool cpu_clock;           /* times are CPU time rather than wall time */
@@ -286,8 +276,8 @@ typedef struct {
     uint64_t input_bytes; /* of its trace as that was stored, which may be gzipped */
     uint64_t event_count;
     uint64_t lost_events;
-    profile_losses losses;
-    profile_sum time; /* of all stacks of time, whichever measure is shown */
+    loss_facts losses; /* of the whole trace, as the two above are */
+    profile_sum time;  /* of all stacks of time, whichever measure is shown */
     uint64_t unresolved_samples;
     uint64_t cut_stack_samples;
 
@@ -362,6 +352,13 @@ static inline profile_places *profile_function_places(profile_function *function
 
 /* The sum of its block counts, or its calls if blocks were not counted. */
 uint64_t profile_function_executions(const profile_function *function);
+
+/* Whether it has block counts, and lines in a file that is not an assembly. */
+static inline bool profile_function_has_line_counts(const profile_function *function)
+{
+    return function->counts == PROFILE_COUNTS_BLOCKS && function->lines.count > 0 &&
+           (function->token == 0 || function->source_path);
+}
 
 /* The name under which views show it. */
 static inline const char *profile_function_shown_name(const profile_function *function)

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "server/profile/missing_frames.h"
-#include "server/report/report_json.h"
+#include "server/profile/wording.h"
 #include "server/report/report_text.h"
 #include "server/support/spelling.h"
 
@@ -222,15 +222,15 @@ static void put_tree(json_writer *json, const char *key, const call_trees *trees
         json_begin_object(json, NULL);
         json_put_count(json, "depth", depth - 1);
         if (node->function == PROFILE_NONE) {
-            report_put_identity(json, &(profile_module){.name = ""},
-                                &(profile_function){.name = MISSING_STACK_NAME});
+            profile_put_identity(json, &(profile_module){.name = ""},
+                                 &(profile_function){.name = MISSING_STACK_NAME});
         } else {
             const profile_function *function = &source->functions.items[node->function];
-            report_put_identity(json, &source->modules.items[function->module], function);
+            profile_put_identity(json, &source->modules.items[function->module], function);
         }
         if (tree == &trees->callees)
-            report_put_value(json, "self", source->measure, true, node->self);
-        report_put_value(json, "total", source->measure, true, node->total);
+            profile_put_value(json, "self", source->measure, true, node->self);
+        profile_put_value(json, "total", source->measure, true, node->total);
         json_end_object(json);
     }
     json_end_array(json);

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "server/coverage/branches.h"
-#include "server/report/table.h"
+#include "server/support/table.h"
 #include "server/support/units.h"
 
 #define TAB_COLUMNS 4

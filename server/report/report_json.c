@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "server/profile/sums.h"
+#include "server/profile/wording.h"
 #include "server/report/breakdown.h"
 #include "server/report/ranking.h"
 
@@ -18,23 +19,6 @@ static void put_hash(json_writer *json, const char *key, uint64_t hash)
     char text[17];
     snprintf(text, sizeof text, "%016" PRIx64, hash);
     json_put_text(json, key, hash ? text : NULL);
-}
-
-void report_put_identity(json_writer *json, const profile_module *module,
-                         const profile_function *function)
-{
-    json_put_text(json, "module", module->name);
-    json_put_text(json, "name", function->name);
-    put_known(json, "line", function->line);
-    put_known(json, "token", function->token);
-}
-
-void report_put_value(json_writer *json, const char *prefix, measure_id measure, bool measured,
-                      uint64_t value)
-{
-    char key[64];
-    stpcpy(stpcpy(stpcpy(key, prefix), "_"), measure_table[measure].json_key);
-    json_put_measured(json, key, measured, value);
 }
 
 static void put_blocks(json_writer *json, const profile_function *function,
@@ -98,7 +82,7 @@ static void put_sites(json_writer *json, const profile *source, const profile_fu
         const profile_function *caller = &source->functions.items[site->caller];
         json_begin_object(json, NULL);
         json_begin_object(json, "caller");
-        report_put_identity(json, &source->modules.items[caller->module], caller);
+        profile_put_identity(json, &source->modules.items[caller->module], caller);
         json_end_object(json);
         json_put_count(json, "offset", site->offset);
         put_known(json, "line", profile_function_line_at(caller, site->offset));
@@ -127,7 +111,7 @@ static void put_function(json_writer *json, const profile *source, function_sums
     const char *path = profile_function_path(source, function);
     json_break_line(json);
     json_begin_object(json, NULL);
-    report_put_identity(json, &source->modules.items[function->module], function);
+    profile_put_identity(json, &source->modules.items[function->module], function);
     put_time(json, source->sampled, &sums[MEASURE_TIME][index]);
     json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE,
                       function->covered ? function->calls > 0 : function->calls);
@@ -142,8 +126,8 @@ static void put_function(json_writer *json, const profile *source, function_sums
     put_known(json, "version", version);
     for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++) {
         function_sums own = sums[measure] ? sums[measure][index] : (function_sums){0};
-        report_put_value(json, "self", measure, sums[measure], own.self.value);
-        report_put_value(json, "total", measure, sums[measure], own.total.value);
+        profile_put_value(json, "self", measure, sums[measure], own.self.value);
+        profile_put_value(json, "total", measure, sums[measure], own.total.value);
     }
     json_end_object(json);
 }
@@ -245,6 +229,31 @@ static void put_measures(json_writer *json, const profile *source)
     json_end_array(json);
 }
 
+static void put_losses(json_writer *json, const loss_facts *losses)
+{
+    bool is_told = !losses->is_dotnet;
+    uint64_t samples = losses_of_samples(losses);
+    uint64_t torn = losses->told.torn_samples;
+    json_begin_object(json, "losses");
+    json_put_measured(json, "dropped_samples", is_told, samples > torn ? samples - torn : 0);
+    json_put_measured(json, "torn_samples", is_told, torn);
+    json_put_measured(json, "frame_marks", is_told, losses->told.frame_marks);
+    json_put_measured(json, "amounts", is_told, losses->told.amounts);
+    json_put_measured(json, "closing_events", !is_told, losses->lost_names);
+    json_put_measured(json, "stopped_ns", is_told, losses->told.stopped_ns);
+    json_put_measured(json, "missed_start_ns", is_told, losses->told.missed_start_ns);
+    json_put_measured(json, "missed_children", is_told, losses->told.missed_children);
+    json_end_object(json);
+}
+
+static void put_counts_extent(json_writer *json, const profile *source)
+{
+    bool counted = source->counts != PROFILE_COUNTS_NONE && !source->counts_missing;
+    json_put_measured(json, "counts_from_ns", counted, source->counts_from_ns);
+    json_put_measured(json, "counts_until_ns", counted, source->counts_until_ns);
+    json_put_bool(json, "counts_of_all_threads", counted && source->counts_of_all);
+}
+
 void report_put_json(json_writer *json, const profile *source)
 {
     static const char *const counts[] = {"none", "calls", "blocks"};
@@ -269,6 +278,8 @@ void report_put_json(json_writer *json, const profile *source)
     json_put_measured(json, "cut_stack_samples", sampled, source->cut_stack_samples);
     json_put_count(json, "frame_count", source->frame_count);
     json_put_count(json, "frame_ns", source->frame_ns);
+    put_losses(json, &source->losses);
+    put_counts_extent(json, source);
     put_measures(json, source);
     put_threads(json, source);
     put_functions(json, source);

@@ -9,12 +9,4 @@
  * it may add its own. Functions come hottest first. */
 void report_put_json(json_writer *json, const profile *source);
 
-/* The members that say which function an object is about. */
-void report_put_identity(json_writer *json, const profile_module *module,
-                         const profile_function *function);
-
-/* Writes a value under a key such as "self_ns" or "total_live_bytes"; null unless measured. */
-void report_put_value(json_writer *json, const char *prefix, measure_id measure, bool measured,
-                      uint64_t value);
-
 #endif

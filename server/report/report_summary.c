@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "base/buffer.h"
+#include "server/profile/wording.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
 
@@ -125,7 +126,8 @@ static void print_counts(FILE *stream, const profile *source)
     if (source->counts == PROFILE_COUNTS_NONE && totals.edge_functions == 0)
         print_fact(stream, STYLE_BOLD, "Counts", "not recorded");
     if (source->counts_out_of_range)
-        print_fact(stream, STYLE_BOLD, "Counts", "none were taken in the selected time");
+        print_fact(stream, STYLE_BOLD, "Counts",
+                   "no snapshot of them lies within the selected time");
     else if (source->counts_missing)
         print_fact(stream, STYLE_BOLD, "Counts", "none arrived before the cut");
     else if (source->covered)
@@ -142,6 +144,11 @@ static void print_counts(FILE *stream, const profile *source)
                    units_count(totals.entries).text, units_count(totals.blocks_run).text,
                    units_count(totals.blocks).text, units_plural(totals.blocks),
                    units_percent(totals.blocks_run, totals.blocks).text);
+    bp_buffer extent = {0};
+    profile_put_counts_extent(&extent, source);
+    if (extent.size > 0)
+        print_fact(stream, STYLE_YELLOW, "", "%s", bp_buffer_text(&extent));
+    bp_buffer_fini(&extent);
     if (totals.edge_functions > 0)
         print_fact(stream, STYLE_BOLD, "Edges", "counted in %s function%s; --json lists them",
                    units_count(totals.edge_functions).text, units_plural(totals.edge_functions));
@@ -163,11 +170,11 @@ static void print_gaps(FILE *stream, const profile *source)
 {
     if (!source->complete)
         print_fact(stream, STYLE_YELLOW, "Cut end", "%s", source->cut_reason);
-    if (source->lost_events > 0)
-        print_fact(
-            stream, STYLE_YELLOW, "Lost", "%s event%s (%s)", units_count(source->lost_events).text,
-            units_plural(source->lost_events),
-            units_percent(source->lost_events, source->lost_events + source->event_count).text);
+    loss_notes notes = losses_describe(&source->losses);
+    for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
+        print_fact(stream, STYLE_YELLOW, note->label, "%s", note->what);
+    if (source->measures[source->measure].caveat)
+        print_fact(stream, STYLE_YELLOW, "Biased", "%s", source->measures[source->measure].caveat);
     const profile_stacks *stacks = &source->measures[MEASURE_TIME].stacks;
     uint64_t stackless = 0;
     for (size_t index = 0; index < stacks->count; index++)

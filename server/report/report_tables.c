@@ -225,6 +225,14 @@ static void print_sites(FILE *stream, const profile *source, size_t top)
     bp_array_fini(&rows);
 }
 
+static bool has_several_processes(const profile *source)
+{
+    for (size_t index = 0; index < source->threads.count; index++)
+        if (source->threads.items[index].pid != source->pid)
+            return true;
+    return false;
+}
+
 static void print_threads(FILE *stream, const profile *source, size_t top)
 {
     profile_sum *times = sums_by_thread(source, MEASURE_TIME);
@@ -234,6 +242,7 @@ static void print_threads(FILE *stream, const profile *source, size_t top)
             *bp_array_push(&rows) =
                 (weighed_row){times[index].ns - times[index].waiting_ns, index, 0};
     bp_array_sort(&rows, by_falling_weight);
+    bool names_pids = has_several_processes(source);
     text_table table = {{"running", "waiting", "samples", "id", "thread", ""}, .column_count = 6};
     for (size_t place = 0; rows.count > 1 && place < rows.count && place < top; place++) {
         uint32_t index = rows.items[place].owner;
@@ -246,7 +255,7 @@ static void print_threads(FILE *stream, const profile *source, size_t top)
         table_put(&table, number);
         table_put(&table, thread->name);
         snprintf(number, sizeof number, "pid %" PRIu64, thread->pid);
-        table_put(&table, thread->pid != source->pid ? number : "");
+        table_put(&table, names_pids ? number : "");
     }
     report_print_section(stream, &table, rows.count, "thread");
     bp_array_fini(&rows);

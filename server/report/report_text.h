@@ -3,7 +3,7 @@
 #define SERVER_REPORT_REPORT_TEXT_H
 
 #include "server/report/ranking.h"
-#include "server/report/table.h"
+#include "server/support/table.h"
 
 /* What was recorded, and what is missing from it. */
 void report_print_summary(FILE *stream, const profile *source);

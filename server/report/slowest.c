@@ -1,47 +1,84 @@
 #include "server/report/slowest.h"
 
 #include "base/buffer.h"
+#include "base/intern.h"
 #include "base/map.h"
 #include "server/profile/budget.h"
 #include "server/profile/range_tree.h"
+#include "server/profile/wording.h"
 #include "server/report/breakdown.h"
-#include "server/report/report_json.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
 
 /* Each function that a frame ran is summed up in a table, and then printed. */
 #define COST_PER_STACK_LEVEL 128
 
+#define AWAITED (UINT32_C(1) << 31)
+
+/* Frames that follow tasks overlap, but not those of one thread and task. */
 typedef struct {
     const profile *source;
     slow_frames *frames;
-    range_tree *spans;  /* for each thread, its frames that are looked at */
-    bp_map stack_times; /* frame and stack to the time that they share */
+    bp_intern owners;           /* a thread, and a task or 0... */
+    BP_ARRAY(range_tree) spans; /* ...and its frames that are looked at */
+    bp_map stack_times; /* frame and stack, marked if it is AWAITED, to the time that they share */
 } frame_search;
 
-/* Gives each frame the part of the stretch that falls in it. */
-static void share_out(frame_search *search, const range_tree *spans, uint32_t stack, uint64_t first,
-                      uint64_t last)
+static const profile_stack *stack_at(const profile *source, uint32_t marked)
 {
+    measure_id measure = marked & AWAITED ? MEASURE_AWAIT : MEASURE_TIME;
+    return &source->measures[measure].stacks.items[marked & ~AWAITED];
+}
+
+/* Gives each frame the part of the stretch that falls in it. */
+static void share_out(frame_search *search, const range_tree *spans, const trace_sample *sample,
+                      uint64_t first, uint64_t last)
+{
+    uint32_t stack = sample->stack | (sample->measure == MEASURE_AWAIT ? AWAITED : 0);
     const range_entry *span = NULL;
     while (first <= last && (span = range_tree_find(spans, first, last))) {
         uint64_t start = span->first > first ? span->first : first;
         uint64_t end = span->last < last ? span->last : last;
+        slow_frame *frame = &search->frames->items[span->value];
+        if (frame->frame->task && sample->task_name && !frame->task_name)
+            frame->task_name = bp_copy_string(NULL, sample->task_name);
         *bp_map_insert(&search->stack_times, (uint64_t)span->value << 32 | stack) +=
             end - start + 1;
         if (start > first)
-            share_out(search, spans, stack, first, start - 1);
+            share_out(search, spans, sample, first, start - 1);
         first = end + 1;
     }
 }
 
+static void share_with(frame_search *search, const trace_sample *sample, uint64_t task)
+{
+    const uint64_t key[] = {
+        search->source->measures[sample->measure].stacks.items[sample->stack].thread, task};
+    uint32_t owner = bp_intern_find(&search->owners, key, sizeof key);
+    if (owner != BP_INTERN_NONE && sample->weight_ns > 0 && sample->weight_ns < INT64_MAX)
+        share_out(search, &search->spans.items[owner], sample, sample->time_ns,
+                  sample->time_ns + sample->weight_ns - 1);
+}
+
 static void on_sample(void *user, const trace_sample *sample)
 {
-    frame_search *search = user;
-    const range_tree *spans = &search->spans[search->source->stacks.items[sample->stack].thread];
-    if (sample->weight_ns > 0)
-        share_out(search, spans, sample->stack, sample->time_ns,
-                  sample->time_ns + sample->weight_ns - 1);
+    if (sample->measure == MEASURE_TIME)
+        share_with(user, sample, 0);
+    if (sample->coroutine && (sample->measure == MEASURE_TIME || sample->measure == MEASURE_AWAIT))
+        share_with(user, sample, sample->coroutine);
+}
+
+static void look_at(frame_search *search, const profile_span *frame)
+{
+    const uint64_t key[] = {frame->thread, frame->task};
+    uint32_t owner = bp_intern_add(&search->owners, key, sizeof key, NULL);
+    if (owner == search->spans.count)
+        bp_array_push(&search->spans);
+    if (frame->duration_ns > 0)
+        range_tree_add(&search->spans.items[owner],
+                       (range_entry){frame->start_ns, frame->start_ns + frame->duration_ns - 1,
+                                     (uint32_t)search->frames->count});
+    bp_array_push(search->frames)->frame = frame;
 }
 
 static int check_cost(const frame_search *search, bp_error *error)
@@ -51,7 +88,7 @@ static int check_cost(const frame_search *search, bp_error *error)
     const bp_map_entry *shared = NULL;
     for (size_t position = 0; (shared = bp_map_next(&search->stack_times, &position));)
         budget_spend(&budget, (uint64_t)COST_PER_STACK_LEVEL *
-                                  source->stacks.items[(uint32_t)shared->key].depth);
+                                  stack_at(source, (uint32_t)shared->key)->depth);
     return budget_check(&budget, "--slowest", "ask for fewer frames", error);
 }
 
@@ -74,8 +111,9 @@ static void sum_by_function(const frame_search *search)
          turn++) {
         uint64_t number = shared->key >> 32;
         slow_frame *frame = &search->frames->items[number];
-        const profile_stack *stack = &source->stacks.items[(uint32_t)shared->key];
-        frame->sampled_ns += shared->value;
+        const profile_stack *stack = stack_at(source, (uint32_t)shared->key);
+        bool awaited = shared->key & AWAITED;
+        *(awaited ? &frame->await_ns : &frame->sampled_ns) += shared->value;
         for (uint32_t depth = 0; depth < stack->depth; depth++) {
             uint32_t function = source->locations.items[stack->locations[depth]].function;
             if (latest[function] == turn)
@@ -83,8 +121,8 @@ static void sum_by_function(const frame_search *search)
             latest[function] = turn;
             frame_function *sum =
                 function_in(frame, function, bp_map_insert(&places, number << 32 | function));
-            sum->total_ns += shared->value;
-            sum->self_ns += depth == 0 ? shared->value : 0;
+            *(awaited ? &sum->total_await_ns : &sum->total_ns) += shared->value;
+            *(awaited ? &sum->self_await_ns : &sum->self_ns) += depth == 0 ? shared->value : 0;
         }
     }
     bp_free(NULL, latest);
@@ -95,49 +133,49 @@ static int by_falling_time(const void *left, const void *right)
 {
     const frame_function *first = left;
     const frame_function *second = right;
-    if (first->self_ns != second->self_ns)
-        return BP_COMPARE(second->self_ns, first->self_ns);
-    return first->total_ns != second->total_ns ? BP_COMPARE(second->total_ns, first->total_ns)
-                                               : BP_COMPARE(first->function, second->function);
+    int order =
+        BP_COMPARE(second->self_ns + second->self_await_ns, first->self_ns + first->self_await_ns);
+    if (order == 0)
+        order = BP_COMPARE(second->total_ns + second->total_await_ns,
+                           first->total_ns + first->total_await_ns);
+    return order != 0 ? order : BP_COMPARE(first->function, second->function);
 }
 
 int slow_frames_find(trace_file *file, size_t count, slow_frames *frames, bp_error *error)
 {
     profile *source = trace_file_profile(file);
     profile_spans_keep_longest(&source->frames, count);
-    frame_search search = {.source = source,
-                           .frames = frames,
-                           .spans = bp_allocate(NULL, source->threads.count * sizeof(range_tree))};
-    for (uint32_t index = 0; index < source->frames.count; index++) {
-        const profile_span *frame = &source->frames.items[index];
-        bp_array_push(frames)->frame = frame;
-        if (frame->duration_ns > 0)
-            range_tree_add(
-                &search.spans[frame->thread],
-                (range_entry){frame->start_ns, frame->start_ns + frame->duration_ns - 1, index});
-    }
+    frame_search search = {.source = source, .frames = frames};
+    for (size_t index = 0; index < source->frames.count; index++)
+        look_at(&search, &source->frames.items[index]);
     int status = frames->count > 0 ? trace_file_replay(file, on_sample, &search, error) : 0;
+    if (status == 0 && source->measures[MEASURE_AWAIT].recorded)
+        status =
+            profile_store_replay(trace_file_store(file), true, NULL, on_sample, &search, error);
     if (status == 0 && (status = check_cost(&search, error)) == 0)
         sum_by_function(&search);
     for (size_t index = 0; index < frames->count; index++)
         bp_array_sort(&frames->items[index].functions, by_falling_time);
-    for (size_t thread = 0; thread < source->threads.count; thread++)
-        range_tree_fini(&search.spans[thread]);
-    bp_free(NULL, search.spans);
+    for (size_t owner = 0; owner < search.spans.count; owner++)
+        range_tree_fini(&search.spans.items[owner]);
+    bp_array_fini(&search.spans);
+    bp_intern_fini(&search.owners);
     bp_map_fini(&search.stack_times);
     return status;
 }
 
 void slow_frames_fini(slow_frames *frames)
 {
-    for (size_t index = 0; index < frames->count; index++)
+    for (size_t index = 0; index < frames->count; index++) {
         bp_array_fini(&frames->items[index].functions);
+        bp_free(NULL, frames->items[index].task_name);
+    }
     bp_array_fini(frames);
 }
 
-static void print_heading(FILE *stream, const profile *source, const profile_span *frame,
-                          size_t rank)
+static void print_heading(FILE *stream, const profile *source, const slow_frame *slow, size_t rank)
 {
+    const profile_span *frame = slow->frame;
     bp_buffer text = {0};
     bp_buffer_printf(&text, "%zu. %s: %s", rank, frame->name[0] ? frame->name : "frame",
                      units_duration(frame->duration_ns).text);
@@ -151,7 +189,12 @@ static void print_heading(FILE *stream, const profile *source, const profile_spa
     bp_buffer_printf(&text, ", at %s on %s",
                      units_duration(source->skipped_ns + frame->start_ns).text,
                      source->threads.items[frame->thread].name);
+    if (slow->task_name)
+        bp_buffer_printf(&text, ", in %s", slow->task_name);
     text_print(stream, STYLE_PLAIN, bp_buffer_text(&text));
+    if (slow->await_ns > 0)
+        fprintf(stream, "\n  it ran for %s, and awaited %s", units_duration(slow->sampled_ns).text,
+                units_duration(slow->await_ns).text);
     uint64_t paused_ns = breakdown_paused_ns(source, frame);
     if (paused_ns > 0)
         fprintf(stream, "\n  garbage collection took %s of this frame's %s",
@@ -164,12 +207,16 @@ void slow_frames_print(FILE *stream, const profile *source, const slow_frames *f
 {
     for (size_t index = 0; index < frames->count; index++) {
         const slow_frame *slow = &frames->items[index];
-        print_heading(stream, source, slow->frame, index + 1);
-        text_table table = {{"self", "time", "total", "time", "function", ""}, .column_count = 6};
+        print_heading(stream, source, slow, index + 1);
+        text_table table = {{"self", "time", "total", "time", slow->await_ns ? "awaited" : NULL,
+                             slow->await_ns ? "time" : NULL, "function", ""},
+                            .column_count = 8};
         for (size_t place = 0; place < slow->functions.count && place < top; place++) {
             const frame_function *sum = &slow->functions.items[place];
             report_put_value_cells(&table, MEASURE_TIME, sum->self_ns, slow->frame->duration_ns);
             report_put_value_cells(&table, MEASURE_TIME, sum->total_ns, slow->frame->duration_ns);
+            report_put_value_cells(&table, MEASURE_AWAIT, sum->total_await_ns,
+                                   slow->frame->duration_ns);
             report_put_function_cells(&table, source, sum->function,
                                       source->functions.items[sum->function].line, "");
         }
@@ -189,6 +236,9 @@ static void put_frame(json_writer *json, const profile *source, const slow_frame
     json_put_count(json, "start_ns", source->skipped_ns + slow->frame->start_ns);
     json_put_count(json, "duration_ns", slow->frame->duration_ns);
     json_put_measured(json, "sampled_ns", source->sampled, slow->sampled_ns);
+    bool awaits = source->measures[MEASURE_AWAIT].recorded;
+    json_put_text(json, "task", slow->task_name);
+    json_put_measured(json, "await_ns", awaits, slow->await_ns);
     json_put_measured(json, "paused_ns", source->pauses_recorded,
                       breakdown_paused_ns(source, slow->frame));
     json_begin_array(json, "functions");
@@ -196,9 +246,13 @@ static void put_frame(json_writer *json, const profile *source, const slow_frame
         const profile_function *function =
             &source->functions.items[slow->functions.items[index].function];
         json_begin_object(json, NULL);
-        report_put_identity(json, &source->modules.items[function->module], function);
+        profile_put_identity(json, &source->modules.items[function->module], function);
         json_put_count(json, "self_ns", slow->functions.items[index].self_ns);
         json_put_count(json, "total_ns", slow->functions.items[index].total_ns);
+        json_put_measured(json, "self_await_ns", awaits,
+                          slow->functions.items[index].self_await_ns);
+        json_put_measured(json, "total_await_ns", awaits,
+                          slow->functions.items[index].total_await_ns);
         json_end_object(json);
     }
     json_end_array(json);

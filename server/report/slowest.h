@@ -9,12 +9,16 @@ typedef struct {
     uint32_t function;
     uint64_t self_ns;
     uint64_t total_ns;
+    uint64_t self_await_ns;
+    uint64_t total_await_ns;
 } frame_function;
 
 typedef struct {
     const profile_span *frame;
     uint64_t sampled_ns;                /* how much of it samples cover */
-    BP_ARRAY(frame_function) functions; /* by falling self time */
+    uint64_t await_ns;                  /* how much of it its task awaited */
+    char *task_name;                    /* or NULL */
+    BP_ARRAY(frame_function) functions; /* by falling self time, run or awaited */
 } slow_frame;
 
 typedef BP_ARRAY(slow_frame) slow_frames;

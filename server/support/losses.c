@@ -95,14 +95,22 @@ static void note_provider_events(loss_notes *notes, const loss_facts *facts)
                 "they came faster than they were read; record fewer measures at once");
 }
 
+static void note_dotnet_events(loss_notes *notes, const loss_facts *facts)
+{
+    note_events(notes, without(facts->lost_events, facts->lost_names), "event", facts->events,
+                "the runtime's buffer was full; a larger --buffersize helps");
+    note_events(notes, facts->lost_names, "closing event", UINT64_MAX,
+                "the runtime left out the end of its list of modules, as it does in a browser; no "
+                "sample is missing, but some modules may have no name");
+}
+
 loss_notes losses_describe(const loss_facts *facts)
 {
     const trace_losses *told = &facts->told;
     loss_notes notes = {0};
     loss_note *note = NULL;
     if (facts->is_dotnet)
-        note_events(&notes, facts->lost_events, "event", facts->events,
-                    "the runtime's buffer was full; a larger --buffersize helps");
+        note_dotnet_events(&notes, facts);
     else
         note_provider_events(&notes, facts);
     if (told->stopped_ns > 0) {

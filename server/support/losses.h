@@ -27,7 +27,8 @@ Bp__Losses losses_as_message(const trace_losses *losses);
 typedef struct {
     trace_losses told;
     uint64_t lost_events;
-    bool is_dotnet; /* its runtime does not say what it lost */
+    bool is_dotnet;      /* its runtime does not say what it lost */
+    uint64_t lost_names; /* those of its lost events that were the end of its list of names */
     uint64_t events;
     uint64_t samples;
     uint64_t frame_marks;

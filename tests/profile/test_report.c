@@ -44,10 +44,10 @@ START_TEST(the_text_shows_time_counts_and_losses)
 {
     save_game();
     test_result result = test_run("blockpipe report game");
-    assert_one_line_error(result, 0, "lost 4 events");
+    assert_one_line_error(result, 0, "lost 4 samples of 8 (50.0%)");
     assert_contains(result.out, "90.0 ms running (90.0%), 10.0 ms waiting");
     assert_contains(result.out, "1,241 entered; 2 of 4 blocks ran (50.0%)");
-    assert_contains(result.out, "Lost        4 events");
+    assert_contains(result.out, "Lost        4 samples of 8");
     assert_contains(
         result.out,
         "   self     time  waiting  total     time  calls  blocks  function\n"
@@ -108,7 +108,7 @@ START_TEST(a_range_between_snapshots_has_no_counts_rather_than_zeros)
     ck_assert(cJSON_IsNull(json_member(update, "blocks")));
     ck_assert(cJSON_IsNull(json_member(update, "early_exits")));
     test_result result = test_run("blockpipe report game --from 15ms --until 45ms");
-    assert_contains(result.err, "no counts were taken in the selected time");
+    assert_contains(result.err, "no snapshot of the counts lies within the selected time");
     assert_lacks(result.out, "functions ran");
     result = test_run("blockpipe export game --from 15ms --until 45ms -f lcov");
     ck_assert_int_eq(result.status, 1);

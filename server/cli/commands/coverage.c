@@ -6,10 +6,10 @@
 #include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/coverage/tests.h"
-#include "server/coverage/unloaded.h"
 #include "server/coverage/writers.h"
 #include "server/live/files.h"
 #include "server/live/profiles.h"
+#include "server/live/unloaded.h"
 #include "server/support/output_file.h"
 
 static const struct {

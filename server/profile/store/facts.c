@@ -55,17 +55,6 @@ void facts_on_session(trace_facts *facts, traced_process *process, const Bp__Ses
     facts->cpu_clock = session->clock == BP__CLOCK__CLOCK_CPU;
     facts->filtered |= session->n_filters > 0;
     facts->sampled |= session->interval_ns > 0;
-    if (session->missed_start_ns > facts->losses.missed_start_ns)
-        facts->losses.missed_start_ns = session->missed_start_ns;
-}
-
-void facts_on_losses(trace_facts *facts, const Bp__Losses *losses)
-{
-    facts->losses.torn_samples += losses->torn_samples;
-    facts->losses.frame_marks += losses->frame_marks;
-    facts->losses.amounts += losses->amounts;
-    facts->losses.stopped_ns += losses->stopped_ns;
-    facts->losses.missed_children += losses->missed_children;
 }
 
 void facts_on_end(trace_facts *facts, const Bp__End *end)
@@ -117,6 +106,7 @@ static void add_processes(const trace_facts *facts, const process_table *table,
     result->runtime = bp_copy_string(NULL, runtime);
     result->command = bp_copy_string(NULL, first && first->command ? first->command : "");
     result->notice = copy_or_null(notice);
+    result->losses.is_dotnet = !first || !first->is_ours;
     if (first && scope->process_count == 1)
         result->pid = first->pid;
 }
@@ -141,7 +131,9 @@ void facts_select(const trace_facts *facts, const bp_event_stream *stream,
     result->complete = !result->cut_reason;
     result->event_count = progress.events;
     result->lost_events = progress.lost_events;
-    result->losses = facts->losses;
-    result->losses.names =
-        facts->in_rundown ? progress.lost_events - facts->lost_before_rundown : 0;
+    result->losses.told = facts->losses;
+    result->losses.events = progress.events;
+    result->losses.lost_events = progress.lost_events;
+    if (facts->in_rundown)
+        result->losses.lost_names = progress.lost_events - facts->lost_before_rundown;
 }

@@ -17,7 +17,7 @@ typedef struct {
     char *notice;     /* these three may be NULL */
     char *cut_reason; /* as the provider gave it */
     char *damage;     /* why the reading stopped */
-    profile_losses losses;
+    trace_losses losses;
     bool in_rundown; /* the latest event was of a list of names that has not ended */
     uint64_t lost_before_rundown;
 } trace_facts;
@@ -26,7 +26,6 @@ void facts_fini(trace_facts *facts);
 
 void facts_on_process_info(traced_process *process, const bp_reader_event *event);
 void facts_on_session(trace_facts *facts, traced_process *process, const Bp__Session *session);
-void facts_on_losses(trace_facts *facts, const Bp__Losses *losses);
 void facts_on_end(trace_facts *facts, const Bp__End *end);
 
 /* Gives `result` those of the scope. */

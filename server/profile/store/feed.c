@@ -95,8 +95,7 @@ static const char *on_record(profile_store *store, const bp_event *event)
     add_spans(store, &store->pauses, record->pauses, record->n_pauses);
     store->facts.has_pauses |= record->n_pauses > 0;
     add_readings(store, record, event->time_ns);
-    if (record->losses)
-        facts_on_losses(&store->facts, record->losses);
+    losses_add_record(&store->facts.losses, record);
     if (record->end)
         facts_on_end(&store->facts, record->end);
     descriptions_forget(&store->descriptions, store->process, record);

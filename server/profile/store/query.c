@@ -21,7 +21,7 @@ static bool has_counted_function(const profile *source)
 static void select_counts(profile_store *store, method_naming *naming, profile *result)
 {
     const query_scope *scope = &store->scope;
-    bool has_range = scope->from_ns > 0 || scope->until_ns < UINT64_MAX;
+    bool has_range = result->has_range = scope->from_ns > 0 || scope->until_ns < UINT64_MAX;
     bool applies = counts_select(&store->counts, scope, result);
     if (result->counts == PROFILE_COUNTS_NONE) { /* where there are snapshots, they win */
         naming_add_counts(naming, scope);
@@ -93,6 +93,8 @@ profile *profile_store_query(profile_store *store, const profile_selection *sele
     scope_fini(&store->scope);
     scope_init(&store->scope, &store->table, selection, result);
     facts_select(&store->facts, store->stream, &store->table, &store->scope, result);
+    result->losses.samples = store->timeline.sample_count;
+    result->losses.frame_marks = store->frames.count;
     result->input_bytes = store->allowance.input_bytes;
     result->narrowed =
         selection->thread || selection->function || profile_selection_needs_history(selection);

@@ -23,6 +23,7 @@ static void keep(span_table *table, profile_span span)
 void spans_add(span_table *table, profile_span span, uint32_t task)
 {
     keep(table, span);
+    table->count++;
     if (!table->keeps_history)
         return;
     const uint64_t numbers[] = {task,      span.thread,       span.start_ns, span.duration_ns,

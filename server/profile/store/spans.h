@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     profile_spans longest; /* with the store's threads, and times since the trace's start */
     BP_ARRAY(span_totals) thread_totals;
+    uint64_t count;
     bool keeps_history;
     spool history;
 } span_table;

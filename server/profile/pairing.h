@@ -1,7 +1,7 @@
 /* Finds which functions of two profiles are the same one, although their source may have been
  * edited or their folder moved between the two recordings. */
-#ifndef SERVER_COMPARE_PAIRING_H
-#define SERVER_COMPARE_PAIRING_H
+#ifndef SERVER_PROFILE_PAIRING_H
+#define SERVER_PROFILE_PAIRING_H
 
 #include "server/profile/profile.h"
 #include "server/support/source.h"

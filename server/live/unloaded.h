@@ -1,6 +1,6 @@
 /* The files that never loaded: found by a walk, and compiled, but not run, by their own host. */
-#ifndef SERVER_COVERAGE_UNLOADED_H
-#define SERVER_COVERAGE_UNLOADED_H
+#ifndef SERVER_LIVE_UNLOADED_H
+#define SERVER_LIVE_UNLOADED_H
 
 #include "server/coverage/coverage.h"
 

@@ -1,4 +1,4 @@
-#include "server/export/versions.h"
+#include "server/profile/versions.h"
 
 #include "base/intern.h"
 
@@ -11,12 +11,11 @@ typedef struct {
 } file_versions;
 
 /* Reads each file once, however many modules name it. `paths` numbers the `files`. */
-static module_version examine(const export_request *request, const profile_module *module,
+static module_version examine(const source_paths *sources, const profile_module *module,
                               bp_intern *paths, file_versions *files)
 {
-    char *found = source_locate(&request->sources, module->path);
-    module_version version = {.path =
-                                  found ? found : source_map_path(&request->sources, module->path)};
+    char *found = source_locate(sources, module->path);
+    module_version version = {.path = found ? found : source_map_path(sources, module->path)};
     bool added = false;
     file_versions *file = &files[bp_intern_add(paths, version.path, strlen(version.path), &added)];
     if (added) {
@@ -31,14 +30,14 @@ static module_version examine(const export_request *request, const profile_modul
     return version;
 }
 
-module_version *versions_find(const export_request *request)
+module_version *versions_find(const profile *source, const source_paths *sources)
 {
-    size_t count = request->profile->modules.count;
+    size_t count = source->modules.count;
     module_version *versions = bp_allocate(NULL, (count + 1) * sizeof *versions);
     file_versions *files = bp_allocate(NULL, (count + 1) * sizeof *files);
     bp_intern paths = {0};
     for (size_t index = 0; index < count; index++)
-        versions[index] = examine(request, &request->profile->modules.items[index], &paths, files);
+        versions[index] = examine(sources, &source->modules.items[index], &paths, files);
     for (module_version *version = versions; version < versions + count; version++) {
         const file_versions *file =
             &files[bp_intern_find(&paths, version->path, strlen(version->path))];

@@ -1,4 +1,4 @@
-#include "server/coverage/unloaded.h"
+#include "server/live/unloaded.h"
 
 #include <dirent.h>
 #include <errno.h>

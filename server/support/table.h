@@ -1,7 +1,7 @@
 /* Prints aligned columns of untrusted text. A table that starts zeroed, but for its titles, is
  * empty. */
-#ifndef SERVER_REPORT_TABLE_H
-#define SERVER_REPORT_TABLE_H
+#ifndef SERVER_SUPPORT_TABLE_H
+#define SERVER_SUPPORT_TABLE_H
 
 #include <stdbool.h>
 #include <stdio.h>

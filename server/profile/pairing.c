@@ -1,4 +1,4 @@
-#include "server/compare/pairing.h"
+#include "server/profile/pairing.h"
 
 #include "server/profile/function_key.h"
 

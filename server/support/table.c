@@ -1,4 +1,4 @@
-#include "server/report/table.h"
+#include "server/support/table.h"
 
 #include <stdlib.h>
 

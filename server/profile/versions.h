@@ -1,9 +1,10 @@
 /* A merged trace, or a program that reloaded a file, can hold several versions of a source file.
  * This finds the one that is there now. */
-#ifndef SERVER_EXPORT_VERSIONS_H
-#define SERVER_EXPORT_VERSIONS_H
+#ifndef SERVER_PROFILE_VERSIONS_H
+#define SERVER_PROFILE_VERSIONS_H
 
-#include "server/export/exporter.h"
+#include "server/profile/profile.h"
+#include "server/support/source.h"
 
 typedef enum {
     VERSION_PRESENT,
@@ -19,7 +20,7 @@ typedef struct {
 } module_version;
 
 /* Gives one for each of the profile's modules. */
-module_version *versions_find(const export_request *request);
+module_version *versions_find(const profile *source, const source_paths *sources);
 void versions_free(module_version *versions, const profile *source);
 
 typedef struct {
