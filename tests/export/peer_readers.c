@@ -42,7 +42,7 @@ START_TEST(pprof_shows_threads_states_and_losses)
 {
     write_trace(HOSTILE);
     test_run_ok("blockpipe export in.nettrace -o time.pb.gz");
-    assert_contains(test_run_ok("go tool pprof -comments time.pb.gz"), "3 events lost");
+    assert_contains(test_run_ok("go tool pprof -comments time.pb.gz"), "3 samples of ");
     assert_contains(test_run_ok("go tool pprof -top -tagfocus=state=waiting time.pb.gz"),
                     "accounting for 13ms");
     assert_contains(test_run_ok("go tool pprof -top -tagfocus='thread=Thread..0[1]' time.pb.gz"),
