@@ -89,8 +89,8 @@ static void add_facts(common_facts *facts, const merge_run *run)
     add_identity(facts, source);
     if (source->sampled && facts->interval_ns == 0)
         facts->interval_ns = source->interval_ns > 0 ? source->interval_ns : NS_PER_MS;
-    if (source->losses.missed_start_ns > facts->missed_start_ns)
-        facts->missed_start_ns = source->losses.missed_start_ns;
+    if (source->losses.told.missed_start_ns > facts->missed_start_ns)
+        facts->missed_start_ns = source->losses.told.missed_start_ns;
     facts->has_clock[source->cpu_clock] |= source->sampled;
     for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
         facts->has_measure[measure] |= source->measures[measure].recorded;

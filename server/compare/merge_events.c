@@ -37,13 +37,7 @@ static void write_gauge(merge_state *state, const merge_run *run, const profile_
 /* A lost event is a gap in 32-bit sequence numbers, so many take several. */
 static void write_losses(merge_state *state, const merge_run *run)
 {
-    const profile_losses *known = &run->source->losses;
-    Bp__Losses losses = BP__LOSSES__INIT;
-    losses.torn_samples = known->torn_samples;
-    losses.frame_marks = known->frame_marks;
-    losses.amounts = known->amounts;
-    losses.stopped_ns = known->stopped_ns;
-    losses.missed_children = (uint32_t)known->missed_children;
+    Bp__Losses losses = losses_as_message(&run->source->losses.told);
     if (bp__losses__get_packed_size(&losses) > 0)
         merge_write_record(state, run->start_ticks, (Bp__Record){.losses = &losses});
     uint64_t lost = run->source->lost_events;
