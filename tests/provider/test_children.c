@@ -318,11 +318,11 @@ START_TEST(a_child_waits_for_a_tool_that_wants_children)
     tool *first = collect_and_resume(listener, child, "children=1");
     tool *second = collect_and_resume(listener, grandchild_pid(), "children=1");
     const profile *result = tool_read_to_end(second);
-    ck_assert(result->complete && result->losses.missed_start_ns == 0);
+    ck_assert(result->complete && result->losses.told.missed_start_ns == 0);
     assert_calls(result, "work", 20);
     result = tool_read_to_end(first);
     assert_calls(result, "work", 1);
-    ck_assert_uint_eq(result->losses.missed_children, 0);
+    ck_assert_uint_eq(result->losses.told.missed_children, 0);
     ck_assert_int_eq(wait_for(child), 7);
 }
 END_TEST
@@ -354,7 +354,7 @@ START_TEST(a_child_that_cannot_reach_the_tool_is_counted_in_the_parents_trace)
         exit(wait_for(grandchild) + 7);
     }
     const profile *result = tool_read_to_end(collect_and_resume(listener, child, "children=1"));
-    ck_assert_uint_eq(result->losses.missed_children, 1);
+    ck_assert_uint_eq(result->losses.told.missed_children, 1);
     ck_assert_int_eq(wait_for(child), 7);
 }
 END_TEST
@@ -368,8 +368,8 @@ START_TEST(a_missed_start_is_said_in_the_trace)
     tool *late = accept_from(listener, getpid());
     tool_ask(late, "");
     tool_await_session(late);
-    ck_assert_uint_eq(tool_stop(late)->losses.missed_start_ns, 1500 * MS);
-    ck_assert_uint_eq(tool_stop(tool_collect(""))->losses.missed_start_ns, 0);
+    ck_assert_uint_eq(tool_stop(late)->losses.told.missed_start_ns, 1500 * MS);
+    ck_assert_uint_eq(tool_stop(tool_collect(""))->losses.told.missed_start_ns, 0);
     rig_stop();
 }
 END_TEST
@@ -392,7 +392,7 @@ START_TEST(children_record_into_the_folder_where_the_first_process_began)
     ck_assert_int_eq(chdir(".."), 0);
     assert_calls(trace_of(child), "work", 6);
     ck_assert(trace_of(spawned->pid)->complete);
-    ck_assert_uint_eq(trace_of(getpid())->losses.missed_children, 0);
+    ck_assert_uint_eq(trace_of(getpid())->losses.told.missed_children, 0);
 }
 END_TEST
 
@@ -409,7 +409,7 @@ START_TEST(children_without_a_file_of_their_own_are_counted)
         ck_assert_int_eq(wait_for(child), 7);
     }
     rig_stop();
-    ck_assert_uint_eq(read_trace("out.nettrace")->losses.missed_children, 2);
+    ck_assert_uint_eq(read_trace("out.nettrace")->losses.told.missed_children, 2);
 }
 END_TEST
 
@@ -544,7 +544,7 @@ START_TEST(a_stopped_process_leaves_a_gap)
     kill(child, SIGCONT);
     ck_assert_int_eq(wait_for(child), 7);
     const profile *result = read_trace("out.nettrace");
-    ck_assert_uint_eq(result->losses.stopped_ns, 5000 * MS);
+    ck_assert_uint_eq(result->losses.told.stopped_ns, 5000 * MS);
     ck_assert_double_eq_tol((double)result->time.ns / MS, 100, 2);
     ck_assert_double_eq_tol((double)function_named(result, "later")->self.samples, 100, 2);
     ck_assert_uint_eq(result->lost_events, 0);
