@@ -43,8 +43,11 @@ static int open_run(merge_state *state, merge_run *run, bool replay, bp_error *e
     if (input->trace)
         run->trace = input->trace;
     else if (replay || !state->request->open_first)
-        status = trace_file_open(input->name, &(trace_file_options){.replay = replay}, &run->trace,
-                                 error);
+        status = trace_file_open(
+            input->name,
+            &(trace_file_options){.replay = replay,
+                                  .earlier = run->earlier ? trace_file_store(run->earlier) : NULL},
+            &run->trace, error);
     else if (!(run->trace = state->request->open_first(input->name)))
         status = -ECANCELED;
     if (status != 0)
@@ -57,7 +60,7 @@ static int open_run(merge_state *state, merge_run *run, bool replay, bp_error *e
 
 static void close_run(merge_run *run)
 {
-    if (!run->input->trace)
+    if (!run->input->trace && !run->goes_on)
         trace_file_close(run->trace);
     bp_array_fini(&run->modules);
     bp_array_fini(&run->types);
@@ -123,8 +126,26 @@ static void warn_of_differences(const merge_state *state, const common_facts *fa
                      facts->example_by_counts[facts->runs_by_counts[PROFILE_COUNTS_NONE] == 0]);
 }
 
-static int survey(merge_state *state, const merge_places *places, common_facts *facts,
-                  bp_error *error)
+static void link_rotated(merge_places *places, const merge_run *run)
+{
+    enum { MOST_PROCESSES = 256, SLACK_NS = 200 * NS_PER_MS };
+    merge_place *own = &places->items[run->number - 1];
+    if (run->input->trace || !run->source->measures[MEASURE_LIVE_BYTES].recorded)
+        return;
+    own->live_until_unix_ns = own->start_unix_ns + run->source->duration_ns;
+    for (size_t back = 1; back < run->number && back <= MOST_PROCESSES; back++) {
+        merge_place *other = own - back;
+        if (other->pid == own->pid && !other->goes_on &&
+            other->start_unix_ns < own->start_unix_ns &&
+            other->live_until_unix_ns + SLACK_NS - own->start_unix_ns < 2 * SLACK_NS) {
+            other->goes_on = true;
+            own->continues = run->number - back;
+            return;
+        }
+    }
+}
+
+static int survey(merge_state *state, merge_places *places, common_facts *facts, bp_error *error)
 {
     for (size_t index = 0; index < places->count; index++) {
         merge_run run = {places->items[index].input, .number = index + 1};
@@ -133,6 +154,7 @@ static int survey(merge_state *state, const merge_places *places, common_facts *
             return status;
         merge_report_versions(state, &run);
         add_facts(facts, &run);
+        link_rotated(places, &run);
         state->merged->covered |= run.source->covered;
         close_run(&run);
     }
@@ -227,8 +249,15 @@ static int write_trace(merge_state *state, const merge_places *places, const com
     write_opening(state, facts);
     timeline time = {.until_ticks = FIRST_TICKS};
     for (size_t index = 0; index < places->count; index++) {
-        merge_run run = {places->items[index].input, .number = index + 1};
+        merge_place *place = &places->items[index];
+        merge_run run = {place->input, index + 1, .goes_on = place->goes_on};
+        if (place->continues) {
+            run.earlier = places->items[place->continues - 1].kept;
+            places->items[place->continues - 1].kept = NULL;
+        }
         int status = write_run(state, &run, &time, error);
+        trace_file_close(run.earlier);
+        place->kept = run.goes_on ? run.trace : NULL;
         if (status != 0)
             return status;
     }
@@ -251,6 +280,8 @@ int merge_traces(const merge_request *request, FILE *stream, bp_error *error)
 
     bp_free(NULL, facts.runtime);
     bp_free(NULL, facts.command);
+    for (size_t index = 0; index < places.count; index++)
+        trace_file_close(places.items[index].kept);
     bp_array_fini(&places);
     bp_array_fini(&state.entries);
     merge_table_fini(&state.functions);

@@ -55,7 +55,8 @@ void merge_order(const merge_request *request, merge_places *places)
         const profile *open = input->trace ? trace_file_profile(input->trace) : NULL;
         merge_place place = {.input = input};
         if (open)
-            place = (merge_place){input, open->start_unix_ns, open->pid, open->event_count};
+            place =
+                (merge_place){input, open->start_unix_ns, open->pid, .checksum = open->event_count};
         if (open || look_into(&place))
             *bp_array_push(places) = place;
         else

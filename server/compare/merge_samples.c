@@ -240,7 +240,8 @@ int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_
     if (status == 0)
         status = profile_store_replay(trace_file_store(run->trace), true, NULL, write_amount, &self,
                                       error);
-    write_levels(&self);
+    if (!run->goes_on)
+        write_levels(&self);
     *end_ticks = end_threads(&self);
     bp_array_fini(&self.addresses);
     for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)

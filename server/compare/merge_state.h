@@ -12,7 +12,9 @@
 /* The input in hand, and where its parts are in the merged profile. */
 typedef struct {
     const merge_input *input;
-    size_t number; /* from 1 */
+    size_t number;       /* from 1 */
+    bool goes_on;        /* in a later run, which has its live objects */
+    trace_file *earlier; /* the run that goes on in this one, or NULL */
     trace_file *trace;
     const profile *source;
     profile_indexes modules;

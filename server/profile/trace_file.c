@@ -172,6 +172,8 @@ int trace_file_open(const char *path, const trace_file_options *options, trace_f
     trace_file *opened = bp_allocate(NULL, sizeof *opened);
     opened->store = profile_store_create(options->replay ||
                                          profile_selection_needs_history(&options->selection));
+    if (options->earlier)
+        profile_store_inherit(opened->store, options->earlier);
     opened->pass = bp_allocate(NULL, sizeof *opened->pass);
     opened->pass->options = *options;
     opened->pass->store = opened->store;

@@ -9,6 +9,7 @@ typedef struct {
     bool replay; /* the store is kept, with a history: for replays and for trace_file_update() */
     void (*on_progress)(void *user, uint64_t bytes_done, uint64_t bytes_total);
     void *user;
+    profile_store *earlier; /* as for profile_store_inherit(), or NULL */
 } trace_file_options;
 
 typedef struct trace_file trace_file;

@@ -6,6 +6,7 @@
 #include "server/support/display.h"
 
 #define MOST_NAMED_TASKS 5
+#define OUTDATED_NS (30 * NS_PER_MS)
 
 typedef struct {
     report_moment *moment;
@@ -53,7 +54,7 @@ static void drop_outdated(report_moment *moment)
     size_t count = 0;
     for (size_t index = 0; index < moment->stacks.count; index++) {
         moment_stack item = moment->stacks.items[index];
-        if (item.until_ns < latest_ns[item.is_suspended] / 2 ||
+        if (item.until_ns + OUTDATED_NS < latest_ns[item.is_suspended] ||
             (item.is_suspended && bp_map_find(&running, item.task)))
             bp_free(NULL, item.task_name);
         else

@@ -5,7 +5,7 @@
 
 #include "tests/live/programs.h"
 
-/* Remembering a chunk took release 1.0 nearly 2 KB, so these would take it 110 MB. */
+/* A profile takes over 1 KB for each chunk, so to remember them all would pass the limits. */
 #ifdef TEST_SANITIZED /* sanitizers reserve terabytes of addresses, and are slow */
 #define LIMIT(kilobytes) "unlimited"
 #define CHUNKS 30000

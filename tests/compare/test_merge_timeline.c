@@ -1,0 +1,208 @@
+/* Where a merge puts things in time, what it keeps beside samples and counts, and how it scales. */
+#include <signal.h>
+
+#include "schema/event_writer.h"
+#include "server/profile/trace_file.h"
+#include "tests/export/made_trace.h"
+
+#define MS UINT64_C(1000000)
+
+#ifdef TEST_SANITIZED /* sanitizers reserve terabytes of addresses, and are slow */
+#define CONFINEMENT "ulimit -n 256"
+#define COPIES 300
+#else
+#define CONFINEMENT "ulimit -n 256 && ulimit -d 62000"
+#define COPIES 1000
+#endif
+
+enum { ADDRESS = 0x1000, START_TICKS = 5000 };
+
+static void put_record(bp_writer *writer, uint64_t ms, Bp__Record record)
+{
+    record.base = ((Bp__Record)BP__RECORD__INIT).base;
+    bp_write_record(writer, START_TICKS + ms * MS, &record);
+}
+
+static void put_descriptions(bp_writer *writer)
+{
+    Bp__Session session = BP__SESSION__INIT;
+    session.counts = BP__COUNTS__COUNTS_CALLS;
+    session.interval_ns = MS;
+    Bp__Module module = BP__MODULE__INIT;
+    module.id = 1;
+    module.path = module.name = "app";
+    Bp__Function function = BP__FUNCTION__INIT;
+    function.id = function.module = function.code_hash = function.code_size = 1;
+    function.name = "work";
+    function.address = ADDRESS;
+    function.counts = BP__COUNTS__COUNTS_CALLS;
+    put_record(writer, 0,
+               (Bp__Record){.session = &session,
+                            .n_modules = 1,
+                            .modules = (Bp__Module *[]){&module},
+                            .n_functions = 1,
+                            .functions = (Bp__Function *[]){&function}});
+}
+
+static void put_second(bp_writer *writer, uint64_t second, uint8_t calls)
+{
+    uint64_t ticks = START_TICKS + second * 1000 * MS + 1;
+    uint32_t stack = bp_writer_stack(writer, (uint64_t[]){ADDRESS}, 1);
+    for (uint64_t ms = 0; ms <= 100; ms++)
+        bp_write_sample(writer,
+                        &(bp_writer_sample){7, ticks + ms * MS, .stack = ms < 100 ? stack : 0});
+    bp_write_amount(writer, &(bp_writer_amount){BP__MEASURE__MEASURE_ALLOC_BYTES, 1000 * calls, 1,
+                                                7, 0, "Order", ticks, stack});
+    bp_write_amount(writer, &(bp_writer_amount){BP__MEASURE__MEASURE_AWAIT, 5 * MS, 5, 7, 9, NULL,
+                                                ticks, stack});
+    bp_write_measurement(writer, ticks, &(bp_writer_instrument){"s", "App", "queue", "", "", false},
+                         calls, 0);
+    Bp__Frame pause = BP__FRAME__INIT;
+    pause.thread = 7;
+    pause.start = ticks;
+    pause.duration = 3 * MS;
+    Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
+    snapshot.changes = (ProtobufCBinaryData){2, (uint8_t[]){0, calls}};
+    put_record(
+        writer, (second + 1) * 1000,
+        (Bp__Record){.snapshot = &snapshot, .n_pauses = 1, .pauses = (Bp__Frame *[]){&pause}});
+}
+
+/* Two seconds, which each open with 100 samples. `calls` are made in the first, and twice as many
+ * in the other. */
+static void make_run(const char *path, uint32_t pid, int64_t start_ms, uint8_t calls)
+{
+    bp_writer writer;
+    bp_writer_init(
+        &writer, NULL,
+        &(bp_writer_header){1700000000000 + start_ms, START_TICKS, 1000 * MS, .pid = pid});
+    put_descriptions(&writer);
+    Bp__Task task = {((Bp__Task)BP__TASK__INIT).base, 9, test_format("of-%u", pid)};
+    put_record(&writer, 0, (Bp__Record){.n_tasks = 1, .tasks = (Bp__Task *[]){&task}});
+    put_second(&writer, 0, calls);
+    put_second(&writer, 1, 2 * calls);
+    ck_assert_int_eq(bp_writer_finish(&writer), 0);
+    test_write_bytes(path, writer.output.bytes, writer.output.size);
+    bp_writer_fini(&writer);
+}
+
+static cJSON *report_of(const char *arguments)
+{
+    return test_json(test_run_ok("blockpipe report --json %s", arguments));
+}
+
+static uint64_t of_work(const char *arguments, const char *key)
+{
+    return json_number(report_function(report_of(arguments), "work"), key);
+}
+
+START_TEST(recordings_that_overlapped_overlap_and_others_follow)
+{
+    make_run("first", 10, 0, 1);
+    make_run("beside", 11, 1000, 10);
+    make_run("next_day", 12, 86400000, 40);
+    test_run_ok("blockpipe merge next_day beside first -o sum");
+    ck_assert_uint_eq(json_number(report_of("sum"), "duration_ns") / MS, 5000);
+    ck_assert_uint_eq(of_work("sum --until 990ms", "self_samples"), 100);
+    ck_assert_uint_eq(of_work("sum --until 1001ms", "calls"), 1);
+    ck_assert_uint_eq(of_work("sum --from 999ms --until 1990ms", "self_samples"), 200);
+    ck_assert_uint_eq(of_work("sum --from 999ms --until 2001ms", "calls"), 2 + 10);
+    ck_assert_uint_eq(of_work("sum --from 2999ms", "calls"), 120);
+}
+END_TEST
+
+START_TEST(every_measure_gauge_pause_and_task_is_kept)
+{
+    make_run("one", 10, 0, 1);
+    make_run("other", 11, 500, 10);
+    test_run_ok("blockpipe merge one other -o sum && blockpipe merge -w 3 sum -o again");
+    ck_assert_uint_eq(of_work("sum", "self_alloc_bytes"), 33000);
+    ck_assert_uint_eq(of_work("sum --until 400ms", "self_alloc_bytes"), 1000);
+    ck_assert_uint_eq(of_work("again", "self_alloc_bytes"), 99000);
+    ck_assert_uint_eq(of_work("sum", "total_await_ns"), 20 * MS);
+    trace_file *task = NULL;
+    trace_file_options options = {{.task = "of-11"}, .replay = false};
+    ck_assert_int_eq(trace_file_open("sum", &options, &task, NULL), 0);
+    ck_assert_uint_eq(trace_file_profile(task)->measures[MEASURE_AWAIT].sum.value, 10 * MS);
+    trace_file_close(task);
+    ck_assert_uint_eq(of_work("sum --process 11", "self_alloc_bytes"), 30000);
+    assert_contains(test_run_ok("blockpipe report sum --measure alloc_bytes"), "Order");
+    const cJSON *report = report_of("sum");
+    ck_assert_uint_eq(json_number(report, "pause_count"), 4);
+    ck_assert_uint_eq(json_number(report, "pause_ns"), 12 * MS);
+    const cJSON *gauges = json_member(report, "gauges");
+    ck_assert_int_eq(cJSON_GetArraySize(gauges), 2);
+    ck_assert_uint_eq(json_number(cJSON_GetArrayItem(gauges, 1), "pid"), 11);
+    ck_assert_uint_eq(json_number(cJSON_GetArrayItem(gauges, 1), "last"), 20);
+}
+END_TEST
+
+START_TEST(an_empty_file_is_left_out_with_a_warning)
+{
+    make_run("run", 10, 0, 1);
+    test_run_ok(": >empty; head -c 40 run >stump");
+    test_result result = test_run("blockpipe merge empty run stump -o sum");
+    ck_assert_int_eq(result.status, 0);
+    assert_contains(result.err, "empty holds no recording");
+    assert_contains(result.err, "stump holds no recording");
+    ck_assert_uint_eq(of_work("sum", "calls"), 3);
+    assert_one_line_error(test_run("blockpipe merge empty stump -o none"), 1, "empty is empty");
+    ck_assert(!test_file_exists("none"));
+}
+END_TEST
+
+START_TEST(a_thousand_traces_need_no_more_than_one)
+{
+    enum { FUNCTIONS = 500, STACKS = 100 };
+    static made_function functions[FUNCTIONS];
+    static made_samples samples[STACKS];
+    for (uint32_t index = 0; index < FUNCTIONS; index++)
+        functions[index] = (made_function){test_format("f%u", index), .line = 10 * index + 1,
+                                           .block_count = 3, .counts = {1, 2, 3}};
+    for (uint32_t index = 0; index < STACKS; index++)
+        samples[index] = (made_samples){test_format("0 %u", index), 2, .thread = index % 2};
+    make_trace("run", &(made_trace){MADE_FUNCTIONS(functions), MADE_SAMPLES(samples)});
+    test_run_ok(CONFINEMENT " && blockpipe merge $(yes run | head -n %d) -o sum", COPIES);
+    const cJSON *report = report_of("sum --thread 1");
+    ck_assert_uint_eq(calls_of(report, "f499"), COPIES);
+}
+END_TEST
+
+START_TEST(an_object_that_a_later_file_frees_is_not_live)
+{
+    test_write_file("app.lua", "local function early() return ('x'):rep(3e7) end\n"
+                               "local function lasting() return ('y'):rep(2e7) end\n"
+                               "local one, other = early(), lasting()\n"
+                               "io.read() one = nil collectgarbage()\n"
+                               "print('freed') io.stdout:flush() io.read()\n");
+    test_process *collector =
+        start_collect("--memory --rotate 250ms -o part.nettrace -- blockpipe-lua app.lua");
+    wait_until(test_file_exists("part.0003.nettrace"));
+    test_send(collector, "\n");
+    test_wait_for_out(collector, "freed");
+    kill(collector->pid, SIGTERM);
+    test_finish(collector);
+    test_run_ok("blockpipe merge part.*.nettrace -o sum");
+    const cJSON *report = report_of("sum");
+    uint64_t live = 0;
+    const cJSON *function;
+    cJSON_ArrayForEach (function, json_member(report, "functions"))
+        live += json_number(function, "self_live_bytes");
+    ck_assert_uint_ge(live, 20000000);
+    ck_assert_uint_lt(live, 25000000);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    test_require_program("blockpipe-lua");
+    Suite *suite = suite_create("merge_timeline");
+    TCase *tests = test_case(suite, "timeline");
+    tcase_add_test(tests, recordings_that_overlapped_overlap_and_others_follow);
+    tcase_add_test(tests, every_measure_gauge_pause_and_task_is_kept);
+    tcase_add_test(tests, an_object_that_a_later_file_frees_is_not_live);
+    tests = test_case(suite, "inputs");
+    tcase_add_test(tests, an_empty_file_is_left_out_with_a_warning);
+    tcase_add_test(tests, a_thousand_traces_need_no_more_than_one);
+    return suite;
+}
