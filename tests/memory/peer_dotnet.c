@@ -9,9 +9,9 @@ static const char *shop(const char *arguments)
 START_TEST(known_amounts_are_estimated_within_a_tenth)
 {
     cJSON *truth = check_known_amounts(shop("known"));
-    cJSON *pauses = json_member(complete_report("known"), "pauses");
     double paused_ns = (double)json_number(truth, "paused_ns");
-    ck_assert_double_eq_tol((double)json_number(pauses, "total_ns"), paused_ns, paused_ns / 2);
+    ck_assert_double_eq_tol((double)json_number(complete_report("known"), "pause_ns"), paused_ns,
+                            paused_ns / 2);
 }
 END_TEST
 

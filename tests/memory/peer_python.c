@@ -63,10 +63,10 @@ START_TEST(the_collector_s_runs_are_pauses_and_nothing_stays_behind)
     test_send(python, "\n");
     double timed_ns = strtod(test_wait_for_out(python, "done") + strlen("ready"), NULL);
     detach(collector);
-    cJSON *pauses = json_member(complete_report("trace"), "pauses");
-    ck_assert_uint_eq(json_number(pauses, "count"), 7);
-    ck_assert_double_le((double)json_number(pauses, "total_ns"), timed_ns);
-    ck_assert_double_gt((double)json_number(pauses, "total_ns"), timed_ns / 2);
+    cJSON *report = complete_report("trace");
+    ck_assert_uint_eq(json_number(report, "pause_count"), 7);
+    ck_assert_double_le((double)json_number(report, "pause_ns"), timed_ns);
+    ck_assert_double_gt((double)json_number(report, "pause_ns"), timed_ns / 2);
     test_send(python, "\n");
     assert_contains(test_finish(python).out, "callbacks []");
 }

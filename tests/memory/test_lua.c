@@ -5,7 +5,7 @@ START_TEST(known_amounts_are_estimated_within_a_tenth)
     check_known_amounts(program("blockpipe-lua", "known.lua"));
     const char *lines =
         test_run_ok("blockpipe annotate known small --measure alloc_bytes | grep '{ i }'");
-    assert_contains(lines, " MiB");
+    assert_contains(lines, "%");
 }
 END_TEST
 
@@ -85,9 +85,8 @@ START_TEST(the_collector_s_time_is_reported_as_pauses)
                                   "blockpipe.frame_end()\n");
     test_run_ok("blockpipe collect -o trace -- blockpipe-lua frames.lua");
     cJSON *report = test_json(test_run_ok("blockpipe report trace --slowest 1 --json"));
-    cJSON *pauses = json_member(report, "pauses");
     cJSON *frame = cJSON_GetArrayItem(json_member(report, "slowest_frames"), 0);
-    ck_assert_uint_eq(json_number(pauses, "count"), 5);
+    ck_assert_uint_eq(json_number(report, "pause_count"), 5);
     ck_assert_uint_le(json_number(frame, "paused_ns"), json_number(frame, "duration_ns"));
     ck_assert_uint_gt(json_number(frame, "paused_ns"), json_number(frame, "duration_ns") / 2);
 }
