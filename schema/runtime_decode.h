@@ -24,6 +24,8 @@ typedef enum {
     BP_DECODED_ALLOCATION,
     BP_DECODED_ALLOCATION_TICK, /* what .NET had before it sampled allocations */
     BP_DECODED_FREED,
+    BP_DECODED_COLLECTION, /* its start or end */
+    BP_DECODED_SURVIVORS,  /* of a collection, or where a generation lies */
     BP_DECODED_PAUSE_BEGIN,
     BP_DECODED_PAUSE_END,
     BP_DECODED_EXCEPTION, /* its payload begins with the type's name */

@@ -48,6 +48,17 @@ const export_format export_formats[] = {{.name = "flamegraph",
                                          .need = EXPORT_NEEDS_MEMORY,
                                          .binary = true,
                                          .write = export_pprof_memory},
+                                        {.name = "heapsnapshot",
+                                         .summary = "Heap for Chrome's DevTools",
+                                         .suffixes = {".heapsnapshot"},
+                                         .media_type = "application/json",
+                                         .write_heap = export_heapsnapshot},
+                                        {.name = "gcdump",
+                                         .summary = "Heap for PerfView and Visual Studio",
+                                         .suffixes = {".gcdump"},
+                                         .media_type = "application/octet-stream",
+                                         .binary = true,
+                                         .write_heap = export_gcdump},
                                         {.name = "lcov",
                                          .summary = "Line coverage for genhtml",
                                          .suffixes = {".info", ".lcov"},
@@ -148,6 +159,8 @@ static bool function_suits(export_need need, const profile_function *function)
 
 bool export_format_suits(const export_format *format, const profile *source)
 {
+    if (format->write_heap)
+        return false;
     if (format->need == EXPORT_NEEDS_SAMPLES)
         return source->sampled || source->measure != MEASURE_TIME;
     if (format->need == EXPORT_NEEDS_MEMORY)
@@ -171,6 +184,9 @@ int export_write(const export_format *format, const export_request *request, FIL
     };
     if (export_format_suits(format, request->profile))
         return format->write(request, stream, error);
+    if (format->write_heap)
+        return bp_fail(error, -ENODATA, "%s needs a heap snapshot; take one with 'blockpipe heap'",
+                       format->name);
     if (format->need == EXPORT_NEEDS_MEMORY)
         return bp_fail(error, -ENODATA, "%s needs allocations, and the trace has none; %s",
                        format->name, measure_table[MEASURE_ALLOC_BYTES].advice);

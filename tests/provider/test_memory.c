@@ -88,7 +88,7 @@ static void release(size_t block)
 
 static double total_of(const profile *result, measure_id measure)
 {
-    return (double)result->measures[measure].total.value;
+    return (double)result->measures[measure].sum.value;
 }
 
 enum { SURE_BYTES = 100 << 20 }; /* a block so large is always sampled, and stands for itself */

@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+/* Of a process that has yet to show that it tells of survivors: 20 GB of allocations. */
+#define MAX_UNHEARD_OBJECTS 200000
+
 #define UNNAMED_TASK "Task-" /* and a number: how asyncio names them */
 
 void amounts_fini(amount_decoders *self)
@@ -13,14 +16,19 @@ void amounts_fini(amount_decoders *self)
 
 /* ---- Applying, in time order ---- */
 
+static uint32_t row_of(row_table *rows, const held_event *event, measure_id measure)
+{
+    row_lane lane = event->amount.lane;
+    lane.measure = (uint16_t)measure;
+    uint32_t path = rows_path(rows, event->process, event->amount.stack);
+    return rows_find(rows, path, rows_lane(rows, lane));
+}
+
 static uint32_t add_to(sample_timeline *timeline, const held_event *event, measure_id measure,
                        uint64_t value)
 {
     row_table *rows = timeline->rows;
-    row_lane lane = event->amount.lane;
-    lane.measure = (uint16_t)measure;
-    uint32_t path = rows_path(rows, event->process, event->amount.stack);
-    uint32_t row = rows_find(rows, path, rows_lane(rows, lane));
+    uint32_t row = row_of(rows, event, measure);
     rows_add(rows, &(row_entry){row, event->amount.task, event->time_ns, event->amount.samples,
                                 .value = value});
     return row;
@@ -31,14 +39,20 @@ static void apply_amount(sample_timeline *timeline, const held_event *event)
     add_to(timeline, event, event->amount.lane.measure, event->amount.value);
 }
 
+static void count_live(row_table *rows, const live_object *object, uint64_t time_ns, bool has_died)
+{
+    rows_add(rows, &(row_entry){object->bytes_row, 0, time_ns, 1, object->bytes, has_died});
+    rows_add(rows, &(row_entry){object->objects_row, 0, time_ns, 1, object->objects, has_died});
+}
+
 void amounts_free_object(row_table *rows, traced_process *process, uint64_t address,
                          uint64_t time_ns)
 {
     live_object *object = bp_map_find_pointer(&process->live_objects, address);
     if (!object)
         return;
-    rows_add(rows, &(row_entry){object->bytes_row, 0, time_ns, 1, object->bytes, true});
-    rows_add(rows, &(row_entry){object->objects_row, 0, time_ns, 1, object->objects, true});
+    if (!object->is_unproven)
+        count_live(rows, object, time_ns, true);
     bp_map_remove(&process->live_objects, address);
     bp_free(NULL, object);
 }
@@ -51,9 +65,11 @@ static void apply_death(sample_timeline *timeline, const held_event *event)
 static void apply_birth(sample_timeline *timeline, const held_event *event)
 {
     apply_death(timeline, event); /* of one that was there before */
-    live_object object = {.bytes = event->amount.value, .objects = event->amount.objects};
-    object.bytes_row = add_to(timeline, event, MEASURE_LIVE_BYTES, object.bytes);
-    object.objects_row = add_to(timeline, event, MEASURE_LIVE_OBJECTS, object.objects);
+    live_object object = {row_of(timeline->rows, event, MEASURE_LIVE_BYTES),
+                          row_of(timeline->rows, event, MEASURE_LIVE_OBJECTS), event->amount.value,
+                          event->amount.objects, event->amount.is_unproven};
+    if (!object.is_unproven)
+        count_live(timeline->rows, &object, event->time_ns, false);
     bp_map_put_pointer(&event->process->live_objects, event->amount.address,
                        bp_copy(NULL, &object, sizeof object));
 }
@@ -66,6 +82,44 @@ static void apply_allocation(sample_timeline *timeline, const held_event *event)
         add_to(timeline, event, MEASURE_ALLOC_OBJECTS, event->amount.objects);
     if (event->amount.address != 0)
         apply_birth(timeline, event);
+}
+
+/* All leave their places before any takes its new one. */
+static void apply_fates(row_table *rows, traced_process *process, const garbage_collection *ended,
+                        uint64_t time_ns)
+{
+    const object_fate *fates = ended->fates.items;
+    live_object **survivors = bp_allocate(NULL, (ended->fates.count + 1) * sizeof(live_object *));
+    for (size_t index = 0; index < ended->fates.count; index++) {
+        if (fates[index].new_address == 0)
+            amounts_free_object(rows, process, fates[index].address, time_ns);
+        survivors[index] = bp_map_find_pointer(&process->live_objects, fates[index].address);
+        bp_map_remove(&process->live_objects, fates[index].address);
+    }
+    for (size_t index = 0; index < ended->fates.count; index++) {
+        if (!survivors[index])
+            continue;
+        if (survivors[index]->is_unproven)
+            count_live(rows, survivors[index], time_ns, false);
+        survivors[index]->is_unproven = false;
+        amounts_free_object(rows, process, fates[index].new_address, time_ns);
+        bp_map_put_pointer(&process->live_objects, fates[index].new_address, survivors[index]);
+    }
+    bp_free(NULL, (void *)survivors);
+}
+
+static void apply_collection(sample_timeline *timeline, const held_event *event)
+{
+    traced_process *process = event->process;
+    void *payload = bp_map_find_pointer(&process->held_payloads, event->collection.payload);
+    const garbage_collection *ended =
+        collections_follow(&process->collections, event->collection.event_id,
+                           bp_cursor_over(payload, event->collection.size),
+                           event->collection.pointer_size, &process->live_objects);
+    if (ended)
+        apply_fates(timeline->rows, process, ended, event->time_ns);
+    bp_map_remove(&process->held_payloads, event->collection.payload);
+    bp_free(NULL, payload);
 }
 
 /* The start of a wait has the stack, and its end the time. */
@@ -165,8 +219,29 @@ static void on_allocation(amount_decoders *self, traced_process *process, const 
     if (allocation->is_freeing_heard) {
         held.amount.address = allocation->address;
         self->recorded[MEASURE_LIVE_BYTES] = self->recorded[MEASURE_LIVE_OBJECTS] = true;
+    } else if (process->tells_survivors || process->live_objects.count < MAX_UNHEARD_OBJECTS) {
+        held.amount.address = allocation->address;
+        held.amount.is_unproven = true;
     }
     timeline_hold(self->timeline, held);
+}
+
+static void on_collection(amount_decoders *self, traced_process *process, const bp_event *event)
+{
+    bp_cursor payload = event->raw->payload;
+    process->tells_survivors |= event->kind == BP_DECODED_SURVIVORS;
+    if (payload.left == 0)
+        return;
+    if (process->tells_survivors && self->recorded[MEASURE_ALLOC_BYTES]) {
+        self->recorded[MEASURE_LIVE_BYTES] = true;
+        self->recorded[MEASURE_LIVE_OBJECTS] = self->recorded[MEASURE_ALLOC_OBJECTS];
+    }
+    bp_map_put_pointer(&process->held_payloads, ++self->last_payload,
+                       bp_copy(NULL, payload.next, payload.left));
+    timeline_hold(self->timeline,
+                  (held_event){event->time_ns, .apply = apply_collection, .process = process,
+                               .collection = {self->last_payload, payload.left,
+                                              event->raw->type->event_id, self->pointer_size}});
 }
 
 static void on_exception(amount_decoders *self, traced_process *process, const bp_event *event)
@@ -200,6 +275,10 @@ void amounts_on_event(amount_decoders *self, traced_process *process, const bp_e
         timeline_hold(self->timeline,
                       (held_event){event->time_ns, .apply = apply_death, .process = process,
                                    .amount.address = event->address});
+        break;
+    case BP_DECODED_COLLECTION:
+    case BP_DECODED_SURVIVORS:
+        on_collection(self, process, event);
         break;
     case BP_DECODED_EXCEPTION:
         on_exception(self, process, event);
@@ -236,9 +315,10 @@ static void inherit_object(amount_decoders *self, const sample_timeline *earlier
     const void *tag = lane.tag ? bp_intern_key(&earlier->rows->tags, lane.tag - 1, &tag_size) : "";
     lane.tag = rows_tag(self->timeline->rows, tag, tag_size);
     lane.thread = process_table_thread(self->timeline->table, process, thread->id);
-    apply_birth(self->timeline, &(held_event){.process = process,
-                                              .amount = {stack, lane, 0, 1, object->bytes,
-                                                         object->objects, address}});
+    apply_birth(self->timeline,
+                &(held_event){.process = process,
+                              .amount = {stack, lane, 0, 1, object->bytes, object->objects, address,
+                                         object->is_unproven}});
 }
 
 void amounts_inherit(amount_decoders *self, const amount_decoders *earlier)

@@ -10,6 +10,8 @@ typedef struct {
     bool recorded[MEASURE_COUNT];
     bool has_ticks;     /* allocations came as .NET's older event */
     double part_object; /* what rounding has left over */
+    uint64_t last_payload;
+    uint32_t pointer_size; /* of the trace */
     bp_buffer text;
 } amount_decoders;
 
@@ -24,6 +26,7 @@ typedef struct {
     uint32_t objects_row;
     uint64_t bytes;
     uint64_t objects;
+    bool is_unproven; /* .NET's count as alive only once they have survived a collection */
 } live_object;
 
 /* Takes the object at the address, if there is one, out of the live measures. Call it in time

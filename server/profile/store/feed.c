@@ -264,6 +264,7 @@ static int on_header(void *user, const bp_reader_header *header)
     profile_store *store = user;
     store->process = process_table_process(&store->table, header->pid, false);
     timeline_set_header(&store->timeline, header);
+    store->amounts.pointer_size = header->pointer_size;
     return 0;
 }
 

@@ -7,10 +7,13 @@ static void destroy_process(traced_process *process)
     const bp_map_entry *object = NULL;
     for (size_t position = 0; (object = bp_map_next(&process->live_objects, &position));)
         bp_free(NULL, bp_map_entry_pointer(object));
-    bp_map *maps[] = {&process->threads,         &process->tasks,        &process->live_objects,
-                      &process->modules,         &process->mappings,     &process->types,
-                      &process->chunks,          &process->record_types, &process->record_modules,
-                      &process->record_functions};
+    for (size_t position = 0; (object = bp_map_next(&process->held_payloads, &position));)
+        bp_free(NULL, bp_map_entry_pointer(object));
+    collections_fini(&process->collections);
+    bp_map *maps[] = {&process->held_payloads,  &process->threads,         &process->tasks,
+                      &process->live_objects,   &process->modules,         &process->mappings,
+                      &process->types,          &process->chunks,          &process->record_types,
+                      &process->record_modules, &process->record_functions};
     for (size_t index = 0; index < BP_COUNT_OF(maps); index++)
         bp_map_fini(maps[index]);
     address_space_fini(&process->space);

@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "server/profile/store/code_map.h"
+#include "server/profile/store/collections.h"
 
 /* The ids in events mean something only within their process. Maps give indexes. */
 typedef struct {
@@ -17,14 +18,17 @@ typedef struct {
     bool covered;        /* as its session says */
     bool has_odd_counts; /* of a mode that a later release added */
     bool samples_allocations; /* so .NET's older event for them is not needed */
+    bool tells_survivors;     /* of its collections */
     uint64_t counted_from_ns; /* where the time that its latest snapshot covers begins */
     uint64_t counted_ns;      /* when its latest snapshot was taken */
 
     address_space space;
     bp_map threads;
     bp_map tasks;
-    bp_map live_objects; /* by address; the values are pointers that it owns */
-    bp_map modules;      /* these four from standard events */
+    bp_map live_objects;  /* by address; the values are pointers that it owns */
+    bp_map held_payloads; /* the same, by a number that a held event has */
+    garbage_collections collections;
+    bp_map modules; /* these four from standard events */
     bp_map mappings;
     bp_map types;
     bp_map chunks;

@@ -45,7 +45,14 @@ struct held_event {
             uint64_t value;
             uint64_t objects;
             uint64_t address;
+            bool is_unproven; /* as in live_object */
         } amount;
+        struct {
+            uint64_t payload; /* in the process's `held_payloads` */
+            size_t size;
+            uint32_t event_id;
+            uint32_t pointer_size;
+        } collection;
     };
 };
 
