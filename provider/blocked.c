@@ -14,7 +14,7 @@ static uint64_t timeout_ns(const bp_vm *vm)
 /* A thread that is outside its VM has no stack. */
 static bool is_silent(const bp_track *track)
 {
-    return track->vm->wants != 0 && !track->vm->is_answering &&
+    return __atomic_load_n(&track->vm->wants, __ATOMIC_RELAXED) != 0 && !track->vm->is_answering &&
            !__atomic_load_n(&track->is_outside, __ATOMIC_RELAXED);
 }
 

@@ -3,16 +3,16 @@
 static bool is_outside(const bp_vm *vm)
 {
     for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
-        if (!__atomic_load_n(&track->is_outside, __ATOMIC_RELAXED))
+        if (!__atomic_load_n(&track->is_outside, __ATOMIC_ACQUIRE))
             return false;
     return bp_next_track(vm, NULL) != NULL;
 }
 
 static void interrupt(bp_vm *vm, uint32_t wants)
 {
-    if (vm->wants == 0)
+    if (__atomic_load_n(&vm->wants, __ATOMIC_RELAXED) == 0)
         vm->wanted_since_ns = bp_platform_now_ns();
-    __atomic_store_n(&vm->wants, vm->wants | wants, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&vm->wants, wants, __ATOMIC_ACQ_REL); /* see bp_vm_poll() */
     vm->options.interrupt(vm->options.user);
 }
 
@@ -150,8 +150,8 @@ bool bp_demand_tick(bp_provider *provider)
         for (bp_track *track = NULL; (track = bp_next_track(vm, track));)
             is_heeded |= __atomic_exchange_n(&track->sampler.threshold, INT32_MAX,
                                              __ATOMIC_SEQ_CST) != INT32_MAX;
-        if (vm->options.sampling == BP_SAMPLE_ON_INTERRUPT && !(vm->wants & BP_WANT_SAMPLES) &&
-            !is_outside(vm))
+        if (vm->options.sampling == BP_SAMPLE_ON_INTERRUPT &&
+            !(__atomic_load_n(&vm->wants, __ATOMIC_RELAXED) & BP_WANT_SAMPLES) && !is_outside(vm))
             interrupt(vm, BP_WANT_SAMPLES);
     }
     return is_heeded;

@@ -129,12 +129,12 @@ void bp_gaps_report(bp_session *session)
     Bp__Losses losses = BP__LOSSES__INIT;
     losses.torn_samples = untold->torn_samples;
     losses.frame_marks = untold->frame_marks;
+    losses.amounts = untold->amounts;
     losses.stopped_ns = untold->stopped_ns;
     if (missed && session->request.children)
         losses.missed_children = __atomic_load_n(missed, __ATOMIC_RELAXED) - untold->told_children;
     *untold = (bp_losses){.told_children = untold->told_children + losses.missed_children};
-    if (!session->request.records ||
-        !(losses.torn_samples || losses.frame_marks || losses.stopped_ns || losses.missed_children))
+    if (!session->request.records || protobuf_c_message_get_packed_size(&losses.base) == 0)
         return;
     Bp__Record record = BP__RECORD__INIT;
     record.losses = &losses;

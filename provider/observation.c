@@ -43,7 +43,7 @@ void bp_observation_walk(bp_provider *provider, bp_stack *stack,
 
 void bp_observation_end_walk(bp_provider *provider)
 {
-    __atomic_fetch_sub(&provider->walkers, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_sub(&provider->walkers, 1, __ATOMIC_RELEASE);
 }
 
 static void put_data(bp_buffer *data, const bp_observation *observation)

@@ -33,7 +33,7 @@ int64_t bp_pump_free_unused(bp_provider *provider, int64_t work_left)
     if (bp_queue_first(&provider->queue))
         return work_left;
     bp_timeline_free_ended_tracks(provider);
-    if (__atomic_load_n(&provider->walkers, __ATOMIC_RELAXED) > 0)
+    if (__atomic_load_n(&provider->walkers, __ATOMIC_ACQUIRE) > 0)
         return work_left;
     uint64_t epoch = settled_epoch(provider);
     while (work_left > 0 && bp_registry_free_oldest(&provider->registry, epoch))

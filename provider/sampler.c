@@ -108,7 +108,8 @@ void bp_sampler_poll(bp_sampler *sampler)
     }
     sampler->countdown =
         counts_down ? bp_pacer_wind(&track->pacer) + track->resting_threshold : INT32_MAX;
-    bp_vm_poll(vm);
+    if (__atomic_load_n(&vm->wants, __ATOMIC_RELAXED) != 0)
+        bp_vm_poll(vm);
 }
 
 bool bp_sampler_is_due(bp_sampler *sampler)
@@ -166,7 +167,8 @@ void bp_sampler_leave_vm(bp_sampler *sampler)
     bp_track *track = bp_track_of(sampler);
     if (may_be_due(track))
         look_at_clock(track, BP_SEEN_RUNNING);
-    __atomic_store_n(&track->is_outside, true, __ATOMIC_RELAXED);
+    /* A session's last snapshot does not wait for a VM that is outside, and must see its counts. */
+    __atomic_store_n(&track->is_outside, true, __ATOMIC_RELEASE);
 }
 
 void bp_sampler_enter_vm(bp_sampler *sampler)

@@ -74,6 +74,7 @@ typedef struct {
 typedef struct {
     uint64_t torn_samples;
     uint64_t frame_marks;
+    uint64_t amounts;
     uint64_t stopped_ns;
     uint32_t told_children;
 } bp_losses;

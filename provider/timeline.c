@@ -94,10 +94,16 @@ bool bp_timeline_enqueue(bp_provider *provider, const bp_span *span, const void 
     return true;
 }
 
+/* A flood of frame marks leaves room for the samples. */
+static size_t room_for(const bp_span *span, size_t room)
+{
+    return span->kind == BP_SPAN_MARK ? room / 4 * 3 : room;
+}
+
 void bp_timeline_add(bp_provider *provider, const bp_span *span, const void *data)
 {
     if (provider->session_count > 0 &&
-        !bp_timeline_enqueue(provider, span, data, BP_MAX_QUEUE_BYTES))
+        !bp_timeline_enqueue(provider, span, data, room_for(span, BP_MAX_QUEUE_BYTES)))
         bp_timeline_lose(provider, span, false);
 }
 
@@ -208,7 +214,8 @@ static void write_span(bp_session *session, const bp_span *span, const void *dat
     session->provider->work_left -= WORK_PER_SAMPLE;
     if (span->kind == BP_SPAN_OBSERVATION)
         bp_observation_write(session, span, data);
-    else if (bp_session_backlog(session) > BP_MAX_BACKLOG_BYTES + session->burst_bytes)
+    else if (bp_session_backlog(session) >
+             room_for(span, BP_MAX_BACKLOG_BYTES) + session->burst_bytes)
         lose(session, span);
     else if (span->kind == BP_SPAN_MARK)
         write_mark(session, span, data);

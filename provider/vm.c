@@ -183,9 +183,12 @@ static void answer(bp_vm *vm)
     bp_lock_release(provider->lock);
 }
 
+/* A host has just cleared the flag that `interrupt` sets, perhaps with no ordering. A plain load
+ * could miss wants whose interrupt that wiped out. Of two exchanges one comes first: so they are
+ * seen here, or the flag is set again afterwards. */
 void bp_vm_poll(bp_vm *vm)
 {
-    if (__atomic_load_n(&vm->wants, __ATOMIC_RELAXED) == 0 || vm->is_polling)
+    if (__atomic_fetch_or(&vm->wants, 0, __ATOMIC_ACQ_REL) == 0 || vm->is_polling)
         return;
     int saved_errno = errno;
     vm->is_polling = true;

@@ -59,6 +59,7 @@ static int start_provider(mono_host *host)
         .most_counts = host->settings.options.counts,
         .warn = service_on_warning,
         .can_cover = host->settings.options.counts == BP_COUNTS_BLOCKS,
+        .finish_on_sigterm = true,
         .extension = bp_dotnet_extension(),
         .counts_hint = "blockpipe-mono fixes its counts at launch; start it with --counts=blocks",
     };

@@ -19,8 +19,10 @@ typedef struct thread_stack {
     atomic_uint period; /* the one that the frames are of */
     atomic_uint depth;
     unsigned thrown_depth; /* how many of the frames an exception has been thrown over */
+    uint64_t entries;
     MonoMethod *_Atomic frames[STACK_MAX_DEPTH];
-    uintptr_t addresses[STACK_MAX_DEPTH]; /* where the machine's stack stood at each entry */
+    _Atomic uint64_t serials[STACK_MAX_DEPTH]; /* which of its entries each frame was */
+    uintptr_t addresses[STACK_MAX_DEPTH];      /* where the machine's stack stood at each entry */
 } thread_stack;
 
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
@@ -38,12 +40,14 @@ static void on_enter(mono_host *host, MonoMethod *method, MonoProfilerCallContex
         return;
     if (LOAD(stack->period) != LOAD(current_period)) {
         STORE(stack->depth, 0);
-        STORE(stack->period, LOAD(current_period));
+        atomic_store_explicit(&stack->period, LOAD(current_period), memory_order_release);
     }
     unsigned depth = LOAD(stack->depth);
     if (depth == STACK_MAX_DEPTH)
         return;
-    STORE(stack->frames[depth], method);
+    STORE(stack->serials[depth], UINT64_MAX);
+    atomic_store_explicit(&stack->frames[depth], method, memory_order_release);
+    atomic_store_explicit(&stack->serials[depth], ++stack->entries, memory_order_release);
     stack->addresses[depth] = (uintptr_t)__builtin_frame_address(0);
     atomic_store_explicit(&stack->depth, depth + 1, memory_order_release);
 }
@@ -133,8 +137,26 @@ void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *functio
 
 static unsigned depth_of(thread_stack *stack)
 {
+    unsigned period = atomic_load_explicit(&stack->period, memory_order_acquire);
     unsigned depth = atomic_load_explicit(&stack->depth, memory_order_acquire);
-    return LOAD(stack->period) == LOAD(current_period) ? depth : 0;
+    return period == LOAD(current_period) ? depth : 0;
+}
+
+/* The thread runs on meanwhile. A frame is the caller of the one above it only if it was entered
+ * before that one; otherwise what was copied so far has returned, and is left out. */
+static unsigned copy_frames(thread_stack *stack, MonoMethod **frames)
+{
+    unsigned depth = depth_of(stack);
+    uint64_t serial_above = UINT64_MAX;
+    for (unsigned i = depth; i-- > 0;) {
+        uint64_t serial = atomic_load_explicit(&stack->serials[i], memory_order_acquire);
+        frames[i] = atomic_load_explicit(&stack->frames[i], memory_order_acquire);
+        bool is_whole = serial != UINT64_MAX && serial == LOAD(stack->serials[i]);
+        if (!is_whole || serial > serial_above)
+            depth = i + is_whole;
+        serial_above = is_whole ? serial : UINT64_MAX;
+    }
+    return depth;
 }
 
 static void walk(void *user, bp_stack *sample)
@@ -142,9 +164,7 @@ static void walk(void *user, bp_stack *sample)
     thread_stack *stack = user;
     mono_host *host = stack->host;
     MonoMethod *frames[STACK_MAX_DEPTH];
-    unsigned depth = depth_of(stack);
-    for (unsigned i = depth; i-- > 0;)
-        frames[i] = LOAD(stack->frames[i]);
+    unsigned depth = copy_frames(stack, frames);
 
     bool is_empty = true;
     while (depth-- > 0) {

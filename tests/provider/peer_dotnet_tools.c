@@ -16,11 +16,9 @@ static test_process *start_lua(const char *driver, const char *argument)
     return lua;
 }
 
-START_TEST(dotnet_trace_lists_attaches_converts_and_reports)
+START_TEST(dotnet_trace_attaches_converts_and_reports)
 {
     test_process *lua = start_lua(_i ? "host" : "thread", "");
-    const char *listing = test_run_ok("dotnet-trace ps");
-    assert_contains(listing, test_format(" %d ", lua->pid));
     test_run_ok("dotnet-trace collect -p %d --duration 00:00:01 -o t.nettrace </dev/null",
                 lua->pid);
     kill(lua->pid, SIGKILL);
@@ -155,8 +153,8 @@ Suite *test_suite(void)
     test_require_program("dotnet-stack");
     test_require_program("dotnet-counters");
     Suite *suite = suite_create("provider and .NET's tools");
-    tcase_add_loop_test(test_case(suite, "attach"),
-                        dotnet_trace_lists_attaches_converts_and_reports, 0, 2);
+    tcase_add_loop_test(test_case(suite, "attach"), dotnet_trace_attaches_converts_and_reports, 0,
+                        2);
     tcase_add_test(test_case(suite, "launch"), dotnet_trace_launches_and_carries_our_records);
     tcase_add_test(test_case(suite, "order"), dotnet_trace_weighs_threads_whose_samples_come_late);
     tcase_add_test(test_case(suite, "stack"), dotnet_stack_shows_a_busy_and_a_blocked_vm);

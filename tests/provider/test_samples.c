@@ -269,6 +269,54 @@ START_TEST(frame_marks_bracket_work)
 }
 END_TEST
 
+START_TEST(torn_samples_are_counted_apart_from_those_without_room)
+{
+    rig_prepare(_i);
+    rig.vm_options.sampling = BP_SAMPLE_ON_OWN_TIMER;
+    rig_start();
+    tool *client = tool_collect("");
+    uint64_t start_ns = rig.now_ns;
+    rig.now_ns += 1000 * MS;
+    bp_sampler *watched = add_thread("watched");
+    bp_sampler_add(watched, start_ns, start_ns + 700 * MS);
+    bp_sampler_add_lost(watched, start_ns + 700 * MS, start_ns + 900 * MS);
+    bp_sampler_add_torn(watched, start_ns + 900 * MS, start_ns + 950 * MS);
+    const profile *result = tool_stop(client);
+    assert_self_ms(result, "watched", 700, 0.001);
+    ck_assert_uint_eq(result->lost_events, 250);
+    ck_assert_uint_eq(result->losses.told.torn_samples, 50);
+    rig_stop();
+}
+END_TEST
+
+/* Nothing drives the pump while the marks come, so the queue is sure to fill. */
+START_TEST(lost_frame_marks_are_counted_apart_and_crowd_out_no_sample)
+{
+    enum { MARKS = 200000 };
+    rig_prepare(BP_DRIVER_HOST);
+    rig.options.output = "out.nettrace";
+    rig_start();
+    rig_serve();
+    uint64_t start_ns = rig.now_ns;
+    for (int mark = 0; mark < MARKS; mark++)
+        bp_frame_begin(rig.sampler, "request");
+    bp_frame_end(rig.sampler);
+    rig_push(rig_function("work", 1), 0);
+    for (uint64_t sample = 0; sample < 1000; sample++)
+        bp_sampler_add(rig.sampler, start_ns + sample * MS, start_ns + (sample + 1) * MS);
+    rig.now_ns += 1000 * MS;
+    rig_stop();
+    const profile *result = read_trace("out.nettrace");
+    ck_assert_uint_gt(result->losses.told.frame_marks, 0);
+    ck_assert_uint_eq(result->losses.told.frame_marks + result->frame_count, MARKS);
+    ck_assert_uint_eq(result->lost_events, result->losses.told.frame_marks);
+    test_result report = test_run("blockpipe report out.nettrace");
+    assert_contains(report.out, "frame marks of 200,000");
+    assert_lacks(report.err, "--interval");
+    assert_lacks(report.err, "--buffersize");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("provider samples");
@@ -285,5 +333,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_very_deep_stack_keeps_its_innermost_frames, 0, 2);
     tcase_add_loop_test(tests, a_stock_tool_gets_names_and_no_records, 0, 2);
     tcase_add_loop_test(tests, frame_marks_bracket_work, 0, 2);
+    tcase_add_loop_test(tests, torn_samples_are_counted_apart_from_those_without_room, 0, 2);
+    tcase_add_test(tests, lost_frame_marks_are_counted_apart_and_crowd_out_no_sample);
     return suite;
 }

@@ -375,7 +375,8 @@ typedef struct {
     /* Optional: called on the provider's thread while the VM does not answer `interrupt`, after
      * each answer_timeout_ms. It pushes the frames of a thread that is blocked, and gives true if
      * it could do so safely: they then get the thread's time until the VM answers. It may register
-     * code. */
+     * code and open files, but cannot use the program's descriptors, which that thread may not
+     * share. */
     bool (*walk_blocked_stack)(void *user, bp_stack *stack);
 } bp_sampler_options;
 
