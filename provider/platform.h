@@ -162,8 +162,8 @@ int bp_loop_renew(bp_loop *loop);
 
 /* Opens the socket by which tools find the process. Where there is no such thing it succeeds,
  * and leaves `listener` NULL. */
-int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
-                   bp_error *error);
+int bp_loop_listen(bp_loop *loop, bool beside_dotnet, bp_accept_handler on_accept, void *user,
+                   bp_listener **listener, bp_error *error);
 
 /* ---- SIGTERM, for one loop in a process, which must have a thread ---- */
 

@@ -121,13 +121,15 @@ void bp_platform_sweep(void)
     bp_endpoint_sweep(MOST_FILES_TO_SWEEP);
 }
 
-int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
-                   bp_error *error)
+int bp_loop_listen(bp_loop *loop, bool beside_dotnet, bp_accept_handler on_accept, void *user,
+                   bp_listener **listener, bp_error *error)
 {
     bp_transport transport = bp_loop_transport(loop);
     bp_buffer address = {.allocator = transport.allocator};
     bp_buffer_put_text(&address, "unix:");
     bp_endpoint_put_own_path(&address);
+    if (beside_dotnet)
+        bp_endpoint_make_companion(&address);
     const char *text = bp_buffer_text(&address);
     int status = address.failed
                      ? bp_fail(error, -ENOMEM, "out of memory")

@@ -213,10 +213,10 @@ bool bp_loop_take_stop(bp_loop *loop)
     return false;
 }
 
-int bp_loop_listen(bp_loop *loop, bp_accept_handler on_accept, void *user, bp_listener **listener,
-                   bp_error *error)
+int bp_loop_listen(bp_loop *loop, bool beside_dotnet, bp_accept_handler on_accept, void *user,
+                   bp_listener **listener, bp_error *error)
 {
-    (void)loop, (void)on_accept, (void)user, (void)error;
+    (void)loop, (void)beside_dotnet, (void)on_accept, (void)user, (void)error;
     *listener = NULL;
     return 0;
 }

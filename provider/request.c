@@ -65,6 +65,8 @@ static void limit_to_host(bp_request *request, const bp_provider_options *host)
     request->was_lowered = request->counts > host->most_counts && !request->covered;
     if (request->was_lowered)
         request->counts = host->most_counts;
+    if (host->no_samples)
+        request->interval_ns = 0;
     if (request->interval_ns)
         request->interval_ns = clamp(request->interval_ns, BP_MIN_INTERVAL_NS, BP_MAX_INTERVAL_NS);
 }
@@ -228,22 +230,34 @@ bool bp_filter_matches(const char *glob, const bp_module *module, const char *fu
     return selects_function(glob, module, function_name, NULL);
 }
 
+static bool filters_select(const char *const *globs, size_t count, const bp_module *module,
+                           const char *name, const char *source_path)
+{
+    bool selects = false, matches = false;
+    for (size_t index = 0; index < count; index++) {
+        const char *glob = globs[index];
+        if (glob[0] == '!' && selects_function(glob + 1, module, name, source_path))
+            return false;
+        selects |= glob[0] != '!';
+        matches = matches || (glob[0] != '!' && selects_function(glob, module, name, source_path));
+    }
+    return matches || !selects;
+}
+
+bool bp_filters_select(const char *const *globs, size_t count, const bp_module *module,
+                       const bp_function_info *info)
+{
+    return filters_select(globs, count, module, info->name, info->source_path);
+}
+
 bp_counts bp_request_counts(const bp_request *request, const bp_function *function)
 {
     if (request->counts == BP_COUNTS_NONE || (function->flags & BP_FUNCTION_UNCOUNTED))
         return BP_COUNTS_NONE;
-    bool selects = false, matches = false;
-    for (size_t index = 0; index < request->filters.count; index++) {
-        const char *glob = request->filters.items[index];
-        if (glob[0] == '!' &&
-            selects_function(glob + 1, function->module, function->name, function->source_path))
-            return BP_COUNTS_NONE;
-        selects |= glob[0] != '!';
-        matches = matches ||
-                  (glob[0] != '!' &&
-                   selects_function(glob, function->module, function->name, function->source_path));
-    }
-    return matches || !selects ? request->counts : BP_COUNTS_NONE;
+    return filters_select((const char *const *)request->filters.items, request->filters.count,
+                          function->module, function->name, function->source_path)
+               ? request->counts
+               : BP_COUNTS_NONE;
 }
 
 /* A glob that starts with a slash can match only a path. */

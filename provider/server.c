@@ -81,7 +81,8 @@ static void on_accept(void *user, bp_stream *stream)
 static void start_listening(bp_provider *provider, bp_opening opening)
 {
     bp_error error;
-    if (bp_loop_listen(provider->loop, on_accept, provider, &provider->listener, &error) < 0 &&
+    if (bp_loop_listen(provider->loop, provider->options.beside_dotnet, on_accept, provider,
+                       &provider->listener, &error) < 0 &&
         opening == BP_OPENING_FIRST) {
         bp_fail(&error, 0, "tools cannot attach to this process: %s", error.message);
         bp_warn(provider, &error);
@@ -89,6 +90,8 @@ static void start_listening(bp_provider *provider, bp_opening opening)
     if (!provider->listener)
         return;
     bp_platform_sweep();
+    if (provider->options.beside_dotnet)
+        return; /* the runtime is the one that is listed, and that waits to be resumed */
     provider->label =
         bp_platform_add_label(provider->options.runtime_name, provider->options.runtime_version);
     const char *suspend = bp_platform_variable("DOTNET_DefaultDiagnosticPortSuspend");

@@ -40,6 +40,7 @@ static void write_opening(bp_session *session)
     facts.runtime_version = (char *)host->runtime_version;
     facts.counts = (Bp__Counts)request->counts;
     facts.covered = request->covered;
+    facts.beside_dotnet = host->beside_dotnet;
     facts.missed_start_ns = bp_gaps_begin(session);
     facts.interval_ns = request->interval_ns;
     facts.clock = request->cpu_clock ? BP__CLOCK__CLOCK_CPU : BP__CLOCK__CLOCK_WALL;

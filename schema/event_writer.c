@@ -201,21 +201,26 @@ void bp_record_pack(bp_buffer *packed, const Bp__Record *record)
         bp__record__pack(record, target);
 }
 
-size_t bp_write_record_piece(bp_writer *writer, uint64_t ticks, const bp_buffer *packed,
-                             size_t done)
+const bp_writer_type *bp_record_type(bool is_last_piece)
 {
     static const bp_writer_field fields[] = {{"Data", BP_WRITER_BYTES}};
     static const bp_writer_type last = {"Blockpipe", 1, "Record", .level = LEVEL_INFORMATION,
                                         FIELDS(fields)};
     static const bp_writer_type earlier = {"Blockpipe", 2, "RecordPiece",
                                            .level = LEVEL_INFORMATION, FIELDS(fields)};
+    return is_last_piece ? &last : &earlier;
+}
+
+size_t bp_write_record_piece(bp_writer *writer, uint64_t ticks, const bp_buffer *packed,
+                             size_t done)
+{
     writer->failed |= packed->failed;
     size_t left = packed->size - done;
     size_t size = left < MAX_PIECE_BYTES ? left : MAX_PIECE_BYTES;
     bp_buffer *payload = bp_writer_begin_payload(writer);
     bp_buffer_put_u16(payload, (uint16_t)size);
     bp_buffer_put(payload, packed->bytes + done, size);
-    bp_writer_put_payload(writer, size == left ? &last : &earlier, writer->own_thread, ticks);
+    bp_writer_put_payload(writer, bp_record_type(size == left), writer->own_thread, ticks);
     return done + size;
 }
 

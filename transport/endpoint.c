@@ -16,6 +16,7 @@
 #include "transport/socket.h"
 
 #define PREFIX "dotnet-diagnostic-"
+#define COMPANION_PREFIX "blockpipe-counted-"
 #define ROUTER "dsrouter-"
 #define START_TIME_FIELD 22
 
@@ -55,6 +56,17 @@ void bp_endpoint_put_own_path(bp_buffer *path)
                      (int)getpid(), read_start_time("/proc/self/stat"));
 }
 
+bool bp_endpoint_make_companion(bp_buffer *path)
+{
+    _Static_assert(sizeof PREFIX == sizeof COMPANION_PREFIX, "the one fits where the other does");
+    char *name = basename(bp_buffer_text(path));
+    bp_endpoint endpoint;
+    if (!bp_endpoint_parse_name(name, &endpoint))
+        return false;
+    memcpy(name, COMPANION_PREFIX, sizeof COMPANION_PREFIX - 1);
+    return true;
+}
+
 void *bp_endpoint_add_label(const char *runtime_name, const char *runtime_version)
 {
     char name[128];
@@ -85,16 +97,21 @@ static bool read_number_and_dash(const char **text, uint64_t *number)
     return *end == '-';
 }
 
-bool bp_endpoint_parse_name(const char *file_name, bp_endpoint *endpoint)
+static bool parse_name(const char *file_name, const char *prefix, bp_endpoint *endpoint)
 {
-    if (strncmp(file_name, PREFIX, strlen(PREFIX)) != 0)
+    if (strncmp(file_name, prefix, strlen(prefix)) != 0)
         return false;
-    const char *text = file_name + strlen(PREFIX);
+    const char *text = file_name + strlen(prefix);
     endpoint->is_router = strncmp(text, ROUTER, strlen(ROUTER)) == 0;
     if (endpoint->is_router)
         text += strlen(ROUTER);
     return read_number_and_dash(&text, &endpoint->pid) &&
            read_number_and_dash(&text, &endpoint->key) && strcmp(text, "socket") == 0;
+}
+
+bool bp_endpoint_parse_name(const char *file_name, bp_endpoint *endpoint)
+{
+    return parse_name(file_name, PREFIX, endpoint);
 }
 
 static bool has_ended(const bp_endpoint *endpoint)
@@ -126,7 +143,9 @@ void bp_endpoint_sweep(size_t most_files)
         return;
     bp_endpoint endpoint;
     for (const struct dirent *entry; most_files-- > 0 && (entry = readdir(folder));)
-        if (bp_endpoint_parse_name(entry->d_name, &endpoint) && has_ended(&endpoint))
+        if ((parse_name(entry->d_name, PREFIX, &endpoint) ||
+             parse_name(entry->d_name, COMPANION_PREFIX, &endpoint)) &&
+            has_ended(&endpoint))
             remove_if_dead(entry->d_name);
     closedir(folder);
 }

@@ -13,6 +13,10 @@ uint64_t bp_endpoint_key(uint64_t pid);
 /* Appends the path on which the calling process should listen. */
 void bp_endpoint_put_own_path(bp_buffer *path);
 
+/* Makes the path of a runtime's socket that of the provider in the same process, whose file is
+ * blockpipe-counted-PID-KEY-socket. False, with no change, if it is the path of no such socket. */
+bool bp_endpoint_make_companion(bp_buffer *path);
+
 /* How a provider's runtime identifier in ProcessInfo begins, and the label below. */
 #define BP_ENDPOINT_LABEL_PREFIX "blockpipe:"
 

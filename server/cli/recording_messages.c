@@ -27,7 +27,7 @@ void cli_tell_start(const live_recorder_options *options, const live_identity *p
     if (!process->is_dotnet && options->session.interval_ns >= NS_PER_SECOND)
         cli_warn("samples are %s apart; for milliseconds write a unit, as in --interval 5ms",
                  units_duration(options->session.interval_ns).text);
-    if (process->is_dotnet && options->session.filter_count > 0)
+    if (process->is_dotnet && !process->has_companion && options->session.filter_count > 0)
         cli_warn(".NET cannot choose what it counts, so --filter has no effect");
 }
 
@@ -106,8 +106,8 @@ void cli_tell_end(const live_recorder_options *options, const live_recording *re
              units_size(summary->bytes).text);
     warn_of_gaps(recording);
     warn_of_losses(recording);
-    if (process->is_dotnet && options->session.counts > LIVE_COUNTS_NONE &&
-        (recording->was_stopped || !summary->ended))
+    if (process->is_dotnet && !process->has_companion &&
+        options->session.counts > LIVE_COUNTS_NONE && (recording->was_stopped || !summary->ended))
         cli_warn("there are no counts: .NET sends them only at an orderly exit; let the program "
                  "finish, or have it handle the signal");
 }

@@ -91,7 +91,7 @@ static int check_request(const cli_parser *parser, const cli_target *target)
 {
     bp_buffer message = {0};
     bp_error error;
-    int status = live_put_request(&target->recorder.session, false, &message, &error);
+    int status = live_put_request(&target->recorder.session, LIVE_TO_PROVIDER, &message, &error);
     bp_buffer_fini(&message);
     return status == 0 ? CLI_SUCCESS : cli_wrong_usage(parser, "%s", error.message);
 }

@@ -25,7 +25,8 @@ static const char *const EXACT_COUNT_SETTINGS[][2] = {
     {"DOTNET_JitEdgeProfiling", "0"},        {"DOTNET_TieredPGO_InstrumentOnlyHotCode", "0"},
     {"DOTNET_JitMinimalJitProfiling", "0"},  {"DOTNET_JitScalableProfiling", "0"},
     {"DOTNET_TC_CallCounting", "0"},         {"DOTNET_TC_OnStackReplacement", "0"},
-    {"DOTNET_JitInterlockedProfiling", "1"}, {"DOTNET_JitCollect64BitCounts", "1"}};
+    {"DOTNET_JitInterlockedProfiling", "1"}, {"DOTNET_JitCollect64BitCounts", "1"},
+    {"DOTNET_TC_QuickJitForLoops", "1"}};
 
 void live_environment_init(live_environment *variables)
 {
@@ -67,6 +68,15 @@ void live_environment_set(live_environment *variables, const char *name, const c
     put_variable(variables, name, value, 0);
 }
 
+/* They are listed too, so that blockpipe-dotnet can take them out again. */
+static void put_jit_settings(live_environment *variables)
+{
+    for (size_t index = 0; index < BP_COUNT_OF(EXACT_COUNT_SETTINGS); index++) {
+        put_variable(variables, EXACT_COUNT_SETTINGS[index][0], EXACT_COUNT_SETTINGS[index][1], 0);
+        put_variable(variables, "BLOCKPIPE_JIT_SETTINGS", EXACT_COUNT_SETTINGS[index][0], ';');
+    }
+}
+
 void live_environment_count(live_environment *variables, const live_options *session)
 {
     if (session->counts != LIVE_COUNTS_DEFAULT)
@@ -81,10 +91,8 @@ void live_environment_count(live_environment *variables, const live_options *ses
     if (session->filter_count > 0)
         put_variable(variables, "BLOCKPIPE_FILTER", bp_buffer_text(&filters), 0);
     bp_buffer_fini(&filters);
-    if (session->counts > LIVE_COUNTS_NONE && session->launched)
-        for (size_t index = 0; index < BP_COUNT_OF(EXACT_COUNT_SETTINGS); index++)
-            put_variable(variables, EXACT_COUNT_SETTINGS[index][0], EXACT_COUNT_SETTINGS[index][1],
-                         0);
+    if (live_counts_suit_jit(session->counts) && session->launched)
+        put_jit_settings(variables);
 }
 
 void live_environment_connect(live_environment *variables, const char *socket_path)

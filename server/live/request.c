@@ -110,7 +110,7 @@ int live_parse_providers(const char *text, bp_ipc_collect *request, bp_error *er
     return status;
 }
 
-static void ask_provider(const live_options *options, bp_ipc_collect *request)
+static void ask_for_records(const live_options *options, bp_ipc_collect *request)
 {
     bp_buffer arguments = {0};
     if (options->interval_ns != 0)
@@ -126,19 +126,36 @@ static void ask_provider(const live_options *options, bp_ipc_collect *request)
         bp_ipc_put_argument(&arguments, "children", "1");
     add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, bp_buffer_text(&arguments));
     bp_buffer_fini(&arguments);
+}
+
+static void ask_provider(const live_options *options, bp_ipc_collect *request)
+{
+    ask_for_records(options, request);
     add_provider(request, LIVE_RUNTIME_PROVIDER,
                  BP_KEYWORD_GC | (options->memory ? BP_KEYWORD_ALLOCATIONS : 0), LEVEL_VERBOSE, "");
 }
 
-static int ask_dotnet(const live_options *options, bp_ipc_collect *request, bp_error *error)
+static int ask_dotnet(const live_options *options, live_recipient recipient,
+                      bp_ipc_collect *request, bp_error *error)
 {
-    bool counts = options->counts > LIVE_COUNTS_NONE;
-    if (counts && !options->launched)
+    bool lacks_counts =
+        options->counts > LIVE_COUNTS_NONE && recipient != LIVE_TO_DOTNET_WITH_COMPANION;
+    if (lacks_counts && recipient == LIVE_TO_DOTNET_IN_PAGE)
         return bp_fail(error, -ENOTSUP,
-                       ".NET counts only if told to at its start, and sends the counts only at an "
-                       "orderly exit; launch it with 'blockpipe collect --counts blocks -- "
-                       "COMMAND', or leave --counts out");
+                       ".NET's own diagnostics in a page cannot count; build the app with the "
+                       "package Blockpipe.Browser, or leave --counts out");
+    if (lacks_counts && !options->launched)
+        return bp_fail(
+            error, -ENOTSUP,
+            ".NET counts only if told to at its start; start it with 'blockpipe-dotnet "
+            "APP.dll', launch it with 'blockpipe collect --counts blocks -- COMMAND', or "
+            "leave --counts out");
     request->rundown_keywords = BP_IPC_DEFAULT_RUNDOWN;
+    /* Enabling the runtime's provider runs managed code, which kills a page whose assets are still
+     * loading. Rundowns bring the names instead. */
+    if (recipient == LIVE_TO_DOTNET_IN_PAGE && !options->memory)
+        return 0;
+    bool counts = lacks_counts && live_counts_suit_jit(options->counts);
     add_provider(request, LIVE_RUNTIME_PROVIDER, counts ? COUNT_KEYWORDS : NAME_KEYWORDS,
                  LEVEL_VERBOSE, "");
     /* Pauses wait for --memory, since .NET reports one for each sample too. */
@@ -161,9 +178,10 @@ static int ask_for_heap(live_heap heap, bool is_dotnet, bp_ipc_collect *request,
     return 0;
 }
 
-int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *message,
+int live_put_request(const live_options *options, live_recipient recipient, bp_buffer *message,
                      bp_error *error)
 {
+    bool is_dotnet = recipient != LIVE_TO_PROVIDER && recipient != LIVE_TO_COMPANION;
     bp_ipc_collect request = {.buffer_megabytes = options->buffer_megabytes, .stacks = true};
     if (request.buffer_megabytes == 0)
         request.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES;
@@ -173,7 +191,9 @@ int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *mes
     if (options->heap != LIVE_NO_HEAP)
         status = ask_for_heap(options->heap, is_dotnet, &request, error);
     else if (is_dotnet)
-        status = ask_dotnet(options, &request, error);
+        status = ask_dotnet(options, recipient, &request, error);
+    else if (recipient == LIVE_TO_COMPANION)
+        ask_for_records(options, &request);
     else
         ask_provider(options, &request);
     for (size_t index = 0; index < options->provider_count && status == 0; index++)

@@ -42,8 +42,23 @@ typedef struct {
 /* Adds NAME[:KEYWORDS[:LEVEL[:ARGUMENTS]]],... to the request. */
 int live_parse_providers(const char *text, bp_ipc_collect *request, bp_error *error);
 
+/* Whether .NET's JIT is asked to count. Its counts have no lines, so they cannot tell coverage. */
+static inline bool live_counts_suit_jit(live_counts counts)
+{
+    return counts == LIVE_COUNTS_CALLS || counts == LIVE_COUNTS_BLOCKS;
+}
+
+typedef enum {
+    LIVE_TO_PROVIDER,
+    LIVE_TO_DOTNET,
+    LIVE_TO_DOTNET_IN_PAGE,
+    LIVE_TO_DOTNET_WITH_COMPANION, /* blockpipe-dotnet's runtime, which only samples... */
+    LIVE_TO_COMPANION,             /* ...and its provider, which only counts */
+    LIVE_RECIPIENT_COUNT
+} live_recipient;
+
 /* Appends the command that starts the session, or refuses what the runtime cannot give. */
-int live_put_request(const live_options *options, bool is_dotnet, bp_buffer *message,
+int live_put_request(const live_options *options, live_recipient recipient, bp_buffer *message,
                      bp_error *error);
 
 #endif

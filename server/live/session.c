@@ -24,12 +24,11 @@ typedef struct {
 struct live_session {
     live_target *target;
     live_session_handlers handlers;
-    prepared_request for_provider;
-    prepared_request for_dotnet;
+    prepared_request requests[LIVE_RECIPIENT_COUNT];
     live_inquiry inquiry;
     live_tracing trace;
     uv_timer_t timer;
-    bool wants_early_names, takes_heap, stopping, over;
+    bool launched, wants_early_names, takes_heap, stopping, over;
     unsigned silent_ticks;
 
     /* Only for .NET. */
@@ -39,6 +38,9 @@ struct live_session {
     unsigned name_delay_ticks;
     unsigned ticks_since_rundown;
     bool names_are_awaited;
+    live_target *companion; /* or NULL */
+    live_tracing counts;
+    bool trace_has_ended; /* before that of the counts */
 };
 
 static void on_resumed(void *user, int status, const bp_error *error)
@@ -73,6 +75,7 @@ static void close_connections(live_session *session)
     live_inquiry_cancel(&session->inquiry);
     live_tracing_cancel(&session->trace);
     live_tracing_cancel(&session->rundown);
+    live_tracing_cancel(&session->counts);
 }
 
 static void end(void *user, int status, const bp_error *error)
@@ -165,7 +168,7 @@ static void on_tick(uv_timer_t *timer)
 {
     live_session *session = timer->data;
     bp_error error;
-    if (session->stopping && !session->trace.stream)
+    if (session->stopping && !session->trace.stream && !session->trace_has_ended)
         end(session, bp_fail(&error, -ECANCELED, "stopped before the recording began"), &error);
     else if (!session->stopping)
         keep_names_fresh(session);
@@ -181,9 +184,7 @@ static void on_accepted(void *user, bp_cursor payload)
     (void)payload;
     live_session *session = user;
     const live_identity *process = live_target_identity(session->target);
-    if (process->is_dotnet && !session->takes_heap)
-        session->splice = live_splice_create();
-    session->needs_rundown = session->splice && session->wants_early_names;
+    session->needs_rundown = session->splice && session->wants_early_names && !process->is_in_page;
     live_resume(session->target);
     if (session->handlers.on_started)
         session->handlers.on_started(session->handlers.user, process);
@@ -206,6 +207,61 @@ static void on_trace_data(void *user, const uint8_t *bytes, size_t size)
         keep_names_fresh(session);
 }
 
+static void on_trace_end(void *user, int status, const bp_error *error)
+{
+    live_session *session = user;
+    session->trace_has_ended = true;
+    if (status != 0 || !session->counts.stream)
+        end(session, status, error);
+}
+
+static void start_tracing(live_session *session, live_recipient recipient,
+                          live_call_handlers handlers)
+{
+    bool is_companion = recipient == LIVE_TO_COMPANION;
+    const prepared_request *request = &session->requests[recipient];
+    if (request->status != 0)
+        end(session, request->status, &request->error);
+    else if (!session->stopping)
+        live_tracing_start(is_companion ? &session->counts : &session->trace,
+                           is_companion ? session->companion : session->target, &request->message,
+                           session->takes_heap ? HEAP_REPLY_TIMEOUT_MS : LIVE_REPLY_TIMEOUT_MS,
+                           &handlers);
+}
+
+static void start_trace(live_session *session, live_recipient recipient)
+{
+    start_tracing(session, recipient,
+                  (live_call_handlers){on_accepted, on_trace_data, on_trace_end, session});
+}
+
+/* ---- Counts beside .NET. They start first, since the trace's start resumes the program. ---- */
+
+static void on_counts_accepted(void *user, bp_cursor payload)
+{
+    (void)payload;
+    live_session *session = user;
+    live_splice_feed_counts(session->splice, NULL, 0);
+    start_trace(session, LIVE_TO_DOTNET_WITH_COMPANION);
+}
+
+static void on_counts_data(void *user, const uint8_t *bytes, size_t size)
+{
+    live_session *session = user;
+    session->silent_ticks = 0;
+    live_splice_feed_counts(session->splice, bytes, size);
+    deliver_spliced(session);
+}
+
+static void on_counts_end(void *user, int status, const bp_error *error)
+{
+    live_session *session = user;
+    live_splice_end_counts(session->splice);
+    deliver_spliced(session);
+    if (!session->trace.stream && (!session->stopping || session->trace_has_ended))
+        end(session, status, error);
+}
+
 static void on_identified(void *user, int status, const bp_error *error)
 {
     live_session *session = user;
@@ -213,14 +269,19 @@ static void on_identified(void *user, int status, const bp_error *error)
         end(session, status, error);
         return;
     }
-    bool is_dotnet = live_target_identity(session->target)->is_dotnet;
-    const prepared_request *request = is_dotnet ? &session->for_dotnet : &session->for_provider;
-    if (request->status != 0)
-        end(session, request->status, &request->error);
-    else if (!session->stopping)
-        live_tracing_start(&session->trace, session->target, &request->message,
-                           session->takes_heap ? HEAP_REPLY_TIMEOUT_MS : LIVE_REPLY_TIMEOUT_MS,
-                           &(live_call_handlers){on_accepted, on_trace_data, end, session});
+    const live_identity *process = live_target_identity(session->target);
+    if (process->is_dotnet && !session->takes_heap) {
+        session->splice = live_splice_create();
+        session->companion = live_target_companion(session->target, session->launched);
+    }
+    if (session->companion)
+        start_tracing(
+            session, LIVE_TO_COMPANION,
+            (live_call_handlers){on_counts_accepted, on_counts_data, on_counts_end, session});
+    else
+        start_trace(session, !process->is_dotnet   ? LIVE_TO_PROVIDER
+                             : process->is_in_page ? LIVE_TO_DOTNET_IN_PAGE
+                                                   : LIVE_TO_DOTNET);
 }
 
 static void on_first_turn(uv_timer_t *timer)
@@ -233,11 +294,6 @@ static void on_first_turn(uv_timer_t *timer)
         live_inquiry_start(&session->inquiry, session->target, on_identified, session);
 }
 
-static void prepare(prepared_request *request, const live_options *options, bool is_dotnet)
-{
-    request->status = live_put_request(options, is_dotnet, &request->message, &request->error);
-}
-
 live_session *live_session_start(live_target *target, const live_options *options,
                                  const live_session_handlers *handlers)
 {
@@ -247,8 +303,11 @@ live_session *live_session_start(live_target *target, const live_options *option
     session->wants_early_names = !options->launched && !options->is_brief;
     session->takes_heap = options->heap != LIVE_NO_HEAP;
     session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
-    prepare(&session->for_provider, options, false);
-    prepare(&session->for_dotnet, options, true);
+    session->launched = options->launched;
+    for (live_recipient each = 0; each < LIVE_RECIPIENT_COUNT; each++) {
+        prepared_request *request = &session->requests[each];
+        request->status = live_put_request(options, each, &request->message, &request->error);
+    }
     uv_timer_init(live_target_loop(target), &session->timer);
     session->timer.data = session;
     uv_timer_start(&session->timer, on_first_turn, 0, 0);
@@ -259,6 +318,7 @@ void live_session_stop(live_session *session)
 {
     session->stopping = true;
     live_tracing_stop(&session->trace);
+    live_tracing_stop(&session->counts);
 }
 
 void live_session_fetch_names(live_session *session)
@@ -271,8 +331,9 @@ static void on_closed(uv_handle_t *timer)
     live_session *session = timer->data;
     live_splice_destroy(session->splice);
     live_target_release(session->target);
-    bp_buffer_fini(&session->for_provider.message);
-    bp_buffer_fini(&session->for_dotnet.message);
+    live_target_release(session->companion);
+    for (size_t each = 0; each < LIVE_RECIPIENT_COUNT; each++)
+        bp_buffer_fini(&session->requests[each].message);
     bp_free(NULL, session);
 }
 

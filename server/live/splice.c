@@ -4,12 +4,16 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "schema/event_writer.h"
 #include "schema/runtime_decode.h"
 #include "server/live/block_copy.h"
 #include "server/live/request.h"
+#include "server/support/units.h"
 
 #define SPLICE_THREAD 0x7FFFFFFEU
 #define SPLICE_TYPE_IDS 1000000
+/* The runtime delivers its events well within this time, so what is older comes before them all. */
+#define DELIVERY_NS (500 * NS_PER_MS)
 #define MAX_TRACKED (1U << 20) /* of addresses, and of names */
 
 enum { METHOD_LOAD = 143, MODULE_LOAD = 152 };
@@ -23,6 +27,9 @@ typedef struct {
 struct live_splice {
     bp_reader *trace;
     bp_reader *rundown;
+    bp_reader *counts;      /* NULL unless a companion's trace is under way */
+    bp_buffer early_counts; /* what it has sent before the runtime's header */
+    bool counts_have_ended, counts_were_cut;
     bp_writer writer;
     bool rewrites; /* false before the header, and for a version that passes untouched */
     /* No later event is earlier than this, so ours may claim to be sorted too. */
@@ -111,7 +118,8 @@ static int on_trace_block(void *user, const bp_reader_block *block)
     live_splice *splice = user;
     if (!splice->rewrites)
         bp_buffer_put(&splice->writer.output, block->whole.next, block->whole.left);
-    else if (block->kind != BP_READER_BLOCK_HEADER)
+    else if (block->kind == BP_READER_BLOCK_END ? !splice->counts && !splice->counts_were_cut
+                                                : block->kind != BP_READER_BLOCK_HEADER)
         live_copy_block(&splice->writer, block->kind, block->body);
     return 0;
 }
@@ -140,6 +148,54 @@ static int on_rundown_event(void *user, const bp_reader_event *event)
     return 0;
 }
 
+/* Both traces have the system's monotonic clock, in nanoseconds. */
+static int on_counts_event(void *user, const bp_reader_event *event)
+{
+    live_splice *splice = user;
+    if (event->type->note != BP_DECODED_RECORD && event->type->note != BP_DECODED_RECORD_PIECE)
+        return 0;
+    settle(splice, event->ticks > DELIVERY_NS ? event->ticks - DELIVERY_NS : 0);
+    bp_writer_put(&splice->writer,
+                  &(bp_writer_event){.type = bp_record_type(event->type->note == BP_DECODED_RECORD),
+                                     .thread = SPLICE_THREAD,
+                                     .ticks = splice->settled_ticks,
+                                     .stack = LIVE_NO_STACK,
+                                     .payload = event->payload.next,
+                                     .payload_size = event->payload.left});
+    return 0;
+}
+
+static void pass_counts_on(live_splice *splice)
+{
+    if (!splice->rewrites || !splice->counts)
+        return;
+    bp_reader_feed(splice->counts, splice->early_counts.bytes, splice->early_counts.size, NULL);
+    bp_buffer_clear(&splice->early_counts);
+    bp_writer_flush(&splice->writer);
+    if (!splice->counts_have_ended)
+        return;
+    splice->counts_were_cut = !bp_reader_get_progress(splice->counts).ended;
+    bp_reader_destroy(splice->counts);
+    splice->counts = NULL;
+    if (!splice->counts_were_cut && bp_reader_get_progress(splice->trace).ended)
+        live_copy_block(&splice->writer, BP_READER_BLOCK_END, (bp_cursor){0});
+}
+
+void live_splice_feed_counts(live_splice *splice, const void *bytes, size_t size)
+{
+    if (!splice->counts)
+        splice->counts = bp_reader_create(
+            &(bp_reader_handlers){.on_type = on_type, .on_event = on_counts_event, .user = splice});
+    bp_buffer_put(&splice->early_counts, bytes, size);
+    pass_counts_on(splice);
+}
+
+void live_splice_end_counts(live_splice *splice)
+{
+    splice->counts_have_ended = true;
+    pass_counts_on(splice);
+}
+
 live_splice *live_splice_create(void)
 {
     live_splice *splice = bp_allocate(NULL, sizeof *splice);
@@ -160,6 +216,8 @@ void live_splice_destroy(live_splice *splice)
         return;
     bp_reader_destroy(splice->trace);
     bp_reader_destroy(splice->rundown);
+    bp_reader_destroy(splice->counts);
+    bp_buffer_fini(&splice->early_counts);
     bp_writer_fini(&splice->writer);
     bp_map_fini(&splice->named);
     bp_map_fini(&splice->seen_addresses);
@@ -170,7 +228,9 @@ void live_splice_destroy(live_splice *splice)
 
 int live_splice_feed(live_splice *splice, const void *bytes, size_t size, bp_error *error)
 {
-    return bp_reader_feed(splice->trace, bytes, size, error);
+    int status = bp_reader_feed(splice->trace, bytes, size, error);
+    pass_counts_on(splice);
+    return status;
 }
 
 bool live_splice_is_open(const live_splice *splice)

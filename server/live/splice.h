@@ -1,5 +1,6 @@
 /* Puts the names from .NET's rundowns into a running trace, as the events that the runtime sends
- * when it loads code. Bytes in and bytes out: only whole blocks pass. */
+ * when it loads code, and the records of a companion that counts beside it. Bytes in and bytes out:
+ * only whole blocks pass. */
 #ifndef SERVER_LIVE_SPLICE_H
 #define SERVER_LIVE_SPLICE_H
 
@@ -18,6 +19,12 @@ int live_splice_feed(live_splice *splice, const void *bytes, size_t size, bp_err
  * rundown that is cut or damaged gives what it can. */
 void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t size);
 void live_splice_end_rundown(live_splice *splice);
+
+/* The same for the trace of the companion, which may start before the runtime's and end after it.
+ * From the first call, which may bring no bytes, the end marker waits for the second, and is left
+ * out if the counts were cut. */
+void live_splice_feed_counts(live_splice *splice, const void *bytes, size_t size);
+void live_splice_end_counts(live_splice *splice);
 
 /* What is ready to be passed on. The caller empties it. */
 bp_buffer *live_splice_output(live_splice *splice);

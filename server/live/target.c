@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "transport/address.h"
+#include "transport/endpoint.h"
 #include "transport/uv_loop.h"
 
 #define MAX_IDLE_STREAMS 8
@@ -79,6 +80,27 @@ live_target *live_target_of_process(uv_loop_t *loop, const live_process *process
     if (strlen(process->socket_path) > BP_MAX_SOCKET_PATH_BYTES)
         shorten_address(target);
     return target;
+}
+
+live_target *live_target_companion(live_target *target, bool was_launched)
+{
+    live_process process = {0};
+    bp_error ignored;
+    bp_buffer path = {0};
+    if (target->address)
+        bp_buffer_put_text(&path, target->address);
+    else if (was_launched && live_find_pid(target->identity.pid, &process, &ignored) == 0)
+        bp_buffer_put_text(&path, process.socket_path);
+    live_process_fini(&process);
+    live_target *companion = NULL;
+    if (bp_endpoint_make_companion(&path) && access(bp_buffer_text(&path), F_OK) == 0) {
+        companion = create(target->loop, bp_buffer_text(&path), target->identity.pid);
+        if (path.size > BP_MAX_SOCKET_PATH_BYTES)
+            shorten_address(companion);
+    }
+    target->identity.has_companion = companion != NULL;
+    bp_buffer_fini(&path);
+    return companion;
 }
 
 live_target *live_target_retain(live_target *target)

@@ -17,6 +17,8 @@ typedef struct {
     char *runtime;
     char *command;
     bool is_dotnet; /* anything but a Blockpipe provider */
+    bool is_in_page;
+    bool has_companion; /* known once a session has started: see live_target_companion() */
 } live_identity;
 
 /* Neither connects yet. `pid` is the process's as seen from here, or 0 if that is unknown. */
@@ -35,6 +37,10 @@ uv_loop_t *live_target_loop(const live_target *target);
 
 /* "process 12", or the address. */
 const char *live_target_name(const live_target *target);
+
+/* The provider that counts beside an identified .NET runtime, under blockpipe-dotnet, or NULL. If
+ * the runtime connected to us, its pid is trusted only if we launched it. */
+live_target *live_target_companion(live_target *target, bool was_launched);
 
 /* Takes the identity's texts. */
 void live_target_set_identity(live_target *target, live_identity identity);

@@ -82,6 +82,7 @@ FOR_PAGE int page_open(const char *ports, const char *version, bp_counts counts,
         .ports = ports,
         .warn = page_warn,
         .extension = bp_dotnet_extension(),
+        .no_samples = !has_stack,
         .can_cover = counts == BP_COUNTS_BLOCKS,
     };
     bp_vm_options vm_options = {.size = sizeof vm_options,

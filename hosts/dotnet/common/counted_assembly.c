@@ -28,23 +28,21 @@ static bool has_filters(const counting_options *options)
     return options->filters && options->filters->count > 0;
 }
 
-static bool passes_filters(const registration *work, const char *name)
+/* Gives the function its name, which holds until the next call. */
+static bool name_and_select(registration *work, mapped_function *mapped)
 {
-    if (!has_filters(work->options))
-        return true;
+    mapped->info.name = full_name(work, mapped);
     const word_list *filters = work->options->filters;
-    for (size_t i = 0; i < filters->count; i++) {
-        if (bp_filter_matches(filters->items[i], work->module, name))
-            return true;
-    }
-    return false;
+    return !has_filters(work->options) ||
+           bp_filters_select((const char *const *)filters->items, filters->count, work->module,
+                             &mapped->info);
 }
 
 static bool has_wanted_function(registration *work, const probe_map *map)
 {
     bp_cursor functions = map->functions;
     for (mapped_function mapped; probe_map_next(map, &functions, &mapped);) {
-        if (passes_filters(work, full_name(work, &mapped)))
+        if (name_and_select(work, &mapped))
             return true;
     }
     return !has_filters(work->options);
@@ -71,8 +69,7 @@ static counted_function add_function(registration *work, mapped_function *mapped
     counted_function counted = {.copy_token = mapped->copy_token,
                                 .offset_of_samples = mapped->info.code_size - 1,
                                 .moves = mapped->moves};
-    mapped->info.name = full_name(work, mapped);
-    bool is_counted = mapped->sums.count > 0 && passes_filters(work, mapped->info.name);
+    bool is_counted = name_and_select(work, mapped) && mapped->sums.count > 0;
     mapped->info.flags = !is_counted                  ? BP_FUNCTION_UNCOUNTED
                          : work->options->approximate ? BP_FUNCTION_APPROXIMATE
                                                       : 0;

@@ -99,7 +99,8 @@ static int start_provider(const dotnet_runtime *runtime, bp_counts counts)
         .warn = service_on_warning,
         .extension = bp_dotnet_extension(),
         .can_cover = counts == BP_COUNTS_BLOCKS,
-        .no_listener = true,
+        .beside_dotnet = true,
+        .no_samples = true,
         .finish_on_sigterm = true,
     };
     int result = bp_provider_create(&options, &host.provider);
@@ -122,6 +123,17 @@ static void start_counting(const dotnet_runtime *runtime, const launch_options *
     service_start(status, poll_provider);
     atexit(refresh_at_end);
     signal(SIGABRT, send_last_counts);
+}
+
+/* `blockpipe collect` has .NET's JIT count, which keeps it from optimising. Our probes need none.
+ */
+static void leave_jit_alone(void)
+{
+    word_list names = {0};
+    words_split(&names, getenv("BLOCKPIPE_JIT_SETTINGS"), ";");
+    for (size_t i = 0; i < names.count; i++)
+        unsetenv(names.items[i]);
+    words_fini(&names);
 }
 
 /* Gives the index of the first word that is for .NET. */
@@ -158,6 +170,7 @@ int main(int argument_count, char **arguments)
                 arguments[first]);
         service_fail(EXIT_FAILURE, error.message);
     }
+    leave_jit_alone();
     int status = runtime_prepare(&runtime, argument_count - first, arguments + first);
     if (status != 0)
         return status;

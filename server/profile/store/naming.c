@@ -16,6 +16,8 @@ void naming_fini(method_naming *naming)
     bp_map_fini(&naming->types);
     bp_intern_fini(&naming->names);
     bp_array_fini(&naming->named_functions);
+    bp_intern_fini(&naming->probed_names);
+    bp_array_fini(&naming->probed_functions);
 }
 
 static const char *last_part_of(const char *path)
@@ -114,23 +116,6 @@ static uint32_t function_by_name(method_naming *naming, profile_function descrip
     return naming->named_functions.items[number];
 }
 
-uint32_t naming_function(method_naming *naming, uint32_t method, bool is_ours)
-{
-    uint32_t index = index_for_id(&naming->functions, method);
-    if (index != PROFILE_NONE)
-        return index;
-    profile_function description = describe(naming, method);
-    index = index_for_id(&naming->counted, token_key(description.module, description.token));
-    if (index == PROFILE_NONE)
-        index = function_by_name(naming, description, is_ours);
-    else
-        bp_free(NULL, description.name);
-    *bp_map_insert(&naming->functions, method) = index;
-    return index;
-}
-
-/* ---- Counts ---- */
-
 /* "Ring`1[System.Int32].Add(!0)" becomes "Ring`1.Add(!0)". */
 static void drop_type_arguments(char *name)
 {
@@ -144,6 +129,57 @@ static void drop_type_arguments(char *name)
         }
     }
 }
+
+static void put_probed_key(bp_buffer *key, const profile *content, const profile_function *function)
+{
+    bp_buffer_clear(key);
+    bp_buffer_printf(key, "%s!%s", content->modules.items[function->module].name, function->name);
+}
+
+/* Under blockpipe-dotnet the runtime samples a probed copy, which has only its names in common with
+ * the original that the records describe. They come first among the functions. */
+static uint32_t probed_function(method_naming *naming, profile_function description)
+{
+    const profile *content = naming->target->content;
+    bp_buffer key = {0};
+    for (; naming->described_count < content->functions.count; naming->described_count++) {
+        const profile_function *function = &content->functions.items[naming->described_count];
+        if (function->code_size == 0)
+            break;
+        bool added = false;
+        put_probed_key(&key, content, function);
+        if (function->token != 0)
+            bp_intern_add(&naming->probed_names, key.bytes, key.size, &added);
+        if (added)
+            *bp_array_push(&naming->probed_functions) = naming->described_count;
+    }
+    description.name = bp_copy_string(NULL, description.name);
+    drop_type_arguments(description.name);
+    put_probed_key(&key, content, &description);
+    uint32_t number = bp_intern_find(&naming->probed_names, key.bytes, key.size);
+    bp_free(NULL, description.name);
+    bp_buffer_fini(&key);
+    return number == BP_INTERN_NONE ? PROFILE_NONE : naming->probed_functions.items[number];
+}
+
+uint32_t naming_function(method_naming *naming, uint32_t method, bool is_ours)
+{
+    uint32_t index = index_for_id(&naming->functions, method);
+    if (index != PROFILE_NONE)
+        return index;
+    profile_function description = describe(naming, method);
+    index = index_for_id(&naming->counted, token_key(description.module, description.token));
+    if (index == PROFILE_NONE && !is_ours && description.module != PROFILE_NONE)
+        index = probed_function(naming, description);
+    if (index == PROFILE_NONE)
+        index = function_by_name(naming, description, is_ours);
+    else
+        bp_free(NULL, description.name);
+    *bp_map_insert(&naming->functions, method) = index;
+    return index;
+}
+
+/* ---- Counts ---- */
 
 /* All instantiations of a token share its IL, so they add up. */
 static profile_function *counted_function(method_naming *naming, const method_counts *counts)

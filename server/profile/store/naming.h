@@ -17,6 +17,9 @@ typedef struct {
     bp_map types;                    /* named type to the profile's */
     bp_intern names;                 /* a module and a name... */
     profile_indexes named_functions; /* ...and their function */
+    bp_intern probed_names;          /* the same for the .NET methods that records describe */
+    profile_indexes probed_functions;
+    uint32_t described_count; /* of the functions, so far as those two cover them */
 } method_naming;
 
 void naming_fini(method_naming *naming);
