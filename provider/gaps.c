@@ -24,7 +24,7 @@ static void add_stop(bp_provider *provider, bp_stretch stop)
 static bool was_stopped(bp_provider *provider, uint64_t pause_ns)
 {
     if (bp_loop_has_own_table(provider->loop))
-        return bp_loop_take_stop(provider->loop);
+        return bp_loop_saw_stop(provider->loop, provider->gaps.pulse_ns);
     uint64_t cpu_ns = bp_platform_process_cpu_ns();
     bool has_run = cpu_ns - provider->gaps.pulse_cpu_ns > pause_ns / 4 + BP_MILLISECOND;
     return pause_ns >= VERY_LATE_TURN_NS && !has_run;
@@ -41,11 +41,11 @@ void bp_gaps_look_for_stop(bp_provider *provider, uint64_t now_ns)
     }
     bp_stretch stop = {gaps->pulse_host_ns, bp_now_ns(provider)};
     uint64_t pause_ns = now_ns - gaps->pulse_ns;
-    /* The first time, this only forgets the stops that came before the session. */
-    if (pause_ns >= LATE_TURN_NS && was_stopped(provider, pause_ns) && gaps->pulse_ns != 0) {
+    if (gaps->pulse_ns != 0 && pause_ns >= LATE_TURN_NS && was_stopped(provider, pause_ns)) {
         bp_lock_acquire(provider->lock);
         add_stop(provider, stop);
         bp_lock_release(provider->lock);
+        now_ns = bp_platform_now_ns(); /* the loop may have learnt of this stop only just now */
     }
     gaps->pulse_ns = now_ns;
     gaps->pulse_host_ns = stop.end_ns;

@@ -146,8 +146,8 @@ void bp_loop_wake(bp_loop *loop);
 /* Whether its descriptors are out of the program's reach. */
 bool bp_loop_has_own_table(const bp_loop *loop);
 
-/* With its own table: whether the process was stopped since the last call. */
-bool bp_loop_take_stop(bp_loop *loop);
+/* With its own table: whether the process has gone on after a stop since that time. */
+bool bp_loop_saw_stop(bp_loop *loop, uint64_t since_ns);
 
 /* False once the program has closed one of the loop's descriptors, as a daemon closes all that it
  * did not open. That can happen only where they cannot be kept out of its reach. */

@@ -26,7 +26,8 @@ struct bp_keeper {
     int watched; /* an epoll descriptor with both of those */
     bp_bell answered_knock;
     bp_bell *news;
-    atomic_bool has_news, was_stopped, is_ending;
+    atomic_bool has_news, is_ending;
+    _Atomic uint64_t resumed_ns;
 };
 
 /* ---- The watcher ---- */
@@ -42,7 +43,7 @@ static void *watch(void *argument)
         if (epoll_wait(self->watched, &event, 1, -1) < 0) {
             if (errno != EINTR)
                 break;
-            self->was_stopped = true;
+            self->resumed_ns = bp_platform_now_ns();
         } else if (event.data.fd == self->poll_set) {
             self->has_news = true;
             bp_bell_ring(self->news);
@@ -168,9 +169,9 @@ void bp_keeper_watch_again(bp_keeper *keeper)
 }
 
 /* The watcher may not have run yet since the process went on. */
-bool bp_keeper_take_stop(bp_keeper *keeper)
+uint64_t bp_keeper_resumed_ns(bp_keeper *keeper)
 {
     if (bp_keeper_call(keeper, knock, keeper) == 0)
         bp_bell_wait(&keeper->answered_knock, BP_SECOND);
-    return atomic_exchange(&keeper->was_stopped, false);
+    return keeper->resumed_ns;
 }

@@ -31,7 +31,7 @@ int bp_keeper_poll_set(const bp_keeper *keeper);
 bool bp_keeper_take_news(bp_keeper *keeper);
 void bp_keeper_watch_again(bp_keeper *keeper);
 
-/* Whether the process has been stopped, frozen or held by a debugger since the last call. */
-bool bp_keeper_take_stop(bp_keeper *keeper);
+/* When the process last went on after it was stopped, frozen or held by a debugger; or 0. */
+uint64_t bp_keeper_resumed_ns(bp_keeper *keeper);
 
 #endif

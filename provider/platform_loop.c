@@ -333,9 +333,9 @@ bool bp_loop_has_own_table(const bp_loop *loop)
     return loop->keeper != NULL;
 }
 
-bool bp_loop_take_stop(bp_loop *loop)
+bool bp_loop_saw_stop(bp_loop *loop, uint64_t since_ns)
 {
-    return bp_keeper_take_stop(loop->keeper);
+    return bp_keeper_resumed_ns(loop->keeper) > since_ns;
 }
 
 int bp_loop_descriptor(bp_loop *loop)

@@ -207,9 +207,9 @@ bool bp_loop_has_own_table(const bp_loop *loop)
     return true;
 }
 
-bool bp_loop_take_stop(bp_loop *loop)
+bool bp_loop_saw_stop(bp_loop *loop, uint64_t since_ns)
 {
-    (void)loop;
+    (void)loop, (void)since_ns;
     return false;
 }
 

@@ -38,7 +38,7 @@ static void *look_up(void *argument)
     bp_lookup *self = argument;
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
-    bool is_found = getaddrinfo(self->address.host, NULL, &hints, &found) == 0;
+    bool is_found = getaddrinfo(self->address.host, NULL, &hints, &found) == 0 && found;
     if (is_found) {
         self->name = choose_name(found, self->address.port);
         freeaddrinfo(found);

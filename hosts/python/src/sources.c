@@ -1,9 +1,9 @@
 #include "hosts/python/src/sources.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/guest_file.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "hosts/python/src/text.h"
@@ -17,8 +17,7 @@ typedef struct {
     bp_module *replaced; /* for code that was loaded before the file last changed */
 } source_file;
 
-static bp_map files;        /* by a hash of the filename */
-static bp_map locked_files; /* a set of descriptors */
+static bp_map files; /* by a hash of the filename */
 
 static uint64_t to_ns(struct timespec time)
 {
@@ -46,36 +45,13 @@ static uint64_t change_time(const char *filename)
     return Py_MIN(to_ns(status.st_mtim), to_ns(status.st_ctim));
 }
 
-/* Closing any descriptor of a file drops the fcntl() locks that the process has on it. So one of a
- * locked file stays open for good. This kind of query sees the process's own locks too. */
-static void close_unless_locked(int file)
-{
-    struct flock query = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    if (fcntl(file, F_OFD_GETLK, &query) != 0 || query.l_type == F_UNLCK ||
-        !bp_map_insert(&locked_files, (uint64_t)file))
-        close(file);
-}
-
-/* The descriptor that was kept of this file, if the program has left it alone, or else -1. */
-static int find_locked(const struct stat *wanted)
-{
-    const bp_map_entry *entry = NULL;
-    struct stat status;
-    for (size_t position = 0; (entry = bp_map_next(&locked_files, &position));)
-        if (fstat((int)entry->key, &status) == 0 && status.st_dev == wanted->st_dev &&
-            status.st_ino == wanted->st_ino)
-            return (int)entry->key;
-    return -1;
-}
-
 static uint64_t hash_file(const char *path)
 {
     struct stat status;
     if (is_label(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size > MOST_SOURCE_BYTES)
         return 0;
-    int kept = find_locked(&status);
-    int file = kept >= 0 ? kept : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = bp_guest_file_open(path);
     if (file < 0)
         return 0;
     char bytes[READ_SIZE];
@@ -83,8 +59,7 @@ static uint64_t hash_file(const char *path)
     ssize_t size = 0;
     for (off_t offset = 0; (size = pread(file, bytes, sizeof bytes, offset)) > 0; offset += size)
         hash = bp_hash(hash, bytes, (size_t)size);
-    if (kept < 0)
-        close_unless_locked(file);
+    bp_guest_file_close(file);
     return size < 0 ? 0 : hash;
 }
 
