@@ -26,7 +26,11 @@ bp_busy_time bp_cpu_time_measure(bp_track *track)
     bp_thread_usage now = track->usage = read_usage(track);
     bool is_outside =
         stack->frames.items[0].function == track->vm->provider->stand_ins[BP_STAND_IN_HOST];
-    if (!now.thread || now.thread != before.thread || is_outside)
+    /* A thread that is seen from another may have blocked a moment ago, after running until then.
+     */
+    bool has_just_left = track->has_own_id && stack->is_waiting && !track->was_in_native;
+    track->was_in_native = stack->is_waiting;
+    if (!now.thread || now.thread != before.thread || is_outside || has_just_left)
         return bp_cpu_time_given(stack);
     uint64_t cpu_ns = now.cpu_ns - before.cpu_ns;
     uint64_t passed_ns = now.read_ns - before.read_ns;

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "provider/catalog.h"
+#include "provider/gaps.h"
 #include "provider/heap_snapshot.h"
 
 enum { WORK_PER_EVENT = 200, MAX_REMEMBERED_TASKS = 16384 };
@@ -21,7 +22,7 @@ bool bp_observation_is_for(const bp_session *session, bp_memory_event event, con
 
 void bp_observation_lose(bp_session *session)
 {
-    session->lost_samples++;
+    session->losses.amounts++;
     session->unreported_losses++;
 }
 
@@ -76,6 +77,20 @@ static uint32_t write_stack(bp_session *session, const bp_observation_head *head
     return bp_catalog_write_stack(session, (const bp_stack_frame *)(head + 1), head->frame_count);
 }
 
+/* Of a wait that has its start, the part in which the session was open and the process not stopped.
+ */
+static uint64_t watched_part(const bp_session *session, const bp_span *span, uint64_t wait_ns)
+{
+    if (wait_ns > span->end_ns - span->start_ns)
+        return wait_ns;
+    bp_stretch rest = {bp_later(span->start_ns, session->start_ns),
+                       bp_earlier(span->start_ns + wait_ns, session->stop_ns)};
+    uint64_t watched_ns = 0;
+    for (bp_stretch piece; bp_gaps_next_piece(session->provider, &rest, &piece);)
+        watched_ns += piece.end_ns - piece.start_ns;
+    return watched_ns;
+}
+
 static void write_value(bp_session *session, const bp_span *span, const bp_observation_head *head,
                         bp_cursor payload)
 {
@@ -89,6 +104,8 @@ static void write_value(bp_session *session, const bp_span *span, const bp_obser
     const char *task_name = amount.type + strlen(amount.type) + 1;
     if (amount.task && *task_name)
         name_task(session, amount.task, task_name);
+    if (amount.measure == BP__MEASURE__MEASURE_AWAIT)
+        amount.value = watched_part(session, span, amount.value);
     if (amount.value == 0)
         return;
     amount.stack = write_stack(session, head);

@@ -217,6 +217,7 @@ typedef struct bp_track {
     uint64_t due_ns;
     bp_pacer pacer;
     bool has_own_id;       /* the host gave it, so it may be the system's */
+    bool was_in_native;    /* at the last sample */
     bp_thread_usage usage; /* at the last sample */
     bp_stack stack;
     BP_ARRAY(bp_open_call) calls;
