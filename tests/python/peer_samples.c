@@ -10,21 +10,15 @@ static cJSON *sample(int python, const char *arguments)
     return complete_report("samples.nettrace");
 }
 
-static uint64_t figure(const cJSON *report, const char *function, const char *key)
-{
-    const cJSON *found = report_find_function(report, function);
-    return found ? json_number(found, key) : 0;
-}
-
 static void assert_threads_are_told_apart(const cJSON *report)
 {
-    uint64_t sleeping_ns = figure(report, "sleeps", "total_ns");
-    uint64_t computing_ns = figure(report, "computes", "total_ns");
+    uint64_t sleeping_ns = figure_of(report, "sleeps", "total_ns");
+    uint64_t computing_ns = figure_of(report, "computes", "total_ns");
     ck_assert_uint_gt(sleeping_ns, 200000000);
     ck_assert_uint_gt(computing_ns, 200000000);
-    ck_assert_uint_gt(figure(report, "sleeps", "total_waiting_ns"), sleeping_ns * 9 / 10);
-    ck_assert_uint_lt(figure(report, "computes", "total_waiting_ns"), computing_ns / 4);
-    ck_assert_uint_gt(figure(report, "Thread.join", "total_waiting_ns"), 200000000);
+    ck_assert_uint_gt(figure_of(report, "sleeps", "total_waiting_ns"), sleeping_ns * 9 / 10);
+    ck_assert_uint_lt(figure_of(report, "computes", "total_waiting_ns"), computing_ns / 4);
+    ck_assert_uint_gt(figure_of(report, "Thread.join", "total_waiting_ns"), 200000000);
     const char *threads = test_keep(cJSON_Print(json_member(report, "threads")));
     assert_contains(threads, "the sleeper");
     assert_contains(threads, "the worker");
@@ -37,7 +31,7 @@ START_TEST(every_thread_is_sampled_and_waiting_is_marked)
 }
 END_TEST
 
-START_TEST(sampling_works_where_process_vm_readv_is_forbidden)
+START_TEST(sampling_works_where_process_vm_readv_would_end_the_process)
 {
     assert_threads_are_told_apart(sample(_i, "threads sandboxed"));
 }
@@ -46,10 +40,10 @@ END_TEST
 START_TEST(c_code_that_holds_the_gil_is_charged_to_its_caller)
 {
     cJSON *report = sample(_i, "holding_the_gil");
-    uint64_t operator_ns = figure(report, "long_operator", "self_ns");
-    ck_assert_uint_gt(figure(report, "long_operator", "self_samples"), 5);
-    ck_assert_uint_gt(figure(report, "long_call", "self_ns"), 150000000);
-    ck_assert_uint_lt(figure(report, "innocent", "total_ns"), operator_ns / 4);
+    uint64_t operator_ns = figure_of(report, "long_operator", "self_ns");
+    ck_assert_uint_gt(figure_of(report, "long_operator", "self_samples"), 5);
+    ck_assert_uint_gt(figure_of(report, "long_call", "total_ns"), 150000000);
+    ck_assert_uint_lt(figure_of(report, "innocent", "total_ns"), operator_ns / 4);
 }
 END_TEST
 
@@ -78,12 +72,58 @@ START_TEST(stacks_that_change_while_they_are_read_stay_true)
 }
 END_TEST
 
-START_TEST(stacks_that_find_no_room_are_counted_as_lost)
+START_TEST(stacks_of_generators_keep_their_root_and_none_is_lost)
 {
-    use_python(NEWEST_PYTHON);
-    test_run_ok("python $PROGRAMS/sampled.py crowd");
-    cJSON *report = test_json(test_run_ok("blockpipe report samples.nettrace --json"));
-    ck_assert_uint_gt(json_number(report, "lost_events"), 0);
+    cJSON *report = sample(_i, "flickering");
+    test_run_ok("blockpipe export samples.nettrace --format folded -o stacks.txt");
+    long all = samples_matching("flickering");
+    ck_assert_int_gt(samples_matching("nested"), 0);
+    ck_assert_int_eq(samples_matching("^sampled.py!<module>"), samples_matching("."));
+    ck_assert_uint_le(json_number(report, "lost_events"), (uint64_t)all / 100);
+}
+END_TEST
+
+START_TEST(threads_keep_their_own_names)
+{
+    cJSON *threads = json_member(sample(_i, "short_threads"), "threads");
+    ck_assert_int_eq(cJSON_GetArraySize(threads), 5);
+    for (int number = 0; number < 4; number++)
+        assert_contains(test_keep(cJSON_Print(threads)), test_format("wörker %d", number));
+    threads = json_member(sample(_i, "renamed_thread"), "threads");
+    assert_contains(test_keep(cJSON_Print(threads)), "second name");
+}
+END_TEST
+
+START_TEST(native_code_that_computes_is_running_and_only_a_blocked_thread_waits)
+{
+    cJSON *report = sample(_i, "running_or_blocked");
+    ck_assert_uint_lt(figure_of(report, "derives_key", "total_waiting_ns"),
+                      figure_of(report, "derives_key", "total_ns") / 5);
+    ck_assert_uint_gt(figure_of(report, "naps", "total_waiting_ns"), 250000000);
+    ck_assert_uint_gt(figure_of(report, "long_call", "total_waiting_ns"), 150000000);
+}
+END_TEST
+
+START_TEST(the_cpu_clock_gives_the_time_that_the_kernel_counted)
+{
+    use_python(_i);
+    uint64_t used_ns =
+        strtoull(test_run_ok("BLOCKPIPE_CLOCK=cpu python $PROGRAMS/sampled.py running_or_blocked"),
+                 NULL, 10);
+    cJSON *report = complete_report("samples.nettrace");
+    assert_near(figure_of(report, "derives_key", "total_ns"), used_ns, 0.1);
+    ck_assert_uint_lt(figure_of(report, "naps", "total_ns"), 20000000);
+}
+END_TEST
+
+START_TEST(the_c_function_that_python_is_in_is_named)
+{
+    sample(_i, "native_calls");
+    const char *stacks = test_run_ok("blockpipe export samples.nettrace --format folded");
+    assert_contains(stacks, "native_calls;[C]!re.Pattern.");
+    assert_contains(stacks, "native_calls;[C]!time.sleep ");
+    assert_contains(stacks, "native_calls;[C]!set ");
+    assert_contains(stacks, "native_calls;[C]!functools.partial.__call__ ");
 }
 END_TEST
 
@@ -103,11 +143,16 @@ Suite *test_suite(void)
     Suite *suite = suite_create("python.samples");
     TCase *tests = test_case(suite, "samples");
     add_python_test(tests, every_thread_is_sampled_and_waiting_is_marked);
-    tcase_add_test(tests, sampling_works_where_process_vm_readv_is_forbidden);
+    tcase_add_test(tests, sampling_works_where_process_vm_readv_would_end_the_process);
     add_python_test(tests, c_code_that_holds_the_gil_is_charged_to_its_caller);
     add_python_test(tests, a_task_is_shown_under_its_event_loop);
     add_python_test(tests, stacks_that_change_while_they_are_read_stay_true);
     add_python_test(tests, the_slowest_frame_is_reported_with_what_it_ran);
-    tcase_add_test(test_case(suite, "losses"), stacks_that_find_no_room_are_counted_as_lost);
+    add_python_test(tests, stacks_of_generators_keep_their_root_and_none_is_lost);
+    TCase *threads = test_case(suite, "threads");
+    add_test_of_every_release(threads, threads_keep_their_own_names);
+    add_test_of_every_release(threads, the_c_function_that_python_is_in_is_named);
+    tcase_add_test(threads, native_code_that_computes_is_running_and_only_a_blocked_thread_waits);
+    tcase_add_test(threads, the_cpu_clock_gives_the_time_that_the_kernel_counted);
     return suite;
 }

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const folders[PYTHON_COUNT] = {"python3.12", "python3.15"};
+static const char *const folders[RELEASE_COUNT] = {"python3.12", "python3.15", "python3.13",
+                                                   "python3.14"};
 
 void require_pythons(void)
 {
-    for (int which = 0; which < PYTHON_COUNT; which++)
+    for (int which = 0; which < RELEASE_COUNT; which++)
         test_require(test_file_exists(test_deps_path(folders[which])),
                      test_format("%s is not installed", folders[which]));
     test_require(test_file_exists(test_build_path("bin/blockpipe-python")),
@@ -51,6 +52,17 @@ test_process *attach(const test_process *program, const char *options)
 bool is_approximate(const cJSON *function)
 {
     return cJSON_IsTrue(json_member(function, "approximate"));
+}
+
+uint64_t figure_of(const cJSON *report, const char *function, const char *key)
+{
+    const cJSON *found = report_find_function(report, function);
+    return found ? json_number(found, key) : 0;
+}
+
+void assert_near(uint64_t measured, uint64_t expected, double share)
+{
+    ck_assert_double_eq_tol((double)measured / (double)expected, 1, share);
 }
 
 char *lcov_record(const char *trace_path, const char *file_name)

@@ -1,5 +1,6 @@
 """Tells the extension of the process's exits, forks and calls of exec."""
 
+import _warnings
 import atexit
 import os
 import sys
@@ -9,22 +10,28 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_FORK_WARNING = r"This process \(pid=\d+\) is multi-threaded, use of fork"
+
+class _ForkWarning:
+    """Stands for a compiled pattern. Importing re would put its code into the program's profile."""
+
+    pattern = r"This process \(pid=\d+\) is multi-threaded, use of fork"
+
+    def match(self, text: str) -> bool:
+        return text.startswith("This process (pid=") and "is multi-threaded, use of fork" in text
+
+
+_EXCUSE = ("ignore", _ForkWarning(), DeprecationWarning, None, 0)
 
 
 def _excuse_own_threads() -> None:
     """Python warns of a fork among threads. Ours are ready for one, so only the program's count."""
-    import re
-    import warnings
-
     # filterwarnings() would make every warning that was already shown appear again.
-    excuse = ("ignore", re.compile(_FORK_WARNING), DeprecationWarning, None, 0)
-    filters = warnings.filters
+    filters = getattr(sys.modules.get("warnings", _warnings), "filters", None)
     if isinstance(filters, list):
-        if excuse in filters:
-            filters.remove(excuse)
+        if _EXCUSE in filters:
+            filters.remove(_EXCUSE)
         if len(sys._current_frames()) == 1:
-            filters.insert(0, excuse)
+            filters.insert(0, _EXCUSE)
 
 
 def _may_run(path: "Any") -> bool:

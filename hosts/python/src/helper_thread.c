@@ -1,9 +1,14 @@
 #include "hosts/python/src/helper_thread.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_SECOND 1000000000U
+
+/* Older C libraries have no names for these. */
+enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_UNSHARING = 2 };
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -50,6 +55,18 @@ void helper_thread_wake(helper_thread *helper)
 {
     if (helper->running)
         sem_post(&helper->alarm);
+}
+
+bool is_told_of_sandbox(void)
+{
+    const char *value = getenv("BLOCKPIPE_SANDBOX");
+    return value && *value != '0';
+}
+
+void helper_thread_own_descriptors(void)
+{
+    if (!is_told_of_sandbox())
+        syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_UNSHARING);
 }
 
 bool helper_thread_sleep(helper_thread *helper, uint64_t deadline_ns)

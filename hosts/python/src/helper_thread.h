@@ -30,6 +30,13 @@ void helper_thread_stop(helper_thread *helper);
 /* Never blocks. Any thread. */
 void helper_thread_wake(helper_thread *helper);
 
+/* For the thread itself: gives it an empty table of descriptors, if the system allows. The program
+ * can then not close its files, and closing one of them drops none of the program's locks. */
+void helper_thread_own_descriptors(void);
+
+/* Whether the user has said that a system call which we can do without might end the process. */
+bool is_told_of_sandbox(void);
+
 /* For the thread itself. A deadline of 0 is none. Returns false when it is time to end. */
 bool helper_thread_sleep(helper_thread *helper, uint64_t deadline_ns);
 

@@ -3,12 +3,11 @@
 #include "hosts/python/src/peek.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "hosts/python/src/helper_thread.h"
 #include "hosts/python/src/proc_file.h"
 
 #define MEMORY_PATH "/proc/self/mem"
@@ -16,14 +15,8 @@
 enum { STATUS_BYTES = 8192, NO_WAY_CHOSEN = 0, BY_SYSTEM_CALL = -1 };
 
 static proc_file memory;
-static atomic_int way; /* one of the two above, or the descriptor of `memory` */
+static _Thread_local int way; /* one of the two above, or the descriptor of `memory` */
 static pid_t pid;
-
-static bool is_told_of_sandbox(void)
-{
-    const char *value = getenv("BLOCKPIPE_SANDBOX");
-    return value && *value != '0';
-}
 
 static bool may_be_filtered(void)
 {
@@ -74,9 +67,10 @@ static bool call_works(void)
 
 void peek_begin(void)
 {
-    if (way == BY_SYSTEM_CALL || proc_file_is_open(&memory))
+    if (way == BY_SYSTEM_CALL || (way != NO_WAY_CHOSEN && proc_file_is_open(&memory)))
         return;
     pid = getpid();
+    proc_file_close(&memory);
     bool prefers_file = may_be_filtered() || !call_works();
     if (prefers_file && proc_file_open(&memory, MEMORY_PATH))
         way = memory.number;

@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <sys/uio.h>
 
-/* Brackets a time of many reads, which are slower outside it. For one thread; beginning again
- * checks that the way to read is still there. In a forked child, end before anything is read. */
+/* Brackets a time of many reads by the calling thread, which are slower outside it. For one thread
+ * at a time. Beginning again checks that the way to read is still there. */
 void peek_begin(void);
 void peek_end(void);
 

@@ -1,5 +1,6 @@
-/* A file of /proc that stays open for reading. The program may close any descriptor and use its
- * number again, so the number is a high one, and is closed only while it still means this file. */
+/* A file of /proc that stays open for reading. Where the program shares the table of descriptors,
+ * it may close any and use its number again, so the number is a high one, and is closed only while
+ * it still means this file. */
 #ifndef HOSTS_PYTHON_PROC_FILE_H
 #define HOSTS_PYTHON_PROC_FILE_H
 

@@ -7,7 +7,7 @@
 
 static struct {
     helper_thread helper;
-    pthread_mutex_t lock; /* whoever holds it is the VM's thread */
+    pthread_mutex_t lock; /* held while the thread works, so that no fork comes in between */
     bp_provider *provider;
     bp_vm *vm;
     uint64_t (*tend)(bool is_boundary);
@@ -45,17 +45,18 @@ static uint64_t sooner(uint64_t left_ns, uint64_t right_ns)
 /* Under BLOCKPIPE_DRIVER=host. */
 static uint64_t drive_pump(void)
 {
-    if (bp_provider_descriptor(ticker.provider) < 0)
-        return 0;
     int wait_ms = bp_provider_pump(ticker.provider);
     return monotonic_ns() + (uint64_t)wait_ms * NS_PER_MS;
 }
 
 static void *run(void *unused)
 {
+    bool drives_pump = bp_provider_descriptor(ticker.provider) >= 0;
+    if (!drives_pump)
+        helper_thread_own_descriptors();
     uint64_t due_ns = 0;
     do {
-        due_ns = drive_pump();
+        due_ns = drives_pump ? drive_pump() : 0;
         pthread_mutex_lock(&ticker.lock);
         bp_vm_poll(ticker.vm);
         due_ns = sooner(due_ns, sampling_step());
@@ -63,6 +64,10 @@ static void *run(void *unused)
         ticker.is_boundary = false;
         pthread_mutex_unlock(&ticker.lock);
     } while (helper_thread_sleep(&ticker.helper, due_ns));
+    pthread_mutex_lock(&ticker.lock);
+    sampling_catch_up();
+    sampling_stop();
+    pthread_mutex_unlock(&ticker.lock);
     return unused;
 }
 
@@ -105,19 +110,13 @@ int ticker_start(bp_provider *provider, uint64_t (*tend)(bool is_boundary))
     int error = bp_vm_create(provider, &options, &ticker.vm);
     if (error)
         return error;
-    bp_vm_poll(ticker.vm);
     return helper_thread_start(&ticker.helper, "blockpipe-ticks", run);
 }
 
 void ticker_stop(void)
 {
-    bool was_running = ticker.helper.running;
     helper_thread_stop(&ticker.helper);
-    pthread_mutex_lock(&ticker.lock);
-    if (was_running)
-        sampling_catch_up();
-    sampling_stop();
+    sampling_stop(); /* for a forked child, where the thread is gone */
     bp_vm_destroy(ticker.vm);
     ticker.vm = NULL;
-    pthread_mutex_unlock(&ticker.lock);
 }

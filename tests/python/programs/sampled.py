@@ -2,6 +2,9 @@
 
 import asyncio
 import ctypes
+import functools
+import hashlib
+import re
 import struct
 import sys
 import threading
@@ -83,26 +86,6 @@ def rapid_calls():
         left(), right(), left(), right()
 
 
-def crowd():
-    """More frames than can wait for the GIL, in one look at the threads."""
-    deep, finished = threading.Barrier(301), threading.Event()
-
-    def descend(depth):
-        if depth:
-            return descend(depth - 1)
-        deep.wait()
-        return finished.wait()
-
-    for _ in range(300):
-        threading.Thread(target=descend, args=[900], daemon=True).start()
-    deep.wait()
-    with blockpipe.record("samples.nettrace", counts="none", interval=0.05):
-        used = time.process_time()
-        while time.process_time() < used + 0.1:  # only the sampler takes any
-            ctypes.PyDLL(None).usleep(300_000)  # keeps the GIL
-    sys.exit()
-
-
 def slow_request():
     spin(0.3)
 
@@ -115,10 +98,85 @@ def frames():
         blockpipe.frame_end()
 
 
+def short_threads():
+    """Each lives until a few looks were taken at it, and the next one is given its ident."""
+
+    def wait_for_looks():
+        used = time.process_time()
+        while time.process_time() < used + 0.002:  # only the sampler takes much
+            time.sleep(0.01)
+
+    class Worker(threading.Thread):
+        def run(self):
+            vars(self)  # which moves the attributes into a dictionary
+            wait_for_looks()
+
+    for number in range(4):
+        kind = Worker if number % 2 else threading.Thread
+        thread = kind(target=wait_for_looks, name=f"w\u00f6rker {number}")
+        thread.start()
+        thread.join()
+
+
+def renamed_thread():
+    def run():
+        spin(0.05)
+        threading.current_thread().name = "second name"
+        spin(0.5)
+
+    thread = threading.Thread(target=run, name="first name")
+    thread.start()
+    thread.join()
+
+
+def nested(depth):
+    if depth:
+        yield from nested(depth - 1)
+    yield depth
+
+
+def recurse(depth):
+    return recurse(depth - 1) if depth else 0
+
+
+def flickering():
+    deadline = time.monotonic() + 1
+    while time.monotonic() < deadline:
+        max(nested(20)), min(n for n in range(300)), recurse(400)
+
+
+def derives_key():
+    hashlib.pbkdf2_hmac("sha256", b"word", b"salt", iterations=600_000)  # releases the GIL
+
+
+def naps():
+    time.sleep(0.3)
+
+
+def running_or_blocked():
+    started = time.thread_time()
+    derives_key()
+    print(round((time.thread_time() - started) * 1e9))
+    naps()
+    long_call()
+
+
+def native_calls():
+    backtracking = re.compile(r"(x+x+)+y")
+    try:
+        raise KeyError
+    except KeyError:
+        for _ in range(1):
+            backtracking.match("x" * 23)
+    time.sleep(*[0.05])
+    set(range(2_000_000))
+    functools.partial(time.sleep, 0.05)()
+
+
 def forbid_process_vm_readv():
-    """As a container's seccomp profile may: the call fails with EPERM on every thread to come."""
+    """As a container's seccomp profile may: the call ends the process, on every thread to come."""
     number = {"x86_64": 310, "aarch64": 270}[__import__("platform").machine()]
-    rules = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)]
+    rules = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x80000000), (6, 0, 0, 0x7FFF0000)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
     prctl = ctypes.CDLL(None).prctl
     assert prctl(38, 1, 0, 0, 0) == 0
@@ -127,7 +185,5 @@ def forbid_process_vm_readv():
 
 if "sandboxed" in sys.argv:
     forbid_process_vm_readv()
-if sys.argv[1] == "crowd":
-    crowd()
 with blockpipe.record("samples.nettrace", counts="none"):
     globals()[sys.argv[1]]()
