@@ -87,11 +87,20 @@ static uint64_t read_opening(gcdump *file, const char *name)
 
 /* ---- The graph ---- */
 
+/* dotnet-gcdump spells the compiler's "<>c" as it spells an array. */
+static void restore_brackets(char *name)
+{
+    for (; (name = strstr(name, "[]")); name += 2)
+        if (name[2] >= 'a' && name[2] <= 'z')
+            memcpy(name, "<>", 2); /* NOLINT(bugprone-not-null-terminated-result) */
+}
+
 /* Large objects have types of their own, such as "System.String (Bytes > 1K)". */
 static void read_types(gcdump *file)
 {
     for (size_t count = read_count(file); count > 0 && !file->failed; count--) {
-        const char *name = read_text(file);
+        char *name = (char *)read_text(file);
+        restore_brackets(name);
         const char *suffix = strstr(name, " (Bytes > ");
         type_entry type = {.is_invented = name[0] == '[' || file->types.count == 0};
         type.name = bp_intern_add(&file->draft.graph->type_names, name,

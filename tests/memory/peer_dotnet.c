@@ -26,7 +26,8 @@ END_TEST
 static void assert_counts_match_report(const cJSON *heap, const char *dump)
 {
     cJSON *counts =
-        test_json(test_run_ok("dotnet-gcdump report %s | tr -d , | sed -E 's/  \\[[^]]*\\]$//; s/ "
+        test_json(test_run_ok("dotnet-gcdump report %s | tr -d , | sed -E "
+                              "'s/\\[\\]([a-z])/<>\\1/g; s/  \\[[^]]*\\]$//; s/ "
                               "\\(Bytes > .*//' | awk '"
                               "NR > 4 && $1 > 0 { count = $2; sub(/^ *[0-9]+ +[0-9]+ +/, \"\"); "
                               "sub(/ +$/, \"\"); n[$0] += count } END "

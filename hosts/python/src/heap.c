@@ -19,7 +19,7 @@ typedef struct {
     bp_heap *heap;
     bp_map type_indexes;
     BP_ARRAY(type_facts) types;
-    bp_map found;                  /* of the untracked objects that several may refer to */
+    bp_map found;                  /* the untracked objects, as a bit for each word of memory */
     BP_ARRAY(PyObject *) unlisted; /* untracked ones that were found */
     bp_buffer text;
     const PyCodeObject *running; /* whose variables are being added as roots */
@@ -27,7 +27,6 @@ typedef struct {
     PyObject *named[MOST_NAMED_TARGETS];
     size_t named_count;
     bool is_all_named;
-    bool is_dictionary;
     bool is_full;
     bool lacks_memory;
 } lister;
@@ -110,17 +109,16 @@ static size_t measure(PyObject *object, PyCFunction size_of)
 
 /* ---- Finding what the collector does not track ---- */
 
-static void find(lister *listing, PyObject *object, bool is_only_way)
+static void find(lister *listing, PyObject *object)
 {
     if (!object || PyObject_GC_IsTracked(object))
         return;
-    if (!is_only_way || Py_REFCNT(object) > 1) {
-        uint64_t *is_found = bp_map_insert(&listing->found, (uintptr_t)object);
-        listing->lacks_memory |= !is_found;
-        if (!is_found || *is_found)
-            return;
-        *is_found = true;
-    }
+    uintptr_t word = (uintptr_t)object / sizeof(void *);
+    uint64_t *bits = bp_map_insert(&listing->found, word / 64);
+    listing->lacks_memory |= !bits;
+    if (!bits || *bits >> word % 64 & 1)
+        return;
+    *bits |= UINT64_C(1) << word % 64;
     PyObject **added = bp_array_push(&listing->unlisted);
     listing->lacks_memory |= !added;
     if (added)
@@ -162,8 +160,7 @@ static void name_items(lister *listing, PyObject *dictionary)
             refer_by_str(listing, key, value);
         else
             bp_heap_add_reference(listing->heap, value, 0);
-        if (PyUnicode_CheckExact(key))
-            find(listing, key, false);
+        find(listing, key);
     }
     listing->is_all_named = PyDict_CheckExact(dictionary);
 }
@@ -221,13 +218,12 @@ static bool was_named(const lister *listing, const PyObject *target)
     return listing->is_all_named;
 }
 
-/* A str may be a key, which is found twice. */
 static int visit_target(PyObject *target, void *user)
 {
     lister *listing = user;
     if (!was_named(listing, target))
         bp_heap_add_reference(listing->heap, target, 0);
-    find(listing, target, !(listing->is_dictionary && PyUnicode_CheckExact(target)));
+    find(listing, target);
     return 0;
 }
 
@@ -235,7 +231,7 @@ static void visit_hidden(lister *listing, PyObject *const *targets, size_t count
 {
     for (size_t i = 0; i < count; i++) {
         bp_heap_add_reference(listing->heap, targets[i], 0);
-        find(listing, targets[i], false);
+        find(listing, targets[i]);
     }
 }
 
@@ -250,7 +246,6 @@ static void visit_references(lister *listing, PyObject *object)
     } else if (PyObject_IS_GC(object) && Py_TYPE(object)->tp_traverse) {
         listing->named_count = 0;
         listing->is_all_named = false;
-        listing->is_dictionary = PyDict_Check(object);
         name_references(listing, object);
         Py_TYPE(object)->tp_traverse(object, visit_target, listing);
     }
@@ -280,7 +275,7 @@ static int list_tracked(PyObject *object, void *user)
 static void add_root(lister *listing, PyObject *object)
 {
     bp_heap_add_root(listing->heap, object, bp_buffer_text(&listing->text));
-    find(listing, object, false);
+    find(listing, object);
 }
 
 static void add_local(void *user, PyObject *name, PyObject *value)

@@ -13,18 +13,25 @@ void collections_fini(garbage_collections *collections)
     }
 }
 
+static void open_collection(garbage_collection *self, uint32_t number, uint32_t depth)
+{
+    self->is_open = true;
+    self->has_candidates = self->has_young_survivors = false;
+    self->number = number;
+    self->depth = depth;
+    self->condemned.count = self->fates.count = 0;
+}
+
+/* One that is announced as a background one blocks after all if .NET has no thread for it yet. So
+ * it is followed both ways, until another starts inside it or its survivors tell. */
 static void start(garbage_collections *collections, bp_cursor payload)
 {
     uint32_t number = bp_cursor_u32(&payload);
     uint32_t depth = bp_cursor_u32(&payload);
     bp_cursor_u32(&payload); /* the reason */
-    garbage_collection *self = bp_cursor_u32(&payload) == TYPE_BACKGROUND ? &collections->background
-                                                                          : &collections->blocking;
-    self->is_open = true;
-    self->has_candidates = false;
-    self->number = number;
-    self->depth = depth;
-    self->condemned.count = self->fates.count = 0;
+    open_collection(&collections->blocking, number, depth);
+    if (bp_cursor_u32(&payload) == TYPE_BACKGROUND)
+        open_collection(&collections->background, number, depth);
 }
 
 /* The generations are listed before the survivors, and again after them. A background collection
@@ -40,8 +47,9 @@ static void add_generation(garbage_collection *self, bool is_background, bp_curs
                             ? generation >= OLDEST_GENERATION
                             : generation <= self->depth || self->depth >= OLDEST_GENERATION;
     if (is_condemned && !self->has_candidates)
-        *bp_array_push(&self->condemned) = (condemned_range){
-            first, first + (generation == 0 && reserved > used ? reserved : used)};
+        *bp_array_push(&self->condemned) =
+            (condemned_range){first, first + (generation == 0 && reserved > used ? reserved : used),
+                              generation < OLDEST_GENERATION};
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -50,18 +58,25 @@ static int compare_starts(const void *left, const void *right)
 }
 
 /* Both kinds of item start with an address. Gives how many are below this one. */
-static size_t count_below(const void *items, size_t count, uint64_t address)
+static size_t count_below(const void *items, size_t count, size_t item_size, uint64_t address)
 {
-    _Static_assert(sizeof(condemned_range) == sizeof(object_fate), "they are searched alike");
     size_t low = 0;
     while (low < count) {
         size_t middle = low + (count - low) / 2;
-        if (((const uint64_t *)items)[2 * middle] < address)
+        if (compare_starts((const char *)items + middle * item_size, &address) < 0)
             low = middle + 1;
         else
             count = middle;
     }
     return low;
+}
+
+/* NULL if it is not condemned. */
+static const condemned_range *range_of(const garbage_collection *self, uint64_t address)
+{
+    const condemned_range *ranges = self->condemned.items;
+    size_t before = count_below(ranges, self->condemned.count, sizeof *ranges, address + 1);
+    return before > 0 && address < ranges[before - 1].end ? &ranges[before - 1] : NULL;
 }
 
 static void list_candidates(garbage_collection *self, const bp_map *objects)
@@ -70,14 +85,11 @@ static void list_candidates(garbage_collection *self, const bp_map *objects)
         return;
     self->has_candidates = true;
     bp_array_sort(&self->condemned, compare_starts);
-    const condemned_range *ranges = self->condemned.items;
     const bp_map_entry *entry = NULL;
     for (size_t position = 0;
-         self->condemned.count > 0 && (entry = bp_map_next(objects, &position));) {
-        size_t before = count_below(ranges, self->condemned.count, entry->key + 1);
-        if (before > 0 && entry->key < ranges[before - 1].end)
+         self->condemned.count > 0 && (entry = bp_map_next(objects, &position));)
+        if (range_of(self, entry->key))
             bp_array_push(&self->fates)->address = entry->key;
-    }
     bp_array_sort(&self->fates, compare_starts);
 }
 
@@ -90,8 +102,10 @@ static void add_survivors(garbage_collection *self, bool have_moved, bp_cursor p
         uint64_t from = bp_cursor_number(&payload, pointer_size);
         uint64_t to = have_moved ? bp_cursor_number(&payload, pointer_size) : from;
         uint64_t size = bp_cursor_u64(&payload);
+        self->has_young_survivors =
+            self->has_young_survivors || (range_of(self, from) && range_of(self, from)->is_young);
         object_fate *fates = self->fates.items;
-        for (size_t index = count_below(fates, self->fates.count, from);
+        for (size_t index = count_below(fates, self->fates.count, sizeof *fates, from);
              index < self->fates.count && fates[index].address - from < size &&
              !fates[index].new_address;
              index++)
@@ -104,31 +118,37 @@ static void add_survivors(garbage_collection *self, bool have_moved, bp_cursor p
 static const garbage_collection *end(garbage_collections *collections, uint32_t number,
                                      const bp_map *objects)
 {
-    garbage_collection *self = collections->background.number == number ? &collections->background
-                                                                        : &collections->blocking;
-    if (!self->is_open || self->number != number)
-        return NULL;
-    self->is_open = false;
-    if (self == &collections->blocking)
-        list_candidates(self, objects);
-    return self;
+    garbage_collection *blocking = &collections->blocking;
+    garbage_collection *background = &collections->background;
+    bool ends_blocking = blocking->is_open && blocking->number == number;
+    bool ends_background = background->is_open && background->number == number;
+    blocking->is_open &= !ends_blocking;
+    background->is_open &= !ends_background;
+    if (!ends_blocking || (ends_background && !blocking->has_young_survivors))
+        return ends_background ? background : NULL;
+    list_candidates(blocking, objects);
+    return blocking;
 }
 
 const garbage_collection *collections_follow(garbage_collections *collections, uint32_t event_id,
                                              bp_cursor payload, uint32_t pointer_size,
                                              const bp_map *objects)
 {
-    bool is_background = !collections->blocking.is_open;
-    garbage_collection *current = is_background ? &collections->background : &collections->blocking;
     if (event_id == GC_END)
         return end(collections, bp_cursor_u32(&payload), objects);
     if (event_id == GC_START) {
         start(collections, payload);
-    } else if (current->is_open && event_id == GENERATION_RANGE) {
-        add_generation(current, is_background, payload, pointer_size);
-    } else if (current->is_open) {
-        list_candidates(current, objects);
-        add_survivors(current, event_id == MOVED_RANGES, payload, pointer_size);
+        return NULL;
+    }
+    garbage_collection *both[] = {&collections->blocking, &collections->background};
+    bool is_nested = both[0]->is_open && both[0]->number != both[1]->number;
+    for (size_t index = 0; index < (is_nested ? 1 : 2); index++) {
+        if (both[index]->is_open && event_id == GENERATION_RANGE) {
+            add_generation(both[index], index == 1, payload, pointer_size);
+        } else if (both[index]->is_open) {
+            list_candidates(both[index], objects);
+            add_survivors(both[index], event_id == MOVED_RANGES, payload, pointer_size);
+        }
     }
     return NULL;
 }

@@ -10,6 +10,7 @@
 typedef struct {
     uint64_t start;
     uint64_t end;
+    bool is_young;
 } condemned_range;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     bool is_open;
     bool has_candidates;
+    bool has_young_survivors;
     uint32_t number;
     uint32_t depth;
     BP_ARRAY(condemned_range) condemned;
