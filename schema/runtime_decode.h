@@ -28,6 +28,7 @@ typedef enum {
     BP_DECODED_SURVIVORS,  /* of a collection, or where a generation lies */
     BP_DECODED_PAUSE_BEGIN,
     BP_DECODED_PAUSE_END,
+    BP_DECODED_HEAP_NODES,
     BP_DECODED_EXCEPTION, /* its payload begins with the type's name */
     BP_DECODED_CONTENTION_BEGIN,
     BP_DECODED_CONTENTION_END,

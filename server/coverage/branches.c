@@ -125,3 +125,14 @@ void branches_settle(coverage_branches *branches)
     }
     branches->count = kept;
 }
+
+void branches_find(coverage_branches *branches, const coverage_language *language,
+                   const source_file *text, const placed_function *functions, size_t count)
+{
+    outline lines;
+    branches_read_outline(&lines, language, text, functions, count);
+    for (size_t index = 0; index < count; index++)
+        branches_add(branches, &functions[index], &lines);
+    branches_settle(branches);
+    bp_array_fini(&lines);
+}

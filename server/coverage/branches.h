@@ -32,6 +32,10 @@ void branches_add(coverage_branches *branches, const placed_function *placed, co
 /* Sorts them, adds up repeats, and drops those of lines that have only one way to go. */
 void branches_settle(coverage_branches *branches);
 
+/* Gives the settled branches of all these functions of one file. */
+void branches_find(coverage_branches *branches, const coverage_language *language,
+                   const source_file *text, const placed_function *functions, size_t count);
+
 /* How many from this one on leave the same line. */
 size_t branches_of_line(const coverage_branches *branches, size_t first);
 

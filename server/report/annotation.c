@@ -133,7 +133,7 @@ static void print_blocks(const annotation *work, const profile_function *functio
 {
     text_print(work->stream, STYLE_BOLD, work->source->modules.items[function->module].name);
     text_print(work->stream, STYLE_BOLD, "!");
-    text_print(work->stream, STYLE_BOLD, function->name);
+    text_print(work->stream, STYLE_BOLD, profile_function_shown_name(function));
     fputs(": the trace has no lines for it\n", work->stream);
     text_table table = {{"count", "block", ""}, .column_count = 3};
     for (size_t index = 0; index < function->blocks.count; index++) {

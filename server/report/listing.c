@@ -170,13 +170,8 @@ static void prepare_branches(listing *page, const annotated_file *file)
     for (size_t index = 0; index < file->functions.count; index++)
         bp_array_push(&functions)->function =
             &page->source->functions.items[file->functions.items[index]];
-    outline lines;
-    branches_read_outline(&lines, coverage_language_of(file->path, page->source->runtime),
-                          page->text, functions.items, functions.count);
-    for (size_t index = 0; index < functions.count; index++)
-        branches_add(&page->branches, &functions.items[index], &lines);
-    branches_settle(&page->branches);
-    bp_array_fini(&lines);
+    branches_find(&page->branches, coverage_language_of(file->path, page->source->runtime),
+                  page->text, functions.items, functions.count);
     bp_array_fini(&functions);
 }
 

@@ -8,26 +8,7 @@
 #include "server/support/units.h"
 
 #define MOST_MINOR_ROWS 10 /* of the tables after the first, unless more are asked for */
-#define LONGEST_FULL_PARAMETERS 32
 #define NOT_MEASURED "-"
-
-/* Leaves the namespaces out of a long list of .NET parameters. */
-static void put_name(text_table *table, const char *name)
-{
-    const char *next = name + strcspn(name, "(");
-    bp_buffer brief = {0};
-    bp_buffer_put(&brief, name, (size_t)(next - name));
-    bool shorten = strlen(next) > LONGEST_FULL_PARAMETERS;
-    for (size_t word = brief.size; *next; next++) {
-        bp_buffer_put_u8(&brief, (uint8_t)*next);
-        if (shorten && *next == '.')
-            brief.size = word;
-        else if (strchr("(,<", *next))
-            word = brief.size;
-    }
-    table_put(table, bp_buffer_text(&brief));
-    bp_buffer_fini(&brief);
-}
 
 void report_put_function_cells(text_table *table, const profile *source, uint32_t function,
                                uint32_t line, const char *note)
@@ -41,10 +22,7 @@ void report_put_function_cells(text_table *table, const profile *source, uint32_
     if (line != 0)
         bp_buffer_printf(&place, ":%" PRIu32, line);
     bp_buffer_put_text(&place, note);
-    if (shown->code_hash == 0)
-        put_name(table, profile_function_shown_name(shown));
-    else
-        table_put(table, shown->name);
+    table_put(table, profile_function_shown_name(shown));
     table_put(table, bp_buffer_text(&place));
     bp_buffer_fini(&place);
 }
@@ -198,7 +176,7 @@ static void put_site_row(text_table *table, const profile *source, const weighed
     const profile_function *caller = &source->functions.items[site->caller];
     put_count(table, function, PROFILE_COUNTS_CALLS, site->calls);
     put_count(table, function, PROFILE_COUNTS_BLOCKS, site_executions(site));
-    table_put(table, function->name);
+    table_put(table, profile_function_shown_name(function));
     bp_buffer place = {0};
     uint32_t line = profile_function_line_at(caller, site->offset);
     bp_buffer_printf(&place, "in %s at offset %" PRIu32, caller->name, site->offset);

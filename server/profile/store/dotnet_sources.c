@@ -133,6 +133,17 @@ static void name_methods(profile *target, profile_indexes *unsettled, clr_name_d
     bp_intern_fini(&names);
 }
 
+void dotnet_sources_describe_one(dotnet_sources *sources, profile *target,
+                                 profile_function *function)
+{
+    if (!is_method(function) || function->short_name)
+        return;
+    add_lines(sources, target, function);
+    bp_buffer name = {0};
+    clr_put_short_name(&name, function->name, CLR_NAME_BRIEF);
+    function->short_name = bp_buffer_take_text(&name);
+}
+
 void dotnet_sources_describe(dotnet_sources *sources, profile *target)
 {
     profile_indexes unsettled = {0};

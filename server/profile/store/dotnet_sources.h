@@ -17,6 +17,10 @@ void dotnet_sources_fini(dotnet_sources *sources);
 profile_location dotnet_sources_locate(dotnet_sources *sources, profile *target, uint32_t function,
                                        uint32_t il_offset);
 
+/* Gives a method its lines, and for now the briefest of its names. */
+void dotnet_sources_describe_one(dotnet_sources *sources, profile *target,
+                                 profile_function *function);
+
 /* Names all of the profile's methods, and gives lines to those that lack them. */
 void dotnet_sources_describe(dotnet_sources *sources, profile *target);
 

@@ -14,6 +14,7 @@ typedef struct {
     bool filtered; /* a session counts only what its filters match */
     bool machine_wide;
     bool has_pauses;
+    bool has_heap_snapshot;
     char *notice;     /* these three may be NULL */
     char *cut_reason; /* as the provider gave it */
     char *damage;     /* why the reading stopped */

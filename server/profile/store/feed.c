@@ -178,6 +178,12 @@ static const char *dispatch(profile_store *store, const bp_event *event)
     case BP_DECODED_METHOD_UNLOAD:
         methods_on_method(&store->names, &store->timeline, process, event);
         break;
+    case BP_DECODED_HEAP_NODES:
+        store->facts.has_heap_snapshot = true;
+        break;
+    case BP_DECODED_IL_MAP:
+        il_maps_add(&store->il_maps, process->index, event->il_map);
+        break;
     case BP_DECODED_MODULE:
         methods_on_module(&store->names, process, event->module);
         break;
@@ -326,6 +332,8 @@ void profile_store_destroy(profile_store *store)
     process_table_fini(&store->table);
     descriptions_fini(&store->descriptions);
     methods_fini(&store->names);
+    il_maps_fini(&store->il_maps);
+    dotnet_sources_fini(&store->sources);
     instrumentation_fini(&store->instrumentation);
     counts_fini(&store->counts);
     rows_fini(&store->rows);

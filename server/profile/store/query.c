@@ -100,9 +100,13 @@ profile *profile_store_query(profile_store *store, const profile_selection *sele
         selection->thread || selection->function || profile_selection_needs_history(selection);
     result->counts_of_all = selection->thread || selection->task || store->scope.process_count == 0;
     select_counts(store, &naming, result);
+    if (selection->function) /* it may go by short names and source files */
+        dotnet_sources_describe(&store->sources, result);
     settle_counts(result, selection->function);
     select_measures(store, &naming, selection, result);
+    dotnet_sources_describe(&store->sources, result);
     select_spans(store, result);
+    result->has_heap_snapshot = store->facts.has_heap_snapshot;
     gauges_select(&store->gauges, &store->scope, result);
     naming_fini(&naming);
     if (!store->rows.keeps_history)

@@ -116,7 +116,8 @@ __attribute__((noinline)) static uint32_t find_location(stack_selection *work, u
 static bool selects_function(stack_selection *work, uint32_t function)
 {
     while (work->matches.count <= function) {
-        const profile_function *next = &work->result->functions.items[work->matches.count];
+        profile_function *next = &work->result->functions.items[work->matches.count];
+        dotnet_sources_describe_one(&work->store->sources, work->result, next);
         bool matches = profile_function_matches(work->result, next, work->function_glob);
         *bp_array_push(&work->matches) = matches;
     }
