@@ -54,7 +54,6 @@ if(TARGET blockpipe-lua)
   set(lua_headers lua.h luaconf.h lauxlib.h lualib.h)
   list(TRANSFORM lua_headers PREPEND "${lua_source}/")
   install(TARGETS blockpipe-lua blockpipe_lua blockpipe_lua_shared)
-  install(TARGETS blockpipe_lua_module DESTINATION "${CMAKE_INSTALL_LIBDIR}/lua/5.4")
   install(DIRECTORY hosts/lua/include/ TYPE INCLUDE)
   install(FILES ${lua_headers} "${PROJECT_BINARY_DIR}/generated/lua/lua5.4-deb-multiarch.h"
           DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/blockpipe-lua")

@@ -12,7 +12,9 @@ if(EMSCRIPTEN OR WASI)
   return()
 endif()
 
-add_library(blockpipe_lua_shared SHARED)
+add_library(blockpipe_lua_shared SHARED inject/misplaced.c inject/restart.c)
+blockpipe_own_code(blockpipe_lua_shared)
+target_include_directories(blockpipe_lua_shared PRIVATE .)
 target_link_libraries(blockpipe_lua_shared PRIVATE blockpipe_lua_core blockpipe_lua_host)
 target_include_directories(blockpipe_lua_shared SYSTEM INTERFACE
                            $<TARGET_PROPERTY:blockpipe_lua_core,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -23,6 +25,7 @@ set_target_properties(blockpipe_lua_shared PROPERTIES OUTPUT_NAME blockpipe-lua
 
 set(BLOCKPIPE_LUA_INCLUDE_DIR "${lua_source}" "${PROJECT_BINARY_DIR}/generated/lua")
 add_subdirectory(stock)
+add_subdirectory(inject)
 
 find_library(BLOCKPIPE_READLINE readline)
 find_path(BLOCKPIPE_READLINE_INCLUDE_DIR readline/readline.h)
@@ -41,6 +44,11 @@ function(blockpipe_add_lua_program target library)
 endfunction()
 
 blockpipe_add_lua_program(blockpipe-lua blockpipe_lua)
+add_library(blockpipe_lua_main OBJECT main.c)
+blockpipe_own_code(blockpipe_lua_main)
+target_link_libraries(blockpipe_lua_main PRIVATE blockpipe_lua)
+target_link_libraries(blockpipe-lua PRIVATE blockpipe_lua_main)
+target_compile_definitions(blockpipe-lua PRIVATE main=bplua_original_main)
 
 if(BLOCKPIPE_TESTS)
   blockpipe_add_plain_lua(plain_lua)

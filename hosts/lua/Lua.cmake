@@ -105,7 +105,7 @@ function(blockpipe_add_lua_host target provider)
   add_library(${target}_host OBJECT ${sources})
   blockpipe_own_code(${target}_host)
   target_include_directories(${target}_host PRIVATE "${host}")
-  target_link_libraries(${target}_host PRIVATE ${target}_core)
+  target_link_libraries(${target}_host PRIVATE ${target}_core blockpipe_base)
   set_target_properties(${target}_host PROPERTIES C_VISIBILITY_PRESET default)
   # common/layout.h and Lua's headers are two views of the same memory.
   target_compile_options(${target}_host PRIVATE -fno-strict-aliasing

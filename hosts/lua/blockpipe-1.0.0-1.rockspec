@@ -1,4 +1,4 @@
--- From the root of a checkout: luarocks --lua-version 5.4 make hosts/lua/blockpipe-1.0.0-1.rockspec
+-- From the root of a checkout: luarocks --lua-version 5.3 make hosts/lua/blockpipe-1.0.0-1.rockspec
 rockspec_format = "3.0"
 package = "blockpipe"
 version = "1.0.0-1"
@@ -8,7 +8,7 @@ description = {
     license = "MIT",
 }
 supported_platforms = { "linux" }
-dependencies = { "lua >= 5.4, < 5.5" }
+dependencies = { "lua >= 5.1, < 5.6" }
 external_dependencies = {
     PROTOBUF_C = { header = "protobuf-c/protobuf-c.h" },
 }

@@ -34,7 +34,7 @@ set_target_properties(lua-native-module PROPERTIES PREFIX "" OUTPUT_NAME native
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 add_dependencies(lua_test blockpipe-lua plain-lua lua-oracle lua-embedded lua-application
-                 plain-application lua-native-module blockpipe_lua_module)
+                 plain-application lua-native-module blockpipe_lua_module blockpipe_inject)
 blockpipe_add_suites(lua_test)
 target_link_libraries(lua.call_reports PRIVATE blockpipe_lua)
 target_link_libraries(lua.memory PRIVATE blockpipe_lua)

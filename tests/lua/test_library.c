@@ -44,7 +44,7 @@ START_TEST(mistakes_are_named)
     assert_contains(run_script(_i, "blockpipe.record('t', {count = 'calls'})").err,
                     "unknown option 'count'");
     assert_contains(run_script(_i, "blockpipe.record('t', {counts = 'all'})").err,
-                    "'none', 'calls' or 'blocks'");
+                    "'none', 'calls', 'blocks' or 'covered'");
     assert_contains(run_script(_i, "blockpipe.record('t', {interval = '1ms'})").err,
                     "number of seconds");
     assert_contains(run_script(_i, "blockpipe.record('t', {interval = 61})").err, "to 60");

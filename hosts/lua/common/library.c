@@ -3,15 +3,16 @@
 #include <errno.h>
 #include <string.h>
 
-#include <lauxlib.h>
+#include "common/compat.h"
 
 #define RECORDING_TYPE "blockpipe.recording"
 #define MIN_INTERVAL_SECONDS 10e-6
 #define MAX_INTERVAL_SECONDS 60
 
-/* Its user value is the path. While it records, the registry holds it under its own address. */
+/* While it records, the registry holds it under its own address. */
 typedef struct {
     bp_region *region;
+    char path[];
 } recording;
 
 static bplua_library *library_of(lua_State *L)
@@ -19,21 +20,23 @@ static bplua_library *library_of(lua_State *L)
     return lua_touserdata(L, lua_upvalueindex(1));
 }
 
-static int push_failure(lua_State *L, int status, const char *path)
+static int push_failure(lua_State *L, int status, const char *subject)
 {
-    errno = -status;
-    return luaL_fileresult(L, 0, path);
+    lua_pushnil(L);
+    lua_pushfstring(L, "%s: %s", subject, strerror(-status));
+    lua_pushinteger(L, -status);
+    return 3;
 }
 
 static void read_counts(lua_State *L, bp_region_options *options)
 {
-    static const char *const modes[] = {"none", "calls", "blocks"};
+    static const char *const modes[] = {"none", "calls", "blocks", "covered"};
     const char *given = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
     for (size_t index = 0; index < sizeof modes / sizeof *modes; index++) {
         if (strcmp(given, modes[index]) == 0)
             options->counts = modes[index];
     }
-    luaL_argcheck(L, options->counts, 2, "counts must be 'none', 'calls' or 'blocks'");
+    luaL_argcheck(L, options->counts, 2, "counts must be 'none', 'calls', 'blocks' or 'covered'");
 }
 
 static void read_interval(lua_State *L, bp_region_options *options)
@@ -61,30 +64,36 @@ static void read_options(lua_State *L, bp_region_options *options)
     }
 }
 
-static int finish(lua_State *L, recording *handle)
+static void let_go(lua_State *L, const recording *handle)
 {
-    bp_region *region = handle->region;
-    if (!region)
-        return 0;
-    handle->region = NULL;
     lua_pushnil(L);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
-    return bp_region_stop(region);
+    bplua_register(L, handle);
 }
 
 static int stop(lua_State *L)
 {
-    int status = finish(L, luaL_checkudata(L, 1, RECORDING_TYPE));
-    lua_getiuservalue(L, 1, 1);
-    return status == 0 ? luaL_fileresult(L, 1, NULL) : push_failure(L, status, lua_tostring(L, -1));
+    recording *handle = luaL_checkudata(L, 1, RECORDING_TYPE);
+    bp_region *region = handle->region;
+    int status = 0;
+    if (region) {
+        handle->region = NULL;
+        let_go(L, handle);
+        status = bp_region_stop(region);
+    }
+    if (status != 0)
+        return push_failure(L, status, handle->path);
+    lua_pushboolean(L, true);
+    return 1;
 }
 
-/* Nobody sees what a __close method returns, so a failure becomes a warning. */
+/* Nobody sees what a __close method returns, so a failure becomes a warning where Lua has those. */
 static int close_recording(lua_State *L)
 {
     if (stop(L) > 1) {
+#if LUA_VERSION_NUM >= 504
         lua_warning(L, "blockpipe: ", 1);
         lua_warning(L, lua_tostring(L, -2), 0);
+#endif
     }
     return 0;
 }
@@ -95,18 +104,18 @@ static int record(lua_State *L)
     read_options(L, &options);
     if (!library_of(L)->vm)
         return push_failure(L, -ENODEV, "the profiler could not start");
-    recording *handle = lua_newuserdatauv(L, sizeof *handle, 1);
+    size_t path_size = strlen(options.path) + 1;
+    recording *handle = lua_newuserdata(L, sizeof *handle + path_size);
     handle->region = NULL;
-    luaL_setmetatable(L, RECORDING_TYPE);
-    lua_pushvalue(L, 1);
-    lua_setiuservalue(L, -2, 1);
+    memcpy(handle->path, options.path, path_size);
+    luaL_getmetatable(L, RECORDING_TYPE);
+    lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
+    bplua_register(L, handle);
     int status = bp_region_start(library_of(L)->vm, &options, &handle->region);
     if (status == 0)
         return 1;
-    lua_pushnil(L);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
+    let_go(L, handle);
     return push_failure(L, status, options.path);
 }
 
@@ -125,28 +134,41 @@ static int frame_end(lua_State *L)
     return 0;
 }
 
+static int label(lua_State *L)
+{
+    const char *text = luaL_optstring(L, 1, NULL);
+    if (library_of(L)->vm)
+        bp_vm_set_label(library_of(L)->vm, text);
+    return 0;
+}
+
 static void define_recording_type(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"stop", stop}, {NULL, NULL}};
-    static const luaL_Reg events[] = {
-        {"__close", close_recording}, {"__gc", close_recording}, {NULL, NULL}};
     luaL_newmetatable(L, RECORDING_TYPE);
-    luaL_setfuncs(L, events, 0);
-    luaL_newlib(L, methods);
+    lua_pushcfunction(L, close_recording);
+    lua_setfield(L, -2, "__close");
+    lua_pushcfunction(L, close_recording);
+    lua_setfield(L, -2, "__gc");
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, stop);
+    lua_setfield(L, -2, "stop");
     lua_setfield(L, -2, "__index");
     lua_pop(L, 1);
 }
 
 bplua_library *bplua_push_library(lua_State *L, bp_vm *vm, bp_sampler *sampler)
 {
-    static const luaL_Reg functions[] = {
-        {"record", record}, {"frame_begin", frame_begin}, {"frame_end", frame_end}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"record", record},
+                                         {"frame_begin", frame_begin},
+                                         {"frame_end", frame_end},
+                                         {"label", label},
+                                         {NULL, NULL}};
     define_recording_type(L);
-    luaL_newlibtable(L, functions);
-    bplua_library *library = lua_newuserdatauv(L, sizeof *library, 0);
+    lua_newtable(L);
+    bplua_library *library = lua_newuserdata(L, sizeof *library);
     *library = (bplua_library){vm, sampler};
     lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, library);
-    luaL_setfuncs(L, functions, 1);
+    bplua_register(L, library);
+    bplua_set_functions(L, functions);
     return library;
 }

@@ -1,4 +1,4 @@
-/* The functions of `require "blockpipe"`: regions and frame marks. */
+/* The functions of `require "blockpipe"`: regions, frame marks and labels. */
 #ifndef HOSTS_LUA_COMMON_LIBRARY_H
 #define HOSTS_LUA_COMMON_LIBRARY_H
 

@@ -26,7 +26,6 @@ static bool are_warnings_wanted(const bp_provider_options *options)
 int bplua_process_start(bp_provider_options options, bp_provider **provider)
 {
     options.size = sizeof options;
-    options.runtime_name = "Lua";
     if (!options.warn && are_warnings_wanted(&options))
         options.warn = print_warning;
     pthread_mutex_lock(&lock);

@@ -1,28 +1,38 @@
 #include "common/source.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/guest_file.h"
+
 #define MAX_HASHED_FILE_BYTES (64 << 20)
 #define MAX_LABEL_BYTES 4096
 #define MAX_QUOTED_BYTES 40
 
-static uint64_t hash_file(const char *path)
+/* Gives the file's hash, or 0. `copy` may be NULL. */
+static uint64_t read_file(const char *path, bp_buffer *copy)
 {
     char bytes[4096];
     uint64_t hash = 0;
     ssize_t size;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = bp_guest_file_open(path);
     if (file < 0)
         return 0;
-    while ((size = read(file, bytes, sizeof bytes)) > 0)
+    for (off_t offset = 0; (size = pread(file, bytes, sizeof bytes, offset)) > 0; offset += size) {
         hash = bp_hash(hash, bytes, (size_t)size);
-    close(file);
+        if (copy)
+            bp_buffer_put(copy, bytes, (size_t)size);
+    }
+    bp_guest_file_close(file);
     return size == 0 ? hash : 0;
+}
+
+bool bplua_source_read(const bplua_source *source, bp_buffer *text)
+{
+    return source->hash != 0 && read_file(source->path, text) == source->hash && !text->failed;
 }
 
 /* The path is the file's one true one, and the name that by which the program knows it. */
@@ -36,7 +46,7 @@ static bool describe_file(bplua_source *source, const char *path)
     source->name = strdup(slash ? slash + 1 : path);
     source->is_file = true;
     if (status.st_size <= MAX_HASHED_FILE_BYTES)
-        source->hash = hash_file(path);
+        source->hash = read_file(path, NULL);
     return true;
 }
 

@@ -5,6 +5,8 @@
 
 #include <blockpipe/provider.h>
 
+#include "base/buffer.h"
+
 typedef struct {
     char *path;
     char *name;    /* of a file that exists; otherwise NULL */
@@ -15,6 +17,9 @@ typedef struct {
 /* Reads the file, so call it as soon after the load as possible. False if memory ran out. */
 bool bplua_source_init(bplua_source *source, const char *chunk_name);
 void bplua_source_fini(bplua_source *source);
+
+/* Appends a file's bytes. False unless they are still those of its hash. */
+bool bplua_source_read(const bplua_source *source, bp_buffer *text);
 
 /* NULL if memory ran out. */
 bp_module *bplua_source_register(const bplua_source *source, bp_vm *vm);

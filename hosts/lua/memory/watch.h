@@ -1,8 +1,9 @@
-/* Offers a state of Lua 5.4's allocations and heap to sessions. */
+/* Offers a state's allocations to sessions, and in Lua 5.4 its heap. stock/api/memory.c serves the
+ * other releases. */
 #ifndef HOSTS_LUA_MEMORY_WATCH_H
 #define HOSTS_LUA_MEMORY_WATCH_H
 
-#include "common/walk.h"
+#include "common/resume.h"
 #include "memory/allocator.h"
 
 typedef struct {

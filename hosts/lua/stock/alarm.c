@@ -2,28 +2,59 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "stock/waiting.h"
+
+#define HOLD_PATIENCE_NS 10000000L
+#define SECOND_NS 1000000000L
+
+typedef enum { FREE, WANTED, HELD, REFUSED } hold_state;
 
 struct bplua_alarm {
     void (*ring)(void *user); /* NULL while the place is free */
     void *user;
-    pid_t process;
+    atomic_int process;
     atomic_int thread;
     atomic_bool is_raised;
+    atomic_bool was_waiting;
+    _Atomic hold_state hold;
+    sem_t replied;
+    sem_t released;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bplua_alarm alarms[BPLUA_MAX_ALARMS];
 static atomic_int places_used;
 static struct sigaction earlier_action;
+static _Thread_local int known_thread; /* not for the handler, where a first use may allocate */
 
 static int current_thread(void)
 {
     return (int)syscall(SYS_gettid);
+}
+
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0 && errno == EINTR)
+        continue;
+}
+
+static void ring_alarm(bplua_alarm *alarm, bool is_waiting)
+{
+    hold_state wanted = WANTED;
+    alarm->was_waiting = is_waiting;
+    alarm->ring(alarm->user);
+    if (!atomic_compare_exchange_strong(&alarm->hold, &wanted, is_waiting ? HELD : REFUSED))
+        return;
+    sem_post(&alarm->replied);
+    if (is_waiting)
+        wait_for(&alarm->released);
 }
 
 static void on_signal(int number, siginfo_t *information, void *context)
@@ -33,7 +64,7 @@ static void on_signal(int number, siginfo_t *information, void *context)
     for (int index = 0; index < places_used; index++) {
         bplua_alarm *alarm = &alarms[index];
         if (alarm->thread == thread && atomic_exchange(&alarm->is_raised, false))
-            alarm->ring(alarm->user);
+            ring_alarm(alarm, bplua_was_waiting(context));
     }
     errno = saved_errno;
     /* A plain handler could not tell our signal from the one that it waits for. */
@@ -46,11 +77,17 @@ static void on_signal(int number, siginfo_t *information, void *context)
         earlier_action.sa_handler(number);
 }
 
+static void forget_thread(void)
+{
+    known_thread = 0;
+}
+
 static void install_handler(void)
 {
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigaction(SIGURG, &action, &earlier_action);
+    pthread_atfork(NULL, NULL, forget_thread);
 }
 
 static __attribute__((destructor)) void remove_handler(void)
@@ -72,6 +109,9 @@ bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user)
     if (alarm) {
         alarm->ring = ring;
         alarm->user = user;
+        alarm->was_waiting = false;
+        sem_init(&alarm->replied, 0, 0);
+        sem_init(&alarm->released, 0, 0);
         alarm->process = getpid();
         alarm->thread = current_thread();
         places_used += index == places_used;
@@ -91,13 +131,58 @@ void bplua_alarm_destroy(bplua_alarm *alarm)
     pthread_mutex_unlock(&lock);
 }
 
-void bplua_alarm_raise(bplua_alarm *alarm)
+void bplua_alarm_move_here(bplua_alarm *alarm)
+{
+    if (!known_thread)
+        known_thread = current_thread();
+    alarm->thread = known_thread;
+}
+
+void bplua_alarm_silence(bplua_alarm *alarm)
+{
+    atomic_store_explicit(&alarm->thread, 0, memory_order_release);
+}
+
+static bool send_signal(bplua_alarm *alarm)
 {
     pid_t process = getpid();
-    if (alarm->process != process) { /* a forked child has one thread, numbered like itself */
-        alarm->process = process;
+    /* A forked child has one thread, numbered like itself. */
+    if (atomic_exchange(&alarm->process, process) != process && alarm->thread)
         alarm->thread = process;
-    }
+    int thread = alarm->thread;
     alarm->is_raised = true;
-    syscall(SYS_tgkill, process, (int)alarm->thread, SIGURG);
+    return thread && syscall(SYS_tgkill, process, thread, SIGURG) == 0;
+}
+
+void bplua_alarm_raise(bplua_alarm *alarm)
+{
+    if (!alarm->was_waiting || alarm->process != getpid())
+        send_signal(alarm);
+}
+
+void bplua_alarm_answer(bplua_alarm *alarm)
+{
+    alarm->was_waiting = false;
+}
+
+bool bplua_alarm_hold(bplua_alarm *alarm)
+{
+    struct timespec deadline;
+    hold_state wanted = WANTED;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += HOLD_PATIENCE_NS;
+    deadline.tv_sec += deadline.tv_nsec / SECOND_NS;
+    deadline.tv_nsec %= SECOND_NS;
+    alarm->hold = WANTED;
+    if (!send_signal(alarm) || sem_timedwait(&alarm->replied, &deadline) != 0) {
+        if (atomic_compare_exchange_strong(&alarm->hold, &wanted, FREE))
+            return false;
+        wait_for(&alarm->replied);
+    }
+    return atomic_exchange(&alarm->hold, FREE) == HELD;
+}
+
+void bplua_alarm_release(bplua_alarm *alarm)
+{
+    sem_post(&alarm->released);
 }

@@ -4,6 +4,8 @@
 #ifndef HOSTS_LUA_STOCK_ALARM_H
 #define HOSTS_LUA_STOCK_ALARM_H
 
+#include <stdbool.h>
+
 #define BPLUA_MAX_ALARMS 1024
 
 typedef struct bplua_alarm bplua_alarm;
@@ -12,7 +14,19 @@ typedef struct bplua_alarm bplua_alarm;
 bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user);
 void bplua_alarm_destroy(bplua_alarm *alarm);
 
-/* Any thread. */
+/* Makes it ring on the calling thread from now on, or on none. */
+void bplua_alarm_move_here(bplua_alarm *alarm);
+void bplua_alarm_silence(bplua_alarm *alarm);
+
+/* Any thread. A thread that the last signal found waiting gets no other until it has answered, so
+ * that a sleep which starts anew each time still ends. */
 void bplua_alarm_raise(bplua_alarm *alarm);
+void bplua_alarm_answer(bplua_alarm *alarm);
+
+/* On another thread: rings, and holds the state's thread in the handler if it was waiting in a
+ * system call, where it has no lock of the C library's and is not in the middle of changing the
+ * state. If this gives true, the caller has the state to itself until it releases the thread. */
+bool bplua_alarm_hold(bplua_alarm *alarm);
+void bplua_alarm_release(bplua_alarm *alarm);
 
 #endif

@@ -2,15 +2,18 @@
 
 #include <errno.h>
 
+#include "common/compat.h"
+#include "jit/jit.h"
+#include "stock/alarm.h"
+#include "stock/frames.h"
 #include "stock/release.h"
 
 #define ARMED_MASK (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT)
 #define INSTRUCTIONS_PER_SAMPLE_POINT 1000 /* without the provider's thread */
 #define DEEP_STACK_FRAMES 2048
-#define INSTRUCTIONS_PER_DEEP_FRAME 8
+#define INSTRUCTIONS_PER_DEEP_FRAME 16
+#define MAX_FRAMES_LEARNED 1024
 #define COROUTINE_NUMBERS (1 << 21)
-
-const char bplua_state_key = 0;
 
 bool bplua_has_foreign_hook(lua_State *thread)
 {
@@ -34,25 +37,30 @@ void bplua_hook_admit_losses(bplua_state *state)
 {
     check_hook(state);
     if (state->has_lost_hook)
-        bplua_functions_mark_approximate(&state->functions);
+        bplua_known_mark_approximate(&state->known);
 }
 
-static int depth_of(lua_State *thread)
+/* From 5.4 on, lua_sethook() visits every frame. Gives 0 where that is cheap, and otherwise at
+ * least half their number. */
+static int costly_depth(lua_State *thread)
 {
-    lua_Debug top;
+    lua_Debug frame;
     int depth = 0;
-    const bplua_frame *frame = lua_getstack(thread, 0, &top) ? (const bplua_frame *)top.i_ci : NULL;
-    for (; frame; frame = frame->caller)
-        depth++;
+    for (int level = DEEP_STACK_FRAMES;
+         LUA_VERSION_NUM >= 504 && lua_getstack(thread, level, &frame); level *= 2)
+        depth = level;
     return depth;
 }
 
-/* lua_sethook() visits every frame. On a deep stack that can outlast the sampling interval, and the
- * program would run one instruction for each sample. So there it first runs in proportion. */
-static void arm(const bplua_state *state, lua_State *thread)
+/* On a deep stack, setting the hook can outlast the sampling interval, and the program would run
+ * one instruction for each sample. So there it first runs in proportion. */
+static void arm(bplua_state *state, lua_State *thread)
 {
-    int depth = depth_of(thread);
-    if (depth < DEEP_STACK_FRAMES)
+    int depth = costly_depth(thread);
+    if (bplua_has_foreign_hook(thread) && (depth > 0 || thread != running_thread(state) ||
+                                           !bplua_borrow_hook(&state->borrowing, thread)))
+        return;
+    if (depth == 0)
         lua_sethook(thread, bplua_hook, ARMED_MASK, 1);
     else
         lua_sethook(thread, bplua_hook, state->resting_mask | LUA_MASKCOUNT,
@@ -69,10 +77,12 @@ void bplua_hook_arm(void *user)
 {
     bplua_state *state = user;
     state->is_interrupted = true;
+    if (bplua_jit_ring(state))
+        return;
     check_hook(state);
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
          resume = resume->outer) {
-        if (!bplua_has_foreign_hook(resume->thread))
+        if (lua_gethook(resume->thread) != bplua_hook || !is_put_off(resume->thread))
             arm(state, resume->thread);
     }
 }
@@ -80,131 +90,157 @@ void bplua_hook_arm(void *user)
 /* The signal may come at any point, so the flag is read after the hook was put to rest. */
 void bplua_hook_update(bplua_state *state, lua_State *thread)
 {
+    if (state->borrowing.thread)
+        bplua_return_hook(&state->borrowing, bplua_hook, false);
     if (bplua_has_foreign_hook(thread)) {
-        if (state->probes.counts != BP_COUNTS_NONE)
-            bplua_functions_mark_approximate(&state->functions);
-        return;
-    }
-    if (lua_gethookmask(thread) != state->resting_mask || is_put_off(thread))
+        if (state->resting_mask & LUA_MASKCALL)
+            bplua_known_mark_approximate(&state->known);
+    } else if (!state->borrowing.thread && bplua_jit_may_set_hook(state) &&
+               (lua_gethookmask(thread) != state->resting_mask || is_put_off(thread))) {
         lua_sethook(thread, bplua_hook, state->resting_mask, INSTRUCTIONS_PER_SAMPLE_POINT);
-    if (state->is_interrupted)
+    }
+    if (state->is_interrupted && !bplua_jit_ring(state))
         arm(state, thread);
-}
-
-static bp_function *find_function(void *user, const bplua_frame *frame)
-{
-    return bplua_functions_find(user, frame);
 }
 
 /* The running functions tell of their files, whose other functions may never be called. */
 static void learn_thread(bplua_state *state, lua_State *thread)
 {
-    lua_Debug top;
-    if (!lua_getstack(thread, 0, &top))
-        return;
-    for (const bplua_frame *frame = (const bplua_frame *)top.i_ci; frame; frame = frame->caller) {
-        if (bplua_frame_prototype(frame))
-            bplua_functions_find(&state->functions, frame);
-    }
-}
-
-static void switch_thread(bplua_state *state, lua_State *thread)
-{
-    bplua_hook_update(state, thread);
-    if (state->probes.counts != BP_COUNTS_NONE)
-        learn_thread(state, thread);
+    lua_Debug frame;
+    for (int level = 0; level < MAX_FRAMES_LEARNED && lua_getstack(thread, level, &frame); level++)
+        bplua_frames_function(state, thread, &frame);
 }
 
 void bplua_hook_switch_probes(void *user, const bp_probes *probes)
 {
     bplua_state *state = user;
+    bool hooks_calls = probes->counts != BP_COUNTS_NONE && !bplua_jit_has_probes(state);
     bplua_hook_admit_losses(state);
     state->is_counting = state->has_lost_hook = false;
     state->probes = *probes;
-    state->resting_mask = (probes->counts != BP_COUNTS_NONE ? LUA_MASKCALL : 0) |
-                          (probes->sample_points ? LUA_MASKCOUNT : 0);
+    state->resting_mask =
+        (hooks_calls ? LUA_MASKCALL : 0) | (probes->sample_points ? LUA_MASKCOUNT : 0);
     if (probes->counts == BP_COUNTS_NONE && !probes->samples)
-        bplua_functions_clear(&state->functions);
+        bplua_known_clear(&state->known);
+    bplua_jit_switch(state);
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
-         resume = resume->outer)
-        switch_thread(state, resume->thread);
-    state->is_counting = probes->counts != BP_COUNTS_NONE;
+         resume = resume->outer) {
+        bplua_hook_update(state, resume->thread);
+        if (hooks_calls)
+            learn_thread(state, resume->thread);
+    }
+    state->is_counting = hooks_calls && bplua_jit_may_set_hook(state);
+}
+
+static void walk_from(bplua_state *state, bplua_stop_place place, bp_stack *stack)
+{
+    if (place.level == BPLUA_NO_FRAME)
+        return;
+    if (place.thread != state->main_thread)
+        bp_stack_set_coroutine(stack, 1 + (uintptr_t)place.thread / 64 % COROUTINE_NUMBERS);
+    bplua_frames_walk(state, place.thread, place.level, stack);
+}
+
+static bplua_stop_place innermost_place(bplua_state *state)
+{
+    return (bplua_stop_place){bplua_jit_innermost(state, running_thread(state)), 0};
 }
 
 void bplua_hook_walk_stack(void *user, bp_stack *stack)
 {
     bplua_state *state = user;
-    bplua_position position = state->position;
-    lua_Debug top;
-    if (!position.thread) { /* one of the module's own functions has called the provider */
-        position.thread = running_thread(state);
-        position.frame =
-            lua_getstack(position.thread, 0, &top) ? (const bplua_frame *)top.i_ci : NULL;
-    }
-    if (!position.frame || !lua_checkstack(position.thread, BPLUA_NATIVE_SEARCH_SLOTS))
-        return;
-    if (position.thread != state->main_thread)
-        bp_stack_set_coroutine(stack, 1 + (uintptr_t)position.thread / 64 % COROUTINE_NUMBERS);
-    bplua_walker walker = {.vm = state->vm,
-                           .main_thread = state->main_thread,
-                           .natives = &state->natives,
-                           .search = position.thread,
-                           .find_function = find_function,
-                           .user = &state->functions};
-    bplua_walk(&walker, &position, bplua_resumes_innermost(&state->resumes), stack);
+    bplua_jit_describe_sample(state, stack);
+    walk_from(state, state->place.thread ? state->place : innermost_place(state), stack);
 }
 
-static void poll_provider(bplua_state *state, lua_State *L, const bplua_frame *frame)
+bool bplua_hook_walk_blocked_stack(void *user, bp_stack *stack)
 {
-    bplua_resumes_repair(&state->resumes, L);
+    bplua_state *state = user;
+    if (!bplua_alarm_hold(state->alarm))
+        return false;
+    /* Under a hook of the program's own, silence does not mean that it stays where it is. */
+    bool is_known = !state->place.thread && bplua_jit_has_frames(state) &&
+                    !bplua_has_foreign_hook(running_thread(state));
+    if (is_known)
+        walk_from(state, innermost_place(state), stack);
+    bplua_alarm_release(state->alarm);
+    return is_known;
+}
+
+void bplua_hook_poll(bplua_state *state, bplua_stop_place place)
+{
+    int saved_errno = errno;
     bplua_hook_admit_losses(state);
-    state->position = (bplua_position){L, frame, NULL};
+    bplua_known_trim(&state->known);
+    state->place = place;
+    bplua_alarm_answer(state->alarm);
     state->is_interrupted = false;
+    state->is_settling = true;
+    bplua_allocator_settle(state->memory.allocator);
+    state->is_settling = false;
     if (state->probes.sample_points)
         bp_sampler_poll(state->sampler);
     bp_vm_poll(state->vm);
-    state->position.thread = NULL;
+    state->place.thread = NULL;
+    errno = saved_errno;
+}
+
+static void poll_in_hook(bplua_state *state, lua_State *L, int level)
+{
+    bplua_resumes_repair(&state->resumes, L);
+    bplua_hook_poll(state, (bplua_stop_place){L, level});
     bplua_hook_update(state, L);
 }
 
 void bplua_hook_cover_blind_time(bplua_state *state, lua_State *thread)
 {
-    if (state->vm && thread == running_thread(state))
-        poll_provider(state, thread, NULL);
+    if (state->vm && thread == running_thread(state) && !state->jit)
+        poll_in_hook(state, thread, BPLUA_NO_FRAME);
 }
 
-static void count_call(bplua_state *state, const bplua_frame *frame)
+static void count_call(bplua_state *state, lua_State *L, lua_Debug *event)
 {
-    if (!bplua_frame_prototype(frame))
-        return;
-    bp_function *function = bplua_functions_find(&state->functions, frame);
+    int saved_errno = errno;
+    bplua_known_trim(&state->known);
+    bp_function *function = bplua_frames_function(state, L, event);
     if (function)
         bp_count(bp_function_counters(function));
-    else
-        bplua_functions_mark_approximate(&state->functions);
+    errno = saved_errno;
+}
+
+static bool is_call(const lua_Debug *event)
+{
+#if LUA_VERSION_NUM == 501
+    return event->event == LUA_HOOKCALL;
+#else
+    return event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL;
+#endif
 }
 
 void bplua_hook(lua_State *L, lua_Debug *event)
 {
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &bplua_state_key);
-    bplua_state *state = lua_touserdata(L, -1);
-    lua_pop(L, 1);
+    bplua_state *state = bplua_state_of(L);
+    lua_Hook due = NULL;
+    if (state->borrowing.thread)
+        due = bplua_return_hook(&state->borrowing, bplua_hook,
+                                state->borrowing.thread == L && event->event == LUA_HOOKCOUNT);
     if (!state->vm) {
         bplua_mark_running(L);
-        lua_sethook(L, NULL, 0, 0);
+        if (!bplua_has_foreign_hook(L))
+            lua_sethook(L, NULL, 0, 0);
         return;
     }
-    int saved_errno = errno;
-    const bplua_frame *frame = (const bplua_frame *)event->i_ci;
-    bool is_call = event->event == LUA_HOOKCALL || event->event == LUA_HOOKTAILCALL;
-    bplua_functions_trim(&state->functions);
     /* The time before a call is the caller's. */
-    if (!is_call || (state->is_interrupted && !is_put_off(L)) ||
-        state->probes.counts == BP_COUNTS_NONE) {
+    if (!is_call(event) || !(state->resting_mask & LUA_MASKCALL) ||
+        (atomic_load_explicit(&state->is_interrupted, memory_order_relaxed) &&
+         (!is_put_off(L) || bplua_has_foreign_hook(L)))) {
         bplua_mark_running(L);
-        poll_provider(state, L, event->event == LUA_HOOKCALL ? frame->caller : frame);
+        poll_in_hook(state, L, event->event == LUA_HOOKCALL);
     }
-    if (is_call && state->probes.counts != BP_COUNTS_NONE)
-        count_call(state, frame);
-    errno = saved_errno;
+    if (is_call(event) && (state->resting_mask & LUA_MASKCALL))
+        count_call(state, L, event);
+    if (is_call(event))
+        bplua_jit_called(state, L, event);
+    if (due)
+        due(L, event);
 }

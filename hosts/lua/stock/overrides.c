@@ -1,6 +1,5 @@
 #include "stock/overrides.h"
 
-#include <lauxlib.h>
 #include <lualib.h>
 
 #include "stock/hook.h"
@@ -11,31 +10,18 @@ static bplua_state *state_in(lua_State *L, int upvalue)
     return lua_touserdata(L, lua_upvalueindex(upvalue));
 }
 
-/* A resume costs no more than Lua's own only if it reads its upvalues without the C API. */
-static inline void *object_in(lua_State *L, int argument_count, int upvalue)
-{
-    const bplua_value *function = ((const bplua_thread *)L)->top - argument_count - 1;
-    return (void *)((const bplua_c_closure *)function->as.object)->upvalues[upvalue - 1].as.object;
-}
-
-static inline void update_hook(bplua_state *state, lua_State *thread)
-{
-    if (state->is_interrupted || state->resting_mask)
-        bplua_hook_update(state, thread);
-}
-
 /* Returns what leave() takes. */
 static inline int enter(bplua_state *state, lua_State *L, lua_State *coroutine)
 {
     int depth = bplua_resumes_enter(&state->resumes, L, coroutine);
-    update_hook(state, coroutine);
+    bplua_hook_follow(state, coroutine);
     return depth;
 }
 
 static inline void leave(bplua_state *state, lua_State *L, int depth)
 {
     bplua_resumes_leave(&state->resumes, depth);
-    update_hook(state, L);
+    bplua_hook_follow(state, L);
 }
 
 static bool refuse(lua_State *L, const char *message)
@@ -44,17 +30,27 @@ static bool refuse(lua_State *L, const char *message)
     return false;
 }
 
+static bool overflow(lua_State *L, const char *message)
+{
+    if (LUA_VERSION_NUM == 501)
+        luaL_error(L, "%s", message);
+    return refuse(L, message);
+}
+
 /* Hands over the top `count` values. Afterwards `count` results wait in the coroutine, and L has
  * room for them and one more; or else this returns false, and the error is on top of L. */
 static inline __attribute__((always_inline)) bool run(lua_State *L, bplua_state *state,
                                                       lua_State *coroutine, int *count)
 {
     if (*count > 0 && !lua_checkstack(coroutine, *count))
-        return refuse(L, "too many arguments to resume");
+        return overflow(L, "too many arguments to resume");
+    const char *refusal = bplua_resume_refusal(L, coroutine);
+    if (refusal)
+        return refuse(L, refusal);
     if (*count > 0)
         lua_xmove(L, coroutine, *count);
     int depth = enter(state, L, coroutine);
-    int status = lua_resume(coroutine, L, *count, count);
+    int status = bplua_resume_coroutine(L, coroutine, count);
     leave(state, L, depth);
     if (status != LUA_OK && status != LUA_YIELD) {
         lua_xmove(coroutine, L, 1);
@@ -63,13 +59,13 @@ static inline __attribute__((always_inline)) bool run(lua_State *L, bplua_state 
     if (*count < LUA_MINSTACK || lua_checkstack(L, *count + 1))
         return true;
     lua_pop(coroutine, *count);
-    return refuse(L, "too many results to resume");
+    return overflow(L, "too many results to resume");
 }
 
 static int resume(lua_State *L)
 {
     int count = lua_gettop(L) - 1;
-    bplua_state *state = object_in(L, 1 + count, 1);
+    bplua_state *state = bplua_upvalue_object(L, 1 + count, 1);
     lua_State *coroutine = lua_tothread(L, 1);
     if (!coroutine) /* it has the right complaint */
         return state->original_resume(L);
@@ -83,18 +79,24 @@ static int resume(lua_State *L)
     return 1 + count;
 }
 
-/* A coroutine that died closes its variables, which may replace the error. */
+/* From 5.4 on, a coroutine that died closes its variables, which may replace the error. */
 static int raise_wrapped_error(lua_State *L, bplua_state *state, lua_State *coroutine)
 {
-    int status = lua_status(coroutine);
-    if (status != LUA_OK && status != LUA_YIELD) {
+    int status = LUA_OK;
+#if LUA_VERSION_NUM >= 504
+    if (lua_status(coroutine) > LUA_YIELD) {
         int depth = enter(state, L, coroutine);
         status = bplua_close_failed_coroutine(L, coroutine);
         leave(state, L, depth);
     }
-    if (status != LUA_ERRMEM && lua_type(L, -1) == LUA_TSTRING) {
+#else
+    (void)state;
+    (void)coroutine;
+#endif
+    bool is_text = LUA_VERSION_NUM >= 503 ? lua_type(L, -1) == LUA_TSTRING : lua_isstring(L, -1);
+    if (status != LUA_ERRMEM && is_text) {
         luaL_where(L, 1);
-        lua_rotate(L, -2, 1);
+        lua_insert(L, -2);
         lua_concat(L, 2);
     }
     return lua_error(L);
@@ -103,8 +105,8 @@ static int raise_wrapped_error(lua_State *L, bplua_state *state, lua_State *coro
 static int call_wrapped(lua_State *L)
 {
     int count = lua_gettop(L);
-    lua_State *coroutine = object_in(L, count, 1);
-    bplua_state *state = object_in(L, count, 2);
+    lua_State *coroutine = bplua_upvalue_object(L, count, 1);
+    bplua_state *state = bplua_upvalue_object(L, count, 2);
     if (!run(L, state, coroutine, &count))
         return raise_wrapped_error(L, state, coroutine);
     lua_xmove(coroutine, L, count);
@@ -150,43 +152,62 @@ static int set_hook(lua_State *L)
     if (bplua_has_foreign_hook(thread))
         bplua_hook_cover_blind_time(state, thread);
     int count = state->original_sethook(L);
-    update_hook(state, thread);
+    if (bplua_has_foreign_hook(thread))
+        state->borrowing.script_hook = lua_gethook(thread);
+    bplua_hook_follow(state, thread);
     return count;
 }
 
+/* Without our hook for a moment, the original gives what it would without the module. */
 static int get_hook(lua_State *L)
 {
-    if (bplua_has_foreign_hook(hooked_thread(L)))
-        return state_in(L, 1)->original_gethook(L);
-    luaL_pushfail(L);
-    return 1;
+    bplua_state *state = state_in(L, 1);
+    lua_State *thread = hooked_thread(L);
+    bool is_counting = state->is_counting;
+    state->is_counting = false;
+    if (!bplua_has_foreign_hook(thread))
+        lua_sethook(thread, NULL, 0, 0);
+    int count = state->original_gethook(L);
+    while (!bplua_has_foreign_hook(thread) && lua_type(L, -count) == LUA_TSTRING) {
+        lua_sethook(thread, NULL, 0, 0); /* the signal came in between */
+        lua_pop(L, count);
+        count = state->original_gethook(L);
+    }
+    bplua_hook_follow(state, thread);
+    state->is_counting = is_counting;
+    return count;
 }
 
 /* Leaves alone what the program has removed or replaced. Gives the original. */
-static lua_CFunction override(lua_State *L, const char *library, const char *name,
-                              lua_CFunction replacement)
+static lua_CFunction override(lua_State *L, bplua_state *state, const char *library,
+                              const char *name, lua_CFunction replacement)
 {
-    int state_index = lua_gettop(L);
+    int top = lua_gettop(L);
     lua_CFunction original = NULL;
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    if (lua_getfield(L, -1, library) == LUA_TTABLE && lua_getfield(L, -1, name) == LUA_TFUNCTION &&
-        !lua_getupvalue(L, -1, 1))
+    if (bplua_push_loaded(L, library)) {
+        lua_getfield(L, -1, name);
         original = lua_tocfunction(L, -1);
+    }
+    if (original && lua_getupvalue(L, -1, 1))
+        original = NULL;
     if (original) {
-        lua_pushlightuserdata(L, lua_touserdata(L, state_index));
+        lua_pushlightuserdata(L, state);
         lua_pushcclosure(L, replacement, 1);
         lua_setfield(L, -3, name);
     }
-    lua_settop(L, state_index);
+    lua_settop(L, top);
     return original;
 }
 
+/* LuaJIT has one hook for all coroutines, and its frames tell which of them runs. */
 void bplua_install_overrides(lua_State *L, bplua_state *state)
 {
+    state->original_sethook = override(L, state, LUA_DBLIBNAME, "sethook", set_hook);
+    state->original_gethook = override(L, state, LUA_DBLIBNAME, "gethook", get_hook);
+    if (state->jit)
+        return;
     state->resumes.is_resumer = is_resumer;
-    state->original_resume = override(L, LUA_COLIBNAME, "resume", resume);
-    state->original_wrap = override(L, LUA_COLIBNAME, "wrap", wrap);
-    state->original_close = override(L, LUA_COLIBNAME, "close", close_coroutine);
-    state->original_sethook = override(L, LUA_DBLIBNAME, "sethook", set_hook);
-    state->original_gethook = override(L, LUA_DBLIBNAME, "gethook", get_hook);
+    state->original_resume = override(L, state, LUA_COLIBNAME, "resume", resume);
+    state->original_wrap = override(L, state, LUA_COLIBNAME, "wrap", wrap);
+    state->original_close = override(L, state, LUA_COLIBNAME, "close", close_coroutine);
 }

@@ -6,7 +6,6 @@
 
 #include "stock/state.h"
 
-/* The state's userdata is on top of the stack, and stays there. */
 void bplua_install_overrides(lua_State *L, bplua_state *state);
 
 #endif

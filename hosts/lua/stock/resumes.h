@@ -8,20 +8,28 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
-#include "common/walk.h"
+#include "common/resume.h"
+#include "stock/slots.h"
 
 #define BPLUA_MAX_RESUMES 200 /* Lua's own limit; any that are deeper go unseen */
 
 typedef struct {
     volatile sig_atomic_t depth;
-    bplua_thread *keeper; /* never runs; its stack holds the coroutines */
+    lua_State *keeper;   /* never runs; its stack holds the coroutines */
+    uint32_t thread_tag; /* 0 where slots.h does not hold, so that the C API must do */
     bool (*is_resumer)(lua_CFunction function);
     bplua_resume links[1 + BPLUA_MAX_RESUMES]; /* the first is the main thread */
 } bplua_resumes;
 
-/* Pushes a value that must live as long as `resumes` does. */
-void bplua_resumes_init(bplua_resumes *resumes, lua_State *L, lua_State *main_thread);
+/* `keeper` has room for BPLUA_MAX_RESUMES values. False if `uses_slots`, and this Lua does not
+ * match slots.h. May raise a memory error. */
+bool bplua_resumes_init(bplua_resumes *resumes, lua_State *main_thread, lua_State *keeper,
+                        bool uses_slots);
+
+/* For LuaJIT. False if the coroutine cannot be kept. */
+bool bplua_resumes_keep_slowly(bplua_resumes *resumes, lua_State *coroutine);
 
 /* Takes off what errors have jumped over, as far as the running thread's frames tell. */
 void bplua_resumes_repair(bplua_resumes *resumes, lua_State *running);
@@ -41,9 +49,11 @@ static inline int bplua_resumes_enter(bplua_resumes *resumes, lua_State *L, lua_
     }
     if (depth == BPLUA_MAX_RESUMES)
         return depth;
-    bplua_value *kept = resumes->keeper->top++;
-    kept->as.object = coroutine;
-    kept->tag = BPLUA_TAG_THREAD;
+    if (LUA_VERSION_NUM > 501 || resumes->thread_tag)
+        *((bplua_thread_head *)resumes->keeper)->top++ =
+            (bplua_slot){{coroutine}, resumes->thread_tag};
+    else if (!bplua_resumes_keep_slowly(resumes, coroutine))
+        return depth;
     resumes->links[depth + 1].thread = coroutine;
     atomic_signal_fence(memory_order_release);
     resumes->depth = depth + 1;
@@ -56,7 +66,10 @@ static inline void bplua_resumes_leave(bplua_resumes *resumes, int depth)
     if (ended <= 0)
         return;
     resumes->depth = depth;
-    resumes->keeper->top -= ended;
+    if (LUA_VERSION_NUM > 501 || resumes->thread_tag)
+        ((bplua_thread_head *)resumes->keeper)->top -= ended;
+    else
+        lua_pop(resumes->keeper, ended);
 }
 
 #endif

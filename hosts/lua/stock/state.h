@@ -2,19 +2,31 @@
 #ifndef HOSTS_LUA_STOCK_STATE_H
 #define HOSTS_LUA_STOCK_STATE_H
 
-#include <signal.h>
-
+#include "common/compat.h"
 #include "common/library.h"
-#include "stock/functions.h"
+#include "common/natives.h"
+#include "memory/watch.h"
+#include "stock/borrowing.h"
+#include "stock/known.h"
 #include "stock/resumes.h"
 
+/* Where a sample is taken. */
 typedef struct {
+    lua_State *thread; /* NULL where a C function has called the provider */
+    int level;         /* of the innermost frame that counts; BPLUA_NO_FRAME for none */
+} bplua_stop_place;
+
+#define BPLUA_NO_FRAME (-1)
+
+typedef struct bplua_state {
     /* The signal handler uses these. */
     lua_State *main_thread;
     bplua_resumes resumes;
-    volatile sig_atomic_t is_interrupted;
+    bplua_borrowing borrowing;
+    atomic_bool is_interrupted;
     volatile sig_atomic_t is_counting;   /* the main thread should have our hook */
     volatile sig_atomic_t has_lost_hook; /* and was seen without it */
+    struct bplua_jit *jit;               /* NULL unless this is LuaJIT */
 
     int resting_mask; /* the events that are hooked between interrupts */
     bp_vm *vm;        /* NULL once the state is closing */
@@ -22,11 +34,27 @@ typedef struct {
     bplua_library *library;
     struct bplua_alarm *alarm;
     bp_probes probes;
-    bplua_functions functions;
+    bplua_known known;
     bplua_natives natives;
-    bplua_position position; /* set while the hook may take a sample */
+    bplua_memory memory;
+    lua_State *search;      /* never runs; it has room to look for names */
+    bplua_stop_place place; /* set while the provider may take a sample */
+    bool is_settling;       /* the stack is walked for an allocation */
+    bool is_outside;        /* the application has said that it is not running the state */
     lua_CFunction original_resume, original_wrap, original_close, original_sethook,
         original_gethook;
 } bplua_state;
+
+/* The registry holds the bplua_state under this address. */
+extern const char bplua_state_key;
+
+/* NULL until the module is loaded into the state. */
+static inline bplua_state *bplua_state_of(lua_State *L)
+{
+    bplua_push_registered(L, &bplua_state_key);
+    bplua_state *state = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return state;
+}
 
 #endif

@@ -17,6 +17,7 @@
 
 static int start(bp_provider_options options, bp_provider **provider)
 {
+    options.runtime_name = "Lua";
     options.runtime_version = &LUA_RELEASE[sizeof "Lua"];
     options.default_counts = BP_COUNTS_BLOCKS;
     options.most_counts = BP_COUNTS_BLOCKS;

@@ -20,8 +20,8 @@ const char *test_program(const char *name)
 
 void use_built_modules(void)
 {
-    setenv("LUA_CPATH", test_format("%s;%s", test_program("?.so"), test_build_path("lib/lua/?.so")),
-           1);
+    setenv("LUA_CPATH",
+           test_format("%s;%s", test_program("?.so"), test_build_path("lib/lua/5.4/?.so")), 1);
 }
 
 const char *lua_build(int build)

@@ -1,0 +1,108 @@
+/* The little of LuaJIT 2.1 that its API does not give. It holds where pointers have 64 bits, and
+ * is tested before it is relied on. Members that nobody reads only hold their place. */
+#ifndef HOSTS_LUA_JIT_LAYOUT_H
+#define HOSTS_LUA_JIT_LAYOUT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <lua.h>
+
+#define BPLJ_OBJECT_HEADER                                                                         \
+    const void *next_object;                                                                       \
+    uint8_t color;                                                                                 \
+    uint8_t type
+
+enum { BPLJ_TYPE_PROTOTYPE = 7 };
+
+typedef struct bplj_prototype {
+    BPLJ_OBJECT_HEADER;
+    uint8_t parameter_count;
+    uint8_t register_count;
+    uint32_t code_size; /* with the header instruction */
+    const void *links[2];
+    struct bplj_prototype *const *constants; /* those that are objects lie before this address */
+    const void *upvalues;
+    uint32_t object_count;
+    uint32_t sizes[3];
+    const void *debug_information[5];
+    uint32_t header;
+    uint32_t code[];
+} bplj_prototype;
+
+typedef struct {
+    BPLJ_OBJECT_HEADER;
+    uint8_t built_in; /* 0 for a Lua function */
+    uint8_t upvalue_count;
+    const void *links[2];
+    char *header;
+} bplj_closure;
+
+typedef struct {
+    BPLJ_OBJECT_HEADER;
+    uint8_t flags[2];
+    const uint64_t *array;
+} bplj_table;
+
+typedef struct {
+    BPLJ_OBJECT_HEADER;
+    uint8_t status[2];
+    char *global;
+    const void *gray_list;
+    const uint64_t *base;
+    const uint64_t *top;
+    const uint64_t *last_slot;
+    const uint64_t *stack;
+    const void *rest[2];
+    const void *c_frame; /* NULL unless it runs, or waits for a call */
+} bplj_thread;
+
+/* Of `doing`. A number that is not negative is that of a trace. */
+enum { BPLJ_INTERPRETING = -1, BPLJ_IN_C = -2, BPLJ_COLLECTING = -3, BPLJ_LEAVING_TRACE = -4 };
+
+/* Of `hooks` and `dispatch`. */
+enum { BPLJ_IN_EVENT = 0x20, BPLJ_IN_FINALIZER = 0x40, BPLJ_SAMPLE_IS_DUE = 0x80 };
+enum { BPLJ_COMPILER_IS_ON = 0x10 };
+
+/* A stretch of the global state, whose place in it differs between builds. */
+typedef struct {
+    uint8_t empty_string_end;
+    volatile uint8_t hooks;
+    uint8_t dispatch;
+    const void *strings[4];
+    volatile int32_t doing;
+    lua_State *main_thread;
+} bplj_core;
+
+/* Call it from a C function. NULL if this build is laid out in another way. */
+bplj_core *bplj_find_core(lua_State *L);
+
+/* NULL unless the value is a Lua function. */
+static inline bplj_prototype *bplj_prototype_at(lua_State *L, int index)
+{
+    const bplj_closure *closure = lua_isfunction(L, index) ? lua_topointer(L, index) : NULL;
+    if (!closure || closure->built_in)
+        return NULL;
+    return (bplj_prototype *)(closure->header - offsetof(bplj_prototype, header));
+}
+
+/* A whole number in an array, which some processors keep as an integer. */
+static inline uint64_t bplj_count_in(const uint64_t *slot)
+{
+    enum { TAG_SHIFT = 47, INTEGER_TAG = 0x1FFF2 };
+    union {
+        uint64_t bits;
+        double number;
+    } value = {__atomic_load_n(slot, __ATOMIC_RELAXED)};
+    return value.bits >> TAG_SHIFT == INTEGER_TAG ? (uint32_t)value.bits : (uint64_t)value.number;
+}
+
+/* What <luajit.h> declares. They are NULL in Lua 5.1. */
+enum { BPLJ_MODE_OFF = 0, BPLJ_MODE_ON = 0x100, BPLJ_MODE_FLUSH = 0x200 };
+typedef void bplj_sample_callback(void *user, lua_State *L, int samples, int doing);
+__attribute__((weak)) int luaJIT_setmode(lua_State *L, int index, int mode);
+__attribute__((weak)) void luaJIT_profile_start(lua_State *L, const char *mode,
+                                                bplj_sample_callback *callback, void *user);
+__attribute__((weak)) void luaJIT_profile_stop(lua_State *L);
+
+#endif

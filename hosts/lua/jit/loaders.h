@@ -1,0 +1,10 @@
+/* Wraps the standard functions that load code, so that it gets probes, and those that would show
+ * them: string.dump and the debug library's view of upvalues. */
+#ifndef HOSTS_LUA_JIT_LOADERS_H
+#define HOSTS_LUA_JIT_LOADERS_H
+
+#include "stock/state.h"
+
+void bplj_wrap_loaders(bplua_state *state, lua_State *L);
+
+#endif

@@ -1,0 +1,23 @@
+/* A dumped function's blocks, edges and lines.
+ *
+ * LuaJIT does not tell where an error leaves a block. So after a call, which is where nearly all of
+ * them do, the next line and the next subtracted arm have a waypoint. */
+#ifndef HOSTS_LUA_JIT_SCHEMA_H
+#define HOSTS_LUA_JIT_SCHEMA_H
+
+#include "common/flow.h"
+#include "jit/dump.h"
+
+/* False if memory ran out. Call bplua_schema_fini() either way. */
+bool bplj_schema_init(bplua_schema *schema, const bplj_dump *dump, size_t index);
+
+/* The same in every run. A function that only moved keeps it. */
+uint64_t bplj_code_hash(const bplj_dumped *function, const bplua_schema *schema);
+
+/* For bplua_follow_flow(); `code` is the bplj_dumped. */
+bplua_step bplj_step_at(const void *code, int offset);
+
+/* Whether a probe before this instruction would part it from the one that it belongs to. */
+bool bplj_is_bound(const bplj_dumped *function, int offset);
+
+#endif
