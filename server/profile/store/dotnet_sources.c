@@ -29,21 +29,22 @@ static clr_symbols *read_symbols(const char *recorded_path, const uint8_t *debug
 }
 
 /* From the PDB beside the assembly, or else from one inside it. */
-static const clr_symbols *symbols_of(dotnet_sources *sources, const profile_module *module)
+static const clr_symbols *symbols_of(dotnet_sources *sources, const char *path,
+                                     const uint8_t *debug_id)
 {
-    static const uint8_t no_debug_id[sizeof module->debug_id];
-    uint64_t key = bp_hash_bytes(module->debug_id, sizeof module->debug_id);
-    const char *suffix = strrchr(module->path, '.');
-    if (!suffix || memcmp(module->debug_id, no_debug_id, sizeof no_debug_id) == 0)
+    static const uint8_t no_debug_id[16];
+    uint64_t key = bp_hash_bytes(debug_id, sizeof no_debug_id);
+    const char *suffix = strrchr(path, '.');
+    if (!suffix || memcmp(debug_id, no_debug_id, sizeof no_debug_id) == 0)
         return NULL;
     if (bp_map_find(&sources->symbols, key))
         return bp_map_find_pointer(&sources->symbols, key);
     bp_buffer beside = {0};
-    bp_buffer_printf(&beside, "%.*s.pdb", (int)(suffix - module->path), module->path);
-    clr_symbols *symbols = read_symbols(bp_buffer_text(&beside), module->debug_id);
+    bp_buffer_printf(&beside, "%.*s.pdb", (int)(suffix - path), path);
+    clr_symbols *symbols = read_symbols(bp_buffer_text(&beside), debug_id);
     bp_buffer_fini(&beside);
     if (!symbols)
-        symbols = read_symbols(module->path, module->debug_id);
+        symbols = read_symbols(path, debug_id);
     bp_map_put_pointer(&sources->symbols, key, symbols);
     return symbols;
 }
@@ -71,7 +72,8 @@ static void add_lines(dotnet_sources *sources, const profile *target, profile_fu
     if (function->token == 0 || function->code_hash != 0 || function->lines.count > 0 ||
         function->source_path)
         return;
-    const clr_symbols *symbols = symbols_of(sources, &target->modules.items[function->module]);
+    const profile_module *module = &target->modules.items[function->module];
+    const clr_symbols *symbols = symbols_of(sources, module->path, module->debug_id);
     clr_sequence_points points = {0};
     bp_buffer path = {0};
     if (symbols && clr_symbols_read_method(symbols, function->token, &points, &path)) {
@@ -83,18 +85,31 @@ static void add_lines(dotnet_sources *sources, const profile *target, profile_fu
 }
 
 /* Code that the compiler hid belongs to the line before it. */
+static uint32_t line_of(dotnet_sources *sources, il_place place)
+{
+    const clr_symbols *symbols = symbols_of(sources, place.module_path, place.debug_id);
+    clr_sequence_points points = {0};
+    bp_buffer path = {0};
+    uint32_t line = 0;
+    if (symbols && clr_symbols_read_method(symbols, place.token, &points, &path))
+        for (size_t index = 0; index < points.count && points.items[index].offset <= place.offset;
+             index++)
+            line = points.items[index].line ? points.items[index].line : line;
+    bp_buffer_fini(&path);
+    bp_array_fini(&points);
+    return line;
+}
+
 profile_location dotnet_sources_locate(dotnet_sources *sources, profile *target, uint32_t function,
-                                       uint32_t il_offset)
+                                       il_place place)
 {
     profile_function *method = &target->functions.items[function];
-    profile_location place = {function, PROFILE_NONE, 0};
+    uint32_t line = line_of(sources, place);
     add_lines(sources, target, method);
-    for (size_t index = 0; index < method->lines.count; index++) {
-        profile_line point = method->lines.items[index];
-        if (point.offset <= il_offset && point.line > 0)
-            place = (profile_location){function, point.offset, point.line};
-    }
-    return place;
+    for (size_t index = 0; line > 0 && index < method->lines.count; index++)
+        if (method->lines.items[index].line == line)
+            return (profile_location){function, method->lines.items[index].offset, line};
+    return (profile_location){function, PROFILE_NONE, 0};
 }
 
 /* ---- Names ---- */

@@ -12,10 +12,17 @@ typedef struct {
 
 void dotnet_sources_fini(dotnet_sources *sources);
 
-/* Where the IL at `il_offset` stands in the source. Only the function is known if it has no lines.
- */
+/* A place in the IL that the runtime compiled, which may be that of a probed copy. */
+typedef struct {
+    const char *module_path;
+    const uint8_t *debug_id;
+    uint32_t token;
+    uint32_t offset;
+} il_place;
+
+/* Its line in the function. Only the function is known if the symbols have none. */
 profile_location dotnet_sources_locate(dotnet_sources *sources, profile *target, uint32_t function,
-                                       uint32_t il_offset);
+                                       il_place place);
 
 /* Gives a method its lines, and for now the briefest of its names. */
 void dotnet_sources_describe_one(dotnet_sources *sources, profile *target,

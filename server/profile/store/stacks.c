@@ -71,7 +71,10 @@ static profile_location in_method(stack_selection *work, uint32_t function, cons
         il_maps_find(&store->il_maps, compilation, address - code->first - (address > code->first));
     if (il_offset == IL_OFFSET_UNKNOWN)
         return in_function(function);
-    return dotnet_sources_locate(&store->sources, work->result, function, il_offset);
+    const named_method *method = bp_intern_key(&store->names.methods, code->method, NULL);
+    const named_module *module = &store->names.modules.items[method->module];
+    il_place place = {module->path ? module->path : "", module->debug_id, method->token, il_offset};
+    return dotnet_sources_locate(&store->sources, work->result, function, place);
 }
 
 static profile_location place_of(stack_selection *work, const code_spot *spot)
