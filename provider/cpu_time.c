@@ -1,5 +1,9 @@
 #include "provider/cpu_time.h"
 
+/* Bytecode does not block, so a thread that gave the processor up for this long was stopped, or in
+ * a call that its host did not report. */
+#define LONG_PAUSE_NS (250 * BP_MILLISECOND)
+
 /* A host's own clock need not keep step with the processor. */
 static bp_thread_usage read_usage(const bp_track *track)
 {
@@ -37,7 +41,8 @@ bp_busy_time bp_cpu_time_measure(bp_track *track)
     bool has_blocked = now.blockings != before.blockings || now.blockings == BP_NEVER;
     if (cpu_ns >= passed_ns - passed_ns / 10)
         return (bp_busy_time){BP_NEVER, BP_NEVER};
-    if (!stack->is_waiting || !has_blocked)
+    bool was_held_up = now.blockings != before.blockings && passed_ns - cpu_ns >= LONG_PAUSE_NS;
+    if (!was_held_up && (!stack->is_waiting || !has_blocked))
         return (bp_busy_time){BP_NEVER, cpu_ns};
     /* The first of it may have gone to the bytecode that came before the call. */
     cpu_ns -= bp_earlier(cpu_ns, 2 * track->vm->probes.interval_ns);

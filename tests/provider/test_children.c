@@ -551,6 +551,29 @@ START_TEST(a_stopped_process_leaves_a_gap)
 }
 END_TEST
 
+START_TEST(without_a_thread_a_stop_is_waiting)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        setenv("BLOCKPIPE_OUTPUT", "out.nettrace", 1);
+        rig_prepare(BP_DRIVER_HOST);
+        rig.options.clock_ns = NULL;
+        rig_start();
+        rig_push(rig_function("work", 1), 0);
+        raise(SIGSTOP);
+        bp_sampler_poll(rig.sampler);
+        exit(7);
+    }
+    int status = 0;
+    ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+    usleep(300000); /* the shortest that counts, and a little */
+    kill(child, SIGCONT);
+    ck_assert_int_eq(wait_for(child), 7);
+    const profile_sum *work = &function_named(read_trace("out.nettrace"), "work")->self;
+    ck_assert_uint_ge(work->waiting_ns, 290 * MS);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("provider children");
@@ -579,6 +602,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_missed_start_is_said_in_the_trace, 0, 2);
     tests = test_case(suite, "signals");
     tcase_add_loop_test(tests, sigterm_ends_the_recording_properly_and_then_the_process, 0, 2);
+    tcase_add_test(tests, without_a_thread_a_stop_is_waiting);
     tcase_add_test(tests, sigterm_is_left_to_a_program_that_wants_it_or_is_not_recorded);
     return suite;
 }
