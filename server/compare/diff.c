@@ -195,7 +195,7 @@ void diff_init(diff *self, const pairing *pairs, double hot_percent)
                    .counts = base->counts < newer->counts ? base->counts : newer->counts,
                    .units = {1, 1},
                    .hot.percent = hot_percent};
-    if (base->counts_missing || newer->counts_missing)
+    if (base->counts_missing || newer->counts_missing || base->covered || newer->covered)
         self->counts = PROFILE_COUNTS_NONE;
     for (size_t index = 0; index < pairs->pairs.count; index++)
         add_row(self, &pairs->pairs.items[index]);

@@ -37,8 +37,10 @@ static uint32_t statement_of(const branch_search *search, uint32_t piece)
         .statement;
 }
 
-/* The next statement that an arm leads to; 0 if it comes to another test within its own first. */
-static int64_t follow_arm(const branch_search *search, uint32_t from, uint32_t piece)
+/* The next statement that an arm leads to; 0 if it comes to another test within its own first.
+ * Errors on the way lower `arrivals`. */
+static int64_t follow_arm(const branch_search *search, uint32_t from, uint32_t piece,
+                          uint64_t *arrivals)
 {
     for (int steps = 0; steps < MOST_TRAIL_PIECES; steps++) {
         uint32_t statement = statement_of(search, piece);
@@ -50,8 +52,11 @@ static int64_t follow_arm(const branch_search *search, uint32_t from, uint32_t p
             const piece_link *link = &search->graph.links.items[here->first_link + index];
             if (link->kind >= PROFILE_WAY_ARM)
                 return 0;
-            ways += link->kind != PROFILE_WAY_ERROR;
-            piece = link->kind != PROFILE_WAY_ERROR ? link->to : piece;
+            if (link->kind == PROFILE_WAY_ERROR)
+                continue;
+            ways++;
+            piece = link->to;
+            *arrivals = link->count < *arrivals ? link->count : *arrivals;
         }
         if (ways == 0) {
             uint32_t definition = placed_line(search->placed, search->placed->function->line);
@@ -61,19 +66,33 @@ static int64_t follow_arm(const branch_search *search, uint32_t from, uint32_t p
     return 0;
 }
 
+/* The tests of a lambda or a generator expression are not those of the statement that holds it. */
+static bool is_fork(const branch_search *search, uint32_t statement)
+{
+    const profile_function *function = search->placed->function;
+    fork_kind fork = outline_at(search->lines, statement).fork;
+    uint32_t definition =
+        outline_at(search->lines, placed_line(search->placed, function->line)).statement;
+    return statement != 0 && fork != FORK_NONE &&
+           (fork == FORK_AS_COMPILED || definition != statement ||
+            strcmp(function->name, "<module>") == 0);
+}
+
 static void add_arm(coverage_branches *branches, const branch_search *search, const piece_link *arm)
 {
     uint32_t from = statement_of(search, arm->from);
     outline_line line = outline_at(search->lines, from);
-    int64_t to = from != 0 && line.fork != FORK_NONE ? follow_arm(search, from, arm->to) : 0;
+    uint64_t arrivals = arm->count;
+    int64_t to = is_fork(search, from) ? follow_arm(search, from, arm->to, &arrivals) : 0;
     if (to == 0)
         return;
+    bool is_exact = line.fork == FORK_INTO_BODY && !search->placed->function->covered;
     if (line.fork == FORK_INTO_BODY) {
         bool enters = to > from && to <= line.body_end;
         *bp_array_push(branches) = (coverage_branch){from, enters ? line.otherwise : line.body, 0};
         to = enters ? line.body : line.otherwise;
     }
-    *bp_array_push(branches) = (coverage_branch){from, to, arm->count};
+    *bp_array_push(branches) = (coverage_branch){from, to, is_exact ? arrivals : arm->count};
 }
 
 void branches_add(coverage_branches *branches, const placed_function *placed, const outline *lines)

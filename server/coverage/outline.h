@@ -10,6 +10,7 @@
 typedef enum {
     FORK_AS_COMPILED, /* its branches are those that the code has */
     FORK_NONE,        /* its tests are parts of expressions, or of `assert`, `except` and `with` */
+    FORK_INLINE,      /* its suite is on its own line, and its branches are as compiled */
     FORK_INTO_BODY    /* it enters the lines below it, or passes them over */
 } fork_kind;
 

@@ -256,7 +256,7 @@ static void describe_fork(python_tree *tree, uint32_t index)
 {
     const node *item = &tree->nodes[index];
     outline_line *line = &tree->lines->items[tree->logical.items[index].first];
-    line->fork = tree->logical.items[index].opens_suite ? FORK_INTO_BODY : FORK_AS_COMPILED;
+    line->fork = tree->logical.items[index].opens_suite ? FORK_INTO_BODY : FORK_INLINE;
     line->body_end = tree->logical.items[item->end - 1].last;
     line->body = first_code(tree, index + 1, item->end);
     uint32_t other = item->word == WORD_CASE ? next_sibling(tree, index) : next_clause(tree, index);

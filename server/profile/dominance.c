@@ -99,11 +99,7 @@ static void mark_loop(analysis *work, uint32_t head, profile_indexes *seen_from,
             if (!dominates(self, head, link->from) ||
                 (index == head && link->kind == PROFILE_WAY_SAME_RUN))
                 continue;
-            if (index == head) {
-                self->places[head].loop = head;
-                self->places[head].repeats =
-                    piece_count_sum(self->places[head].repeats, link->count);
-            }
+            self->places[head].loop = head;
             if (link->from == head || seen_from->items[link->from] == head)
                 continue;
             seen_from->items[link->from] = head;
@@ -114,12 +110,34 @@ static void mark_loop(analysis *work, uint32_t head, profile_indexes *seen_from,
     }
 }
 
+/* From the links that return to the head or, if one of those has no count, from those that enter.
+ */
+static uint64_t count_repeats(const analysis *work, uint32_t head)
+{
+    const piece_graph *graph = work->result->graph;
+    uint64_t returns = 0, entries = 0, all = graph->pieces.items[head].count;
+    bool are_returns_known = true;
+    for (uint32_t number = work->latest_into.items[head]; number != PROFILE_NONE;
+         number = work->next_into.items[number]) {
+        const piece_link *link = &graph->links.items[number];
+        bool returns_here = dominates(work->result, head, link->from);
+        uint64_t *sum = returns_here ? &returns : &entries;
+        *sum = piece_count_sum(*sum, link->count);
+        are_returns_known &= !(returns_here && link->is_bound);
+    }
+    return are_returns_known ? returns : all > entries ? all - entries : 0;
+}
+
 static void mark_loops(analysis *work)
 {
     profile_indexes seen_from = {0}, waiting = {0};
     profile_indexes_reset(&seen_from, work->result->graph->pieces.count);
-    for (size_t rank = work->order.count; rank-- > 0;)
-        mark_loop(work, work->order.items[rank], &seen_from, &waiting);
+    for (size_t rank = work->order.count; rank-- > 0;) {
+        uint32_t piece = work->order.items[rank];
+        mark_loop(work, piece, &seen_from, &waiting);
+        if (work->result->places[piece].loop == piece)
+            work->result->places[piece].repeats = count_repeats(work, piece);
+    }
     bp_array_fini(&seen_from);
     bp_array_fini(&waiting);
 }

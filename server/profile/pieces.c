@@ -120,12 +120,13 @@ static bool link_instruction(linker *work, uint32_t from)
     uint32_t offset = function->flow.items[work->next_way].from_offset;
     uint64_t passed = walk_to(&work->walk, offset, true), rest = passed;
     size_t remainder = SIZE_MAX;
-    bool ends_block = false;
+    size_t first = graph->links.count, ways_on = 0;
     for (; work->next_way < function->flow.count &&
            function->flow.items[work->next_way].from_offset == offset;
          work->next_way++) {
         const profile_way *way = &function->flow.items[work->next_way];
-        piece_link link = {from, piece_at(graph, way->to_offset), way->kind, passed};
+        piece_link link = {from, piece_at(graph, way->to_offset), way->kind, passed,
+                           .is_bound = way->kind < PROFILE_WAY_ARM};
         if (way->kind >= PROFILE_WAY_ARM_PROBED)
             link.count = function->arm_counts.items[work->next_arm++];
         else if (way->kind == PROFILE_WAY_ARM)
@@ -136,12 +137,14 @@ static bool link_instruction(linker *work, uint32_t from)
             remainder = graph->links.count;
         else if (way->kind >= PROFILE_WAY_ARM)
             rest = less_by(rest, link.count);
-        ends_block |= way->kind != PROFILE_WAY_ERROR;
+        ways_on += way->kind != PROFILE_WAY_ERROR;
         *bp_array_push(&graph->links) = link;
     }
     if (remainder != SIZE_MAX)
         graph->links.items[remainder].count = rest;
-    return ends_block;
+    for (size_t index = first; ways_on == 1 && index < graph->links.count; index++)
+        graph->links.items[index].is_bound = graph->links.items[index].kind == PROFILE_WAY_ERROR;
+    return ways_on > 0;
 }
 
 static void link_pieces(piece_graph *graph, const profile_function *function)
@@ -156,7 +159,7 @@ static void link_pieces(piece_graph *graph, const profile_function *function)
             ends_block |= link_instruction(&work, index);
         if (!ends_block && !is_last && !piece[1].starts_block)
             *bp_array_push(&graph->links) =
-                (piece_link){index, index + 1, PROFILE_WAY_FLOW, piece[1].count};
+                (piece_link){index, index + 1, PROFILE_WAY_FLOW, piece[1].count, false};
         piece->link_count = (uint32_t)graph->links.count - piece->first_link;
     }
 }

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t to;
     profile_way_kind kind;
     uint64_t count; /* of an arm, or of the only way on; otherwise an upper bound */
+    bool is_bound;
 } piece_link;
 
 typedef struct {

@@ -42,6 +42,11 @@ static uint32_t shown_line(const bplua_prototype *prototype, int offset, uint32_
     uint32_t instruction = prototype->code[offset];
     if (offset == 0 && prototype->is_vararg && prototype->first_line == 0)
         return 0;
+    /* Where a `break` lands, variables are closed on the loop's last line, which it did not run. */
+    unsigned before = offset > 0 ? bplua_opcode_of(prototype->code[offset - 1]) : BPLUA_MOVE;
+    if (bplua_opcode_of(instruction) == BPLUA_CLOSE && prototype->line_steps[offset] == 0 &&
+        (before == BPLUA_JMP || before == BPLUA_CLOSE))
+        return 0;
     if (bplua_opcode_of(instruction) == BPLUA_CLOSURE &&
         bplua_operand_bx(instruction) < prototype->child_count)
         return (uint32_t)prototype->children[bplua_operand_bx(instruction)]->first_line;

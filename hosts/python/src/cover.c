@@ -114,6 +114,17 @@ void cover_destroy(cover *marks)
     bp_free(NULL, marks);
 }
 
+/* The block that stores an `async for`'s item may run straight into an inner loop, with no event.
+ */
+static void imply_item(cover *marks, uint32_t block)
+{
+    const flow_block *head = &marks->graph.blocks[block];
+    if (block > 0 && head->loop_head && head[-1].silent == block &&
+        marks->last_line_at[block - 1] == 0 &&
+        bytecode_decode(&marks->graph.code, head[-1].first).opcode == END_SEND)
+        marks->blocks[block - 1].reached = head[-1].last + 1;
+}
+
 void cover_reach(cover *marks, uint32_t unit)
 {
     if (!marks->touched_link) {
@@ -126,7 +137,17 @@ void cover_reach(cover *marks, uint32_t unit)
     if (block != NO_BLOCK && marks->blocks[block].reached <= unit) {
         marks->blocks[block].reached = unit + 1;
         marks->changed = true;
+        imply_item(marks, block);
     }
+}
+
+/* Any other exception only passes through the end of an `async for`. */
+void cover_handle(cover *marks, uint32_t unit, PyObject *exception)
+{
+    if (unit < marks->graph.code.unit_count &&
+        (bytecode_decode(&marks->graph.code, unit).opcode != END_ASYNC_FOR ||
+         PyErr_GivenExceptionMatches(exception, PyExc_StopAsyncIteration)))
+        cover_reach(marks, unit);
 }
 
 /* Whether some other event is sure to come whenever the arm is taken. */

@@ -19,6 +19,8 @@ void cover_destroy(cover *marks);
 
 void cover_reach(cover *marks, uint32_t unit);
 
+void cover_handle(cover *marks, uint32_t unit, PyObject *exception);
+
 /* Gives false if this event must come again, for the sake of the branch's other arm. */
 bool cover_branch(cover *marks, uint32_t from, uint32_t to);
 

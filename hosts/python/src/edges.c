@@ -22,23 +22,26 @@ static void add_edge(edge_search *search, uint32_t from, uint32_t to, bp_edge_ki
     search->failed |= !edge;
 }
 
-/* A comprehension first saves its variables, and adds each element from below its iterators. */
+/* A comprehension first saves its variables, and adds each element from below its iterators. From
+ * 3.14, any() and its like become loops over a generator, which need no GET_ITER. */
 static void mark_comprehensions(edge_search *search)
 {
     const flow_graph *graph = search->graph;
     int depth = 0, previous = NOP;
     for (uint32_t unit = 0; unit < graph->code.unit_count; unit++) {
         uint32_t block = graph->block_at[unit];
-        if (block != NO_BLOCK && graph->blocks[block].first == unit)
-            search->in_expression[block] |= depth > 0;
         int opcode = graph->code.bytes[(size_t)unit * UNIT_SIZE];
         int argument = graph->code.bytes[(size_t)unit * UNIT_SIZE + 1];
+        if (block != NO_BLOCK && graph->blocks[block].first == unit)
+            search->in_expression[block] |= depth > 0;
+        if (block != NO_BLOCK && opcode == FOR_ITER && previous != GET_ITER)
+            search->in_expression[block] = true;
         if (opcode == LOAD_FAST_AND_CLEAR && previous != opcode)
             depth++;
         if ((opcode == LIST_APPEND || opcode == SET_ADD || opcode == MAP_ADD) && argument > 1 &&
-            depth > 0)
+            depth > 0 && previous != FOR_ITER)
             depth--;
-        if (opcode != MAKE_CELL && opcode != EXTENDED_ARG)
+        if (opcode != MAKE_CELL && opcode != EXTENDED_ARG && opcode != CACHE)
             previous = opcode;
     }
 }
@@ -69,12 +72,10 @@ static void add_jump(edge_search *search, const instruction *jump)
 }
 
 /* `async for` has no branch: it gets an item by the send, and ends by an exception there. */
-static void add_send(edge_search *search, uint32_t block, const instruction *send, uint32_t handler)
+static void add_send(edge_search *search, const instruction *send, uint32_t handler)
 {
-    const flow_graph *graph = search->graph;
-    bool is_loop =
-        block > 0 && handler != NO_UNIT &&
-        bytecode_decode(&graph->code, graph->blocks[block - 1].first).opcode == GET_ANEXT;
+    bool is_loop = handler != NO_UNIT &&
+                   bytecode_decode(&search->graph->code, handler).opcode == END_ASYNC_FOR;
     add_edge(search, send->unit, send->next, BP_EDGE_FLOW);
     add_edge(search, send->unit, send->target, is_loop ? BP_EDGE_ARM : BP_EDGE_FLOW);
     if (is_loop)
@@ -92,7 +93,7 @@ static void add_block(edge_search *search, uint32_t number)
     } else if (last.kind == STEP_JUMP) {
         add_jump(search, &last);
     } else if (last.kind == STEP_SEND) {
-        add_send(search, number, &last, handler);
+        add_send(search, &last, handler);
     } else {
         add_edge(search, last.unit, last.next, BP_EDGE_FLOW);
     }

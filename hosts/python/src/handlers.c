@@ -155,7 +155,7 @@ static PyObject *on_branch(HANDLER_PARAMETERS)
     return Py_None;
 }
 
-static PyObject *on_arrival(HANDLER_PARAMETERS)
+static inline code_entry *arrive(PyObject *const *arguments)
 {
     code_entry *entry = catalog_recent(arguments[0]);
     if (!entry || !entry->ready)
@@ -163,8 +163,14 @@ static PyObject *on_arrival(HANDLER_PARAMETERS)
     tally *counts = entry ? entry->blocks : NULL;
     if (counts)
         tally_arrive(counts, counts->careful ? current_frame() : NULL, unit_of(arguments[1]));
-    else if (entry && entry->marks)
-        cover_reach(entry->marks, unit_of(arguments[1]));
+    return entry;
+}
+
+static PyObject *on_handled(HANDLER_PARAMETERS)
+{
+    code_entry *entry = arrive(arguments);
+    if (entry && entry->marks)
+        cover_handle(entry->marks, unit_of(arguments[1]), arguments[2]);
     return Py_None;
 }
 
@@ -172,7 +178,10 @@ static PyObject *on_resume(HANDLER_PARAMETERS)
 {
     if (!handlers_count_calls)
         return find_once(arguments[0], unit_of(arguments[1]));
-    return on_arrival(NULL, arguments, 0, NULL);
+    code_entry *entry = arrive(arguments);
+    if (entry && entry->marks)
+        cover_reach(entry->marks, unit_of(arguments[1]));
+    return Py_None;
 }
 
 static PyObject *on_raise(HANDLER_PARAMETERS)
@@ -238,6 +247,6 @@ static PyObject *on_instruction(HANDLER_PARAMETERS)
 const vectorcallfunc event_handlers[EVENT_KINDS] = {
     [EVENT_START] = on_start, [EVENT_RESUME] = on_resume,   [EVENT_YIELD] = on_yield,
     [EVENT_JUMP] = on_jump,   [EVENT_BRANCH] = on_branch,   [EVENT_INSTRUCTION] = on_instruction,
-    [EVENT_RAISE] = on_raise, [EVENT_RERAISE] = on_reraise, [EVENT_HANDLED] = on_arrival,
+    [EVENT_RAISE] = on_raise, [EVENT_RERAISE] = on_reraise, [EVENT_HANDLED] = on_handled,
     [EVENT_LINE] = on_line,   [EVENT_RETURN] = on_return,
 };

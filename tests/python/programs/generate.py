@@ -122,6 +122,7 @@ class Python(Writer):
             "coin() and risk()",
             "coin() or coin() and coin()",
             "0 < risk() < 2",
+            "any(coin() for y in range(roll(3)))",
             "(coin() and\n risk())",
             "(risk() if coin() else None) is None",
             *waits,
@@ -144,6 +145,7 @@ class Python(Writer):
                 "risk(roll(2),\n     roll(3))",
                 "x = [risk() for y in range(roll(4)) if coin()]",
                 "x = {y: [z for z in items()] for y in range(2)}",
+                "x = [tuple(z for z in items()) for y in range(2) for w in range(y)]",
                 "assert roll(9)",
                 *pauses[context["kind"]] * 2,
             )
