@@ -4,24 +4,21 @@
 
 #define END_MARKER 1
 
-void live_copy_header(bp_writer *writer, const bp_reader_header *header, uint64_t start_ticks,
-                      uint32_t type_id_offset)
+void live_copy_header(bp_writer *writer, const bp_reader_header *header, uint32_t type_id_offset,
+                      uint64_t own_thread)
 {
-    double later_ms =
-        (double)(start_ticks - header->start_ticks) * 1000 / (double)header->ticks_per_second;
-    if (later_ms > (double)UINT32_MAX * 1000)
-        later_ms = 0;
     bp_writer_init(
         writer, NULL,
-        &(bp_writer_header){.start_unix_ms =
-                                (int64_t)(header->start_unix_ns / NS_PER_MS) + (int64_t)later_ms,
-                            .start_ticks = start_ticks,
+        &(bp_writer_header){.start_unix_ms = (int64_t)(header->start_unix_ns / NS_PER_MS),
+                            .start_ticks = header->start_ticks,
                             .ticks_per_second = header->ticks_per_second,
                             .pointer_size = header->pointer_size,
                             .pid = header->pid,
                             .processor_count = header->processor_count,
                             .sampling_interval_ns = header->interval_ns});
     writer->type_id_offset = type_id_offset;
+    writer->own_thread = own_thread;
+    writer->empty_stack = LIVE_NO_STACK;
 }
 
 void live_copy_block(bp_writer *writer, bp_reader_block_kind kind, bp_cursor body)

@@ -15,6 +15,7 @@
 typedef struct {
     live_feed *feed;
     uint64_t pid;
+    bool is_dotnet;
     uint64_t rebased_ns; /* its start, unless it keeps its own ticks: then 0 */
     bp_map rows;         /* by thread, in a joint trace */
     bp_map open_samples; /* by thread: the ticks of a sample that nothing has followed yet */
@@ -225,7 +226,7 @@ static void drop_silent_threads(strand *own)
     bp_map alive = {0};
     size_t position = 0;
     for (const bp_map_entry *open; (open = bp_map_next(&own->open_samples, &position));)
-        if (own->feed->summary.session || bp_map_find(&own->sampled, open->key))
+        if (!own->is_dotnet || bp_map_find(&own->sampled, open->key))
             *bp_map_insert(&alive, open->key) = open->value;
     bp_map_fini(&own->open_samples);
     own->open_samples = alive;
@@ -288,8 +289,9 @@ static void put_new_life(bp_writer *writer, uint64_t ticks)
                                              sizeof nameless});
 }
 
-void live_copy_add(live_copy *copy, live_feed *feed, uint64_t pid)
+void live_copy_add(live_copy *copy, live_feed *feed, const live_identity *process)
 {
+    uint64_t pid = process->pid;
     const bp_reader_header *source = bp_event_stream_header(feed->stream);
     uint64_t now_ns = uv_hrtime();
     bool has_our_clock =
@@ -297,7 +299,8 @@ void live_copy_add(live_copy *copy, live_feed *feed, uint64_t pid)
     while (has_pid(copy, pid))
         pid += PID_STEP;
     strand *own = bp_array_push(&copy->strands);
-    *own = (strand){feed, pid, .rebased_ns = copy->is_joint && !has_our_clock ? now_ns : 0};
+    *own = (strand){feed, pid, process->is_dotnet,
+                    .rebased_ns = copy->is_joint && !has_our_clock ? now_ns : 0};
     if (copy->header.ticks_per_second == 0)
         begin_first(copy, source, own);
     if (bp_map_find(&copy->ended_pids, pid))

@@ -4,6 +4,7 @@
 #define SERVER_LIVE_COPY_H
 
 #include "server/live/feed.h"
+#include "server/live/target.h"
 
 typedef struct live_copy live_copy;
 
@@ -13,7 +14,7 @@ live_copy *live_copy_create(bool is_joint, uint64_t start_ns);
 void live_copy_destroy(live_copy *copy); /* accepts NULL */
 
 /* Add a feed when its header has arrived, and remove it before it is freed. */
-void live_copy_add(live_copy *copy, live_feed *feed, uint64_t pid);
+void live_copy_add(live_copy *copy, live_feed *feed, const live_identity *process);
 void live_copy_put(live_copy *copy, const live_feed *feed, const bp_event *event,
                    const bp_writer_type *type);
 void live_copy_remove(live_copy *copy, const live_feed *feed);

@@ -10,10 +10,8 @@ typedef int event_handler(void *user, const bp_event *event);
 void live_cpu_clock_init(live_cpu_clock *clock, uv_loop_t *loop, uint64_t pid)
 {
     *clock = (live_cpu_clock){0};
-    char *runtime = procfs_runtime(pid);
-    if (strncmp(runtime, ".NET", strlen(".NET")) == 0)
+    if (procfs_runs_dotnet(pid))
         clock->states = live_thread_states_create(loop, pid);
-    bp_free(NULL, runtime);
 }
 
 void live_cpu_clock_fini(live_cpu_clock *clock)

@@ -16,7 +16,7 @@
 #define ACCEPTS_CONNECTIONS 0x10000U
 
 typedef struct {
-    char text[64];
+    char text[80];
 } proc_path;
 
 static proc_path path_of(uint64_t pid, const char *name)
@@ -172,6 +172,50 @@ char *procfs_runtime(uint64_t pid)
     if (runtime.size == 0)
         bp_buffer_put_text(&runtime, "unknown");
     return bp_buffer_take_text(&runtime);
+}
+
+static bool find_coreclr(void *found, char *line)
+{
+    *(bool *)found = strstr(line, "/libcoreclr.so") != NULL;
+    return !*(bool *)found;
+}
+
+bool procfs_runs_dotnet(uint64_t pid)
+{
+    bool found = false;
+    visit_entries(pid, "maps", '\n', find_coreclr, &found);
+    return found;
+}
+
+static bool copy_line(void *copy, char *line)
+{
+    *(char **)copy = bp_copy_string(NULL, line);
+    return false;
+}
+
+/* In a namespace of its own, its threads have other ids than here. */
+static uint64_t find_thread(uint64_t pid, uint64_t own_id)
+{
+    procfs_status status;
+    if (!procfs_read_status(pid, &status) || status.own_pid == pid)
+        return own_id;
+    procfs_numbers ids = {0};
+    procfs_list_threads(pid, &ids);
+    uint64_t found = 0;
+    for (size_t index = 0; index < ids.count && found == 0; index++)
+        if (procfs_read_status(ids.items[index], &status) && status.own_pid == own_id)
+            found = ids.items[index];
+    bp_array_fini(&ids);
+    return found;
+}
+
+char *procfs_thread_name(uint64_t pid, uint64_t thread)
+{
+    char file[40];
+    char *name = NULL;
+    snprintf(file, sizeof file, "task/%" PRIu64 "/comm", find_thread(pid, thread));
+    visit_entries(pid, file, '\n', copy_line, &name);
+    return name;
 }
 
 typedef struct {

@@ -30,6 +30,11 @@ bool procfs_descends_from(uint64_t pid, uint64_t ancestor);
 char *procfs_command(uint64_t pid);
 char *procfs_runtime(uint64_t pid);
 
+bool procfs_runs_dotnet(uint64_t pid);
+
+/* `thread` is the id that the process knows. NULL if there is none; the caller frees it. */
+char *procfs_thread_name(uint64_t pid, uint64_t thread);
+
 bool procfs_environment_mentions(uint64_t pid, const char *text);
 
 /* An id that processes with the same sockets share, or 0. */

@@ -300,7 +300,7 @@ static void on_header(void *user)
     for (size_t sink = 0; sink < self->sink_count; sink++) {
         one->series[sink] = self->joint[sink] ? self->joint[sink] : create_series(one, sink);
         if (one->series[sink]->copy)
-            live_copy_add(one->series[sink]->copy, &one->feed, one->recording.process->pid);
+            live_copy_add(one->series[sink]->copy, &one->feed, one->recording.process);
     }
 }
 

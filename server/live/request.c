@@ -14,9 +14,10 @@
 #define LEVEL_INFORMATIONAL 4
 #define LEVEL_VERBOSE 5
 #define SAMPLE_KEYWORDS UINT64_C(0xF00000000000)
-#define NAME_KEYWORDS UINT64_C(0x18)           /* modules and compiled methods */
+#define NAME_KEYWORDS UINT64_C(0x20018)        /* modules, compiled methods and their IL maps */
 #define COUNT_KEYWORDS UINT64_C(0x14000080018) /* also types, method details and counts */
 #define STALL_KEYWORDS UINT64_C(0xC000)        /* exceptions and contention */
+#define METER_KEYWORDS UINT64_C(2)
 #define SURVIVOR_KEYWORDS UINT64_C(0x400000)
 
 const char *const live_counts_names[] = {"none", "calls", "blocks", "covered", NULL};
@@ -131,6 +132,9 @@ static void ask_for_records(const live_options *options, bp_ipc_collect *request
 static void ask_provider(const live_options *options, bp_ipc_collect *request)
 {
     ask_for_records(options, request);
+    if (options->memory)
+        add_provider(request, "System.Diagnostics.Metrics", METER_KEYWORDS, LEVEL_INFORMATIONAL,
+                     "SessionId=Blockpipe;Metrics=Blockpipe");
     add_provider(request, LIVE_RUNTIME_PROVIDER,
                  BP_KEYWORD_GC | (options->memory ? BP_KEYWORD_ALLOCATIONS : 0), LEVEL_VERBOSE, "");
 }
@@ -143,13 +147,12 @@ static int ask_dotnet(const live_options *options, live_recipient recipient,
     if (lacks_counts && recipient == LIVE_TO_DOTNET_IN_PAGE)
         return bp_fail(error, -ENOTSUP,
                        ".NET's own diagnostics in a page cannot count; build the app with the "
-                       "package Blockpipe.Browser, or leave --counts out");
+                       "package Blockpipe.Browser, or record without counts");
     if (lacks_counts && !options->launched)
         return bp_fail(
             error, -ENOTSUP,
-            ".NET counts only if told to at its start; start it with 'blockpipe-dotnet "
-            "APP.dll', launch it with 'blockpipe collect --counts blocks -- COMMAND', or "
-            "leave --counts out");
+            ".NET counts only if told to at its start; start it with 'blockpipe-dotnet APP.dll' or "
+            "under 'blockpipe collect', or record without counts");
     request->rundown_keywords = BP_IPC_DEFAULT_RUNDOWN;
     /* Enabling the runtime's provider runs managed code, which kills a page whose assets are still
      * loading. Rundowns bring the names instead. */
@@ -158,6 +161,10 @@ static int ask_dotnet(const live_options *options, live_recipient recipient,
     bool counts = lacks_counts && live_counts_suit_jit(options->counts);
     add_provider(request, LIVE_RUNTIME_PROVIDER, counts ? COUNT_KEYWORDS : NAME_KEYWORDS,
                  LEVEL_VERBOSE, "");
+    /* Its counters start a thread and compile code, which the JIT's counts should not include. */
+    if (options->memory && !counts && recipient != LIVE_TO_DOTNET_IN_PAGE)
+        add_provider(request, "System.Runtime", 0, LEVEL_INFORMATIONAL,
+                     "EventCounterIntervalSec=1");
     /* Pauses wait for --memory, since .NET reports one for each sample too. */
     uint64_t memory = BP_KEYWORD_GC | BP_KEYWORD_ALLOCATIONS | SURVIVOR_KEYWORDS;
     add_provider(request, LIVE_RUNTIME_PROVIDER, STALL_KEYWORDS | (options->memory ? memory : 0),

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "server/live/inquiry.h"
+#include "server/live/procfs.h"
 #include "server/live/splice.h"
 #include "server/live/tracing.h"
 
@@ -126,8 +127,10 @@ static void on_rundown_end(void *user, int status, const bp_error *error)
     (void)error;
     live_session *session = user;
     live_splice_end_rundown(session->splice);
+    deliver_spliced(session);
     session->ticks_since_rundown = 0;
-    report_names(session);
+    if (!session->over)
+        report_names(session);
 }
 
 static void start_rundown(live_session *session)
@@ -142,6 +145,7 @@ static void start_rundown(live_session *session)
     live_tracing_stop(&session->rundown);
     bp_buffer_fini(&message);
     bp_ipc_collect_fini(&request);
+    live_splice_begin_rundown(session->splice);
     session->needs_rundown = false;
     session->name_delay_ticks *= 2;
     if (session->name_delay_ticks > LONGEST_NAME_DELAY_TICKS)
@@ -271,7 +275,8 @@ static void on_identified(void *user, int status, const bp_error *error)
     }
     const live_identity *process = live_target_identity(session->target);
     if (process->is_dotnet && !session->takes_heap) {
-        session->splice = live_splice_create();
+        session->splice = live_splice_create(
+            !process->is_in_page && procfs_runs_dotnet(process->pid) ? process->pid : 0);
         session->companion = live_target_companion(session->target, session->launched);
     }
     if (session->companion)

@@ -7,6 +7,7 @@
 #include "schema/event_writer.h"
 #include "schema/runtime_decode.h"
 #include "server/live/block_copy.h"
+#include "server/live/omissions.h"
 #include "server/live/request.h"
 #include "server/support/units.h"
 
@@ -22,6 +23,7 @@ enum { METHOD_FLAGS_OFFSET = 32, METHOD_IS_COMPILED = 8, VERSIONS = 4 };
 typedef struct {
     uint64_t start;
     uint64_t end;
+    uint64_t module;
 } code_range;
 
 struct live_splice {
@@ -30,6 +32,7 @@ struct live_splice {
     bp_reader *counts;      /* NULL unless a companion's trace is under way */
     bp_buffer early_counts; /* what it has sent before the runtime's header */
     bool counts_have_ended, counts_were_cut;
+    bool is_inside_record; /* of the companion's, so that no other may come */
     bp_writer writer;
     bool rewrites; /* false before the header, and for a version that passes untouched */
     /* No later event is earlier than this, so ours may claim to be sorted too. */
@@ -40,6 +43,9 @@ struct live_splice {
     BP_ARRAY(code_range) ranges;
     bp_map seen_addresses;
     BP_ARRAY(uint64_t) new_addresses;
+    live_omissions omissions;
+    size_t stubs_before_rundown;
+    uint64_t sampled_ticks; /* of the latest sample */
 };
 
 /* False if the trace has that name already. */
@@ -56,7 +62,7 @@ static bool learn_name(live_splice *splice, uint64_t note, bp_cursor payload)
         return false;
     if (splice->named.count < MAX_TRACKED) {
         bp_map_insert(&splice->named, hash);
-        *bp_array_push(&splice->ranges) = (code_range){key[2], key[2] + size};
+        *bp_array_push(&splice->ranges) = (code_range){key[2], key[2] + size, key[1] ? key[1] : 1};
     }
     return true;
 }
@@ -70,6 +76,37 @@ static void note_addresses(live_splice *splice, bp_reader_stack *stack)
             (*bp_map_insert(&splice->seen_addresses, address))++ == 0)
             *bp_array_push(&splice->new_addresses) = address;
     }
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    return BP_COMPARE(((const code_range *)left)->start, ((const code_range *)right)->start);
+}
+
+static int compare_address(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const code_range *range = item;
+    return address < range->start ? -1 : address >= range->end;
+}
+
+/* The ranges must be sorted. */
+static uint64_t find_module(void *user, uint64_t address)
+{
+    const live_splice *splice = user;
+    const code_range *range = splice->ranges.count == 0
+                                  ? NULL
+                                  : bsearch(&address, splice->ranges.items, splice->ranges.count,
+                                            sizeof *range, compare_address);
+    return range ? range->module : 0;
+}
+
+static void name_stubs(live_splice *splice, size_t count, uint64_t ticks)
+{
+    bp_array_sort(&splice->ranges, compare_ranges);
+    live_omissions_name_stubs(&splice->omissions, count, find_module, splice, &splice->writer,
+                              ticks);
+    bp_writer_flush(&splice->writer);
 }
 
 static int on_type(void *user, bp_reader_type *type)
@@ -90,7 +127,7 @@ static int on_trace_header(void *user, const bp_reader_header *header)
     splice->rewrites = header->version == 4;
     splice->settled_ticks = header->start_ticks + 1;
     if (splice->rewrites)
-        live_copy_header(&splice->writer, header, header->start_ticks, SPLICE_TYPE_IDS);
+        live_copy_header(&splice->writer, header, SPLICE_TYPE_IDS, SPLICE_THREAD);
     return 0;
 }
 
@@ -108,19 +145,31 @@ static int on_trace_event(void *user, const bp_reader_event *event)
         settle(user, event->ticks);
     if (is_name(event))
         learn_name(user, event->type->note, event->payload);
-    else if (event->type->note == BP_DECODED_SAMPLE && event->stack && event->stack->note == 0)
-        note_addresses(user, event->stack);
+    if (event->type->note != BP_DECODED_SAMPLE)
+        return 0;
+    live_splice *splice = user;
+    splice->sampled_ticks = event->ticks;
+    live_omissions_note_sample(&splice->omissions, event);
+    if (event->stack && event->stack->note == 0)
+        note_addresses(splice, event->stack);
     return 0;
 }
 
 static int on_trace_block(void *user, const bp_reader_block *block)
 {
     live_splice *splice = user;
+    /* The closing rundown is no part of the recorded time, so this name must not extend that. */
+    if (splice->rewrites && block->kind == BP_READER_BLOCK_END)
+        name_stubs(splice, splice->omissions.stubs.count, splice->sampled_ticks);
     if (!splice->rewrites)
         bp_buffer_put(&splice->writer.output, block->whole.next, block->whole.left);
     else if (block->kind == BP_READER_BLOCK_END ? !splice->counts && !splice->counts_were_cut
                                                 : block->kind != BP_READER_BLOCK_HEADER)
         live_copy_block(&splice->writer, block->kind, block->body);
+    if (splice->rewrites && block->kind == BP_READER_BLOCK_EVENTS && !splice->is_inside_record) {
+        live_omissions_name_threads(&splice->omissions, &splice->writer, splice->settled_ticks);
+        bp_writer_flush(&splice->writer);
+    }
     return 0;
 }
 
@@ -154,6 +203,7 @@ static int on_counts_event(void *user, const bp_reader_event *event)
     live_splice *splice = user;
     if (event->type->note != BP_DECODED_RECORD && event->type->note != BP_DECODED_RECORD_PIECE)
         return 0;
+    splice->is_inside_record = event->type->note == BP_DECODED_RECORD_PIECE;
     settle(splice, event->ticks > DELIVERY_NS ? event->ticks - DELIVERY_NS : 0);
     bp_writer_put(&splice->writer,
                   &(bp_writer_event){.type = bp_record_type(event->type->note == BP_DECODED_RECORD),
@@ -196,9 +246,10 @@ void live_splice_end_counts(live_splice *splice)
     pass_counts_on(splice);
 }
 
-live_splice *live_splice_create(void)
+live_splice *live_splice_create(uint64_t pid)
 {
     live_splice *splice = bp_allocate(NULL, sizeof *splice);
+    splice->omissions.pid = pid;
     splice->trace = bp_reader_create(&(bp_reader_handlers){on_trace_header, on_type, on_trace_event,
                                                            settle, on_trace_block, splice});
     for (uint32_t version = 0; version < VERSIONS; version++) {
@@ -219,6 +270,7 @@ void live_splice_destroy(live_splice *splice)
     bp_reader_destroy(splice->counts);
     bp_buffer_fini(&splice->early_counts);
     bp_writer_fini(&splice->writer);
+    live_omissions_fini(&splice->omissions);
     bp_map_fini(&splice->named);
     bp_map_fini(&splice->seen_addresses);
     bp_array_fini(&splice->ranges);
@@ -249,8 +301,17 @@ void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t siz
     bp_writer_flush(&splice->writer);
 }
 
+void live_splice_begin_rundown(live_splice *splice)
+{
+    splice->stubs_before_rundown = splice->omissions.stubs.count;
+}
+
 void live_splice_end_rundown(live_splice *splice)
 {
+    if (live_splice_is_open(splice) && splice->rundown &&
+        bp_reader_get_progress(splice->rundown).ended)
+        name_stubs(splice, splice->stubs_before_rundown, splice->settled_ticks);
+    splice->stubs_before_rundown = 0;
     bp_reader_destroy(splice->rundown);
     splice->rundown = NULL;
 }
@@ -260,28 +321,14 @@ bp_buffer *live_splice_output(live_splice *splice)
     return &splice->writer.output;
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-    return BP_COMPARE(((const code_range *)left)->start, ((const code_range *)right)->start);
-}
-
-static int compare_address(const void *key, const void *item)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const code_range *range = item;
-    return address < range->start ? -1 : address >= range->end;
-}
-
 bool live_splice_lacks_names(live_splice *splice)
 {
     size_t count = splice->new_addresses.count;
     splice->new_addresses.count = 0;
-    if (count == 0 || splice->ranges.count == 0)
-        return count > 0;
-    bp_array_sort(&splice->ranges, compare_ranges);
+    if (count > 0)
+        bp_array_sort(&splice->ranges, compare_ranges);
     for (size_t index = 0; index < count; index++)
-        if (!bsearch(&splice->new_addresses.items[index], splice->ranges.items,
-                     splice->ranges.count, sizeof(code_range), compare_address))
+        if (find_module(splice, splice->new_addresses.items[index]) == 0)
             return true;
     return false;
 }

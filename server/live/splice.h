@@ -9,7 +9,8 @@
 
 typedef struct live_splice live_splice;
 
-live_splice *live_splice_create(void);
+/* `pid` is the process's if it is on this machine, and otherwise 0. */
+live_splice *live_splice_create(uint64_t pid);
 void live_splice_destroy(live_splice *splice); /* accepts NULL */
 
 /* Takes the next bytes of the trace. */
@@ -17,6 +18,7 @@ int live_splice_feed(live_splice *splice, const void *bytes, size_t size, bp_err
 
 /* The bytes of a second trace, which holds a rundown. What is named already is left out, and a
  * rundown that is cut or damaged gives what it can. */
+void live_splice_begin_rundown(live_splice *splice);
 void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t size);
 void live_splice_end_rundown(live_splice *splice);
 

@@ -57,7 +57,7 @@ static void add_new_threads(live_thread_states *states)
 
 static void drop_stretches(watched_thread *thread, size_t count)
 {
-    if (count > 0)
+    if (count > 0 && thread->running.items)
         memmove(thread->running.items, thread->running.items + count,
                 (thread->running.count -= count) * sizeof(stretch));
 }

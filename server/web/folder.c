@@ -86,18 +86,22 @@ int web_folder_create(int folder, uint64_t id, FILE **trace, bp_error *error)
                             name_of(id, TRACE).text, strerror(errno));
 }
 
-static void read_fact(web_facts *facts, char *line)
+static void read_text(char **text, const char *key, const char *line)
 {
-    const char *key = strsep(&line, " ");
-    char **text = strcmp(key, "title") == 0     ? &facts->title
-                  : strcmp(key, "runtime") == 0 ? &facts->runtime
-                  : strcmp(key, "message") == 0 ? &facts->message
-                                                : NULL;
-    if (text && line && !*text)
-        *text = bp_copy_string(NULL, line);
-    if (line && strcmp(key, "start_unix_ms") == 0)
-        facts->start_unix_ms = strtoull(line, NULL, 10);
-    facts->is_discarded |= strcmp(key, "discarded") == 0;
+    size_t size = strlen(key);
+    if (!*text && strncmp(line, key, size) == 0 && line[size] == ' ')
+        *text = bp_copy_string(NULL, line + size + 1);
+}
+
+static void read_fact(web_facts *facts, const char *line)
+{
+    static const char start[] = "start_unix_ms ";
+    read_text(&facts->title, "title", line);
+    read_text(&facts->runtime, "runtime", line);
+    read_text(&facts->message, "message", line);
+    if (strncmp(line, start, strlen(start)) == 0)
+        facts->start_unix_ms = strtoull(line + strlen(start), NULL, 10);
+    facts->is_discarded |= strcmp(line, "discarded") == 0;
 }
 
 int web_folder_load(int folder, uint64_t id, FILE **trace, web_facts *facts)

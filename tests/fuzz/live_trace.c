@@ -9,7 +9,7 @@
 static void add_names(const uint8_t *bytes, size_t size)
 {
     size_t head = size < HEADER_BYTES ? size : HEADER_BYTES;
-    live_splice *self = live_splice_create();
+    live_splice *self = live_splice_create(0);
     live_splice_feed(self, bytes, head, NULL);
     live_splice_feed_rundown(self, bytes, size);
     live_splice_end_rundown(self);
@@ -26,7 +26,7 @@ typedef struct {
 static void on_header(void *user)
 {
     copying *self = user;
-    live_copy_add(self->copy, &self->feed, 1);
+    live_copy_add(self->copy, &self->feed, &(live_identity){.pid = 1});
 }
 
 static void on_event(void *user, const bp_event *event, const bp_writer_type *type)

@@ -4,6 +4,7 @@
 #include "tests/live/programs.h"
 
 #define SERVICE "dotnet-service/Service.dll"
+#define SLEPT_NS (40 * 40e6) /* in all requests */
 
 enum { COMPUTE, BLOCK, NATIVE, ENDPOINTS };
 
@@ -41,18 +42,45 @@ START_TEST(each_endpoint_has_the_time_that_its_own_clock_gave)
     const cJSON *report = record_under_load("", spent_ns);
     for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++)
         ck_assert_double_eq_tol(total_ns(report, endpoint) / spent_ns[endpoint], 1, 0.1);
+    ck_assert_uint_eq(json_number(report, "unresolved_samples"), 0);
+    const char *text = cJSON_PrintUnformatted(report);
+    assert_contains(text, "\"Interop.[call into native code]\"");
+    assert_contains(text, "\".NET TP Worker\"");
+    cJSON_free((void *)text);
+    assert_lacks(test_run_ok("dotnet-trace report out topN -n 50"), "Blockpipe/Record");
 }
 END_TEST
 
-/* A thread that is ready to run counts as running, so a busy machine changes no share. */
+/* A thread that is ready to run counts as running, so a busy machine takes nothing away. */
 START_TEST(the_cpu_clock_keeps_native_work_and_drops_blocking)
 {
     double spent_ns[ENDPOINTS];
     const cJSON *report = record_under_load("--clock cpu", spent_ns);
     ck_assert_double_eq_tol(total_ns(report, COMPUTE) / spent_ns[COMPUTE], 1, 0.2);
     ck_assert_double_eq_tol(total_ns(report, NATIVE) / spent_ns[NATIVE], 1, 0.2);
-    ck_assert_double_lt(total_ns(report, BLOCK) / spent_ns[BLOCK], 0.3);
+    ck_assert_double_gt(spent_ns[BLOCK] - total_ns(report, BLOCK), 0.8 * SLEPT_NS);
     assert_contains(test_run_ok("blockpipe report out"), "CPU time");
+}
+END_TEST
+
+START_TEST(stack_shows_each_thread_by_name)
+{
+    test_process *server = test_start("dotnet '%s'", test_deps_path(SERVICE));
+    test_wait_for_out(server, " ready");
+    const char *stacks = test_run_ok("blockpipe stack -p %d", server->pid);
+    assert_contains(stacks, test_format("Thread %d dotnet: ", server->pid));
+    assert_contains(stacks, "Program.Main");
+    assert_contains(stacks, "Kestrel Timer: ");
+    assert_lacks(stacks, "    ?  ");
+}
+END_TEST
+
+START_TEST(memory_brings_the_runtimes_counters)
+{
+    test_process *server = test_start("dotnet '%s'", test_deps_path(SERVICE));
+    test_wait_for_out(server, " ready");
+    start_collect(test_format("-p %d --memory -o out", server->pid));
+    wait_until(strstr(test_run_ok("blockpipe report out --json"), "gc-heap-size"));
 }
 END_TEST
 
@@ -60,10 +88,13 @@ Suite *test_suite(void)
 {
     test_require_program("dotnet");
     test_require_program("curl");
+    test_require_program("dotnet-trace");
     test_require(test_file_exists(test_deps_path(SERVICE)), "the ASP.NET server is not built");
     Suite *suite = suite_create("aspnet");
     TCase *tests = test_case(suite, "service");
     tcase_add_test(tests, each_endpoint_has_the_time_that_its_own_clock_gave);
     tcase_add_test(tests, the_cpu_clock_keeps_native_work_and_drops_blocking);
+    tcase_add_test(tests, stack_shows_each_thread_by_name);
+    tcase_add_test(tests, memory_brings_the_runtimes_counters);
     return suite;
 }

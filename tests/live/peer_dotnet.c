@@ -100,7 +100,7 @@ START_TEST(counts_on_attach_are_refused)
 {
     test_process *process = start_workload("", "");
     assert_one_line_error(test_run("blockpipe collect -p %d --counts blocks -o out", process->pid),
-                          1, "only at an orderly exit");
+                          1, "only if told to at its start");
     ck_assert(!test_file_exists("out"));
 }
 END_TEST
