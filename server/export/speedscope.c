@@ -2,7 +2,6 @@
 #include "server/export/labels.h"
 #include "server/export/timelines.h"
 #include "server/export/writers.h"
-#include "server/profile/sums.h"
 #include "server/support/json.h"
 
 /* A label's number and a comma. Nearly all of a file is these, so they are printed once and then
@@ -149,7 +148,7 @@ int export_speedscope(const export_request *request, FILE *stream, bp_error *err
         return result;
     export_labels_init(&writer.labels, writer.source);
     writer.numbers = bp_allocate(NULL, (writer.labels.list.count + 1) * sizeof *writer.numbers);
-    writer.thread_sums = sums_by_thread(writer.source, writer.source->measure);
+    writer.thread_sums = profile_thread_sums(writer.source, writer.source->measure);
 
     json_begin_object(&writer.json, NULL);
     write_heading(&writer.json, writer.source);

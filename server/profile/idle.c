@@ -55,10 +55,19 @@ static function_role role_of(const profile *source, const profile_function *func
     return is_wait(function, module) ? ROLE_WAITS : ROLE_WORKS;
 }
 
-/* `roles` has one for each function. */
-static bool is_parked(const profile *source, const profile_stack *stack, uint8_t *roles)
+void idle_judge_fini(idle_judge *judge)
 {
-    for (uint32_t level = 0; level < stack->depth && level < DEEPEST_WAIT; level++) {
+    bp_array_fini(&judge->roles);
+}
+
+bool idle_is_parked(idle_judge *judge, const profile_stack *stack)
+{
+    const profile *source = judge->source;
+    while (judge->roles.count < source->functions.count)
+        bp_array_push(&judge->roles);
+    uint8_t *roles = judge->roles.items;
+    for (uint32_t level = 0; stack->waiting && level < stack->depth && level < DEEPEST_WAIT;
+         level++) {
         uint32_t function = source->locations.items[stack->locations[level]].function;
         if (roles[function] == ROLE_UNKNOWN)
             roles[function] = role_of(source, &source->functions.items[function]);
@@ -66,34 +75,4 @@ static bool is_parked(const profile *source, const profile_stack *stack, uint8_t
             return roles[function] == ROLE_PARKS;
     }
     return false;
-}
-
-/* A thread that was only ever seen waiting under one stack did nothing while we watched. */
-static void mark(profile *source, profile_stacks *stacks)
-{
-    uint8_t *roles = bp_allocate(NULL, source->functions.count);
-    uint32_t *stack_counts = bp_allocate(NULL, source->threads.count * sizeof *stack_counts);
-    for (size_t index = 0; index < stacks->count; index++)
-        stack_counts[stacks->items[index].thread]++;
-    for (profile_stack *stack = stacks->items; stack < stacks->items + stacks->count; stack++) {
-        stack->idle =
-            stack->waiting && (stack_counts[stack->thread] == 1 || is_parked(source, stack, roles));
-        if (stack->idle)
-            profile_sum_add(&source->idle, stack);
-    }
-    bp_free(NULL, stack_counts);
-    bp_free(NULL, roles);
-}
-
-void idle_mark_stacks(profile *source)
-{
-    profile_stacks *stacks = &source->measures[MEASURE_TIME].stacks;
-    source->idle = (profile_sum){0};
-    if (stacks->count > 0)
-        mark(source, stacks);
-    if (source->idle.samples < source->time.samples)
-        return;
-    source->idle = (profile_sum){0};
-    for (size_t index = 0; index < stacks->count; index++)
-        stacks->items[index].idle = false;
 }

@@ -5,8 +5,15 @@
 
 #include "server/profile/profile.h"
 
-/* Marks the idle stacks of time, and sets the profile's `idle`. Where no thread did anything else,
- * it marks none: what they wait for is then all that there is to see. */
-void idle_mark_stacks(profile *source);
+/* Set the first member, and leave the rest zero. */
+typedef struct {
+    const profile *source;
+    BP_ARRAY(uint8_t) roles; /* of its functions, as far as they were looked at */
+} idle_judge;
+
+void idle_judge_fini(idle_judge *judge);
+
+/* Whether the stack waits in a place where runtimes and servers are known to wait for work. */
+bool idle_is_parked(idle_judge *judge, const profile_stack *stack);
 
 #endif

@@ -53,8 +53,10 @@ void profile_gauge_fini(profile_gauge *gauge)
 
 static void finish_measures(profile *self)
 {
-    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
         bp_array_fini(&self->measures[measure].stacks);
+        bp_array_fini(&self->measures[measure].functions);
+    }
     bp_free(NULL, self->stack_storage);
     for (size_t index = 0; index < self->tags.count; index++)
         bp_free(NULL, self->tags.items[index]);
@@ -178,4 +180,13 @@ void profile_spans_keep_longest(profile_spans *spans, size_t count)
     bp_array_sort(spans, by_falling_duration);
     while (spans->count > count)
         bp_free(spans->allocator, spans->items[--spans->count].name);
+}
+
+profile_sum *profile_thread_sums(const profile *self, measure_id measure)
+{
+    const profile_stacks *stacks = &self->measures[measure].stacks;
+    profile_sum *sums = bp_allocate(NULL, self->threads.count * sizeof *sums);
+    for (size_t index = 0; index < stacks->count; index++)
+        profile_sum_add(&sums[stacks->items[index].thread], &stacks->items[index]);
+    return sums;
 }

@@ -216,10 +216,16 @@ typedef struct {
 typedef BP_ARRAY(profile_stack) profile_stacks;
 
 typedef struct {
+    profile_sum self;
+    profile_sum total;
+} function_sums;
+
+typedef struct {
     bool recorded;      /* otherwise its values are unmeasured, not zero */
     const char *caveat; /* why its values are not to be trusted far, or NULL */
     profile_sum sum;
     profile_stacks stacks;
+    BP_ARRAY(function_sums) functions; /* see profile_function_sums() */
 } profile_measure;
 
 /* A stretch of a thread's time: a pause of the garbage collector, or a unit of work that the
@@ -280,6 +286,7 @@ typedef struct {
     profile_sum time;  /* of all stacks of time, whichever measure is shown */
     uint64_t unresolved_samples;
     uint64_t cut_stack_samples;
+    uint64_t stackless_samples;
 
     BP_ARRAY(profile_module) modules;
     BP_ARRAY(profile_function) functions;
@@ -402,6 +409,17 @@ static inline void profile_sum_merge(profile_sum *sum, const profile_sum *more)
     sum->value += more->value;
     sum->waiting_ns += more->waiting_ns;
 }
+
+/* Of any measure, without what is folded away. */
+static inline function_sums profile_function_sums(const profile *self, measure_id measure,
+                                                  size_t function)
+{
+    const profile_measure *of = &self->measures[measure];
+    return function < of->functions.count ? of->functions.items[function] : (function_sums){0};
+}
+
+/* One for each thread, with nothing folded away. The caller frees the list. */
+profile_sum *profile_thread_sums(const profile *self, measure_id measure);
 
 /* Whether the functions' sums leave the stack out. */
 static inline bool profile_folds(const profile *self, const profile_stack *stack)

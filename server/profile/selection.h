@@ -14,6 +14,9 @@ typedef struct {
     uint64_t until_ns;    /* 0 is the end */
     measure_id measure;
     bool folds_idle; /* leaves the idle stacks out of the functions' time */
+    /* For views of the functions' and threads' sums alone. It saves most of a large profile's
+     * memory: stacks may then have no frames, and there is nothing to replay. */
+    bool omits_frames;
 } profile_selection;
 
 #endif

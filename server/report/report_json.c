@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "server/profile/sums.h"
 #include "server/profile/wording.h"
 #include "server/report/breakdown.h"
 #include "server/report/ranking.h"
@@ -93,26 +92,24 @@ static void put_sites(json_writer *json, const profile *source, const profile_fu
     json_end_array(json);
 }
 
-static void put_time(json_writer *json, bool sampled, const function_sums *time)
+static void put_time(json_writer *json, bool sampled, function_sums time)
 {
-    json_put_measured(json, "self_samples", sampled, time->self.samples);
-    json_put_measured(json, "total_samples", sampled, time->total.samples);
-    json_put_measured(json, "self_ns", sampled, time->self.ns);
-    json_put_measured(json, "total_ns", sampled, time->total.ns);
-    json_put_measured(json, "self_waiting_ns", sampled, time->self.waiting_ns);
-    json_put_measured(json, "total_waiting_ns", sampled, time->total.waiting_ns);
+    json_put_measured(json, "self_samples", sampled, time.self.samples);
+    json_put_measured(json, "total_samples", sampled, time.total.samples);
+    json_put_measured(json, "self_ns", sampled, time.self.ns);
+    json_put_measured(json, "total_ns", sampled, time.total.ns);
+    json_put_measured(json, "self_waiting_ns", sampled, time.self.waiting_ns);
+    json_put_measured(json, "total_waiting_ns", sampled, time.total.waiting_ns);
 }
 
-/* `sums` has a list for time and for each measure that was recorded, and otherwise NULL. */
-static void put_function(json_writer *json, const profile *source, function_sums *const *sums,
-                         uint32_t index, uint32_t version)
+static void put_function(json_writer *json, const profile *source, uint32_t index, uint32_t version)
 {
     const profile_function *function = &source->functions.items[index];
     const char *path = profile_function_path(source, function);
     json_break_line(json);
     json_begin_object(json, NULL);
     profile_put_identity(json, &source->modules.items[function->module], function);
-    put_time(json, source->sampled, &sums[MEASURE_TIME][index]);
+    put_time(json, source->sampled, profile_function_sums(source, MEASURE_TIME, index));
     json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE,
                       function->covered ? function->calls > 0 : function->calls);
     put_blocks(json, function, NULL);
@@ -125,9 +122,11 @@ static void put_function(json_writer *json, const profile *source, function_sums
     put_hash(json, "code_hash", function->code_hash);
     put_known(json, "version", version);
     for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++) {
-        function_sums own = sums[measure] ? sums[measure][index] : (function_sums){0};
-        profile_put_value(json, "self", measure, sums[measure], own.self.value);
-        profile_put_value(json, "total", measure, sums[measure], own.total.value);
+        function_sums own = profile_function_sums(source, measure, index);
+        profile_put_value(json, "self", measure, source->measures[measure].recorded,
+                          own.self.value);
+        profile_put_value(json, "total", measure, source->measures[measure].recorded,
+                          own.total.value);
     }
     json_end_object(json);
 }
@@ -136,24 +135,17 @@ static void put_functions(json_writer *json, const profile *source)
 {
     profile_indexes ranking = ranking_of(source, RANK_BY_SELF);
     profile_indexes versions = ranking_versions(source);
-    function_sums *sums[MEASURE_COUNT] = {0};
-    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
-        if (measure == MEASURE_TIME || source->measures[measure].recorded)
-            sums[measure] = sums_by_function(source, measure);
     json_begin_array(json, "functions");
     for (size_t place = 0; place < ranking.count; place++)
-        put_function(json, source, sums, ranking.items[place],
-                     versions.items[ranking.items[place]]);
+        put_function(json, source, ranking.items[place], versions.items[ranking.items[place]]);
     json_end_array(json);
-    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
-        bp_free(NULL, sums[measure]);
     bp_array_fini(&ranking);
     bp_array_fini(&versions);
 }
 
 static void put_threads(json_writer *json, const profile *source)
 {
-    profile_sum *times = sums_by_thread(source, MEASURE_TIME);
+    profile_sum *times = profile_thread_sums(source, MEASURE_TIME);
     json_begin_array(json, "threads");
     for (size_t index = 0; index < source->threads.count; index++) {
         const profile_thread *thread = &source->threads.items[index];

@@ -175,16 +175,13 @@ static void print_gaps(FILE *stream, const profile *source)
         print_fact(stream, STYLE_YELLOW, note->label, "%s", note->what);
     if (source->measures[source->measure].caveat)
         print_fact(stream, STYLE_YELLOW, "Biased", "%s", source->measures[source->measure].caveat);
-    const profile_stacks *stacks = &source->measures[MEASURE_TIME].stacks;
-    uint64_t stackless = 0;
-    for (size_t index = 0; index < stacks->count; index++)
-        stackless += stacks->items[index].depth == 0 ? stacks->items[index].samples : 0;
     print_flawed_samples(stream, source, "Unresolved", source->unresolved_samples,
                          source->complete ? "with a frame in no known function, shown as ?"
                                           : "with a frame that was not named before the cut");
     print_flawed_samples(stream, source, "Cut stacks", source->cut_stack_samples,
                          "too deep to keep their outermost frames");
-    print_flawed_samples(stream, source, "No stack", stackless, "without any frame");
+    print_flawed_samples(stream, source, "No stack", source->stackless_samples,
+                         "without any frame");
 }
 
 void report_print_summary(FILE *stream, const profile *source)

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "base/buffer.h"
-#include "server/profile/sums.h"
 #include "server/report/breakdown.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
@@ -213,7 +212,7 @@ static bool has_several_processes(const profile *source)
 
 static void print_threads(FILE *stream, const profile *source, size_t top)
 {
-    profile_sum *times = sums_by_thread(source, MEASURE_TIME);
+    profile_sum *times = profile_thread_sums(source, MEASURE_TIME);
     weighed_rows rows = {0};
     for (uint32_t index = 0; index < source->threads.count; index++)
         if (times[index].samples > 0)

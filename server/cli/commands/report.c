@@ -101,6 +101,7 @@ static int run(cli_parser *parser)
     request.selection.folds_idle = !request.shows_idle && !request.json && !request.slowest &&
                                    !request.callers && !request.selection.thread &&
                                    !request.selection.function && !request.selection.task;
+    request.selection.omits_frames = !request.slowest && !wants_trees(&request);
     trace_file *file =
         cli_open_trace(parser->operands.items[0], &request.selection, request.slowest > 0);
     int status = file ? report(&request, file) : CLI_FAILURE;

@@ -46,6 +46,12 @@ void allowance_spend(uint64_t bytes)
         entered->left_bytes -= (int64_t)bytes;
 }
 
+void allowance_exhaust(void)
+{
+    if (entered)
+        entered->left_bytes = INT64_MIN / 2;
+}
+
 bool allowance_covers(uint64_t bytes)
 {
     return !entered || (entered->left_bytes > 0 && bytes < (uint64_t)entered->left_bytes);

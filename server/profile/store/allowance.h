@@ -26,6 +26,7 @@ void allowance_leave(void);
 /* These go by the one that was entered. Spending is for what costs without being held: work that
  * an input can make the store repeat, and text that views will repeat. */
 void allowance_spend(uint64_t bytes);
+void allowance_exhaust(void);
 bool allowance_covers(uint64_t bytes);
 
 #endif

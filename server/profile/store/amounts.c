@@ -301,7 +301,7 @@ static void inherit_object(amount_decoders *self, const sample_timeline *earlier
     const stack_row *row = &earlier->rows->rows.items[object->bytes_row];
     bp_buffer_clear(&self->text);
     bp_buffer_put_zeros(&self->text, sizeof(bp_reader_stack));
-    for (bp_cursor spots = rows_spots_of(earlier->rows, row->path); spots.left > 0;)
+    for (bp_cursor spots = paths_spots(&earlier->rows->paths, row->path); spots.left > 0;)
         bp_buffer_put_u64(&self->text,
                           earlier->rows->code.spots.items[bp_cursor_varint(&spots)].address);
     bp_reader_stack *stack = (bp_reader_stack *)self->text.bytes;

@@ -380,7 +380,7 @@ void profile_store_end(profile_store *store, const char *cut_reason)
         store->facts.damage = bp_copy_string(NULL, cut_reason);
     bp_array_fini(&store->timeline.samples);
     bp_array_fini(&store->timeline.events);
-    bp_array_fini(&store->rows.slots);
+    rows_rest(&store->rows);
 }
 
 profile_progress profile_store_progress(const profile_store *store)

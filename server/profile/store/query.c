@@ -1,8 +1,7 @@
 /* Asks each part of the store for what a selection has of it. */
 #include <errno.h>
 
-#include "server/profile/store/stacks.h"
-#include "server/profile/sums.h"
+#include "server/profile/store/values.h"
 
 #define UNREADABLE "a temporary file cannot be read back; set TMPDIR to another folder"
 #define BIASED_TICKS                                                                               \
@@ -63,7 +62,7 @@ static void select_spans(const profile_store *store, profile *result)
 static void select_measures(profile_store *store, method_naming *naming,
                             const profile_selection *selection, profile *result)
 {
-    if (!stacks_select(store, naming, selection->function) && result->complete) {
+    if (!values_select(store, naming, selection) && result->complete) {
         result->complete = false;
         result->cut_reason = bp_copy_string(NULL, UNREADABLE);
     }
@@ -73,8 +72,6 @@ static void select_measures(profile_store *store, method_naming *naming,
             result->measures[measure].caveat = BIASED_TICKS;
     }
     result->measures[MEASURE_TIME].recorded = result->sampled;
-    result->time = result->measures[MEASURE_TIME].sum;
-    sums_show_measure(result, selection->measure, selection->folds_idle);
 }
 
 profile *profile_store_query(profile_store *store, const profile_selection *selection)
@@ -129,7 +126,7 @@ static void replay_entry(void *user, const row_entry *entry)
     const profile_store *store = replay->store;
     uint32_t stack =
         entry->row < store->row_stacks.count ? store->row_stacks.items[entry->row] : PROFILE_NONE;
-    if (stack == PROFILE_NONE || !stacks_has_entry(store, entry))
+    if (stack == PROFILE_NONE || !values_have_entry(store, entry))
         return;
     measure_id measure =
         rows_lane_at(&store->rows, store->rows.rows.items[entry->row].lane).measure;

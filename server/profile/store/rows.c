@@ -12,13 +12,20 @@ enum { ENTRY_TAKES_BACK = 1, ENTRY_IS_LONG = 2, ENTRY_FLAG_BITS = 2 };
 void rows_fini(row_table *table)
 {
     code_map_fini(&table->code);
-    bp_intern_fini(&table->paths);
+    paths_fini(&table->paths);
     bp_buffer_fini(&table->path);
-    bp_intern_fini(&table->lanes);
+    bp_array_fini(&table->lanes);
+    bp_intern_fini(&table->lane_numbers);
     bp_intern_fini(&table->tags);
     bp_array_fini(&table->rows);
     bp_array_fini(&table->slots);
     spool_fini(&table->history);
+}
+
+void rows_rest(row_table *table)
+{
+    paths_rest(&table->paths);
+    bp_array_fini(&table->slots);
 }
 
 uint32_t rows_tag(row_table *table, const void *text, size_t size)
@@ -29,7 +36,10 @@ uint32_t rows_tag(row_table *table, const void *text, size_t size)
 
 uint32_t rows_lane(row_table *table, row_lane lane)
 {
-    return bp_intern_add(&table->lanes, &lane, sizeof lane, NULL);
+    uint32_t number = bp_intern_add(&table->lane_numbers, &lane, sizeof lane, NULL);
+    if (number == table->lanes.count)
+        *bp_array_push(&table->lanes) = lane;
+    return number;
 }
 
 /* ---- Paths ---- */
@@ -40,9 +50,10 @@ __attribute__((noinline)) static uint32_t find_path(row_table *table, traced_pro
     uint32_t depth = stack && allowance_covers(0) ? stack->depth : 0;
     bp_buffer_clear(&table->path);
     code_map_put_spots(&table->code, &process->space, stack, depth, &table->path);
-    bool added = false;
-    uint32_t path = bp_intern_add(&table->paths, table->path.bytes, table->path.size, &added);
-    allowance_spend(added ? depth * (1 + sizeof(uint32_t)) : depth); /* a profile spells it out */
+    size_t known = table->paths.ends.count;
+    uint32_t path = paths_add(&table->paths, &table->path);
+    allowance_spend(path == known ? depth * (1 + sizeof(uint32_t))
+                                  : depth); /* a profile spells it out */
     return path;
 }
 
@@ -65,7 +76,7 @@ uint32_t rows_path_of_host(row_table *table)
 {
     bp_buffer_clear(&table->path);
     bp_buffer_put_varint(&table->path, code_map_host_spot(&table->code));
-    return bp_intern_add(&table->paths, table->path.bytes, table->path.size, NULL);
+    return paths_add(&table->paths, &table->path);
 }
 
 /* ---- Rows ---- */
@@ -86,7 +97,9 @@ static uint32_t *slot_of(const row_table *table, uint32_t path, uint32_t lane)
 static void grow_slots(row_table *table)
 {
     profile_indexes *slots = &table->slots;
-    size_t count = slots->count > 0 ? 2 * slots->count : 2;
+    size_t count = 4;
+    while (count / 2 <= table->rows.count)
+        count *= 2;
     bp_array_fini(slots);
     profile_indexes_reset(slots, count);
     for (uint32_t index = 0; index < table->rows.count; index++) {
@@ -106,7 +119,7 @@ uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane)
         *slot = (uint32_t)table->rows.count;
         *bp_array_push(&table->rows) = (stack_row){.path = path, .lane = lane};
         /* It becomes a profile's stack, whose frames every view walks. */
-        allowance_spend(sizeof(profile_stack) + rows_spots_of(table, path).left / 2);
+        allowance_spend(sizeof(profile_stack) + paths_spots(&table->paths, path).left / 2);
     }
     return *slot;
 }

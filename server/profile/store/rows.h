@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "schema/nettrace_items.h"
 #include "server/profile/store.h"
+#include "server/profile/store/paths.h"
 #include "server/profile/store/process.h"
 #include "server/profile/store/spool.h"
 
@@ -26,9 +27,10 @@ typedef struct {
 
 typedef struct {
     code_map code;
-    bp_intern paths; /* spots, innermost first, as varints */
+    path_table paths;
     bp_buffer path;
-    bp_intern lanes;
+    BP_ARRAY(row_lane) lanes;
+    bp_intern lane_numbers;
     bp_intern tags;
     BP_ARRAY(stack_row) rows;
     profile_indexes slots; /* a hash table of rows, a sixth the size of a bp_map of them */
@@ -39,6 +41,9 @@ typedef struct {
 
 void rows_fini(row_table *table);
 
+/* Frees what only adding needs. Adding makes it again. */
+void rows_rest(row_table *table);
+
 /* These give a number, and add what is new. Find paths in time order with the code's changes. */
 uint32_t rows_tag(row_table *table, const void *text, size_t size);
 uint32_t rows_lane(row_table *table, row_lane lane);
@@ -48,14 +53,7 @@ uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane);
 
 static inline row_lane rows_lane_at(const row_table *table, uint32_t lane)
 {
-    return *(const row_lane *)bp_intern_key(&table->lanes, lane, NULL);
-}
-
-static inline bp_cursor rows_spots_of(const row_table *table, uint32_t path)
-{
-    bp_cursor spots = {0};
-    spots.next = bp_intern_key(&table->paths, path, &spots.left);
-    return spots;
+    return table->lanes.items[lane];
 }
 
 static inline uint32_t rows_hash(uint32_t path, uint32_t lane)

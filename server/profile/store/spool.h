@@ -29,6 +29,15 @@ static inline uint8_t *varint_write(uint8_t *next, uint64_t number)
     return next;
 }
 
+/* Reads one that varint_write() wrote. */
+static inline uint64_t varint_read(const uint8_t **next)
+{
+    uint64_t number = **next & 0x7F;
+    for (unsigned shift = 7; *(*next)++ >= 0x80; shift += 7)
+        number |= (uint64_t)(**next & 0x7F) << shift;
+    return number;
+}
+
 void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count);
 void spool_put_text(spool *self, const char *text);
 

@@ -1,0 +1,39 @@
+/* Numbers the distinct paths. A *path* is the spots of a stack, innermost first, as varints.
+ *
+ * A trace of rare stacks has little else, so this takes half the memory of a bp_intern, and finds
+ * a path with two looks at memory. A zeroed table is empty. */
+#ifndef SERVER_PROFILE_STORE_PATHS_H
+#define SERVER_PROFILE_STORE_PATHS_H
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "server/profile/profile.h"
+
+typedef struct {
+    uint32_t hash;
+    uint32_t end; /* 0 if the slot is free */
+} path_slot;
+
+typedef struct {
+    bp_buffer bytes;      /* each path's, and then its number */
+    profile_indexes ends; /* in `bytes`, of each path's number */
+    path_slot *slots;
+    size_t slot_count;
+} path_table;
+
+void paths_fini(path_table *table);
+
+/* Frees what only adding needs. Adding makes it again. */
+void paths_rest(path_table *table);
+
+/* The path is new if its number is the count so far. */
+uint32_t paths_add(path_table *table, const bp_buffer *spots);
+
+static inline bp_cursor paths_spots(const path_table *table, uint32_t path)
+{
+    uint32_t start = path > 0 ? table->ends.items[path - 1] : 0;
+    return bp_cursor_over(table->bytes.bytes + start,
+                          table->ends.items[path] - sizeof path - start);
+}
+
+#endif

@@ -1,0 +1,116 @@
+/* Adds the rows up by function. It makes no stacks, so it takes little memory however many there
+ * are, and it walks the frames of a path once for all its threads. */
+#include "server/profile/store/stacks.h"
+
+typedef struct {
+    uint64_t samples;
+    uint64_t value;
+    uint32_t lane; /* any of them */
+} __attribute__((packed, aligned(4))) path_total;
+
+typedef struct {
+    row_selection *work;
+    profile_indexes latest; /* for each function, the turn in which it last gained */
+    uint32_t turn;
+} function_tally;
+
+/* Recursion counts once. */
+static void add_to_functions(function_tally *tally, profile_measure *measure,
+                             const profile_stack *stack)
+{
+    const profile *result = tally->work->frames.result;
+    while (measure->functions.count < result->functions.count)
+        bp_array_push(&measure->functions);
+    while (tally->latest.count < result->functions.count)
+        bp_array_push(&tally->latest);
+    const profile_location *locations = result->locations.items;
+    function_sums *sums = measure->functions.items;
+    uint32_t *latest = tally->latest.items;
+    uint32_t turn = ++tally->turn;
+    if (stack->depth > 0)
+        profile_sum_add(&sums[locations[stack->locations[0]].function].self, stack);
+    for (uint32_t level = 0; level < stack->depth; level++) {
+        uint32_t function = locations[stack->locations[level]].function;
+        if (latest[function] != turn)
+            profile_sum_add(&sums[function].total, stack);
+        latest[function] = turn;
+    }
+}
+
+static void add_path(function_tally *tally, uint32_t path, path_total total)
+{
+    row_selection *work = tally->work;
+    profile *result = work->frames.result;
+    row_lane lane = work->lanes[total.lane];
+    profile_stack stack = {.waiting = lane.waiting, .samples = total.samples, .value = total.value};
+    if (!frames_find(&work->frames, path, &stack))
+        return;
+    frames_trim(&work->frames, lane, &stack);
+    profile_sum_add(&result->measures[lane.measure].sum, &stack);
+    if (lane.measure == MEASURE_TIME) {
+        result->cut_stack_samples += stack.cut ? stack.samples : 0;
+        result->stackless_samples += stack.depth == 0 ? stack.samples : 0;
+        result->unresolved_samples +=
+            frames_are_unresolved(&work->frames, &stack) ? stack.samples : 0;
+    }
+    if (result->folds_idle && (never_moved(work, lane) || idle_is_parked(&work->judge, &stack)))
+        profile_sum_add(&result->idle, &stack);
+    else
+        add_to_functions(tally, &result->measures[lane.measure], &stack);
+}
+
+/* The rows of one measure and state. `totals` has a zero for each path, before and after. */
+static void add_alike(function_tally *tally, row_lane kind, path_total *totals)
+{
+    const row_selection *work = tally->work;
+    const row_table *table = &work->store->rows;
+    for (const stack_row *row = work->rows; row < work->rows + table->rows.count; row++) {
+        row_lane lane = work->lanes[row->lane];
+        if (lane.measure != kind.measure || lane.waiting != kind.waiting || !selects_row(work, row))
+            continue;
+        path_total *total = &totals[row->path];
+        if (never_moved(work, lane))
+            add_path(tally, row->path, (path_total){row->samples, row->value, row->lane});
+        else
+            *total =
+                (path_total){total->samples + row->samples, total->value + row->value, row->lane};
+    }
+    for (uint32_t path = 0; path < table->paths.ends.count; path++) {
+        if (totals[path].samples > 0 || totals[path].value > 0)
+            add_path(tally, path, totals[path]);
+        totals[path] = (path_total){0};
+    }
+}
+
+static void add_all(row_selection *work)
+{
+    const row_table *table = &work->store->rows;
+    function_tally tally = {.work = work};
+    path_total *totals = bp_allocate(NULL, table->paths.ends.count * sizeof *totals);
+    bool is_added[MEASURE_COUNT][2] = {0};
+    for (uint32_t index = 0; table->rows.count > 0 && index < table->lanes.count; index++) {
+        row_lane lane = work->lanes[index];
+        if (!is_added[lane.measure][lane.waiting])
+            add_alike(&tally, lane, totals);
+        is_added[lane.measure][lane.waiting] = true;
+    }
+    bp_free(NULL, totals);
+    bp_array_fini(&tally.latest);
+}
+
+/* Where no thread did anything else, what they wait for is all that there is to see. */
+void totals_add_up(row_selection *work)
+{
+    profile *result = work->frames.result;
+    add_all(work);
+    if (result->idle.samples == 0 || result->idle.ns < result->measures[MEASURE_TIME].sum.ns)
+        return;
+    result->folds_idle = false;
+    result->idle = (profile_sum){0};
+    result->cut_stack_samples = result->stackless_samples = result->unresolved_samples = 0;
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
+        result->measures[measure].sum = (profile_sum){0};
+        result->measures[measure].functions.count = 0;
+    }
+    add_all(work);
+}
