@@ -1,12 +1,5 @@
 # Builds the extension for each Python 3.12 or later that has headers, into one package.
 if(SKBUILD)
-  # For a wheel this folder is the top of the build, and takes only the provider from the rest.
-  cmake_minimum_required(VERSION 3.22)
-  project(blockpipe_wheel LANGUAGES C)
-  set(CMAKE_C_VISIBILITY_PRESET hidden)
-  add_subdirectory(../.. blockpipe EXCLUDE_FROM_ALL)
-  get_directory_property(blockpipe_VERSION DIRECTORY ../.. DEFINITION blockpipe_VERSION)
-  find_package(Threads REQUIRED)
   set(BLOCKPIPE_PYTHONS "${Python_EXECUTABLE}" CACHE STRING "")
 endif()
 
@@ -57,6 +50,9 @@ print(sys.version_info[1], c.get_path('include'), c.get_config_var('EXT_SUFFIX')
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX "${suffix}"
                         LIBRARY_OUTPUT_DIRECTORY "${package}")
+  if(SKBUILD)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  endif()
   add_dependencies(blockpipe_python ${target})
   install(TARGETS ${target} DESTINATION "${installed_package}" COMPONENT python)
   if(NOT default_python)

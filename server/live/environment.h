@@ -24,7 +24,9 @@ void live_environment_count(live_environment *variables, const live_options *ses
  * if there is none. */
 int live_environment_inject(live_environment *variables, bp_error *error);
 
+#ifndef LIVE_PYTHON_STARTUP /* a wheel has it elsewhere */
 #define LIVE_PYTHON_STARTUP "blockpipe/python/blockpipe/startup"
+#endif
 
 /* The path of an installed file, given as from the folder of libraries; NULL if it is missing. The
  * caller frees it. */

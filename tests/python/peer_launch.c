@@ -126,18 +126,40 @@ START_TEST(wrong_arguments_raise_and_leave_recording_possible)
 }
 END_TEST
 
+static void assert_needs_no_system_library(void)
+{
+    const char *needed =
+        test_run_ok("cd environment/lib/*/site-packages/blockpipe && "
+                    "ldd bin/blockpipe _native*.so | grep '=>' > $TMPDIR/needed && "
+                    "cat $TMPDIR/needed");
+    assert_contains(needed, "libprotobuf-c");
+    ck_assert_str_eq(
+        test_run("grep -v 'site-packages/blockpipe/' needed | grep -vE 'lib(c|m|dl|rt|pthread)[.]'")
+            .out,
+        "");
+}
+
 START_TEST(a_wheel_built_from_the_checkout_installs_and_attaches)
 {
     use_python(OLDEST_PYTHON);
     unsetenv("PYTHONPATH");
     unsetenv("BLOCKPIPE_PYTHON");
-    test_run_ok("python -m pip wheel -q --no-build-isolation --no-index --no-deps -w . %s",
-                test_source_path("hosts/python"));
+    /* Without optimisation it builds in a fraction of the time. */
+    test_run_ok("python -m pip wheel -q --no-build-isolation --no-index --no-deps -w . "
+                "-Ccmake.build-type=None %s",
+                test_source_path("."));
     test_run_ok("python -m venv --without-pip environment && "
                 "python -m pip --python environment install -q --no-index blockpipe-*.whl");
     test_write_file("app.py", probe);
     assert_runs_like_python("environment/bin/blockpipe-python", "app.py");
     assert_runs_like_python("environment/bin/python -m blockpipe", "app.py");
+
+    assert_needs_no_system_library();
+    test_run("environment/bin/blockpipe collect --inject -o isolated.nettrace -- "
+             "environment/bin/python -I app.py");
+    ck_assert_uint_eq(calls_of(complete_report("isolated.nettrace"), "probe"), 1);
+    test_run("environment/bin/blockpipe collect --inject -o other.nettrace -- python app.py");
+    ck_assert_uint_eq(calls_of(complete_report("other.nettrace"), "probe"), 1);
 
     test_process *program = start_when_ready(
         "environment/bin/python -c 'import blockpipe, json; blockpipe.start(); print(\"ready\"); "
