@@ -43,6 +43,13 @@ foreach(folder base schema transport provider)
 endforeach()
 include(cmake/Libraries.cmake)
 
+if(SKBUILD) # a Python wheel
+  add_subdirectory(server)
+  add_subdirectory(hosts/python)
+  include(cmake/Wheel.cmake)
+  return()
+endif()
+
 if(BLOCKPIPE_TOOLS)
   set(hosts hosts/lua)
   if(NOT CMAKE_CROSSCOMPILING) # these are built with the interpreters of this machine

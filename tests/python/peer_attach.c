@@ -35,6 +35,19 @@ START_TEST(a_process_stuck_in_a_regular_expression_gives_a_whole_trace)
 }
 END_TEST
 
+START_TEST(stack_shows_the_line_of_a_hung_process_and_its_tasks)
+{
+    test_process *program =
+        start_waiting(_i, "blockpipe run -- python", "backtracks_beside_a_task");
+    const char *source = test_read_file(test_source_path("tests/python/programs/waiting.py"), NULL);
+    const char *line = test_format("waiting.py:%d\n", line_with(source, "re.fullmatch"));
+    const char *shown = NULL;
+    wait_until(strstr(shown = test_run_ok("blockpipe stack -p %d", program->pid), line));
+    assert_contains(shown, "the listener");
+    assert_contains(shown, test_format("waiting.py:%d\n", line_with(source, "asyncio.Event()")));
+}
+END_TEST
+
 START_TEST(a_command_that_gets_stuck_keeps_the_calls_that_it_made)
 {
     use_python(_i);
@@ -122,6 +135,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("python.attach");
     TCase *hung = test_case(suite, "hung");
     add_python_test(hung, a_process_stuck_in_a_regular_expression_gives_a_whole_trace);
+    add_python_test(hung, stack_shows_the_line_of_a_hung_process_and_its_tasks);
     tcase_add_test(hung, a_command_that_gets_stuck_keeps_the_calls_that_it_made);
     tcase_add_test(hung, counting_begins_when_the_hang_ends);
     TCase *unprepared = test_case(suite, "unprepared");

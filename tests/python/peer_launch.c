@@ -132,7 +132,7 @@ static void assert_needs_no_system_library(void)
         test_run_ok("cd environment/lib/*/site-packages/blockpipe && "
                     "ldd bin/blockpipe _native*.so | grep '=>' > $TMPDIR/needed && "
                     "cat $TMPDIR/needed");
-    assert_contains(needed, "libprotobuf-c");
+    assert_contains(needed, "libuv");
     ck_assert_str_eq(
         test_run("grep -v 'site-packages/blockpipe/' needed | grep -vE 'lib(c|m|dl|rt|pthread)[.]'")
             .out,

@@ -48,7 +48,9 @@ def split_options(arguments: "list[str]") -> "tuple[list[str], list[str]]":
 def launch(arguments: "list[str]") -> None:
     check_interpreter()
     if arguments == ["--list-code"]:
-        os.execv(sys.executable, [sys.executable, "-I", "-S", os.path.join(STARTUP, "list_code.py")])
+        os.execv(
+            sys.executable, [sys.executable, "-I", "-S", os.path.join(STARTUP, "list_code.py")]
+        )
     options, program = split_options(arguments)
     if {"-E", "-I", "-S"} & set(options):
         arguments = [*options, os.path.join(STARTUP, "run_isolated.py"), *program]

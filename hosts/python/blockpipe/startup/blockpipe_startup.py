@@ -4,11 +4,10 @@ Every Python below a launcher runs this, whatever its age. `collect --inject -p`
 thread of a program under way. It imports nothing that the program could notice.
 """
 
-import os
-import sys
-
 import _frozen_importlib
 import _frozen_importlib_external
+import os
+import sys
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 
