@@ -24,6 +24,7 @@ typedef struct {
     BP_ARRAY(sampled_block) deferred;
     size_t settled_count;
     uint64_t random;
+    uint64_t thread_id;
     bp_stack stack;
     bool has_stack;
     bool is_walking; /* what the walk itself allocates is not the program's */
@@ -116,6 +117,7 @@ static bool report(allocation_sampler *self, bp_sampler *thread, sampled_block s
         bp_observation_add(provider, &(bp_observation){.event = BP_EVENT_ALLOCATION,
                                                        .subject = (uintptr_t)sample.block,
                                                        .sampler = thread,
+                                                       .thread_id = self->thread_id,
                                                        .stack = &self->stack,
                                                        .payload = &payload});
     bp_buffer_fini(&payload);
@@ -127,6 +129,11 @@ static void drop_stack(allocation_sampler *self)
     if (self->has_stack)
         bp_observation_end_walk(self->vm->provider);
     self->has_stack = false;
+}
+
+void bp_allocations_set_thread(bp_allocations *allocations, uint64_t thread_id)
+{
+    sampler_of(allocations)->thread_id = thread_id == BP_WRITER_OWN_THREAD ? 0 : thread_id;
 }
 
 void bp_allocations_walk(bp_allocations *allocations)

@@ -50,7 +50,7 @@ static void put_data(bp_buffer *data, const bp_observation *observation)
 {
     const bp_stack *stack = observation->stack;
     const bp_buffer *payload = observation->payload;
-    bp_observation_head head = {observation->subject, observation->event,
+    bp_observation_head head = {observation->subject, observation->thread_id, observation->event,
                                 stack ? (uint32_t)stack->frames.count : 0};
     bp_buffer_put(data, &head, sizeof head);
     if (stack)

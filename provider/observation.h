@@ -11,6 +11,7 @@ typedef struct {
     uint64_t subject;         /* a value's measure, a block's address, or a heap piece's session */
     uint64_t start_ns;        /* 0 for none; each ends when it is added */
     bp_sampler *sampler;      /* or NULL */
+    uint64_t thread_id;       /* in its place, or 0 */
     const bp_stack *stack;    /* from bp_observation_walk(), or NULL */
     const bp_buffer *payload; /* or NULL */
 } bp_observation;

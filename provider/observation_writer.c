@@ -131,12 +131,15 @@ static void write_on_thread(bp_session *session, const bp_span *span,
     if (span->track && !bp_catalog_introduce_thread(session, span->track))
         return;
     uint64_t thread = span->track ? span->track->options.thread_id : session->writer.own_thread;
+    thread = span->track || !head->thread_id ? thread : head->thread_id;
     if (head->event == BP_EVENT_PAUSE_BEGIN)
         bp_write_pause(&session->writer, thread, span->start_ns, span->end_ns);
     else if (head->event == BP_EVENT_ALLOCATION)
         write_allocation(session, span, head, thread, payload);
     else
         write_value(session, span, head, payload);
+    if (thread == head->thread_id && !bp_map_find(&session->threads, thread))
+        bp_writer_forget_thread(&session->writer, thread); /* nobody would say when it ends */
 }
 
 void bp_observation_write(bp_session *session, const bp_span *span, const void *data)

@@ -8,6 +8,7 @@
 /* The data of a span: this, the frames, and then the payload. */
 typedef struct {
     uint64_t subject;
+    uint64_t thread_id;
     uint32_t event;
     uint32_t frame_count;
 } bp_observation_head;

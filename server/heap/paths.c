@@ -88,12 +88,14 @@ static group_list group_objects(const heap_graph *graph, const heap_tree *tree, 
         if (graph->types.items[node] != type)
             continue;
         uint64_t *place = bp_map_insert(&places, shapes[node]);
-        if (*place == 0) {
-            *bp_array_push(&groups) = (group){node, index, 0, 0};
+        bool is_new = *place == 0 || *place > groups.count;
+        group *alike = is_new ? bp_array_push(&groups) : &groups.items[*place - 1];
+        if (is_new) {
+            *alike = (group){node, index, 0, 0};
             *place = groups.count;
         }
-        groups.items[*place - 1].objects++;
-        groups.items[*place - 1].bytes += heap_size(graph, node);
+        alike->objects++;
+        alike->bytes += heap_size(graph, node);
     }
     bp_free(NULL, shapes);
     bp_map_fini(&places);

@@ -15,6 +15,31 @@ START_TEST(known_amounts_are_estimated_within_a_tenth)
 }
 END_TEST
 
+/* Without the keyword for sampled allocations, .NET 10 sends what .NET 8 does. */
+START_TEST(the_older_event_is_said_to_be_biased)
+{
+    test_run_ok("blockpipe collect --providers Microsoft-Windows-DotNETRuntime:1:5 -o ticks -- %s",
+                shop("known"));
+    const char *report = test_run_ok("blockpipe report ticks --measure alloc_bytes 2>&1");
+    assert_contains(report, "Program.Large");
+    assert_contains(report, "Biased");
+}
+END_TEST
+
+START_TEST(exceptions_and_waits_for_locks_are_measured_by_stack)
+{
+    double waited_ns =
+        test_json(test_run_ok("blockpipe collect -o trace -- %s", shop("stalls")))->valuedouble;
+    const char *thrown = test_run_ok("blockpipe report trace --measure exceptions | tr -s ' '");
+    assert_contains(thrown, "300 System.FormatException");
+    assert_contains(thrown, "100 System.TimeoutException");
+    assert_contains(thrown, " 400 100.0% 400 Program.Refuse");
+    cJSON *waiter = report_function(complete_report("trace"), "Shop.Program.AwaitLock()");
+    ck_assert_double_le((double)json_number(waiter, "total_contention_ns"), waited_ns);
+    ck_assert_double_ge((double)json_number(waiter, "total_contention_ns"), 300e6);
+}
+END_TEST
+
 START_TEST(a_leak_in_asp_net_is_found)
 {
     check_planted_leak(shop("server"), "Shop.Visit", "static visits.?.?");
@@ -109,6 +134,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("memory.dotnet");
     TCase *tests = test_case(suite, "allocations");
     tcase_add_test(tests, known_amounts_are_estimated_within_a_tenth);
+    tcase_add_test(tests, the_older_event_is_said_to_be_biased);
+    tcase_add_test(tests, exceptions_and_waits_for_locks_are_measured_by_stack);
     tcase_add_test(tests, a_leak_in_asp_net_is_found);
     tests = test_case(suite, "heap");
     tcase_add_test(tests, dotnet_s_heap_reads_as_in_the_other_tools);

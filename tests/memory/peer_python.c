@@ -17,6 +17,8 @@ static const char *python_program(int which, const char *name)
 START_TEST(known_amounts_are_estimated_within_a_tenth)
 {
     check_known_amounts(python_program(_i, "known.py"));
+    assert_contains(test_run_ok("blockpipe report known --measure live_bytes --thread MainThread"),
+                    "keep");
 }
 END_TEST
 

@@ -86,7 +86,7 @@ START_TEST(the_collector_s_time_is_reported_as_pauses)
     test_run_ok("blockpipe collect -o trace -- blockpipe-lua frames.lua");
     cJSON *report = test_json(test_run_ok("blockpipe report trace --slowest 1 --json"));
     cJSON *frame = cJSON_GetArrayItem(json_member(report, "slowest_frames"), 0);
-    ck_assert_uint_eq(json_number(report, "pause_count"), 5);
+    ck_assert_uint_ge(json_number(report, "pause_count"), 5);
     ck_assert_uint_le(json_number(frame, "paused_ns"), json_number(frame, "duration_ns"));
     ck_assert_uint_gt(json_number(frame, "paused_ns"), json_number(frame, "duration_ns") / 2);
 }

@@ -22,12 +22,12 @@ typedef struct bplua_allocator bplua_allocator;
 bplua_allocator *bplua_allocator_create(lua_State *L, const bplua_allocator_options *options);
 
 /* The state must still be open. */
-void bplua_allocator_destroy(bplua_allocator *allocator);
+void bplua_allocator_destroy(bplua_allocator *self);
 
 /* Reports to `allocations` from now on, or to nobody. */
-void bplua_allocator_switch(bplua_allocator *allocator, bp_allocations *allocations);
+void bplua_allocator_switch(bplua_allocator *self, bp_allocations *allocations);
 
-/* Gives the present stack to the samples that have none yet. `allocator` may be NULL. */
-void bplua_allocator_settle(bplua_allocator *allocator);
+/* Gives the present stack to the samples that have none yet. `self` may be NULL. */
+void bplua_allocator_settle(bplua_allocator *self);
 
 #endif

@@ -67,14 +67,14 @@ static bool list_object(lister *listing, const bplua_global *global, const bplua
     return true;
 }
 
-void bplua_list_heap(lua_State *L, bp_heap *heap, bool is_closing)
+void bplua_list_heap(lua_State *L, bp_heap *heap, bool is_closing, size_t uncounted_bytes)
 {
     const bplua_global *global = bplua_global_of(L);
     lister listing = {.heap = heap};
     bplua_visit_roots(global, is_closing, &(bplua_visitor){list_root, NULL, &listing});
     bp_heap_add_root(heap, global, "Lua");
-    add_object(heap, global, sizeof *global + (size_t)global->string_capacity * sizeof(void *),
-               "(Lua state)");
+    size_t own_bytes = sizeof *global + (size_t)global->string_capacity * sizeof(void *);
+    add_object(heap, global, own_bytes - uncounted_bytes, "(Lua state)");
     bplua_object_cursor cursor = {0};
     const bplua_object *object = (const bplua_object *)global->main_thread;
     while (object && list_object(&listing, global, object))

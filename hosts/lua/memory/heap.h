@@ -8,7 +8,7 @@
 #include <lua.h>
 
 /* Lists every object, garbage too, so that the sizes add up to Lua's own count. */
-void bplua_list_heap(lua_State *L, bp_heap *heap, bool is_closing);
+void bplua_list_heap(lua_State *L, bp_heap *heap, bool is_closing, size_t uncounted_bytes);
 
 /* Reports the sampled blocks that nothing reaches as freed, which the collector may take long to
  * find. */

@@ -36,7 +36,7 @@ static void walk_heap(void *user, bp_heap *heap)
     if (memory->is_closed)
         bp_heap_mark_incomplete(heap, "a Lua state was closing, and is left out");
     else
-        bplua_list_heap(memory->main_thread, heap, memory->is_closing);
+        bplua_list_heap(memory->main_thread, heap, memory->is_closing, memory->uncounted_bytes);
 }
 
 static void switch_memory(void *user, const bp_memory_probes *probes)

@@ -48,6 +48,8 @@ void luaL_openlibs(lua_State *L)
     l_mem debt = G(L)->GCdebt;
     lua_pushcfunction(L, open_blockpipe);
     lua_setfield(L, -2, "blockpipe");
+    if (G(L)->blockpipe.vm)
+        G(L)->blockpipe.vm->memory.uncounted_bytes += (size_t)(G(L)->GCdebt - debt);
     G(L)->GCdebt = debt; /* as in plain Lua; see state.c */
     lua_pop(L, 1);
 }

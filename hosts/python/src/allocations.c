@@ -121,6 +121,7 @@ static void *end(const request *call, void *result)
         note_freed(allocations, call->block);
     if (bp_allocations_count_down(allocations, call->is_counted || !result ? 0 : call->size)) {
         report_freed_raw_blocks();
+        bp_allocations_set_thread(allocations, PyThreadState_Get()->native_thread_id);
         bp_allocations_add(allocations, NULL, result, call->size, NULL);
         if (call->domain == PYMEM_DOMAIN_RAW)
             STORE(*raw_slot(result), (uintptr_t)result);

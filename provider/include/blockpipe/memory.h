@@ -89,6 +89,10 @@ static inline bool bp_allocations_count_down(bp_allocations *allocations, size_t
 BP_API void bp_allocations_add(bp_allocations *allocations, bp_sampler *sampler, const void *block,
                                size_t size, const char *type);
 
+/* For a host whose threads have no sampler in this VM: the id of the thread that the reports
+ * without one come from, until the next call. */
+BP_API void bp_allocations_set_thread(bp_allocations *allocations, uint64_t thread_id);
+
 /* Optional: walks the stack now, for the bp_allocations_add() that must follow. For a host that
  * cannot walk it once a block has moved. */
 BP_API void bp_allocations_walk(bp_allocations *allocations);

@@ -30,7 +30,6 @@ end
 collectgarbage("stop")
 io.stdout:setvbuf("line")
 print("ready")
-file:write(""):flush() -- whatever a first call makes is made now
 file:write(collectgarbage("count") * 1024, "\n")
 file:flush()
 while weak_values and weak_keys and sessions do

@@ -1,4 +1,4 @@
-// Usage: Shop known | server | heap COUNT
+// Usage: Shop known | stalls | server | heap COUNT
 using System.Runtime.CompilerServices;
 
 namespace Shop;
@@ -88,6 +88,38 @@ static class Program
         }
     }
 
+    [MethodImpl(Apart)]
+    static void Refuse(int number) =>
+        throw (number % 4 == 0 ? new TimeoutException() : new FormatException());
+
+    [MethodImpl(Apart)]
+    static long AwaitLock()
+    {
+        var watch = System.Diagnostics.Stopwatch.StartNew();
+        lock (kept) return watch.Elapsed.Ticks * 100;
+    }
+
+    // Prints the nanoseconds for which it waited.
+    static void Stall()
+    {
+        for (int number = 0; number < 400; number++)
+        {
+            try { Refuse(number); }
+            catch (SystemException) { sink = number; }
+        }
+        long waited = 0;
+        var waiter = new Thread(() => waited = AwaitLock());
+        lock (kept)
+        {
+            long before = Monitor.LockContentionCount;
+            waiter.Start();
+            while (Monitor.LockContentionCount == before) Thread.Sleep(1);
+            Thread.Sleep(400);
+        }
+        waiter.Join();
+        Console.WriteLine(waited);
+    }
+
     static void Hold(int count)
     {
         for (int made = 0; made < count; made += 2)
@@ -102,6 +134,7 @@ static class Program
     static async Task Main(string[] arguments)
     {
         if (arguments[0] == "known") Known();
+        else if (arguments[0] == "stalls") Stall();
         else if (arguments[0] == "server") await Serve();
         else Hold(int.Parse(arguments[1]));
     }
