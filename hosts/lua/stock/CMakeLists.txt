@@ -55,13 +55,18 @@ add_custom_command(TARGET blockpipe_lua_module POST_BUILD
                    COMMAND "${CMAKE_COMMAND}" -E create_symlink 5.4/blockpipe.so
                            "${CMAKE_BINARY_DIR}/lib/lua/blockpipe.so")
 foreach(version 5.1 5.2 5.3 5.5)
-  find_path(BLOCKPIPE_LUA_${version}_HEADERS lua.h NO_DEFAULT_PATH
+  find_path(BLOCKPIPE_LUA_${version}_HEADERS lua.h NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
             PATHS /usr/include/lua${version} /usr/local/include/lua${version}
                   "${BLOCKPIPE_DEPS_DIR}/lua${version}/include")
   if(BLOCKPIPE_LUA_${version}_HEADERS)
     blockpipe_add_lua_module(blockpipe_lua_module_${version} ${version}
                              "${BLOCKPIPE_LUA_${version}_HEADERS}")
     add_dependencies(blockpipe_lua_module blockpipe_lua_module_${version})
+    if(CMAKE_CROSSCOMPILING) # Debian's luaconf.h includes this for a path that no module uses
+      file(CONFIGURE OUTPUT "cross/lua${version}-deb-multiarch.h" CONTENT "")
+      target_include_directories(blockpipe_lua_module_${version} PRIVATE
+                                 "${CMAKE_CURRENT_BINARY_DIR}/cross")
+    endif()
   else()
     message(STATUS "No headers of Lua ${version}: its module will not be built")
   endif()
