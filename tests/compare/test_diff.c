@@ -38,6 +38,24 @@ START_TEST(a_longer_run_of_the_same_work_is_no_change)
 }
 END_TEST
 
+/* The old code of "open" is now that of "close", which is new; "old name" was only renamed. */
+START_TEST(code_alone_pairs_only_what_was_renamed)
+{
+    static const made_function before[] = {
+        {"open", .line = 1, .code_hash = 5, .block_count = 1, .counts = {900}},
+        {"old name", .line = 9, .code_hash = 8, .block_count = 1, .counts = {100}}};
+    static const made_function after[] = {
+        {"open", .line = 1, .code_hash = 6, .block_count = 1, .counts = {900}},
+        {"close", .line = 5, .code_hash = 5, .block_count = 1},
+        {"new name", .line = 12, .code_hash = 8, .block_count = 1, .counts = {100}}};
+    make_trace("base", &(made_trace){MADE_FUNCTIONS(before)});
+    make_trace("new", &(made_trace){MADE_FUNCTIONS(after)});
+    test_run_ok("blockpipe diff base new --count-threshold 0");
+    ck_assert_str_eq(json_text(report_function(diff_json(""), "open"), "status"), "changed");
+    ck_assert_str_eq(json_text(report_function(diff_json(""), "new name"), "status"), "same");
+}
+END_TEST
+
 /* From another folder, with everything five lines further down. */
 static void make_regression(void)
 {
@@ -155,6 +173,7 @@ Suite *test_suite(void)
     tcase_add_test(figures, a_longer_run_of_the_same_work_is_no_change);
     tcase_add_test(figures, json_has_shares_counts_overlap_and_hot_sets);
     tcase_add_test(figures, text_names_what_changed);
+    tcase_add_test(figures, code_alone_pairs_only_what_was_renamed);
     TCase *gates = test_case(suite, "gates");
     tcase_add_loop_test(gates, each_threshold_fails_only_beyond_it, 0, 3);
     tcase_add_test(gates, a_gate_that_cannot_see_does_not_pass);

@@ -55,6 +55,23 @@ START_TEST(generated_methods_keep_their_own_samples)
 }
 END_TEST
 
+START_TEST(exceptions_and_waits_for_locks_go_to_their_functions)
+{
+    const cJSON *truth =
+        test_json(test_run_ok("blockpipe collect -o " TRACE " -- dotnet '%s' troubles", peer));
+    const cJSON *report = complete_report(TRACE);
+    ck_assert_uint_eq(
+        json_number(report_function(report, "TracePeer.Troubles.Refuse()"), "self_exceptions"),
+        100);
+    assert_contains(test_run_ok("blockpipe report " TRACE " --measure exceptions"),
+                    "30  System.FormatException");
+    uint64_t waited_ns =
+        json_number(report_function(report, "TracePeer.Troubles.Queue()"), "self_contention_ns");
+    ck_assert_uint_ge(waited_ns, 299000000);
+    ck_assert_uint_le(waited_ns, json_number(truth, "waited_ns"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     test_require_program("dotnet");
@@ -65,5 +82,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, many_threads_named_by_the_rundown);
     tcase_add_test(tests, methods_compiled_several_times_and_named_as_they_load);
     tcase_add_loop_test(tests, generated_methods_keep_their_own_samples, 0, 2);
+    tcase_add_test(test_case(suite, "measures"),
+                   exceptions_and_waits_for_locks_go_to_their_functions);
     return suite;
 }

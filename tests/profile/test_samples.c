@@ -6,6 +6,7 @@
 
 static const char *traces;
 static const char *pgo;
+static const char *browser;
 
 static profile *profile_in(const char *folder, const char *name)
 {
@@ -152,10 +153,47 @@ START_TEST(chunks_are_joined)
 }
 END_TEST
 
+static uint64_t gauge_figure(const cJSON *report, const char *name, const char *key)
+{
+    const cJSON *gauge = json_member(report, "gauges")->child;
+    while (gauge && strcmp(json_text(gauge, "name"), name) != 0)
+        gauge = gauge->next;
+    ck_assert_msg(gauge, "there is no gauge %s", name);
+    return json_number(gauge, key);
+}
+
+START_TEST(meters_and_event_counters_are_gauges)
+{
+    const cJSON *report = test_report(test_format("%s/net10-counters.nettrace", traces));
+    ck_assert_uint_eq(gauge_figure(report, "answer", "mean"), 42);
+    ck_assert_uint_eq(gauge_figure(report, "ticks", "sum"), 15);
+    ck_assert_uint_eq(gauge_figure(report, "jobs", "sum"), 15);
+    ck_assert_uint_eq(gauge_figure(report, "depth", "last"), 15);
+    ck_assert_uint_eq(gauge_figure(report, "size p95", "max"), 5);
+    assert_contains(test_run_ok("blockpipe report '%s/metrics.nettrace'", browser),
+                    "418 KiB          dotnet.gc.last_collection.memory.committed_size");
+}
+END_TEST
+
+START_TEST(a_browsers_idle_time_and_last_events_are_explained)
+{
+    profile *page = profile_in(browser, "websocket");
+    ck_assert_uint_gt(function_named(page, "[host]")->self.ns, 3100000000);
+    for (size_t index = 0; index < page->functions.count; index++)
+        if (page->functions.items[index].kind == PROFILE_FUNCTION_CODE)
+            ck_assert_uint_lt(page->functions.items[index].self.ns, 100000000);
+    profile_destroy(page);
+    test_result result = test_run("blockpipe report '%s/cpu-samples.nettrace'", browser);
+    assert_one_line_error(result, 0, "lost 12 closing events");
+    assert_lacks(result.err, "--buffersize");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     traces = test_require_sample("traces");
     pgo = test_require_sample("pgo");
+    browser = test_require_sample("browser-traces");
     Suite *suite = suite_create("samples");
     TCase *tests = test_case(suite, "samples");
     tcase_add_test(tests, every_trace_gives_its_expected_counts_and_lists);
@@ -164,5 +202,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, instrumentation_events_give_the_expected_counts, 0, 2);
     tcase_add_test(tests, instantiations_add_up_and_are_listed);
     tcase_add_test(tests, chunks_are_joined);
+    tcase_add_test(tests, meters_and_event_counters_are_gauges);
+    tcase_add_test(tests, a_browsers_idle_time_and_last_events_are_explained);
     return suite;
 }

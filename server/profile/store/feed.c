@@ -111,10 +111,9 @@ static void on_machine_cpu(profile_store *store, const bp_event *event)
     uint64_t weight = bp_decode_weight(event->raw);
     interval_ns = interval_ns ? interval_ns : NS_PER_MS;
     store->facts.machine_wide = store->facts.sampled = true;
-    timeline_hold_sample(&store->timeline, store->process, event->raw,
-                         (bp_decoded_sample){.waiting = false}, event->time_ns,
-                         weight < BP_LONGEST_TIME_NS / interval_ns ? weight * interval_ns
-                                                                   : BP_LONGEST_TIME_NS);
+    timeline_hold_sample(
+        &store->timeline, store->process, &(bp_event){.time_ns = event->time_ns, .raw = event->raw},
+        weight < BP_LONGEST_TIME_NS / interval_ns ? weight * interval_ns : BP_LONGEST_TIME_NS);
 }
 
 /* The thread is switched in, having been blocked with this stack. */
@@ -124,8 +123,10 @@ static void on_machine_switch(profile_store *store, const bp_event *event)
     if (blocked_ns > event->time_ns)
         blocked_ns = event->time_ns;
     store->facts.machine_wide = store->facts.sampled = true;
-    timeline_hold_sample(&store->timeline, store->process, event->raw,
-                         (bp_decoded_sample){.waiting = true}, event->time_ns - blocked_ns,
+    timeline_hold_sample(&store->timeline, store->process,
+                         &(bp_event){.time_ns = event->time_ns - blocked_ns,
+                                     .raw = event->raw,
+                                     .sample.waiting = true},
                          blocked_ns);
 }
 
@@ -242,8 +243,7 @@ __attribute__((noinline)) static int on_other_event(profile_store *store, const 
     const char *flaw = NULL;
     if (event->kind == BP_DECODED_SAMPLE) {
         store->facts.sampled = true;
-        timeline_hold_sample(&store->timeline, store->process, event->raw, event->sample,
-                             event->time_ns, WEIGHT_UNTIL_NEXT);
+        timeline_hold_sample(&store->timeline, store->process, event, WEIGHT_UNTIL_NEXT);
     } else {
         flaw = dispatch(store, event);
     }
@@ -260,8 +260,7 @@ static int on_event(void *user, const bp_event *event)
     if (event->kind != BP_DECODED_SAMPLE || event->raw->pid != store->process->pid ||
         !store->facts.sampled || store->allowance.left_bytes <= 0)
         return on_other_event(store, event);
-    timeline_hold_sample(&store->timeline, store->process, event->raw, event->sample,
-                         event->time_ns, WEIGHT_UNTIL_NEXT);
+    timeline_hold_sample(&store->timeline, store->process, event, WEIGHT_UNTIL_NEXT);
     return 0;
 }
 
@@ -380,7 +379,7 @@ void profile_store_end(profile_store *store, const char *cut_reason)
         store->facts.damage = bp_copy_string(NULL, cut_reason);
     bp_array_fini(&store->timeline.samples);
     bp_array_fini(&store->timeline.events);
-    rows_rest(&store->rows);
+    rows_end(&store->rows);
 }
 
 profile_progress profile_store_progress(const profile_store *store)

@@ -23,11 +23,18 @@ typedef struct {
 
 void paths_fini(path_table *table);
 
-/* Frees what only adding needs. Adding makes it again. */
-void paths_rest(path_table *table);
+/* Frees what only adding needs. */
+void paths_end(path_table *table);
+
+uint32_t paths_hash(bp_cursor spots);
 
 /* The path is new if its number is the count so far. */
-uint32_t paths_add(path_table *table, const bp_buffer *spots);
+uint32_t paths_add(path_table *table, bp_cursor spots, uint32_t hash);
+
+/* Start to bring what adding will look at into the processor's cache: first one, later the other.
+ */
+void paths_fetch_slot(const path_table *table, uint32_t hash);
+void paths_fetch_bytes(const path_table *table, uint32_t hash, size_t size);
 
 static inline bp_cursor paths_spots(const path_table *table, uint32_t path)
 {

@@ -5,6 +5,8 @@
 
 #define NOTE_PATH_BITS 26
 #define NOTE_PROCESS_BITS 16
+#define NOTE_IS_EXPECTED 1
+#define FETCH_DISTANCE 16
 
 /* The first number of an entry in the history is its row, above these. */
 enum { ENTRY_TAKES_BACK = 1, ENTRY_IS_LONG = 2, ENTRY_FLAG_BITS = 2 };
@@ -13,7 +15,7 @@ void rows_fini(row_table *table)
 {
     code_map_fini(&table->code);
     paths_fini(&table->paths);
-    bp_buffer_fini(&table->path);
+    bp_buffer_fini(&table->spots);
     bp_array_fini(&table->lanes);
     bp_intern_fini(&table->lane_numbers);
     bp_intern_fini(&table->tags);
@@ -22,9 +24,9 @@ void rows_fini(row_table *table)
     spool_fini(&table->history);
 }
 
-void rows_rest(row_table *table)
+void rows_end(row_table *table)
 {
-    paths_rest(&table->paths);
+    paths_end(&table->paths);
     bp_array_fini(&table->slots);
 }
 
@@ -44,39 +46,88 @@ uint32_t rows_lane(row_table *table, row_lane lane)
 
 /* ---- Paths ---- */
 
-__attribute__((noinline)) static uint32_t find_path(row_table *table, traced_process *process,
-                                                    const bp_reader_stack *stack)
-{
-    uint32_t depth = stack && allowance_covers(0) ? stack->depth : 0;
-    bp_buffer_clear(&table->path);
-    code_map_put_spots(&table->code, &process->space, stack, depth, &table->path);
-    size_t known = table->paths.ends.count;
-    uint32_t path = paths_add(&table->paths, &table->path);
-    allowance_spend(path == known ? depth * (1 + sizeof(uint32_t))
-                                  : depth); /* a profile spells it out */
-    return path;
-}
-
 /* A stack's note holds its path, under the code map's generation and the process for which it was
- * found. Should those outgrow their bits, it never matches. */
-uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *stack)
+ * found. Should those outgrow their bits, this gives what no note has. */
+static uint64_t validity_for(const row_table *table, const traced_process *process)
 {
     uint64_t validity =
         (table->code.generation + UINT64_C(1)) << NOTE_PROCESS_BITS | process->index;
     bool fits = !(validity >> (64 - NOTE_PATH_BITS)) && !(process->index >> NOTE_PROCESS_BITS);
-    if (stack && fits && stack->note >> NOTE_PATH_BITS == validity)
-        return stack->note & ((1U << NOTE_PATH_BITS) - 1);
-    uint32_t path = find_path(table, process, stack);
-    if (stack)
-        stack->note = fits && !(path >> NOTE_PATH_BITS) ? validity << NOTE_PATH_BITS | path : 0;
+    return fits ? validity : UINT64_MAX;
+}
+
+static bp_cursor spots_from(const row_table *table, size_t start, size_t end)
+{
+    return bp_cursor_over(end > start ? table->spots.bytes + start : NULL, end - start);
+}
+
+__attribute__((noinline)) static void add_expected(row_table *table, traced_process *process,
+                                                   bp_reader_stack *stack)
+{
+    size_t start = table->spots.size;
+    uint32_t depth = allowance_covers(0) ? stack->depth : 0;
+    code_map_put_spots(&table->code, &process->space, stack, depth, &table->spots);
+    allowance_spend(depth);
+    uint32_t hash = paths_hash(spots_from(table, start, table->spots.size));
+    paths_fetch_slot(&table->paths, hash);
+    table->expected[table->expected_count++] =
+        (expected_stack){stack, process, table->spots.size, hash};
+    stack->note = NOTE_IS_EXPECTED;
+}
+
+/* Gives the path of the last. */
+static uint32_t find_expected(row_table *table)
+{
+    const expected_stack *first = table->expected;
+    const expected_stack *end = first + table->expected_count;
+    for (const expected_stack *next = first; next < end; next++)
+        paths_fetch_bytes(&table->paths, next->hash, next->end - (next > first ? next[-1].end : 0));
+    uint32_t path = 0;
+    for (const expected_stack *next = first; next < end; next++) {
+        size_t known = table->paths.ends.count;
+        path = paths_add(&table->paths,
+                         spots_from(table, next > first ? next[-1].end : 0, next->end), next->hash);
+        if (path == known) /* a profile spells it out */
+            allowance_spend(next->stack->depth * sizeof(uint32_t));
+        uint64_t validity = validity_for(table, next->process);
+        bool fits = validity != UINT64_MAX && !(path >> NOTE_PATH_BITS);
+        next->stack->note = fits ? validity << NOTE_PATH_BITS | path : 0;
+    }
+    table->expected_count = table->spots.size = 0;
     return path;
+}
+
+void rows_expect(row_table *table, traced_process *process, bp_reader_stack *stack)
+{
+    if (!stack || stack->note >> NOTE_PATH_BITS == validity_for(table, process) ||
+        stack->note == NOTE_IS_EXPECTED)
+        return;
+    add_expected(table, process, stack);
+    if (table->expected_count == BP_COUNT_OF(table->expected))
+        find_expected(table);
+}
+
+void rows_settle(row_table *table)
+{
+    find_expected(table);
+}
+
+uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *stack)
+{
+    if (!stack)
+        return paths_add(&table->paths, (bp_cursor){0}, paths_hash((bp_cursor){0}));
+    if (stack->note >> NOTE_PATH_BITS == validity_for(table, process))
+        return stack->note & ((1U << NOTE_PATH_BITS) - 1);
+    add_expected(table, process, stack);
+    return find_expected(table);
 }
 
 uint32_t rows_path_of_host(row_table *table)
 {
-    bp_buffer_clear(&table->path);
-    bp_buffer_put_varint(&table->path, code_map_host_spot(&table->code));
-    return paths_add(&table->paths, &table->path);
+    uint8_t bytes[BP_VARINT_MAX_BYTES];
+    const uint8_t *end = varint_write(bytes, code_map_host_spot(&table->code));
+    bp_cursor spots = bp_cursor_over(bytes, (size_t)(end - bytes));
+    return paths_add(&table->paths, spots, paths_hash(spots));
 }
 
 /* ---- Rows ---- */
@@ -97,13 +148,16 @@ static uint32_t *slot_of(const row_table *table, uint32_t path, uint32_t lane)
 static void grow_slots(row_table *table)
 {
     profile_indexes *slots = &table->slots;
-    size_t count = 4;
-    while (count / 2 <= table->rows.count)
-        count *= 2;
+    size_t count = slots->count > 0 ? 2 * slots->count : 2;
     bp_array_fini(slots);
     profile_indexes_reset(slots, count);
     for (uint32_t index = 0; index < table->rows.count; index++) {
-        size_t place = rows_hash(table->rows.items[index].path, table->rows.items[index].lane);
+        const stack_row *row = &table->rows.items[index];
+        if (index + FETCH_DISTANCE < table->rows.count)
+            __builtin_prefetch(
+                &slots->items[rows_hash(row[FETCH_DISTANCE].path, row[FETCH_DISTANCE].lane) &
+                              (count - 1)]);
+        size_t place = rows_hash(row->path, row->lane);
         while (slots->items[place & (slots->count - 1)] != PROFILE_NONE)
             place++;
         slots->items[place & (slots->count - 1)] = index;
@@ -124,13 +178,18 @@ uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane)
     return *slot;
 }
 
-void rows_fetch(const row_table *table, const profile_indexes *hashes)
+void rows_fetch(const row_table *table, const uint32_t *hashes, size_t count)
 {
     const profile_indexes *slots = &table->slots;
-    for (size_t index = 0; slots->count > 0 && index < hashes->count; index++) {
-        for (uint32_t step = 0; step < 2; step++) { /* a search seldom goes further */
-            uint32_t row = slots->items[(hashes->items[index] + step) & (slots->count - 1)];
-            __builtin_prefetch(&table->rows.items[row == PROFILE_NONE ? 0 : row]);
+    for (size_t index = 0; slots->count > 0 && index < count; index++)
+        __builtin_prefetch(&slots->items[hashes[index] & (slots->count - 1)]);
+    for (size_t index = 0; slots->count > 0 && index < count; index++) {
+        uint32_t row = 0;
+        for (uint32_t step = 0; step < 3; step++) { /* a search seldom goes further */
+            if ((row = slots->items[(hashes[index] + step) & (slots->count - 1)]) == PROFILE_NONE)
+                break;
+            __builtin_prefetch(&table->rows.items[row]);
+            __builtin_prefetch(&table->rows.items[row].value);
         }
     }
 }

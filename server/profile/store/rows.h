@@ -25,10 +25,20 @@ typedef struct {
     uint64_t value;
 } stack_row;
 
+/* A stack whose path is about to be looked up. */
+typedef struct {
+    bp_reader_stack *stack;
+    const traced_process *process;
+    size_t end; /* of its spots, in `spots` */
+    uint32_t hash;
+} expected_stack;
+
 typedef struct {
     code_map code;
     path_table paths;
-    bp_buffer path;
+    expected_stack expected[32];
+    size_t expected_count;
+    bp_buffer spots;
     BP_ARRAY(row_lane) lanes;
     bp_intern lane_numbers;
     bp_intern tags;
@@ -41,8 +51,8 @@ typedef struct {
 
 void rows_fini(row_table *table);
 
-/* Frees what only adding needs. Adding makes it again. */
-void rows_rest(row_table *table);
+/* Frees what only adding needs. */
+void rows_end(row_table *table);
 
 /* These give a number, and add what is new. Find paths in time order with the code's changes. */
 uint32_t rows_tag(row_table *table, const void *text, size_t size);
@@ -61,9 +71,12 @@ static inline uint32_t rows_hash(uint32_t path, uint32_t lane)
     return (uint32_t)bp_hash_number(bp_hash_number((uint64_t)path << 32 | lane));
 }
 
-/* Brings the rows with these hashes into the processor's cache, which they outgrow. Fetching many
- * at once takes a fraction of the time that waiting for each in turn does. */
-void rows_fetch(const row_table *table, const profile_indexes *hashes);
+/* The tables outgrow the processor's cache, and fetching from them for many lookups at once takes
+ * a fraction of the time that waiting for each in turn does. So a caller may announce the stacks
+ * that it will ask for, and settle them before the code changes; and it may have rows fetched. */
+void rows_expect(row_table *table, traced_process *process, bp_reader_stack *stack);
+void rows_settle(row_table *table);
+void rows_fetch(const row_table *table, const uint32_t *hashes, size_t count);
 
 typedef struct {
     uint32_t row;

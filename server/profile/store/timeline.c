@@ -3,6 +3,7 @@
 #include "server/profile/catalog.h"
 
 #define WINDOW_EVENTS 32768
+#define BATCH_SAMPLES 256 /* whose rows fit the fastest cache */
 
 /* .NET in a browser has no thread to sample it. Its code takes the samples, unevenly, and none
  * while the page runs or rests: a gap of so many intervals is the page's. */
@@ -14,7 +15,6 @@ void timeline_fini(sample_timeline *timeline)
     bp_array_fini(&timeline->samples);
     bp_array_fini(&timeline->events);
     bp_array_fini(&timeline->clocks);
-    bp_array_fini(&timeline->coming_rows);
 }
 
 /* Such a runtime says what it is only in its last events, so its header has to do. */
@@ -73,18 +73,33 @@ static bool is_closing(const traced_process *process, const bp_reader_stack *sta
     return process->is_ours && (!stack || stack->depth == 0);
 }
 
-static void find_path(sample_timeline *timeline, held_sample *sample)
+static traced_process *process_of(const sample_timeline *timeline, const held_sample *sample)
 {
-    traced_process *process = timeline->table->threads.items[sample->thread].process;
-    thread_clock *clock = &timeline->clocks.items[sample->thread];
-    sample->path = is_closing(process, sample->stack)
-                       ? PROFILE_NONE
-                       : rows_path(timeline->rows, process, sample->stack);
-    uint32_t state = sample->path << 1 | sample->waiting;
-    profile_indexes *coming = &timeline->coming_rows;
-    if (state != clock->coming_state && bp_array_reserve(coming, coming->count + 1))
-        coming->items[coming->count++] = rows_hash(sample->path, clock->lanes[sample->waiting]);
-    clock->coming_state = state;
+    return timeline->table->threads.items[sample->thread].process;
+}
+
+/* No code changes among these samples. */
+static void add_batch(sample_timeline *timeline, held_sample *samples, size_t count)
+{
+    for (held_sample *sample = samples; sample < samples + count; sample++)
+        rows_expect(timeline->rows, process_of(timeline, sample), sample->stack);
+    rows_settle(timeline->rows);
+    uint32_t hashes[BATCH_SAMPLES];
+    size_t changes = 0;
+    for (held_sample *sample = samples; sample < samples + count; sample++) {
+        traced_process *process = process_of(timeline, sample);
+        thread_clock *clock = &timeline->clocks.items[sample->thread];
+        sample->path = is_closing(process, sample->stack)
+                           ? PROFILE_NONE
+                           : rows_path(timeline->rows, process, sample->stack);
+        uint32_t state = sample->path << 1 | sample->waiting;
+        hashes[changes] = rows_hash(sample->path, clock->lanes[sample->waiting]);
+        changes += state != clock->coming_state;
+        clock->coming_state = state;
+    }
+    rows_fetch(timeline->rows, hashes, changes);
+    for (size_t index = 0; index < count; index++)
+        add_sample(timeline, &samples[index]);
 }
 
 void timeline_visit_open(const sample_timeline *timeline, row_entry_handler *on_entry, void *user)
@@ -129,17 +144,17 @@ static void release_earliest(sample_timeline *timeline, size_t count)
     size_t samples = 0;
     size_t events = 0;
     while (samples + events < count) {
-        if (event_comes_next(timeline, samples, events)) {
+        size_t first = samples;
+        while (samples + events < count && samples - first < BATCH_SAMPLES &&
+               !event_comes_next(timeline, samples, events))
+            samples++;
+        if (samples > first) {
+            add_batch(timeline, &timeline->samples.items[first], samples - first);
+        } else {
             const held_event *event = &timeline->events.items[events++];
             event->apply(timeline, event);
-        } else {
-            find_path(timeline, &timeline->samples.items[samples++]);
         }
     }
-    rows_fetch(timeline->rows, &timeline->coming_rows);
-    timeline->coming_rows.count = 0;
-    for (size_t index = 0; index < samples; index++)
-        add_sample(timeline, &timeline->samples.items[index]);
     if ((timeline->samples.count -= samples) > 0)
         memmove(timeline->samples.items, timeline->samples.items + samples,
                 timeline->samples.count * sizeof(held_sample));
@@ -196,26 +211,27 @@ find_thread(sample_timeline *timeline, traced_process *process, const bp_reader_
     return index;
 }
 
-void timeline_hold_sample(sample_timeline *timeline, traced_process *process,
-                          const bp_reader_event *event, bp_decoded_sample state, uint64_t time_ns,
+void timeline_hold_sample(sample_timeline *timeline, traced_process *process, const bp_event *taken,
                           uint64_t weight_ns)
 {
+    const bp_reader_event *event = taken->raw;
     const traced_thread *threads = timeline->table->threads.items;
     uint32_t *thread =
         &timeline->recent_threads[event->thread % BP_COUNT_OF(timeline->recent_threads)];
     if (*thread >= timeline->clocks.count || threads[*thread].id != event->thread ||
         threads[*thread].process != process)
         *thread = find_thread(timeline, process, event);
-    uint32_t task = state.coroutine && timeline->rows->keeps_history
-                        ? process_table_task(timeline->table, process, state.coroutine)
+    uint32_t task = taken->sample.coroutine && timeline->rows->keeps_history
+                        ? process_table_task(timeline->table, process, taken->sample.coroutine)
                         : 0;
     size_t count = timeline->samples.count;
     if (!bp_array_reserve(&timeline->samples, count + 1))
         return;
     held_sample *sample = &timeline->samples.items[timeline->samples.count++];
     *sample = (held_sample){
-        time_ns, weight_ns, {event->stack}, task, *thread, timeline->arrivals++, state.waiting};
-    if (count > 0 && time_ns < sample[-1].time_ns)
+        taken->time_ns,       weight_ns, {event->stack}, task, *thread, timeline->arrivals++,
+        taken->sample.waiting};
+    if (count > 0 && taken->time_ns < sample[-1].time_ns)
         timeline->out_of_order = true;
     timeline->sample_count += !is_closing(process, event->stack);
     release_if_full(timeline);

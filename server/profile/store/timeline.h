@@ -74,7 +74,6 @@ struct sample_timeline {
     uint32_t arrivals;
     bool out_of_order;
     BP_ARRAY(thread_clock) clocks; /* by thread, as far as threads were sampled */
-    profile_indexes coming_rows;   /* the hashes of those that the samples in hand will need */
     uint32_t recent_threads[1024]; /* guesses, by the low bits of the id */
     uint64_t sample_count;
     uint64_t browser_interval_ns; /* see timeline_set_header() */
@@ -83,8 +82,7 @@ struct sample_timeline {
 void timeline_fini(sample_timeline *timeline);
 void timeline_set_header(sample_timeline *timeline, const bp_reader_header *header);
 
-void timeline_hold_sample(sample_timeline *timeline, traced_process *process,
-                          const bp_reader_event *event, bp_decoded_sample state, uint64_t time_ns,
+void timeline_hold_sample(sample_timeline *timeline, traced_process *process, const bp_event *taken,
                           uint64_t weight_ns);
 void timeline_hold_code(sample_timeline *timeline, traced_process *process, uint64_t time_ns,
                         code_range code, bool unloading);

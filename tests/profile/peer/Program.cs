@@ -2,6 +2,7 @@
 //   summarize TRACE            prints what TraceEvent finds in a trace, as JSON
 //   crowd THREADS BYTES TRACE  works on many threads until the trace of it has that size
 //   churn ROUNDS               runs generated methods whose memory is used again for later ones
+//   troubles                   throws exceptions and waits for a lock
 using TracePeer;
 
 switch (args[0])
@@ -14,6 +15,9 @@ switch (args[0])
         break;
     case "churn":
         Churn.Run(int.Parse(args[1]));
+        break;
+    case "troubles":
+        Troubles.Run();
         break;
     default:
         throw new ArgumentException($"unknown mode {args[0]}");
