@@ -1,0 +1,227 @@
+/* `blockpipe coverage` on Python: against coverage.py, under pytest, and on a running process. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "tests/python/pythons.h"
+
+#define PYTEST "-m pytest -q -p no:cacheprovider"
+
+static const char *projects(void)
+{
+    return test_deps_path("python-projects/lib/python3.12/site-packages");
+}
+
+static void use_pytest(int python)
+{
+    use_python(python);
+    setenv("PYTHONPATH", test_format("%s:%s", projects(), getenv("PYTHONPATH")), 1);
+    setenv("PYTHONPYCACHEPREFIX", test_format("%s/bytecode", getenv("TMPDIR")), 1);
+    unsetenv("PYTHONDONTWRITEBYTECODE");
+}
+
+static void assert_same_as_coverage_py(const char *source, const char *arguments)
+{
+    test_run_ok("python -m coverage run --branch --source %s %s && python -m coverage json -o theirs.json", source, arguments);
+    test_run_ok("blockpipe coverage --source %s -o ours.json -o ours.xml -o ours.info -- python %s", source, arguments);
+    ck_assert_str_eq(test_run_ok("python $PROGRAMS/same_coverage.py ours.json theirs.json"), "");
+}
+
+START_TEST(every_shape_of_statement_is_covered_as_by_coverage_py)
+{
+    use_python(_i);
+    test_run_ok("mkdir -p app/data && cp $PROGRAMS/shapes.py app && cp app/shapes.py app/unloaded.py "
+                "&& cp app/shapes.py app/data && touch app/__init__.py");
+    assert_same_as_coverage_py("app", "app/shapes.py");
+    test_run_ok("blockpipe coverage --counts blocks --source app --json -- python app/shapes.py > exact.json");
+    ck_assert_str_eq(test_run_ok("python $PROGRAMS/same_coverage.py exact.json theirs.json"), "");
+}
+END_TEST
+
+static void assert_readers_show_our_totals(void)
+{
+    const cJSON *ours = test_json(test_read_file("ours.json", NULL));
+    uint64_t lines = json_number(ours, "lines"), covered_lines = json_number(ours, "covered_lines");
+    uint64_t branches = json_number(ours, "branches"), covered_branches = json_number(ours, "covered_branches");
+    const char *summary = test_run_ok("genhtml --branch-coverage ours.info -o pages");
+    assert_contains(summary, test_format("(%lu of %lu lines)", covered_lines, lines));
+    assert_contains(summary, test_format("(%lu of %lu branches)", covered_branches, branches));
+    static const char *const reports[] = {"ours.xml", "ours.info"};
+    for (size_t index = 0; index < BP_COUNT_OF(reports); index++) {
+        test_run_ok("reportgenerator -reports:%s -targetdir:generated -reporttypes:JsonSummary", reports[index]);
+        const cJSON *theirs = json_member(test_json(test_run_ok("sed '1s/^[^{]*//' generated/Summary.json")), "summary");
+        ck_assert_uint_eq(json_number(theirs, "coverablelines"), lines);
+        ck_assert_uint_eq(json_number(theirs, "coveredlines"), covered_lines);
+        ck_assert_uint_eq(json_number(theirs, "totalbranches"), branches);
+        ck_assert_uint_eq(json_number(theirs, "coveredbranches"), covered_branches);
+    }
+}
+
+START_TEST(toolz_is_covered_as_by_coverage_py)
+{
+    use_pytest(_i);
+    test_run_ok("cp -r %s/toolz .", projects());
+    assert_same_as_coverage_py("toolz", PYTEST " toolz");
+    if (_i == NEWEST_PYTHON)
+        assert_readers_show_our_totals();
+}
+END_TEST
+
+/* The tests that are left out need the project's script. On 3.15 coverage.py also takes a line of
+ * TestMain for run that cannot have been. */
+START_TEST(pyflakes_is_covered_as_by_coverage_py)
+{
+    use_pytest(_i);
+    test_run_ok("cp -r %s/pyflakes .", projects());
+    assert_same_as_coverage_py("pyflakes", PYTEST " pyflakes -k 'not IntegrationTests and not TestMain'");
+}
+END_TEST
+
+static const char CART[] = "RATE = 2\n"
+                           "def total(items):\n"
+                           "    if not items:\n"
+                           "        return 0\n"
+                           "    return sum(\n"
+                           "        items) * RATE\n"
+                           "def refund(amount):\n"
+                           "    return -amount\n"
+                           "def in_child():\n"
+                           "    return 1\n";
+
+static void write_shop(void)
+{
+    test_run_ok("mkdir shop");
+    test_write_file("shop/cart.py", CART);
+    test_write_file("test_shop.py",
+                    "import subprocess, sys\nfrom shop import cart\n"
+                    "def test_empty():\n    assert cart.total([]) == 0\n"
+                    "def test_one():\n    assert cart.total([1]) == 2\n"
+                    "def test_two():\n    assert cart.total([1, 2]) == 6\n"
+                    "def test_refund():\n    assert cart.refund(1) == -1\n"
+                    "def test_child():\n"
+                    "    subprocess.run([sys.executable, '-c', 'from shop import cart; cart.in_child()'])\n");
+}
+
+static const char *tests_for_edit(const char *edit)
+{
+    return test_run_ok("sed '%s' shop/cart.py | diff -u --label a/shop/cart.py shop/cart.py - | "
+                       "blockpipe coverage tests.nettrace --tests-for-diff - | sed 's/.*::test_//' | xargs", edit);
+}
+
+START_TEST(workers_and_children_are_covered_and_each_line_knows_its_tests)
+{
+    use_pytest(_i);
+    write_shop();
+    const char *table = test_run_ok("blockpipe coverage --by-test --source shop --fail-under 100 -o first.nettrace -- python " PYTEST " -n 2");
+    assert_contains(table, "100.0%  shop/cart.py");
+    test_run_ok("blockpipe merge first.nettrace first.nettrace -o tests.nettrace");
+    ck_assert_str_eq(test_run_ok("blockpipe coverage first.nettrace --tests-of shop/cart.py:4"), "test_shop.py::test_empty\n");
+    ck_assert_str_eq(test_run_ok("blockpipe coverage tests.nettrace --json --tests-of cart.py:6"),
+                     "{\"tests\":[\"test_shop.py::test_one\",\"test_shop.py::test_two\"]}\n");
+    ck_assert_str_eq(tests_for_edit("s/-amount/amount/"), "refund\n");
+    ck_assert_str_eq(tests_for_edit("s/not items/items/"), "empty one two\n");
+    ck_assert_str_eq(tests_for_edit("s/items) . RATE/items)/"), "one two\n");
+    ck_assert_str_eq(tests_for_edit("s/RATE = 2/RATE = 3/"), "empty one refund two\n");
+    assert_one_line_error(test_run("blockpipe coverage tests.nettrace --tests-of none.py:1"), 1, "none.py is not one of the covered files");
+}
+END_TEST
+
+START_TEST(unloaded_files_are_listed_and_never_run)
+{
+    use_python(_i);
+    test_run_ok("mkdir -p src/tool .venv/lib/python3.12/site-packages");
+    test_write_file("main.py", "import sys\nsys.path += ['.venv/lib/python3.12/site-packages']\nimport library\n");
+    test_write_file(".venv/lib/python3.12/site-packages/library.py", "value = 1\n");
+    test_write_file("src/tool/harmful.py", "open('ran', 'w')\nif input():\n    pass\n");
+    test_write_file("src/tool/broken.py", "def (\n");
+    test_result result = test_run("blockpipe coverage --fail-under 50 -- python main.py");
+    ck_assert_int_eq(result.status, 3);
+    assert_contains(result.out, "src/tool/harmful.py  1-3 (never loaded)");
+    assert_contains(result.out, "37.5%  TOTAL");
+    assert_lacks(result.out, "library");
+    assert_contains(result.err, "broken.py");
+    ck_assert(!test_file_exists("ran") && !test_file_exists("src/tool/__pycache__"));
+    test_run_ok("blockpipe coverage --fail-under 100 --omit 'src/*' -- python main.py");
+    test_run_ok("blockpipe coverage --fail-under 100 --loaded-only -o main.nettrace --source main.py -- python main.py");
+}
+END_TEST
+
+static const char SERVICE[] = "import sys\n"
+                              "def handle(request):\n"
+                              "    if request == 'a':\n"
+                              "        return 'first'\n"
+                              "    if request == 'b':\n"
+                              "        return 'second'\n"
+                              "    return 'other'\n"
+                              "print('ready')\n"
+                              "for line in sys.stdin:\n"
+                              "    print(handle(line[0]), line[1:])\n";
+
+static void request(test_process *service, char kind)
+{
+    static int number;
+    test_send(service, test_format("%c<%d>\n", kind, ++number));
+    test_wait_for_out(service, test_format("<%d>", number));
+}
+
+static const char *missing_lines(const char *trace)
+{
+    const cJSON *result = test_json(test_run_ok("blockpipe coverage %s --json", trace));
+    return test_keep(cJSON_PrintUnformatted(json_member(json_member(result, "files")->child, "missing_lines")));
+}
+
+START_TEST(later_and_overlapping_sessions_each_get_a_whole_answer)
+{
+    use_python(_i);
+    test_write_file("service.py", SERVICE);
+    test_process *service = start_when_ready("blockpipe-python service.py");
+    test_process *first = attach(service, "--counts covered -o first.nettrace");
+    request(service, 'a');
+    test_process *second = attach(service, "--counts covered -o second.nettrace");
+    request(service, 'a');
+    test_process *exact = attach(service, "--counts blocks -o exact.nettrace");
+    request(service, 'b');
+    request(service, 'b');
+    detach(exact);
+    detach(second);
+    test_process *calls = attach(service, "-o calls.nettrace");
+    request(service, 'c');
+    request(service, 'c');
+    detach(calls);
+    detach(first);
+    test_process *later = test_start("blockpipe coverage -p %d --json", service->pid);
+    test_wait_for_err(later, "ecording");
+    request(service, 'a');
+    kill(later->pid, SIGINT);
+    assert_contains(test_finish(later).out, "\"missing_lines\":[5,6,7]");
+
+    ck_assert_str_eq(missing_lines("first.nettrace"), "[]");
+    ck_assert_str_eq(missing_lines("second.nettrace"), "[7]");
+    ck_assert_str_eq(missing_lines("exact.nettrace"), "[4,7]");
+    ck_assert_uint_eq(calls_of(complete_report("exact.nettrace"), "handle"), 2);
+    ck_assert_uint_eq(calls_of(complete_report("calls.nettrace"), "handle"), 2);
+    const cJSON *report = complete_report("first.nettrace");
+    ck_assert_str_eq(json_text(report, "counts"), "covered");
+    ck_assert_uint_eq(calls_of(report, "handle"), 1);
+    assert_contains(test_run_ok("blockpipe report first.nettrace"), "how often was not recorded");
+    assert_contains(test_run_ok("blockpipe annotate second.nettrace service.py"), "'b':  <- never went to line 7");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    require_pythons();
+    test_require(test_file_exists(projects()), "pytest and the projects are not installed");
+    test_require_program("genhtml");
+    test_require_program("reportgenerator");
+    Suite *suite = suite_create("python.coverage");
+    TCase *peer = test_case(suite, "coverage.py");
+    add_python_test(peer, every_shape_of_statement_is_covered_as_by_coverage_py);
+    TCase *real = test_case(suite, "projects");
+    add_python_test(real, toolz_is_covered_as_by_coverage_py);
+    add_python_test(real, pyflakes_is_covered_as_by_coverage_py);
+    TCase *use = test_case(suite, "use");
+    add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
+    add_python_test(use, unloaded_files_are_listed_and_never_run);
+    add_test_of_every_release(use, later_and_overlapping_sessions_each_get_a_whole_answer);
+    return suite;
+}
