@@ -21,18 +21,23 @@ static void use_pytest(int python)
 
 static void assert_same_as_coverage_py(const char *source, const char *arguments)
 {
-    test_run_ok("python -m coverage run --branch --source %s %s && python -m coverage json -o theirs.json", source, arguments);
-    test_run_ok("blockpipe coverage --source %s -o ours.json -o ours.xml -o ours.info -- python %s", source, arguments);
+    test_run_ok(
+        "python -m coverage run --branch --source %s %s && python -m coverage json -o theirs.json",
+        source, arguments);
+    test_run_ok("blockpipe coverage --source %s -o ours.json -o ours.xml -o ours.info -- python %s",
+                source, arguments);
     ck_assert_str_eq(test_run_ok("python $PROGRAMS/same_coverage.py ours.json theirs.json"), "");
 }
 
 START_TEST(every_shape_of_statement_is_covered_as_by_coverage_py)
 {
     use_python(_i);
-    test_run_ok("mkdir -p app/data && cp $PROGRAMS/shapes.py app && cp app/shapes.py app/unloaded.py "
-                "&& cp app/shapes.py app/data && touch app/__init__.py");
+    test_run_ok(
+        "mkdir -p app/data && cp $PROGRAMS/shapes.py app && cp app/shapes.py app/unloaded.py "
+        "&& cp app/shapes.py app/data && touch app/__init__.py");
     assert_same_as_coverage_py("app", "app/shapes.py");
-    test_run_ok("blockpipe coverage --counts blocks --source app --json -- python app/shapes.py > exact.json");
+    test_run_ok("blockpipe coverage --counts blocks --source app --json -- python app/shapes.py > "
+                "exact.json");
     ck_assert_str_eq(test_run_ok("python $PROGRAMS/same_coverage.py exact.json theirs.json"), "");
 }
 END_TEST
@@ -41,14 +46,17 @@ static void assert_readers_show_our_totals(void)
 {
     const cJSON *ours = test_json(test_read_file("ours.json", NULL));
     uint64_t lines = json_number(ours, "lines"), covered_lines = json_number(ours, "covered_lines");
-    uint64_t branches = json_number(ours, "branches"), covered_branches = json_number(ours, "covered_branches");
+    uint64_t branches = json_number(ours, "branches"),
+             covered_branches = json_number(ours, "covered_branches");
     const char *summary = test_run_ok("genhtml --branch-coverage ours.info -o pages");
     assert_contains(summary, test_format("(%lu of %lu lines)", covered_lines, lines));
     assert_contains(summary, test_format("(%lu of %lu branches)", covered_branches, branches));
     static const char *const reports[] = {"ours.xml", "ours.info"};
     for (size_t index = 0; index < BP_COUNT_OF(reports); index++) {
-        test_run_ok("reportgenerator -reports:%s -targetdir:generated -reporttypes:JsonSummary", reports[index]);
-        const cJSON *theirs = json_member(test_json(test_run_ok("sed '1s/^[^{]*//' generated/Summary.json")), "summary");
+        test_run_ok("reportgenerator -reports:%s -targetdir:generated -reporttypes:JsonSummary",
+                    reports[index]);
+        const cJSON *theirs = json_member(
+            test_json(test_run_ok("sed '1s/^[^{]*//' generated/Summary.json")), "summary");
         ck_assert_uint_eq(json_number(theirs, "coverablelines"), lines);
         ck_assert_uint_eq(json_number(theirs, "coveredlines"), covered_lines);
         ck_assert_uint_eq(json_number(theirs, "totalbranches"), branches);
@@ -72,7 +80,8 @@ START_TEST(pyflakes_is_covered_as_by_coverage_py)
 {
     use_pytest(_i);
     test_run_ok("cp -r %s/pyflakes .", projects());
-    assert_same_as_coverage_py("pyflakes", PYTEST " pyflakes -k 'not IntegrationTests and not TestMain'");
+    assert_same_as_coverage_py("pyflakes",
+                               PYTEST " pyflakes -k 'not IntegrationTests and not TestMain'");
 }
 END_TEST
 
@@ -91,37 +100,43 @@ static void write_shop(void)
 {
     test_run_ok("mkdir shop");
     test_write_file("shop/cart.py", CART);
-    test_write_file("test_shop.py",
-                    "import subprocess, sys\nfrom shop import cart\n"
-                    "def test_empty():\n    assert cart.total([]) == 0\n"
-                    "def test_one():\n    assert cart.total([1]) == 2\n"
-                    "def test_two():\n    assert cart.total([1, 2]) == 6\n"
-                    "def test_refund():\n    assert cart.refund(1) == -1\n"
-                    "def test_child():\n"
-                    "    subprocess.run([sys.executable, '-c', 'from shop import cart; cart.in_child()'])\n");
+    test_write_file(
+        "test_shop.py",
+        "import subprocess, sys\nfrom shop import cart\n"
+        "def test_empty():\n    assert cart.total([]) == 0\n"
+        "def test_one():\n    assert cart.total([1]) == 2\n"
+        "def test_two():\n    assert cart.total([1, 2]) == 6\n"
+        "def test_refund():\n    assert cart.refund(1) == -1\n"
+        "def test_child():\n"
+        "    subprocess.run([sys.executable, '-c', 'from shop import cart; cart.in_child()'])\n");
 }
 
 static const char *tests_for_edit(const char *edit)
 {
-    return test_run_ok("sed '%s' shop/cart.py | diff -u --label a/shop/cart.py shop/cart.py - | "
-                       "blockpipe coverage tests.nettrace --tests-for-diff - | sed 's/.*::test_//' | xargs", edit);
+    return test_run_ok(
+        "sed '%s' shop/cart.py | diff -u --label a/shop/cart.py shop/cart.py - | "
+        "blockpipe coverage tests.nettrace --tests-for-diff - | sed 's/.*::test_//' | xargs",
+        edit);
 }
 
 START_TEST(workers_and_children_are_covered_and_each_line_knows_its_tests)
 {
     use_pytest(_i);
     write_shop();
-    const char *table = test_run_ok("blockpipe coverage --by-test --source shop --fail-under 100 -o first.nettrace -- python " PYTEST " -n 2");
+    const char *table = test_run_ok("blockpipe coverage --by-test --source shop --fail-under 100 "
+                                    "-o first.nettrace -- python " PYTEST " -n 2");
     assert_contains(table, "100.0%  shop/cart.py");
     test_run_ok("blockpipe merge first.nettrace first.nettrace -o tests.nettrace");
-    ck_assert_str_eq(test_run_ok("blockpipe coverage first.nettrace --tests-of shop/cart.py:4"), "test_shop.py::test_empty\n");
+    ck_assert_str_eq(test_run_ok("blockpipe coverage first.nettrace --tests-of shop/cart.py:4"),
+                     "test_shop.py::test_empty\n");
     ck_assert_str_eq(test_run_ok("blockpipe coverage tests.nettrace --json --tests-of cart.py:6"),
                      "{\"tests\":[\"test_shop.py::test_one\",\"test_shop.py::test_two\"]}\n");
     ck_assert_str_eq(tests_for_edit("s/-amount/amount/"), "refund\n");
     ck_assert_str_eq(tests_for_edit("s/not items/items/"), "empty one two\n");
     ck_assert_str_eq(tests_for_edit("s/items) . RATE/items)/"), "one two\n");
     ck_assert_str_eq(tests_for_edit("s/RATE = 2/RATE = 3/"), "empty one refund two\n");
-    assert_one_line_error(test_run("blockpipe coverage tests.nettrace --tests-of none.py:1"), 1, "none.py is not one of the covered files");
+    assert_one_line_error(test_run("blockpipe coverage tests.nettrace --tests-of none.py:1"), 1,
+                          "none.py is not one of the covered files");
 }
 END_TEST
 
@@ -129,7 +144,9 @@ START_TEST(unloaded_files_are_listed_and_never_run)
 {
     use_python(_i);
     test_run_ok("mkdir -p src/tool .venv/lib/python3.12/site-packages");
-    test_write_file("main.py", "import sys\nsys.path += ['.venv/lib/python3.12/site-packages']\nimport library\n");
+    test_write_file(
+        "main.py",
+        "import sys\nsys.path += ['.venv/lib/python3.12/site-packages']\nimport library\n");
     test_write_file(".venv/lib/python3.12/site-packages/library.py", "value = 1\n");
     test_write_file("src/tool/harmful.py", "open('ran', 'w')\nif input():\n    pass\n");
     test_write_file("src/tool/broken.py", "def (\n");
@@ -141,7 +158,8 @@ START_TEST(unloaded_files_are_listed_and_never_run)
     assert_contains(result.err, "broken.py");
     ck_assert(!test_file_exists("ran") && !test_file_exists("src/tool/__pycache__"));
     test_run_ok("blockpipe coverage --fail-under 100 --omit 'src/*' -- python main.py");
-    test_run_ok("blockpipe coverage --fail-under 100 --loaded-only -o main.nettrace --source main.py -- python main.py");
+    test_run_ok("blockpipe coverage --fail-under 100 --loaded-only -o main.nettrace --source "
+                "main.py -- python main.py");
 }
 END_TEST
 
@@ -166,7 +184,8 @@ static void request(test_process *service, char kind)
 static const char *missing_lines(const char *trace)
 {
     const cJSON *result = test_json(test_run_ok("blockpipe coverage %s --json", trace));
-    return test_keep(cJSON_PrintUnformatted(json_member(json_member(result, "files")->child, "missing_lines")));
+    return test_keep(
+        cJSON_PrintUnformatted(json_member(json_member(result, "files")->child, "missing_lines")));
 }
 
 START_TEST(later_and_overlapping_sessions_each_get_a_whole_answer)
@@ -203,7 +222,8 @@ START_TEST(later_and_overlapping_sessions_each_get_a_whole_answer)
     ck_assert_str_eq(json_text(report, "counts"), "covered");
     ck_assert_uint_eq(calls_of(report, "handle"), 1);
     assert_contains(test_run_ok("blockpipe report first.nettrace"), "how often was not recorded");
-    assert_contains(test_run_ok("blockpipe annotate second.nettrace service.py"), "'b':  <- never went to line 7");
+    assert_contains(test_run_ok("blockpipe annotate second.nettrace service.py"),
+                    "'b':  <- never went to line 7");
 }
 END_TEST
 

@@ -11,7 +11,8 @@ static void generate(const char *language, int seed, int functions)
 
 static const char *record_lines(const char *mode, const char *command, const char *file)
 {
-    test_run_ok("blockpipe collect --counts %s --filter \"$PWD/*\" -o lines.nettrace -- %s", mode, command);
+    test_run_ok("blockpipe collect --counts %s --filter \"$PWD/*\" -o lines.nettrace -- %s", mode,
+                command);
     return lcov_record("lines.nettrace", file);
 }
 
@@ -22,7 +23,8 @@ static void assert_oracle_agrees(const char *record, const char *oracle, bool on
     for (char *next = (char *)oracle; *next; next++) {
         int line = (int)strtol(next, &next, 10);
         long expected = strtol(next, &next, 10), count = lcov_line_count(record, line);
-        ck_assert_msg((count < 0 ? 0 : count) == (only_whether ? expected > 0 : expected), "line %d counts %ld, and began %ld times", line, count, expected);
+        ck_assert_msg((count < 0 ? 0 : count) == (only_whether ? expected > 0 : expected),
+                      "line %d counts %ld, and began %ld times", line, count, expected);
         lines_run += expected > 0;
     }
     ck_assert_int_gt(lines_run, 500);
@@ -34,8 +36,10 @@ START_TEST(generated_python_agrees_with_its_counters)
     for (int seed = 1; seed <= 2; seed++) {
         generate("py", 10 * _i + seed, 80);
         const char *oracle = test_run_ok("python oracle.py");
-        assert_oracle_agrees(record_lines("blocks", "blockpipe-python program.py", "program.py"), oracle, false);
-        assert_oracle_agrees(record_lines("covered", "blockpipe-python program.py", "program.py"), oracle, true);
+        assert_oracle_agrees(record_lines("blocks", "blockpipe-python program.py", "program.py"),
+                             oracle, false);
+        assert_oracle_agrees(record_lines("covered", "blockpipe-python program.py", "program.py"),
+                             oracle, true);
     }
 }
 END_TEST
@@ -44,7 +48,8 @@ START_TEST(generated_lua_agrees_with_its_counters)
 {
     use_python(OLDEST_PYTHON);
     generate("lua", 1 + _i, 120);
-    assert_oracle_agrees(record_lines("blocks", "blockpipe-lua program.lua", "program.lua"), test_run_ok("blockpipe-lua oracle.lua"), false);
+    assert_oracle_agrees(record_lines("blocks", "blockpipe-lua program.lua", "program.lua"),
+                         test_run_ok("blockpipe-lua oracle.lua"), false);
 }
 END_TEST
 
@@ -56,9 +61,11 @@ START_TEST(an_arm_counts_as_often_as_its_body_began)
     test_run_ok("python oracle.py > counts.txt && rm oracle.py");
     test_run_ok("blockpipe coverage --counts blocks -o exact.json -- python program.py");
     test_run_ok("blockpipe coverage -o covered.json -- python program.py");
-    test_write_file("check.txt",
+    test_write_file(
+        "check.txt",
         "import json, re\n"
-        "exact, covered = (json.load(open(n + '.json'))['files'][0] for n in ('exact', 'covered'))\n"
+        "exact, covered = (json.load(open(n + '.json'))['files'][0] for n in ('exact', "
+        "'covered'))\n"
         "began = dict(map(int, row.split()) for row in open('counts.txt'))\n"
         "text = [''] + open('program.py').read().split('\\n')\n"
         "depth = lambda line: len(text[line]) - len(text[line].lstrip())\n"
@@ -130,7 +137,8 @@ START_TEST(what_parked_threads_and_greenlets_have_not_reached_has_not_run)
     use_python(OLDEST_PYTHON);
     setenv("PYTHONPATH", test_deps_path("python-projects/lib/python3.12/site-packages"), 1);
     test_write_file("parked.py", source);
-    const char *record = record_lines(_i ? "covered" : "blocks", "blockpipe-python parked.py", "parked.py");
+    const char *record =
+        record_lines(_i ? "covered" : "blocks", "blockpipe-python parked.py", "parked.py");
     ck_assert_int_eq(lcov_line_count(record, line_with(source, "arrived.set")), 1);
     ck_assert_int_eq(lcov_line_count(record, line_with(source, "parent.switch")), 1);
     ck_assert_int_eq(lcov_line_count(record, line_with(source, "thread_woke")), 0);
@@ -141,8 +149,9 @@ END_TEST
 START_TEST(annotations_are_not_missed)
 {
     use_python(_i);
-    test_write_file("typed.py", "size: int\nclass Box:\n    width: float\n"
-                                "def area(\n    box: Box,\n) -> float:\n    return 1.0\narea(Box())\n");
+    test_write_file("typed.py",
+                    "size: int\nclass Box:\n    width: float\n"
+                    "def area(\n    box: Box,\n) -> float:\n    return 1.0\narea(Box())\n");
     const char *record = record_lines("blocks", "blockpipe-python typed.py", "typed.py");
     assert_contains(record, "DA:7,1\n");
     assert_lacks(record, ",0\n");
@@ -153,14 +162,17 @@ END_TEST
 START_TEST(generated_code_is_not_taken_for_its_template)
 {
     use_python(_i);
-    test_run_ok("yes '<p>A paragraph that is longer than any line of the code.</p>' | head -9 > page.html");
-    test_write_file("tool", "def main():\n"
-                            "    exec(compile('def page():\\n  yield 1\\nlist(page())', 'page.html', 'exec'))\n"
-                            "main()\n");
+    test_run_ok(
+        "yes '<p>A paragraph that is longer than any line of the code.</p>' | head -9 > page.html");
+    test_write_file(
+        "tool", "def main():\n"
+                "    exec(compile('def page():\\n  yield 1\\nlist(page())', 'page.html', 'exec'))\n"
+                "main()\n");
     assert_contains(record_lines("blocks", "blockpipe-python tool", "tool"), "DA:2,1\n");
     assert_lacks(test_read_file("lines.info", NULL), "page.html");
     test_run_ok("blockpipe collect --counts blocks -o all.nettrace -- blockpipe-python tool");
-    assert_contains(json_text(report_function(complete_report("all.nettrace"), "page"), "module"), "<generated from page.html>");
+    assert_contains(json_text(report_function(complete_report("all.nettrace"), "page"), "module"),
+                    "<generated from page.html>");
 }
 END_TEST
 
@@ -197,7 +209,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(generated, generated_lua_agrees_with_its_counters, 0, 4);
     TCase *edges = test_case(suite, "edges");
     add_test_of_every_release(edges, an_attach_counts_the_rest_of_a_block_and_no_more);
-    tcase_add_loop_test(edges, what_parked_threads_and_greenlets_have_not_reached_has_not_run, 0, 2);
+    tcase_add_loop_test(edges, what_parked_threads_and_greenlets_have_not_reached_has_not_run, 0,
+                        2);
     add_test_of_every_release(edges, annotations_are_not_missed);
     add_python_test(edges, generated_code_is_not_taken_for_its_template);
     add_test_of_every_release(edges, a_tracer_keeps_its_opcode_events);
