@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/glob.h"
 #include "server/profile/pieces.h"
 
 static int by_path(const void *left, const void *right)
@@ -111,6 +112,29 @@ void coverage_fini(coverage *self)
     bp_array_fini(&self->files);
     bp_intern_fini(&self->paths);
     bp_intern_fini(&self->labels);
+    bp_intern_fini(&self->filter_lists);
+}
+
+static bool passes_filters(const char *list, const char *path)
+{
+    char *copy = bp_copy_string(NULL, list), *rest = NULL;
+    bool selects = false, matches = false, excluded = false;
+    for (char *glob = strtok_r(copy, "\n", &rest); glob; glob = strtok_r(NULL, "\n", &rest)) {
+        bool excludes = glob[0] == '!';
+        *(excludes ? &excluded : &matches) |= bp_glob_selects_path(glob + excludes, path);
+        selects |= !excludes;
+    }
+    bp_free(NULL, copy);
+    return !excluded && (matches || !selects);
+}
+
+bool coverage_was_watched(const coverage *self, const char *path)
+{
+    /* Filters name the paths of the machine that recorded. */
+    bool watched = self->sources.root || self->sources.map_count > 0;
+    for (uint32_t index = 0; !watched && index < self->filter_lists.count; index++)
+        watched = passes_filters(bp_intern_key(&self->filter_lists, index, NULL), path);
+    return watched;
 }
 
 size_t coverage_find_line(const coverage_file *file, uint32_t line)

@@ -24,6 +24,7 @@ typedef struct {
     char *path;
     bool loaded;
     bool approximate;
+    bool changed; /* its text is not the recorded one, so it says nothing of these lines */
     profile_line_counts lines; /* these three by rising line */
     coverage_branches branches;
     BP_ARRAY(coverage_function) functions;
@@ -39,19 +40,24 @@ typedef struct {
      * exclusions hold. Without one, every line that has code is listed. */
     const coverage_scope *scope;
     bool keeps_labels;
+    bool expects_changes;
     message_handler *on_warning;
     void *user;
 
     BP_ARRAY(coverage_file) files; /* by path, after coverage_settle() */
     bp_intern paths;
     bp_intern labels;
-    bool covered; /* counts say only whether */
+    bp_intern filter_lists; /* of the profiles, as in each */
+    bool covered;           /* counts say only whether */
     bool speaks[LANGUAGE_COUNT];
     uint64_t start_unix_ns;
 } coverage;
 
 /* `loaded` is false for a profile that only lists code. */
 void coverage_add(coverage *self, const profile *source, bool loaded);
+
+/* Whether some profile would have the file if it had loaded, going by the filters. */
+bool coverage_was_watched(const coverage *self, const char *path);
 
 /* Comes after the last coverage_add(), and before anything is read. */
 void coverage_settle(coverage *self);

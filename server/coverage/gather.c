@@ -109,7 +109,8 @@ static void read_outline(gathering *work, const placed_file *placed)
     source_file text;
     bp_error error;
     work->outline = (outline){0};
-    if (!language || source_load(&(source_paths){0}, placed->path, 0, &text, &error) < 0)
+    if (!language || placed->changed ||
+        source_load(&(source_paths){0}, placed->path, 0, &text, &error) < 0)
         return;
     work->result->speaks[language - coverage_languages] = true;
     branches_read_outline(&work->outline, language, &text, placed->functions.items,
@@ -125,6 +126,7 @@ static void add_file(gathering *work, const placed_file *placed, bool loaded)
         bp_array_push(&result->files)->path = bp_copy_string(NULL, placed->path);
     work->file = &result->files.items[number];
     work->file->loaded |= loaded;
+    work->file->changed |= placed->changed;
     read_outline(work, placed);
     add_lines(work, placed);
     for (size_t index = 0; index < placed->functions.count; index++) {
@@ -144,6 +146,9 @@ void coverage_add(coverage *self, const profile *source, bool loaded)
     const coverage_language *language = coverage_language_of("", source->runtime);
     if (language)
         self->speaks[language - coverage_languages] = true;
+    const char *filters = source->filters ? source->filters : "";
+    if (loaded && source->counts == PROFILE_COUNTS_BLOCKS)
+        bp_intern_add(&self->filter_lists, filters, strlen(filters), NULL);
     self->covered |= source->covered;
     self->start_unix_ns = self->start_unix_ns ? self->start_unix_ns : source->start_unix_ns;
     for (size_t index = 0; index < source->labels.count; index++) {

@@ -37,7 +37,7 @@ static bool accept_file(const coverage *options, const module_version *version)
     if (ambiguous)
         message_send(options->on_warning, options->user,
                      "left out a version of %s, since the present file matches none", path);
-    else if (version->state == VERSION_CHANGED)
+    else if (version->state == VERSION_CHANGED && !options->expects_changes)
         message_send(options->on_warning, options->user,
                      "%s has changed since the recording, so its lines may be off", path);
     else if (version->state == VERSION_MISSING)
@@ -65,7 +65,8 @@ static uint32_t enter_file(placing *work, uint32_t module, const char *own_sourc
     if (accept_file(work->options, &version))
         file = bp_intern_add(&work->paths, version.path, strlen(version.path), NULL);
     if (file == work->files->count)
-        bp_array_push(work->files)->path = bp_copy_string(NULL, version.path);
+        *bp_array_push(work->files) = (placed_file){bp_copy_string(NULL, version.path),
+                                                    .changed = version.state == VERSION_CHANGED};
     if (own_source)
         bp_free(NULL, version.path);
     return file;

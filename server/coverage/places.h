@@ -6,6 +6,7 @@
 
 typedef struct {
     char *path;
+    bool changed; /* since the recording */
     BP_ARRAY(placed_function) functions;
 } placed_file;
 

@@ -55,18 +55,22 @@ static const char *read_number(const char *text, uint32_t *number)
     return text + digits;
 }
 
-/* A line inside a statement stands for that statement. */
-static uint32_t statement_at(const coverage_file *file, uint32_t line)
+/* Replaces the outline with the file's, which is empty if its text is not the recorded one. */
+static void read_outline(outline *lines, const coverage_file *file)
 {
     source_file text;
     bp_error error;
-    if (source_load(&(source_paths){0}, file->path, 0, &text, &error) < 0)
-        return line;
-    outline lines;
-    branches_read_outline(&lines, coverage_language_of(file->path, NULL), &text, NULL, 0);
-    uint32_t statement = outline_at(&lines, line).statement;
-    bp_array_fini(&lines);
+    bp_array_fini(lines);
+    if (!file || file->changed || source_load(&(source_paths){0}, file->path, 0, &text, &error) < 0)
+        return;
+    branches_read_outline(lines, coverage_language_of(file->path, NULL), &text, NULL, 0);
     source_file_fini(&text);
+}
+
+/* A line inside a statement stands for that statement. */
+static uint32_t statement_at(const outline *lines, uint32_t line)
+{
+    uint32_t statement = outline_at(lines, line).statement;
     return statement != 0 ? statement : line;
 }
 
@@ -86,8 +90,11 @@ int test_choice_add_place(test_choice *choice, const char *place, bp_error *erro
             : bp_fail(error, -ENOENT,
                       "%s is not one of the covered files; give FILE, FILE:LINE or FILE:FIRST-LAST",
                       name);
+    outline lines = {0};
+    read_outline(&lines, file);
     if (file)
-        choose_lines(choice, file, statement_at(file, first), last);
+        choose_lines(choice, file, statement_at(&lines, first), last);
+    bp_array_fini(&lines);
     bp_free(NULL, name);
     return status;
 }
@@ -97,6 +104,7 @@ int test_choice_add_place(test_choice *choice, const char *place, bp_error *erro
 typedef struct {
     test_choice *choice;
     const coverage_file *file;
+    outline lines;
     uint32_t line; /* the next on the old side */
     uint32_t old_left, new_left;
     bool replaces; /* the line before was removed */
@@ -124,10 +132,11 @@ static void choose_change(const diff_reader *reader, bool is_insertion)
 {
     if (!reader->file)
         return;
-    size_t index = coverage_find_line(reader->file, reader->line);
+    uint32_t line = statement_at(&reader->lines, reader->line);
+    size_t index = coverage_find_line(reader->file, line);
     choose_listed(reader, index);
     if (is_insertion || index == reader->file->lines.count ||
-        reader->file->lines.items[index].line != reader->line)
+        reader->file->lines.items[index].line != line)
         choose_listed(reader, index - 1);
 }
 
@@ -138,6 +147,7 @@ static void start_file(diff_reader *reader, char *name)
     reader->file = find_file(result, name);
     if (!reader->file && strchr(name, '/'))
         reader->file = find_file(result, strchr(name, '/') + 1);
+    read_outline(&reader->lines, reader->file);
     if (!reader->file && strcmp(name, "/dev/null") != 0)
         message_send(result->on_warning, result->user,
                      "%s is not one of the covered files, so no test is known to need it",
@@ -186,6 +196,7 @@ int test_choice_add_diff(test_choice *choice, FILE *diff, bp_error *error)
             start_hunk(&reader, text + strlen("@@ -"));
     }
     free(text);
+    bp_array_fini(&reader.lines);
     if (ferror(diff))
         return bp_fail(error, -errno, "cannot read the diff: %s", strerror(errno));
     return is_empty || reader.has_hunks ? 0

@@ -17,6 +17,7 @@ typedef struct {
     const coverage_language *language;
     FILE *list; /* each path with its NUL */
     size_t found;
+    size_t unwatched;
     bp_buffer path;
 } file_walk;
 
@@ -46,8 +47,10 @@ static void note_file(file_walk *walk)
     if (coverage_language_of(path, NULL) == walk->language &&
         coverage_scope_holds(walk->known->scope, path) &&
         bp_intern_find(&walk->known->paths, path, walk->path.size) == BP_INTERN_NONE) {
-        fwrite(path, 1, walk->path.size + 1, walk->list);
-        walk->found++;
+        bool watched = coverage_was_watched(walk->known, path);
+        if (watched)
+            fwrite(path, 1, walk->path.size + 1, walk->list);
+        ++*(watched ? &walk->found : &walk->unwatched);
     }
 }
 
@@ -171,6 +174,11 @@ int coverage_add_unloaded(coverage *self, bp_error *error)
             bp_buffer_put_text(&walk.path, self->scope->roots.items[root]);
             walk_entry(&walk, NULL, false);
         }
+        if (walk.unwatched > 0)
+            message_send(self->on_warning, self->user,
+                         "left out %zu of the source files, which the recording's --source or "
+                         "--filter did not take in",
+                         walk.unwatched);
         if (walk.found > 0)
             status = add_listed(self, &walk, error);
         bp_buffer_fini(&walk.path);

@@ -105,6 +105,7 @@ void profile_destroy(profile *self)
     bp_free(NULL, self->runtime);
     bp_free(NULL, self->command);
     bp_free(NULL, self->notice);
+    bp_free(NULL, self->filters);
     bp_free(NULL, self->cut_reason);
     bp_free(NULL, self);
 }

@@ -258,7 +258,8 @@ typedef struct {
 typedef struct {
     char *runtime; /* "Lua 5.4.4", ".NET" */
     char *command;
-    char *notice; /* from the provider to the user, or NULL */
+    char *filters; /* those of the latest session, each with a newline; or NULL */
+    char *notice;  /* from the provider to the user, or NULL */
     uint64_t pid;
     uint64_t start_unix_ns;
     uint64_t duration_ns;

@@ -53,6 +53,9 @@ START_TEST(json_stands_alone_and_traces_add_up)
     ck_assert_uint_eq(json_number(test_json(result.out), "covered_branches"), 3);
     assert_contains(result.out, "\"missing_lines\":[4],\"missing_branches\":[[3,4]]");
     const char *twice = "\"branch_counts\":[[3,4,0],[3,6,6],[6,7,4],[6,9,2]]";
+    result = test_run("blockpipe coverage one.nettrace");
+    assert_one_line_error(result, 0, "left out 2 of the source files");
+    assert_lacks(result.out, "never loaded");
     test_run_ok("blockpipe merge one.nettrace one.nettrace -o both.nettrace");
     assert_contains(test_run_ok("blockpipe coverage one.nettrace one.nettrace --json"), twice);
     assert_contains(test_run_ok("blockpipe coverage both.nettrace --json"), twice);

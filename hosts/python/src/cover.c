@@ -26,6 +26,7 @@ struct cover {
     flow_graph graph;
     uint32_t *last_line_at; /* for each block, where its last line starts; 0 if it has just one */
     block_marks *blocks;
+    bool calls_are_counted;
     bool changed;
     cover *next_touched;
     cover **touched_link; /* what points to it, or NULL if it is not in the list */
@@ -53,12 +54,13 @@ static void switch_on(cover *marks)
         bp_function_mark_approximate(marks->function);
 }
 
-cover *cover_create(PyCodeObject *code, bp_function *function)
+cover *cover_create(PyCodeObject *code, bp_function *function, bool calls_are_counted)
 {
     cover *marks = bp_allocate(NULL, sizeof *marks);
     if (!marks || !flow_init(&marks->graph, code))
         goto fail;
     marks->code = code;
+    marks->calls_are_counted = calls_are_counted;
     marks->function = function;
     marks->blocks = bp_allocate(NULL, marks->graph.block_count * sizeof *marks->blocks);
     marks->last_line_at = bp_allocate(NULL, marks->graph.block_count * sizeof(uint32_t));
@@ -83,7 +85,7 @@ static void publish(cover *marks)
         block_marks *block = &marks->blocks[i];
         if (block->reached == block->published || block->published > marks->last_line_at[i])
             continue;
-        if (i == 0 && block->published == 0)
+        if (i == 0 && block->published == 0 && !marks->calls_are_counted)
             raise_counter(marks, 0);
         raise_counter(marks, 1 + i);
         if (block->reached <= marks->last_line_at[i])

@@ -11,8 +11,9 @@
 
 typedef struct cover cover;
 
-/* Switches the code's events on. NULL if memory ran out. */
-cover *cover_create(PyCodeObject *code, bp_function *function);
+/* Switches the code's events on. NULL if memory ran out. Where calls are counted, it leaves their
+ * counter alone. */
+cover *cover_create(PyCodeObject *code, bp_function *function, bool calls_are_counted);
 
 /* Publishes it first. Unless the code is dying, switch its events off too. */
 void cover_destroy(cover *marks);

@@ -44,7 +44,7 @@ code_entry *handlers_prepare(PyCodeObject *code)
         else
             bp_function_mark_approximate(entry->function);
     } else if (!entry->blocks && bp_function_is_covered(entry->function) &&
-               !(entry->marks = cover_create(code, entry->function))) {
+               !(entry->marks = cover_create(code, entry->function, handlers_count_calls))) {
         bp_function_mark_approximate(entry->function);
     }
     return entry;

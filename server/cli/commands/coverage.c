@@ -139,6 +139,7 @@ static int prepare(cli_parser *parser, coverage_job *job)
     job->result = (coverage){.sources = job->sources.paths,
                              .scope = &job->scope,
                              .keeps_labels = asks_for_tests(job),
+                             .expects_changes = job->diff_path != NULL,
                              .on_warning = cli_show_warning};
     int status = CLI_SUCCESS;
     for (size_t index = 0; status == CLI_SUCCESS && index < job->output_paths.count; index++)

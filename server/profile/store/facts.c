@@ -13,6 +13,7 @@
 void facts_fini(trace_facts *facts)
 {
     bp_free(NULL, facts->notice);
+    bp_free(NULL, facts->filters);
     bp_free(NULL, facts->cut_reason);
     bp_free(NULL, facts->damage);
 }
@@ -53,6 +54,11 @@ void facts_on_session(trace_facts *facts, traced_process *process, const Bp__Ses
     facts->counts = counts > facts->counts ? counts : facts->counts;
     facts->interval_ns = session->interval_ns ? session->interval_ns : facts->interval_ns;
     facts->cpu_clock = session->clock == BP__CLOCK__CLOCK_CPU;
+    bp_buffer filters = {0};
+    for (size_t index = 0; index < session->n_filters; index++)
+        bp_buffer_printf(&filters, "%s\n", session->filters[index]);
+    replace_text(&facts->filters, bp_buffer_text(&filters));
+    bp_buffer_fini(&filters);
     facts->filtered |= session->n_filters > 0;
     facts->sampled |= session->interval_ns > 0;
 }
@@ -106,6 +112,7 @@ static void add_processes(const trace_facts *facts, const process_table *table,
     result->runtime = bp_copy_string(NULL, runtime);
     result->command = bp_copy_string(NULL, first && first->command ? first->command : "");
     result->notice = copy_or_null(notice);
+    result->filters = copy_or_null(facts->filters);
     result->losses.is_dotnet = !first || !first->is_ours;
     if (first && scope->process_count == 1)
         result->pid = first->pid;

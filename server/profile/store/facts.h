@@ -15,7 +15,8 @@ typedef struct {
     bool machine_wide;
     bool has_pauses;
     bool has_heap_snapshot;
-    char *notice;     /* these three may be NULL */
+    char *filters; /* these four may be NULL */
+    char *notice;
     char *cut_reason; /* as the provider gave it */
     char *damage;     /* why the reading stopped */
     trace_losses losses;
