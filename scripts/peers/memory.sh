@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# DevTools' own reader of heap snapshots, and sockets for a Lua server.
+# DevTools' own reader of heap snapshots, sockets for a Lua server, and a Lua whose frames cannot be
+# walked while its stack moves.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
 npm_config_ignore_scripts=true need_npm devtools chrome-devtools-mcp@1.13.0
-need_packages lua-socket
+need_packages lua5.3 lua5.4 lua-socket
+need_conda lua5.4.8 lua=5.4.8

@@ -1,0 +1,106 @@
+/* The module in Luas that we did not build. */
+#include <stdlib.h>
+
+#include "tests/memory/checks.h"
+
+enum { SYSTEM_5_4, LATEST_5_4, SYSTEM_5_3 };
+
+static const char *stock_lua(int which)
+{
+    const char *path = which == LATEST_5_4   ? test_deps_path("lua5.4.8/bin/lua")
+                       : which == SYSTEM_5_4 ? "lua5.4"
+                                             : "lua5.3";
+    return test_format("env LUA_CPATH='%s/5.%d/?.so;;' '%s' -l blockpipe",
+                       test_build_path("lib/lua"), which == SYSTEM_5_3 ? 3 : 4, path);
+}
+
+START_TEST(known_amounts_are_estimated_within_a_tenth)
+{
+    check_known_amounts(program(stock_lua(_i), "known.lua"));
+}
+END_TEST
+
+static double percent_on_line(const char *text)
+{
+    return strtod(
+        test_run(
+            "blockpipe annotate trace make --measure alloc_bytes | grep '%s' | grep -o '[0-9.]*%%'",
+            text)
+            .out,
+        NULL);
+}
+
+/* Stock Lua does not save its position for these. */
+START_TEST(a_constructor_s_bytes_go_to_its_own_line)
+{
+    test_write_file("lines.lua", "local function make(count)\n"
+                                 "  for i = 1, count do\n"
+                                 "    local length = #type(i)\n"
+                                 "    local short = { length }\n"
+                                 "    if not short then break end\n"
+                                 "    local long = { i, i, i, i, i, i, i, i, i, i, short }\n"
+                                 "  end\n"
+                                 "end\n"
+                                 "make(1e6)\n");
+    test_run_ok("blockpipe collect --memory -o trace -- %s lines.lua", stock_lua(_i));
+    ck_assert_double_eq_tol(percent_on_line("local short"), 100.0 * 72 / 304, 4);
+    ck_assert_double_eq_tol(percent_on_line("local long"), 100.0 * 232 / 304, 4);
+}
+END_TEST
+
+START_TEST(a_snapshot_adds_up_to_lua_s_own_count)
+{
+    test_process *lua = start_ready(test_format("%s 100", program(stock_lua(_i), "objects.lua")));
+    wait_until(strchr(test_read_file("count", NULL), '\n'));
+    cJSON *heap = heap_json(test_format("-p %d", lua->pid));
+    /* The hook may take a frame of its own. */
+    ck_assert_double_eq_tol(json_member(heap, "bytes")->valuedouble,
+                            test_json(test_read_file("count", NULL))->valuedouble, 65);
+    ck_assert_uint_eq(type_number(heap, "Account", "objects"), 3000);
+}
+END_TEST
+
+START_TEST(a_leak_in_a_server_is_found)
+{
+    check_planted_leak(program(_i ? "blockpipe-lua" : stock_lua(SYSTEM_5_4), "server.lua"), "Visit",
+                       "main thread.shop.visits.?");
+}
+END_TEST
+
+START_TEST(it_survives_being_switched_200_times_under_load)
+{
+    test_process *lua =
+        start_ready(program(_i ? "blockpipe-lua" : stock_lua(LATEST_5_4), "churn.lua"));
+    switch_often(lua, 200);
+    test_run_ok("blockpipe collect --memory -p %d -d 2s -o long", lua->pid);
+    test_write_file("stop", "");
+    assert_contains(test_finish(lua).out, "survived");
+    ck_assert_uint_gt(
+        json_number(report_function(complete_report("long"), "depth_of"), "self_alloc_bytes"), 0);
+}
+END_TEST
+
+START_TEST(another_release_says_that_it_cannot_list_its_heap)
+{
+    test_process *lua = start_ready(
+        test_format("%s -e 'print\"ready\" io.flush() while true do end'", stock_lua(SYSTEM_5_3)));
+    assert_one_line_error(test_run("blockpipe heap -p %d", lua->pid), 1, "cannot list its heap");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    test_require_program("lua5.3");
+    test_require(test_file_exists(test_deps_path("lua5.4.8")), "run scripts/peers/memory.sh");
+    Suite *suite = suite_create("memory.stock_lua");
+    TCase *tests = test_case(suite, "allocations");
+    tcase_add_loop_test(tests, known_amounts_are_estimated_within_a_tenth, 0, SYSTEM_5_3);
+    tcase_add_loop_test(tests, a_constructor_s_bytes_go_to_its_own_line, 0, SYSTEM_5_3);
+    tcase_add_loop_test(tests, a_leak_in_a_server_is_found, 0, 2);
+    tcase_add_loop_test(test_case(suite, "switches"),
+                        it_survives_being_switched_200_times_under_load, 0, 2);
+    tests = test_case(suite, "heap");
+    tcase_add_loop_test(tests, a_snapshot_adds_up_to_lua_s_own_count, 0, SYSTEM_5_3);
+    tcase_add_test(tests, another_release_says_that_it_cannot_list_its_heap);
+    return suite;
+}
