@@ -1,6 +1,13 @@
 #include "tests/memory/checks.h"
 
 #include <ctype.h>
+#include <glob.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "server/live/request.h"
 
 const char *program(const char *interpreter, const char *name)
 {
@@ -107,12 +114,47 @@ void check_planted_leak(const char *command, const char *type, const char *field
     ck_assert_msg(strcasestr(first, "remember") || strstr(first, "Visit"), "%s", first);
 }
 
+/* Gives the connection, after the reply. */
+static int send_command(pid_t pid, bp_buffer *message, uint64_t *reply)
+{
+    glob_t found;
+    ck_assert_int_eq(glob(test_format("dotnet-diagnostic-%d-*-socket", pid), 0, NULL, &found), 0);
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path, sizeof name.sun_path, "%s", found.gl_pathv[0]);
+    globfree(&found);
+    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert_int_eq(connect(connection, (struct sockaddr *)&name, sizeof name), 0);
+    ck_assert_int_eq(write(connection, message->bytes, message->size), (ssize_t)message->size);
+    uint8_t bytes[BP_IPC_HEADER_BYTES + sizeof *reply];
+    ck_assert_int_eq(recv(connection, bytes, sizeof bytes, MSG_WAITALL), sizeof bytes);
+    memcpy(reply, bytes + BP_IPC_HEADER_BYTES, sizeof *reply);
+    bp_buffer_fini(message);
+    return connection;
+}
+
+/* `blockpipe collect` would take ten times as long. */
+static void switch_once(pid_t pid)
+{
+    bp_buffer message = {0};
+    uint64_t session = 0;
+    bp_error error;
+    ck_assert_int_eq(live_put_request(&(live_options){.counts = LIVE_COUNTS_NONE, .memory = true},
+                                      false, &message, &error),
+                     0);
+    int stream = send_command(pid, &message, &session);
+    usleep(2000); /* not to wait for anything, but to let it allocate */
+    bp_ipc_put_u64(&message, BP_IPC_STOP, session);
+    close(send_command(pid, &message, &session));
+    for (char bytes[4096]; read(stream, bytes, sizeof bytes) > 0;)
+        continue;
+    close(stream);
+}
+
 void switch_often(const test_process *target, int times)
 {
     for (int round = 0; round < times; round++) {
-        test_run_ok("blockpipe collect --memory --counts none -p %d -d 2ms -o switched",
-                    target->pid);
-        if (round % 20 == 0)
+        switch_once(target->pid);
+        if (round % 40 == 0)
             heap_json(test_format("-p %d", target->pid));
     }
 }

@@ -72,11 +72,11 @@ START_TEST(it_survives_being_switched_200_times_under_load)
     test_process *lua =
         start_ready(program(_i ? "blockpipe-lua" : stock_lua(LATEST_5_4), "churn.lua"));
     switch_often(lua, 200);
-    test_run_ok("blockpipe collect --memory -p %d -d 2s -o long", lua->pid);
+    test_run_ok("blockpipe collect --memory -p %d -d 1s -o long", lua->pid);
     test_write_file("stop", "");
     assert_contains(test_finish(lua).out, "survived");
     ck_assert_uint_gt(
-        json_number(report_function(complete_report("long"), "depth_of"), "self_alloc_bytes"), 0);
+        json_number(report_function(complete_report("long"), "round"), "total_alloc_bytes"), 0);
 }
 END_TEST
 

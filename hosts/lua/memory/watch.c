@@ -20,8 +20,10 @@ static bool can_walk(void *user, const void *block)
 
 static void walk_stack(void *user, bp_stack *stack)
 {
-    const bplua_memory *memory = user;
+    bplua_memory *memory = user;
+    memory->is_walking = true;
     memory->walk_stack(memory->user, stack);
+    memory->is_walking = false;
 }
 
 static void interrupt(void *user)

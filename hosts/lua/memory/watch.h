@@ -20,6 +20,7 @@ typedef struct {
     bp_vm *vm;
     bplua_allocator *allocator;
     bp_memory_probes probes;
+    bool is_walking; /* for an allocation */
     bool is_closing;
     bool is_closed;
 } bplua_memory;

@@ -15,7 +15,8 @@ local function render()
 end
 
 local listener = assert(socket.bind("127.0.0.1", 0))
-local client = assert(socket.connect(listener:getsockname()))
+local address, port = listener:getsockname()
+local client = assert(socket.connect(address, port))
 local served = assert(listener:accept())
 client:setoption("tcp-nodelay", true)
 served:setoption("tcp-nodelay", true)

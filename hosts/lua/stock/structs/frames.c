@@ -6,6 +6,7 @@
 
 #include "common/bytecode.h"
 #include "common/walk.h"
+#include "memory/constructor.h"
 #include "stock/structs/functions.h"
 
 /* Tests the numbers in common/layout.h, on a known function, before it follows any pointer. */
@@ -51,6 +52,8 @@ void bplua_frames_walk(bplua_state *state, lua_State *thread, int level, bp_stac
                            .search = state->search,
                            .find_function = bplua_function_of,
                            .user = state};
-    bplua_walk(&walker, &(bplua_position){thread, level > 0 ? frame->caller : frame, NULL},
+    bool is_in_allocator = state->memory.is_walking && !state->place.thread;
+    const uint32_t *next = is_in_allocator ? bplua_find_constructor(thread) : NULL;
+    bplua_walk(&walker, &(bplua_position){thread, level > 0 ? frame->caller : frame, next},
                bplua_resumes_innermost(&state->resumes), stack);
 }
