@@ -161,7 +161,10 @@ static int run(cli_parser *parser)
     if (self.counts >= 0)
         self.options.session.counts = (live_counts)(LIVE_COUNTS_NONE + self.counts);
     raise_descriptor_limit();
-    mallopt(M_ARENA_MAX, 1);  /* or each worker would keep the memory of a whole profile */
+#ifdef M_ARENA_MAX
+    mallopt(M_ARENA_MAX,
+            1); /* or with glibc each worker would keep the memory of a whole profile */
+#endif
     signal(SIGPIPE, SIG_IGN); /* whoever read the address may have closed our output since */
     int status = uv_loop_init(&self.loop);
     if (status < 0)
