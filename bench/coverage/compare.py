@@ -16,13 +16,15 @@ DEPS = Path(sys.argv[1])
 PROJECTS = DEPS / "python-projects/lib/python3.12/site-packages"
 ALGORITHMS = ["shortest_paths", "tree", "components", "traversal"]
 SUITES = {
+    "toolz": ["toolz"],
     "pyflakes": ["pyflakes", "-k", "not IntegrationTests and not TestMain"],
     "networkx": [
         *(f"networkx/{part}" for part in ("classes", "utils", "readwrite")),
         *(f"networkx/algorithms/{part}" for part in ALGORITHMS),
     ],
 }
-MOST_INSTRUCTIONS, MOST_BYTES_PER_TEST, TIMINGS = 1.05, 10_000, 2
+WHOLE_SUITES = ["toolz", "pyflakes"]
+MOST_INSTRUCTIONS, MOST_BYTES_PER_TEST, TIMINGS = 1.05, 10_000, 3
 
 type Command = list[str]
 
@@ -69,7 +71,7 @@ def best_times(release: str, *rivals: list[Command]) -> list[float]:
 def compare_time() -> Iterator[str]:
     # Before 3.14 coverage.py cannot take branches from sys.monitoring.
     for release, core in ("3.12", "ctrace"), ("3.15", "sysmon"):
-        for project in SUITES:
+        for project in WHOLE_SUITES:
             alone = [[python(release), *pytest(project)]]
             rivals = alone, ours(release, project), theirs(release, project, f"core={core}")
             plain, own, other = best_times(release, *rivals)
@@ -93,7 +95,7 @@ def count_instructions(release: str, command: Command) -> int:
 
 def compare_instructions() -> Iterator[str]:
     for release in "3.12", "3.15":
-        for project in SUITES:
+        for project in WHOLE_SUITES:
             alone = [python(release), *pytest(project)]
             run(release, [alone])
             plain = count_instructions(release, alone)
@@ -106,15 +108,14 @@ def compare_instructions() -> Iterator[str]:
 def compare_labels() -> Iterator[str]:
     """The C tracer is the fastest core that coverage.py has contexts with."""
     release, project = "3.12", "networkx"
-    plain = best_times(release, [[python(release), *pytest(project)]])[0]
-    run(release, ours(release, project, "-o", "whole.nettrace"))
+    unlabelled = run(release, ours(release, project, "-o", "whole.nettrace"))[0]
     own, output = run(release, ours(release, project, "--by-test", "-o", "tests.nettrace"))
     other = run(release, theirs(release, project, "dynamic_context=test_function"))[0]
     tests = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", output)))
     size = (os.path.getsize("tests.nettrace") - os.path.getsize("whole.nettrace")) / tests
     print(
-        f"a label for each of {tests} tests, CPU: blockpipe {own / plain:.2f}, "
-        f"coverage.py's contexts {other / plain:.2f}; {size:.0f} bytes a test"
+        f"a label for each of {tests} tests, CPU: blockpipe {own:.1f} s ({unlabelled:.1f} s "
+        f"without), coverage.py's contexts {other:.1f} s; {size:.0f} bytes a test"
     )
     if own >= other or size > MOST_BYTES_PER_TEST:
         yield f"labels should beat contexts, in under {MOST_BYTES_PER_TEST} bytes a test"

@@ -25,7 +25,7 @@ static void print_attribute(FILE *stream, const char *name, const char *text)
 static void write_class(FILE *stream, const coverage_file *file, const char *path)
 {
     fputs("<class", stream);
-    print_attribute(stream, "name", path);
+    print_attribute(stream, "name", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
     print_attribute(stream, "filename", path);
     print_rates(stream, coverage_file_totals(file));
     fputs("<methods/>\n<lines>\n", stream);

@@ -81,23 +81,40 @@ static void write_functions(FILE *stream, const coverage_file *file, bool with_l
     bp_intern_fini(&names);
 }
 
-/* The branches of a line that did not run were not evaluated, which is "-". */
-static void write_branches(FILE *stream, const coverage_file *file)
+/* The branches of a line that did not run are "-". genhtml 2 insists that a line which ran took
+ * some branch, so the error that ended its test every time is listed as one more. */
+static void write_line_branches(FILE *stream, const coverage_file *file, size_t first, size_t count,
+                                coverage_totals *totals)
 {
-    size_t taken = 0;
-    for (size_t index = 0, number = 0; index < file->branches.count; index++) {
-        const coverage_branch *branch = &file->branches.items[index];
-        number = index > 0 && branch[-1].from == branch->from ? number + 1 : 0;
-        uint64_t count = branch->count > 0 ? branch->count : !coverage_is_missing(file, branch);
-        fprintf(stream, "BRDA:%u,0,%zu,", branch->from, number);
-        if (count == 0 && file->lines.items[coverage_find_line(file, branch->from)].count == 0)
+    const coverage_branch *branches = &file->branches.items[first];
+    uint64_t runs = file->lines.items[coverage_find_line(file, branches->from)].count, taken = 0;
+    for (size_t index = 0; index < count; index++) {
+        uint64_t times = branches[index].count > 0 ? branches[index].count
+                                                   : !coverage_is_missing(file, &branches[index]);
+        fprintf(stream, "BRDA:%u,0,%zu,", branches->from, index);
+        if (runs == 0)
             fputs("-\n", stream);
         else
-            fprintf(stream, "%" PRIu64 "\n", count);
-        taken += count > 0;
+            fprintf(stream, "%" PRIu64 "\n", times);
+        taken += runs > 0 && times > 0;
     }
-    if (file->branches.count > 0)
-        fprintf(stream, "BRF:%zu\nBRH:%zu\n", file->branches.count, taken);
+    bool always_failed = runs > 0 && taken == 0;
+    if (always_failed)
+        fprintf(stream, "BRDA:%u,0,%zu,%" PRIu64 "\n", branches->from, count, runs);
+    totals->branches += count + always_failed;
+    totals->covered_branches += taken + always_failed;
+}
+
+static void write_branches(FILE *stream, const coverage_file *file)
+{
+    coverage_totals totals = {0};
+    for (size_t first = 0, count = 0; first < file->branches.count; first += count) {
+        count = branches_of_line(&file->branches, first);
+        write_line_branches(stream, file, first, count, &totals);
+    }
+    if (totals.branches > 0)
+        fprintf(stream, "BRF:%" PRIu64 "\nBRH:%" PRIu64 "\n", totals.branches,
+                totals.covered_branches);
 }
 
 static void write_lines(FILE *stream, const profile_line_counts *lines)
@@ -120,8 +137,6 @@ static bool has_control_character(const char *text)
 
 static void write_tracefile(const coverage *result, FILE *stream, bool with_last_lines)
 {
-    if (result->covered)
-        fputs("# Counts say whether code ran, and not how often.\n", stream);
     for (size_t index = 0; index < result->files.count; index++) {
         const coverage_file *file = &result->files.items[index];
         if (has_control_character(file->path)) {
@@ -129,7 +144,7 @@ static void write_tracefile(const coverage *result, FILE *stream, bool with_last
                          "left out %s, since lcov cannot escape the characters of its path",
                          file->path);
         } else if (file->lines.count > 0) {
-            fprintf(stream, "TN:\nSF:%s\n", file->path);
+            fprintf(stream, "TN:%s\nSF:%s\n", result->covered ? "ran_or_not" : "", file->path);
             write_functions(stream, file, with_last_lines);
             write_branches(stream, file);
             write_lines(stream, &file->lines);

@@ -95,6 +95,17 @@ START_TEST(outputs_keep_text_as_text)
 }
 END_TEST
 
+START_TEST(a_test_that_always_fails_takes_a_branch_for_genhtml)
+{
+    test_write_file("main.lua", "local function check(item)\n  local n = 0\n  if item.bad then\n   "
+                                " n = 1\n  end\n  return n\nend\npcall(check)\n");
+    assert_contains(test_run_ok("blockpipe coverage --json -o c.info" RUN),
+                    "\"missing_branches\":[[3,4],[3,6]]");
+    assert_contains(test_read_file("c.info", NULL),
+                    "BRDA:3,0,0,0\nBRDA:3,0,1,0\nBRDA:3,0,2,1\nBRF:3\nBRH:1\n");
+}
+END_TEST
+
 START_TEST(labels_answer_for_lines_and_diffs)
 {
     write_project();
@@ -140,6 +151,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, json_stands_alone_and_traces_add_up);
     tcase_add_test(tests, the_gate_gives_way_to_a_failing_command);
     tcase_add_test(tests, outputs_keep_text_as_text);
+    tcase_add_test(tests, a_test_that_always_fails_takes_a_branch_for_genhtml);
     tcase_add_test(tests, labels_answer_for_lines_and_diffs);
     tcase_add_test(tests, wrong_input_names_its_cause);
     return suite;
