@@ -34,6 +34,7 @@ typedef struct {
     profile_indexes listed; /* the nodes to write */
     uint64_t room;          /* for further nodes */
     bool overflowed;
+    bool inverted;
 } call_tree;
 
 /* ROOT if it would be a new node, and there is no room for one. */
@@ -68,7 +69,7 @@ static void add_stacks(call_tree *tree, pairing_side side, const uint32_t *frame
         export_labels_of_stack(&tree->labels[side], stack, &path);
         uint32_t node = ROOT;
         for (size_t level = 0; level < path.count; level++) {
-            uint32_t label = path.items[level];
+            uint32_t label = path.items[tree->inverted ? path.count - 1 - level : level];
             uint32_t child = child_of(tree, node, frame_of_label ? frame_of_label[label] : label);
             if (child == ROOT)
                 break;
@@ -266,10 +267,11 @@ static void build(call_tree *tree, const profile *source, const pairing *changes
 }
 
 bool flame_tree_write(json_writer *json, const char *key, const profile *source,
-                      const pairing *changes, size_t most_nodes)
+                      const flame_tree_options *options)
 {
-    call_tree tree = {0};
-    build(&tree, source, changes, most_nodes);
+    const pairing *changes = options->changes;
+    call_tree tree = {.inverted = options->inverted};
+    build(&tree, source, changes, options->most_nodes);
     json_begin_object(json, key);
     write_frames(json, &tree);
     write_column(json, "frame", &tree, COLUMN_FRAME);

@@ -11,11 +11,16 @@
 /* A tree may have so many nodes however small its trace is. */
 #define FLAME_TREE_FREE_NODES 500000
 
-/* Writes one object. `changes` is NULL, or pairs a base profile with `source` to show what
- * differs. Beyond `most_nodes` the narrowest nodes are left out, and their time stays in their
- * callers. False if the tree outgrew its input, so that wide nodes may be missing too. */
+typedef struct {
+    const pairing *changes; /* NULL, or pairs a base profile with the source to show what differs */
+    size_t most_nodes;      /* beyond it the narrowest are left out, and their time stays in their
+                               parents */
+    bool inverted;          /* the root's children are the innermost functions */
+} flame_tree_options;
+
+/* Writes one object. False if the tree outgrew its input, so that wide nodes may be missing too. */
 bool flame_tree_write(json_writer *json, const char *key, const profile *source,
-                      const pairing *changes, size_t most_nodes);
+                      const flame_tree_options *options);
 
 /* An ES module and its style sheet. */
 extern const char flamegraph_js[], flamegraph_css[];

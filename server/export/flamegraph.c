@@ -58,7 +58,8 @@ static bool write_data(FILE *stream, const profile *source, const pairing *chang
         describe(&json, changes->profiles[SIDE_BASE], "Base: ");
     describe(&json, source, changes ? "New: " : "");
     json_end_array(&json);
-    bool whole = flame_tree_write(&json, "tree", source, changes, FLAME_TREE_MOST_NODES);
+    bool whole = flame_tree_write(
+        &json, "tree", source, &(flame_tree_options){changes, .most_nodes = FLAME_TREE_MOST_NODES});
     json_end_object(&json);
     return whole;
 }

@@ -13,7 +13,8 @@ typedef struct {
     uint64_t from_ns;     /* since the start */
     uint64_t until_ns;    /* 0 is the end */
     measure_id measure;
-    bool folds_idle; /* leaves the idle stacks out of the functions' time */
+    bool folds_idle;   /* leaves the idle stacks out of the functions' time */
+    bool running_only; /* leaves out all time that was spent blocked */
     /* For views of the functions' and threads' sums alone. It saves most of a large profile's
      * memory: stacks may then have no frames, and there is nothing to replay. */
     bool omits_frames;

@@ -74,6 +74,7 @@ static bool choose_target(web_call *call, choice *chosen)
 /* False after failing the call. */
 static bool read_options(web_call *call, live_options *options)
 {
+    options->memory = web_parameter(call, "memory") != NULL;
     const char *text = web_parameter(call, "interval");
     if (text && (!units_parse_duration(text, &options->interval_ns) || !options->interval_ns)) {
         web_fail(call, 400, "interval must be a time, such as 1ms");

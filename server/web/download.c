@@ -12,7 +12,7 @@
 static int write_export(const web_job *job, FILE *answer, bp_error *error)
 {
     trace_file *trace;
-    int status = web_job_query(job, &job->selection, &trace, error);
+    int status = web_reading_query(job->reading, &job->question.selection, &trace, error);
     if (status < 0)
         return status;
     export_request request = {
@@ -20,12 +20,19 @@ static int write_export(const web_job *job, FILE *answer, bp_error *error)
     return export_write(job->format, &request, answer, error);
 }
 
-void web_send_export(web_job *job, const export_format *format)
+static int write_heap(const web_job *job, FILE *answer, bp_error *error)
 {
+    const web_heap *heap;
+    int status = web_reading_heap(job->reading, &heap, error);
+    return status < 0 ? status : job->format->write_heap(heap->graph, answer, error);
+}
+
+web_job *web_export_job(web_call *call, web_recording *recording, const export_format *format)
+{
+    web_job *job = web_job_create(call, recording, format->write_heap ? write_heap : write_export);
     job->format = format;
-    job->work = write_export;
     job->type = DOWNLOAD_TYPE;
-    web_job_start(job);
+    return job;
 }
 
 static void put_file_name(bp_buffer *headers, const web_recording *recording, const char *suffix)
@@ -65,9 +72,7 @@ void web_get_download(web_call *call, web_recording *recording)
         web_fail(call, 400, "%s", error.message);
         return;
     }
-    web_job *job = web_job_create(call, recording, NULL);
-    if (!web_job_select(job))
-        return;
+    web_job *job = web_export_job(call, recording, format);
     put_file_name(&job->headers, recording, format->suffixes[0]);
-    web_send_export(job, format);
+    web_job_ask(job);
 }

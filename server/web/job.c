@@ -24,25 +24,27 @@ static void destroy(web_job *job)
     if (job->answer)
         fclose(job->answer);
     bp_buffer_fini(&job->headers);
-    bp_free(NULL, (void *)job->selection.thread);
-    bp_free(NULL, job->source_path);
+    web_reading_release(job->base_reading);
+    profile_destroy(job->base);
+    web_question_fini(&job->question);
     bp_free(NULL, job);
 }
 
-bool web_job_select(web_job *job)
+/* It ends before the other reading is locked, which may be the same one. */
+static int query_base(web_job *job)
 {
-    if (!web_count_parameter(job->call, "from_ns", &job->selection.from_ns) ||
-        !web_count_parameter(job->call, "until_ns", &job->selection.until_ns) ||
-        !web_count_parameter(job->call, "hash", &job->source_hash) ||
-        !web_count_parameter(job->call, "line", &job->line)) {
-        destroy(job);
-        return false;
-    }
-    const char *thread = web_parameter(job->call, "thread");
-    job->selection.thread = thread ? bp_copy_string(NULL, thread) : NULL;
-    const char *path = web_parameter(job->call, "path");
-    job->source_path = bp_copy_string(NULL, path ? path : "");
-    return true;
+    const web_question *question = &job->question;
+    profile_selection selection = question->selection;
+    if (job->base_reading != job->reading) /* another recording has other threads */
+        selection.process = selection.thread = selection.task = NULL;
+    selection.from_ns = question->base_from_ns;
+    selection.until_ns = question->base_until_ns;
+    web_reading_lock(job->base_reading);
+    int status = web_reading_copy(job->base_reading, &selection, &job->base, &job->error);
+    web_reading_unlock(job->base_reading);
+    if (status == 0)
+        web_narrow_profile(job->base);
+    return status;
 }
 
 static void run(uv_work_t *request)
@@ -50,6 +52,8 @@ static void run(uv_work_t *request)
     web_job *job = request->data;
     if (job->status == 0)
         job->status = scratch_file_open(&job->answer, &job->error);
+    if (job->status == 0 && job->base_reading)
+        job->status = query_base(job);
     if (job->reading)
         web_reading_lock(job->reading);
     if (job->status == 0)
@@ -90,8 +94,15 @@ void web_job_start(web_job *job)
     uv_queue_work(job->call->server->loop, &job->request, run, answer);
 }
 
-int web_job_query(const web_job *job, const profile_selection *selection, trace_file **trace,
-                  bp_error *error)
+/* A base that was discarded leaves the view without one. */
+void web_job_ask(web_job *job)
 {
-    return web_reading_query(job->reading, selection, trace, error);
+    if (!web_question_read(&job->question, job->call)) {
+        destroy(job);
+        return;
+    }
+    web_recording *base = web_find_recording(job->call->server, job->question.base);
+    if (base && job->status == 0)
+        job->status = web_recording_read(base, &job->base_reading, &job->error);
+    web_job_start(job);
 }

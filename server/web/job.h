@@ -3,7 +3,7 @@
 #define SERVER_WEB_JOB_H
 
 #include "server/export/formats.h"
-#include "server/web/call.h"
+#include "server/web/question.h"
 #include "server/web/recording.h"
 
 typedef struct web_job web_job;
@@ -19,11 +19,11 @@ struct web_job {
 
     /* What the work is about, as far as it needs to know. */
     source_paths sources;
-    profile_selection selection;
+    web_question question;
     const export_format *format;
-    char *source_path;
-    uint64_t source_hash, line;
+    profile *base; /* what the question compares with, or NULL */
 
+    web_reading *base_reading;
     web_reading *reading; /* locked while the work runs; NULL without a recording */
     web_call *call;
     uv_work_t request;
@@ -35,13 +35,9 @@ struct web_job {
 /* The job will answer the call. `recording` may be NULL. */
 web_job *web_job_create(web_call *call, web_recording *recording, web_work *work);
 
-/* Takes the selection from the parameters from_ns, until_ns and thread, and a place in a source
- * file from path, hash and line. False after failing the call and freeing the job. */
-bool web_job_select(web_job *job);
 void web_job_start(web_job *job);
 
-/* For the work: as web_reading_query(). */
-int web_job_query(const web_job *job, const profile_selection *selection, trace_file **trace,
-                  bp_error *error);
+/* Reads the call's question and starts the job, or else fails the call and frees the job. */
+void web_job_ask(web_job *job);
 
 #endif

@@ -1,7 +1,13 @@
-# Each file of the page becomes web_page_NAME_SUFFIX; assets.c lists them.
+# Each file of the page becomes web_page_NAME_SUFFIX, and a line of the list that assets.c reads.
 file(GLOB page_files CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/page/*")
+set(page_list "")
 foreach(page_file ${page_files})
   cmake_path(GET page_file FILENAME page_name)
+  string(REGEX MATCH "[a-z]+$" page_suffix "${page_name}")
   string(MAKE_C_IDENTIFIER "web_page_${page_name}" page_symbol)
   blockpipe_embed_file(blockpipe_server ${page_symbol} "${page_file}")
+  if(NOT page_name STREQUAL "index.html")
+    string(APPEND page_list "PAGE_FILE(${page_symbol}, \"${page_name}\", TYPE_${page_suffix})\n")
+  endif()
 endforeach()
+file(CONFIGURE OUTPUT "${blockpipe_BINARY_DIR}/generated/web_page_files.inc" CONTENT "${page_list}")

@@ -2,8 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
+
+#include "server/heap/heap_file.h"
 
 /* Enough for the header, which says when the recording began. */
 #define HEAD_BYTES 96
@@ -16,6 +20,13 @@ struct web_reading {
     uint8_t head[HEAD_BYTES];
     trace_file *trace; /* NULL until it has been opened */
     web_timeline timeline;
+
+    /* What was made of the file as it was at `size`. A key says what a thing answers. */
+    off_t size;
+    bp_buffer view_key; /* empty unless the trace's profile is a view */
+    bp_buffer whole_key;
+    char *whole;
+    web_heap heap;
 };
 
 int web_reading_create(int descriptor, const char *title, web_reading **reading, bp_error *error)
@@ -38,8 +49,20 @@ web_reading *web_reading_retain(web_reading *reading)
     return reading;
 }
 
+static void forget_answers(web_reading *reading)
+{
+    bp_buffer_fini(&reading->view_key);
+    bp_buffer_fini(&reading->whole_key);
+    free(reading->whole);
+    heap_census_fini(&reading->heap.census);
+    heap_graph_destroy(reading->heap.graph);
+    reading->whole = NULL;
+    reading->heap = (web_heap){0};
+}
+
 static void forget(web_reading *reading)
 {
+    forget_answers(reading);
     trace_file_close(reading->trace);
     reading->trace = NULL;
     web_timeline_reset(&reading->timeline);
@@ -56,9 +79,20 @@ void web_reading_release(web_reading *reading)
     bp_free(NULL, reading);
 }
 
+/* The file is looked at once for each turn, so that an answer's parts are mostly of one moment. */
 void web_reading_lock(web_reading *reading)
 {
+    uint8_t head[HEAD_BYTES] = {0};
+    struct stat facts = {0};
     uv_mutex_lock(&reading->lock);
+    if (pread(reading->descriptor, head, sizeof head, 0) < 0 ||
+        fstat(reading->descriptor, &facts) != 0 || facts.st_size < reading->size ||
+        memcmp(head, reading->head, sizeof head) != 0)
+        forget(reading);
+    else if (facts.st_size != reading->size)
+        forget_answers(reading);
+    memcpy(reading->head, head, sizeof head);
+    reading->size = facts.st_size;
 }
 
 void web_reading_unlock(web_reading *reading)
@@ -66,31 +100,109 @@ void web_reading_unlock(web_reading *reading)
     uv_mutex_unlock(&reading->lock);
 }
 
-static int open_trace(web_reading *reading, const profile_selection *selection, bp_error *error)
+typedef struct {
+    char text[32];
+} file_path;
+
+static file_path path_of(const web_reading *reading)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", reading->descriptor);
-    int status = trace_file_open(path, &(trace_file_options){*selection, .replay = true},
-                                 &reading->trace, error);
-    const char *named = status < 0 ? strstr(error->message, path) : NULL;
+    file_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", reading->descriptor);
+    return path;
+}
+
+/* Gives the status, and has a failure call the file by its title. */
+static int retitle(const web_reading *reading, int status, bp_error *error)
+{
+    file_path path = path_of(reading);
+    const char *named = status < 0 ? strstr(error->message, path.text) : NULL;
     if (named)
         bp_fail(error, status, "%.*s%s%s", (int)(named - error->message), error->message,
-                reading->title, named + strlen(path));
+                reading->title, named + strlen(path.text));
     return status;
 }
 
 int web_reading_query(web_reading *reading, const profile_selection *selection, trace_file **trace,
                       bp_error *error)
 {
-    uint8_t head[HEAD_BYTES] = {0};
-    if (pread(reading->descriptor, head, sizeof head, 0) < 0 ||
-        memcmp(head, reading->head, sizeof head) != 0)
-        forget(reading);
-    memcpy(reading->head, head, sizeof head);
+    bp_buffer_clear(&reading->view_key);
     int status = reading->trace ? trace_file_update(reading->trace, selection, error)
-                                : open_trace(reading, selection, error);
+                                : trace_file_open(path_of(reading).text,
+                                                  &(trace_file_options){*selection, .replay = true},
+                                                  &reading->trace, error);
     *trace = reading->trace;
+    return retitle(reading, status, error);
+}
+
+/* True if the key was the selection's already. It is from now on. */
+static bool rekey(bp_buffer *key, const profile_selection *selection)
+{
+    bp_buffer old = *key;
+    *key = (bp_buffer){0};
+    web_put_selection_key(key, selection);
+    bool same = strcmp(bp_buffer_text(&old), bp_buffer_text(key)) == 0;
+    bp_buffer_fini(&old);
+    return same;
+}
+
+int web_reading_view(web_reading *reading, const profile_selection *selection, trace_file **trace,
+                     bp_error *error)
+{
+    *trace = reading->trace;
+    if (rekey(&reading->view_key, selection))
+        return 0;
+    int status = web_reading_query(reading, selection, trace, error);
+    if (status == 0) {
+        web_narrow_profile(trace_file_profile(*trace));
+        rekey(&reading->view_key, selection);
+    }
     return status;
+}
+
+int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,
+                     bp_error *error)
+{
+    trace_file *trace;
+    int status =
+        web_reading_query(reading, &(profile_selection){.omits_frames = true}, &trace, error);
+    if (status == 0)
+        *copy = profile_store_query(trace_file_store(trace), selection);
+    return status;
+}
+
+int web_reading_put_whole(web_reading *reading, json_writer *json, const web_question *question,
+                          web_whole_writer *write, bp_error *error)
+{
+    profile_selection whose = web_whole_selection(question);
+    int status = 0;
+    if (!rekey(&reading->whole_key, &whose)) {
+        free(reading->whole);
+        reading->whole = NULL;
+        size_t size;
+        json_writer members = {.stream = open_memstream(&reading->whole, &size)};
+        status = members.stream ? write(&members, reading, question, error)
+                                : bp_fail(error, -ENOMEM, "out of memory");
+        if (members.stream)
+            fclose(members.stream);
+    }
+    if (status != 0) {
+        bp_buffer_clear(&reading->whole_key);
+        return status;
+    }
+    fputs(reading->whole, json->stream);
+    json->needs_comma = true;
+    return 0;
+}
+
+int web_reading_heap(web_reading *reading, const web_heap **heap, bp_error *error)
+{
+    *heap = &reading->heap;
+    if (reading->heap.graph)
+        return 0;
+    int status = heap_read_file(path_of(reading).text, &reading->heap.graph, error);
+    if (status == 0)
+        heap_census_init(&reading->heap.census, reading->heap.graph);
+    return retitle(reading, status, error);
 }
 
 web_timeline *web_reading_timeline(web_reading *reading)

@@ -3,6 +3,8 @@
 #ifndef SERVER_WEB_READING_H
 #define SERVER_WEB_READING_H
 
+#include "server/heap/census.h"
+#include "server/web/question.h"
 #include "server/web/timeline.h"
 
 typedef struct web_reading web_reading;
@@ -20,6 +22,31 @@ void web_reading_unlock(web_reading *reading);
  * the next query. A file that was written anew is read from its start. */
 int web_reading_query(web_reading *reading, const profile_selection *selection, trace_file **trace,
                       bp_error *error);
+
+/* The same, with the profile as web_narrow_profile() leaves it. Asking again for what the latest
+ * view was of costs nothing, unless the file has grown. */
+int web_reading_view(web_reading *reading, const profile_selection *selection, trace_file **trace,
+                     bp_error *error);
+
+/* Gives a profile that the caller owns. */
+int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,
+                     bp_error *error);
+
+typedef int web_whole_writer(json_writer *json, web_reading *reading, const web_question *question,
+                             bp_error *error);
+
+/* Writes the first members of an object, which depend on neither the range nor the measure: by
+ * `write`, or as that last wrote them if nothing else has changed. */
+int web_reading_put_whole(web_reading *reading, json_writer *json, const web_question *question,
+                          web_whole_writer *write, bp_error *error);
+
+typedef struct {
+    heap_graph *graph;
+    heap_census census;
+} web_heap;
+
+/* The file may be a .gcdump too. The heap is borrowed until the next call. */
+int web_reading_heap(web_reading *reading, const web_heap **heap, bp_error *error);
 
 web_timeline *web_reading_timeline(web_reading *reading);
 

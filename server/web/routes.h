@@ -7,7 +7,7 @@
 typedef void web_recording_route(web_call *call, web_recording *recording);
 
 /* assets.c */
-web_route web_get_page, web_get_asset;
+web_route web_get_page, web_get_asset, web_offer_page;
 
 /* overview.c */
 web_route web_get_processes, web_get_state;
@@ -28,12 +28,12 @@ void web_respond_listed(web_call *call, web_recording *recording);
 /* upload.c */
 web_route web_post_trace;
 
-/* view.c, source_view.c, download.c */
-web_recording_route web_get_view, web_get_source, web_get_download;
-void web_send_export(web_job *job, const export_format *format);
+/* view.c, detail.c, heap_view.c, download.c */
+web_recording_route web_get_view, web_get_function, web_get_heap, web_get_download;
+web_job *web_export_job(web_call *call, web_recording *recording, const export_format *format);
 
-/* Writes the object with the lines of the job's source file. */
-void web_put_source(json_writer *json, const char *key, const web_job *job, const profile *source);
+/* Writes the object about the job's chosen function. False if the profile lacks that. */
+bool web_put_detail(json_writer *json, const char *key, const web_job *job, const profile *source);
 
 /* scrape.c */
 web_route web_get_samples, web_get_executions;

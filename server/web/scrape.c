@@ -23,7 +23,7 @@ static void on_done(void *user)
     if (self->recording->state == WEB_FAILED)
         web_fail(self->call, 502, "%s", self->recording->facts.message);
     else
-        web_send_export(web_job_create(self->call, self->recording, NULL), self->format);
+        web_job_start(web_export_job(self->call, self->recording, self->format));
     finish(self);
 }
 

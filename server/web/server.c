@@ -24,7 +24,8 @@ static const route routes[] = {
     {HTTP_POST, "/api/discard", NULL, web_post_discard},
     {HTTP_POST, "/api/restore", NULL, web_post_restore},
     {HTTP_GET, "/api/view", NULL, web_get_view},
-    {HTTP_GET, "/api/source", NULL, web_get_source},
+    {HTTP_GET, "/api/function", NULL, web_get_function},
+    {HTTP_GET, "/api/heap", NULL, web_get_heap},
     {HTTP_GET, "/api/download", NULL, web_get_download},
 };
 
@@ -55,6 +56,15 @@ static void accept_provider(web_server *server, const bp_http_request *request)
         live_hub_adopt(server->hub, stream, bp_http_header(request->head, "Origin"));
 }
 
+/* The page takes the token out of its address and keeps it, so a reload comes without one. */
+static bool is_reload(const web_server *server, const bp_http_head *head)
+{
+    const bp_http_guard *guard = &bp_http_server_options(server->http)->guard;
+    const char *accepted = bp_http_header(head, "Accept");
+    return head->parser.method == HTTP_GET && accepted && strstr(accepted, "text/html") &&
+           bp_http_guard_check(guard, head, BP_HTTP_VIEWER).status == 401;
+}
+
 static void on_request(void *user, const bp_http_request *request)
 {
     web_server *server = user;
@@ -63,6 +73,10 @@ static void on_request(void *user, const bp_http_request *request)
         return;
     }
     const route *found = find_route(request->head);
+    if (found && found->handle == web_get_page && is_reload(server, request->head)) {
+        web_offer_page(web_call_create(server, request));
+        return;
+    }
     if (!bp_http_admit(request, found ? BP_HTTP_VIEWER : BP_HTTP_ANYONE))
         return;
     web_call *call = web_call_create(server, request);

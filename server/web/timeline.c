@@ -19,15 +19,6 @@ void web_timeline_reset(web_timeline *timeline)
     *timeline = (web_timeline){0};
 }
 
-static void put_selection(bp_buffer *key, const profile_selection *selection)
-{
-    const char *texts[] = {selection->thread, selection->process, selection->task,
-                           selection->function};
-    for (size_t index = 0; index < BP_COUNT_OF(texts); index++)
-        bp_buffer_printf(key, "%s\n", texts[index] ? texts[index] : "");
-    bp_buffer_put_u8(key, selection->folds_idle ? 'f' : '-');
-}
-
 static void merge_pairs(web_series *series)
 {
     for (size_t bucket = 0; bucket < WEB_TIMELINE_MOST_BUCKETS; bucket++)
@@ -102,7 +93,7 @@ static void add_sample(void *user, const trace_sample *sample)
 {
     const update *self = user;
     const profile_stack *stack = &self->source->stacks.items[sample->stack];
-    if (profile_folds(self->source, stack))
+    if (stack->ns == 0) /* the view leaves it out */
         return;
     add_to(self, &self->timeline->all, sample);
     uint32_t series =
@@ -145,7 +136,7 @@ static void put_series(json_writer *json, const update *self, const profile_func
                        const web_series *series)
 {
     json_begin_object(json, NULL);
-    json_put_text(json, "name", function ? function->name : NULL);
+    json_put_text(json, "name", function ? profile_function_shown_name(function) : NULL);
     json_put_text(json, "module",
                   function ? self->source->modules.items[function->module].name : NULL);
     json_put_count(json, "line", function ? function->line : 0);
@@ -176,11 +167,12 @@ static void put_all_series(json_writer *json, const update *self)
 }
 
 int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trace,
-                     const profile_selection *selection, bp_error *error)
+                     const web_question *question, bp_error *error)
 {
     update self = {timeline, .source = trace_file_profile(trace)};
     bp_buffer key = {0};
-    put_selection(&key, selection);
+    profile_selection whose = web_whole_selection(question);
+    web_put_selection_key(&key, &whose);
     find_hottest(&self);
     bool goes_on = strcmp(bp_buffer_text(&key), bp_buffer_text(&timeline->selection)) == 0;
     int status = goes_on ? catch_up(&self, trace, error) : 0;
@@ -189,11 +181,9 @@ int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trac
         bp_buffer_put(&timeline->selection, key.bytes, key.size);
         status = catch_up(&self, trace, error);
     }
-    json_begin_object(json, "timeline");
     json_put_count(json, "bucket_ns", timeline->bucket_ns);
     json_put_count(json, "duration_ns", self.source->duration_ns);
     put_all_series(json, &self);
-    json_end_object(json);
     bp_array_fini(&self.series);
     bp_buffer_fini(&key);
     return status;

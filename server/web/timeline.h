@@ -4,7 +4,7 @@
 
 #include "server/profile/function_key.h"
 #include "server/profile/trace_file.h"
-#include "server/support/json.h"
+#include "server/web/question.h"
 
 #define WEB_TIMELINE_MOST_BUCKETS 300
 #define WEB_TIMELINE_FUNCTIONS 6
@@ -28,8 +28,8 @@ typedef struct {
 
 void web_timeline_reset(web_timeline *timeline);
 
-/* Writes the member "timeline". `trace` shows time, as selected by `selection`. */
+/* Writes the timeline's members. `trace` is the view of the question's whole selection. */
 int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trace,
-                     const profile_selection *selection, bp_error *error);
+                     const web_question *question, bp_error *error);
 
 #endif

@@ -115,6 +115,20 @@ static int take_file(web_recording *recording, FILE *input, bp_error *error)
     return status;
 }
 
+/* What is no trace may be a heap dump. */
+static int check_readable(web_reading *reading, bp_error *error)
+{
+    trace_file *trace;
+    const web_heap *heap;
+    bp_error ignored;
+    web_reading_lock(reading);
+    int status = web_reading_view(reading, &(profile_selection){.folds_idle = true}, &trace, error);
+    if (status == -ENOTSUP && web_reading_heap(reading, &heap, &ignored) == 0)
+        status = 0;
+    web_reading_unlock(reading);
+    return status;
+}
+
 int web_server_open_file(web_server *server, const char *path, bp_error *error)
 {
     bool is_piped = strcmp(path, "-") == 0;
@@ -127,9 +141,8 @@ int web_server_open_file(web_server *server, const char *path, bp_error *error)
     status = input ? take_file(recording, input, error)
                    : bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
     web_reading *reading = NULL;
-    trace_file *trace;
     if (status == 0 && (status = web_recording_read(recording, &reading, error)) == 0)
-        status = web_reading_query(reading, &(profile_selection){0}, &trace, error);
+        status = check_readable(reading, error);
     web_reading_release(reading);
     if (status != 0) {
         web_recording_destroy(recording);

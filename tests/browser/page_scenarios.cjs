@@ -2,7 +2,7 @@
 // Drives the demo page. Where a scenario waits for the test, it waits for its input to close.
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
-const { launchChromium } = require("../support/chromium.cjs");
+const { launchBrowser } = require("../support/browser.cjs");
 
 const [scenario, origin, ports, viewUrl] = process.argv.slice(2);
 
@@ -120,7 +120,7 @@ const scenarios = {
 };
 
 async function main() {
-  const browser = await launchChromium();
+  const browser = await launchBrowser();
   try {
     const page = await browser.newPage();
     const faults = [];

@@ -1,9 +1,9 @@
 // Drives the pages that peer_flamegraph.c left here.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { launchChromium } from "../support/chromium.cjs";
+import { launchBrowser } from "../support/browser.cjs";
 
-const browser = await launchChromium();
+const browser = await launchBrowser();
 const page = await browser.newPage({ viewport: { width: 1000, height: 500 } });
 page.setDefaultTimeout(120_000);
 const problems = [];

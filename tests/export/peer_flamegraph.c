@@ -40,8 +40,9 @@ static void make_changed_traces(void)
     make_trace("new", &(made_trace){MADE_FUNCTIONS(functions), MADE_SAMPLES(after)});
 }
 
-START_TEST(the_pages_work_in_chromium)
+START_TEST(the_pages_work_in_a_browser)
 {
+    test_use_browser(_i);
     make_hostile_trace("hostile", false);
     make_large_trace("large");
     make_changed_traces();
@@ -55,8 +56,9 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    test_require_chromium();
+    test_require_browsers();
     Suite *suite = suite_create("flamegraph");
-    tcase_add_test(test_case(suite, "chromium"), the_pages_work_in_chromium);
+    tcase_add_loop_test(test_case(suite, "browsers"), the_pages_work_in_a_browser, 0,
+                        TEST_BROWSER_COUNT);
     return suite;
 }

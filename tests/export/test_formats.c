@@ -146,7 +146,8 @@ static cJSON *flame_tree_of(size_t most_nodes)
     trace_file *trace = NULL;
     ck_assert_int_eq(trace_file_open("in", NULL, &trace, NULL), 0);
     json_writer json = {.stream = fopen("tree", "w")};
-    flame_tree_write(&json, NULL, trace_file_profile(trace), NULL, most_nodes);
+    flame_tree_write(&json, NULL, trace_file_profile(trace),
+                     &(flame_tree_options){.most_nodes = most_nodes});
     fclose(json.stream);
     trace_file_close(trace);
     return test_json(test_read_file("tree", NULL));

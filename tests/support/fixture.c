@@ -140,6 +140,17 @@ void test_require_chromium(void)
     setenv("NODE_PATH", modules, 1);
 }
 
+void test_require_browsers(void)
+{
+    test_require_chromium();
+    test_require_program("firefox-esr");
+}
+
+void test_use_browser(int browser)
+{
+    setenv("TEST_BROWSER", browser == TEST_FIREFOX ? "firefox" : "chromium", 1);
+}
+
 const char *test_require_sample(const char *relative_path)
 {
     const char *samples = getenv("BLOCKPIPE_SAMPLES");

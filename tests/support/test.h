@@ -29,6 +29,12 @@ void test_require_program(const char *name);
 /* Also lets node scripts use tests/support/chromium.cjs. */
 void test_require_chromium(void);
 
+/* Chromium and Firefox. Inside a test, the second chooses which tests/support/browser.cjs starts.
+ */
+enum { TEST_CHROMIUM, TEST_FIREFOX, TEST_BROWSER_COUNT };
+void test_require_browsers(void);
+void test_use_browser(int browser);
+
 /* The path of a public sample file in the folder `shared` beside the project, or wherever
  * BLOCKPIPE_SAMPLES points. Skips the suite if it is absent, since nothing can install it. */
 const char *test_require_sample(const char *relative_path);

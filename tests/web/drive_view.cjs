@@ -1,28 +1,15 @@
-// Drives the web view in Chromium as a user would. Usage: drive_view.cjs SCENARIO URL [PID]
-//
-// It prints a line when the test has something to do, and waits for what that causes.
+// What the web view offers, tried as a user would.
 const assert = require("node:assert/strict");
 const { readFileSync } = require("node:fs");
-const { launchChromium } = require("../support/chromium.cjs");
+const {
+  cellOf, download, drop, names, open, pids, processOf, rowOf, run, settled,
+} = require("./page_driver.cjs");
 
-const [scenario, url, pid] = process.argv.slice(2);
-
-const rowOf = (page, name) =>
-  page.locator("#function-rows tr", { has: page.locator(`button[title^="${name}"]`) });
-const names = (page) =>
-  page.$$eval("#function-rows button", (all) => all.map((one) => one.firstChild.textContent));
-
-async function download(page, format, path) {
-  await page.locator("#download-label").press("Enter");
-  const started = page.waitForEvent("download");
-  await page.locator(`#formats button[value=${format}]`).press("Enter");
-  await (await started).saveAs(path);
-  return (await started).suggestedFilename();
-}
+const milliseconds = (text) => parseFloat(text) * (text.endsWith(" s") ? 1000 : 1);
 
 async function watchLive(page) {
   await page.getByText("Nothing is being recorded").waitFor();
-  await page.locator("#processes button", { hasText: new RegExp(`pid ${pid}\\D`) }).click();
+  await processOf(page, pids[0]).click();
   await page.locator("#state", { hasText: "Recording" }).waitFor();
   console.log("attached");
   await rowOf(page, "step").getByText("1,000", { exact: true }).waitFor();
@@ -62,18 +49,7 @@ async function selectRange(page) {
   await shown.filter({ hasText: whole }).waitFor();
 }
 
-async function drop(page, name, bytes) {
-  const dataTransfer = await page.evaluateHandle((file) => {
-    const transfer = new DataTransfer();
-    transfer.items.add(new File([new Uint8Array(file.bytes)], file.name));
-    return transfer;
-  }, { name, bytes: [...bytes] });
-  await page.dispatchEvent("main", "dragover", { dataTransfer });
-  await page.getByText("Drop a trace to open it").waitFor();
-  await page.dispatchEvent("#drop", "drop", { dataTransfer });
-}
-
-const scenarios = {
+run({
   async live(page) {
     await watchLive(page);
     await checkPanels(page);
@@ -97,34 +73,91 @@ const scenarios = {
     await page.locator("#picker").setInputFiles("worker.lua");
     await page.locator("#waiting", { hasText: /worker\.lua.*not a/ }).waitFor();
     await page.getByRole("button", { name: "Discard" }).click();
-    await page.locator("#title", { hasText: "run.nettrace" }).waitFor();
+    await page.getByText("Discarded worker.lua").waitFor();
 
-    await drop(page, "cut.nettrace", readFileSync("run.nettrace").subarray(0, -20));
+    await drop(page, { "cut.nettrace": readFileSync("run.nettrace").subarray(0, -20) });
     await page.getByText("The trace is incomplete").waitFor();
-    await drop(page, "empty.nettrace", []);
+    await drop(page, { "empty.nettrace": [] });
     await page.getByRole("alert").filter({ hasText: "the file is empty" }).waitFor();
   },
-};
 
-async function main() {
-  const browser = await launchChromium();
-  try {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    const faults = [];
-    page.setDefaultTimeout(50_000);
-    page.on("pageerror", (error) => faults.push(error.stack));
-    page.on("console", (message) => {
-      if (message.text().includes("Content Security Policy")) faults.push(message.text());
-    });
-    page.on("request", (request) => {
-      if (new URL(request.url()).origin !== new URL(url).origin) faults.push(request.url());
-    });
-    await page.goto(url);
-    await scenarios[scenario](page);
-    assert.deepEqual(faults, []);
-  } finally {
-    await browser.close();
-  }
-}
+  async measures(page) {
+    await cellOf(page, "physics", 3).getByText("40").waitFor();
+    await page.getByLabel("Measure").selectOption({ label: "Allocated bytes" });
+    await cellOf(page, "spawn", 1).getByText("MiB").waitFor();
+    assert.equal((await names(page))[0], "spawn");
+    await page.locator(".flame-details", { hasText: "MiB" }).waitFor();
+    await page.locator("#source-rows tr", { hasText: /MiB.*setmetatable/ }).waitFor();
+    await page.getByLabel("Measure").selectOption({ label: "Time" });
 
-main();
+    await rowOf(page, "physics").click();
+    const branch = page.locator("#source-rows .one-way", { hasText: "if frame < 0" });
+    assert.match(await branch.getByText("1/2").getAttribute("title"), /never to line 12/);
+    await page.locator("#coverage", { hasText: /lines ran.*branches/ }).waitFor();
+
+    await rowOf(page, "burn").click();
+    await page.getByRole("button", { name: "Callers" }).click();
+    await page.locator("#callers tr", { hasText: "load_level" }).click();
+    await page.locator("#callees tr", { hasText: "burn" }).waitFor();
+    await page.getByRole("button", { name: "Inverted" }).click();
+    await settled(page);
+    await page.locator(".flame-scroller").press("ArrowDown");
+    await page.locator(".flame-details", { hasText: /^burn/ }).waitFor();
+
+    await page.locator("#pauses-slowest button").first().waitFor();
+    await page.locator("#frames-slowest button", { hasText: "loading" }).click();
+    await page.locator("#range", { hasText: "–" }).waitFor();
+    await settled(page);
+    const [total, duration] = [cellOf(page, "load_level", 2), page.locator("#totals dd").first()];
+    const [part, whole] = [await total.textContent(), await duration.textContent()];
+    const share = milliseconds(part) / milliseconds(whole);
+    assert.ok(share > 0.5, `the slow frame is load_level's by ${share}`);
+  },
+
+  async address(page) {
+    await rowOf(page, "physics").click();
+    assert.doesNotMatch(page.url(), /token/);
+    await page.getByLabel("Measure").selectOption({ label: "Allocated bytes" });
+    await page.getByLabel("Filter functions").fill("spaw");
+    await page.reload();
+    await cellOf(page, "spawn", 1).getByText("MiB").waitFor();
+    assert.deepEqual(await names(page), ["spawn"]);
+    await page.locator("#detail-name", { hasText: "physics" }).waitFor();
+    await page.evaluate("history.back()");
+    await cellOf(page, "burn", 1).getByText(/ m?s$/).waitFor();
+
+    const stranger = await page.context().newPage();
+    await stranger.goto(page.url());
+    await stranger.getByText("This tab lacks the server's token").waitFor();
+    assert.equal(await stranger.locator("#recordings li").count(), 0);
+  },
+
+  async heap(page) {
+    const showsPath = async () => {
+      await page.locator("#heap-rows tr", { hasText: /^Enemy20,000/ }).click();
+      await page.locator("#paths li", { hasText: "Enemy" }).first().waitFor();
+    };
+    await showsPath();
+    await page.locator("#paths code", { hasText: "cache" }).waitFor();
+    await download(page, "gcdump", "saved.gcdump");
+    await open(page, "saved.gcdump");
+    await showsPath();
+  },
+
+  // In the new trace `hash` takes 4 ms more under each of three callers.
+  async comparison(page) {
+    await open(page, "new.nettrace");
+    await page.getByLabel("Compare with").selectOption({ label: "Base: base.nettrace" });
+    await cellOf(page, "hash", 1).getByText("+12.0 ms").waitFor();
+    assert.equal((await names(page))[0], "hash");
+    assert.equal(await cellOf(page, "hash", 4).textContent(), "+30");
+    assert.equal(await cellOf(page, "legacy", 2).textContent(), "−5.00 ms");
+    await page.getByText("larger share").waitFor();
+
+    await page.evaluate("location.hash = 'recording=2&from_ns=1000000&until_ns=7000000'");
+    await page.getByRole("button", { name: "Use range as base" }).click();
+    await page.evaluate("location.hash += '&from_ns=7000000&until_ns=19000000'");
+    await cellOf(page, "hash", 1).getByText("+6.00 ms").waitFor();
+    assert.equal(await cellOf(page, "read", 2).textContent(), "−6.00 ms");
+  },
+});

@@ -12,7 +12,8 @@ static const char *const guarded_requests[] = {
     "GET /api/state",
     "GET /api/processes",
     "GET /api/view?recording=1",
-    "GET /api/source?recording=1",
+    "GET /api/function?recording=1",
+    "GET /api/heap?recording=1",
     "GET /api/download?recording=1",
     "GET /debug/pprof/profile?seconds=1",
     "GET /debug/pprof/executions?seconds=1",
@@ -341,15 +342,15 @@ static cJSON *source_of_step(const char *arguments)
 {
     served server = serve_start(test_format("run.nettrace %s", arguments));
     cJSON *step = viewed_function(&server, "recording=1", "step");
-    const char *request =
-        test_format("GET /api/source?recording=1&hash=%s&line=2&path=", json_text(step, "hash"));
+    const char *request = test_format(
+        "GET /api/function?recording=1&name=step&hash=%s&line=2&path=", json_text(step, "hash"));
     cJSON *source = serve_json(&server, test_format("%s%s", request, json_text(step, "path")));
     client_response unnamed = serve_ask(&server, test_format("%sroot/secret", request));
-    assert_contains(unnamed.body, "Nothing in this selection");
+    assert_contains(unnamed.body, "not in this selection");
     assert_lacks(unnamed.body, "hidden");
     const char *place = test_format("%s%s", strchr(request, '?'), json_text(step, "path"));
     cJSON *view = serve_json(&server, test_format("GET /api/view%s", place));
-    ck_assert(cJSON_Compare(json_member(view, "source"), source, true));
+    ck_assert(cJSON_Compare(json_member(view, "detail"), source, true));
     serve_stop(&server);
     return source;
 }
@@ -407,13 +408,13 @@ START_TEST(an_uploaded_trace_has_a_timeline_that_adds_up)
     ck_assert_int_eq(client_receive(serve_send(&server, "POST /api/open", trace, size)).status,
                      200);
     cJSON *whole = serve_json(&server, "GET /api/view?recording=1");
-    ck_assert_uint_gt(json_number(whole, "sampled_ns"), 0);
-    ck_assert_uint_eq(timeline_total_ns(whole), json_number(whole, "sampled_ns"));
+    ck_assert_uint_gt(json_number(whole, "whole"), 0);
+    ck_assert_uint_eq(timeline_total_ns(whole), json_number(whole, "whole"));
     cJSON *part = serve_json(&server, "GET /api/view?recording=1&until_ns=50000000");
-    ck_assert_uint_lt(json_number(part, "sampled_ns"), json_number(whole, "sampled_ns"));
+    ck_assert_uint_lt(json_number(part, "whole"), json_number(whole, "whole"));
     ck_assert_uint_eq(timeline_total_ns(part), timeline_total_ns(whole));
     cJSON *instant = serve_json(&server, "GET /api/view?recording=1&from_ns=1&until_ns=2");
-    ck_assert(cJSON_IsTrue(json_member(instant, "counts_out_of_range")));
+    assert_contains(json_member(instant, "notices")->child->valuestring, "No counts were taken");
     ck_assert(cJSON_IsNull(json_member(instant, "calls")));
 
     client_receive(serve_send(&server, "POST /api/open?name=notes.txt", "not a trace", 11));

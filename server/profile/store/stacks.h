@@ -13,11 +13,13 @@ typedef struct {
     const row_lane *lanes; /* with the store's threads */
     uint32_t *thread_rows; /* how many rows of time each of those has */
     idle_judge judge;
+    bool running_only;
 } row_selection;
 
 static inline bool selects_row(const row_selection *work, const stack_row *row)
 {
     return (row->samples > 0 || row->value > 0) &&
+           !(work->running_only && work->lanes[row->lane].waiting) &&
            work->store->scope.threads.items[work->lanes[row->lane].thread] != PROFILE_NONE;
 }
 

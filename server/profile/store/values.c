@@ -79,7 +79,7 @@ bool values_select(profile_store *store, method_naming *naming, const profile_se
 {
     profile *result = naming->target->content;
     row_selection work = {store, .rows = store->rows.rows.items, .lanes = store->rows.lanes.items,
-                          .judge.source = result};
+                          .judge.source = result, .running_only = selection->running_only};
     frames_init(&work.frames, store, naming, selection->function);
     result->folds_idle = selection->folds_idle && selection->measure == MEASURE_TIME;
     bool whole = !store->scope.needs_history || add_up_history(&work);

@@ -18,6 +18,18 @@ export function element(tag, properties = {}, ...children) {
   return created;
 }
 
+/**
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ * @param {Node[]} children
+ */
+export function svgElement(tag, attributes = {}, ...children) {
+  const created = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
+  created.append(...children);
+  return created;
+}
+
 // Control characters but the tab, and those that reverse the direction of text.
 const INVISIBLE = /(?!\t)[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
@@ -59,13 +71,14 @@ const keys = new WeakMap();
 
 /**
  * Gives `parent` one child for each item. Children are kept from one update to the next, so that
- * neither the focus nor a click in progress is lost.
+ * neither the focus nor a click in progress is lost. A `steady` list does not change its order
+ * while the pointer is over it: new children go last, and those that are gone turn inert.
  * @template Item
  * @template {HTMLElement} Child
  * @param {HTMLElement} parent
  * @param {Item[]} items
  * @param {{key: (item: Item) => string, create: () => Child,
- *          update: (child: Child, item: Item) => void}} how
+ *          steady?: boolean, update: (child: Child, item: Item) => void}} how
  */
 export function reconcile(parent, items, how) {
   const focused = document.activeElement;
@@ -75,9 +88,15 @@ export function reconcile(parent, items, how) {
     const child = /** @type {Child | undefined} */ (spare.get(key)) ?? how.create();
     spare.delete(key);
     keys.set(child, key);
+    child.inert = false;
     how.update(child, item);
     return child;
   });
+  if (how.steady && parent.matches(":hover")) {
+    for (const child of spare.values()) /** @type {HTMLElement} */ (child).inert = true;
+    parent.append(...children.filter((child) => !child.parentNode));
+    return;
+  }
   const kept = new Set(/** @type {Element[]} */ (children));
   for (const child of [...parent.children]) {
     if (!kept.has(child)) child.remove();

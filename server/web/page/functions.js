@@ -1,147 +1,213 @@
-// The table of functions.
+// The table of functions: their figures, or how those changed since a base.
+import { go, place } from "./address.js";
+import { choose, keyOf, placeOf } from "./detail.js";
 import { byId, element, fieldById, reconcile, setShare, setText, showText } from "./dom.js";
-import { count, duration, percent } from "./units.js";
+import { count, percent, quantity, signed } from "./units.js";
 
-/** @import {FunctionRow, View} from "./api.js" */
-/** @typedef {"name" | "self_ns" | "total_ns" | "calls" | "blocks"} Column */
+/** @import {Figures, FunctionRow, View} from "./api.js" */
+/**
+ * @typedef {object} Column
+ * @property {string} key
+ * @property {string} label
+ * @property {string} title
+ * @property {(row: FunctionRow) => number | null} figure
+ * @property {boolean} [isCount]
+ * @property {boolean} [isChange] such a column is sorted by size, whatever the sign
+ */
 
 const MOST_ROWS = 300;
+const BY_NAME = "name";
 
-/** @type {[Column, string, string][]} */
-const COLUMNS = [
-  ["name", "Function", "Sort by name"],
-  ["self_ns", "Self", "Time in the function itself"],
-  ["total_ns", "Total", "Time in the function and what it called"],
-  ["calls", "Calls", "How often it was called"],
-  ["blocks", "Blocks", "How many of its basic blocks were entered"],
+/** @type {(key: keyof Figures) => Column["figure"]} */
+const changeOf = (key) => (row) => {
+  const [now, before] = [row[key], row.base?.[key] ?? null];
+  return now === null || before === null ? null : now - before;
+};
+
+/** @type {Column[]} */
+const FIGURES = [
+  { key: "self", label: "Self", title: "In the function itself", figure: (row) => row.self },
+  { key: "total", label: "Total", title: "In it and what it called", figure: (row) => row.total },
+  { key: "calls", label: "Calls", title: "How often it was called", figure: (row) => row.calls,
+    isCount: true },
+  { key: "blocks", label: "Blocks", title: "How many of its basic blocks were entered",
+    figure: (row) => row.blocks, isCount: true },
 ];
 
-/** @param {FunctionRow} row */
-export const keyOf = (row) => JSON.stringify([row.path, row.hash, row.name, row.line]);
+/** @type {Column[]} */
+const CHANGES = [
+  { key: "self", label: "Δ Self", title: "The change in the function itself, under all callers",
+    figure: changeOf("self"), isChange: true },
+  { key: "total", label: "Δ Total", title: "The change in it and what it called",
+    figure: changeOf("total"), isChange: true },
+  { key: "base", label: "Base", title: "Its total in the base",
+    figure: (row) => row.base?.total ?? null },
+  { key: "calls", label: "Δ Calls", title: "The change in how often it was called",
+    figure: changeOf("calls"), isCount: true, isChange: true },
+  { key: "blocks", label: "Δ Blocks", title: "The change in how many blocks were entered",
+    figure: changeOf("blocks"), isCount: true, isChange: true },
+];
+
+/** @param {View} view */
+const columnsOf = (view) => (view.base_whole === undefined ? FIGURES : CHANGES);
+
+/**
+ * The address has a column's key, after a "-" if its usual order is turned round.
+ * @param {View} view
+ */
+function orderOf(view) {
+  const { sort = view.samples === null ? "calls" : "self" } = place();
+  const key = sort.replace(/^-/, "");
+  return { key, isTurned: key !== sort, ascending: (key === BY_NAME) === (key === sort) };
+}
+
+/** @param {View} view */
+function matchingRows(view) {
+  const { key, ascending } = orderOf(view);
+  const column = columnsOf(view).find((one) => one.key === key);
+  const wanted = (place().filter ?? "").trim().toLowerCase();
+  /** @param {FunctionRow} row */
+  const size = (row) => {
+    const figure = column?.figure(row) ?? null;
+    return figure === null ? -1 : Math.abs(figure);
+  };
+  /** @type {(left: FunctionRow, right: FunctionRow) => number} */
+  const compare = (left, right) =>
+    column ? size(left) - size(right) : left.name.localeCompare(right.name);
+  return view.functions
+    .filter((row) => `${row.name}\n${row.full_name}\n${row.module}`.toLowerCase().includes(wanted))
+    .sort((left, right) => (ascending ? compare(left, right) : compare(right, left)));
+}
+
+/** @param {View} view */
+function showColumns(view) {
+  const order = orderOf(view);
+  const name = { key: BY_NAME, label: "Function", title: "Sort by name" };
+  reconcile(byId("columns"), [name, ...columnsOf(view)], {
+    key: (column) => column.label,
+    create: () => element("th", { scope: "col" }, element("button")),
+    update(heading, { key, label, title }) {
+      const button = /** @type {HTMLElement} */ (heading.firstElementChild);
+      const isSorted = key === order.key;
+      setText(button, label);
+      button.title = title;
+      const sort = isSorted && !order.isTurned ? `-${key}` : key;
+      button.onclick = () => go({ sort }, { replace: true });
+      heading.ariaSort = !isSorted ? null : order.ascending ? "ascending" : "descending";
+    },
+  });
+}
+
+/**
+ * @param {HTMLElement} cell
+ * @param {FunctionRow} row
+ * @param {Column} column
+ * @param {{view: View, most: number}} scale `most` is what a full bar stands for
+ */
+function updateCell(cell, row, column, { view, most }) {
+  const figure = column.figure(row);
+  /** @param {number | null} value */
+  const text = (value) => (column.isCount ? count(value) : quantity(value, view.unit));
+  const about = column.isCount && row.approximate ? "≈ " : "";
+  setText(cell, about + (column.isChange && figure !== null ? signed(figure, text) : text(figure)));
+  cell.classList.toggle("less", (figure ?? 0) < 0);
+  if (column.isCount) return;
+  setShare(cell, Math.abs(figure ?? 0) / most);
+  const whole = view.base_whole ?? view.whole;
+  cell.title = figure === null ? "Not measured" : `${percent(figure / whole)} of the whole`;
+}
+
+/** @param {KeyboardEvent} event */
+function step(event) {
+  if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+  event.preventDefault();
+  const row = /** @type {Element} */ (event.target).closest("tr");
+  const next = event.key === "ArrowDown" ? row?.nextElementSibling : row?.previousElementSibling;
+  next?.querySelector("button")?.focus();
+  next?.querySelector("button")?.click();
+}
+
+/** @param {View} view */
+function whyEmpty(view) {
+  if (view.function_count > 0) return "No function matches.";
+  if (view.samples === null && view.calls === null) return "The trace has no samples or counts.";
+  return "Nothing ran in this selection.";
+}
 
 export class FunctionTable {
   /** @type {View | null} */
   #view = null;
-  /** @type {Column} */
-  #column = "self_ns";
-  #ascending = false;
   #chosenKey = "";
-  #onChoose;
+  #drawnAddress = "";
 
-  /** @param {(row: FunctionRow) => void} onChoose */
-  constructor(onChoose) {
-    this.#onChoose = onChoose;
-    for (const [column, label, title] of COLUMNS) {
-      const button = element("button", { title, onclick: () => this.#sortBy(column) }, label);
-      byId("columns").append(element("th", { scope: "col" }, button));
-    }
-    byId("filter").oninput = () => this.#draw();
-    byId("function-rows").onkeydown = (event) => this.#step(event);
-  }
-
-  reset() {
-    this.#view = null;
-    this.#column = "self_ns";
-    this.#ascending = false;
-    this.#chosenKey = fieldById("filter").value = "";
+  constructor() {
+    byId("filter").oninput = () => go({ filter: fieldById("filter").value }, { replace: true });
+    byId("function-rows").onkeydown = step;
   }
 
   /** @param {View} view */
   show(view) {
     this.#view = view;
-    if (view.samples === null && this.#column.endsWith("_ns")) this.#column = "calls";
-    this.#draw();
+    this.#draw(true);
   }
 
-  /** @param {FunctionRow} row */
-  highlight(row) {
-    this.#chosenKey = keyOf(row);
-    this.#draw();
+  /** Draws again if the order or the filter is another. */
+  followAddress() {
+    const { sort = "", filter = "" } = place();
+    if (fieldById("filter").value !== filter) fieldById("filter").value = filter;
+    if (this.#drawnAddress !== `${sort} ${filter}`) this.#draw(false);
+    this.#drawnAddress = `${sort} ${filter}`;
   }
 
-  revealHighlighted() {
+  /** @param {string} key */
+  highlight(key) {
+    if (key === this.#chosenKey) return;
+    this.#chosenKey = key;
+    this.#draw(true);
     const line = byId("function-rows").querySelector("[aria-current=true]");
-    line?.scrollIntoView({ block: "nearest" });
+    if (place().name) line?.scrollIntoView({ block: "nearest" });
   }
 
-  /** @param {Column} column */
-  #sortBy(column) {
-    this.#ascending = column === this.#column ? !this.#ascending : column === "name";
-    this.#column = column;
-    this.#draw();
-  }
-
-  /** @param {KeyboardEvent} event */
-  #step(event) {
-    if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
-    event.preventDefault();
-    const row = /** @type {Element} */ (event.target).closest("tr");
-    const next = event.key === "ArrowDown" ? row?.nextElementSibling : row?.previousElementSibling;
-    next?.querySelector("button")?.focus();
-    next?.querySelector("button")?.click();
-  }
-
-  /** @param {View} view */
-  #matchingRows(view) {
-    const column = this.#column;
-    const wanted = fieldById("filter").value.trim().toLowerCase();
-    /** @type {(left: FunctionRow, right: FunctionRow) => number} */
-    const compare = (left, right) =>
-      column === "name"
-        ? left.name.localeCompare(right.name)
-        : (left[column] ?? -1) - (right[column] ?? -1);
-    return view.functions
-      .filter((row) => `${row.name}\n${row.module}`.toLowerCase().includes(wanted))
-      .sort((left, right) => (this.#ascending ? compare(left, right) : compare(right, left)));
-  }
-
-  #draw() {
+  /** @param {boolean} steady whether the rows under the pointer keep their order */
+  #draw(steady) {
     const view = this.#view;
     if (!view) return;
-    const order = this.#ascending ? "ascending" : "descending";
-    COLUMNS.forEach(([column], index) => {
-      byId("columns").children[index].ariaSort = column === this.#column ? order : null;
-    });
-    const rows = this.#matchingRows(view).slice(0, MOST_ROWS);
+    showColumns(view);
+    const columns = columnsOf(view);
+    const rows = matchingRows(view).slice(0, MOST_ROWS);
     // One row takes the Tab key, and the arrow keys lead on from there.
     const tabStop = rows.find((row) => keyOf(row) === this.#chosenKey) ?? rows[0];
-    const mostSelfNs = Math.max(...rows.map((row) => row.self_ns ?? 0));
-    const scale = { wholeNs: view.sampled_ns, mostSelfNs };
+    const scales = columns.map(({ figure }) => ({
+      view,
+      most: Math.max(...rows.map((row) => Math.abs(figure(row) ?? 0))),
+    }));
     const nameCell = () => element("td", {}, element("button", {}, "", element("small")));
     reconcile(byId("function-rows"), rows, {
-      key: keyOf,
-      create: () => element("tr", {}, nameCell(), ...COLUMNS.slice(1).map(() => element("td"))),
-      update: (line, row) => this.#updateRow(line, row, scale, row === tabStop),
+      steady,
+      key: (row) => columns.length + keyOf(row),
+      create: () => element("tr", {}, nameCell(), ...columns.map(() => element("td"))),
+      update: (line, row) => {
+        this.#updateName(line, row, row === tabStop);
+        columns.forEach((column, at) => updateCell(line.cells[at + 1], row, column, scales[at]));
+      },
     });
     const part = rows.length < view.function_count ? `${count(rows.length)} of ` : "";
     setText(byId("function-count"), part + count(view.function_count));
-    const reason = view.function_count > 0 ? "No function matches." : "Nothing has run.";
-    showText(byId("no-functions"), rows.length === 0 ? reason : null);
+    showText(byId("no-functions"), rows.length === 0 ? whyEmpty(view) : null);
   }
 
   /**
    * @param {HTMLTableRowElement} line
    * @param {FunctionRow} row
-   * @param {{wholeNs: number, mostSelfNs: number}} scale
    * @param {boolean} isTabStop
    */
-  #updateRow(line, row, { wholeNs, mostSelfNs }, isTabStop) {
-    const [name, self, total, calls, blocks] = line.cells;
-    const button = /** @type {HTMLElement} */ (name.firstElementChild);
-    const place = row.line ? `${row.module}:${row.line}` : row.module;
+  #updateName(line, row, isTabStop) {
+    const button = /** @type {HTMLElement} */ (line.cells[0].firstElementChild);
     setText(button.childNodes[0], row.name);
-    setText(button.childNodes[1], place);
-    button.title = `${row.name}\n${place}`;
+    setText(button.childNodes[1], placeOf(row));
+    button.title = `${row.full_name}\n${placeOf(row)}`;
     button.tabIndex = isTabStop ? 0 : -1;
-    for (const [cell, ns] of /** @type {const} */ ([[self, row.self_ns], [total, row.total_ns]])) {
-      setText(cell, duration(ns));
-      setShare(cell, (ns ?? 0) / (cell === self ? mostSelfNs : wholeNs));
-      cell.title = ns === null ? "Not measured" : percent(ns / wholeNs);
-    }
-    const about = row.approximate ? "≈ " : "";
-    setText(calls, about + count(row.calls));
-    setText(blocks, about + count(row.blocks));
     line.ariaCurrent = String(keyOf(row) === this.#chosenKey);
-    line.onclick = () => this.#onChoose(row);
+    line.onclick = () => choose(row);
   }
 }

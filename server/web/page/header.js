@@ -1,7 +1,8 @@
 // What stands above the panels: the title, the totals, the notices and the download menu.
+// The three actions keep their places in every state, so that none moves under the pointer.
 import { isLive } from "./api.js";
 import { byId, element, fieldById, reconcile, setText, showText } from "./dom.js";
-import { count, duration, shortCount, withoutFolders } from "./units.js";
+import { count, duration, shortCount } from "./units.js";
 
 /** @import {Format, Recording, View} from "./api.js" */
 
@@ -40,29 +41,66 @@ function showTotals(view) {
  * @param {View} view
  */
 function noticesOf(recording, view) {
-  const isCut = view.cut_reason && !isLive(recording);
-  return [
-    isCut && `The trace is incomplete, and shown up to its end: ${view.cut_reason}.`,
-    recording.message && `The recording ended early: ${recording.message}.`,
-    view.lost_events > 0 && `${count(view.lost_events)} samples or events were lost.`,
-    view.counts_out_of_range && "No counts were taken in this range; select a wider one.",
-    view.flame_is_cut && "The call tree is too large, so the flame graph shows only a part.",
-    view.notice,
-  ].filter(Boolean);
+  const { message } = recording;
+  if (message) return [`The recording ended early: ${message}.`, ...view.notices];
+  if (!view.cut_reason || isLive(recording)) return view.notices;
+  return [`The trace is incomplete, and shown up to its end: ${view.cut_reason}.`, ...view.notices];
+}
+
+function closeMenu() {
+  byId("download").removeAttribute("open");
+  byId("download-label").focus();
+}
+
+export function listenForMenuDismissal() {
+  const menu = byId("download");
+  document.addEventListener("click", (event) => {
+    if (!event.composedPath().includes(menu)) menu.removeAttribute("open");
+  });
+  menu.onkeydown = (event) => {
+    if (event.key === "Escape") closeMenu();
+  };
 }
 
 /**
  * @param {Recording} recording
  * @param {View | null} view
- * @param {(format: Format) => void} onDownload
+ * @param {(recording: Recording, format: Format) => void} onDownload
  */
-export function showHeader(recording, view, onDownload) {
-  const title = withoutFolders(recording.title);
-  document.title = `${title} – Blockpipe`;
-  setText(byId("title"), title);
+function showActions(recording, view, onDownload) {
+  fieldById("stop").disabled = !isLive(recording) || recording.state === "stopping";
+  fieldById("discard").disabled = isLive(recording);
+  byId("download").inert = !view;
+  setText(byId("download-label"), isLive(recording) ? "Stop and download" : "Download");
+  reconcile(byId("formats"), [TRACE, ...(view?.formats ?? [])], {
+    steady: true,
+    key: (format) => format.name,
+    create: () => element("button", {}, "", element("small")),
+    update(button, format) {
+      setText(button.childNodes[0], format.name);
+      setText(button.childNodes[1], format.summary);
+      button.value = format.name;
+      button.onclick = () => {
+        closeMenu();
+        onDownload(recording, format);
+      };
+    },
+  });
+}
+
+/**
+ * @param {Recording} recording
+ * @param {string} label
+ * @param {View | null} view
+ * @param {(recording: Recording, format: Format) => void} onDownload
+ */
+export function showHeader(recording, label, view, onDownload) {
+  document.title = `${label} – Blockpipe`;
+  setText(byId("title"), label);
   byId("title").title = recording.title;
-  setText(byId("state"), STATES[recording.state]);
-  byId("state").dataset.state = recording.state;
+  const endedEarly = recording.state === "finished" && recording.message;
+  setText(byId("state"), endedEarly ? "Ended early" : STATES[recording.state]);
+  byId("state").dataset.state = endedEarly ? "failed" : recording.state;
   const facts = [
     recording.runtime ?? view?.runtime,
     view?.pid && `pid ${view.pid}`,
@@ -71,43 +109,5 @@ export function showHeader(recording, view, onDownload) {
   setText(byId("subtitle"), ["", ...facts.filter(Boolean)].join(" · "));
   showTotals(view);
   showText(byId("notice"), view && noticesOf(recording, view).join(" "));
-
-  byId("stop").hidden = !isLive(recording);
-  fieldById("stop").disabled = recording.state === "stopping";
-  byId("discard").hidden = isLive(recording);
-  byId("download").hidden = !view;
-  setText(byId("download-label"), isLive(recording) ? "Stop and download" : "Download");
-  reconcile(byId("formats"), [TRACE, ...(view?.formats ?? [])], {
-    key: (format) => format.name,
-    create: () => element("button", {}, "", element("small")),
-    update(button, format) {
-      setText(button.childNodes[0], format.name);
-      setText(button.childNodes[1], format.summary);
-      button.value = format.name;
-      button.onclick = () => onDownload(format);
-    },
-  });
-}
-
-/**
- * The name of the script, the file or the page, without its suffix.
- * @param {string} title
- */
-function subjectOf(title) {
-  const words = withoutFolders(title).split(" ");
-  const script = words.slice(1).find((word) => /^\w.*\./.test(word)) ?? words[0];
-  const [host, ...path] = script.split("/").filter(Boolean);
-  return path.at(-1)?.split(".")[0] ?? (script.includes("/") ? host : script.split(".")[0]) ?? "";
-}
-
-/**
- * @param {Blob} content
- * @param {string} title a command line, a page's address or a file's name
- * @param {Format} format
- */
-export function saveFile(content, title, format) {
-  const stem = subjectOf(title).replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 80) || "profile";
-  const link = element("a", { href: URL.createObjectURL(content), download: stem + format.suffix });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  showActions(recording, view, onDownload);
 }

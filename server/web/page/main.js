@@ -1,52 +1,59 @@
-// Polls the server, and turns clicks and dropped files into requests.
+// Polls the server, and turns clicks into requests.
+import { go, onMove, place } from "./address.js";
 import { getDownload, getProcesses, getState, isLive, post, reasonFor, Refusal } from "./api.js";
 import { byId, fieldById, setText, showText, sleep } from "./dom.js";
-import { saveFile } from "./header.js";
-import { RecordingView } from "./recording.js";
-import { showSidebar } from "./sidebar.js";
+import { listenForFiles, saveFile } from "./files.js";
+import { listenForMenuDismissal } from "./header.js";
+import { RecordingView, selection } from "./recording.js";
+import { labelOf, showSidebar } from "./sidebar.js";
 
-/** @import {Format, Process, Query, State} from "./api.js" */
+/** @import {Format, Process, Query, Recording, State} from "./api.js" */
 
 const STATE_PERIOD_MS = 700;
 const PROCESSES_PERIOD_MS = 2000;
 const STOPPING_PERIOD_MS = 100;
 
-/** @type {State} */
-let state = { provider_url: "", peers: [], recordings: [] };
+/** @type {State | null} */
+let state = null;
 /** @type {Process[]} */
 let processes = [];
 let stateRequests = 0;
-let isAttaching = false;
+let isActing = false;
 
-const view = new RecordingView((format) => attempt(() => download(format)));
+const view = new RecordingView((recording, format) => attempt(() => download(recording, format)));
 
-/** The one that the address names, or else the latest. */
-const shownRecording = () =>
-  state.recordings.find((one) => `#${one.id}` === location.hash) ?? state.recordings.at(-1) ?? null;
+/** @param {Recording[]} recordings */
+const namedAmong = (recordings) => recordings.find((one) => `${one.id}` === place().recording);
 
 function render() {
-  const shown = shownRecording();
-  if (shown) history.replaceState(null, "", `#${shown.id}`);
+  if (!state) return;
+  const [shown, discarded] = [namedAmong(state.recordings), namedAmong(state.discarded)];
+  const latest = state.recordings.at(-1);
+  if (!shown && !discarded && latest) {
+    return go({ recording: latest.id }, { fresh: true, replace: true });
+  }
   showSidebar(state, processes, shown?.id ?? null, {
-    show,
+    show: (id) => id === shown?.id || go({ recording: id }, { fresh: true }),
     attach: (target) => attempt(() => attach(target)),
   });
   // The server knows the address that it is bound to, but not the one that it is reached by.
   setText(byId("provider-url"), state.provider_url.replace(/(?<=\/\/)[^/]+/, location.host));
-  byId("welcome").hidden = shown !== null;
-  view.show(shown);
-}
-
-/** @param {number} id */
-function show(id) {
-  history.replaceState(null, "", `#${id}`);
-  render();
+  byId("welcome").hidden = Boolean(shown ?? discarded);
+  byId("discarded").hidden = !discarded;
+  if (discarded) setText(byId("discarded-title"), `Discarded ${labelOf(discarded, state)}`);
+  view.show(shown ?? null, state);
 }
 
 /** @param {string | null} reason */
 function showOffline(reason) {
   showText(byId("offline"), reason);
   document.body.classList.toggle("offline", reason !== null);
+}
+
+/** @param {string} text or "" */
+function showProblem(text) {
+  setText(byId("error-text"), text);
+  byId("error").hidden = !text;
 }
 
 /** Gives the state that it fetched, which a later request may have overtaken. */
@@ -64,7 +71,8 @@ async function refreshState() {
 /** @param {number} id of a recording that the server has just listed */
 async function showNew(id) {
   state = await refreshState();
-  show(id);
+  go({ recording: id }, { fresh: true });
+  render();
 }
 
 /**
@@ -72,87 +80,48 @@ async function showNew(id) {
  * @param {() => Promise<unknown>} action
  */
 async function attempt(action) {
-  byId("error").hidden = true;
+  showProblem("");
+  await action().catch((error) => showProblem(reasonFor(error)));
+}
+
+/**
+ * A second click that comes before the first one's answer does nothing.
+ * @param {Parameters<typeof post>[0]} route
+ * @param {Query} query
+ */
+async function actOnce(route, query) {
+  if (isActing) return;
+  isActing = true;
   try {
-    await action();
-  } catch (error) {
-    setText(byId("error-text"), reasonFor(error));
-    byId("error").hidden = false;
+    await showNew(await post(route, query));
+  } finally {
+    isActing = false;
   }
 }
 
 /** @param {Query} target */
-async function attach(target) {
-  if (isAttaching) return;
-  isAttaching = true;
-  try {
-    const options = { counts: fieldById("counts").value, interval: fieldById("interval").value };
-    await showNew(await post("attach", { ...target, ...options }));
-  } finally {
-    isAttaching = false;
-  }
+function attach(target) {
+  const options = { counts: fieldById("counts").value, interval: fieldById("interval").value };
+  const memory = fieldById("memory").checked ? 1 : undefined;
+  return actOnce("attach", { ...target, ...options, memory });
 }
 
-/** @param {Query} query */
-async function stop({ recording }) {
-  await post("stop", { recording });
-  while ((await refreshState()).recordings.some((one) => one.id === recording && isLive(one))) {
+/** @param {number} id */
+async function stop(id) {
+  await post("stop", { recording: id });
+  while ((await refreshState()).recordings.some((one) => one.id === id && isLive(one))) {
     await sleep(STOPPING_PERIOD_MS);
   }
 }
 
-async function discard() {
-  await post("discard", view.query);
-  await refreshState();
-}
-
-/** @param {Format} format */
-async function download(format) {
-  const { query } = view;
-  const title = shownRecording()?.title ?? "";
-  byId("download").removeAttribute("open");
-  byId("download-label").focus();
-  await stop(query);
-  saveFile(await getDownload({ ...query, format: format.name }), title, format);
-}
-
-/** @param {File[]} files */
-async function openFiles(files) {
-  for (const file of files) await showNew(await post("open", { name: file.name }, file));
-}
-
-function listenForFiles() {
-  const picker = fieldById("picker");
-  byId("open").onclick = () => picker.click();
-  picker.onchange = async () => {
-    await attempt(() => openFiles([...(picker.files ?? [])]));
-    picker.value = "";
-  };
-  document.ondragover = (event) => {
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    byId("drop").hidden = false;
-  };
-  byId("drop").ondragleave = () => (byId("drop").hidden = true);
-  document.ondrop = (event) => {
-    const files = [...(event.dataTransfer?.files ?? [])];
-    byId("drop").hidden = true;
-    if (files.length === 0) return;
-    event.preventDefault();
-    attempt(() => openFiles(files));
-  };
-}
-
-function listenForMenuDismissal() {
-  const menu = byId("download");
-  document.addEventListener("click", (event) => {
-    if (!event.composedPath().includes(menu)) menu.removeAttribute("open");
-  });
-  menu.onkeydown = (event) => {
-    if (event.key !== "Escape") return;
-    menu.removeAttribute("open");
-    byId("download-label").focus();
-  };
+/**
+ * @param {Recording} recording
+ * @param {Format} format
+ */
+async function download(recording, format) {
+  const query = { ...selection(), format: format.name };
+  await stop(recording.id);
+  await saveFile(await getDownload(query), recording, format);
 }
 
 function listenForTheme() {
@@ -170,7 +139,7 @@ function listenForTheme() {
 /** @param {unknown} error */
 function reportPollFailure(error) {
   if (error instanceof Refusal && error.status === 401) {
-    showOffline("The server was restarted with a new token. Open the address that it printed.");
+    showOffline("This tab lacks the server's token. Open the address that the server printed.");
   } else {
     showOffline(`Disconnected. ${reasonFor(error)} Trying again…`);
   }
@@ -187,12 +156,14 @@ async function poll(step, periodMs) {
   }
 }
 
-byId("stop").onclick = () => attempt(() => stop(view.query));
-byId("discard").onclick = () => attempt(discard);
-byId("dismiss").onclick = () => (byId("error").hidden = true);
-listenForFiles();
+byId("stop").onclick = () => attempt(() => stop(Number(place().recording)));
+byId("discard").onclick = () => attempt(() => actOnce("discard", { recording: place().recording }));
+byId("undo").onclick = () => attempt(() => actOnce("restore", { recording: place().recording }));
+byId("dismiss").onclick = () => showProblem("");
+listenForFiles({ onOpened: showNew, onProblem: showProblem });
 listenForMenuDismissal();
 listenForTheme();
+onMove(render);
 poll(refreshState, STATE_PERIOD_MS);
 poll(async () => {
   processes = await getProcesses();

@@ -8,14 +8,35 @@ import { size, withoutFolders } from "./units.js";
  * @typedef {object} Entry
  * @property {string} key
  * @property {string} name
+ * @property {string} title the whole name
  * @property {(string | null)[]} details
- * @property {"attach" | "live" | "failed" | "none"} mark
+ * @property {"attach" | "live" | "failed" | "cut" | "none"} mark
  * @property {boolean} current
  * @property {() => void} choose
  */
 /** @typedef {{show: (id: number) => void, attach: (target: Query) => void}} Actions */
 
-const MARKS = { attach: "Attach", live: "● Live", failed: "Failed", none: "" };
+const MARKS = { attach: "Attach", live: "● Live", failed: "Failed", cut: "Cut", none: "" };
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
+/** @param {Recording} recording */
+function markOf(recording) {
+  if (isLive(recording)) return "live";
+  return recording.state === "failed" ? "failed" : recording.message ? "cut" : "none";
+}
+
+/**
+ * Its title, and a number if an earlier recording has the same.
+ * @param {Recording} recording
+ * @param {State} state
+ */
+export function labelOf(recording, state) {
+  const title = withoutFolders(recording.title);
+  const earlier = [...state.recordings, ...state.discarded].filter(
+    (other) => other.id < recording.id && withoutFolders(other.title) === title,
+  );
+  return earlier.length > 0 ? `${title} (${earlier.length + 1})` : title;
+}
 
 /**
  * @param {HTMLElement} item
@@ -24,13 +45,13 @@ const MARKS = { attach: "Attach", live: "● Live", failed: "Failed", none: "" }
 function updateEntry(item, entry) {
   const button = /** @type {HTMLElement} */ (item.firstElementChild);
   const [name, detail, mark] = button.children;
-  setText(name, withoutFolders(entry.name));
+  setText(name, entry.name);
   setText(detail, entry.details.filter(Boolean).join(" · "));
   setText(mark, MARKS[entry.mark]);
   mark.setAttribute("data-kind", entry.mark);
-  button.title = entry.name;
+  button.title = entry.title;
   button.ariaCurrent = String(entry.current);
-  button.onclick = entry.choose;
+  button.onclick = (event) => event.detail > 1 || entry.choose();
 }
 
 /**
@@ -40,6 +61,7 @@ function updateEntry(item, entry) {
 function fill(id, entries) {
   const parts = () => ["name", "detail", "mark"].map((className) => element("span", { className }));
   reconcile(byId(id), entries, {
+    steady: true,
     key: (entry) => entry.key,
     create: () => element("li", {}, element("button", {}, ...parts())),
     update: updateEntry,
@@ -65,9 +87,10 @@ export function showSidebar(state, processes, shownId, actions) {
   /** @type {(recording: Recording) => Entry} */
   const recordingEntry = (recording) => ({
     key: String(recording.id),
-    name: recording.title,
-    details: [recording.runtime, size(recording.bytes)],
-    mark: isLive(recording) ? "live" : recording.state === "failed" ? "failed" : "none",
+    name: labelOf(recording, state),
+    title: recording.title,
+    details: [clock.format(recording.start_unix_ms), size(recording.bytes), recording.runtime],
+    mark: markOf(recording),
     current: recording.id === shownId,
     choose: () => actions.show(recording.id),
   });
@@ -77,7 +100,8 @@ export function showSidebar(state, processes, shownId, actions) {
     const running = live.find((recording) => recording[kind] === id);
     return {
       key: String(id),
-      name: target.command || target.runtime,
+      name: withoutFolders(target.command || target.runtime),
+      title: target.command,
       details: [target.runtime, origin ? describeOrigin(origin, target) : `pid ${target.pid}`],
       mark: running ? "live" : "attach",
       current: false,

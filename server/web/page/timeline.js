@@ -1,5 +1,7 @@
 // Time from left to right, stacked by the innermost function. A drag selects a range.
-import { byId, element, reconcile, setText } from "./dom.js";
+import { go, place } from "./address.js";
+import { byId, element, reconcile, setText, svgElement } from "./dom.js";
+import { showTracks } from "./tracks.js";
 import { duration, percent } from "./units.js";
 
 /** @import {Series, TimelineData} from "./api.js" */
@@ -13,6 +15,15 @@ const KEY_STEPS = 20;
 
 /** @param {Series} series */
 const keyOf = (series) => JSON.stringify([series.module, series.name, series.line]);
+
+/** @returns {Range | null} */
+function selectedRange() {
+  const { from_ns: from = 0, until_ns: until } = place();
+  return until ? { from_ns: Number(from), until_ns: Number(until) } : null;
+}
+
+/** @param {Range | null} range */
+const select = (range) => go(range ?? { from_ns: null, until_ns: null });
 
 /** @param {number} durationNs */
 function drawAxis(durationNs) {
@@ -30,19 +41,16 @@ function drawAxis(durationNs) {
 }
 
 export class Timeline {
-  /** @type {TimelineData} */
+  /** @type {Pick<TimelineData, "bucket_ns" | "duration_ns" | "series">} */
   #data = { bucket_ns: 1, duration_ns: 1, series: [] };
   /** @type {Map<string, string>} */
   #colours = new Map();
-  /** @type {Range | null} */
-  range = null;
   /** @type {{x: number, ns: number} | null} */
   #dragStart = null;
-  #onRange;
+  /** @type {Range | null} what the drag covers so far */
+  #dragged = null;
 
-  /** @param {() => void} onRange */
-  constructor(onRange) {
-    this.#onRange = onRange;
+  constructor() {
     const area = byId("timeline");
     area.onpointerdown = (event) => {
       if (event.button !== 0) return;
@@ -53,14 +61,14 @@ export class Timeline {
     area.onpointermove = (event) => (this.#dragStart ? this.#drag(event) : this.#describe(event));
     area.onlostpointercapture = () => {
       this.#dragStart = null;
-      onRange();
+      select(this.#dragged);
+      this.showRange();
     };
     area.onkeydown = (event) => this.#press(event);
-    byId("whole").onclick = () => this.#select(null);
+    byId("whole").onclick = () => select(null);
   }
 
   reset() {
-    this.range = null;
     this.#colours.clear();
   }
 
@@ -78,8 +86,11 @@ export class Timeline {
         item.dataset.colour = this.#colourOf(series);
       },
     });
+    showTracks(data);
+    const tracks = data.frames.length + data.pauses.length + data.gauges.length;
+    byId("timeline-panel").hidden = drawn.length + tracks === 0 && !selectedRange();
     drawAxis(this.#data.duration_ns);
-    this.#drawRange();
+    this.showRange();
   }
 
   /** @param {Series} series */
@@ -112,18 +123,15 @@ export class Timeline {
         tops[bucket] = (tops[bucket] ?? 0) + threads;
         return ns ? `M${bucket} ${-tops[bucket]}h1v${threads}h-1z` : "";
       });
-      const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
-      path.setAttribute("d", bars.join(""));
-      path.dataset.colour = this.#colourOf(series);
-      return path;
+      return svgElement("path", { d: bars.join(""), "data-colour": this.#colourOf(series) });
     });
     const height = Math.max(1, ...tops);
     byId("bars").setAttribute("viewBox", `0 ${-height} ${durationNs / bucketNs} ${height}`);
     byId("bars").replaceChildren(...paths);
   }
 
-  #drawRange() {
-    const { range } = this;
+  showRange() {
+    const range = this.#dragStart ? this.#dragged : selectedRange();
     const brush = byId("brush");
     brush.hidden = byId("whole").hidden = !range;
     setText(byId("range"), range ? `${duration(range.from_ns)} – ${duration(range.until_ns)}` : "");
@@ -158,30 +166,24 @@ export class Timeline {
     const ns = this.#timeAt(event);
     const isClick = Math.abs(event.clientX - start.x) < LEAST_DRAG_PIXELS || ns === start.ns;
     const range = { from_ns: Math.min(ns, start.ns), until_ns: Math.max(ns, start.ns) };
-    this.range = isClick ? null : range;
-    this.#drawRange();
+    this.#dragged = isClick ? null : range;
+    this.showRange();
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
-    if (event.key === "Escape") this.#select(null);
+    if (event.key === "Escape") select(null);
     if (event.key !== "ArrowLeft" && event.key !== "ArrowRight") return;
     event.preventDefault();
     const endNs = this.#data.duration_ns;
     const stepNs = Math.ceil(endNs / KEY_STEPS);
-    const moveNs = !this.range ? 0 : event.key === "ArrowLeft" ? -stepNs : stepNs;
-    const old = this.range ?? { from_ns: 0, until_ns: stepNs };
+    const range = selectedRange();
+    const moveNs = !range ? 0 : event.key === "ArrowLeft" ? -stepNs : stepNs;
+    const old = range ?? { from_ns: 0, until_ns: stepNs };
     const widthNs = old.until_ns - old.from_ns + (event.shiftKey ? moveNs : 0);
     const keptNs = Math.min(endNs, Math.max(stepNs, widthNs));
     const startNs = old.from_ns + (event.shiftKey ? 0 : moveNs);
     const fromNs = Math.max(0, Math.min(endNs - keptNs, startNs));
-    this.#select({ from_ns: fromNs, until_ns: fromNs + keptNs });
-  }
-
-  /** @param {Range | null} range */
-  #select(range) {
-    this.range = range;
-    this.#drawRange();
-    this.#onRange();
+    select({ from_ns: fromNs, until_ns: fromNs + keptNs });
   }
 }

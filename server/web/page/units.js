@@ -31,8 +31,40 @@ export function duration(ns) {
 export const percent = (share) => `${(100 * (share || 0)).toFixed(1)}%`;
 
 /** @param {number} bytes */
-export const size = (bytes) =>
-  bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KiB` : `${threeDigits(bytes / 2 ** 20)} MiB`;
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  const amount = bytes / 1024 ** power;
+  return `${power ? threeDigits(amount) : Math.round(amount)} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+/**
+ * @param {number | null} value
+ * @param {import("./api.js").Unit} unit
+ */
+export function quantity(value, unit) {
+  if (value === null || unit === "count") return count(value);
+  return unit === "bytes" ? size(value) : duration(value);
+}
+
+/**
+ * A gauge's value, in the unit that its process named.
+ * @param {number} value
+ * @param {string} unit
+ */
+export function reading(value, unit) {
+  if (/^(By?|bytes)$/i.test(unit) && value >= 0) return size(value);
+  return `${grouped.format(value)} ${unit.replace(/^\{.*\}$/, "")}`.trim();
+}
+
+/**
+ * @param {number} change
+ * @param {(size: number) => string} write
+ */
+export const signed = (change, write) =>
+  (change < 0 ? "−" : change > 0 ? "+" : "") + write(Math.abs(change));
+
+/** @param {string} text */
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /**
  * A command line or a path without its folders. An address loses only its scheme.

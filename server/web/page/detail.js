@@ -1,0 +1,149 @@
+// The panel about one function: the user's choice, or until then the hottest one.
+import { go, pick, place } from "./address.js";
+import { getDetail, Refusal } from "./api.js";
+import { byId, element, reconcile, setShare, setText } from "./dom.js";
+import { clearSource, showSource } from "./source.js";
+import { percent, quantity } from "./units.js";
+
+/** @import {Detail, FunctionName, FunctionRow, Neighbour, Query, View} from "./api.js" */
+
+// The source would jump about if the slightest lead made another function the hottest.
+const LEAD_TO_TAKE_OVER = 1.25;
+const CALLERS = "callers";
+
+/** @param {FunctionName} function_ */
+const queryOf = ({ full_name: name, path, hash, line }) => ({ name, path, hash, line: `${line}` });
+
+/** @param {Query} query */
+const keyOfQuery = ({ name = "", path = "", hash = "", line = "" }) =>
+  JSON.stringify([name, path, hash, line]);
+
+/** @param {FunctionName} function_ */
+export const keyOf = (function_) => keyOfQuery(queryOf(function_));
+
+/** @param {FunctionName} function_ */
+export const placeOf = ({ module, line }) => (line ? `${module}:${line}` : module);
+
+/** @param {FunctionName} function_ */
+export const choose = (function_) => go(queryOf(function_));
+
+/**
+ * @param {string} id
+ * @param {Neighbour[]} neighbours
+ * @param {View} view
+ */
+function showNeighbours(id, neighbours, view) {
+  const nameCell = () => element("td", {}, element("button", {}, "", element("small")));
+  reconcile(byId(id), neighbours, {
+    steady: true,
+    key: keyOf,
+    create: () => element("tr", {}, nameCell(), element("td")),
+    update(row, neighbour) {
+      const button = /** @type {HTMLElement} */ (row.cells[0].firstElementChild);
+      setText(button.childNodes[0], neighbour.name);
+      setText(button.childNodes[1], placeOf(neighbour));
+      button.title = neighbour.full_name;
+      setText(row.cells[1], quantity(neighbour.value, view.unit));
+      setShare(row.cells[1], neighbour.value / neighbours[0].value);
+      row.cells[1].title = percent(neighbour.value / view.whole);
+      row.onclick = () => choose(neighbour);
+    },
+  });
+}
+
+export class DetailPanel {
+  /** @type {FunctionRow | null} */
+  #hottest = null;
+  #followsHottest = true;
+  /** @type {{view: View, key: string} | null} */
+  #shown = null;
+  #revealedKey = "";
+  #onShow;
+
+  /** @param {(key: string) => void} onShow */
+  constructor(onShow) {
+    this.#onShow = onShow;
+    for (const type of ["wheel", "pointerdown", "keydown"]) {
+      const stay = () => (this.#followsHottest = false);
+      byId("detail-panel").addEventListener(type, stay, { passive: true });
+    }
+    byId("source-tab").onclick = () => go({ tab: null });
+    byId("callers-tab").onclick = () => go({ tab: CALLERS });
+  }
+
+  reset() {
+    this.#hottest = this.#shown = null;
+    this.#followsHottest = true;
+    this.#revealedKey = "";
+    clearSource(null);
+  }
+
+  /** @returns {Query} names the function to show, or is empty */
+  get wanted() {
+    const chosen = pick(place(), ["name", "path", "hash", "line"]);
+    return chosen.name ? chosen : this.#hottest ? queryOf(this.#hottest) : {};
+  }
+
+  /**
+   * @param {View} view
+   * @param {Query} selection
+   */
+  async show(view, selection) {
+    if (this.#followsHottest) this.#followHottest(view);
+    const { wanted } = this;
+    const key = keyOfQuery(wanted);
+    this.#showTabs(view);
+    if (!wanted.name || (this.#shown?.view === view && this.#shown.key === key)) return;
+    const shown = (this.#shown = { view, key });
+    this.#onShow(key);
+    const detail = view.detail && keyOf(view.detail) === key
+      ? view.detail
+      : await getDetail({ ...selection, ...wanted }).catch((error) => error);
+    if (shown !== this.#shown) return;
+    if (detail instanceof Refusal) clearSource(detail.message);
+    else if (detail instanceof Error) this.#shown = null;
+    else this.#showDetail(detail, view, key);
+  }
+
+  /** @param {View} view */
+  #showTabs(view) {
+    const hasSource = view.functions.some((row) => row.has_source);
+    const showsCallers = view.samples !== null && (place().tab === CALLERS || !hasSource);
+    byId("detail-panel").hidden = !this.wanted.name || (!hasSource && !showsCallers);
+    byId("source-tab").hidden = !hasSource;
+    byId("callers-tab").hidden = view.samples === null;
+    byId("source-tab").ariaPressed = String(!showsCallers);
+    byId("callers-tab").ariaPressed = String(showsCallers);
+    byId("source-view").hidden = showsCallers;
+    byId("neighbours").hidden = !showsCallers;
+    if (showsCallers) this.#revealedKey = "";
+  }
+
+  /** @param {View} view */
+  #followHottest(view) {
+    /** @param {FunctionRow} row */
+    const heat = (row) => row.self ?? row.blocks ?? row.calls ?? 0;
+    const withSource = view.functions.filter((row) => row.has_source);
+    const rows = withSource.length > 0 ? withSource : view.functions;
+    const [hottest] = rows.toSorted((left, right) => heat(right) - heat(left));
+    const shownKey = this.#hottest && keyOf(this.#hottest);
+    const shown = rows.find((row) => keyOf(row) === shownKey);
+    if (hottest && (!shown || heat(hottest) > LEAD_TO_TAKE_OVER * heat(shown))) {
+      this.#hottest = hottest;
+    }
+  }
+
+  /**
+   * @param {Detail} detail
+   * @param {View} view
+   * @param {string} key
+   */
+  #showDetail(detail, view, key) {
+    setText(byId("detail-name"), `${detail.name} · ${detail.module}`);
+    byId("detail-name").title = `${detail.full_name}\n${detail.path}`;
+    showNeighbours("callers", detail.callers, view);
+    showNeighbours("callees", detail.callees, view);
+    showSource(detail, view.unit, this.#revealedKey !== key);
+    this.#revealedKey = key;
+  }
+}

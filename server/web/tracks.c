@@ -1,0 +1,145 @@
+#include "server/web/tracks.h"
+
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "server/report/breakdown.h"
+#include "server/web/call.h"
+
+#define MOST_WORKERS 1000
+#define MOST_SPANS 300
+#define MOST_GAUGES 200
+#define MOST_POINTS 300
+
+typedef struct {
+    uint64_t id;
+    const char *name;
+    profile_sum time;
+} worker;
+
+typedef BP_ARRAY(worker) workers;
+
+static int by_falling_work(const void *left, const void *right)
+{
+    const worker *first = left, *second = right;
+    int order = BP_COMPARE(second->time.ns - second->time.waiting_ns,
+                           first->time.ns - first->time.waiting_ns);
+    order = order ? order : BP_COMPARE(second->time.ns, first->time.ns);
+    return order ? order : BP_COMPARE(first->id, second->id);
+}
+
+static void put_worker(json_writer *json, const char *id, const char *name, uint64_t ns)
+{
+    json_begin_object(json, NULL);
+    json_put_text(json, "id", id);
+    web_put_clipped(json, "name", name);
+    json_put_count(json, "ns", ns);
+    json_end_object(json);
+}
+
+static void put_sorted(json_writer *json, const char *key, workers *list)
+{
+    bp_array_sort(list, by_falling_work);
+    json_begin_array(json, key);
+    for (size_t index = 0; index < list->count && index < MOST_WORKERS; index++) {
+        char id[24];
+        snprintf(id, sizeof id, "%" PRIu64, list->items[index].id);
+        put_worker(json, id, list->items[index].name, list->items[index].time.ns);
+    }
+    json_end_array(json);
+    bp_array_fini(list);
+}
+
+/* A task is known by the time that it awaited, and chosen by its name. */
+static void put_tasks(json_writer *json, const profile *whole)
+{
+    tag_totals tasks = breakdown_by_tag(whole, MEASURE_AWAIT);
+    json_begin_array(json, "tasks");
+    for (size_t index = 0; index < tasks.count && index < MOST_WORKERS; index++)
+        put_worker(json, tasks.items[index].name, tasks.items[index].name,
+                   tasks.items[index].value);
+    json_end_array(json);
+    bp_array_fini(&tasks);
+}
+
+void web_put_workers(json_writer *json, const profile *whole)
+{
+    profile_sum *times = profile_thread_sums(whole, MEASURE_TIME);
+    workers threads = {0}, processes = {0};
+    bp_map places = {0}; /* by pid, among the processes, from 1 */
+    for (size_t index = 0; index < whole->threads.count; index++) {
+        const profile_thread *thread = &whole->threads.items[index];
+        *bp_array_push(&threads) = (worker){thread->id, thread->name, times[index]};
+        uint64_t *place = bp_map_insert(&places, thread->pid);
+        if (*place == 0) {
+            bp_array_push(&processes)->id = thread->pid;
+            *place = processes.count;
+        }
+        profile_sum_merge(&processes.items[*place - 1].time, &times[index]);
+    }
+    put_sorted(json, "processes", &processes);
+    put_sorted(json, "threads", &threads);
+    put_tasks(json, whole);
+    bp_map_fini(&places);
+    bp_free(NULL, times);
+}
+
+static void put_longest(json_writer *json, const char *key, const profile_spans *spans)
+{
+    profile_spans longest = {0};
+    for (size_t index = 0; index < spans->count; index++) {
+        profile_span *copy = bp_array_push(&longest);
+        *copy = spans->items[index];
+        copy->name = bp_copy_string(NULL, copy->name);
+    }
+    profile_spans_keep_longest(&longest, MOST_SPANS);
+    json_begin_array(json, key);
+    for (size_t index = 0; index < longest.count; index++) {
+        json_begin_object(json, NULL);
+        web_put_clipped(json, "name", longest.items[index].name);
+        json_put_count(json, "start_ns", longest.items[index].start_ns);
+        json_put_count(json, "duration_ns", longest.items[index].duration_ns);
+        json_end_object(json);
+        bp_free(NULL, longest.items[index].name);
+    }
+    json_end_array(json);
+    bp_array_fini(&longest);
+}
+
+/* Of readings that share a point the highest stays, so that no peak is lost. */
+static void put_points(json_writer *json, const profile_gauge *gauge)
+{
+    size_t count = gauge->readings.count, step = (count + MOST_POINTS - 1) / MOST_POINTS;
+    json_begin_array(json, "points");
+    for (size_t start = 0; start < count; start += step) {
+        profile_reading highest = gauge->readings.items[start];
+        for (size_t index = start; index < start + step && index < count; index++)
+            if (gauge->readings.items[index].value > highest.value)
+                highest = gauge->readings.items[index];
+        json_begin_array(json, NULL);
+        json_put_count(json, NULL, highest.time_ns);
+        json_put_double(json, NULL, highest.value);
+        json_end_array(json);
+    }
+    json_end_array(json);
+}
+
+void web_put_tracks(json_writer *json, const profile *whole)
+{
+    put_longest(json, "frames", &whole->frames);
+    put_longest(json, "pauses", &whole->pauses);
+    json_begin_array(json, "gauges");
+    for (size_t index = 0; index < whole->gauges.count && index < MOST_GAUGES; index++) {
+        const profile_gauge *gauge = &whole->gauges.items[index];
+        gauge_summary summary = breakdown_of_gauge(gauge);
+        json_begin_object(json, NULL);
+        web_put_clipped(json, "name", gauge->name);
+        web_put_clipped(json, "unit", gauge->unit);
+        json_put_double(json, "least", summary.least);
+        json_put_double(json, "most", summary.most);
+        json_put_double(json, "last", summary.last);
+        put_points(json, gauge);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
