@@ -9,11 +9,6 @@ static const uint16_t COMMANDS[] = {BP_IPC_PROCESS_INFO_3, BP_IPC_PROCESS_INFO_2
 
 static void ask(live_inquiry *inquiry);
 
-static bool is_in_page(const bp_ipc_process_info *info)
-{
-    return info->architecture && strncmp(info->architecture, "wasm", strlen("wasm")) == 0;
-}
-
 static void succeed(live_inquiry *inquiry, const bp_ipc_process_info *info)
 {
     size_t prefix_size = strlen(BP_ENDPOINT_LABEL_PREFIX);
@@ -24,12 +19,13 @@ static void succeed(live_inquiry *inquiry, const bp_ipc_process_info *info)
                          info->runtime_version);
     else
         bp_buffer_put_text(&runtime, info->runtime_identifier + prefix_size);
-    live_target_set_identity(inquiry->target,
-                             (live_identity){.pid = info->pid,
-                                             .runtime = bp_buffer_take_text(&runtime),
-                                             .command = bp_copy_string(NULL, info->command_line),
-                                             .is_dotnet = is_dotnet,
-                                             .is_in_page = is_in_page(info)});
+    live_target_set_identity(
+        inquiry->target,
+        (live_identity){.pid = info->pid,
+                        .runtime = bp_buffer_take_text(&runtime),
+                        .command = bp_copy_string(NULL, info->command_line),
+                        .is_dotnet = is_dotnet,
+                        .is_in_page = strcmp(info->runtime_identifier, "browser-wasm") == 0});
     inquiry->on_done(inquiry->user, 0, NULL);
 }
 

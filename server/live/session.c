@@ -147,7 +147,9 @@ static void start_rundown(live_session *session)
     bp_ipc_collect_fini(&request);
     live_splice_begin_rundown(session->splice);
     session->needs_rundown = false;
-    session->name_delay_ticks *= 2;
+    /* A page has no other source of names, and may be closed at any moment. */
+    if (!live_target_identity(session->target)->is_in_page)
+        session->name_delay_ticks *= 2;
     if (session->name_delay_ticks > LONGEST_NAME_DELAY_TICKS)
         session->name_delay_ticks = LONGEST_NAME_DELAY_TICKS;
 }
