@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source=scripts/dotnet-packs.sh
 . "$ROOT/scripts/dotnet-packs.sh"
 
-have llvm-nm || need_packages llvm
+need_packages llvm-19 # an older one cannot read the compiler's bitcode
 need_packs Microsoft.NETCore.App.Runtime.AOT.linux-x64.Cross.browser-wasm
 compiler=$PACKS/Microsoft.NETCore.App.Runtime.AOT.linux-x64.Cross.browser-wasm/$PACK_VERSION
 ln -sf "$compiler/tools/mono-aot-cross" "$DEPS/bin/mono-aot-cross"
