@@ -1,5 +1,7 @@
 using System.Runtime.InteropServices.JavaScript;
 
+[assembly: System.Runtime.Versioning.SupportedOSPlatform("browser")]
+
 public static partial class Program
 {
     public static void Main()
