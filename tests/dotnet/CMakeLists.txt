@@ -1,0 +1,1 @@
+blockpipe_add_suites(pgo_test_support)

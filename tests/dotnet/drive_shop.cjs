@@ -1,0 +1,31 @@
+// Uses the example app in Chromium. Usage: node drive_shop.cjs ADDRESS [TRACE]
+// With TRACE it then saves the page's own recording there.
+const { launchChromium } = require("../support/chromium.cjs");
+
+const CLICKS = 7;
+
+async function use(page, address, trace) {
+  page.setDefaultTimeout(300_000);
+  page.on("console", (message) => console.log(message.text()));
+  await page.goto(address);
+  for (let click = 1; click <= CLICKS; click++) {
+    await page.click("#add");
+    await page.getByText(`Orders: ${click}`).waitFor();
+  }
+  console.log("result", await page.evaluate(() => globalThis.DotNet.invokeMethodAsync("Shop", "RunCases")));
+  if (trace) {
+    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#blockpipe-save")]);
+    await download.saveAs(trace);
+  } else {
+    await page.click("#sync");
+    await page.getByText("Sent").waitFor();
+    await page.goto("about:blank");
+  }
+}
+
+async function main([address, trace]) {
+  const browser = await launchChromium();
+  await use(await browser.newPage(), address, trace).finally(() => browser.close());
+}
+
+main(process.argv.slice(2));
