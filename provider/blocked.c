@@ -1,5 +1,6 @@
 #include "provider/blocked.h"
 
+#include "provider/heap_walk.h"
 #include "provider/snapshot.h"
 #include "provider/timeline.h"
 #include "provider/track.h"
@@ -53,10 +54,11 @@ static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
         for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
             bp_blocked *blocked = &track->blocked;
+            bool owes_heap = bp_heap_walk_is_due(vm);
             if (!provider->probes.samples || !is_current(track))
                 let_go(provider, blocked);
-            if (provider->probes.samples && track->options.walk_blocked_stack &&
-                !blocked->is_held && is_silent(track) &&
+            if (((provider->probes.samples && !blocked->is_held) || owes_heap) &&
+                track->options.walk_blocked_stack && is_silent(track) &&
                 bp_later(vm->wanted_since_ns, blocked->asked_ns) + timeout_ns(vm) <= now_ns)
                 return track;
         }
@@ -74,6 +76,7 @@ static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
 {
     bp_blocked *blocked = &track->blocked;
     bp_stack *stack = &blocked->stack;
+    let_go(provider, blocked);
     blocked->asked_ns = now_ns;
     blocked->silent_since_ns = track->vm->wanted_since_ns;
     *stack = (bp_stack){.frames = stack->frames};

@@ -278,7 +278,12 @@ static const bp_session *next_to_serve(const bp_vm *vm)
     return first;
 }
 
-void bp_heap_walk_for_sessions(bp_vm *vm)
+bool bp_heap_walk_is_due(const bp_vm *vm)
+{
+    return vm->memory.walk_heap && next_to_serve(vm);
+}
+
+void bp_vm_list_heap(bp_vm *vm)
 {
     bp_provider *provider = vm->provider;
     bp_lock_acquire(provider->lock);
@@ -308,6 +313,6 @@ void bp_vm_offer_last_heap(bp_vm *vm)
             bp_heap_snapshot_open(session);
     bp_lock_release(provider->lock);
     vm->is_polling = true;
-    bp_heap_walk_for_sessions(vm);
+    bp_vm_list_heap(vm);
     vm->is_polling = false;
 }

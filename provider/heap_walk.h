@@ -4,7 +4,7 @@
 
 #include "provider/state.h"
 
-/* Walks the heap for each session that waits for it. On the VM thread, under no lock. */
-void bp_heap_walk_for_sessions(bp_vm *vm);
+/* Whether a session waits for its heap. Under the lock. */
+bool bp_heap_walk_is_due(const bp_vm *vm);
 
 #endif

@@ -5,7 +5,6 @@
 #include "provider/blocked.h"
 #include "provider/demand.h"
 #include "provider/endpoint.h"
-#include "provider/heap_walk.h"
 #include "provider/memory_watch.h"
 #include "provider/pump.h"
 #include "provider/session.h"
@@ -166,7 +165,7 @@ static void answer(bp_vm *vm)
     if ((wants & BP_WANT_START) && host->refresh_counters)
         host->refresh_counters(host->user, true);
     if (wants & BP_WANT_HEAP_WALK)
-        bp_heap_walk_for_sessions(vm);
+        bp_vm_list_heap(vm);
     bool has_heap = (wants & BP_WANT_HEAP) && host->heap_bytes;
     uint64_t heap_bytes = has_heap ? host->heap_bytes(host->user) : 0;
     if (!is_asked && !has_heap)

@@ -60,6 +60,20 @@ START_TEST(a_snapshot_adds_up_to_lua_s_own_count)
 }
 END_TEST
 
+START_TEST(a_state_that_waits_for_input_is_listed_meanwhile)
+{
+    test_process *lua =
+        start_ready(test_format("%s -e 'local held = {} for i = 1, 500 do held[i] = "
+                                "setmetatable({}, {__name = \"Held\"}) end "
+                                "print\"ready\" io.flush() print(io.read(), #held)'",
+                                stock_lua(_i)));
+    for (int round = 0; round < 2; round++)
+        ck_assert_str_eq(fields_to(test_format("-p %d", lua->pid), "Held"), "main thread.held.?");
+    test_send(lua, "woken\n");
+    assert_contains(test_finish(lua).out, "woken\t500");
+}
+END_TEST
+
 START_TEST(a_leak_in_a_server_is_found)
 {
     check_planted_leak(program(_i ? "blockpipe-lua" : stock_lua(SYSTEM_5_4), "server.lua"), "Visit",
@@ -101,6 +115,7 @@ Suite *test_suite(void)
                         it_survives_being_switched_200_times_under_load, 0, 2);
     tests = test_case(suite, "heap");
     tcase_add_loop_test(tests, a_snapshot_adds_up_to_lua_s_own_count, 0, SYSTEM_5_3);
+    tcase_add_loop_test(tests, a_state_that_waits_for_input_is_listed_meanwhile, 0, SYSTEM_5_3);
     tcase_add_test(tests, another_release_says_that_it_cannot_list_its_heap);
     return suite;
 }

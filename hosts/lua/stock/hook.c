@@ -161,8 +161,10 @@ bool bplua_hook_walk_blocked_stack(void *user, bp_stack *stack)
     /* Under a hook of the program's own, silence does not mean that it stays where it is. */
     bool is_known = !state->place.thread && bplua_jit_has_frames(state) &&
                     !bplua_has_foreign_hook(running_thread(state));
-    if (is_known)
+    if (is_known) {
         walk_from(state, innermost_place(state), stack);
+        bp_vm_list_heap(state->vm);
+    }
     bplua_alarm_release(state->alarm);
     return is_known;
 }

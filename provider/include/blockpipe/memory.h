@@ -132,6 +132,10 @@ BP_API void bp_pause_end(bp_vm *vm, bp_sampler *sampler, uint64_t begun);
  * Objects come in any order, each followed by its references. A reference to something that is
  * never listed is ignored. Leave weak references out. Texts are `size` bytes without a NUL. */
 
+/* Calls walk_heap for each session that waits, as bp_vm_poll() does. A sampler's walk_blocked_stack
+ * may call it too, while it keeps the VM's thread from running. */
+BP_API void bp_vm_list_heap(bp_vm *vm);
+
 /* Goes where the VM is about to tear its heap down. If it is the process's last, this lists the
  * heap for the sessions that want a snapshot of the program's end. */
 BP_API void bp_vm_offer_last_heap(bp_vm *vm);
