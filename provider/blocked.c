@@ -1,6 +1,6 @@
 #include "provider/blocked.h"
 
-#include "provider/heap_walk.h"
+#include "provider/heap_snapshot.h"
 #include "provider/snapshot.h"
 #include "provider/timeline.h"
 #include "provider/track.h"
@@ -54,7 +54,7 @@ static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
         for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
             bp_blocked *blocked = &track->blocked;
-            bool owes_heap = bp_heap_walk_is_due(vm);
+            bool owes_heap = bp_heap_snapshot_owed_by(vm) != NULL;
             if (!provider->probes.samples || !is_current(track))
                 let_go(provider, blocked);
             if (((provider->probes.samples && !blocked->is_held) || owes_heap) &&

@@ -38,6 +38,16 @@ size_t bp_heap_count_walkers(const bp_provider *provider)
     return count;
 }
 
+const bp_session *bp_heap_snapshot_owed_by(const bp_vm *vm)
+{
+    const bp_session *first = NULL;
+    for (const bp_session *session = NULL; (session = bp_next_session(vm->provider, session));)
+        if (session->heap.question > vm->walked_question &&
+            (!first || session->heap.question < first->heap.question))
+            first = session;
+    return vm->memory.walk_heap ? first : NULL;
+}
+
 void bp_heap_snapshot_open(bp_session *session)
 {
     if (!session->request.heap_limit_bytes || session->heap.is_taken)

@@ -9,6 +9,9 @@
 /* How many VMs can list their heaps. */
 size_t bp_heap_count_walkers(const bp_provider *provider);
 
+/* The session that has waited longest for the VM's heap, or NULL. */
+const bp_session *bp_heap_snapshot_owed_by(const bp_vm *vm);
+
 /* Asks the VMs for their heaps, if the session takes a snapshot and has not had it. */
 void bp_heap_snapshot_open(bp_session *session);
 

@@ -1,4 +1,5 @@
-#include "provider/heap_walk.h"
+/* A VM's side of a heap snapshot: the bp_heap_ functions, which encode what its host lists. */
+#include <blockpipe/memory.h>
 
 #include "base/text.h"
 #include "provider/heap_snapshot.h"
@@ -267,27 +268,11 @@ static bool walk(bp_vm *vm, bp_heap *heap)
     return !heap->is_full;
 }
 
-/* The one that asked first, of those that the VM has yet to serve. Under the lock. */
-static const bp_session *next_to_serve(const bp_vm *vm)
-{
-    const bp_session *first = NULL;
-    for (const bp_session *session = NULL; (session = bp_next_session(vm->provider, session));)
-        if (session->heap.question > vm->walked_question &&
-            (!first || session->heap.question < first->heap.question))
-            first = session;
-    return first;
-}
-
-bool bp_heap_walk_is_due(const bp_vm *vm)
-{
-    return vm->memory.walk_heap && next_to_serve(vm);
-}
-
 void bp_vm_list_heap(bp_vm *vm)
 {
     bp_provider *provider = vm->provider;
     bp_lock_acquire(provider->lock);
-    for (const bp_session *next; vm->memory.walk_heap && (next = next_to_serve(vm));) {
+    for (const bp_session *next; (next = bp_heap_snapshot_owed_by(vm));) {
         bp_heap heap = {.provider = provider, .session_id = next->id};
         vm->walked_question = next->heap.question;
         bp_lock_release(provider->lock);

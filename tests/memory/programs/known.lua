@@ -1,6 +1,6 @@
 -- Allocates known amounts by turns, and prints them as the collector counts them.
 local TURNS = 2500
-local kept, kept_count = {}, 0
+local kept = {}
 local piece = ("x"):rep(20000)
 
 local function small()
@@ -15,8 +15,7 @@ end
 
 local function keep()
     for _ = 1, 4 do
-        kept_count = kept_count + 1
-        kept[kept_count] = piece .. "k"
+        kept[#kept + 1] = piece .. "k"
     end
 end
 
@@ -30,7 +29,8 @@ local function bytes_of(step)
     return bytes * TURNS
 end
 
-print(string.format('{"small":%.0f,"large":%.0f,"keep":%.0f}', bytes_of(small), bytes_of(large), bytes_of(keep)))
+local FORMAT = '{"small":%.0f,"large":%.0f,"keep":%.0f}'
+print(FORMAT:format(bytes_of(small), bytes_of(large), bytes_of(keep)))
 for _ = 3, TURNS do
     small()
     large()

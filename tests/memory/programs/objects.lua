@@ -1,16 +1,20 @@
--- Holds every kind of object, stops the collector part of the way through a cycle (the argument says
--- how far), writes Lua's own count to the file "count", and spins.
+-- Holds every kind of object, stops the collector after as many steps as the argument says, writes
+-- Lua's own count to the file "count", and spins.
+-- luacheck: globals bank
 local Account = {}
 Account.__index = Account
-local sessions, weak_values, weak_keys = {}, setmetatable({}, { __mode = "v" }), setmetatable({}, { __mode = "k" })
-bank = { accounts = {}, files = { io.tmpfile() }, threads = {} } -- luacheck: globals bank
+local sessions = {}
+local weak_values = setmetatable({}, { __mode = "v" })
+local weak_keys = setmetatable({}, { __mode = "k" })
+bank = { accounts = {}, files = { io.tmpfile() }, threads = {} }
 local Point = { __name = "Point" }
 
 for i = 1, 3000 do
     bank.accounts[i] = setmetatable({ history = { i, ("h"):rep(i % 100) } }, Account)
-    sessions["user" .. i] = { setmetatable({}, Point), string.gmatch("a", "a"), load("return " .. i) }
+    sessions["user" .. i] = { setmetatable({}, Point), ("a"):gmatch("a"), load("return " .. i) }
     weak_values[i] = bank.accounts[i]
-    weak_keys[bank.accounts[i]] = setmetatable({}, { __name = "Note", __gc = i % 2 == 0 and type or nil })
+    local Note = { __name = "Note", __gc = i % 2 == 0 and type or nil }
+    weak_keys[bank.accounts[i]] = setmetatable({}, Note)
     local _ = setmetatable({ {} }, { __name = "Dropped" })
 end
 local function nest(depth)
