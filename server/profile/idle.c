@@ -20,12 +20,15 @@ static const struct {
     {"Microsoft.Extensions.Logging.Console", "*.ConsoleLoggerProcessor.TryDequeue*"},
     {"*base_events*", "BaseEventLoop._run_once"},
     {"*runners*", "Runner.run"}, /* over an event loop in native code */
+    {"*", "gevent.*corecext.*run*"},
+    {"*hub*", "Hub.run"},
     {"*thread*", "_worker"},
     {"*socketserver*", "BaseServer.serve_forever"},
     {"*arbiter*", "Arbiter.sleep"},
     {"*arbiter*", "Arbiter.wait_for_signals"},
     {"*sync*", "SyncWorker.wait"},
     {"*gthread*", "ThreadWorker.run"},
+    {"*gthread*", "ThreadWorker.wait_for_and_dispatch_events"},
     {"*_asyncio*", "WorkerThread.run"},
 };
 

@@ -218,7 +218,15 @@ typedef BP_ARRAY(profile_stack) profile_stacks;
 typedef struct {
     profile_sum self;
     profile_sum total;
+    uint64_t nearness; /* see profile_nearness() */
 } function_sums;
+
+/* A stack's value, halved for each frame from its innermost. Among functions with no value of
+ * their own, it puts the callers of what is hot before the frameworks around them. */
+static inline uint64_t profile_nearness(uint64_t value, uint32_t level)
+{
+    return level < 64 ? value >> level : 0;
+}
 
 typedef struct {
     bool recorded;      /* otherwise its values are unmeasured, not zero */

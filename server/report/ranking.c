@@ -3,7 +3,7 @@
 #include "server/profile/function_key.h"
 
 typedef struct {
-    uint64_t keys[4]; /* larger comes first */
+    uint64_t keys[5]; /* larger comes first */
     const char *name;
     uint32_t index;
 } ranked;
@@ -19,17 +19,23 @@ static int by_keys(const void *left, const void *right)
     return names ? names : BP_COMPARE(first->index, second->index);
 }
 
-static ranked rank(const profile_function *function, uint32_t index, ranking_order order)
+static ranked rank(const profile *source, uint32_t index, ranking_order order)
 {
+    const profile_function *function = &source->functions.items[index];
+    uint64_t nearness = order == RANK_AS_IN_JSON
+                            ? 0
+                            : profile_function_sums(source, source->measure, index).nearness;
     uint64_t executions = profile_function_executions(function);
     uint64_t keys[] = {[RANK_BY_SELF] = function->self.value,
                        [RANK_BY_RUNNING] = function->self.value - function->self.waiting_ns,
                        [RANK_BY_TOTAL] = function->total.value,
                        [RANK_BY_CALLS] = function->calls,
-                       [RANK_BY_BLOCKS] = executions};
-    return (ranked){{keys[order], function->self.samples, function->total.value, executions},
-                    function->name,
-                    index};
+                       [RANK_BY_BLOCKS] = executions,
+                       [RANK_AS_IN_JSON] = function->self.value};
+    return (ranked){
+        {keys[order], function->self.samples, nearness, function->total.value, executions},
+        function->name,
+        index};
 }
 
 profile_indexes ranking_of(const profile *source, ranking_order order)
@@ -39,7 +45,7 @@ profile_indexes ranking_of(const profile *source, ranking_order order)
         const profile_function *function = &source->functions.items[index];
         if (!source->narrowed || function->total.samples > 0 || function->total.value > 0 ||
             function->counts != PROFILE_COUNTS_NONE || function->edges.count > 0)
-            *bp_array_push(&entries) = rank(function, index, order);
+            *bp_array_push(&entries) = rank(source, index, order);
     }
     bp_array_sort(&entries, by_keys);
     profile_indexes ranking = {0};

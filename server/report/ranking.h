@@ -9,7 +9,8 @@ typedef enum {
     RANK_BY_RUNNING,
     RANK_BY_TOTAL,
     RANK_BY_CALLS,
-    RANK_BY_BLOCKS
+    RANK_BY_BLOCKS,
+    RANK_AS_IN_JSON /* by self, with ties broken as scripts have always had them */
 } ranking_order;
 
 /* Every function, but for those that a selection left nothing of. The caller finishes the list. */

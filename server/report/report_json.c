@@ -133,7 +133,7 @@ static void put_function(json_writer *json, const profile *source, uint32_t inde
 
 static void put_functions(json_writer *json, const profile *source)
 {
-    profile_indexes ranking = ranking_of(source, RANK_BY_SELF);
+    profile_indexes ranking = ranking_of(source, RANK_AS_IN_JSON);
     profile_indexes versions = ranking_versions(source);
     json_begin_array(json, "functions");
     for (size_t place = 0; place < ranking.count; place++)

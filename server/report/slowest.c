@@ -123,6 +123,7 @@ static void sum_by_function(const frame_search *search)
                 function_in(frame, function, bp_map_insert(&places, number << 32 | function));
             *(awaited ? &sum->total_await_ns : &sum->total_ns) += shared->value;
             *(awaited ? &sum->self_await_ns : &sum->self_ns) += depth == 0 ? shared->value : 0;
+            sum->nearness += profile_nearness(shared->value, depth);
         }
     }
     bp_free(NULL, latest);
@@ -135,6 +136,8 @@ static int by_falling_time(const void *left, const void *right)
     const frame_function *second = right;
     int order =
         BP_COMPARE(second->self_ns + second->self_await_ns, first->self_ns + first->self_await_ns);
+    if (order == 0)
+        order = BP_COMPARE(second->nearness, first->nearness);
     if (order == 0)
         order = BP_COMPARE(second->total_ns + second->total_await_ns,
                            first->total_ns + first->total_await_ns);

@@ -11,6 +11,7 @@ typedef struct {
     uint64_t total_ns;
     uint64_t self_await_ns;
     uint64_t total_await_ns;
+    uint64_t nearness; /* as profile_nearness() has it */
 } frame_function;
 
 typedef struct {

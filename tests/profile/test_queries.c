@@ -216,6 +216,20 @@ START_TEST(callers_and_callees_count_a_recursive_sample_once)
 }
 END_TEST
 
+START_TEST(a_hot_functions_caller_comes_before_the_framework)
+{
+    bp_writer draft;
+    begin_app(&draft, "/src/app.lua");
+    draft_sample(&draft, 1, 0, false, STACK(PARSE, LOAD, WORKER, MAIN));
+    draft_sample(&draft, 1, 90, false, STACK(PARSE, WORKER, MAIN));
+    draft_sample(&draft, 1, 100, false, NULL, 0);
+    draft_save(&draft, "app");
+    assert_contains(test_run_ok("blockpipe report app --top 2"), "  load  ");
+    const cJSON *functions = json_member(test_report("app"), "functions");
+    ck_assert_str_eq(json_text(cJSON_GetArrayItem(functions, 3), "name"), "load");
+}
+END_TEST
+
 /* ---- Idle threads ---- */
 
 /* Thread 1 is a pool's worker: it computes, blocks in the middle of its work, and parks. */
@@ -292,6 +306,7 @@ Suite *test_suite(void)
     TCase *views = test_case(suite, "views");
     tcase_add_test(views, the_tree_shows_who_calls_whom);
     tcase_add_test(views, callers_and_callees_count_a_recursive_sample_once);
+    tcase_add_test(views, a_hot_functions_caller_comes_before_the_framework);
     tcase_add_test(views, views_lead_with_the_threads_that_work);
     tcase_add_test(views, a_process_that_only_waits_shows_where);
     tcase_add_loop_test(views, the_gaps_of_dotnet_in_a_browser_are_the_hosts, 0, 2);

@@ -31,8 +31,10 @@ static void add_to_functions(function_tally *tally, profile_measure *measure,
         profile_sum_add(&sums[locations[stack->locations[0]].function].self, stack);
     for (uint32_t level = 0; level < stack->depth; level++) {
         uint32_t function = locations[stack->locations[level]].function;
-        if (latest[function] != turn)
-            profile_sum_add(&sums[function].total, stack);
+        if (latest[function] == turn)
+            continue;
+        profile_sum_add(&sums[function].total, stack);
+        sums[function].nearness += profile_nearness(stack->value, level);
         latest[function] = turn;
     }
 }
