@@ -59,15 +59,30 @@ static bool stops(const profile *source, const profile_span *pause, uint32_t thr
             source->threads.items[pause->thread].pid == source->threads.items[thread].pid);
 }
 
+/* The pauses from `*first` up to the one that this gives may overlap the span. */
+static size_t pauses_near(const profile *source, const profile_span *span, size_t *first)
+{
+    uint64_t longest_ns = source->longest_pause_ns;
+    *first = first_pause_from(&source->pauses,
+                              span->start_ns > longest_ns ? span->start_ns - longest_ns : 0);
+    return first_pause_from(&source->pauses, span->start_ns + span->duration_ns);
+}
+
+size_t breakdown_pauses_to_search(const profile *source, const profile_span *span)
+{
+    size_t first = 0;
+    size_t end = pauses_near(source, span, &first);
+    return end - first;
+}
+
 uint64_t breakdown_paused_ns(const profile *source, const profile_span *span)
 {
     const profile_spans *pauses = &source->pauses;
     uint64_t end_ns = span->start_ns + span->duration_ns;
-    uint64_t longest_ns = source->longest_pause_ns;
     uint64_t reached_ns = span->start_ns;
     uint64_t paused_ns = 0;
-    size_t index = first_pause_from(pauses, reached_ns > longest_ns ? reached_ns - longest_ns : 0);
-    for (; index < pauses->count && pauses->items[index].start_ns < end_ns; index++) {
+    size_t index = 0;
+    for (size_t end = pauses_near(source, span, &index); index < end; index++) {
         const profile_span *pause = &pauses->items[index];
         uint64_t from_ns = pause->start_ns > reached_ns ? pause->start_ns : reached_ns;
         uint64_t until_ns = pause->start_ns + pause->duration_ns;

@@ -28,4 +28,7 @@ gauge_summary breakdown_of_gauge(const profile_gauge *gauge);
 /* How much of a span its thread was paused for by the garbage collector. */
 uint64_t breakdown_paused_ns(const profile *source, const profile_span *span);
 
+/* What that costs. */
+size_t breakdown_pauses_to_search(const profile *source, const profile_span *span);
+
 #endif

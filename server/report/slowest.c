@@ -89,6 +89,8 @@ static int check_cost(const frame_search *search, bp_error *error)
     for (size_t position = 0; (shared = bp_map_next(&search->stack_times, &position));)
         budget_spend(&budget, (uint64_t)COST_PER_STACK_LEVEL *
                                   stack_at(source, (uint32_t)shared->key)->depth);
+    for (size_t index = 0; index < source->frames.count; index++)
+        budget_spend(&budget, breakdown_pauses_to_search(source, &source->frames.items[index]));
     return budget_check(&budget, "--slowest", "ask for fewer frames", error);
 }
 

@@ -7,8 +7,10 @@
 
 #ifdef TEST_SANITIZED /* sanitizers reserve terabytes of addresses, and are slow */
 #define CONFINEMENT ""
+#define SMALL_HEAP ""
 #else
 #define CONFINEMENT "ulimit -v 400000 && ulimit -t 20 && "
+#define SMALL_HEAP "ulimit -d 32000 && "
 #endif
 
 #define MEBIBYTE (1U << 20)
@@ -154,6 +156,29 @@ START_TEST(a_stack_too_deep_to_write_is_merged_as_cut)
 }
 END_TEST
 
+/* Spelled out, as for an export, these stacks take more than the limit. */
+START_TEST(a_report_of_rare_stacks_keeps_few_bytes_of_each)
+{
+    enum { STACKS = 150000, DEPTH = 25 };
+    bp_writer draft;
+    draft_begin(&draft);
+    uint64_t seed = 1;
+    for (uint64_t ms = 0; ms < STACKS; ms++) {
+        uint64_t addresses[DEPTH];
+        for (size_t level = 0; level < DEPTH; level++)
+            addresses[level] = 0x100 * (1 + test_random(&seed) % 4);
+        draft_sample(&draft, 1 + ms % 100, ms, false, addresses, DEPTH);
+    }
+    for (uint64_t method = 1; method <= 4; method++)
+        draft_method(&draft, STACKS, METHOD_RUNDOWN, test_format("M%d", (int)method),
+                     0x100 * method);
+    draft_save(&draft, "trace");
+    const cJSON *report = test_json(test_run_ok(SMALL_HEAP "blockpipe report trace --json"));
+    ck_assert_uint_eq(json_number(report, "sample_count"), STACKS);
+    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("limits");
@@ -164,5 +189,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_deep_stack_cannot_be_made_to_cost_again_and_again);
     tcase_add_loop_test(tests, claimed_sizes_reserve_nothing, 0, 4);
     tcase_add_test(tests, a_stack_too_deep_to_write_is_merged_as_cut);
+    tcase_add_test(tests, a_report_of_rare_stacks_keeps_few_bytes_of_each);
     return suite;
 }

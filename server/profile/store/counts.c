@@ -151,7 +151,7 @@ bool counts_replay(const count_table *table, const query_scope *scope,
                    trace_snapshot_handler *on_snapshot, void *user)
 {
     BP_ARRAY(profile_change) changes = {0};
-    spool_reader *reader = spool_read_from(&table->history, 0);
+    spool_reader *reader = spool_read(&table->history);
     for (bp_cursor *rest = &reader->rest; spool_reader_has_entry(reader); changes.count = 0) {
         uint64_t process = bp_cursor_varint(rest);
         uint64_t from_ns = bp_cursor_varint(rest);

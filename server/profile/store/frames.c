@@ -145,15 +145,20 @@ bool frames_find(frame_finder *finder, uint32_t path, profile_stack *stack)
     return selected;
 }
 
+static bool is_machinery(const char *const *globs, const profile_function *function)
+{
+    while (*globs && !bp_glob_matches(*globs, function->name))
+        globs++;
+    return *globs;
+}
+
 /* The runtime's own frames for throwing or locking say nothing of who did it. */
 static void drop_machinery(const profile *source, const char *const *globs, profile_stack *stack)
 {
-    for (const char *const *glob = globs; glob && *glob && stack->depth > 1; glob++) {
-        if (!bp_glob_matches(*glob, function_at(source, stack->locations[0])->name))
-            continue;
+    while (globs && stack->depth > 1 &&
+           is_machinery(globs, function_at(source, stack->locations[0]))) {
         stack->locations++;
         stack->depth--;
-        glob = globs - 1;
     }
 }
 

@@ -24,7 +24,10 @@ static void select_counts(profile_store *store, method_naming *naming, profile *
     bool applies = counts_select(&store->counts, scope, result);
     if (result->counts == PROFILE_COUNTS_NONE) { /* where there are snapshots, they win */
         naming_add_counts(naming, scope);
-        return;
+        applies = result->counts_until_ns > 0;
+        if (applies || !has_range || store->instrumentation.counts.count == 0)
+            return;
+        result->counts = PROFILE_COUNTS_BLOCKS;
     }
     result->filter_missed =
         store->facts.filtered && result->complete && !has_counted_function(result);
@@ -151,7 +154,8 @@ int profile_store_replay(profile_store *store, bool amounts, replay_position *po
 {
     sample_replay replay = {store, amounts, on_sample, user};
     replay_position start = {0};
-    bool was_read = rows_replay(&store->rows, position ? position : &start, replay_entry, &replay);
+    bool was_read = rows_replay(&store->rows, position ? position : &start, store->scope.from_ns,
+                                store->scope.until_ns, replay_entry, &replay);
     if (!position)
         timeline_visit_open(&store->timeline, replay_entry, &replay);
     return check_replay(store, was_read, error);

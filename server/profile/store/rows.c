@@ -7,6 +7,7 @@
 #define NOTE_PROCESS_BITS 16
 #define NOTE_IS_EXPECTED 1
 #define FETCH_DISTANCE 16
+#define SEGMENT_ENTRIES 16384
 
 /* The first number of an entry in the history is its row, above these. */
 enum { ENTRY_TAKES_BACK = 1, ENTRY_IS_LONG = 2, ENTRY_FLAG_BITS = 2 };
@@ -22,6 +23,7 @@ void rows_fini(row_table *table)
     bp_array_fini(&table->rows);
     bp_array_fini(&table->slots);
     spool_fini(&table->history);
+    bp_array_fini(&table->segments);
 }
 
 void rows_end(row_table *table)
@@ -196,9 +198,25 @@ void rows_fetch(const row_table *table, const uint32_t *hashes, size_t count)
 
 /* ---- The history ---- */
 
+static void note_in_segment(row_table *table, const row_entry *entry)
+{
+    if (table->segments.count == 0 ||
+        table->segments.items[table->segments.count - 1].count == SEGMENT_ENTRIES)
+        *bp_array_push(&table->segments) = (history_segment){
+            {spool_size(&table->history), table->history_time_ns}, .earliest_ns = UINT64_MAX};
+    history_segment *segment = &table->segments.items[table->segments.count - 1];
+    if (entry->time_ns < segment->earliest_ns)
+        segment->earliest_ns = entry->time_ns;
+    if (entry->time_ns > segment->latest_ns)
+        segment->latest_ns = entry->time_ns;
+    segment->has_levels |= rows_is_of_level(table, entry->row);
+    segment->count++;
+}
+
 /* An entry's time is written as its distance from the one before, with the sign in the low bit. */
 void rows_note(row_table *table, const row_entry *entry)
 {
+    note_in_segment(table, entry);
     bool is_long = entry->task != 0 || entry->samples != 1;
     uint64_t step = entry->time_ns - table->history_time_ns;
     const uint64_t numbers[] = {
@@ -209,24 +227,43 @@ void rows_note(row_table *table, const row_entry *entry)
     table->history_time_ns = entry->time_ns;
 }
 
-bool rows_replay(const row_table *table, replay_position *position, row_entry_handler *on_entry,
-                 void *user)
+static void replay_until(spool_reader *reader, uint64_t end, uint64_t time_ns,
+                         row_entry_handler *on_entry, void *user)
 {
-    spool_reader *reader = spool_read_from(&table->history, position->offset);
-    while (spool_reader_has_entry(reader)) {
-        uint64_t first = bp_cursor_varint(&reader->rest);
-        uint64_t step = bp_cursor_varint(&reader->rest);
+    while (reader->offset - reader->rest.left < end && spool_reader_has_entry(reader)) {
+        const uint8_t *next = reader->rest.next;
+        uint64_t first = varint_read(&next);
+        uint64_t step = varint_read(&next);
         row_entry entry = {.row = (uint32_t)(first >> ENTRY_FLAG_BITS),
-                           .time_ns = position->time_ns += step >> 1 ^ -(step & 1),
+                           .time_ns = time_ns += step >> 1 ^ -(step & 1),
                            .samples = 1,
-                           .value = bp_cursor_varint(&reader->rest),
+                           .value = varint_read(&next),
                            .takes_back = first & ENTRY_TAKES_BACK};
         if (first & ENTRY_IS_LONG) {
-            entry.task = (uint32_t)bp_cursor_varint(&reader->rest);
-            entry.samples = bp_cursor_varint(&reader->rest);
+            entry.task = (uint32_t)varint_read(&next);
+            entry.samples = varint_read(&next);
         }
+        bp_cursor_take(&reader->rest, (size_t)(next - reader->rest.next));
         on_entry(user, &entry);
     }
-    position->offset = reader->offset;
+}
+
+bool rows_replay(const row_table *table, replay_position *position, uint64_t from_ns,
+                 uint64_t until_ns, row_entry_handler *on_entry, void *user)
+{
+    spool_reader *reader = spool_read(&table->history);
+    uint64_t size = spool_size(&table->history);
+    for (size_t index = 0; index < table->segments.count; index++) {
+        const history_segment *segment = &table->segments.items[index];
+        uint64_t end = index + 1 < table->segments.count ? segment[1].start.offset : size;
+        if (end <= position->offset || segment->earliest_ns >= until_ns ||
+            (segment->latest_ns < from_ns && !segment->has_levels))
+            continue;
+        replay_position start =
+            position->offset > segment->start.offset ? *position : segment->start;
+        spool_reader_seek(reader, start.offset);
+        replay_until(reader, end, start.time_ns, on_entry, user);
+    }
+    *position = (replay_position){size, table->history_time_ns};
     return spool_reader_finish(reader);
 }

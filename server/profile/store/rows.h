@@ -33,6 +33,15 @@ typedef struct {
     uint32_t hash;
 } expected_stack;
 
+/* Some entries of the history that follow each other, so that a range can pass over them. */
+typedef struct {
+    replay_position start;
+    uint64_t earliest_ns;
+    uint64_t latest_ns;
+    uint32_t count;
+    bool has_levels; /* which count for every later range too */
+} history_segment;
+
 typedef struct {
     code_map code;
     path_table paths;
@@ -46,6 +55,7 @@ typedef struct {
     profile_indexes slots; /* a hash table of rows, a sixth the size of a bp_map of them */
     bool keeps_history;
     spool history;
+    BP_ARRAY(history_segment) segments;
     uint64_t history_time_ns; /* of its latest entry */
 } row_table;
 
@@ -64,6 +74,11 @@ uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane);
 static inline row_lane rows_lane_at(const row_table *table, uint32_t lane)
 {
     return table->lanes.items[lane];
+}
+
+static inline bool rows_is_of_level(const row_table *table, uint32_t row)
+{
+    return measure_table[rows_lane_at(table, table->rows.items[row].lane).measure].is_level;
 }
 
 static inline uint32_t rows_hash(uint32_t path, uint32_t lane)
@@ -104,8 +119,9 @@ static inline void rows_add(row_table *table, const row_entry *entry)
 
 typedef void row_entry_handler(void *user, const row_entry *entry);
 
-/* Goes through the history from `position` to its end. False if it could not be read. */
-bool rows_replay(const row_table *table, replay_position *position, row_entry_handler *on_entry,
-                 void *user);
+/* Goes through the history from `position` to its end, but may pass over entries that have no
+ * bearing on the time from `from_ns` until `until_ns`. False if it could not be read. */
+bool rows_replay(const row_table *table, replay_position *position, uint64_t from_ns,
+                 uint64_t until_ns, row_entry_handler *on_entry, void *user);
 
 #endif

@@ -34,7 +34,7 @@ void spans_add(span_table *table, profile_span span, uint32_t task)
 
 static void keep_from_history(span_table *narrowed, const spool *history, const query_scope *scope)
 {
-    spool_reader *reader = spool_read_from(history, 0);
+    spool_reader *reader = spool_read(history);
     for (bp_cursor *rest = &reader->rest; spool_reader_has_entry(reader);) {
         uint64_t task = bp_cursor_varint(rest);
         profile_span span = {.thread = (uint32_t)bp_cursor_varint(rest)};

@@ -42,14 +42,22 @@ void spool_put_text(spool *self, const char *text)
     bp_buffer_put(&self->latest, text, strlen(text) + 1);
 }
 
-spool_reader *spool_read_from(const spool *source, uint64_t offset)
+spool_reader *spool_read(const spool *source)
 {
     spool_reader *reader = bp_reallocate(NULL, NULL, 1, sizeof *reader);
     reader->source = source;
-    reader->offset = offset;
+    reader->offset = 0;
     reader->rest = bp_cursor_over(reader->bytes, 0);
     reader->failed = false;
     return reader;
+}
+
+void spool_reader_seek(spool_reader *reader, uint64_t offset)
+{
+    if (offset == reader->offset - reader->rest.left)
+        return;
+    reader->offset = offset;
+    reader->rest.left = 0;
 }
 
 static size_t at_most(uint64_t size, size_t room)
@@ -60,8 +68,8 @@ static size_t at_most(uint64_t size, size_t room)
 bool spool_reader_refill(spool_reader *reader)
 {
     const spool *source = reader->source;
-    uint64_t end = source->file_bytes + source->latest.size;
-    if (reader->offset == end)
+    uint64_t end = spool_size(source);
+    if (reader->offset == end || reader->failed)
         return reader->rest.left > 0;
     size_t used = reader->rest.left;
     memmove(reader->bytes, reader->rest.next, used);
@@ -78,7 +86,7 @@ bool spool_reader_refill(spool_reader *reader)
         used += size;
         reader->offset += size;
     }
-    reader->rest = bp_cursor_over(reader->bytes, used);
+    reader->rest = bp_cursor_over(reader->bytes, reader->failed ? 0 : used);
     return !reader->failed;
 }
 

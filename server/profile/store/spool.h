@@ -41,6 +41,11 @@ static inline uint64_t varint_read(const uint8_t **next)
 void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count);
 void spool_put_text(spool *self, const char *text);
 
+static inline uint64_t spool_size(const spool *self)
+{
+    return self->file_bytes + self->latest.size;
+}
+
 typedef struct {
     const spool *source;
     uint64_t offset; /* of the end of `rest` */
@@ -49,8 +54,8 @@ typedef struct {
     uint8_t bytes[4 * SPOOL_MAX_ENTRY_BYTES];
 } spool_reader;
 
-/* The caller frees it. */
-spool_reader *spool_read_from(const spool *source, uint64_t offset);
+spool_reader *spool_read(const spool *source);
+void spool_reader_seek(spool_reader *reader, uint64_t offset);
 
 bool spool_reader_refill(spool_reader *reader);
 

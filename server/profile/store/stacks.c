@@ -107,7 +107,8 @@ void stacks_add_frameless(const row_selection *work)
     profile_indexes lane_stacks = {0};
     profile_indexes_reset(&lane_stacks, table->lanes.count);
     work->store->row_stacks.count = 0;
-    for (const stack_row *row = work->rows; row < work->rows + table->rows.count; row++) {
+    for (size_t index = 0; index < table->rows.count; index++) {
+        const stack_row *row = &work->rows[index];
         if (!selects_row(work, row))
             continue;
         row_lane lane = work->lanes[row->lane];

@@ -16,10 +16,7 @@ bool values_have_entry(const profile_store *store, const row_entry *entry)
     const query_scope *scope = &store->scope;
     if (entry->time_ns >= scope->until_ns || !scope_has_task(scope, entry->task))
         return false;
-    return entry->time_ns >= scope->from_ns ||
-           measure_table[rows_lane_at(&store->rows, store->rows.rows.items[entry->row].lane)
-                             .measure]
-               .is_level;
+    return entry->time_ns >= scope->from_ns || rows_is_of_level(&store->rows, entry->row);
 }
 
 static void add_entry(void *user, const row_entry *entry)
@@ -43,7 +40,8 @@ static bool add_up_history(row_selection *work)
     for (size_t index = 0; index < table->rows.count; index++)
         work->rows[index] =
             (stack_row){table->rows.items[index].path, table->rows.items[index].lane, 0, 0};
-    return rows_replay(table, &(replay_position){0}, add_entry, work);
+    return rows_replay(table, &(replay_position){0}, work->store->scope.from_ns,
+                       work->store->scope.until_ns, add_entry, work);
 }
 
 static uint32_t *count_thread_rows(const row_selection *work)
