@@ -3,85 +3,76 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/map.h"
 #include "server/export/labels.h"
 
-/* A frame takes four bytes or more in a trace that is not gzipped. */
-enum { ROOT = 0, INPUT_BYTES_PER_NODE = 2 };
+/* The tree grows from its root, the widest node first, and stops at the limit. So its cost follows
+ * what is shown, and not the whole tree, which has a node for nearly every frame of a rare stack.
+ */
+
+enum { ROOT = 0 };
 
 typedef struct {
     const export_label *label;
     uint32_t number; /* in the output; 0, which is the root's, until it is used */
+    uint32_t child;  /* the latest node with this frame */
 } tree_frame;
 
-/* A node comes after its parent. */
+/* A stack on its way down the tree. */
+typedef struct {
+    const profile_stack *stack;
+    pairing_side side;
+    uint32_t child; /* to which it goes next; ROOT if it ends here */
+} walker;
+
 typedef struct {
     uint32_t parent;
     uint32_t frame;
     uint32_t depth;
     uint32_t first_child; /* ROOT ends these lists */
     uint32_t next_sibling;
+    uint32_t first_walker; /* those of the stacks that pass through it lie together */
+    uint32_t walker_count;
     uint64_t values[SIDE_COUNT];
     uint64_t waiting_ns;
     uint64_t idle_ns;
 } tree_node;
 
 typedef struct {
+    double width;
+    uint32_t node;
+} candidate;
+
+typedef struct {
     export_labels labels[SIDE_COUNT];
+    uint32_t *base_frames;       /* by the base's label; the new side's labels are the frames */
     BP_ARRAY(tree_frame) frames; /* the new side's labels, then those that only the base has */
     BP_ARRAY(tree_node) nodes;
-    bp_map children;        /* from parent and frame to node */
-    profile_indexes listed; /* the nodes to write */
-    uint64_t room;          /* for further nodes */
-    bool overflowed;
+    BP_ARRAY(walker) walkers;
+    BP_ARRAY(walker) scratch;
+    BP_ARRAY(candidate) candidates; /* a heap of the nodes whose parents are kept */
+    profile_indexes listed;         /* the nodes to write */
     bool inverted;
 } call_tree;
 
-/* ROOT if it would be a new node, and there is no room for one. */
-static uint32_t child_of(call_tree *tree, uint32_t parent, uint32_t frame)
+static void add_walker(const call_tree *tree, tree_node *node, walker passing)
 {
-    uint64_t key = (uint64_t)parent << 32 | frame;
-    if (tree->room == 0 && !bp_map_find(&tree->children, key)) {
-        tree->overflowed = true;
-        return ROOT;
-    }
-    uint64_t *child = bp_map_insert(&tree->children, key);
-    if (*child == ROOT) {
-        tree->room--;
-        *child = tree->nodes.count;
-        uint32_t depth = tree->nodes.items[parent].depth + 1;
-        *bp_array_push(&tree->nodes) =
-            (tree_node){.parent = parent, .frame = frame, .depth = depth};
-    }
-    return (uint32_t)*child;
+    const profile_stack *stack = passing.stack;
+    node->walker_count++;
+    node->values[passing.side] += stack->value;
+    if (passing.side == SIDE_NEW && stack->waiting)
+        node->waiting_ns += stack->ns;
+    if (passing.side == SIDE_NEW && profile_folds(tree->labels[SIDE_NEW].source, stack))
+        node->idle_ns += stack->ns;
 }
 
-/* `frame_of_label` is NULL for the new side, whose labels are the frames. */
-static void add_stacks(call_tree *tree, pairing_side side, const uint32_t *frame_of_label)
+static void add_stacks(call_tree *tree, pairing_side side)
 {
-    const profile *source = tree->labels[side].source;
-    profile_indexes path = {0};
-    tree->room += FLAME_TREE_FREE_NODES + source->input_bytes / INPUT_BYTES_PER_NODE;
-    for (size_t index = 0; index < source->stacks.count; index++) {
-        const profile_stack *stack = &source->stacks.items[index];
-        if (stack->value == 0)
-            continue;
-        export_labels_of_stack(&tree->labels[side], stack, &path);
-        uint32_t node = ROOT;
-        for (size_t level = 0; level < path.count; level++) {
-            uint32_t label = path.items[tree->inverted ? path.count - 1 - level : level];
-            uint32_t child = child_of(tree, node, frame_of_label ? frame_of_label[label] : label);
-            if (child == ROOT)
-                break;
-            node = child;
-        }
-        tree->nodes.items[node].values[side] += stack->value;
-        if (side == SIDE_NEW && stack->waiting)
-            tree->nodes.items[node].waiting_ns += stack->ns;
-        if (side == SIDE_NEW && profile_folds(source, stack))
-            tree->nodes.items[node].idle_ns += stack->ns;
-    }
-    bp_array_fini(&path);
+    const profile_stacks *stacks = &tree->labels[side].source->stacks;
+    for (size_t index = 0; index < stacks->count; index++)
+        if (stacks->items[index].value > 0)
+            add_walker(tree, &tree->nodes.items[ROOT],
+                       *bp_array_push(&tree->walkers) =
+                           (walker){&stacks->items[index], side, ROOT});
 }
 
 static void share_frame(uint32_t *frame_of_label, uint32_t base_label, uint32_t new_label)
@@ -110,20 +101,8 @@ static void add_base(call_tree *tree, const pairing *changes)
                 base->of_function[pair->functions[SIDE_BASE] - base->source->functions.items],
                 newer->of_function[function]);
     }
-    add_stacks(tree, SIDE_BASE, frame_of_label);
-    bp_free(NULL, frame_of_label);
-}
-
-static void add_to_callers(call_tree *tree)
-{
-    for (size_t index = tree->nodes.count - 1; index > ROOT; index--) {
-        const tree_node *node = &tree->nodes.items[index];
-        tree_node *parent = &tree->nodes.items[node->parent];
-        parent->values[SIDE_BASE] += node->values[SIDE_BASE];
-        parent->values[SIDE_NEW] += node->values[SIDE_NEW];
-        parent->waiting_ns += node->waiting_ns;
-        parent->idle_ns += node->idle_ns;
-    }
+    tree->base_frames = frame_of_label;
+    add_stacks(tree, SIDE_BASE);
 }
 
 static double share(uint64_t part, uint64_t whole)
@@ -143,13 +122,80 @@ static double width_of(const call_tree *tree, uint32_t index)
                      share(own - node->idle_ns, whole - root->idle_ns)));
 }
 
-/* Widest first, and so a parent before its children. */
-static int compare_widths(const void *left_index, const void *right_index, void *tree)
+/* ---- Growing ---- */
+
+static bool comes_before(candidate left, candidate right)
 {
-    uint32_t left = *(const uint32_t *)left_index;
-    uint32_t right = *(const uint32_t *)right_index;
-    int order = BP_COMPARE(width_of(tree, right), width_of(tree, left));
-    return order != 0 ? order : BP_COMPARE(left, right);
+    return left.width > right.width || (!(left.width < right.width) && left.node < right.node);
+}
+
+static void add_candidate(call_tree *tree, uint32_t node)
+{
+    candidate added = {width_of(tree, node), node};
+    size_t place = tree->candidates.count;
+    bp_array_push(&tree->candidates);
+    candidate *heap = tree->candidates.items;
+    for (; place > 0 && comes_before(added, heap[(place - 1) / 2]); place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = added;
+}
+
+static uint32_t take_widest(call_tree *tree)
+{
+    candidate *heap = tree->candidates.items;
+    uint32_t widest = heap[0].node;
+    size_t count = --tree->candidates.count;
+    size_t place = 0;
+    for (size_t child = 1; child < count; place = child, child = 2 * child + 1) {
+        child += child + 1 < count && comes_before(heap[child + 1], heap[child]);
+        if (!comes_before(heap[child], heap[count]))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = heap[count];
+    return widest;
+}
+
+/* Adds the child if the walker is the first to go there. `first_child` is the first node's index.
+ */
+static uint32_t next_node(call_tree *tree, uint32_t parent, uint32_t first_child, walker passing)
+{
+    uint32_t depth = tree->nodes.items[parent].depth;
+    uint32_t label =
+        export_label_at(&tree->labels[passing.side], passing.stack, depth, tree->inverted);
+    if (label == PROFILE_NONE)
+        return ROOT;
+    uint32_t frame = passing.side == SIDE_BASE ? tree->base_frames[label] : label;
+    uint32_t *child = &tree->frames.items[frame].child;
+    if (*child < first_child) {
+        *child = (uint32_t)tree->nodes.count;
+        *bp_array_push(&tree->nodes) = (tree_node){parent, frame, .depth = depth + 1};
+    }
+    add_walker(tree, &tree->nodes.items[*child], passing);
+    return *child;
+}
+
+/* Makes the node's children, and shares its walkers out among them. */
+static void open_node(call_tree *tree, uint32_t index)
+{
+    uint32_t first_child = (uint32_t)tree->nodes.count;
+    uint32_t place = tree->nodes.items[index].first_walker;
+    uint32_t count = tree->nodes.items[index].walker_count;
+    if (!bp_array_reserve(&tree->scratch, count))
+        return;
+    for (uint32_t item = 0; item < count; item++) {
+        tree->scratch.items[item] = tree->walkers.items[place + item];
+        tree->scratch.items[item].child =
+            next_node(tree, index, first_child, tree->scratch.items[item]);
+    }
+    for (uint32_t child = first_child; child < tree->nodes.count; child++) {
+        place += tree->nodes.items[child].walker_count;
+        tree->nodes.items[child].first_walker = place;
+        add_candidate(tree, child);
+    }
+    for (const walker *next = tree->scratch.items; count > 0; next++, count--)
+        if (next->child != ROOT)
+            tree->walkers.items[--tree->nodes.items[next->child].first_walker] = *next;
 }
 
 static int compare_names(const void *left_index, const void *right_index, void *user)
@@ -164,23 +210,20 @@ static int compare_names(const void *left_index, const void *right_index, void *
 }
 
 /* Links the nodes that are kept to their parents, in the order of their names. */
-static void link_widest(call_tree *tree, size_t most_nodes)
+static void keep_widest(call_tree *tree, size_t most_nodes)
 {
-    size_t count = tree->nodes.count - 1;
-    uint32_t *kept = bp_allocate(NULL, (count + 1) * sizeof *kept);
-    for (uint32_t index = 0; index < count; index++)
-        kept[index] = index + 1;
-    if (count > most_nodes) {
-        qsort_r(kept, count, sizeof *kept, compare_widths, tree);
-        count = most_nodes;
-    }
-    qsort_r(kept, count, sizeof *kept, compare_names, tree);
-    while (count-- > 0) {
-        tree_node *node = &tree->nodes.items[kept[count]];
+    profile_indexes kept = {0};
+    open_node(tree, ROOT);
+    while (kept.count < most_nodes && tree->candidates.count > 0)
+        open_node(tree, *bp_array_push(&kept) = take_widest(tree));
+    if (kept.count > 0)
+        qsort_r(kept.items, kept.count, sizeof *kept.items, compare_names, tree);
+    for (size_t index = kept.count; index-- > 0;) {
+        tree_node *node = &tree->nodes.items[kept.items[index]];
         node->next_sibling = tree->nodes.items[node->parent].first_child;
-        tree->nodes.items[node->parent].first_child = kept[count];
+        tree->nodes.items[node->parent].first_child = kept.items[index];
     }
-    bp_free(NULL, kept);
+    bp_array_fini(&kept);
 }
 
 static void list_depth_first(call_tree *tree)
@@ -198,6 +241,8 @@ static void list_depth_first(call_tree *tree)
         node = nodes[node].next_sibling;
     } while (node != ROOT);
 }
+
+/* ---- Writing ---- */
 
 static void write_frame(json_writer *json, const char *name, const char *module, uint32_t line)
 {
@@ -257,16 +302,14 @@ static void build(call_tree *tree, const profile *source, const pairing *changes
     for (size_t label = 0; label < labels->list.count; label++)
         bp_array_push(&tree->frames)->label = &labels->list.items[label];
     *bp_array_push(&tree->nodes) = (tree_node){0};
-    add_stacks(tree, SIDE_NEW, NULL);
+    add_stacks(tree, SIDE_NEW);
     if (changes)
         add_base(tree, changes);
-    bp_map_fini(&tree->children);
-    add_to_callers(tree);
-    link_widest(tree, most_nodes);
+    keep_widest(tree, most_nodes);
     list_depth_first(tree);
 }
 
-bool flame_tree_write(json_writer *json, const char *key, const profile *source,
+void flame_tree_write(json_writer *json, const char *key, const profile *source,
                       const flame_tree_options *options)
 {
     const pairing *changes = options->changes;
@@ -292,5 +335,8 @@ bool flame_tree_write(json_writer *json, const char *key, const profile *source,
     bp_array_fini(&tree.frames);
     bp_array_fini(&tree.nodes);
     bp_array_fini(&tree.listed);
-    return !tree.overflowed;
+    bp_array_fini(&tree.walkers);
+    bp_array_fini(&tree.scratch);
+    bp_array_fini(&tree.candidates);
+    bp_free(NULL, tree.base_frames);
 }

@@ -8,9 +8,6 @@
 /* What a browser loads and draws without a noticeable pause. */
 #define FLAME_TREE_MOST_NODES 200000
 
-/* A tree may have so many nodes however small its trace is. */
-#define FLAME_TREE_FREE_NODES 500000
-
 typedef struct {
     const pairing *changes; /* NULL, or pairs a base profile with the source to show what differs */
     size_t most_nodes;      /* beyond it the narrowest are left out, and their time stays in their
@@ -18,8 +15,8 @@ typedef struct {
     bool inverted;          /* the root's children are the innermost functions */
 } flame_tree_options;
 
-/* Writes one object. False if the tree outgrew its input, so that wide nodes may be missing too. */
-bool flame_tree_write(json_writer *json, const char *key, const profile *source,
+/* Writes one object. */
+void flame_tree_write(json_writer *json, const char *key, const profile *source,
                       const flame_tree_options *options);
 
 /* An ES module and its style sheet. */

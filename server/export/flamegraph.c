@@ -1,6 +1,5 @@
 /* One HTML file that holds the flame graph's data, code and style. */
 #include <assert.h>
-#include <errno.h>
 
 #include "server/export/flame_tree.h"
 #include "server/export/writers.h"
@@ -45,7 +44,7 @@ static void describe(json_writer *json, const profile *source, const char *role)
     bp_buffer_fini(&text);
 }
 
-static bool write_data(FILE *stream, const profile *source, const pairing *changes)
+static void write_data(FILE *stream, const profile *source, const pairing *changes)
 {
     json_writer json = {.stream = stream};
     json_begin_object(&json, NULL);
@@ -58,34 +57,30 @@ static bool write_data(FILE *stream, const profile *source, const pairing *chang
         describe(&json, changes->profiles[SIDE_BASE], "Base: ");
     describe(&json, source, changes ? "New: " : "");
     json_end_array(&json);
-    bool whole = flame_tree_write(
-        &json, "tree", source, &(flame_tree_options){changes, .most_nodes = FLAME_TREE_MOST_NODES});
+    flame_tree_write(&json, "tree", source,
+                     &(flame_tree_options){changes, .most_nodes = FLAME_TREE_MOST_NODES});
     json_end_object(&json);
-    return whole;
 }
 
-static int write_page(FILE *stream, const profile *source, const pairing *changes, bp_error *error)
+static void write_page(FILE *stream, const profile *source, const pairing *changes)
 {
     const char *rest = copy_until(stream, flamegraph_html, "/* flamegraph.css */");
     fputs(flamegraph_css, stream);
     rest = copy_until(stream, rest, "/* data */");
-    if (!write_data(stream, source, changes))
-        return bp_fail(error, -E2BIG,
-                       "the call tree has more nodes than the limit of %s and one for every two "
-                       "bytes of the input; unpack the trace first",
-                       units_count(FLAME_TREE_FREE_NODES).text);
+    write_data(stream, source, changes);
     rest = copy_until(stream, rest, "/* flamegraph.js */");
     fputs(flamegraph_js, stream);
     fputs(rest, stream);
-    return 0;
 }
 
 int export_flamegraph(const export_request *request, FILE *stream, bp_error *error)
 {
-    return write_page(stream, request->profile, NULL, error);
+    (void)error;
+    write_page(stream, request->profile, NULL);
+    return 0;
 }
 
-int export_differential_flamegraph(const pairing *changes, FILE *stream, bp_error *error)
+void export_differential_flamegraph(const pairing *changes, FILE *stream)
 {
-    return write_page(stream, changes->profiles[SIDE_NEW], changes, error);
+    write_page(stream, changes->profiles[SIDE_NEW], changes);
 }

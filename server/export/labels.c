@@ -128,3 +128,16 @@ void export_labels_of_stack(const export_labels *labels, const profile_stack *st
         *next++ = labels->of_function[locations[stack->locations[level - 1]].function];
     path->count = (size_t)(next - path->items);
 }
+
+uint32_t export_label_at(const export_labels *labels, const profile_stack *stack, uint32_t level,
+                         bool from_innermost)
+{
+    uint32_t count =
+        stack->depth + (stack->depth == 0 || stack_lacks_cut_mark(labels->source, stack));
+    if (level >= count)
+        return PROFILE_NONE;
+    uint32_t inner = from_innermost ? level : count - 1 - level;
+    if (inner == stack->depth)
+        return stack->depth == 0 ? labels->no_stack : labels->truncated;
+    return labels->of_function[labels->source->locations.items[stack->locations[inner]].function];
+}

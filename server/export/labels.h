@@ -30,4 +30,8 @@ void export_labels_fini(export_labels *labels);
 void export_labels_of_stack(const export_labels *labels, const profile_stack *stack,
                             profile_indexes *path);
 
+/* One of those, counted from the outermost or the innermost; PROFILE_NONE past their end. */
+uint32_t export_label_at(const export_labels *labels, const profile_stack *stack, uint32_t level,
+                         bool from_innermost);
+
 #endif

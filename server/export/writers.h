@@ -10,6 +10,6 @@ export_function export_aotprofile, export_chrome, export_cobertura, export_flame
     export_pprof_executions, export_pprof_memory, export_speedscope;
 
 /* The flame graph of the new profile, coloured by how it differs from the base. */
-int export_differential_flamegraph(const pairing *changes, FILE *stream, bp_error *error);
+void export_differential_flamegraph(const pairing *changes, FILE *stream);
 
 #endif

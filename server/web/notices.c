@@ -48,14 +48,11 @@ static void put_of_counts(json_writer *json, const profile *source)
         say(json, "the counts say whether code ran, and not how often");
 }
 
-void web_put_notices(json_writer *json, const profile *source, const profile *base,
-                     bool flame_is_whole)
+void web_put_notices(json_writer *json, const profile *source, const profile *base)
 {
     json_begin_array(json, "notices");
     put_of_samples(json, source);
     put_of_counts(json, source);
-    if (!flame_is_whole)
-        say(json, "the call tree is too large, so the flame graph shows only a part");
     if (base && !base->measures[base->measure].recorded &&
         source->measures[source->measure].recorded)
         say(json, "the base has no record of %s", measure_table[base->measure].title);

@@ -5,7 +5,6 @@
 #include "server/web/question.h"
 
 /* Writes "notices", a list of sentences. `base` may be NULL. */
-void web_put_notices(json_writer *json, const profile *source, const profile *base,
-                     bool flame_is_whole);
+void web_put_notices(json_writer *json, const profile *source, const profile *base);
 
 #endif

@@ -85,7 +85,8 @@ static void put_selected(json_writer *json, const web_job *job, const profile *s
         json_put_count(json, "base_whole", job->base->whole.value);
     web_put_function_table(json, source, changes);
     flame_tree_options tree = {changes, MOST_FLAME_NODES, job->question.inverted != 0};
-    web_put_notices(json, source, job->base, flame_tree_write(json, "flame", source, &tree));
+    flame_tree_write(json, "flame", source, &tree);
+    web_put_notices(json, source, job->base);
     if (job->question.name)
         web_put_detail(json, "detail", job, source);
     pairing_fini(&pairs);

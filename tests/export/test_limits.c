@@ -109,7 +109,7 @@ START_TEST(long_names_in_deep_stacks_are_refused)
 }
 END_TEST
 
-START_TEST(a_call_tree_far_larger_than_its_file_is_refused)
+START_TEST(a_call_tree_far_larger_than_its_file_is_cut_short)
 {
     bp_writer writer;
     begin(&writer, "App.dll", "Deep", 150);
@@ -119,8 +119,9 @@ START_TEST(a_call_tree_far_larger_than_its_file_is_refused)
                                             .ticks = 2 + method,
                                             .stack = recursion_in(&writer, method, DEPTH)});
     save(&writer);
-    assert_refused("export trace.gz -f flamegraph", "more nodes than the limit");
-    assert_refused("diff trace.gz trace.gz", "more nodes than the limit");
+    test_run_ok(CONFINED " export trace.gz -f flamegraph -o page.html");
+    test_run_ok(CONFINED " diff trace.gz trace.gz -o changes.html");
+    assert_contains(test_run(CONFINED " report trace.gz --tree").err, "more nodes than the limit");
 }
 END_TEST
 
@@ -197,7 +198,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_timeline_of_gigabytes_is_refused);
     tcase_add_test(tests, a_deep_stack_that_stays_costs_nothing);
     tcase_add_test(tests, long_names_in_deep_stacks_are_refused);
-    tcase_add_test(tests, a_call_tree_far_larger_than_its_file_is_refused);
+    tcase_add_test(tests, a_call_tree_far_larger_than_its_file_is_cut_short);
     tcase_add_test(tests, a_long_path_cannot_be_repeated_for_every_function);
     tcase_add_test(tests, slow_frames_of_deep_stacks_are_refused);
     tcase_add_test(tests, a_file_in_thousands_of_versions_is_not_read_for_each);

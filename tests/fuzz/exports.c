@@ -42,7 +42,7 @@ static void compare(const profile *base, const profile *newer, FILE *sink)
 {
     pairing pairs;
     pairing_init(&pairs, base, newer, &NO_SOURCES);
-    export_differential_flamegraph(&pairs, sink, NULL);
+    export_differential_flamegraph(&pairs, sink);
 
     diff changes;
     gate_breaches breaches = {0};

@@ -72,9 +72,7 @@ static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
         return bp_fail(error, -ENODATA,
                        "a flame graph needs samples in both traces; record for longer");
     output_file *output = job->flamegraph;
-    int result = export_differential_flamegraph(changes->pairs, output_file_stream(output), error);
-    if (result < 0)
-        return result;
+    export_differential_flamegraph(changes->pairs, output_file_stream(output));
     job->flamegraph = NULL;
     return output_file_commit(output, error);
 }
