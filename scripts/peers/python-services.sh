@@ -4,4 +4,4 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
-need_conda python-services 'python=3.14=*_cp314' gunicorn uvicorn numpy
+need_conda python-services 'python=3.14=*_cp314' gunicorn uvicorn numpy gevent

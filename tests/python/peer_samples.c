@@ -127,6 +127,23 @@ START_TEST(the_c_function_that_python_is_in_is_named)
 }
 END_TEST
 
+/* Specialising, another tool's events and the JIT all change the bytecode that the sampler reads.
+ */
+START_TEST(code_is_the_same_function_however_the_interpreter_has_changed_it)
+{
+    use_python(_i);
+    test_run_ok("python $PROGRAMS/changed_code.py fresh");
+    const char *hash =
+        json_text(report_function(complete_report("code.nettrace"), "work"), "code_hash");
+    static const char *const ways[] = {"hot", "traced"};
+    for (size_t way = 0; way < BP_COUNT_OF(ways); way++) {
+        test_run_ok("PYTHON_JIT=1 python $PROGRAMS/changed_code.py %s", ways[way]);
+        const cJSON *work = report_function(complete_report("code.nettrace"), "work");
+        ck_assert_str_eq(json_text(work, "code_hash"), hash);
+    }
+}
+END_TEST
+
 START_TEST(the_slowest_frame_is_reported_with_what_it_ran)
 {
     ck_assert_uint_eq(json_number(sample(_i, "frames"), "frame_count"), 6);
@@ -152,6 +169,8 @@ Suite *test_suite(void)
     TCase *threads = test_case(suite, "threads");
     add_test_of_every_release(threads, threads_keep_their_own_names);
     add_test_of_every_release(threads, the_c_function_that_python_is_in_is_named);
+    add_test_of_every_release(test_case(suite, "code"),
+                              code_is_the_same_function_however_the_interpreter_has_changed_it);
     tcase_add_test(threads, native_code_that_computes_is_running_and_only_a_blocked_thread_waits);
     tcase_add_test(threads, the_cpu_clock_gives_the_time_that_the_kernel_counted);
     return suite;

@@ -74,6 +74,21 @@ START_TEST(a_gunicorn_that_was_never_prepared_is_loaded_into)
 }
 END_TEST
 
+START_TEST(the_requests_of_a_gevent_worker_are_kept_apart)
+{
+    test_process *server = start_server("blockpipe run -- " GUNICORN
+                                        "--workers 1 --worker-class gevent 'service:marked_wsgi()'",
+                                        "loaded");
+    test_process *collector = attach(server, "--children --counts none -o " TRACE);
+    wait_until(strtol(test_run_ok("grep -c '^Recording' %s", collector->err_path), NULL, 10) == 2);
+    cJSON *clock = load(server, "block");
+    detach(collector);
+    cJSON *report = complete_report(TRACE);
+    ck_assert_uint_eq(json_number(report, "frame_count"), 20);
+    assert_near(json_number(report, "frame_ns"), json_number(clock, "block"), 0.1);
+}
+END_TEST
+
 START_TEST(uvicorn_shows_what_its_requests_await)
 {
     test_process *server =
@@ -95,6 +110,7 @@ Suite *test_suite(void)
     TCase *gunicorn = test_case(suite, "gunicorn");
     tcase_add_test(gunicorn, gunicorn_with_three_workers_is_recorded_whole);
     tcase_add_test(gunicorn, a_gunicorn_that_was_never_prepared_is_loaded_into);
+    tcase_add_test(gunicorn, the_requests_of_a_gevent_worker_are_kept_apart);
     tcase_add_test(test_case(suite, "uvicorn"), uvicorn_shows_what_its_requests_await);
     return suite;
 }

@@ -67,8 +67,13 @@ static caller find_caller(void)
             found.outermost = view;
         frame = view.caller;
     }
+    if (root) {
+        found.task = id_of_task(root);
+    } else if (found.outermost.code && PyDict_GetItemString(PyImport_GetModuleDict(), "gevent")) {
+        root = found.outermost.address;
+        found.task = tasks_id(root, "");
+    }
     found.key = root ? (uintptr_t)root : found.thread->id << 1 | 1;
-    found.task = root ? id_of_task(root) : 0;
     return found;
 }
 

@@ -20,11 +20,10 @@ static PyObject *modules;
 
 bool objects_prepare(void)
 {
-    static const char *const names[KEY_COUNT] = {[KEY_ASYNCIO] = "_asyncio",
-                                                 [KEY_CURRENT_TASKS] = "_current_tasks",
-                                                 [KEY_DATA] = "data",
-                                                 [KEY_NAME] = "_name",
-                                                 [KEY_SCHEDULED_TASKS] = "_scheduled_tasks"};
+    static const char *const names[KEY_COUNT] = {
+        [KEY_ASYNCIO] = "_asyncio", [KEY_CURRENT_TASKS] = "_current_tasks",
+        [KEY_DATA] = "data",        [KEY_GEVENT] = "gevent",
+        [KEY_NAME] = "_name",       [KEY_SCHEDULED_TASKS] = "_scheduled_tasks"};
     modules = PyImport_GetModuleDict();
     for (int key = 0; key < KEY_COUNT; key++)
         if (!keys[key] && !(keys[key] = PyUnicode_InternFromString(names[key])))

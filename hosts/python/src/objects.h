@@ -15,6 +15,7 @@ typedef enum {
     KEY_ASYNCIO,
     KEY_CURRENT_TASKS,
     KEY_DATA,
+    KEY_GEVENT,
     KEY_NAME,
     KEY_SCHEDULED_TASKS,
     KEY_COUNT

@@ -177,6 +177,17 @@ void tasks_name_running(bp_buffer *name, const PyThreadState *address, const voi
         tasks_read_name(name, &copy);
 }
 
+bool tasks_are_greenlets(void)
+{
+    static Py_ssize_t checked_count;
+    static bool has_gevent;
+    Py_ssize_t module_count = has_gevent ? checked_count : object_module_count();
+    if (module_count != checked_count)
+        has_gevent = object_module(KEY_GEVENT) != NULL;
+    checked_count = module_count;
+    return has_gevent;
+}
+
 bool tasks_is_default_name(const char *name)
 {
     const char *number = name + strlen(DEFAULT_NAME);

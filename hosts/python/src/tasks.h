@@ -31,6 +31,10 @@ void tasks_name_running(bp_buffer *name, const PyThreadState *address, const voi
 /* Replaces the content of `name`, given a copy of the task's members. */
 bool tasks_read_name(bp_buffer *name, const task_members *copy);
 
+/* Whether the program runs on gevent. Each greenlet then counts as a task without a name, whose
+ * root is the outermost frame of its own stack. */
+bool tasks_are_greenlets(void);
+
 void tasks_forget(void);
 
 /* These are for any thread. asyncio calls a task Task-1, Task-2 and so on unless told otherwise. */

@@ -115,6 +115,8 @@ static void find_task(sight *found, const copied_stack *copy, const PyThreadStat
     bp_buffer_clear(&found->task_name);
     if (root)
         tasks_name_running(&found->task_name, address, root);
+    else if (copy->depth > 0 && tasks_are_greenlets())
+        root = copy->frames[copy->depth - 1].address;
     found->task = root ? tasks_id(root, bp_buffer_text(&found->task_name)) : 0;
 }
 
