@@ -201,12 +201,15 @@ void bp_vm_poll(bp_vm *vm)
     errno = saved_errno;
 }
 
-void bp_vm_excuse(bp_vm *vm, bool has_counters)
+bool bp_vm_excuse(bp_vm *vm, bool has_counters)
 {
     bp_lock_acquire(vm->provider->lock);
-    vm->excused = vm->asked;
-    if (has_counters)
+    bool is_excused = !vm->is_answering;
+    if (is_excused)
+        vm->excused = vm->asked;
+    if (is_excused && has_counters)
         vm->vouched = vm->asked;
     bp_wake_pump(vm->provider);
     bp_lock_release(vm->provider->lock);
+    return is_excused;
 }

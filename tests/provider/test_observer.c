@@ -1,6 +1,7 @@
 /* Threads' CPU clocks, and hosts that watch their threads from outside. */
 #include <blockpipe/memory.h>
 #include <blockpipe/observer.h>
+#include <pthread.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -134,18 +135,25 @@ START_TEST(samples_alone_do_not_wait_for_a_vm_that_takes_none)
 }
 END_TEST
 
+static atomic_bool is_excusing;
+
+static void *keep_excusing(void *has_counters)
+{
+    for (; is_excusing; usleep(1000))
+        bp_vm_excuse(rig.vm, *(const bool *)has_counters);
+    return NULL;
+}
+
 START_TEST(a_session_that_goes_on_without_an_excused_vm_says_so)
 {
     bool has_counters = _i;
+    pthread_t watcher;
     start_blocked_vm();
-    tool *client = tool_connect();
-    tool_ask(client, "counts=calls");
-    wait_until(
-        (bp_vm_excuse(rig.vm, has_counters), tool_receive(client), client->received.size > 0));
-    tool_await_session(client);
-    tool_request_stop(client);
-    wait_until((bp_vm_excuse(rig.vm, has_counters), tool_receive(client)));
-    const profile *result = tool_read_to_end(client);
+    is_excusing = true;
+    ck_assert_int_eq(pthread_create(&watcher, NULL, keep_excusing, &has_counters), 0);
+    const profile *result = tool_stop(tool_collect("counts=calls"));
+    is_excusing = false;
+    pthread_join(watcher, NULL);
     assert_contains(result->notice, "a native call held the interpreter");
     ck_assert(result->complete == has_counters);
     rig_stop();

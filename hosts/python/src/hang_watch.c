@@ -55,7 +55,10 @@ uint64_t hang_watch_step(bp_vm *vm, bool is_boundary, bool is_waiting)
     watch.due_ns = now_ns + LOOK_PERIOD_NS;
     if (now_ns - watch.since_ns < PATIENCE_NS)
         return watch.due_ns;
-    bp_vm_excuse(vm, catalog_publish_without_gil());
+    if (!bp_vm_excuse(vm, catalog_publish_without_gil())) {
+        watch.place = 0;
+        return watch.due_ns;
+    }
     watch.is_session_waiting = false;
     return 0;
 }

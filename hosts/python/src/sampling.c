@@ -91,7 +91,7 @@ static void look_at_threads(uint64_t now_ns)
         thread_watch *thread =
             state.native_thread_id ? find_thread(state.id, state.native_thread_id) : NULL;
         if (thread)
-            thread_watch_look(thread, &state, address, now_ns);
+            thread_watch_look(thread, address, now_ns);
         watched += thread != NULL;
         address = state.next;
     }
@@ -139,11 +139,8 @@ static void plan_next_look(uint64_t now_ns, uint64_t work_ns)
         due_ns + jittered(Py_MAX(sampling.interval_ns, work_ns * THREAD_PERIOD_PER_WORK), now_ns);
 }
 
-uint64_t sampling_step(void)
+static void look(uint64_t now_ns)
 {
-    uint64_t now_ns = monotonic_ns();
-    if (!sampling.vm || now_ns < sampling.look_due_ns)
-        return sampling.vm ? sampling.look_due_ns : 0;
     uint64_t cpu_ns = own_cpu_ns();
     peek_begin();
     look_at_threads(now_ns);
@@ -154,7 +151,19 @@ uint64_t sampling_step(void)
         sampling.tasks_due_ns = now_ns + (own_cpu_ns() - cpu_ns - work_ns) * TASK_PERIOD_PER_WORK;
     }
     flush(now_ns, false);
-    return sampling.look_due_ns;
+}
+
+/* Marks do not wait for the end of a long interval. */
+uint64_t sampling_step(void)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (!sampling.vm)
+        return 0;
+    if (now_ns >= sampling.look_due_ns)
+        look(now_ns);
+    else
+        marks_take(add_mark);
+    return Py_MIN(sampling.look_due_ns, now_ns + FLUSH_PERIOD_NS);
 }
 
 void sampling_catch_up(void)

@@ -6,6 +6,7 @@
 #include "hosts/python/src/activity.h"
 #include "hosts/python/src/awaits.h"
 #include "hosts/python/src/naming.h"
+#include "hosts/python/src/peek.h"
 #include "hosts/python/src/tasks.h"
 #include "hosts/python/src/thread_name.h"
 
@@ -138,11 +139,17 @@ static bool is_same(const sight *left, const sight *right)
            left->task == right->task && naming_is_same(&left->stack, &right->stack);
 }
 
-static void look_again(thread_watch *thread, const PyThreadState *state,
-                       const PyThreadState *address)
+/* The state is read after the clock, so that a clock that stands still vouches for what was seen.
+ */
+static void look_again(thread_watch *thread, const PyThreadState *address)
 {
     static sight found;
-    take_sight(&found, thread, state, address);
+    PyThreadState state;
+    if (!peek(&state, address, sizeof state) || state.native_thread_id != thread->native_id)
+        return;
+    take_sight(&found, thread, &state, address);
+    thread->loop.state = address;
+    thread->loop.loop = tasks_loop(&state);
     thread->has_run = thread->loop.has_run = true;
     if (is_same(&found, &thread->seen))
         return;
@@ -152,16 +159,12 @@ static void look_again(thread_watch *thread, const PyThreadState *state,
     found = before;
 }
 
-void thread_watch_look(thread_watch *thread, const PyThreadState *state,
-                       const PyThreadState *address, uint64_t now_ns)
+void thread_watch_look(thread_watch *thread, const PyThreadState *address, uint64_t now_ns)
 {
     uint64_t used_ns = activity_advance(&thread->activity, thread->native_id);
     uint64_t stretch_ns = now_ns - thread->end_ns;
-    if (used_ns > 0 || thread->seen.is_torn) {
-        look_again(thread, state, address);
-        thread->loop.state = address;
-        thread->loop.loop = tasks_loop(state);
-    }
+    if (used_ns > 0 || thread->seen.is_torn)
+        look_again(thread, address);
     if (used_ns == ACTIVITY_UNKNOWN)
         used_ns = thread->seen.is_running ? stretch_ns : 0;
     uint64_t unplaced_ns = thread->owed_cpu_ns + used_ns;

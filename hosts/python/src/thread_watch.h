@@ -16,10 +16,9 @@ thread_watch *thread_watch_create(bp_vm *vm, unsigned long native_id, uint64_t s
 /* Hands over what is left, unless that is `dropped`. */
 void thread_watch_destroy(thread_watch *thread, bool dropped);
 
-/* Gives the time since the last look to the stack that it has now. `state` is a copy of the
- * thread's state, and `address` the original. */
-void thread_watch_look(thread_watch *thread, const PyThreadState *state,
-                       const PyThreadState *address, uint64_t now_ns);
+/* Gives the time since the last look to the stack that it has now. `address` is that of its state,
+ * which may be gone. */
+void thread_watch_look(thread_watch *thread, const PyThreadState *address, uint64_t now_ns);
 
 /* The same for the suspended tasks of the event loop that it runs. */
 void thread_watch_look_at_tasks(thread_watch *thread, uint64_t start_ns, uint64_t now_ns);

@@ -25,8 +25,9 @@ BP_API void bp_frame_add(bp_sampler *sampler, const char *name, uint64_t corouti
 
 /* Says that the VM cannot answer the calls of `interrupt` so far, and runs no code meanwhile.
  * Sessions then start and stop without it. One that starts says that counting comes late, and one
- * that stops says that it lacks the last counts, unless the VM `has_counters`. Any thread. */
-BP_API void bp_vm_excuse(bp_vm *vm, bool has_counters);
+ * that stops says that it lacks the last counts, unless the VM `has_counters`. Does nothing and
+ * gives false while the VM is inside bp_vm_poll(), where it is only slow. Any thread. */
+BP_API bool bp_vm_excuse(bp_vm *vm, bool has_counters);
 
 #ifdef __cplusplus
 }
