@@ -1,4 +1,4 @@
-/* speedscope's own format: a "sampled" profile for each thread, in time order. */
+/* speedscope's own format: a "sampled" profile for each thread and named task, in time order. */
 #include "server/export/labels.h"
 #include "server/export/timelines.h"
 #include "server/export/writers.h"
@@ -71,7 +71,21 @@ static void write_weight(void *user, uint32_t stack, uint64_t ns)
     json_put_count(user, NULL, ns);
 }
 
-/* `thread` is PROFILE_NONE for the empty profile that a file without samples still needs. */
+static void write_name(speedscope_writer *writer, uint32_t thread)
+{
+    bp_buffer name = {0};
+    if (thread == PROFILE_NONE)
+        bp_buffer_put_text(&name, "No samples");
+    else if (thread < writer->source->threads.count)
+        bp_buffer_put_text(&name, writer->source->threads.items[thread].name);
+    else
+        bp_buffer_printf(&name, "Task %s", timelines_task_name(writer->timelines, thread));
+    json_put_text(&writer->json, "name", bp_buffer_text(&name));
+    bp_buffer_fini(&name);
+}
+
+/* `thread` numbers a timeline, or is PROFILE_NONE for the empty profile that a file without samples
+ * still needs. */
 static int write_profile(speedscope_writer *writer, uint32_t thread, bp_error *error)
 {
     json_writer *json = &writer->json;
@@ -80,13 +94,13 @@ static int write_profile(speedscope_writer *writer, uint32_t thread, bp_error *e
     json_break_line(json);
     json_begin_object(json, NULL);
     json_put_text(json, "type", "sampled");
-    json_put_text(json, "name", empty ? "No samples" : writer->source->threads.items[thread].name);
+    write_name(writer, thread);
     measure_id measure = writer->source->measure;
     json_put_text(json, "unit",
                   measure_table[measure].unit == MEASURE_IN_COUNTS ? "none"
                                                                    : measure_unit_name(measure));
     json_put_count(json, "startValue", 0);
-    json_put_count(json, "endValue", empty ? 0 : writer->thread_sums[thread].value);
+    json_put_count(json, "endValue", empty ? 0 : timelines_total(writer->timelines, thread));
     json_begin_array(json, "samples");
     int result =
         empty ? 0 : timelines_visit(writer->timelines, thread, write_sample, writer, error);
@@ -118,6 +132,9 @@ static int write_profiles(speedscope_writer *writer, bp_error *error)
         result = write_profile(writer, thread, error);
         written++;
     }
+    for (uint32_t task = (uint32_t)writer->source->threads.count;
+         task < timelines_count(writer->timelines) && result == 0; task++)
+        result = write_profile(writer, task, error);
     if (written == 0)
         result = write_profile(writer, PROFILE_NONE, error);
     json_end_array(&writer->json);

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "base/intern.h"
 #include "server/support/scratch_file.h"
 
-enum { PIECE_BYTES = 8192 };
+enum { PIECE_BYTES = 8192, MOST_TASKS = 1000 };
 
 typedef struct {
     uint64_t offset;
@@ -19,11 +20,13 @@ typedef struct {
     bp_buffer latest;
     uint32_t open_stack;
     uint64_t open_ns;
+    uint64_t total_ns;
 } timeline;
 
 struct timelines {
     const profile *source;
-    timeline *threads;
+    timeline *threads; /* and then the tasks */
+    bp_intern task_names;
     work_budget budget;
     FILE *spool;
     uint64_t spool_size;
@@ -65,16 +68,50 @@ static void close_run(timelines *self, timeline *thread)
     thread->open_ns = 0;
 }
 
+static void extend(timelines *self, timeline *line, const trace_sample *sample)
+{
+    if (sample->stack != line->open_stack)
+        close_run(self, line);
+    line->open_stack = sample->stack;
+    line->open_ns += sample->weight_ns;
+    line->total_ns += sample->weight_ns;
+}
+
+/* asyncio numbers the tasks that nobody has named, of which a server makes one for each request. */
+static timeline *timeline_of_task(timelines *self, const char *name)
+{
+    if (!name || strncmp(name, "Task-", strlen("Task-")) == 0)
+        return NULL;
+    uint32_t task = self->task_names.count < MOST_TASKS
+                        ? bp_intern_add(&self->task_names, name, strlen(name), NULL)
+                        : bp_intern_find(&self->task_names, name, strlen(name));
+    return task == BP_INTERN_NONE ? NULL : &self->threads[self->source->threads.count + task];
+}
+
 static void add_sample(void *user, const trace_sample *sample)
 {
     timelines *self = user;
-    timeline *thread = &self->threads[self->source->stacks.items[sample->stack].thread];
     if (sample->weight_ns == 0)
         return;
-    if (sample->stack != thread->open_stack)
-        close_run(self, thread);
-    thread->open_stack = sample->stack;
-    thread->open_ns += sample->weight_ns;
+    extend(self, &self->threads[self->source->stacks.items[sample->stack].thread], sample);
+    timeline *task = timeline_of_task(self, sample->task_name);
+    if (task)
+        extend(self, task, sample);
+}
+
+uint32_t timelines_count(const timelines *self)
+{
+    return (uint32_t)(self->source->threads.count + self->task_names.count);
+}
+
+const char *timelines_task_name(const timelines *self, uint32_t number)
+{
+    return bp_intern_key(&self->task_names, number - (uint32_t)self->source->threads.count, NULL);
+}
+
+uint64_t timelines_total(const timelines *self, uint32_t number)
+{
+    return self->threads[number].total_ns;
 }
 
 static int add_samples(timelines *self, trace_file *trace, bp_error *error)
@@ -93,9 +130,9 @@ int timelines_create(const export_request *request, timelines **created, bp_erro
     timelines *self = bp_allocate(NULL, sizeof *self);
     self->source = request->profile;
     self->budget = budget_for_input(self->source->input_bytes);
-    self->threads = bp_allocate(NULL, (thread_count + 1) * sizeof *self->threads);
+    self->threads = bp_allocate(NULL, (thread_count + MOST_TASKS) * sizeof *self->threads);
     int result = add_samples(self, request->trace, error);
-    for (size_t thread = 0; thread < thread_count; thread++)
+    for (size_t thread = 0; thread < timelines_count(self); thread++)
         close_run(self, &self->threads[thread]);
     if (self->failure == 0 && self->spool && fflush(self->spool) != 0)
         self->failure = fail_to_spool(&self->failure_reason);
@@ -115,12 +152,13 @@ void timelines_destroy(timelines *self)
 {
     if (!self)
         return;
-    for (size_t thread = 0; thread < self->source->threads.count; thread++) {
+    for (size_t thread = 0; thread < timelines_count(self); thread++) {
         bp_array_fini(&self->threads[thread].pieces);
         bp_buffer_fini(&self->threads[thread].latest);
     }
     if (self->spool)
         fclose(self->spool);
+    bp_intern_fini(&self->task_names);
     bp_free(NULL, self->threads);
     bp_free(NULL, self);
 }
@@ -134,11 +172,11 @@ static void visit_runs(bp_cursor runs, void (*on_run)(void *user, uint32_t stack
     }
 }
 
-int timelines_visit(timelines *self, uint32_t thread,
+int timelines_visit(timelines *self, uint32_t number,
                     void (*on_run)(void *user, uint32_t stack, uint64_t ns), void *user,
                     bp_error *error)
 {
-    const timeline *visited = &self->threads[thread];
+    const timeline *visited = &self->threads[number];
     uint8_t bytes[PIECE_BYTES];
     for (size_t index = 0; index < visited->pieces.count; index++) {
         spooled_piece piece = visited->pieces.items[index];

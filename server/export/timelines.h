@@ -12,8 +12,14 @@ typedef struct timelines timelines;
 int timelines_create(const export_request *request, timelines **created, bp_error *error);
 void timelines_destroy(timelines *self);
 
+/* The tasks that a program has named have timelines too, with their part of the threads' samples.
+ * These are numbered after the threads. */
+uint32_t timelines_count(const timelines *self);
+const char *timelines_task_name(const timelines *self, uint32_t number);
+uint64_t timelines_total(const timelines *self, uint32_t number);
+
 /* Calls back for each run of samples with one stack. Runs that took no time are left out. */
-int timelines_visit(timelines *self, uint32_t thread,
+int timelines_visit(timelines *self, uint32_t number,
                     void (*on_run)(void *user, uint32_t stack, uint64_t ns), void *user,
                     bp_error *error);
 

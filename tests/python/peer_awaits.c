@@ -40,8 +40,8 @@ START_TEST(each_loop_has_its_own_tasks)
 {
     cJSON *clock = run(_i, "two_loops");
     assert_awaited_as_timed(complete_report(TRACE), clock);
-    cJSON *other =
-        test_json(test_run_ok("blockpipe report " TRACE " --thread 'other loop' --json"));
+    cJSON *other = test_json(
+        test_run_ok("blockpipe report " TRACE " --thread 'other loop' --measure await --json"));
     ck_assert_uint_gt(figure_of(other, "rows", "total_await_ns"), 0);
     ck_assert_uint_eq(figure_of(other, "query", "total_await_ns"), 0);
 }
