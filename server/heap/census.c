@@ -33,7 +33,7 @@ static void add_retained(heap_amounts *by_type, const heap_graph *graph)
     heap_dominators_init(&tree, graph);
     uint32_t *nodes = lay_out(&tree, graph);
     const uint32_t *ends = tree.dominators;
-    uint64_t *bytes_before = bp_allocate(NULL, ((size_t)graph->root + 1) * sizeof(uint64_t));
+    uint64_t *bytes_before = heap_allocate((size_t)graph->root + 1, sizeof(uint64_t));
     for (uint32_t place = 0; place < graph->root; place++)
         bytes_before[place + 1] = bytes_before[place] + heap_size(graph, nodes[place]);
     uint32_t *covered = bp_allocate(NULL, graph->type_names.count * sizeof(uint32_t));

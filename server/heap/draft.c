@@ -81,7 +81,7 @@ static address_index index_addresses(const heap_draft *draft)
     size_t slots = 1 << PAGE_BITS;
     while (slots < draft->addresses.count)
         slots *= 2;
-    address_index index = {draft->addresses.items, bp_allocate(NULL, slots * sizeof(uint32_t)),
+    address_index index = {draft->addresses.items, heap_allocate(slots, sizeof(uint32_t)),
                            heap_allocate_numbers(draft->graph), slots - 1, bp_hash_secret()};
     for (uint32_t node = 0; node < draft->addresses.count; node++) {
         if (find_node(&index, index.addresses[node]) != HEAP_NONE)

@@ -1,5 +1,9 @@
 #include "server/heap/graph.h"
 
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
 heap_graph *heap_graph_create(void)
 {
     heap_graph *graph = bp_allocate(NULL, sizeof *graph);
@@ -28,9 +32,21 @@ void heap_mark_incomplete(heap_graph *graph, const char *reason)
         graph->incomplete = bp_copy_string(NULL, reason);
 }
 
+/* Faults on small pages would take a third of the time. */
+void *heap_allocate(size_t count, size_t item_size)
+{
+    uint8_t *bytes = bp_reallocate(NULL, NULL, count, item_size);
+    size_t size = count * item_size;
+    size_t skipped = -(uintptr_t)bytes % HUGE_PAGE_BYTES;
+    if (size > skipped + HUGE_PAGE_BYTES)
+        madvise(bytes + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                MADV_HUGEPAGE);
+    return memset(bytes, 0, size);
+}
+
 uint32_t *heap_allocate_numbers(const heap_graph *graph)
 {
-    return bp_allocate(NULL, ((size_t)graph->root + 2) * sizeof(uint32_t));
+    return heap_allocate((size_t)graph->root + 2, sizeof(uint32_t));
 }
 
 void heap_tree_init(heap_tree *tree, const heap_graph *graph)

@@ -67,7 +67,8 @@ static inline const char *heap_label_name(const heap_graph *graph, uint32_t labe
     return bp_intern_key(&graph->label_names, label, NULL);
 }
 
-/* Room for a number for each node, all zero. bp_free() it. */
+/* Zeroed room for a large array that is not empty, and for a number for each node. bp_free() it. */
+void *heap_allocate(size_t count, size_t item_size);
 uint32_t *heap_allocate_numbers(const heap_graph *graph);
 
 /* The shortest ways from the root. */

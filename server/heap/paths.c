@@ -81,7 +81,7 @@ static group_list group_objects(const heap_graph *graph, const heap_tree *tree, 
 {
     group_list groups = {0};
     bp_map places = {0}; /* by shape, from 1 */
-    uint64_t *shapes = bp_allocate(NULL, ((size_t)graph->root + 1) * sizeof *shapes);
+    uint64_t *shapes = heap_allocate((size_t)graph->root + 1, sizeof *shapes);
     for (uint32_t index = 1; index <= graph->root; index++) {
         uint32_t node = tree->order[index];
         shapes[node] = shape_of(graph, tree, shapes, node);
