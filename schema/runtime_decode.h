@@ -26,6 +26,7 @@ typedef enum {
     BP_DECODED_FREED,
     BP_DECODED_COLLECTION, /* its start or end */
     BP_DECODED_SURVIVORS,  /* of a collection, or where a generation lies */
+    BP_DECODED_HEAP,       /* objects of a snapshot, which server/heap reads */
     BP_DECODED_PAUSE_BEGIN,
     BP_DECODED_PAUSE_END,
     BP_DECODED_HEAP_NODES,

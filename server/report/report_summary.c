@@ -81,6 +81,8 @@ static void print_measures(FILE *stream, const profile *source)
                    is_shown ? "" : measure_table[measure].name);
         label = "";
     }
+    if (source->has_heap)
+        print_fact(stream, STYLE_BOLD, "Heap", "a snapshot; see it with 'blockpipe heap'");
     if (source->pause_count > 0)
         print_fact(stream, STYLE_BOLD, "GC pauses", "%s, %s in all (%s of the time), %s at most",
                    units_count(source->pause_count).text, units_duration(source->pause_ns).text,

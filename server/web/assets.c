@@ -58,5 +58,5 @@ void web_get_asset(web_call *call)
     }
     web_fail(call, 404,
              "no such path; there are /, " WEB_PROVIDER_PATH
-             ", /debug/pprof/profile and /debug/pprof/executions");
+             ", /debug/pprof/profile, /debug/pprof/executions and /debug/pprof/heap");
 }

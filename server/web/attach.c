@@ -74,7 +74,7 @@ static bool choose_target(web_call *call, choice *chosen)
 /* False after failing the call. */
 static bool read_options(web_call *call, live_options *options)
 {
-    options->memory = web_parameter(call, "memory") != NULL;
+    options->memory |= web_parameter(call, "memory") != NULL;
     const char *text = web_parameter(call, "interval");
     if (text && (!units_parse_duration(text, &options->interval_ns) || !options->interval_ns)) {
         web_fail(call, 400, "interval must be a time, such as 1ms");
@@ -109,9 +109,11 @@ static int start(web_server *server, choice chosen, const live_options *options,
     return status;
 }
 
-web_recording *web_attach(web_call *call, live_counts default_counts, uint64_t duration_ns)
+web_recording *web_attach(web_call *call, live_counts default_counts, bool memory,
+                          uint64_t duration_ns)
 {
     live_options options = call->server->options.session;
+    options.memory = memory;
     if (default_counts != LIVE_COUNTS_DEFAULT)
         options.counts = default_counts;
     web_recording *recording = NULL;
@@ -139,7 +141,7 @@ void web_respond_listed(web_call *call, web_recording *recording)
 
 void web_post_attach(web_call *call)
 {
-    web_recording *recording = web_attach(call, LIVE_COUNTS_DEFAULT, 0);
+    web_recording *recording = web_attach(call, LIVE_COUNTS_DEFAULT, false, 0);
     if (recording)
         web_respond_listed(call, recording);
 }

@@ -20,7 +20,8 @@ void web_on_arrival(void *server, const live_peer *peer);
 /* Attaches to what the parameters pid, name or peer say, with the `interval` and `counts` that
  * they give. Gives a recording that only a duration of 0 lets be listed, or NULL after failing the
  * call. */
-web_recording *web_attach(web_call *call, live_counts default_counts, uint64_t duration_ns);
+web_recording *web_attach(web_call *call, live_counts default_counts, bool memory,
+                          uint64_t duration_ns);
 
 /* Answers with the recording's id. */
 void web_respond_listed(web_call *call, web_recording *recording);
@@ -36,6 +37,6 @@ web_job *web_export_job(web_call *call, web_recording *recording, const export_f
 bool web_put_detail(json_writer *json, const char *key, const web_job *job, const profile *source);
 
 /* scrape.c */
-web_route web_get_samples, web_get_executions;
+web_route web_get_samples, web_get_executions, web_get_memory;
 
 #endif

@@ -9,6 +9,7 @@ typedef struct {
     web_call *call;
     web_recording *recording;
     const export_format *format;
+    measure_id measure;
 } scrape;
 
 static void finish(void *user)
@@ -20,14 +21,17 @@ static void finish(void *user)
 static void on_done(void *user)
 {
     scrape *self = user;
-    if (self->recording->state == WEB_FAILED)
+    if (self->recording->state == WEB_FAILED) {
         web_fail(self->call, 502, "%s", self->recording->facts.message);
-    else
-        web_job_start(web_export_job(self->call, self->recording, self->format));
+    } else {
+        web_job *job = web_export_job(self->call, self->recording, self->format);
+        job->question.selection.measure = self->measure;
+        web_job_start(job);
+    }
     finish(self);
 }
 
-static void start(web_call *call, const char *format_name, live_counts counts)
+static void start(web_call *call, const char *format_name, live_counts counts, measure_id measure)
 {
     const char *text = web_parameter(call, "seconds");
     uint64_t seconds = 0;
@@ -37,11 +41,12 @@ static void start(web_call *call, const char *format_name, live_counts counts)
     }
     if (seconds == 0)
         seconds = DEFAULT_SECONDS;
-    web_recording *recording = web_attach(call, counts, seconds * NS_PER_SECOND);
+    bool memory = measure >= MEASURE_ALLOC_BYTES && measure <= MEASURE_LIVE_OBJECTS;
+    web_recording *recording = web_attach(call, counts, memory, seconds * NS_PER_SECOND);
     if (!recording)
         return;
     scrape *self = bp_allocate(NULL, sizeof *self);
-    *self = (scrape){call, recording, export_format_named(format_name, NULL)};
+    *self = (scrape){call, recording, export_format_named(format_name, NULL), measure};
     recording->user = call->user = self;
     recording->on_done = on_done;
     call->on_gone = finish;
@@ -49,10 +54,20 @@ static void start(web_call *call, const char *format_name, live_counts counts)
 
 void web_get_samples(web_call *call)
 {
-    start(call, "pprof", LIVE_COUNTS_NONE);
+    const char *name = web_parameter(call, "measure");
+    measure_id measure = name ? measure_named(name) : MEASURE_TIME;
+    if (measure == MEASURE_COUNT)
+        web_fail(call, 400, "there is no such measure");
+    else
+        start(call, "pprof", LIVE_COUNTS_NONE, measure);
 }
 
 void web_get_executions(web_call *call)
 {
-    start(call, "pprof-executions", LIVE_COUNTS_DEFAULT);
+    start(call, "pprof-executions", LIVE_COUNTS_DEFAULT, MEASURE_TIME);
+}
+
+void web_get_memory(web_call *call)
+{
+    start(call, "pprof-memory", LIVE_COUNTS_NONE, MEASURE_LIVE_BYTES);
 }

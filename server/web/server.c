@@ -16,6 +16,8 @@ static const route routes[] = {
     {HTTP_GET, "/", web_get_page, NULL},
     {HTTP_GET, "/debug/pprof/profile", web_get_samples, NULL},
     {HTTP_GET, "/debug/pprof/executions", web_get_executions, NULL},
+    {HTTP_GET, "/debug/pprof/heap", web_get_memory, NULL},
+    {HTTP_GET, "/debug/pprof/allocs", web_get_memory, NULL},
     {HTTP_GET, "/api/processes", web_get_processes, NULL},
     {HTTP_GET, "/api/state", web_get_state, NULL},
     {HTTP_POST, "/api/attach", web_post_attach, NULL},

@@ -188,6 +188,7 @@ START_TEST(mistakes_are_named)
     make_snapshot();
     test_run_ok("BLOCKPIPE_OUTPUT=profile blockpipe-lua -e ''; echo 'This is text, and long enough "
                 "to be judged.' > text; : > empty");
+    assert_contains(test_run_ok("blockpipe report whole"), "see it with 'blockpipe heap'");
     assert_one_line_error(test_run("blockpipe heap profile"), 1, "no heap snapshot in it");
     assert_one_line_error(test_run("blockpipe export profile -o x.gcdump"), 1, "no heap snapshot");
     assert_one_line_error(test_run("blockpipe heap text"), 1, "not a NetTrace file");

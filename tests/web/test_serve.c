@@ -17,6 +17,8 @@ static const char *const guarded_requests[] = {
     "GET /api/download?recording=1",
     "GET /debug/pprof/profile?seconds=1",
     "GET /debug/pprof/executions?seconds=1",
+    "GET /debug/pprof/heap?seconds=1",
+    "GET /debug/pprof/allocs?seconds=1",
     "POST /api/attach",
     "POST /api/open",
     "POST /api/stop?recording=1",
@@ -425,6 +427,28 @@ START_TEST(an_uploaded_trace_has_a_timeline_that_adds_up)
 }
 END_TEST
 
+START_TEST(memory_and_any_measure_can_be_scraped)
+{
+    served server = serve_start("");
+    test_process *worker = test_start("blockpipe-lua -e 'print\"ready\" io.flush() "
+                                      "for i = 1, 1e12 do local _ = {i} end'");
+    test_wait_for_out(worker, "ready");
+    const char *query = test_format("seconds=1&pid=%d", worker->pid);
+    int memory = serve_send(&server, test_format("GET /debug/pprof/heap?%s", query), NULL, 0);
+    client_response response =
+        serve_ask(&server, test_format("GET /debug/pprof/profile?measure=alloc_bytes&%s", query));
+    pprof_facts facts = pprof_read(response.body, response.size);
+    assert_contains(facts.types, "alloc_space");
+    response = client_receive(memory);
+    facts = pprof_read(response.body, response.size);
+    ck_assert_str_eq(facts.types, "alloc_objects alloc_space inuse_objects inuse_space ");
+    ck_assert_uint_gt(facts.total, 1000);
+    response = serve_ask(&server, test_format("GET /debug/pprof/profile?measure=x&%s", query));
+    ck_assert_int_eq(response.status, 400);
+    serve_stop(&server);
+}
+END_TEST
+
 START_TEST(scrapes_overlap_and_each_gets_its_profile)
 {
     served server = serve_start("");
@@ -522,6 +546,7 @@ Suite *test_suite(void)
     tcase_add_test(recordings, an_uploaded_trace_has_a_timeline_that_adds_up);
     TCase *scrapes = test_case(suite, "scrapes");
     tcase_add_test(scrapes, scrapes_overlap_and_each_gets_its_profile);
+    tcase_add_test(test_case(suite, "measures"), memory_and_any_measure_can_be_scraped);
     tcase_add_test(scrapes, a_process_is_found_by_name);
     tcase_add_test(scrapes, a_client_that_leaves_takes_its_recording_along);
     return suite;

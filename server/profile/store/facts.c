@@ -133,6 +133,7 @@ void facts_select(const trace_facts *facts, const bp_event_stream *stream,
     result->counts = facts->counts;
     result->cpu_clock = facts->cpu_clock;
     result->sampled = facts->sampled;
+    result->has_heap = facts->has_heap;
     result->pauses_recorded = facts->has_pauses;
     result->cut_reason = cut_reason_of(facts, &progress);
     result->complete = !result->cut_reason;

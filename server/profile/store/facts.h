@@ -14,6 +14,7 @@ typedef struct {
     bool filtered; /* a session counts only what its filters match */
     bool machine_wide;
     bool has_pauses;
+    bool has_heap;
     bool has_heap_snapshot;
     char *filters; /* these four may be NULL */
     char *notice;

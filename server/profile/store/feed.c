@@ -191,6 +191,9 @@ static const char *dispatch(profile_store *store, const bp_event *event)
     case BP_DECODED_PROCESS_INFO:
         facts_on_process_info(process, event->raw);
         break;
+    case BP_DECODED_HEAP:
+        store->facts.has_heap = true;
+        break;
     case BP_DECODED_PAUSE_BEGIN:
     case BP_DECODED_PAUSE_END:
         on_pause_event(store, event);
