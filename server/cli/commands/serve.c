@@ -162,8 +162,10 @@ static int run(cli_parser *parser)
         self.options.session.counts = (live_counts)(LIVE_COUNTS_NONE + self.counts);
     raise_descriptor_limit();
 #ifdef M_ARENA_MAX
-    mallopt(M_ARENA_MAX,
-            1); /* or with glibc each worker would keep the memory of a whole profile */
+    /* Or with glibc each worker would keep the memory of a whole profile, and each refresh would
+     * leave holes where the arrays of the last one were. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
 #endif
     signal(SIGPIPE, SIG_IGN); /* whoever read the address may have closed our output since */
     int status = uv_loop_init(&self.loop);

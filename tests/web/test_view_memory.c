@@ -1,0 +1,92 @@
+/* A live view takes at most twice the memory of `report`, and 16 bytes for each sample. */
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "schema/event_writer.h"
+#include "tests/web/client.h"
+
+enum { METHODS = 40, DEPTH = 25, FIRST_ADDRESS = 0x1000, SAMPLES = 60000, STEPS = 3 };
+
+#ifdef TEST_SANITIZED /* sanitizers take memory of their own */
+static const bool is_limited = false;
+#else
+static const bool is_limited = true;
+#endif
+
+/* A view spells out each different stack, which `report` need not, so where none repeats it takes
+ * more than the allowance. */
+static const struct {
+    unsigned stacks;
+    double allowances;
+} traces[] = {{SAMPLES / 20, 1}, {SAMPLES, 1.4}};
+
+static void make_trace(bp_writer *writer, unsigned stacks)
+{
+    bp_writer_init(writer, NULL, &(bp_writer_header){.ticks_per_second = 1000});
+    bp_write_module(writer, 1, BP_WRITER_AT_LOAD, &(bp_writer_module){.id = 1, .path = "App.dll"});
+    for (unsigned index = 0; index < METHODS; index++)
+        bp_write_method(writer, 1, BP_WRITER_AT_LOAD,
+                        &(bp_writer_method){index + 1, 1, FIRST_ADDRESS + index, 1, 0, "App",
+                                            test_format("M%u", index), "()"});
+    uint64_t state = 1;
+    for (uint64_t ticks = 2; ticks < 2 + SAMPLES; ticks++) {
+        uint64_t addresses[DEPTH];
+        if (ticks % stacks == 0)
+            state = 1;
+        for (int level = 0; level < DEPTH; level++) {
+            state = state * 48271 % 2147483647;
+            addresses[level] = FIRST_ADDRESS + state % METHODS;
+        }
+        uint32_t stack = bp_writer_stack(writer, addresses, DEPTH);
+        bp_write_sample(writer, &(bp_writer_sample){.thread = 1, .ticks = ticks, .stack = stack});
+        if (ticks % 1000 == 0)
+            bp_writer_flush(writer);
+    }
+    ck_assert_int_eq(bp_writer_finish(writer), 0);
+}
+
+static uint64_t status_bytes(pid_t pid, const char *key)
+{
+    const char *line = test_run_ok("grep %s /proc/%d/status", key, pid);
+    return 1024 * strtoull(strchr(line, ':') + 1, NULL, 10);
+}
+
+START_TEST(a_growing_file_stays_within_the_allowance)
+{
+    bp_writer writer;
+    make_trace(&writer, traces[_i].stacks);
+    test_write_bytes("whole", writer.output.bytes, writer.output.size);
+    test_write_bytes("growing", writer.output.bytes, writer.output.size / 100);
+    size_t size = writer.output.size;
+    bp_writer_fini(&writer); /* a child's peak begins at its parent's size */
+    test_run_ok("blockpipe report whole");
+    struct rusage report;
+    getrusage(RUSAGE_CHILDREN, &report);
+    uint64_t allowance = (uint64_t)report.ru_maxrss * 1024 * 2 + (uint64_t)SAMPLES * 16;
+
+    served server = serve_start("growing");
+    pid_t pid = server.process->pid;
+    serve_json(&server, "GET /api/view?recording=1"); /* starts its threads, with their stacks */
+    rlim_t most = status_bytes(pid, "VmData") + 2 * allowance; /* arrays reserve up to twice */
+    if (is_limited)
+        ck_assert_int_eq(prlimit(pid, RLIMIT_DATA, &(struct rlimit){most, most}, NULL), 0);
+    const cJSON *view = NULL;
+    for (size_t step = 1; step <= STEPS; step++) {
+        test_run_ok("tail -c +$(($(wc -c <growing) + 1)) whole | head -c %zu >>growing",
+                    size / STEPS + 1);
+        view = serve_json(&server, "GET /api/view?recording=1");
+    }
+    ck_assert_uint_eq(json_number(view, "samples"), SAMPLES);
+    if (is_limited)
+        ck_assert_uint_le(status_bytes(pid, "VmHWM"),
+                          (uint64_t)(traces[_i].allowances * (double)allowance));
+    serve_stop(&server);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("view_memory");
+    tcase_add_loop_test(test_case(suite, "serve"), a_growing_file_stays_within_the_allowance, 0, 2);
+    return suite;
+}
