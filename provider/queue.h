@@ -23,7 +23,8 @@ typedef struct {
     uint64_t end_ns;
     uint64_t coroutine;
     uint64_t on_cpu_ns; /* for one that is running: from when on its thread was on a processor */
-    uint32_t kind;      /* a bp_span_kind */
+    uint16_t execution; /* a bp_execution */
+    uint16_t kind;      /* a bp_span_kind */
     uint32_t data_size; /* of the bp_stack_frames or of the name, which follow */
 } bp_span;
 

@@ -187,6 +187,7 @@ struct bp_vm {
 struct bp_stack {
     BP_ARRAY(bp_stack_frame) frames;
     uint64_t coroutine;
+    bp_execution execution;
     uint64_t cpu_ns; /* as the host gives it, or BP_NEVER */
     bool is_waiting;
     bool is_truncated;

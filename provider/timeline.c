@@ -159,6 +159,24 @@ static void end_last_sample(bp_session *session, uint64_t thread_id, uint64_t *e
     bp_write_sample(&session->writer, &(bp_writer_sample){thread_id, end_ns, .waiting = true});
 }
 
+/* The samples' time once more, as an amount of the measure that says how they ran. */
+static void write_execution(bp_session *session, const bp_span *span, const bp_writer_sample *last,
+                            uint64_t count)
+{
+    if (span->execution == BP_EXECUTION_UNKNOWN || !session->request.records)
+        return;
+    bp_writer_amount amount = {.measure = span->execution == BP_EXECUTION_COMPILED
+                                              ? BP__MEASURE__MEASURE_COMPILED
+                                              : BP__MEASURE__MEASURE_INTERPRETED,
+                               .value = count * session->request.interval_ns,
+                               .samples = count,
+                               .thread = last->thread,
+                               .task = last->coroutine,
+                               .ticks = last->ticks,
+                               .stack = last->stack};
+    bp_write_amount(&session->writer, &amount);
+}
+
 static void write_slots(bp_session *session, const bp_span *span, slot_range slots,
                         const bp_stack_frame *frames)
 {
@@ -175,12 +193,13 @@ static void write_slots(bp_session *session, const bp_span *span, slot_range slo
     if (session->cut_reason)
         return;
     uint64_t stride = 1 + (sample.waiting ? session->threads.count / MOST_WAITING_THREADS : 0);
-    for (uint64_t slot = bp_later(slots.first, *entry >> THREAD_FLAG_BITS); slot < slots.end;
-         slot += stride) {
+    uint64_t first = bp_later(slots.first, *entry >> THREAD_FLAG_BITS);
+    for (uint64_t slot = first; slot < slots.end; slot += stride) {
         sample.ticks = start_of_slot(session, slot);
         bp_write_sample(&session->writer, &sample);
         session->provider->work_left -= WORK_PER_SAMPLE;
     }
+    write_execution(session, span, &sample, slots.end - first);
     *entry = slots.end << THREAD_FLAG_BITS | THREAD_OPEN | (*entry & BP_THREAD_DESCRIBED);
 }
 

@@ -30,6 +30,11 @@ void bp_stack_set_waiting(bp_stack *stack)
     stack->is_waiting = true;
 }
 
+void bp_stack_set_execution(bp_stack *stack, bp_execution execution)
+{
+    stack->execution = execution <= BP_EXECUTION_INTERPRETED ? execution : BP_EXECUTION_UNKNOWN;
+}
+
 void bp_stack_set_cpu_time(bp_stack *stack, uint64_t cpu_ns)
 {
     stack->cpu_ns = cpu_ns;
@@ -60,6 +65,7 @@ static void add_stretch(bp_track *track, bp_stretch stretch, bp_busy_time busy)
                     .end_ns = stretch.end_ns - bp_earlier(busy.running_ns, length_ns),
                     .coroutine = stack->coroutine,
                     .on_cpu_ns = stretch.end_ns - bp_earlier(busy.cpu_ns, length_ns),
+                    .execution = (uint16_t)stack->execution,
                     .kind = BP_SPAN_WAITING,
                     .data_size = (uint32_t)(stack->frames.count * sizeof(bp_stack_frame))};
     if (span.start_ns < span.end_ns)
@@ -79,6 +85,7 @@ static void walk_and_add(bp_track *track, bp_sighting sighting, const uint64_t *
     bp_stack *stack = &track->stack;
     stack->frames.count = stack->coroutine = 0;
     stack->is_waiting = stack->is_truncated = false;
+    stack->execution = BP_EXECUTION_UNKNOWN;
     stack->cpu_ns = BP_NEVER;
     __atomic_fetch_add(&provider->walkers, 1, __ATOMIC_RELAXED);
     track->options.walk_stack(track->options.user, stack);

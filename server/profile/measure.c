@@ -5,8 +5,9 @@
 #include "schema/records.pb-c.h"
 
 #define WITH_MEMORY "record it with 'blockpipe collect --memory'"
+#define WITH_LUAJIT "it comes with the samples of LuaJIT programs"
 
-_Static_assert(MEASURE_COUNT - 1 == (int)BP__MEASURE__MEASURE_CONTENTION,
+_Static_assert(MEASURE_COUNT - 1 == (int)BP__MEASURE__MEASURE_INTERPRETED,
                "measures are numbered as on the wire");
 
 static const char *const throwing[] = {"System.Runtime.EH.*", "System.Runtime.ExceptionServices.*",
@@ -41,6 +42,11 @@ const measure_row measure_table[MEASURE_COUNT] = {
                             .advice =
                                 "it is recorded of .NET programs whose threads wait for a lock",
                             .machinery = locking},
+    [MEASURE_COMPILED] = {"compiled", "compiled_ns", "time in compiled code", "compiled",
+                          MEASURE_IN_NANOSECONDS, "compiled", .advice = WITH_LUAJIT},
+    [MEASURE_INTERPRETED] = {"interpreted", "interpreted_ns", "time in the interpreter",
+                             "interpreted", MEASURE_IN_NANOSECONDS, "interpreted",
+                             .advice = WITH_LUAJIT},
 };
 
 measure_id measure_named(const char *name)

@@ -7,6 +7,7 @@
 #include "server/support/units.h"
 
 #define MOST_MINOR_ROWS 10 /* of the tables after the first, unless more are asked for */
+#define LEAST_HOT_SAMPLES 5
 #define NOT_MEASURED "-"
 
 void report_put_function_cells(text_table *table, const profile *source, uint32_t function,
@@ -157,6 +158,36 @@ static void print_blocks(FILE *stream, const profile *source, size_t top)
                                   block->kind == PROFILE_BLOCK_LOOP_HEAD ? " (loop)" : "");
     }
     report_print_section(stream, &table, rows.count, "block");
+    bp_array_fini(&rows);
+}
+
+/* A sample that falls due as compiled code is left can land in an interpreted function. So one is
+ * listed until a tenth of its time is compiled, if it has a hundredth of both kinds' time. */
+static void print_uncompiled(FILE *stream, const profile *source, size_t top)
+{
+    if (!source->measures[MEASURE_INTERPRETED].recorded)
+        return;
+    uint64_t whole = source->measures[MEASURE_INTERPRETED].sum.value +
+                     source->measures[MEASURE_COMPILED].sum.value;
+    weighed_rows rows = {0};
+    for (uint32_t index = 0; index < source->functions.count; index++) {
+        profile_sum own = profile_function_sums(source, MEASURE_INTERPRETED, index).self;
+        if (own.samples >= LEAST_HOT_SAMPLES && own.value >= whole / 100 &&
+            own.value / 9 > profile_function_sums(source, MEASURE_COMPILED, index).self.value)
+            *bp_array_push(&rows) = (weighed_row){own.value, index, 0};
+    }
+    bp_array_sort(&rows, by_falling_weight);
+    text_table table = {{"share", "interpreted", "compiled", "hot, but not compiled", ""},
+                        .column_count = 5};
+    for (size_t place = 0; place < rows.count && place < top; place++) {
+        uint32_t index = rows.items[place].owner;
+        uint64_t compiled_ns = profile_function_sums(source, MEASURE_COMPILED, index).self.value;
+        report_put_value_cells(&table, MEASURE_INTERPRETED, rows.items[place].weight,
+                               source->time.ns);
+        table_put(&table, compiled_ns > 0 ? units_duration(compiled_ns).text : "never");
+        report_put_function_cells(&table, source, index, source->functions.items[index].line, "");
+    }
+    report_print_section(stream, &table, rows.count, "function");
     bp_array_fini(&rows);
 }
 
@@ -314,6 +345,7 @@ void report_print_tables(FILE *stream, const profile *source, ranking_order orde
     print_tags(stream, source, minor);
     if (source->measure != MEASURE_TIME)
         return;
+    print_uncompiled(stream, source, minor);
     print_blocks(stream, source, minor);
     print_sites(stream, source, minor);
     print_threads(stream, source, minor);

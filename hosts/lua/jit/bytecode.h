@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 enum {
+    BPLJ_ISTC = 12,
+    BPLJ_ISFC = 13,
     BPLJ_LAST_TEST = 15, /* a test and the jump after it run as one instruction */
     BPLJ_MOV = 18,
     BPLJ_ADDVN = 22,

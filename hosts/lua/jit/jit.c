@@ -140,9 +140,9 @@ void bplua_jit_describe_sample(bplua_state *state, bp_stack *stack)
         state->is_settling)
         return;
     if (jit->was_doing >= 0 || jit->was_doing == BPLJ_LEAVING_TRACE) {
-        /*C*/
+        bp_stack_set_execution(stack, BP_EXECUTION_COMPILED);
     } else if (jit->was_doing == BPLJ_INTERPRETING) {
-        /*I*/
+        bp_stack_set_execution(stack, BP_EXECUTION_INTERPRETED);
     } else if (jit->was_doing == BPLJ_IN_C) {
         push_stand_in(state, stack, "[C function]");
         bp_stack_set_waiting(stack);

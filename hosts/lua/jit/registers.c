@@ -21,9 +21,12 @@ static outcome run(const bplj_dumped *function, int offset, int before)
 {
     uint32_t instruction = bplj_instruction(function, offset);
     unsigned opcode = bplj_opcode(instruction);
-    if (opcode <= BPLJ_LAST_TEST && offset + 1 < function->code_size)
-        return run(function, offset + 1, before);
     int a = bplj_a(instruction);
+    if (opcode <= BPLJ_LAST_TEST && offset + 1 < function->code_size) {
+        int named = bplj_a(bplj_instruction(function, offset + 1));
+        bool copies = opcode == BPLJ_ISTC || opcode == BPLJ_ISFC;
+        return (outcome){named, copies ? larger(named, a + 1) : named};
+    }
     int after = bplj_sets_a(opcode) ? larger(before, a + 1) : before;
     switch (opcode) {
     case BPLJ_FORI:

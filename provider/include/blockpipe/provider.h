@@ -395,6 +395,12 @@ BP_API void bp_stack_set_coroutine(bp_stack *stack, uint64_t coroutine);
  */
 BP_API void bp_stack_set_waiting(bp_stack *stack);
 
+typedef uint32_t bp_execution;
+enum { BP_EXECUTION_UNKNOWN, BP_EXECUTION_COMPILED, BP_EXECUTION_INTERPRETED };
+
+/* For a VM with a JIT compiler: says how the sample's innermost frame was being run. */
+BP_API void bp_stack_set_execution(bp_stack *stack, bp_execution execution);
+
 /* Reads the clock, takes a sample if one is due, and winds the countdown up again. A host with a
  * timer of its own calls this at each tick, in place of the sample points. */
 BP_API void bp_sampler_poll(bp_sampler *sampler);
