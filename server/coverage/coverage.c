@@ -111,6 +111,7 @@ void coverage_fini(coverage *self)
     }
     bp_array_fini(&self->files);
     bp_intern_fini(&self->paths);
+    bp_intern_fini(&self->codeless_paths);
     bp_intern_fini(&self->labels);
     bp_intern_fini(&self->filter_lists);
 }

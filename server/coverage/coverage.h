@@ -46,6 +46,7 @@ typedef struct {
 
     BP_ARRAY(coverage_file) files; /* by path, after coverage_settle() */
     bp_intern paths;
+    bp_intern codeless_paths; /* files that had loaded, and whose code was gone */
     bp_intern labels;
     bp_intern filter_lists; /* of the profiles, as in each */
     bool covered;           /* counts say only whether */

@@ -140,6 +140,20 @@ static void add_file(gathering *work, const placed_file *placed, bool loaded)
     bp_array_fini(&work->outline);
 }
 
+static void note_codeless_files(coverage *self, const profile *source)
+{
+    for (size_t index = 0; index < source->functions.count; index++) {
+        const profile_function *function = &source->functions.items[index];
+        if (function->counts != PROFILE_COUNTS_BLOCKS || function->kind != PROFILE_FUNCTION_CODE ||
+            function->blocks.count > 0 || function->token != 0)
+            continue;
+        char *path = source_locate(&self->sources, profile_function_path(source, function));
+        if (path)
+            bp_intern_add(&self->codeless_paths, path, strlen(path), NULL);
+        bp_free(NULL, path);
+    }
+}
+
 void coverage_add(coverage *self, const profile *source, bool loaded)
 {
     gathering work = {.result = self, .source = source};
@@ -158,6 +172,7 @@ void coverage_add(coverage *self, const profile *source, bool loaded)
     }
     if (self->keeps_labels)
         label_index_init(&work.labels, source);
+    note_codeless_files(self, source);
     placed_files files = {0};
     places_find(&files, self, source);
     for (size_t index = 0; index < files.count; index++)

@@ -46,7 +46,8 @@ static void note_file(file_walk *walk)
     const char *path = bp_buffer_text(&walk->path);
     if (coverage_language_of(path, NULL) == walk->language &&
         coverage_scope_holds(walk->known->scope, path) &&
-        bp_intern_find(&walk->known->paths, path, walk->path.size) == BP_INTERN_NONE) {
+        bp_intern_find(&walk->known->paths, path, walk->path.size) == BP_INTERN_NONE &&
+        bp_intern_find(&walk->known->codeless_paths, path, walk->path.size) == BP_INTERN_NONE) {
         bool watched = coverage_was_watched(walk->known, path);
         if (watched)
             fwrite(path, 1, walk->path.size + 1, walk->list);

@@ -114,8 +114,10 @@ static void forget_sums(top_table *table)
 
 static void add_function(top_row *row, const profile_function *function)
 {
-    row->counted |= function->calls > 0 || (function->kind == PROFILE_FUNCTION_CODE &&
-                                            function->counts != PROFILE_COUNTS_NONE);
+    /* Whether a function ran gives no rate. */
+    row->counted |=
+        !function->covered && (function->calls > 0 || (function->kind == PROFILE_FUNCTION_CODE &&
+                                                       function->counts != PROFILE_COUNTS_NONE));
     for (top_figures *figures = row->figures; figures < row->figures + TOP_SPANS; figures++) {
         profile_sum_merge(&figures->self, &function->self);
         profile_sum_merge(&figures->total, &function->total);

@@ -169,7 +169,7 @@ START_TEST(unloaded_files_are_listed_and_never_run)
 }
 END_TEST
 
-static const char SERVICE[] = "import sys\n"
+static const char SERVICE[] = "import sys, values\n"
                               "def handle(request):\n"
                               "    if request == 'a':\n"
                               "        return 'first'\n"
@@ -198,6 +198,7 @@ START_TEST(later_and_overlapping_sessions_each_get_a_whole_answer)
 {
     use_python(_i);
     test_write_file("service.py", SERVICE);
+    test_write_file("values.py", "LIMIT = 1\n");
     test_process *service = start_when_ready("blockpipe-python service.py");
     test_process *first = attach(service, "--counts covered -o first.nettrace");
     request(service, 'a');
@@ -217,7 +218,9 @@ START_TEST(later_and_overlapping_sessions_each_get_a_whole_answer)
     test_wait_for_err(later, "ecording");
     request(service, 'a');
     kill(later->pid, SIGINT);
-    assert_contains(test_finish(later).out, "\"missing_lines\":[5,6,7]");
+    const char *answer = test_finish(later).out;
+    assert_contains(answer, "\"missing_lines\":[5,6,7]");
+    assert_lacks(answer, "values.py");
 
     ck_assert_str_eq(missing_lines("first.nettrace"), "[]");
     ck_assert_str_eq(missing_lines("second.nettrace"), "[7]");

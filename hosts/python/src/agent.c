@@ -190,6 +190,7 @@ void agent_stop(void)
     stop_servant();
     poll_vm();
     refresh_counters(NULL, true);
+    counting_finish();
     switch_off();
     destroy();
 }

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "hosts/python/src/describe.h"
 #include "hosts/python/src/generated.h"
+#include "hosts/python/src/imported.h"
 #include "hosts/python/src/sources.h"
 #include "hosts/python/src/wanted.h"
 
@@ -300,22 +301,39 @@ code_entry *catalog_enter(PyCodeObject *code)
 
 bool catalog_may_be_counted(const PyCodeObject *code)
 {
-    return wanted_is_possible(catalog.vm, code);
+    return wanted_is_possible(catalog.vm, code->co_filename);
+}
+
+/* A visit can add to the map, so the addresses are copied out first. */
+void catalog_visit_live(void (*visit)(PyCodeObject *code))
+{
+    BP_ARRAY(PyCodeObject *) codes = {0};
+    bp_map_entry *live = NULL;
+    for (size_t position = 0; (live = bp_map_next(&catalog.load_times, &position));) {
+        PyCodeObject **added = bp_array_push(&codes);
+        if (added)
+            *added = (PyCodeObject *)(uintptr_t)live->key;
+    }
+    for (size_t i = 0; i < codes.count; i++)
+        if (catalog_is_live(codes.items[i]))
+            visit(codes.items[i]);
+    bp_array_fini(&codes);
+}
+
+static void enter_if_wanted(PyCodeObject *code)
+{
+    if (!catalog_find(code) && catalog_may_be_counted(code))
+        enter_tree(code, 0);
 }
 
 void catalog_enter_all(void)
 {
-    /* Entering nested code can add to the map, so the addresses are copied out first. */
-    BP_ARRAY(PyCodeObject *) unknown = {0};
-    bp_map_entry *live = NULL;
-    for (size_t position = 0; (live = bp_map_next(&catalog.load_times, &position));) {
-        PyCodeObject *code = (PyCodeObject *)(uintptr_t)live->key;
-        PyCodeObject **added =
-            catalog_find(code) || !catalog_may_be_counted(code) ? NULL : bp_array_push(&unknown);
-        if (added)
-            *added = code;
-    }
-    for (size_t i = 0; i < unknown.count; i++)
-        enter_tree(unknown.items[i], 0);
-    bp_array_fini(&unknown);
+    catalog_visit_live(enter_if_wanted);
+}
+
+void catalog_describe_imported(void)
+{
+    catalog_lock();
+    imported_describe(catalog.vm);
+    catalog_unlock();
 }

@@ -51,6 +51,11 @@ bool catalog_may_be_counted(const PyCodeObject *code);
 /* Registers all live code that may be counted. */
 void catalog_enter_all(void);
 
+/* Tells of the files that were imported before now, as imported.h says. */
+void catalog_describe_imported(void);
+
+void catalog_visit_live(void (*visit)(PyCodeObject *code));
+
 /* Adds to the provider's counters. Calls wait for this too, so that they and the blocks are always
  * those of one instant. */
 void catalog_publish(code_entry *entry, bool boundary);

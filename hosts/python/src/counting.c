@@ -132,9 +132,7 @@ static void doubt_all(void)
 static void release_monitoring(void)
 {
     monitoring_set_global(0);
-    code_entry *entry = NULL;
-    for (size_t position = 0; (entry = catalog_next(&position));)
-        fusion_restore_idle(entry->code);
+    catalog_visit_live(fusion_restore_idle);
     monitoring_close();
 }
 
@@ -157,6 +155,8 @@ void counting_switch(const bp_probes *probes)
     wanted_forget();
     if (is_on)
         catalog_enter_all();
+    if (is_covering)
+        catalog_describe_imported();
     if (!is_on)
         release_monitoring();
     else if (!opened ||
@@ -167,6 +167,18 @@ void counting_switch(const bp_probes *probes)
     visit_frames(restore_tracer);
     if (saw_blocks || sees_blocks)
         tell_frames_under_way(opened);
+}
+
+void counting_finish(void)
+{
+    if (mode != BP_COUNTS_NONE || !is_covering) {
+        counting_switch(&(bp_probes){0});
+        return;
+    }
+    /* The probes that are left fire once at most, which is cheaper than taking them out. */
+    is_covering = false;
+    monitoring_set_global(0);
+    monitoring_close();
 }
 
 static void note_frame(const flying_frame *flying)

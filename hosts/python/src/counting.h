@@ -6,6 +6,9 @@
 
 void counting_switch(const bp_probes *probes);
 
+/* Switches it off for good, as the program ends. */
+void counting_finish(void);
+
 /* Brings the provider's counters up to date. */
 void counting_refresh(bool boundary);
 

@@ -5,7 +5,7 @@
 #include <opcode.h>
 
 #include "base/array.h"
-#include "hosts/python/src/frames.h"
+#include "hosts/python/src/code_reader.h"
 #include "hosts/python/src/monitoring.h"
 
 enum { LINE_EVENT = 5, INSTRUCTION_EVENT = 6 };
@@ -25,17 +25,17 @@ void fusion_restore(PyCodeObject *code)
         watched->active_monitors.tools[INSTRUCTION_EVENT])
         return;
     /* In the running copy an inline cache can look like any instruction; in this one it cannot. */
-    PyObject *bytes = PyCode_GetCode(code);
-    if (!bytes) {
-        PyErr_Clear();
-        return;
-    }
-    const uint8_t *plain = (const uint8_t *)PyBytes_AS_STRING(bytes);
-    for (Py_ssize_t offset = 0; offset + UNIT_SIZE < PyBytes_GET_SIZE(bytes); offset += UNIT_SIZE)
+    uint8_t *plain = code_plain_bytes(code);
+    for (Py_ssize_t offset = 0; plain && offset / UNIT_SIZE + 1 < Py_SIZE(code);
+         offset += UNIT_SIZE) {
+        if (plain[offset] != LOAD_CONST && plain[offset] != LOAD_FAST &&
+            plain[offset] != STORE_FAST)
+            continue;
         for (size_t i = 0; i < BP_COUNT_OF(pairs); i++)
             if (plain[offset] == pairs[i].first && plain[offset + UNIT_SIZE] == pairs[i].second)
                 code->co_code_adaptive[offset] = (char)pairs[i].fused;
-    Py_DECREF(bytes);
+    }
+    bp_free(NULL, plain);
 }
 
 void fusion_restore_idle(PyCodeObject *code)

@@ -79,8 +79,10 @@ static PyObject *reach_once(PyObject *code, uint32_t unit)
 /* Also for code that gets no entry. */
 static PyObject *find_once(PyObject *code, uint32_t unit)
 {
-    if (PyCode_Check(code))
+    if (PyCode_Check(code)) {
         opcode_events_restore((PyCodeObject *)code);
+        fusion_restore((PyCodeObject *)code);
+    }
     return reach_once(code, unit);
 }
 

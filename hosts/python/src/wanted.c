@@ -17,14 +17,13 @@ static bool ask(bp_vm *vm, PyObject *filename)
     return possible;
 }
 
-bool wanted_is_possible(bp_vm *vm, const PyCodeObject *code)
+bool wanted_is_possible(bp_vm *vm, PyObject *filename)
 {
     if (verdicts.count > MOST_FILES)
         wanted_forget();
-    uint64_t *verdict =
-        bp_map_insert(&verdicts, (uint64_t)PyUnicode_Type.tp_hash(code->co_filename));
+    uint64_t *verdict = bp_map_insert(&verdicts, (uint64_t)PyUnicode_Type.tp_hash(filename));
     if (verdict && *verdict == UNKNOWN)
-        *verdict = ask(vm, code->co_filename) ? POSSIBLE : UNWANTED;
+        *verdict = ask(vm, filename) ? POSSIBLE : UNWANTED;
     return !verdict || *verdict == POSSIBLE;
 }
 

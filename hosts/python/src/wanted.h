@@ -5,8 +5,8 @@
 #include <Python.h>
 #include <blockpipe/provider.h>
 
-/* False only if no session counts any code of this code's file. Needs the GIL. */
-bool wanted_is_possible(bp_vm *vm, const PyCodeObject *code);
+/* False only if no session counts any code of this file. Needs the GIL. */
+bool wanted_is_possible(bp_vm *vm, PyObject *filename);
 
 /* Call it when the sessions change. */
 void wanted_forget(void);

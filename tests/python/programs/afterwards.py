@@ -39,7 +39,7 @@ def fused():
 
 before = fused()
 assert before
-for counts in ("calls", "blocks"):
+for counts in ("calls", "blocks", "covered"):
     with blockpipe.record(os.devnull, counts=counts):
         swaps(1, 2)
     swaps(1, 2)

@@ -170,7 +170,9 @@ class Python(Writer):
         self.otherwise(context, 0.4)
 
     def loop(self, context):
-        kind = self.pick("for", "while", "forever", "async" if context["kind"] == "async" else "for")
+        kind = self.pick(
+            "for", "while", "forever", "async" if context["kind"] == "async" else "for"
+        )
         if kind == "while":
             test = self.pick("coin()", "coin() and risk()", "roll(3) > 0")
             self.put(f"while {test}:", f"while @ and ({test}):")

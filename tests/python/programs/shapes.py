@@ -16,10 +16,12 @@ class Shape(typing.Protocol):
 
     def area(self) -> float: ...
 
+    # fmt: off
     def outline(
         self,
     ) -> float:
-        ...  # fmt: skip
+        ...
+    # fmt: on
 
 
 @contextlib.contextmanager  # pragma: no cover
