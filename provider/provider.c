@@ -45,10 +45,12 @@ static bool adopt_options(bp_provider *provider, const bp_provider_options *give
     options->runtime_name = bp_copy_label(allocator, given->runtime_name, BP_MAX_NAME_BYTES);
     options->runtime_version = bp_copy_label(allocator, version, BP_MAX_NAME_BYTES);
     options->counts_hint = hint ? bp_copy_label(allocator, hint, BP_MAX_NAME_BYTES) : NULL;
+    const char *label = bp_platform_variable("BLOCKPIPE_LABEL");
+    provider->count_label = label ? bp_copy_label(allocator, label, BP_MAX_PATH_BYTES) : NULL;
     options->ports = bp_copy_string(allocator, ports ? ports : "");
     options->output = bp_copy_string(allocator, output ? output : "");
-    return options->runtime_name && options->runtime_version && !hint == !options->counts_hint &&
-           options->ports && options->output;
+    return (!label || provider->count_label) && options->runtime_name && options->runtime_version &&
+           !hint == !options->counts_hint && options->ports && options->output;
 }
 
 static bool add_stand_ins(bp_provider *provider)

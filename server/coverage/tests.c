@@ -119,12 +119,30 @@ static bool ran_unlabelled(const coverage_file *file, uint32_t line)
     return false;
 }
 
+/* A file's first line runs when it loads, which may be in the first test that needs it. */
+static bool ran_only_beside_loading(const coverage *result, const coverage_file *file,
+                                    uint32_t line)
+{
+    test_choice loaders;
+    test_choice_init(&loaders, result);
+    choose_lines(&loaders, file, 0, file->lines.items[0].line);
+    size_t runs = 0, beside = 0;
+    for (size_t index = 0; index < file->labelled_lines.count; index++) {
+        labelled_line ran = file->labelled_lines.items[index];
+        runs += ran.line == line;
+        beside += ran.line == line && loaders.chosen[ran.label];
+    }
+    test_choice_fini(&loaders);
+    return runs > 0 && beside == runs;
+}
+
 static void choose_listed(const diff_reader *reader, size_t index)
 {
     if (index >= reader->file->lines.count)
         return;
     uint32_t line = reader->file->lines.items[index].line;
-    bool whole = ran_unlabelled(reader->file, line);
+    bool whole = ran_unlabelled(reader->file, line) ||
+                 ran_only_beside_loading(reader->choice->result, reader->file, line);
     choose_lines(reader->choice, reader->file, whole ? 0 : line, whole ? UINT32_MAX : line);
 }
 

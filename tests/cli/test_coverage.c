@@ -126,6 +126,22 @@ START_TEST(labels_answer_for_lines_and_diffs)
 }
 END_TEST
 
+START_TEST(a_change_to_what_one_test_loaded_needs_all_that_use_it)
+{
+    test_write_file("rates.lua", "local rate = 2\nreturn function(n)\n  return n * rate\nend\n");
+    test_write_file(
+        "main.lua",
+        "local label = require('blockpipe').label\n"
+        "require('rates')(1)\nlabel('second')\nrequire('rates')(2)\nlabel('third')\nprint()\n");
+    test_run_ok("BLOCKPIPE_LABEL=first blockpipe coverage -o c.nettrace" RUN);
+    ck_assert_str_eq(test_run_ok("blockpipe coverage c.nettrace --tests-of rates.lua:1"),
+                     "first\n");
+    ck_assert_str_eq(test_run_ok("sed s/2/3/ rates.lua | diff -u rates.lua - | blockpipe coverage "
+                                 "c.nettrace --tests-for-diff -"),
+                     "first\nsecond\n");
+}
+END_TEST
+
 START_TEST(wrong_input_names_its_cause)
 {
     write_project();
@@ -153,6 +169,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, outputs_keep_text_as_text);
     tcase_add_test(tests, a_test_that_always_fails_takes_a_branch_for_genhtml);
     tcase_add_test(tests, labels_answer_for_lines_and_diffs);
+    tcase_add_test(tests, a_change_to_what_one_test_loaded_needs_all_that_use_it);
     tcase_add_test(tests, wrong_input_names_its_cause);
     return suite;
 }

@@ -134,7 +134,9 @@ START_TEST(workers_and_children_are_covered_and_each_line_knows_its_tests)
     ck_assert_str_eq(tests_for_edit("s/-amount/amount/"), "refund\n");
     ck_assert_str_eq(tests_for_edit("s/not items/items/"), "empty one two\n");
     ck_assert_str_eq(tests_for_edit("s/items) . RATE/items)/"), "one two\n");
-    ck_assert_str_eq(tests_for_edit("s/RATE = 2/RATE = 3/"), "empty one refund two\n");
+    ck_assert_str_eq(tests_for_edit("s/RATE = 2/RATE = 3/"), "child empty one refund two\n");
+    ck_assert_str_eq(test_run_ok("blockpipe coverage tests.nettrace --tests-of cart.py:10"),
+                     "test_shop.py::test_child\n");
     assert_one_line_error(test_run("blockpipe coverage tests.nettrace --tests-of none.py:1"), 1,
                           "none.py is not one of the covered files");
     test_run_ok("sed -i.old '1i # moves every line\ns/-amount/amount/' shop/cart.py");

@@ -146,6 +146,17 @@ START_TEST(what_parked_threads_and_greenlets_have_not_reached_has_not_run)
 }
 END_TEST
 
+START_TEST(both_sides_of_a_fork_run_the_rest_of_its_block)
+{
+    use_python(_i);
+    test_write_file("forks.py",
+                    "import os\nbefore = 1\nchild = os.fork()\nafter = 1\n"
+                    "if child:\n    os.wait()\nelse:\n    os._exit(0)\n    never = 1\nlast = 1\n");
+    const char *record = record_lines("blocks --children", "blockpipe-python forks.py", "forks.py");
+    assert_contains(record, "DA:2,1\nDA:3,1\nDA:4,2\nDA:5,2\nDA:6,1\nDA:8,1\nDA:9,0\nDA:10,1\n");
+}
+END_TEST
+
 START_TEST(annotations_are_not_missed)
 {
     use_python(_i);
@@ -212,6 +223,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(edges, what_parked_threads_and_greenlets_have_not_reached_has_not_run, 0,
                         2);
     add_test_of_every_release(edges, annotations_are_not_missed);
+    add_python_test(edges, both_sides_of_a_fork_run_the_rest_of_its_block);
     add_python_test(edges, generated_code_is_not_taken_for_its_template);
     add_test_of_every_release(edges, a_tracer_keeps_its_opcode_events);
     return suite;

@@ -108,7 +108,8 @@ void cover_destroy(cover *marks)
 {
     if (!marks)
         return;
-    publish(marks);
+    if (marks->blocks && marks->last_line_at)
+        publish(marks);
     unlist(marks);
     flow_fini(&marks->graph);
     bp_free(NULL, marks->blocks);

@@ -143,6 +143,13 @@ __attribute__((noinline)) static PyObject *branch_slowly(PyObject *const *argume
     return marks && cover_branch(marks, from, to) ? monitoring_disable() : Py_None;
 }
 
+__attribute__((noinline)) static PyObject *branch_to_shared(tally *counts,
+                                                            PyObject *const *arguments)
+{
+    tally_take_arm(counts, unit_of(arguments[1]), unit_of(arguments[2]));
+    return Py_None;
+}
+
 static PyObject *on_branch(HANDLER_PARAMETERS)
 {
     code_entry *entry = catalog_recent(arguments[0]);
@@ -151,9 +158,8 @@ static PyObject *on_branch(HANDLER_PARAMETERS)
         return branch_slowly(arguments);
     uint32_t place = counts->landing[unit_of(arguments[2])];
     if (place == SHARED_LANDING)
-        tally_take_arm(counts, unit_of(arguments[1]), unit_of(arguments[2]));
-    else
-        counts->arrivals[place]++;
+        return branch_to_shared(counts, arguments);
+    counts->arrivals[place]++;
     return Py_None;
 }
 
@@ -225,9 +231,11 @@ static PyObject *on_return(HANDLER_PARAMETERS)
 static PyObject *on_line(HANDLER_PARAMETERS)
 {
     const void *frame = current_frame();
-    frame_view view = frame ? frame_read(frame) : (frame_view){0};
-    return reach_once(arguments[0],
-                      (PyObject *)view.code == arguments[0] ? frame_unit(&view) : NO_UNIT);
+    if (!frame)
+        return monitoring_disable();
+    frame_view view = frame_read(frame);
+    bool is_running = view.code && (PyObject *)view.code == arguments[0];
+    return is_running ? reach_once((PyObject *)view.code, frame_unit(&view)) : monitoring_disable();
 }
 
 static PyObject *on_yield(HANDLER_PARAMETERS)
