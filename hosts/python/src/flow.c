@@ -259,8 +259,11 @@ int flow_find_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t 
             (from == graph->blocks[*block].last ||
              bytecode_decode(&graph->code, from).unit == graph->blocks[*block].last))
             return arm;
-    /* The end of a loop over a generator is reported from the instruction that drops it. */
-    if (*block == NO_BLOCK)
+    /* Under instruction events, and after a loop over a generator, `from` only marks the edge. */
+    if (*block == NO_BLOCK && from > 0 && (*block = graph->block_at[from - 1]) != NO_BLOCK &&
+        graph->blocks[*block].arms[0].unit == to)
+        return 0;
+    if (graph->block_at[from] == NO_BLOCK)
         for (*block = 0; *block < graph->block_count; ++*block)
             if (graph->blocks[*block].arms[1].unit == to &&
                 bytecode_decode(&graph->code, graph->blocks[*block].last).opcode == FOR_ITER)
