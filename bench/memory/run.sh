@@ -16,13 +16,17 @@ missed=0
 # As `collect --memory --counts none`. Valgrind stretches the program, and so the interval.
 RECORD=(BLOCKPIPE_OUTPUT=trace BLOCKPIPE_MEMORY=1 BLOCKPIPE_COUNTS=none BLOCKPIPE_INTERVAL=40ms)
 
+# Valgrind cannot grow the stack for the module's signal handler.
+GROW_STACK='local function nest(n) return n > 0 and pcall(nest, n - 1) end nest(150)'
+
 # instructions ROUNDS [VARIABLE=VALUE]... COMMAND...: of all threads, less a run of no rounds.
 instructions() {
     local rounds=$1 each counts=()
     shift
     for each in "$rounds" 0; do
         valgrind --tool=cachegrind --cache-sim=no --fair-sched=yes --trace-children=yes \
-            --cachegrind-out-file=/dev/null --log-file=log env "$@" "$each" >/dev/null 2>&1
+            --cachegrind-out-file=/dev/null --log-file=log env "$@" "$each" >output 2>&1 ||
+            fail "$* failed: $(tail -n 20 output log)"
         counts+=("$(awk '/I +refs:/ { gsub(",", ""); print $NF }' log)")
         [ "$each" = 0 ] || [ "$1" != "${RECORD[0]}" ] ||
             quietly blockpipe report trace --measure live_bytes
@@ -34,7 +38,7 @@ instructions() {
 row() {
     awk -v label="$1" -v value="$2" -v base="$3" -v most="${4-}" 'BEGIN {
         printf "  %-44s %6.3f%s\n", label, value / base, most ? "   at most " most : ""
-        exit most && value / base > most }' || missed=1
+        exit value <= 0 || (most && value / base > most) }' || missed=1
 }
 
 bench_lua() {
@@ -49,8 +53,8 @@ bench_lua() {
         row "blockpipe-lua, --memory" \
             "$(instructions "$rounds" "${RECORD[@]}" blockpipe-lua "${run[@]}")" "$plain" 1.05
         row "stock Lua, --memory" \
-            "$(instructions "$rounds" "${RECORD[@]}" "LUA_CPATH=$ROOT/build/lib/lua/?.so;;" \
-                plain-lua -l blockpipe "${run[@]}")" "$plain"
+            "$(instructions "$rounds" "${RECORD[@]}" "LUA_CPATH=$ROOT/build/lib/lua/5.4/?.so;;" \
+                plain-lua -e "$GROW_STACK" -l blockpipe "${run[@]}")" "$plain"
     done
 }
 
