@@ -51,11 +51,12 @@ END_TEST
 
 START_TEST(the_collector_s_runs_are_pauses_and_nothing_stays_behind)
 {
-    test_write_file("pauses.py", "import gc, sys, time\n"
+    test_write_file("pauses.py", "import blockpipe, gc, time\n"
                                  "gc.disable(); held = [[] for _ in range(200000)]\n"
                                  "print('ready', flush=True); input()\n"
-                                 "start = time.monotonic_ns()\n"
+                                 "blockpipe.frame_begin(); start = time.monotonic_ns()\n"
                                  "for _ in range(7): gc.collect()\n"
+                                 "blockpipe.frame_end()\n"
                                  "print(time.monotonic_ns() - start, 'done', flush=True); input()\n"
                                  "print('callbacks', gc.callbacks)\n");
     test_process *python = start_ready(test_format(
@@ -69,6 +70,10 @@ START_TEST(the_collector_s_runs_are_pauses_and_nothing_stays_behind)
     ck_assert_uint_eq(json_number(report, "pause_count"), 7);
     ck_assert_double_le((double)json_number(report, "pause_ns"), timed_ns);
     ck_assert_double_gt((double)json_number(report, "pause_ns"), timed_ns / 2);
+    cJSON *slowest = json_member(
+        test_json(test_run_ok("blockpipe report trace --slowest 1 --json")), "slowest_frames");
+    ck_assert_uint_eq(json_number(cJSON_GetArrayItem(slowest, 0), "paused_ns"),
+                      json_number(report, "pause_ns"));
     test_send(python, "\n");
     assert_contains(test_finish(python).out, "callbacks []");
 }
@@ -115,7 +120,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, known_amounts_are_estimated_within_a_tenth, 0,
                         BP_COUNT_OF(versions));
     tcase_add_loop_test(tests, a_leak_in_a_web_server_is_found, 0, OLDEST_AND_NEWEST);
-    tcase_add_loop_test(tests, the_collector_s_runs_are_pauses_and_nothing_stays_behind, 0,
+    tcase_add_loop_test(test_case(suite, "pauses"),
+                        the_collector_s_runs_are_pauses_and_nothing_stays_behind, 0,
                         OLDEST_AND_NEWEST);
     tcase_add_loop_test(test_case(suite, "switches"), it_survives_being_switched_beside_tracemalloc,
                         0, OLDEST_AND_NEWEST);

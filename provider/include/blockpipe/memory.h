@@ -123,7 +123,7 @@ BP_API void bp_allocations_remove(bp_allocations *allocations, const void *block
 /* ---- Pauses ---- */
 
 /* Bracket a stretch in which the garbage collector holds the program up. The first gives what the
- * second takes. `sampler` is the thread that collects, or NULL. */
+ * second takes. `sampler` is the thread that is held up, or NULL if all are. */
 BP_API uint64_t bp_pause_begin(bp_vm *vm);
 BP_API void bp_pause_end(bp_vm *vm, bp_sampler *sampler, uint64_t begun);
 

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "server/cli/collection.h"
 #include "server/cli/messages.h"
 #include "server/export/formats.h"
@@ -47,6 +49,13 @@ static int take_bytes(void *user, live_trace *trace, const void *bytes, size_t s
     return status;
 }
 
+static void show_start(void *user, const live_identity *process)
+{
+    const heap_request *request = user;
+    if (!request->target.recorder.choice.command)
+        cli_status("Waiting for process %" PRIu64 " to list its heap", process->pid);
+}
+
 /* NULL after reporting a failure. */
 static heap_graph *take_snapshot(heap_request *request)
 {
@@ -55,6 +64,8 @@ static heap_graph *take_snapshot(heap_request *request)
     request->collector = (cli_collector){.sinks = {&sink},
                                          .shows_no_progress = true,
                                          .is_quiet = true,
+                                         .on_begin = show_start,
+                                         .user = request,
                                          .owns_output = request->json};
     request->command_status = cli_collect(&request->target, &request->collector);
     heap_graph *graph = NULL;

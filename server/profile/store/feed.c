@@ -130,18 +130,20 @@ static void on_machine_switch(profile_store *store, const bp_event *event)
                          blocked_ns);
 }
 
-/* A pause runs from one event to another of the same thread. In .NET it stops all threads. */
+/* A pause runs from one event to another of the same thread. It stops all threads in .NET, and
+ * where a host names none. */
 static void on_pause_event(profile_store *store, const bp_event *event)
 {
     uint64_t key = event->raw->thread ^ (uint64_t)store->process->index << 32;
     const uint64_t *start_ns = bp_map_find(&store->pause_starts, key);
+    bool stops_process = !store->process->is_ours || event->raw->thread == BP_WRITER_OWN_THREAD;
     store->facts.has_pauses = true;
     if (event->kind == BP_DECODED_PAUSE_END && start_ns && *start_ns <= event->time_ns)
         spans_add(
             &store->pauses,
             (profile_span){process_table_thread(&store->table, store->process, event->raw->thread),
                            PAUSE_NAME, *start_ns, event->time_ns - *start_ns,
-                           .stops_process = !store->process->is_ours},
+                           .stops_process = stops_process},
             0);
     if (event->kind == BP_DECODED_PAUSE_BEGIN && bp_decode_is_gc_pause(event->raw->payload))
         *bp_map_insert(&store->pause_starts, key) = event->time_ns;
