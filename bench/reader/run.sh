@@ -82,6 +82,23 @@ export_beside_dotnet_trace() {
     check "times less CPU" "$theirs / $seconds" ">= 25"
 }
 
+view_beside_report() {
+    local server range change
+    bash "$ROOT/scripts/peers/browsers.sh"
+    measure 5 "blockpipe report" blockpipe report crowd.nettrace
+    blockpipe serve --port 0 crowd.nettrace >address 2>serve.log &
+    server=$!
+    until [ -s address ]; do
+        kill -0 "$server"
+        sleep 0.1
+    done
+    read -r range change < <(NODE_PATH=$DEPS/playwright/node_modules \
+        node "$ROOT/bench/reader/redraw.cjs" "$(head -n 1 address)")
+    kill "$server"
+    check "the web view's new range, in reports" "$range / $seconds" "< 0.2"
+    check "its new measure, in reports" "$change / $seconds" "< 0.2"
+}
+
 with_ten_times_the_events() {
     local before
     "$ROOT/build/bench/bin/bench_reader_steady" 500000 >small.nettrace
@@ -98,5 +115,6 @@ record_both
 report_beside_dotnet_trace crowd.nettrace 100
 report_beside_dotnet_trace sleepers.nettrace 50
 export_beside_dotnet_trace
+view_beside_report
 with_ten_times_the_events
 exit "$missed"

@@ -160,8 +160,9 @@ static void on_end(void *user, const live_recording *part)
     web_recording *recording = user;
     if (!part->summary->ended && !recording->facts.message)
         replace_text(&recording->facts.message,
-                     part->was_stopped ? "the end of the trace did not arrive; it reads up to there"
-                                       : "the process ended abruptly; its trace reads up to there");
+                     part->was_stopped
+                         ? "the end of the trace did not arrive; it reads up to there"
+                         : "the process was killed or crashed; its trace reads up to there");
 }
 
 static void on_message(void *user, live_severity severity, const char *text)

@@ -55,7 +55,7 @@ async function run(scenarios) {
   try {
     const page = await (await browser.newContext({ viewport })).newPage();
     const faults = [];
-    page.setDefaultTimeout(Number(process.env.PATIENCE ?? 50_000));
+    page.setDefaultTimeout(50_000);
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (message) => {
       if (message.text().includes("Content Security Policy")) faults.push(message.text());

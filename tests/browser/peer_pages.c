@@ -54,6 +54,7 @@ static char *counts_in(const char *trace)
 
 START_TEST(the_page_streams_the_same_counts_as_a_native_run)
 {
+    test_use_browser(_i);
     test_process *collector =
         test_start("blockpipe collect --listen ws://127.0.0.1:0/diagnostics -o page.nettrace");
     test_process *page = start_page("renderTwoFrames", address_of(collector));
@@ -104,6 +105,7 @@ END_TEST
 
 START_TEST(the_in_page_client_s_download_opens_in_both_tools)
 {
+    test_use_browser(_i);
     expect_success(start_page("download", ""));
     cJSON *trace = report_function(test_report("page.nettrace"), "trace");
     ck_assert_uint_gt(json_number(trace, "calls"), 0);
@@ -140,14 +142,16 @@ Suite *test_suite(void)
 {
     test_require(test_file_exists(test_build_path("browser/package/native.wasm")),
                  "emscripten has not built the browser package");
-    test_require_chromium();
+    test_require_browsers();
     test_require_program("dotnet-trace");
     Suite *suite = suite_create("browser page");
-    TCase *tests = test_case(suite, "chromium");
-    tcase_add_test(tests, the_page_streams_the_same_counts_as_a_native_run);
+    TCase *tests = test_case(suite, "browsers");
+    tcase_add_loop_test(tests, the_page_streams_the_same_counts_as_a_native_run, 0,
+                        TEST_BROWSER_COUNT);
     tcase_add_test(tests, serve_shows_the_page_s_source_and_saves_its_trace);
     tcase_add_test(tests, a_streaming_computation_that_never_yields_loses_samples_but_no_count);
-    tcase_add_test(tests, the_in_page_client_s_download_opens_in_both_tools);
+    tcase_add_loop_test(tests, the_in_page_client_s_download_opens_in_both_tools, 0,
+                        TEST_BROWSER_COUNT);
     tcase_add_test(tests, an_idle_page_reconnects_and_answers);
     tcase_add_test(tests, measures_nest_and_carry_lua_s_names);
     return suite;
