@@ -34,6 +34,8 @@ END_TEST
 START_TEST(sampling_works_where_process_vm_readv_would_end_the_process)
 {
     assert_threads_are_told_apart(sample(_i, "threads sandboxed"));
+    test_run_ok("rm samples.nettrace");
+    assert_threads_are_told_apart(sample(_i, "threads sandboxed hidden"));
 }
 END_TEST
 

@@ -10,6 +10,8 @@
 /* Older C libraries have no names for these. */
 enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_UNSHARING = 2 };
 
+static _Thread_local bool has_own_descriptors;
+
 static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
@@ -65,8 +67,13 @@ bool is_told_of_sandbox(void)
 
 void helper_thread_own_descriptors(void)
 {
-    if (!is_told_of_sandbox())
-        syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_UNSHARING);
+    has_own_descriptors =
+        !is_told_of_sandbox() && syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_UNSHARING) == 0;
+}
+
+bool helper_thread_has_own_descriptors(void)
+{
+    return has_own_descriptors;
 }
 
 bool helper_thread_sleep(helper_thread *helper, uint64_t deadline_ns)

@@ -33,6 +33,7 @@ void helper_thread_wake(helper_thread *helper);
 /* For the thread itself: gives it an empty table of descriptors, if the system allows. The program
  * can then not close its files, and closing one of them drops none of the program's locks. */
 void helper_thread_own_descriptors(void);
+bool helper_thread_has_own_descriptors(void);
 
 /* Whether the user has said that a system call which we can do without might end the process. */
 bool is_told_of_sandbox(void);

@@ -1,8 +1,10 @@
 /* The fast way is process_vm_readv. A seccomp filter may end the process for that call, and nothing
- * tells beforehand whether it would. So under any filter, /proc/self/mem comes first. */
+ * tells beforehand whether it would. So under any filter it reads /proc/self/mem. A process that
+ * has changed its user may not open that, and sends the memory through a pipe. */
 #include "hosts/python/src/peek.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,10 +14,11 @@
 
 #define MEMORY_PATH "/proc/self/mem"
 
-enum { STATUS_BYTES = 8192, NO_WAY_CHOSEN = 0, BY_SYSTEM_CALL = -1 };
+enum { STATUS_BYTES = 8192 };
 
+static _Thread_local enum { NO_WAY_CHOSEN, BY_SYSTEM_CALL, BY_FILE, BY_PIPE } way;
 static proc_file memory;
-static _Thread_local int way; /* one of the two above, or the descriptor of `memory` */
+static int pipe_ends[2];
 static pid_t pid;
 
 static bool may_be_filtered(void)
@@ -30,6 +33,14 @@ static bool may_be_filtered(void)
     return !strstr(status, "\nSeccomp:\t0") || is_told_of_sandbox();
 }
 
+static bool read_by_call(const struct iovec *to, const struct iovec *from, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += to[i].iov_len;
+    return process_vm_readv(pid, to, count, from, count, 0) == (ssize_t)size;
+}
+
 static bool read_from_file(int file, const struct iovec *to, const struct iovec *from, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -39,58 +50,89 @@ static bool read_from_file(int file, const struct iovec *to, const struct iovec 
     return true;
 }
 
-static bool read_by_call(pid_t own, const struct iovec *to, const struct iovec *from, size_t count)
+/* Even a write that fails can take up room in the pipe, until the read after it. */
+static bool read_by_pipe(const int *ends, const struct iovec *to, const struct iovec *from,
+                         size_t count)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += to[i].iov_len;
-    return process_vm_readv(own, to, count, from, count, 0) == (ssize_t)size;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t done = 0; done < to[i].iov_len;) {
+            size_t most = to[i].iov_len - done < PIPE_BUF ? to[i].iov_len - done : PIPE_BUF;
+            ssize_t size = write(ends[1], (char *)from[i].iov_base + done, most);
+            if (read(ends[0], (char *)to[i].iov_base + done, most) != size || size <= 0)
+                return false;
+            done += (size_t)size;
+        }
+    }
+    return true;
 }
 
-/* A process that has changed its user may not open its own memory. */
+static bool open_pipe(int *ends)
+{
+    return pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0;
+}
+
+static void close_pipe(const int *ends)
+{
+    close(ends[0]);
+    close(ends[1]);
+}
+
 static bool read_alone(const struct iovec *to, const struct iovec *from, size_t count)
 {
+    bool whole = false;
+    int ends[2];
     int file = open(MEMORY_PATH, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return !is_told_of_sandbox() && read_by_call(getpid(), to, from, count);
-    bool whole = read_from_file(file, to, from, count);
-    close(file);
+    if (file >= 0) {
+        whole = read_from_file(file, to, from, count);
+        close(file);
+    } else if (open_pipe(ends)) {
+        whole = read_by_pipe(ends, to, from, count);
+        close_pipe(ends);
+    }
     return whole;
 }
 
 static bool call_works(void)
 {
     pid_t copy = 0;
-    return read_by_call(pid, &(struct iovec){&copy, sizeof copy}, &(struct iovec){&pid, sizeof pid},
-                        1);
+    pid = getpid();
+    return read_by_call(&(struct iovec){&copy, sizeof copy}, &(struct iovec){&pid, sizeof pid}, 1);
 }
 
+/* A pipe is written to, so it is kept only where the program cannot put a file in its place. */
 void peek_begin(void)
 {
-    if (way == BY_SYSTEM_CALL || (way != NO_WAY_CHOSEN && proc_file_is_open(&memory)))
+    if (way != NO_WAY_CHOSEN && (way != BY_FILE || proc_file_is_open(&memory)))
         return;
-    pid = getpid();
-    proc_file_close(&memory);
-    bool prefers_file = may_be_filtered() || !call_works();
-    if (prefers_file && proc_file_open(&memory, MEMORY_PATH))
-        way = memory.number;
-    else
-        way = is_told_of_sandbox() ? NO_WAY_CHOSEN : BY_SYSTEM_CALL;
+    peek_end();
+    if (!may_be_filtered() && call_works())
+        way = BY_SYSTEM_CALL;
+    else if (proc_file_open(&memory, MEMORY_PATH))
+        way = BY_FILE;
+    else if (helper_thread_has_own_descriptors() && open_pipe(pipe_ends))
+        way = BY_PIPE;
 }
 
 void peek_end(void)
 {
+    if (way == BY_PIPE)
+        close_pipe(pipe_ends);
     way = NO_WAY_CHOSEN;
     proc_file_close(&memory);
 }
 
 bool peek_pieces(const struct iovec *to, const struct iovec *from, size_t count)
 {
-    int chosen = way;
-    if (chosen == NO_WAY_CHOSEN)
+    switch (way) {
+    case BY_SYSTEM_CALL:
+        return read_by_call(to, from, count);
+    case BY_FILE:
+        return read_from_file(memory.number, to, from, count);
+    case BY_PIPE:
+        return read_by_pipe(pipe_ends, to, from, count);
+    default:
         return read_alone(to, from, count);
-    return chosen == BY_SYSTEM_CALL ? read_by_call(pid, to, from, count)
-                                    : read_from_file(chosen, to, from, count);
+    }
 }
 
 bool peek(void *to, const void *from, size_t size)

@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import functools
 import hashlib
+import os
 import re
 import struct
 import sys
@@ -183,6 +184,19 @@ def forbid_process_vm_readv():
     assert prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
 
 
+def hide_own_memory():
+    """As a change of user does: /proc/self/mem then belongs to root."""
+    os.chmod(".", 0o777)
+    if os.geteuid() == 0:
+        os.setuid(65534)
+    assert ctypes.CDLL(None).prctl(4, 0, 0, 0, 0) == 0
+    assert not os.access("/proc/self/mem", os.R_OK)
+
+
+if "hidden" in sys.argv:
+    from blockpipe import _hooks  # noqa: F401 - while the package can still be read
+
+    hide_own_memory()
 if "sandboxed" in sys.argv:
     forbid_process_vm_readv()
 with blockpipe.record("samples.nettrace", counts="none"):
