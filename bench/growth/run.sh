@@ -80,11 +80,11 @@ refresh() {
     local rounds=20 step=$(($(stat -c %s whole.nettrace) / 600)) size round server address before
     size=$((step * (60 * $1 - rounds)))
     head -c "$size" whole.nettrace >growing.nettrace
-    mkfifo address
-    blockpipe serve growing.nettrace --port 0 >address 2>/dev/null &
+    mkfifo announced
+    blockpipe serve growing.nettrace --port 0 >announced 2>/dev/null &
     server=$!
-    read -r address <address
-    rm address
+    read -r address <announced
+    rm announced
     for ((round = -1; round < rounds; round++)); do
         [ "$round" != 0 ] || before=$(cpu_ns "$server")
         ((round < 0)) || dd if=whole.nettrace iflag=skip_bytes,count_bytes status=none \

@@ -4,20 +4,21 @@
 #include "tests/live/programs.h"
 
 #define SERVICE "dotnet-service/Service.dll"
-#define SLEPT_NS (40 * 40e6) /* in all requests */
+#define SLEPT_NS (10 * 200e6) /* in all requests */
 
 enum { COMPUTE, BLOCK, NATIVE, ENDPOINTS };
 
 static const char *const functions[ENDPOINTS] = {
     "Service.Program.Compute()", "Service.Program.Block()", "Service.Program.Native()"};
 
-/* Records the server while it answers, and gives what it says that each endpoint took. */
+/* Records the server while it answers, and gives what it says that each endpoint took. Each call
+ * can gain or lose one gap between samples, which a busy machine widens, so the calls are long. */
 static cJSON *record_under_load(const char *options, double spent_ns[ENDPOINTS])
 {
     test_process *server = test_start("dotnet '%s'", test_deps_path(SERVICE));
     const char *address = strtok(test_wait_for_out(server, " ready"), " ");
     test_process *collector = start_collect(test_format("-p %d %s -o out", server->pid, options));
-    test_run_ok("for path in compute block native; do curl --noproxy '*' -sSf \"%s/$path?[1-40]\" "
+    test_run_ok("for path in compute block native; do curl --noproxy '*' -sSf \"%s/$path?[1-10]\" "
                 "& done; wait",
                 address);
     detach(collector);

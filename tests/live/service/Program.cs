@@ -19,7 +19,7 @@ static class Program
     static long Compute()
     {
         long sum = 0;
-        for (long number = 1; number < 5_000_000; number++)
+        for (long number = 1; number < 25_000_000; number++)
             sum += sum % number + 1;
         return sum;
     }
@@ -27,7 +27,7 @@ static class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Block()
     {
-        Thread.Sleep(40);
+        Thread.Sleep(200);
         return 0;
     }
 
@@ -35,7 +35,7 @@ static class Program
     static long Native()
     {
         long start = Stopwatch.GetTimestamp();
-        while (Stopwatch.GetElapsedTime(start).TotalMilliseconds < 30)
+        while (Stopwatch.GetElapsedTime(start).TotalMilliseconds < 150)
             Scramble(buffer, BufferBytes);
         return 0;
     }
