@@ -137,7 +137,7 @@ void bp_blocked_note_places(bp_session *session)
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));)
         for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
             if (session->request.records && is_current(track) &&
-                vm->answered < session->stop_question)
+                vm->answered < session->stop.question)
                 note_frames(session, &track->blocked.stack, vm->answered < session->start_question);
 }
 

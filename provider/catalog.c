@@ -21,7 +21,7 @@ static bp_shadow *add_shadow(bp_session *session, const bp_page *page)
     size_t copies = session->request.counts == BP_COUNTS_NONE ? 0 : 1 + session->request.totals;
     bp_shadow *shadow =
         bp_allocate(allocator, sizeof *shadow + page->capacity * (copies * sizeof(uint64_t) + 1));
-    if (!shadow || !bp_map_put_pointer(&session->shadows, page->id, shadow)) {
+    if (!shadow || !bp_map_put_pointer(&session->told.shadows, page->id, shadow)) {
         bp_free(allocator, shadow);
         bp_session_lack_memory(session);
         return NULL;
@@ -30,21 +30,21 @@ static bp_shadow *add_shadow(bp_session *session, const bp_page *page)
     shadow->reported = copies > 0 ? values : NULL;
     shadow->baseline = copies > 1 ? values + page->capacity : NULL;
     shadow->marks = (uint8_t *)(values + copies * page->capacity);
-    shadow->first_counter = session->next_counter;
-    session->next_counter += page->capacity;
-    session->last_shadowed_page = page->id;
+    shadow->first_counter = session->told.next_counter;
+    session->told.next_counter += page->capacity;
+    session->told.last_shadowed_page = page->id;
     session->provider->work_left -= (int64_t)(copies * page->capacity) * WORK_PER_NEW_COUNTER;
     return shadow;
 }
 
 bp_shadow *bp_catalog_shadow(bp_session *session, const bp_page *page)
 {
-    bp_shadow *shadow = bp_map_find_pointer(&session->shadows, page->id);
+    bp_shadow *shadow = bp_map_find_pointer(&session->told.shadows, page->id);
     if (shadow || session->request.counts == BP_COUNTS_NONE)
         return shadow ? shadow : add_shadow(session, page);
     /* Counter numbers must rise with the pages, so the earlier ones come first. */
     const bp_registry *registry = &session->provider->registry;
-    size_t index = bp_registry_find_page(registry, session->last_shadowed_page + 1);
+    size_t index = bp_registry_find_page(registry, session->told.last_shadowed_page + 1);
     do
         shadow = add_shadow(session, registry->pages.items[index]);
     while (shadow && registry->pages.items[index++] != page);
@@ -54,8 +54,8 @@ bp_shadow *bp_catalog_shadow(bp_session *session, const bp_page *page)
 void bp_catalog_forget_page(bp_provider *provider, const bp_page *page)
 {
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        bp_free(provider->allocator, bp_map_find_pointer(&session->shadows, page->id));
-        bp_map_remove(&session->shadows, page->id);
+        bp_free(provider->allocator, bp_map_find_pointer(&session->told.shadows, page->id));
+        bp_map_remove(&session->told.shadows, page->id);
     }
 }
 
@@ -66,7 +66,7 @@ void bp_catalog_forget_function(const bp_function *function)
     record.gone_functions = (uint64_t[]){function->id};
     const bp_provider *provider = function->module->provider;
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        const bp_shadow *shadow = bp_map_find_pointer(&session->shadows, function->page->id);
+        const bp_shadow *shadow = bp_map_find_pointer(&session->told.shadows, function->page->id);
         if (shadow && (shadow->marks[function->slot] & BP_MARK_DESCRIBED))
             bp_catalog_add_record(session, &record);
     }
@@ -78,27 +78,27 @@ void bp_catalog_forget_module(const bp_module *module)
     record.n_gone_modules = 1;
     record.gone_modules = (uint64_t[]){module->id};
     for (bp_session *session = NULL; (session = bp_next_session(module->provider, session));) {
-        const uint64_t *marks = bp_map_find(&session->modules, module->id);
+        const uint64_t *marks = bp_map_find(&session->told.modules, module->id);
         if (marks && (*marks & MODULE_DESCRIBED))
             bp_catalog_add_record(session, &record);
-        bp_map_remove(&session->modules, module->id);
+        bp_map_remove(&session->told.modules, module->id);
     }
 }
 
 void bp_catalog_fini(bp_session *session)
 {
     size_t position = 0;
-    for (const bp_map_entry *entry; (entry = bp_map_next(&session->shadows, &position));)
+    for (const bp_map_entry *entry; (entry = bp_map_next(&session->told.shadows, &position));)
         bp_free(session->provider->allocator, bp_map_entry_pointer(entry));
-    bp_map_fini(&session->shadows);
-    bp_map_fini(&session->modules);
-    bp_buffer_fini(&session->records);
+    bp_map_fini(&session->told.shadows);
+    bp_map_fini(&session->told.modules);
+    bp_buffer_fini(&session->told.records);
 }
 
 /* Sets a module's mark, and says whether it was new. */
 static bool mark_module(bp_session *session, const bp_module *module, uint64_t mark)
 {
-    uint64_t *marks = bp_map_insert(&session->modules, module->id);
+    uint64_t *marks = bp_map_insert(&session->told.modules, module->id);
     if (!marks)
         bp_session_lack_memory(session);
     if (!marks || (*marks & mark))
@@ -111,16 +111,17 @@ static bool mark_module(bp_session *session, const bp_module *module, uint64_t m
 
 bool bp_catalog_write_records_piece(bp_session *session)
 {
-    bp_buffer *records = &session->records;
-    size_t before = session->records_written;
+    bp_buffer *records = &session->told.records;
+    size_t before = session->told.records_written;
     session->writer.failed |= records->failed;
     if (before < records->size)
-        session->records_written =
+        session->told.records_written =
             bp_write_record_piece(&session->writer, bp_now_ns(session->provider), records, before);
-    session->provider->work_left -= (int64_t)(session->records_written - before) * WORK_PER_BYTE;
-    if (session->records_written < records->size)
+    session->provider->work_left -=
+        (int64_t)(session->told.records_written - before) * WORK_PER_BYTE;
+    if (session->told.records_written < records->size)
         return false;
-    session->records_written = 0;
+    session->told.records_written = 0;
     bp_buffer_clear(records);
     if (records->capacity > 4 * FULL_RECORD_BYTES)
         bp_buffer_fini(records);
@@ -135,8 +136,8 @@ void bp_catalog_flush_records(bp_session *session)
 
 void bp_catalog_add_record(bp_session *session, const Bp__Record *record)
 {
-    bp_record_pack(&session->records, record);
-    if (session->records.size >= FULL_RECORD_BYTES && session->scan != BP_SCAN_WRITING)
+    bp_record_pack(&session->told.records, record);
+    if (session->told.records.size >= FULL_RECORD_BYTES && session->scan.state != BP_SCAN_WRITING)
         bp_catalog_flush_records(session);
 }
 
@@ -304,7 +305,7 @@ void bp_catalog_run_down(bp_session *session, const bp_shadow *shadow, const bp_
 
 uint64_t *bp_catalog_introduce_thread(bp_session *session, const bp_track *track)
 {
-    uint64_t *entry = bp_map_insert(&session->threads, track->options.thread_id);
+    uint64_t *entry = bp_map_insert(&session->samples.threads, track->options.thread_id);
     if (!entry)
         bp_session_lack_memory(session);
     if (!entry || (*entry & BP_THREAD_DESCRIBED) || !session->request.records)

@@ -67,7 +67,7 @@ void bp_catalog_fini(bp_session *session);
 static inline size_t bp_session_backlog(const bp_session *session)
 {
     return session->writer.output.size +
-           (session->stream ? bp_stream_queued_bytes(session->stream) : 0);
+           (session->outlet.stream ? bp_stream_queued_bytes(session->outlet.stream) : 0);
 }
 
 /* Makes the pump end the session, marked as cut. */

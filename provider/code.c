@@ -193,7 +193,7 @@ static void mark_approximate(bp_function *function)
 static void note_place(bp_session *session, bp_place_kind kind, bp_function *function,
                        uint32_t offset)
 {
-    if (session->state < BP_SESSION_CLOSING && !session->is_last_scan && session->request.records &&
+    if (bp_session_can_write(session) && !session->scan.is_last && session->request.records &&
         bp_request_counts(&session->request, function) == BP_COUNTS_BLOCKS &&
         !bp_snapshot_note_place(session, kind, function, offset))
         mark_approximate(function);
@@ -204,7 +204,7 @@ void bp_function_left_early(bp_function *function, uint32_t offset)
     bp_provider *provider = function->module->provider;
     bp_lock_acquire(provider->lock);
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->has_baseline)
+        if (session->scan.has_baseline)
             note_place(session, BP_PLACE_EARLY_EXIT, function, offset);
     bp_lock_release(provider->lock);
 }
@@ -222,11 +222,11 @@ void bp_function_under_way(bp_function *function, uint32_t offset)
     for (bp_session *session = NULL; vm && (session = bp_next_session(provider, session));) {
         if (vm->is_polling && is_answering(vm, session->start_question))
             note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
-        bool has_stopped = session->stop_question && session->stop_question <= vm->answered;
+        bool has_stopped = session->stop.question && session->stop.question <= vm->answered;
         if (session->request.covered)
             continue;
-        if (vm->is_polling ? is_answering(vm, session->stop_question)
-                           : session->has_baseline && !has_stopped)
+        if (vm->is_polling ? is_answering(vm, session->stop.question)
+                           : session->scan.has_baseline && !has_stopped)
             note_place(session, BP_PLACE_UNFINISHED, function, offset);
     }
     bp_lock_release(provider->lock);

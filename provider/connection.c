@@ -89,7 +89,7 @@ static void collect(bp_connection *peer, const bp_ipc_message *message)
 void bp_connection_answer_stop_if_done(bp_connection *peer)
 {
     const bp_session *session = bp_output_find(peer->provider, peer->stopping_id);
-    if (session && session->state < BP_SESSION_CLOSING)
+    if (session && bp_session_can_write(session))
         return;
     bp_buffer reply = {.allocator = peer->provider->allocator};
     bp_ipc_put_u64(&reply, BP_IPC_SUCCESS, peer->stopping_id);
@@ -105,7 +105,7 @@ static void stop(bp_connection *peer, bp_cursor payload)
         return;
     }
     bp_session *session = bp_output_find(peer->provider, peer->stopping_id);
-    if (session && !session->stream) { /* a recording is not a tool's to end */
+    if (session && !session->outlet.stream) { /* a recording is not a tool's to end */
         peer->stopping_id = 0;
         refuse(peer, BP_IPC_INVALID_ARGUMENT);
         return;

@@ -45,8 +45,7 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
     provider->wants_marks = false;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));) {
         const bp_request *request = &session->request;
-        is_sampling |= request->interval_ns && session->state >= BP_SESSION_RUNNING &&
-                       session->state <= BP_SESSION_COVERING;
+        is_sampling |= request->interval_ns && bp_session_takes_samples(session);
         if (!bp_session_needs_probes(session))
             continue;
         provider->wants_marks |= request->records;

@@ -6,7 +6,7 @@
 
 static inline bool bp_session_needs_probes(const bp_session *session)
 {
-    return session->state >= BP_SESSION_SWITCHING && session->state <= BP_SESSION_RUNNING;
+    return session->state != BP_SESSION_PREPARING && !bp_session_has_stopped(session);
 }
 
 /* Interrupts the VMs that have something to do for these BP_WANT_ flags. Gives the question. */

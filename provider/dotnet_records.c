@@ -77,10 +77,10 @@ void bp_dotnet_write_records(bp_session *session)
         return;
     for (; sent->recorded_instances < state->instances.count; sent->recorded_instances++) {
         const bp_dotnet_instance *instance = state->instances.items[sent->recorded_instances];
-        const bp_shadow *shadow = bp_map_find_pointer(&session->shadows, instance->page_id);
+        const bp_shadow *shadow = bp_map_find_pointer(&session->told.shadows, instance->page_id);
         if (shadow && (shadow->marks[instance->slot] & BP_MARK_DESCRIBED))
             record_instance(session, instance);
-        else if (sent->recorded_instances >= sent->seen_instances && !session->is_last_scan)
+        else if (sent->recorded_instances >= sent->seen_instances && !session->scan.is_last)
             break;
     }
     sent->seen_instances = state->instances.count;

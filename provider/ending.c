@@ -22,7 +22,7 @@ static size_t unsent_bytes(const bp_provider *provider)
 {
     size_t unsent = 0;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        if (session->state < BP_SESSION_CLOSING)
+        if (bp_session_can_write(session))
             return SIZE_MAX;
         unsent += bp_session_backlog(session);
     }

@@ -18,7 +18,8 @@ static void add_stop(bp_provider *provider, bp_stretch stop)
     gaps->stops[gaps->stop_count++] = stop;
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
         if (session->state == BP_SESSION_RUNNING && session->request.interval_ns)
-            session->losses.stopped_ns += stop.end_ns - bp_later(stop.start_ns, session->start_ns);
+            session->samples.losses.stopped_ns +=
+                stop.end_ns - bp_later(stop.start_ns, session->start_ns);
 }
 
 static bool was_stopped(bp_provider *provider, uint64_t pause_ns)
@@ -73,7 +74,7 @@ bool bp_gaps_next_piece(const bp_provider *provider, bp_stretch *rest, bp_stretc
 void bp_gaps_miss_start(bp_provider *provider)
 {
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->stream)
+        if (session->outlet.stream)
             return;
     provider->gaps.has_missed_start = true;
     provider->gaps.started_at_ns = bp_now_ns(provider);
@@ -83,8 +84,9 @@ uint64_t bp_gaps_begin(bp_session *session)
 {
     bp_gaps *gaps = &session->provider->gaps;
     if (gaps->missed_children)
-        session->losses.told_children = __atomic_load_n(gaps->missed_children, __ATOMIC_RELAXED);
-    if (!gaps->has_missed_start || !session->stream)
+        session->samples.losses.told_children =
+            __atomic_load_n(gaps->missed_children, __ATOMIC_RELAXED);
+    if (!gaps->has_missed_start || !session->outlet.stream)
         return 0;
     gaps->has_missed_start = false;
     return bp_later(session->start_ns - gaps->started_at_ns, 1);
@@ -125,7 +127,7 @@ void bp_gaps_fini(bp_provider *provider)
 void bp_gaps_report(bp_session *session)
 {
     const uint32_t *missed = session->provider->gaps.missed_children;
-    bp_losses *untold = &session->losses;
+    bp_losses *untold = &session->samples.losses;
     Bp__Losses losses = BP__LOSSES__INIT;
     losses.torn_samples = untold->torn_samples;
     losses.frame_marks = untold->frame_marks;

@@ -28,7 +28,7 @@ static bool measure(const bp_session *session, gauge which, uint64_t *value)
     *value = 0;
     if (which == CALLS || which == BLOCKS) {
         bp_counts counts = which == CALLS ? BP_COUNTS_CALLS : BP_COUNTS_BLOCKS;
-        *value = session->totals[counts];
+        *value = session->scan.totals[counts];
         return session->request.counts >= counts;
     }
     for (const bp_vm *vm = NULL; which == HEAP && (vm = bp_next_vm(provider, vm));) {
@@ -37,7 +37,7 @@ static bool measure(const bp_session *session, gauge which, uint64_t *value)
     }
     for (const bp_session *other = NULL;
          which == LOST_SAMPLES && (other = bp_next_session(provider, other));)
-        *value += other->lost_samples;
+        *value += other->samples.lost;
     return is_measured;
 }
 
@@ -58,7 +58,7 @@ void bp_gauges_publish(bp_session *session)
             continue;
         bp_writer_instrument instrument = instrument_of(session, which);
         bp_write_measurement(&session->writer, now_ns, &instrument, value,
-                             value - session->published[which]);
-        session->published[which] = value;
+                             value - session->gauges.published[which]);
+        session->gauges.published[which] = value;
     }
 }

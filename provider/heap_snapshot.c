@@ -42,17 +42,17 @@ const bp_session *bp_heap_snapshot_owed_by(const bp_vm *vm)
 {
     const bp_session *first = NULL;
     for (const bp_session *session = NULL; (session = bp_next_session(vm->provider, session));)
-        if (session->heap.question > vm->walked_question &&
-            (!first || session->heap.question < first->heap.question))
+        if (session->observed.heap.question > vm->walked_question &&
+            (!first || session->observed.heap.question < first->observed.heap.question))
             first = session;
     return vm->memory.walk_heap ? first : NULL;
 }
 
 void bp_heap_snapshot_open(bp_session *session)
 {
-    if (!session->request.heap_limit_bytes || session->heap.is_taken)
+    if (!session->request.heap_limit_bytes || session->observed.heap.is_taken)
         return;
-    session->heap =
+    session->observed.heap =
         (bp_heap_progress){.question = bp_demand_ask(session->provider, BP_WANT_HEAP_WALK),
                            .last_span = UINT64_MAX,
                            .is_taken = true};
@@ -61,9 +61,9 @@ void bp_heap_snapshot_open(bp_session *session)
 /* A VM may open the snapshot, but only the pump writes. */
 static void announce(bp_session *session)
 {
-    if (!session->heap.question || session->heap.is_announced)
+    if (!session->observed.heap.question || session->observed.heap.is_announced)
         return;
-    session->heap.is_announced = true;
+    session->observed.heap.is_announced = true;
     bp_buffer *payload = begin_collection_event(session);
     bp_buffer_put_u32(payload, REASON_INDUCED);
     bp_buffer_put_zeros(payload, 4 + 2 + 8); /* a blocking one, the instance, a client's number */
@@ -72,7 +72,7 @@ static void announce(bp_session *session)
 
 void bp_heap_snapshot_write(bp_session *session, bp_cursor piece)
 {
-    bp_heap_progress *heap = &session->heap;
+    bp_heap_progress *heap = &session->observed.heap;
     announce(session);
     heap->is_full |= bp_session_backlog(session) > session->request.heap_limit_bytes;
     session->provider->work_left -= (int64_t)piece.left / BYTES_PER_WORK;
@@ -89,7 +89,7 @@ void bp_heap_snapshot_write(bp_session *session, bp_cursor piece)
 
 static const char *what_is_missing(const bp_session *session)
 {
-    const bp_heap_progress *heap = &session->heap;
+    const bp_heap_progress *heap = &session->observed.heap;
     size_t walkers = bp_heap_count_walkers(session->provider);
     if (heap->is_full || heap->is_cut)
         return "the heap did not fit into the session's buffer, or into the process's memory";
@@ -105,14 +105,14 @@ static const char *what_is_missing(const bp_session *session)
 
 void bp_heap_snapshot_close(bp_session *session)
 {
-    if (!session->heap.question)
+    if (!session->observed.heap.question)
         return;
     announce(session);
     if (what_is_missing(session))
         write_note(session, what_is_missing(session));
     bp_buffer_put_u16(begin_collection_event(session), 0);
     write_event(session, BP_EVENT_GC_END);
-    session->heap.question = 0;
+    session->observed.heap.question = 0;
     session->flush_at_ns = 0;
 }
 
@@ -120,7 +120,7 @@ void bp_heap_snapshot_close(bp_session *session)
 uint64_t bp_heap_snapshot_step(bp_session *session, uint64_t now_ns)
 {
     bp_provider *provider = session->provider;
-    bp_heap_progress *heap = &session->heap;
+    bp_heap_progress *heap = &session->observed.heap;
     announce(session);
     if (!heap->question || (heap->walks == 0 && bp_heap_count_walkers(provider) > 0))
         return BP_NEVER;

@@ -96,7 +96,7 @@ static bp_session *find_session(const bp_heap *heap)
     bp_session *session = NULL;
     while ((session = bp_next_session(heap->provider, session)) && session->id != heap->session_id)
         continue;
-    return session && session->heap.question ? session : NULL;
+    return session && session->observed.heap.question ? session : NULL;
 }
 
 static bool has_room(const bp_heap *heap)
@@ -105,7 +105,7 @@ static bool has_room(const bp_heap *heap)
     bp_lock_acquire(provider->lock);
     const bp_session *session = find_session(heap);
     bool has =
-        session && !session->heap.is_full &&
+        session && !session->observed.heap.is_full &&
         provider->queue.bytes.size - provider->queue.first < session->request.heap_limit_bytes;
     bp_wake_pump(provider);
     bp_lock_release(provider->lock);
@@ -274,14 +274,14 @@ void bp_vm_list_heap(bp_vm *vm)
     bp_lock_acquire(provider->lock);
     for (const bp_session *next; (next = bp_heap_snapshot_owed_by(vm));) {
         bp_heap heap = {.provider = provider, .session_id = next->id};
-        vm->walked_question = next->heap.question;
+        vm->walked_question = next->observed.heap.question;
         bp_lock_release(provider->lock);
         bool is_whole = walk(vm, &heap);
         bp_lock_acquire(provider->lock);
         bp_session *session = find_session(&heap);
         if (session) {
-            session->heap.walks++;
-            session->heap.is_cut |= !is_whole;
+            session->observed.heap.walks++;
+            session->observed.heap.is_cut |= !is_whole;
         }
     }
     bp_lock_release(provider->lock);

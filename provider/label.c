@@ -18,14 +18,14 @@ static bool takes_labels(const bp_session *session)
 static void finish_snapshot(bp_session *session)
 {
     session->provider->work_left = INT64_MAX;
-    session->is_scan_urgent = true;
+    session->scan.is_urgent = true;
     bp_snapshot_continue(session);
-    session->is_scan_urgent = false;
+    session->scan.is_urgent = false;
 }
 
 static void take_snapshot(bp_session *session)
 {
-    if (session->scan >= BP_SCAN_RUNNING)
+    if (bp_scan_is_under_way(&session->scan))
         finish_snapshot(session);
     if (bp_session_backlog(session) > MOST_BACKLOG_BYTES)
         session->cut_reason = "the reader fell too far behind the program's labels";

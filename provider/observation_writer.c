@@ -11,27 +11,27 @@ bool bp_observation_is_for(const bp_session *session, bp_memory_event event, con
 {
     const bp_request *request = &session->request;
     if (event == BP_EVENT_NOT_MEMORY) /* a value may have begun earlier */
-        return request->records && session->state >= BP_SESSION_RUNNING &&
+        return request->records && bp_session_has_begun(session) &&
                span->end_ns >= session->start_ns && span->start_ns <= session->stop_ns;
     bool is_asked_for = event == BP_EVENT_ALLOCATION    ? request->allocations
                         : event == BP_EVENT_PAUSE_BEGIN ? request->pauses
                                                         : false;
-    return is_asked_for && session->state >= BP_SESSION_RUNNING &&
-           span->start_ns >= session->start_ns && span->end_ns <= session->stop_ns;
+    return is_asked_for && bp_session_has_begun(session) && span->start_ns >= session->start_ns &&
+           span->end_ns <= session->stop_ns;
 }
 
 void bp_observation_lose(bp_session *session)
 {
-    session->losses.amounts++;
-    session->unreported_losses++;
+    session->samples.losses.amounts++;
+    session->samples.unreported_losses++;
 }
 
 /* A reader that falls behind gets no more allocations, so these need never be dropped. */
 static void write_freeing(bp_session *session, uint64_t address, uint64_t time_ns)
 {
-    if (!bp_map_find(&session->live_blocks, address))
+    if (!bp_map_find(&session->observed.live_blocks, address))
         return;
-    bp_map_remove(&session->live_blocks, address);
+    bp_map_remove(&session->observed.live_blocks, address);
     bp_buffer_put_u64(bp_writer_begin_payload(&session->writer), address);
     bp_writer_put_payload(&session->writer, bp_memory_event_type(BP_EVENT_FREED),
                           session->writer.own_thread, time_ns);
@@ -42,22 +42,22 @@ static void forget_tasks(bp_session *session)
 {
     Bp__Record record = BP__RECORD__INIT;
     bp_map_entry *entry = NULL;
-    for (size_t position = 0; (entry = bp_map_next(&session->task_names, &position));) {
+    for (size_t position = 0; (entry = bp_map_next(&session->observed.task_names, &position));) {
         record.n_gone_tasks = 1;
         record.gone_tasks = &entry->key;
         bp_catalog_add_record(session, &record);
     }
     bp_catalog_flush_records(session);
-    bp_map_clear(&session->task_names);
+    bp_map_clear(&session->observed.task_names);
 }
 
 /* A task is named again if its name has changed, or was forgotten. */
 static void name_task(bp_session *session, uint64_t id, const char *name)
 {
     uint64_t hash = bp_hash_bytes(name, strlen(name)) | 1;
-    if (session->task_names.count >= MAX_REMEMBERED_TASKS)
+    if (session->observed.task_names.count >= MAX_REMEMBERED_TASKS)
         forget_tasks(session);
-    uint64_t *sent = bp_map_insert(&session->task_names, id);
+    uint64_t *sent = bp_map_insert(&session->observed.task_names, id);
     if (sent && *sent == hash)
         return;
     if (sent)
@@ -116,7 +116,7 @@ static void write_value(bp_session *session, const bp_span *span, const bp_obser
 static void write_allocation(bp_session *session, const bp_span *span,
                              const bp_observation_head *head, uint64_t thread, bp_cursor payload)
 {
-    if (session->request.records && !bp_map_insert(&session->live_blocks, head->subject))
+    if (session->request.records && !bp_map_insert(&session->observed.live_blocks, head->subject))
         bp_session_lack_memory(session);
     uint32_t stack = write_stack(session, head);
     if (!session->cut_reason)
@@ -138,7 +138,7 @@ static void write_on_thread(bp_session *session, const bp_span *span,
         write_allocation(session, span, head, thread, payload);
     else
         write_value(session, span, head, payload);
-    if (thread == head->thread_id && !bp_map_find(&session->threads, thread))
+    if (thread == head->thread_id && !bp_map_find(&session->samples.threads, thread))
         bp_writer_forget_thread(&session->writer, thread); /* nobody would say when it ends */
 }
 
@@ -154,7 +154,7 @@ void bp_observation_write(bp_session *session, const bp_span *span, const void *
         bp_heap_snapshot_write(session, payload);
     else if (!bp_observation_is_for(session, head->event, span))
         return;
-    else if (bp_session_backlog(session) > BP_MAX_BACKLOG_BYTES + session->burst_bytes)
+    else if (bp_session_backlog(session) > BP_MAX_BACKLOG_BYTES + session->scan.burst_bytes)
         bp_observation_lose(session);
     else
         write_on_thread(session, span, head, payload);

@@ -25,18 +25,18 @@ static int add_session(bp_provider *provider, bp_request *request, bp_session **
 static void close_session(bp_session *session)
 {
     bp_provider *provider = session->provider;
-    int status = bp_file_close(session->file);
-    if (session->status < 0 || session->cut_reason)
-        status = session->status < 0 ? session->status : -ENOMEM;
-    if (session->result) {
-        *session->result = status;
-    } else if (session->file && status < 0) {
+    int status = bp_file_close(session->outlet.file);
+    if (session->outlet.status < 0 || session->cut_reason)
+        status = session->outlet.status < 0 ? session->outlet.status : -ENOMEM;
+    if (session->outlet.result) {
+        *session->outlet.result = status;
+    } else if (session->outlet.file && status < 0) {
         bp_error error;
         bp_fail(&error, status, "the recorded trace is incomplete: %s",
                 status == -EBADF ? "the program closed its file" : strerror(-status));
         bp_warn(provider, &error);
     }
-    bp_stream_destroy(session->stream);
+    bp_stream_destroy(session->outlet.stream);
     bp_lock_acquire(provider->lock);
     bp_list_remove(&session->link);
     provider->session_count--;
@@ -56,7 +56,7 @@ bp_session *bp_output_find(const bp_provider *provider, uint64_t session_id)
 bool bp_output_has_tool_for_children(const bp_provider *provider)
 {
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->stream && session->request.children && session->state <= BP_SESSION_RUNNING)
+        if (session->outlet.stream && session->request.children && !bp_session_has_stopped(session))
             return true;
     return false;
 }
@@ -67,7 +67,7 @@ static void on_stream_end(void *user, int status)
 {
     bp_session *session = user;
     (void)status;
-    session->is_closed = true;
+    session->outlet.is_closed = true;
 }
 
 int bp_output_open_stream(bp_provider *provider, bp_request *request, bp_stream *stream)
@@ -76,7 +76,7 @@ int bp_output_open_stream(bp_provider *provider, bp_request *request, bp_stream 
     int status = add_session(provider, request, &session);
     if (status < 0)
         return status;
-    session->stream = stream;
+    session->outlet.stream = stream;
     bp_stream_set_handlers(stream, &(bp_stream_handlers){.on_end = on_stream_end}, session);
     return 0;
 }
@@ -85,27 +85,30 @@ int bp_output_open_stream(bp_provider *provider, bp_request *request, bp_stream 
 static void reply(bp_session *session)
 {
     bp_buffer message = {.allocator = session->provider->allocator};
-    if (session->status < 0)
+    if (session->outlet.status < 0)
         bp_ipc_put_u32(&message, BP_IPC_ERROR, BP_IPC_GENERAL_FAILURE);
     else
         bp_ipc_put_u64(&message, BP_IPC_SUCCESS, session->id);
-    if (message.failed || bp_stream_write(session->stream, message.bytes, message.size) < 0)
-        session->status = -EPIPE;
+    if (message.failed || bp_stream_write(session->outlet.stream, message.bytes, message.size) < 0)
+        session->outlet.status = -EPIPE;
     bp_buffer_fini(&message);
-    session->has_replied = true;
+    session->outlet.has_replied = true;
 }
 
 static void send_to_stream(bp_session *session)
 {
     bp_buffer *output = &session->writer.output;
-    if (!session->has_replied && (session->state >= BP_SESSION_RUNNING || session->status < 0))
+    if (!session->outlet.has_replied &&
+        (bp_session_has_begun(session) || session->outlet.status < 0))
         reply(session);
-    if (output->size > 0 && session->status == 0)
-        session->status = bp_stream_write(session->stream, output->bytes, output->size);
+    if (output->size > 0 && session->outlet.status == 0)
+        session->outlet.status =
+            bp_stream_write(session->outlet.stream, output->bytes, output->size);
     output->size = 0;
-    if (session->state == BP_SESSION_CLOSING && !session->is_finishing && session->status == 0) {
-        session->is_finishing = true;
-        bp_stream_finish(session->stream);
+    if (session->state == BP_SESSION_CLOSING && !session->outlet.is_finishing &&
+        session->outlet.status == 0) {
+        session->outlet.is_finishing = true;
+        bp_stream_finish(session->outlet.stream);
     }
 }
 
@@ -135,7 +138,7 @@ static int open_expanded(bp_session *session, const char *pattern)
         expand(&path, pattern, provider->facts.pid, ++program);
     while (is_numbered && bp_file_is_of_this_process(bp_buffer_text(&path)) && !path.failed);
     const char *text = bp_buffer_text(&path);
-    int status = path.failed ? -ENOMEM : bp_file_open(provider->loop, text, &session->file);
+    int status = path.failed ? -ENOMEM : bp_file_open(provider->loop, text, &session->outlet.file);
     bp_buffer_fini(&path);
     return status;
 }
@@ -155,16 +158,16 @@ int bp_output_open_file(bp_provider *provider, bp_request *request, const char *
 static void send_to_file(bp_session *session)
 {
     bp_buffer *output = &session->writer.output;
-    while (output->size > 0 && session->status == 0) {
-        ptrdiff_t written = bp_file_write(session->file, output->bytes, output->size);
+    while (output->size > 0 && session->outlet.status == 0) {
+        ptrdiff_t written = bp_file_write(session->outlet.file, output->bytes, output->size);
         if (written == 0)
             return;
         if (written < 0)
-            session->status = (int)written;
+            session->outlet.status = (int)written;
         else
             bp_buffer_consume(output, (size_t)written);
     }
-    session->is_closed = session->state == BP_SESSION_CLOSING;
+    session->outlet.is_closed = session->state == BP_SESSION_CLOSING;
 }
 
 /* ---- All sessions ---- */
@@ -174,15 +177,15 @@ bool bp_output_send_all(bp_provider *provider)
     bool must_retry = false;
     for (bp_session *next = bp_next_session(provider, NULL), *session; (session = next);) {
         next = bp_next_session(provider, session);
-        if (!session->stream)
+        if (!session->outlet.stream)
             send_to_file(session);
-        else if (!session->is_closed)
+        else if (!session->outlet.is_closed)
             send_to_stream(session);
         bp_buffer *output = &session->writer.output;
         must_retry |= output->size > 0;
         if (output->size == 0 && output->capacity > KEPT_OUTPUT_BYTES)
             bp_buffer_fini(output);
-        if (session->is_closed || session->status < 0)
+        if (session->outlet.is_closed || session->outlet.status < 0)
             close_session(session);
     }
     return must_retry;
@@ -192,7 +195,7 @@ void bp_output_close_all(bp_provider *provider, int status)
 {
     for (bp_session *next = bp_next_session(provider, NULL), *session; (session = next);) {
         next = bp_next_session(provider, session);
-        session->status = status;
+        session->outlet.status = status;
         close_session(session);
     }
 }

@@ -39,11 +39,11 @@ static void drive(bp_region *region, bool until_gone)
         bp_lock_acquire(provider->pump_lock);
         uint64_t wait_ns = bp_pump_turn(provider);
         bp_session *session = bp_output_find(provider, region->session_id);
-        is_done = !session || (!until_gone && session->state >= BP_SESSION_RUNNING);
+        is_done = !session || (!until_gone && bp_session_has_begun(session));
         if (session && session->state == BP_SESSION_CLOSING) {
             closing_since_ns = bp_earlier(closing_since_ns, bp_platform_now_ns());
             if (bp_platform_now_ns() - closing_since_ns > WRITE_LIMIT_NS)
-                session->status = -ETIMEDOUT;
+                session->outlet.status = -ETIMEDOUT;
         }
         bp_lock_release(provider->pump_lock);
         bool is_wanted = vm && __atomic_load_n(&vm->wants, __ATOMIC_RELAXED);
@@ -72,7 +72,7 @@ static int open_session(bp_region *region, const bp_region_options *options)
     }
     if ((status = bp_output_open_file(provider, &request, options->path, &session)) < 0)
         return status;
-    session->result = &region->status;
+    session->outlet.result = &region->status;
     region->session_id = session->id;
     bp_list_append(&provider->regions, &region->link);
     return 0;

@@ -70,8 +70,8 @@ static void begin(bp_session *session, uint64_t now_ns)
     const bp_process_facts *facts = &provider->facts;
     session->state = BP_SESSION_RUNNING;
     session->start_ns = bp_now_ns(provider);
-    session->began_at_ns = session->flush_at_ns = session->scan_at_ns = now_ns;
-    session->gauges_at_ns = now_ns + session->request.gauge_period_ns;
+    session->began_at_ns = session->flush_at_ns = session->scan.due_ns = now_ns;
+    session->gauges.due_ns = now_ns + session->request.gauge_period_ns;
     bp_writer_init(&session->writer, provider->allocator,
                    &(bp_writer_header){.start_unix_ms = bp_platform_unix_ms(),
                                        .start_ticks = session->start_ns,
@@ -97,7 +97,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
 {
     bp_provider *provider = session->provider;
     if (session->state == BP_SESSION_PREPARING) {
-        bool is_postponed = session->next_page == 0 && bp_demand_has_refreshing_vm(provider);
+        bool is_postponed = session->scan.next_page == 0 && bp_demand_has_refreshing_vm(provider);
         if (!is_postponed && !bp_snapshot_take_baseline(session))
             return now_ns;
         session->state = BP_SESSION_SWITCHING;
@@ -106,11 +106,11 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
     }
     if (session->state == BP_SESSION_SWITCHING) {
         uint64_t deadline_ns = bp_demand_session_deadline(session);
-        if (deadline_ns > now_ns && !session->is_hurried)
+        if (deadline_ns > now_ns && !session->stop.is_hurried)
             return deadline_ns;
         session->state = BP_SESSION_ALIGNING;
     }
-    if (session->has_baseline || bp_snapshot_take_baseline(session))
+    if (session->scan.has_baseline || bp_snapshot_take_baseline(session))
         begin(session, now_ns);
     return now_ns;
 }
@@ -121,11 +121,11 @@ static void flush(bp_session *session)
 {
     bp_gaps_report(session);
     bp_catalog_flush_records(session);
-    if (session->unreported_losses > 0 &&
-        (session->state > BP_SESSION_RUNNING || bp_session_backlog(session) == 0)) {
+    if (session->samples.unreported_losses > 0 &&
+        (bp_session_has_stopped(session) || bp_session_backlog(session) == 0)) {
         bp_writer_lose(&session->writer, BP_WRITER_OWN_THREAD,
-                       (uint32_t)bp_earlier(session->unreported_losses, INT32_MAX));
-        session->unreported_losses = 0;
+                       (uint32_t)bp_earlier(session->samples.unreported_losses, INT32_MAX));
+        session->samples.unreported_losses = 0;
         bp_writer_sequence_point(&session->writer);
     }
     bp_writer_flush(&session->writer);
@@ -136,37 +136,39 @@ static uint64_t next_scan_at(const bp_session *session)
     const bp_registry *registry = &session->provider->registry;
     const bp_request *request = &session->request;
     if (request->counts != BP_COUNTS_NONE && registry->released_bytes > BP_HURRIED_RETAINED_BYTES &&
-        session->settled_epoch < registry->epoch)
+        session->scan.settled_epoch < registry->epoch)
         return 0;
-    return bp_earlier(request->counts != BP_COUNTS_NONE ? session->scan_at_ns : BP_NEVER,
-                      request->gauge_session ? session->gauges_at_ns : BP_NEVER);
+    return bp_earlier(request->counts != BP_COUNTS_NONE ? session->scan.due_ns : BP_NEVER,
+                      request->gauge_session ? session->gauges.due_ns : BP_NEVER);
 }
 
 static void end_scan(bp_session *session, uint64_t now_ns)
 {
     bool is_young = now_ns - session->began_at_ns < YOUTH_NS;
-    session->scan_at_ns = now_ns + (is_young ? YOUNG_SNAPSHOT_PERIOD_NS : SNAPSHOT_PERIOD_NS);
+    session->scan.due_ns = now_ns + (is_young ? YOUNG_SNAPSHOT_PERIOD_NS : SNAPSHOT_PERIOD_NS);
     session->flush_at_ns = now_ns;
-    if (session->request.gauge_session && now_ns >= session->gauges_at_ns) {
+    if (session->request.gauge_session && now_ns >= session->gauges.due_ns) {
         bp_gauges_publish(session);
         bp_demand_ask(session->provider, BP_WANT_HEAP);
         uint64_t period_ns = session->request.gauge_period_ns;
-        session->gauges_at_ns = bp_later(session->gauges_at_ns + period_ns, now_ns + period_ns / 2);
+        session->gauges.due_ns =
+            bp_later(session->gauges.due_ns + period_ns, now_ns + period_ns / 2);
     }
 }
 
 /* A reader that catches up wakes the pump, so waiting for one needs no deadline. */
 static uint64_t scan(bp_session *session, uint64_t now_ns)
 {
-    if (bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES && session->scan != BP_SCAN_WRITING)
-        return session->stream ? BP_NEVER : now_ns + BP_MILLISECOND;
-    if (session->scan == BP_SCAN_IDLE) {
+    if (bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES &&
+        session->scan.state != BP_SCAN_WRITING)
+        return session->outlet.stream ? BP_NEVER : now_ns + BP_MILLISECOND;
+    if (session->scan.state == BP_SCAN_IDLE) {
         if (next_scan_at(session) > now_ns)
             return next_scan_at(session);
         session->question = bp_demand_ask(session->provider, BP_WANT_COUNTERS);
-        session->scan = BP_SCAN_AWAITS_VMS;
+        session->scan.state = BP_SCAN_AWAITS_VMS;
     }
-    if (session->scan == BP_SCAN_AWAITS_VMS) {
+    if (session->scan.state == BP_SCAN_AWAITS_VMS) {
         uint64_t deadline_ns = bp_demand_deadline(session->provider, session->question);
         if (deadline_ns > now_ns && bp_demand_has_refreshing_vm(session->provider))
             return deadline_ns;
@@ -180,10 +182,10 @@ static uint64_t scan(bp_session *session, uint64_t now_ns)
 
 uint64_t bp_session_settled_epoch(const bp_session *session)
 {
-    if (session->request.totals && session->state < BP_SESSION_CLOSING)
+    if (session->request.totals && bp_session_can_write(session))
         return session->opened_epoch;
-    if (session->request.counts != BP_COUNTS_NONE && session->state < BP_SESSION_COVERING)
-        return session->settled_epoch;
+    if (session->request.counts != BP_COUNTS_NONE && bp_session_awaits_counts(session))
+        return session->scan.settled_epoch;
     return UINT64_MAX;
 }
 
@@ -204,7 +206,7 @@ static uint64_t run(bp_session *session, uint64_t now_ns)
 {
     cut_if_it_retains_too_much(session);
     uint64_t due_ns = bp_earlier(bp_heap_snapshot_step(session, now_ns), scan(session, now_ns));
-    if (now_ns >= session->flush_at_ns && session->scan != BP_SCAN_WRITING) {
+    if (now_ns >= session->flush_at_ns && session->scan.state != BP_SCAN_WRITING) {
         flush(session);
         session->flush_at_ns = now_ns + FLUSH_PERIOD_NS;
     }
@@ -219,8 +221,8 @@ static void begin_stop(bp_session *session)
     bp_heap_snapshot_open(session);
     session->state = BP_SESSION_STOPPING;
     session->stop_ns = bp_now_ns(provider);
-    session->asked_vms_to_stop = !session->is_hurried;
-    session->stop_question = session->question =
+    session->stop.asked_vms = !session->stop.is_hurried;
+    session->stop.question = session->question =
         bp_demand_update(provider, BP_WANT_STOP | BP_WANT_SAMPLES);
     bp_timeline_cover_outsiders(provider);
 }
@@ -233,9 +235,9 @@ static void free_counting_state(bp_session *session)
     session->extension_state = NULL;
     bp_snapshot_fini(session);
     bp_catalog_fini(session);
-    bp_map_fini(&session->threads);
-    bp_map_fini(&session->live_blocks);
-    bp_map_fini(&session->task_names);
+    bp_map_fini(&session->samples.threads);
+    bp_map_fini(&session->observed.live_blocks);
+    bp_map_fini(&session->observed.task_names);
 }
 
 static void end_stream(bp_session *session)
@@ -247,7 +249,7 @@ static void end_stream(bp_session *session)
         Bp__End end = BP__END__INIT;
         if (session->cut_reason)
             end.cut_reason = (char *)session->cut_reason;
-        else if (session->lacks_last_counts)
+        else if (session->stop.lacks_last_counts)
             end.cut_reason = "the interpreter was too busy to give its last counts";
         Bp__Record record = BP__RECORD__INIT;
         record.end = &end;
@@ -267,28 +269,28 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
 {
     if (session->state == BP_SESSION_STOPPING) {
         uint64_t deadline_ns = bp_demand_session_deadline(session);
-        if (deadline_ns > now_ns && !session->is_hurried)
+        if (deadline_ns > now_ns && !session->stop.is_hurried)
             return deadline_ns;
         /* Other sessions may keep the queue from ever being empty. */
         const bp_queue *queue = &session->provider->queue;
-        session->last_span = bp_earlier(session->last_span, queue->added_count);
-        if (queue->removed_count < session->last_span)
+        session->stop.last_span = bp_earlier(session->stop.last_span, queue->added_count);
+        if (queue->removed_count < session->stop.last_span)
             return now_ns;
         bp_heap_snapshot_close(session);
-        session->lacks_last_counts = session->request.counts != BP_COUNTS_NONE &&
-                                     session->asked_vms_to_stop &&
-                                     bp_demand_lacks_counters(session->provider, session->question);
+        session->stop.lacks_last_counts =
+            session->request.counts != BP_COUNTS_NONE && session->stop.asked_vms &&
+            bp_demand_lacks_counters(session->provider, session->question);
         session->state = BP_SESSION_SETTLING;
     }
     while (session->state == BP_SESSION_SETTLING) {
-        if (session->scan < BP_SCAN_RUNNING) {
+        if (!bp_scan_is_under_way(&session->scan)) {
             bp_blocked_note_places(session);
-            session->is_last_scan = true;
+            session->scan.is_last = true;
             bp_snapshot_begin(session);
         }
         if (!bp_snapshot_continue(session))
             return now_ns;
-        if (session->is_last_scan)
+        if (session->scan.is_last)
             session->state = BP_SESSION_COVERING;
     }
     if (session->state == BP_SESSION_COVERING) {
@@ -303,27 +305,27 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
 
 void bp_session_stop(bp_session *session, bool ask_vms)
 {
-    session->should_stop = true;
-    session->is_hurried |= !ask_vms;
+    session->stop.is_wanted = true;
+    session->stop.is_hurried |= !ask_vms;
 }
 
 uint64_t bp_session_step(bp_session *session, uint64_t now_ns)
 {
     uint64_t due_ns = BP_NEVER;
-    if (session->state < BP_SESSION_RUNNING)
+    if (!bp_session_has_begun(session))
         due_ns = start(session, now_ns);
-    if (session->state == BP_SESSION_RUNNING && session->should_stop)
+    if (session->state == BP_SESSION_RUNNING && session->stop.is_wanted)
         begin_stop(session);
     if (session->state == BP_SESSION_RUNNING)
         due_ns = run(session, now_ns);
-    else if (session->state > BP_SESSION_RUNNING && session->state < BP_SESSION_CLOSING)
+    else if (bp_session_has_stopped(session) && bp_session_can_write(session))
         due_ns = settle(session, now_ns);
 
     if (session->writer.failed)
         bp_session_lack_memory(session);
-    if (session->cut_reason && session->state < BP_SESSION_RUNNING)
-        session->status = -ENOMEM;
-    else if (session->cut_reason && session->state < BP_SESSION_CLOSING)
+    if (session->cut_reason && !bp_session_has_begun(session))
+        session->outlet.status = -ENOMEM;
+    else if (session->cut_reason && bp_session_can_write(session))
         end_stream(session);
     return due_ns;
 }
@@ -346,15 +348,15 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
                             .id = ++provider->last_session_id,
                             .request = *request,
                             .stop_ns = BP_NEVER,
-                            .last_span = UINT64_MAX,
+                            .stop.last_span = UINT64_MAX,
                             .opened_epoch = provider->registry.epoch,
-                            .settled_epoch = provider->registry.epoch,
-                            .records.allocator = allocator,
-                            .shadows.allocator = allocator,
-                            .modules.allocator = allocator,
-                            .live_blocks.allocator = allocator,
-                            .task_names.allocator = allocator,
-                            .threads.allocator = allocator};
+                            .scan.settled_epoch = provider->registry.epoch,
+                            .told.records.allocator = allocator,
+                            .told.shadows.allocator = allocator,
+                            .told.modules.allocator = allocator,
+                            .observed.live_blocks.allocator = allocator,
+                            .observed.task_names.allocator = allocator,
+                            .samples.threads.allocator = allocator};
     session->request.totals &= provider->extension && provider->extension->write_totals;
     if (session->request.totals && !session->request.records)
         session->request.counts = provider->options.most_counts;

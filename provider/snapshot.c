@@ -18,12 +18,12 @@ static bool visit_pages(bp_session *session, page_visitor visit)
 {
     bp_provider *provider = session->provider;
     const bp_registry *registry = &provider->registry;
-    for (size_t index = bp_registry_find_page(registry, session->next_page);
+    for (size_t index = bp_registry_find_page(registry, session->scan.next_page);
          index < registry->pages.count; index++) {
         const bp_page *page = registry->pages.items[index];
-        if (session->scan == BP_SCAN_RUNNING && page->id > session->last_page)
+        if (session->scan.state == BP_SCAN_RUNNING && page->id > session->scan.last_page)
             break;
-        session->next_page = page->id;
+        session->scan.next_page = page->id;
         if (provider->work_left <= 0)
             return false;
         provider->work_left -= WORK_PER_PAGE;
@@ -31,7 +31,7 @@ static bool visit_pages(bp_session *session, page_visitor visit)
         if (!shadow || !visit(session, page, shadow))
             return false;
     }
-    session->next_page = 0;
+    session->scan.next_page = 0;
     return true;
 }
 
@@ -75,11 +75,11 @@ static bool copy_page(bp_session *session, const bp_page *page, bp_shadow *shado
 
 bool bp_snapshot_take_baseline(bp_session *session)
 {
-    if (session->next_page == 0)
+    if (session->scan.next_page == 0)
         gather_counters(session);
-    session->has_baseline =
+    session->scan.has_baseline =
         session->request.counts == BP_COUNTS_NONE || visit_pages(session, copy_page);
-    return session->has_baseline;
+    return session->scan.has_baseline;
 }
 
 /* ---- Places inside blocks ---- */
@@ -101,7 +101,7 @@ static void fini_exits(bp_exit_table *tables)
 bool bp_snapshot_note_place(bp_session *session, bp_place_kind kind, const bp_function *function,
                             uint32_t offset)
 {
-    bp_exit_table *table = &session->new_exits[kind];
+    bp_exit_table *table = &session->scan.new_exits[kind];
     uint64_t place[] = {function->id, offset};
     bool added = false;
     if (!bp_array_reserve(&table->exits, table->exits.count + 1))
@@ -141,7 +141,7 @@ static void examine(bp_session *session, bp_shadow *shadow, const bp_function *f
     }
     if ((*marks & BP_MARK_COUNTS) && (function->flags & BP_FUNCTION_APPROXIMATE) &&
         !(*marks & BP_MARK_APPROXIMATE)) {
-        uint64_t *id = bp_array_push(&session->approximate);
+        uint64_t *id = bp_array_push(&session->scan.approximate);
         if (id)
             *id = function->id;
         else
@@ -152,7 +152,7 @@ static void examine(bp_session *session, bp_shadow *shadow, const bp_function *f
 
 static bool examine_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    if (session->state == BP_SESSION_RUNNING && !session->is_scan_urgent &&
+    if (session->state == BP_SESSION_RUNNING && !session->scan.is_urgent &&
         bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
         return false;
     if (shadow->next_function == 0 && session->provider->work_left > 0)
@@ -189,9 +189,9 @@ static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shado
             continue;
         shadow->reported[slot] = value;
         bool is_arm = shadow->marks[slot] & BP_MARK_ARM;
-        session->totals[counts] += is_arm ? 0 : increase;
+        session->scan.totals[counts] += is_arm ? 0 : increase;
         if (counts != BP_COUNTS_NONE && session->request.records)
-            bp_counter_changes_add(is_arm ? &session->arm_changes : &session->changes,
+            bp_counter_changes_add(is_arm ? &session->scan.arm_changes : &session->scan.changes,
                                    shadow->first_counter + slot, increase);
     }
     session->provider->work_left -= page->used * WORK_PER_SLOT;
@@ -209,8 +209,9 @@ static Bp__EarlyExit **list_places(const bp_exit_table *table, Bp__EarlyExit ***
 
 static void pack_snapshot(bp_session *session)
 {
-    const bp_exit_table *tables = session->scanned_exits;
-    const bp_buffer *changes = &session->changes.bytes, *arms = &session->arm_changes.bytes;
+    const bp_exit_table *tables = session->scan.scanned_exits;
+    const bp_buffer *changes = &session->scan.changes.bytes,
+                    *arms = &session->scan.arm_changes.bytes;
     size_t place_count = 0;
     for (size_t kind = 0; kind < BP_PLACE_KINDS; kind++)
         place_count += tables[kind].exits.count;
@@ -218,12 +219,12 @@ static void pack_snapshot(bp_session *session)
         bp_reallocate(session->provider->allocator, NULL, place_count, sizeof(Bp__EarlyExit *));
     if (!places || changes->failed || arms->failed) {
         bp_session_lack_memory(session);
-    } else if (changes->size + arms->size + session->approximate.count + place_count > 0) {
+    } else if (changes->size + arms->size + session->scan.approximate.count + place_count > 0) {
         Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
         snapshot.changes = (ProtobufCBinaryData){changes->size, changes->bytes};
         snapshot.arm_changes = (ProtobufCBinaryData){arms->size, arms->bytes};
-        snapshot.n_approximate_functions = session->approximate.count;
-        snapshot.approximate_functions = session->approximate.items;
+        snapshot.n_approximate_functions = session->scan.approximate.count;
+        snapshot.approximate_functions = session->scan.approximate.items;
         Bp__EarlyExit **room = places;
         snapshot.early_exits =
             list_places(&tables[BP_PLACE_EARLY_EXIT], &room, &snapshot.n_early_exits);
@@ -235,8 +236,8 @@ static void pack_snapshot(bp_session *session)
             snapshot.label = session->provider->count_label;
         Bp__Record record = BP__RECORD__INIT;
         record.snapshot = &snapshot;
-        bp_record_pack(&session->records, &record);
-        session->burst_bytes = session->records.size;
+        bp_record_pack(&session->told.records, &record);
+        session->scan.burst_bytes = session->told.records.size;
     }
     bp_free(session->provider->allocator, places);
     session->provider->work_left -= (int64_t)(changes->size + arms->size);
@@ -245,12 +246,12 @@ static void pack_snapshot(bp_session *session)
 /* Exits are set aside first, so that the reader never has one before the entry into its block. */
 void bp_snapshot_begin(bp_session *session)
 {
-    memcpy(session->scanned_exits, session->new_exits, sizeof session->new_exits);
-    init_exits(session->new_exits, session->provider->allocator);
+    memcpy(session->scan.scanned_exits, session->scan.new_exits, sizeof session->scan.new_exits);
+    init_exits(session->scan.new_exits, session->provider->allocator);
     gather_counters(session);
-    session->scan_epoch = session->provider->registry.epoch;
-    session->last_page = session->provider->registry.last_page_id;
-    session->scan = BP_SCAN_RUNNING;
+    session->scan.epoch = session->provider->registry.epoch;
+    session->scan.last_page = session->provider->registry.last_page_id;
+    session->scan.state = BP_SCAN_RUNNING;
 }
 
 static void end_scan(bp_session *session)
@@ -262,18 +263,18 @@ static void end_scan(bp_session *session)
             extension->write_records(session);
         pack_snapshot(session);
     }
-    bp_buffer_fini(&session->changes.bytes);
-    bp_buffer_fini(&session->arm_changes.bytes);
-    session->changes.next_counter = session->arm_changes.next_counter = 0;
-    bp_array_fini(&session->approximate);
-    fini_exits(session->scanned_exits);
-    session->settled_epoch = session->scan_epoch;
-    session->scan = BP_SCAN_WRITING;
+    bp_buffer_fini(&session->scan.changes.bytes);
+    bp_buffer_fini(&session->scan.arm_changes.bytes);
+    session->scan.changes.next_counter = session->scan.arm_changes.next_counter = 0;
+    bp_array_fini(&session->scan.approximate);
+    fini_exits(session->scan.scanned_exits);
+    session->scan.settled_epoch = session->scan.epoch;
+    session->scan.state = BP_SCAN_WRITING;
 }
 
 bool bp_snapshot_continue(bp_session *session)
 {
-    if (session->scan == BP_SCAN_RUNNING) {
+    if (session->scan.state == BP_SCAN_RUNNING) {
         if (session->request.counts != BP_COUNTS_NONE && !visit_pages(session, scan_page))
             return false;
         end_scan(session);
@@ -282,7 +283,7 @@ bool bp_snapshot_continue(bp_session *session)
         if (session->provider->work_left <= 0)
             return false;
     } while (!bp_catalog_write_records_piece(session));
-    session->scan = BP_SCAN_IDLE;
+    session->scan.state = BP_SCAN_IDLE;
     return true;
 }
 
@@ -318,17 +319,17 @@ bool bp_snapshot_run_down(bp_session *session)
 void bp_snapshot_init(bp_session *session)
 {
     const bp_allocator *allocator = session->provider->allocator;
-    session->arm_changes.bytes.allocator = allocator;
-    session->changes.bytes.allocator = session->approximate.allocator = allocator;
-    init_exits(session->new_exits, allocator);
-    init_exits(session->scanned_exits, allocator);
+    session->scan.arm_changes.bytes.allocator = allocator;
+    session->scan.changes.bytes.allocator = session->scan.approximate.allocator = allocator;
+    init_exits(session->scan.new_exits, allocator);
+    init_exits(session->scan.scanned_exits, allocator);
 }
 
 void bp_snapshot_fini(bp_session *session)
 {
-    bp_buffer_fini(&session->arm_changes.bytes);
-    bp_buffer_fini(&session->changes.bytes);
-    bp_array_fini(&session->approximate);
-    fini_exits(session->new_exits);
-    fini_exits(session->scanned_exits);
+    bp_buffer_fini(&session->scan.arm_changes.bytes);
+    bp_buffer_fini(&session->scan.changes.bytes);
+    bp_array_fini(&session->scan.approximate);
+    fini_exits(session->scan.new_exits);
+    fini_exits(session->scan.scanned_exits);
 }

@@ -13,18 +13,14 @@
 #include "provider/platform.h"
 #include "provider/queue.h"
 #include "provider/registry.h"
-#include "provider/request.h"
-#include "schema/event_writer.h"
+#include "provider/session_state.h"
 
 #define BP_MAX_SESSIONS 128
-#define BP_GAUGES 4
 #define BP_MAX_STACK_FRAMES 1024 /* the innermost ones are kept */
 #define BP_MAX_MARK_BYTES 255    /* of a frame mark's name */
 
 /* The pump works in slices. Work is counted in rough nanoseconds, since clocks may be coarse. */
 #define BP_SLICE_WORK 150000
-
-typedef struct bp_session bp_session;
 
 /* Functions that stand for time in no known code. */
 typedef enum {
@@ -69,15 +65,6 @@ typedef struct {
     uint32_t *missed_children; /* shared with them; or NULL */
     uint32_t *missed_siblings; /* the parent's `missed_children` */
 } bp_gaps;
-
-/* What a session has yet to tell its reader. */
-typedef struct {
-    uint64_t torn_samples;
-    uint64_t frame_marks;
-    uint64_t amounts;
-    uint64_t stopped_ns;
-    uint32_t told_children;
-} bp_losses;
 
 struct bp_provider {
     bp_link link;                /* among the process's */
@@ -228,114 +215,6 @@ typedef struct bp_track {
     uint64_t mark_start_ns;
     char mark_name[BP_MAX_MARK_BYTES + 1];
 } bp_track;
-
-typedef enum {
-    BP_SESSION_PREPARING, /* takes its baseline before probes come on */
-    BP_SESSION_SWITCHING, /* waits for the VMs */
-    BP_SESSION_ALIGNING,  /* takes its baseline after VMs have refreshed their counters */
-    BP_SESSION_RUNNING,
-    BP_SESSION_STOPPING, /* waits for the VMs */
-    BP_SESSION_SETTLING, /* writes its last snapshot */
-    BP_SESSION_COVERING, /* writes the samples of threads that are still blocked */
-    BP_SESSION_RUNDOWN,
-    BP_SESSION_CLOSING /* all is encoded, and waits for the reader */
-} bp_session_state;
-
-typedef enum { BP_SCAN_IDLE, BP_SCAN_AWAITS_VMS, BP_SCAN_RUNNING, BP_SCAN_WRITING } bp_scan_state;
-
-typedef enum {
-    BP_PLACE_EARLY_EXIT,
-    BP_PLACE_LATE_ENTRY,
-    BP_PLACE_UNFINISHED,
-    BP_PLACE_KINDS
-} bp_place_kind;
-
-/* How often frames left or entered blocks midway, by function and offset. */
-typedef struct {
-    bp_intern places;
-    BP_ARRAY(Bp__EarlyExit) exits;
-} bp_exit_table;
-
-typedef struct {
-    uint64_t question;      /* that asked the VMs for it; 0 unless a heap snapshot is open */
-    uint64_t last_span;     /* the queue's added_count when they had answered */
-    size_t walks;           /* that have ended */
-    uint32_t next_index[3]; /* of the events of nodes, edges and dependent handles */
-    bool is_taken;          /* or being taken */
-    bool is_announced;
-    bool is_full; /* the reader is too far behind, so pieces are dropped */
-    bool is_cut;  /* a walk met a limit */
-} bp_heap_progress;
-
-struct bp_session {
-    bp_link link;
-    bp_provider *provider;
-    uint64_t id;
-    bp_request request;
-    bp_session_state state;
-    uint64_t question; /* the one that it waits for */
-    uint64_t start_question;
-    uint64_t stop_question;
-    uint64_t start_ns; /* by the host's clock, as all timestamps */
-    uint64_t stop_ns;
-    uint64_t opened_epoch;
-    bool should_stop;
-    bool is_hurried; /* it waits for no VM */
-    bool asked_vms_to_stop;
-    bool lacks_last_counts;
-    uint64_t last_span;  /* the queue's added_count when the VMs had answered the stop */
-    uint64_t covered_ns; /* up to here, blocked threads have their samples */
-    const char *cut_reason;
-
-    /* Where it goes: a stream, or else a file. */
-    bp_stream *stream;
-    bp_file *file;
-    bool has_replied;
-    bool is_finishing;
-    bool is_closed;
-    int status;  /* why the output failed */
-    int *result; /* gets the status when the session is freed */
-    bp_writer writer;
-    bp_buffer records;      /* packed, and not yet an event */
-    size_t records_written; /* bytes of them that have gone out as pieces */
-    size_t burst_bytes;     /* of the last snapshot, which samples need not give way to */
-    uint64_t began_at_ns;   /* by the system's clock, as all deadlines */
-    uint64_t flush_at_ns;
-    uint64_t scan_at_ns;
-
-    /* What the reader has been told. */
-    bp_map shadows; /* by page id */
-    bp_map modules;
-    bp_map threads;
-    bp_map live_blocks; /* by address */
-    bp_map task_names;  /* their hashes, by id */
-    bp_heap_progress heap;
-    uint64_t last_shadowed_page;
-    uint64_t next_counter;
-    uint64_t lost_samples;
-    uint64_t unreported_losses; /* of events of any kind */
-    bp_losses losses;
-
-    /* The walk over all pages that is under way, for a baseline, a snapshot or the rundown. */
-    uint64_t next_page;
-    uint64_t last_page; /* later ones wait for the next, so that it cannot be outrun */
-    bool has_baseline;
-    bool is_last_scan;
-    bool is_scan_urgent; /* it does not wait for the reader */
-    bp_scan_state scan;
-    uint64_t scan_epoch;
-    uint64_t settled_epoch; /* it has the last counts of all that was released by then */
-    bp_counter_changes changes;
-    bp_counter_changes arm_changes;
-    BP_ARRAY(uint64_t) approximate;
-    bp_exit_table new_exits[BP_PLACE_KINDS];
-    bp_exit_table scanned_exits[BP_PLACE_KINDS];
-
-    uint64_t gauges_at_ns;
-    uint64_t totals[BP_COUNTS_BLOCKS + 1]; /* of all calls and of all blocks */
-    uint64_t published[BP_GAUGES];
-    void *extension_state;
-};
 
 static inline uint64_t bp_now_ns(const bp_provider *provider)
 {

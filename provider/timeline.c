@@ -16,11 +16,6 @@ enum { THREAD_OPEN = 2, THREAD_FLAG_BITS = 2 };
 /* At exit nobody asks the VMs. One that has been silent for this long is blocked. */
 #define BLOCKED_NS (50 * BP_MILLISECOND)
 
-static bool is_listening(const bp_session *session)
-{
-    return session->state >= BP_SESSION_RUNNING && session->state <= BP_SESSION_COVERING;
-}
-
 typedef struct {
     uint64_t first;
     uint64_t end;
@@ -59,7 +54,7 @@ static uint64_t lose(bp_session *session, const bp_span *span)
     uint64_t count = 0;
     if (span->kind == BP_SPAN_MARK) {
         count = takes_mark(session, span);
-        session->losses.frame_marks += count;
+        session->samples.losses.frame_marks += count;
     } else {
         bp_stretch piece;
         for (bp_stretch rest = stretch_of(session, span);
@@ -67,9 +62,9 @@ static uint64_t lose(bp_session *session, const bp_span *span)
             slot_range slots = slots_of(session, piece);
             count += slots.end - slots.first;
         }
-        session->lost_samples += count;
+        session->samples.lost += count;
     }
-    session->unreported_losses += count;
+    session->samples.unreported_losses += count;
     return count;
 }
 
@@ -78,8 +73,8 @@ static uint64_t lose(bp_session *session, const bp_span *span)
 void bp_timeline_lose(bp_provider *provider, const bp_span *span, bool is_torn)
 {
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        uint64_t count = is_listening(session) ? lose(session, span) : 0;
-        session->losses.torn_samples += is_torn ? count : 0;
+        uint64_t count = bp_session_takes_samples(session) ? lose(session, span) : 0;
+        session->samples.losses.torn_samples += is_torn ? count : 0;
     }
 }
 
@@ -192,7 +187,8 @@ static void write_slots(bp_session *session, const bp_span *span, slot_range slo
     sample.stack = bp_catalog_write_stack(session, frames, span->data_size / sizeof *frames);
     if (session->cut_reason)
         return;
-    uint64_t stride = 1 + (sample.waiting ? session->threads.count / MOST_WAITING_THREADS : 0);
+    uint64_t stride =
+        1 + (sample.waiting ? session->samples.threads.count / MOST_WAITING_THREADS : 0);
     uint64_t first = bp_later(slots.first, *entry >> THREAD_FLAG_BITS);
     for (uint64_t slot = first; slot < slots.end; slot += stride) {
         sample.ticks = start_of_slot(session, slot);
@@ -234,7 +230,7 @@ static void write_span(bp_session *session, const bp_span *span, const void *dat
     if (span->kind == BP_SPAN_OBSERVATION)
         bp_observation_write(session, span, data);
     else if (bp_session_backlog(session) >
-             room_for(span, BP_MAX_BACKLOG_BYTES) + session->burst_bytes)
+             room_for(span, BP_MAX_BACKLOG_BYTES) + session->scan.burst_bytes)
         lose(session, span);
     else if (span->kind == BP_SPAN_MARK)
         write_mark(session, span, data);
@@ -249,7 +245,8 @@ static uint64_t end_of_part(const bp_provider *provider, const bp_span *span)
     for (const bp_session *session = NULL;
          span->kind < BP_SPAN_MARK && (session = bp_next_session(provider, session));) {
         uint64_t start_ns = bp_later(span->start_ns, session->start_ns);
-        if (is_listening(session) && session->request.interval_ns && start_ns < session->stop_ns)
+        if (bp_session_takes_samples(session) && session->request.interval_ns &&
+            start_ns < session->stop_ns)
             end_ns = bp_earlier(end_ns, start_ns + SLOTS_AT_ONCE * session->request.interval_ns);
     }
     return end_ns;
@@ -263,7 +260,7 @@ bool bp_timeline_drain(bp_provider *provider)
         bp_span part = *span;
         part.end_ns = end_of_part(provider, span);
         for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-            if (is_listening(session))
+            if (bp_session_takes_samples(session))
                 write_span(session, &part, bp_span_data(span));
         span->start_ns = part.end_ns;
         if (span->start_ns == span->end_ns)
@@ -283,7 +280,7 @@ static void forget_thread(bp_session *session, uint64_t thread_id)
         bp_catalog_add_record(session, &record);
         bp_catalog_flush_records(session);
     }
-    bp_map_remove(&session->threads, thread_id);
+    bp_map_remove(&session->samples.threads, thread_id);
     bp_writer_forget_thread(&session->writer, thread_id);
 }
 
@@ -292,8 +289,8 @@ void bp_timeline_free_ended_tracks(bp_provider *provider)
     for (bp_track *track; (track = bp_list_take(&provider->ended_tracks));) {
         uint64_t thread_id = track->options.thread_id;
         for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-            uint64_t *entry = bp_map_find(&session->threads, thread_id);
-            if (!entry || !is_listening(session))
+            uint64_t *entry = bp_map_find(&session->samples.threads, thread_id);
+            if (!entry || !bp_session_takes_samples(session))
                 continue;
             end_last_sample(session, thread_id, entry);
             forget_thread(session, thread_id);
@@ -307,7 +304,7 @@ void bp_timeline_free_ended_tracks(bp_provider *provider)
 
 static bool is_blocked(const bp_session *session, const bp_track *track)
 {
-    if (session->asked_vms_to_stop)
+    if (session->stop.asked_vms)
         return track->vm->answered < session->question;
     return track->covered_ns + BLOCKED_NS + 2 * session->request.interval_ns < session->stop_ns;
 }
@@ -338,14 +335,14 @@ bool bp_timeline_close(bp_session *session)
 {
     if (session->request.interval_ns == 0)
         return true;
-    session->covered_ns = bp_later(session->covered_ns, session->start_ns);
-    while (session->covered_ns < session->stop_ns) {
+    session->samples.covered_ns = bp_later(session->samples.covered_ns, session->start_ns);
+    while (session->samples.covered_ns < session->stop_ns) {
         if (session->provider->work_left <= 0)
             return false;
-        session->covered_ns = cover_blocked_threads(session, session->covered_ns);
+        session->samples.covered_ns = cover_blocked_threads(session, session->samples.covered_ns);
     }
     size_t position = 0;
-    for (bp_map_entry *entry; (entry = bp_map_next(&session->threads, &position));)
+    for (bp_map_entry *entry; (entry = bp_map_next(&session->samples.threads, &position));)
         end_last_sample(session, entry->key, &entry->value);
     return true;
 }

@@ -132,7 +132,7 @@ static void switch_probes(bp_vm *vm, bp_probes probes, bool marks_frames, bool i
 static void take_baselines(bp_provider *provider)
 {
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
-        if (!bp_session_needs_probes(session) || session->has_baseline ||
+        if (!bp_session_needs_probes(session) || session->scan.has_baseline ||
             bp_demand_session_deadline(session) > bp_platform_now_ns())
             continue;
         provider->work_left = INT64_MAX;
