@@ -256,9 +256,7 @@ int bp_event_stream_refuse(bp_event_stream *stream, int code, const char *reason
 
 bp_reader_progress bp_event_stream_progress(const bp_event_stream *stream)
 {
-    bp_reader_progress progress = bp_reader_get_progress(stream->reader);
-    progress.held_bytes += stream->pieces.size;
-    return progress;
+    return bp_reader_get_progress(stream->reader);
 }
 
 const bp_reader_header *bp_event_stream_header(const bp_event_stream *stream)

@@ -115,7 +115,6 @@ typedef struct {
     uint64_t whole_bytes; /* up to the end of the last whole block */
     uint64_t events;
     uint64_t lost_events; /* the gaps in sequence numbers */
-    uint64_t held_bytes;  /* roughly the memory that it holds */
 } bp_reader_progress;
 
 #endif

@@ -350,10 +350,7 @@ int bp_reader_refuse(bp_reader *reader, int code, const char *reason)
 
 bp_reader_progress bp_reader_get_progress(const bp_reader *reader)
 {
-    bp_reader_progress progress = reader->progress;
-    progress.held_bytes = reader->type_bytes + reader->stack_bytes + reader->thread_bytes +
-                          reader->sequences.capacity * sizeof(bp_map_entry);
-    return progress;
+    return reader->progress;
 }
 
 bp_reader *bp_reader_create(const bp_reader_handlers *handlers)

@@ -33,8 +33,7 @@ struct bp_reader {
     bp_map other_stacks;
     BP_ARRAY(void *) stack_blocks;
     size_t stack_bytes;
-    bp_map threads; /* version 6: index to bp_reader_thread */
-    size_t thread_bytes;
+    bp_map threads;   /* version 6: index to bp_reader_thread */
     bp_map sequences; /* capture thread to the last number that it used */
 };
 

@@ -82,16 +82,9 @@ int bp_reader_read_stacks(bp_reader *reader, bp_cursor body)
 
 /* ---- Threads ---- */
 
-static size_t thread_bytes(const bp_reader_thread *thread)
-{
-    return thread ? sizeof *thread + strlen(thread->name) + 1 + BYTES_PER_MAP_KEY : 0;
-}
-
 static void remove_thread(bp_reader *reader, uint64_t index)
 {
-    bp_reader_thread *thread = bp_map_find_pointer(&reader->threads, index);
-    reader->thread_bytes -= thread_bytes(thread);
-    bp_free(NULL, thread);
+    bp_free(NULL, bp_map_find_pointer(&reader->threads, index));
     bp_map_remove(&reader->threads, index);
 }
 
@@ -102,7 +95,6 @@ void bp_reader_forget_threads(bp_reader *reader)
         bp_free(NULL, bp_map_entry_pointer(entry));
     bp_map_fini(&reader->threads);
     bp_map_fini(&reader->sequences);
-    reader->thread_bytes = 0;
 }
 
 static bp_reader_thread *parse_thread(uint64_t pid, uint64_t id, bp_cursor *row)
@@ -141,7 +133,6 @@ static int define_thread(bp_reader *reader, bp_cursor row)
         bp_free(NULL, thread);
         return bp_reader_out_of_memory(reader);
     }
-    reader->thread_bytes += thread_bytes(thread);
     return row.failed ? bp_reader_damaged(reader, "a thread overruns its row") : 0;
 }
 

@@ -1,6 +1,7 @@
 /* Decides which functions of the runs are the same. Code that has a hash is the same wherever it
  * stands in whichever version of its file. Code without one is the same only within one version. */
 #include "server/compare/merge_state.h"
+#include "server/profile/function_key.h"
 
 typedef struct {
     merge_state *state;
@@ -44,11 +45,8 @@ static void map_types(merge_state *state, merge_run *run)
 
 static void put_code(bp_buffer *key, const profile_function *function, bool named)
 {
-    bp_buffer_put_u8(key, (uint8_t)function->kind);
-    bp_buffer_put_u32(key, function->token);
-    bp_buffer_put_u64(key, function->code_hash);
-    bp_buffer_put_text(key, named ? function->name : "");
-    bp_buffer_put_u8(key, 0);
+    bp_buffer_put_u8(key, named);
+    function_key_put(key, function, KEY_TOKEN | KEY_HASH | (named ? KEY_NAME : 0));
 }
 
 static int compare_placements(const void *left_placement, const void *right_placement)
@@ -115,10 +113,7 @@ static void start_key(function_finder *finder, const profile_function *function,
 /* Lines count from the function's first, so that moving all of it changes nothing. */
 static void put_schema(bp_buffer *key, const profile_function *function)
 {
-    bp_buffer_put_u64(key, function->blocks.count);
-    bp_buffer_put_u64(key, function->arm_counts.count);
-    for (size_t index = 0; index < function->blocks.count; index++)
-        bp_buffer_put_u32(key, function->blocks.items[index].offset);
+    function_key_put(key, function, KEY_BLOCKS);
     for (size_t index = 0; index < function->lines.count; index++) {
         profile_line stretch = function->lines.items[index];
         bp_buffer_put_u32(key, stretch.offset);

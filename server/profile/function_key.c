@@ -9,11 +9,11 @@ void function_key_put(bp_buffer *key, const profile_function *function, unsigned
         bp_buffer_put(key, function->name, strlen(function->name) + 1);
     if (parts & KEY_LINE)
         bp_buffer_put_varint(key, function->line);
-    if (parts & KEY_POSITION) {
+    if (parts & KEY_POSITION)
         bp_buffer_put_varint(key, function->position);
+    if (parts & KEY_TOKEN)
         bp_buffer_put_varint(key, function->token);
-    }
-    if (parts & KEY_CODE)
+    if (parts & (KEY_HASH | KEY_CODE))
         bp_buffer_put_u64(key, function->code_hash);
     if ((parts & KEY_BLOCKS) || ((parts & KEY_CODE) && function->code_hash == 0)) {
         bp_buffer_put_varint(key, function->blocks.count);

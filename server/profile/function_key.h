@@ -10,12 +10,16 @@
 enum {
     KEY_NAME = 1,
     KEY_LINE = 2,
-    KEY_POSITION = 4, /* among those of one line, and a .NET token */
-    KEY_CODE = 8,     /* its hash, or for want of one its blocks */
-    KEY_BLOCKS = 16,  /* and the ways between them */
+    KEY_POSITION = 4, /* among those of one line */
+    KEY_TOKEN = 8,
+    KEY_HASH = 16,
+    KEY_CODE = 32,   /* its hash, or for want of one its blocks */
+    KEY_BLOCKS = 64, /* and the ways between them */
 
-    KEY_SOURCE = KEY_NAME | KEY_LINE,                               /* what a person points at */
-    KEY_VERSION = KEY_SOURCE | KEY_POSITION | KEY_CODE | KEY_BLOCKS /* whose counts add up */
+    /* What a person points at. */
+    KEY_SOURCE = KEY_NAME | KEY_LINE,
+    /* What has counts that add up. */
+    KEY_VERSION = KEY_SOURCE | KEY_POSITION | KEY_TOKEN | KEY_HASH | KEY_BLOCKS
 };
 
 /* Appends the parts. The function's kind is in every key; its file is the caller's to add. */

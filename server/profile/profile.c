@@ -101,6 +101,9 @@ void profile_destroy(profile *self)
     bp_array_fini(&self->functions);
     bp_array_fini(&self->types);
     bp_array_fini(&self->locations);
+    for (size_t index = 0; index < self->processes.count; index++)
+        bp_free(NULL, self->processes.items[index].command);
+    bp_array_fini(&self->processes);
     bp_array_fini(&self->threads);
     bp_free(NULL, self->runtime);
     bp_free(NULL, self->command);

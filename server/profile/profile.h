@@ -192,6 +192,11 @@ typedef struct {
 } profile_location;
 
 typedef struct {
+    uint64_t pid;
+    char *command;
+} profile_process;
+
+typedef struct {
     uint64_t id;
     uint64_t pid;
     char *name;
@@ -302,6 +307,7 @@ typedef struct {
     BP_ARRAY(profile_type) types;
     BP_ARRAY(profile_label) labels;
     BP_ARRAY(profile_location) locations;
+    BP_ARRAY(profile_process) processes; /* those whose command is known */
     BP_ARRAY(profile_thread) threads;
     BP_ARRAY(char *) tags; /* the first, if there is any, is "" */
     profile_measure measures[MEASURE_COUNT];

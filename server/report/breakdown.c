@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/map.h"
+
 static int by_falling_value(const void *left, const void *right)
 {
     const tag_total *first = left;
@@ -22,6 +24,44 @@ tag_totals breakdown_by_tag(const profile *source, measure_id measure)
             *bp_array_push(&totals) = (tag_total){source->tags.items[tag], values[tag]};
     bp_free(NULL, values);
     bp_array_sort(&totals, by_falling_value);
+    return totals;
+}
+
+static process_total *total_of(process_totals *totals, bp_map *places, uint64_t pid)
+{
+    uint64_t *place = bp_map_insert(places, pid);
+    if (*place == 0) {
+        bp_array_push(totals)->pid = pid;
+        *place = totals->count;
+    }
+    return &totals->items[*place - 1];
+}
+
+static int by_falling_running_time(const void *left, const void *right)
+{
+    const process_total *first = left;
+    const process_total *second = right;
+    int order = BP_COMPARE(second->time.ns - second->time.waiting_ns,
+                           first->time.ns - first->time.waiting_ns);
+    return order != 0 ? order : BP_COMPARE(first->pid, second->pid);
+}
+
+/* A merged trace's own pid, if it has none, is no process. */
+process_totals breakdown_by_process(const profile *source)
+{
+    process_totals totals = {0};
+    bp_map places = {0};
+    for (size_t index = 0; index < source->processes.count; index++)
+        if (source->processes.items[index].pid != 0)
+            total_of(&totals, &places, source->processes.items[index].pid)->command =
+                source->processes.items[index].command;
+    profile_sum *times = profile_thread_sums(source, MEASURE_TIME);
+    for (size_t index = 0; index < source->threads.count; index++)
+        profile_sum_merge(&total_of(&totals, &places, source->threads.items[index].pid)->time,
+                          &times[index]);
+    bp_free(NULL, times);
+    bp_map_fini(&places);
+    bp_array_sort(&totals, by_falling_running_time);
     return totals;
 }
 

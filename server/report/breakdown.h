@@ -15,6 +15,17 @@ typedef BP_ARRAY(tag_total) tag_totals;
 tag_totals breakdown_by_tag(const profile *source, measure_id measure);
 
 typedef struct {
+    uint64_t pid;
+    const char *command; /* its latest, borrowed from the profile; or NULL */
+    profile_sum time;
+} process_total;
+
+typedef BP_ARRAY(process_total) process_totals;
+
+/* The time of each pid, the one that ran most first. The caller finishes the list. */
+process_totals breakdown_by_process(const profile *source);
+
+typedef struct {
     double least;
     double mean;
     double most;

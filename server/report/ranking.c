@@ -70,8 +70,9 @@ profile_indexes ranking_versions(const profile *source)
     profile_indexes versions = {0};
     for (uint32_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        uint32_t number = *bp_array_push(&versions) = function_keys_add(
-            &keys, source->modules.items[function->module].path, function, KEY_NAME | KEY_POSITION);
+        uint32_t number = *bp_array_push(&versions) =
+            function_keys_add(&keys, source->modules.items[function->module].path, function,
+                              KEY_NAME | KEY_POSITION | KEY_TOKEN);
         namesakes *group = number < groups.count ? &groups.items[number] : bp_array_push(&groups);
         const profile_function *first = &source->functions.items[group->first];
         if (group->seen++ == 0)

@@ -164,6 +164,25 @@ static void put_threads(json_writer *json, const profile *source)
     bp_free(NULL, times);
 }
 
+static void put_processes(json_writer *json, const profile *source)
+{
+    process_totals totals = breakdown_by_process(source);
+    json_begin_array(json, "processes");
+    for (size_t index = 0; index < totals.count; index++) {
+        const process_total *process = &totals.items[index];
+        json_break_line(json);
+        json_begin_object(json, NULL);
+        put_known(json, "pid", process->pid);
+        json_put_text(json, "command", process->command);
+        json_put_measured(json, "running_ns", source->sampled,
+                          process->time.ns - process->time.waiting_ns);
+        json_put_measured(json, "waiting_ns", source->sampled, process->time.waiting_ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    bp_array_fini(&totals);
+}
+
 static void put_measure(json_writer *json, const profile *source, measure_id measure)
 {
     json_break_line(json);
@@ -273,6 +292,7 @@ void report_put_json(json_writer *json, const profile *source)
     put_losses(json, &source->losses);
     put_counts_extent(json, source);
     put_measures(json, source);
+    put_processes(json, source);
     put_threads(json, source);
     put_functions(json, source);
 }

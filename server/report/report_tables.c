@@ -270,7 +270,25 @@ static void print_threads(FILE *stream, const profile *source, size_t top)
     bp_free(NULL, times);
 }
 
-/* ---- Tags and gauges ---- */
+/* ---- Processes, tags and gauges ---- */
+
+static void print_processes(FILE *stream, const profile *source, size_t top)
+{
+    process_totals totals = breakdown_by_process(source);
+    text_table table = {{"running", "waiting", "pid", "process", ""}, .column_count = 5};
+    for (size_t place = 0; totals.count > 1 && place < totals.count && place < top; place++) {
+        const process_total *process = &totals.items[place];
+        char pid[32];
+        snprintf(pid, sizeof pid, "%" PRIu64, process->pid);
+        put_time(&table, process->time.ns - process->time.waiting_ns);
+        put_time(&table, process->time.waiting_ns);
+        table_put(&table, pid);
+        table_put(&table, process->command ? process->command : "");
+        table_put(&table, "");
+    }
+    report_print_section(stream, &table, totals.count, "pid");
+    bp_array_fini(&totals);
+}
 
 static void print_tags(FILE *stream, const profile *source, size_t top)
 {
@@ -346,8 +364,10 @@ void report_print_tables(FILE *stream, const profile *source, ranking_order orde
     if (source->measure != MEASURE_TIME)
         return;
     print_uncompiled(stream, source, minor);
-    print_blocks(stream, source, minor);
+    if (!source->covered)
+        print_blocks(stream, source, minor);
     print_sites(stream, source, minor);
+    print_processes(stream, source, minor);
     print_threads(stream, source, minor);
     print_gauges(stream, source, source->sampled ? minor : 2 * top);
 }

@@ -153,6 +153,7 @@ START_TEST(a_report_is_narrowed_by_process)
     ck_assert_uint_eq(json_number(report_of("both --process 502"), "sample_count"), 4);
     ck_assert_uint_eq(json_number(report_of("both --process 502"), "pid"), 502);
     ck_assert_uint_eq(json_number(report_of("merged --process 501"), "sample_count"), 2);
+    assert_contains(test_run_ok("blockpipe report merged"), "3.00 ms           502");
     assert_contains(test_run("blockpipe report both --process 9").err, "no process matches '9'");
 }
 END_TEST

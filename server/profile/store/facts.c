@@ -102,6 +102,9 @@ static void add_processes(const trace_facts *facts, const process_table *table,
         if (!first ||
             (!first->command && !first->runtime && (process->command || process->runtime)))
             first = process;
+        if (process->command && scope->process_count > 0)
+            *bp_array_push(&result->processes) =
+                (profile_process){process->pid, bp_copy_string(NULL, process->command)};
         result->covered |= process->covered;
         notice = process->has_odd_counts ? ODD_COUNTS_NOTICE : notice;
     }

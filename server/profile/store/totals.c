@@ -21,7 +21,7 @@ static void add_to_functions(function_tally *tally, profile_measure *measure,
     const profile *result = tally->work->frames.result;
     while (measure->functions.count < result->functions.count)
         bp_array_push(&measure->functions);
-    while (tally->latest.count < result->functions.count)
+    while (tally->latest.count <= result->functions.count)
         bp_array_push(&tally->latest);
     const profile_location *locations = result->locations.items;
     function_sums *sums = measure->functions.items;
