@@ -18,6 +18,7 @@ typedef struct {
     uint64_t missed_start_ns;
     bool has_clock[BP__CLOCK__CLOCK_CPU + 1];
     bool has_measure[MEASURE_COUNT];
+    const char *caveat; /* of any measure, or NULL */
     profile_counts counts;
     size_t runs;
     size_t cut_runs;
@@ -95,8 +96,11 @@ static void add_facts(common_facts *facts, const merge_run *run)
     if (source->losses.told.missed_start_ns > facts->missed_start_ns)
         facts->missed_start_ns = source->losses.told.missed_start_ns;
     facts->has_clock[source->cpu_clock] |= source->sampled;
-    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
+    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
         facts->has_measure[measure] |= source->measures[measure].recorded;
+        if (source->measures[measure].caveat)
+            facts->caveat = source->measures[measure].caveat;
+    }
     facts->counts = source->counts > facts->counts ? source->counts : facts->counts;
     facts->runs++;
     facts->cut_runs += !source->complete;
@@ -189,6 +193,8 @@ static void write_opening(merge_state *state, const common_facts *facts)
     session.missed_start_ns = facts->missed_start_ns;
     if (facts->has_clock[BP__CLOCK__CLOCK_CPU] && !facts->has_clock[BP__CLOCK__CLOCK_WALL])
         session.clock = BP__CLOCK__CLOCK_CPU;
+    if (facts->caveat)
+        session.notice = (char *)facts->caveat;
     session.measures = measures;
     for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++)
         if (facts->has_measure[measure])

@@ -235,7 +235,7 @@ static inline uint64_t profile_nearness(uint64_t value, uint32_t level)
 
 typedef struct {
     bool recorded;      /* otherwise its values are unmeasured, not zero */
-    const char *caveat; /* why its values are not to be trusted far, or NULL */
+    const char *caveat; /* why its values are not to be trusted far: a constant, or NULL */
     profile_sum sum;
     profile_stacks stacks;
     BP_ARRAY(function_sums) functions; /* see profile_function_sums() */

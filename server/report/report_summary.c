@@ -176,7 +176,7 @@ static void print_gaps(FILE *stream, const profile *source)
     for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
         print_fact(stream, STYLE_YELLOW, note->label, "%s", note->what);
     if (source->measures[source->measure].caveat)
-        print_fact(stream, STYLE_YELLOW, "Biased", "%s", source->measures[source->measure].caveat);
+        print_fact(stream, STYLE_YELLOW, "Caveat", "%s", source->measures[source->measure].caveat);
     print_flawed_samples(stream, source, "Unresolved", source->unresolved_samples,
                          source->complete ? "with a frame in no known function, shown as ?"
                                           : "with a frame that was not named before the cut");

@@ -198,6 +198,8 @@ START_TEST(the_older_allocation_event_is_called_biased)
     test_result result = test_run("blockpipe report old --measure alloc_bytes");
     assert_one_line_error(result, 0, ".NET 10 samples without bias");
     assert_contains(result.out, "100 KiB  Shop.Order");
+    test_run_ok("blockpipe merge old -o merged");
+    assert_contains(test_run("blockpipe report merged").err, "allocations are biased");
 }
 END_TEST
 

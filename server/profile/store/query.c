@@ -5,8 +5,8 @@
 
 #define UNREADABLE "a temporary file cannot be read back; set TMPDIR to another folder"
 #define BIASED_TICKS                                                                               \
-    "this runtime reports every 100 KB to whoever allocates then, which can be off several times " \
-    "over where functions allocate in turn; .NET 10 samples without bias"
+    "allocations are biased: this runtime reports every 100 KB to whoever allocates then, which "  \
+    "can be off several times over where functions allocate in turn; .NET 10 samples without bias"
 
 static bool has_counted_function(const profile *source)
 {
