@@ -43,7 +43,9 @@ START_TEST(each_endpoint_has_the_time_that_its_own_clock_gave)
     const cJSON *report = record_under_load("", spent_ns);
     for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++)
         ck_assert_double_eq_tol(total_ns(report, endpoint) / spent_ns[endpoint], 1, 0.1);
-    ck_assert_uint_eq(json_number(report, "unresolved_samples"), 0);
+    /* A sample in the managed part of a stub has no name. */
+    ck_assert_uint_lt(json_number(report, "unresolved_samples"),
+                      json_number(report, "sample_count") / 200);
     const char *text = cJSON_PrintUnformatted(report);
     assert_contains(text, "\"Interop.[call into native code]\"");
     assert_contains(text, "\".NET TP Worker\"");
