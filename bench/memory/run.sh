@@ -13,8 +13,9 @@ cd "$TMPDIR"
 export TMPDIR BLOCKPIPE_LUA_SEED=1 PYTHONHASHSEED=1 PATH=$PATH:$ROOT/build/tests/bin
 missed=0
 
-# As `collect --memory --counts none`. Valgrind stretches the program, and so the interval.
-RECORD=(BLOCKPIPE_OUTPUT=trace BLOCKPIPE_MEMORY=1 BLOCKPIPE_COUNTS=none BLOCKPIPE_INTERVAL=40ms)
+# As `collect --memory --counts none`. Few time samples are taken, since under valgrind their number
+# would follow the load of the machine.
+RECORD=(BLOCKPIPE_OUTPUT=trace BLOCKPIPE_MEMORY=1 BLOCKPIPE_COUNTS=none BLOCKPIPE_INTERVAL=1s)
 
 # Valgrind cannot grow the stack for the module's signal handler.
 GROW_STACK='local function nest(n) return n > 0 and pcall(nest, n - 1) end nest(150)'

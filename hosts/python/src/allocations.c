@@ -11,7 +11,7 @@
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), (value), __ATOMIC_RELAXED)
 
-enum { DOMAINS = 3, RAW_SLOTS = 8192, IS_FREED = 1 };
+enum { DOMAINS = 3, RAW_SLOTS = 8192, IS_FREED = 1, IS_SHARED = 2 };
 
 /* The hooks stay callable for ever, since one that was put on top may keep or restore them. They
  * take the context of what they stand on, so that a thread without the GIL reads a matching pair.
@@ -22,7 +22,8 @@ static struct {
     PyMemAllocatorEx originals[DOMAINS];
     bool was_called[DOMAINS];
     bool is_inside; /* a slow path, which must not count what its allocator asks of the raw one */
-    /* Sampled raw blocks, by address. A thread without the GIL can only mark one as freed. */
+    /* Sampled raw blocks, by address. A thread without the GIL can only mark one as freed. A slot
+     * that two have wanted is IS_SHARED from then on. */
     uintptr_t raw_blocks[RAW_SLOTS];
     bool has_freed_raw_blocks;
 } hooks;
@@ -98,7 +99,7 @@ static void begin(request *call)
 {
     call->allocations = sampler_for_thread(call->domain);
     if (call->allocations)
-        hooks.is_inside = true;
+        STORE(hooks.is_inside, true);
     else if (call->domain == PYMEM_DOMAIN_RAW)
         mark_freed_without_gil(call->block);
 }
@@ -123,10 +124,10 @@ static void *end(const request *call, void *result)
         report_freed_raw_blocks();
         bp_allocations_set_thread(allocations, PyThreadState_Get()->native_thread_id);
         bp_allocations_add(allocations, NULL, result, call->size, NULL);
-        if (call->domain == PYMEM_DOMAIN_RAW)
-            STORE(*raw_slot(result), (uintptr_t)result);
+        if (call->domain == PYMEM_DOMAIN_RAW && result)
+            STORE(*raw_slot(result), LOAD(*raw_slot(result)) ? IS_SHARED : (uintptr_t)result);
     }
-    hooks.is_inside = false;
+    STORE(hooks.is_inside, false);
     return result;
 }
 
@@ -138,18 +139,20 @@ static COLD void *allocate_slowly(PyMemAllocatorDomain domain, size_t size, bool
     return end(&call, original->malloc(original->ctx, size));
 }
 
-static void *allocate_zeroed(PyMemAllocatorDomain domain, size_t count, size_t size)
+static COLD void *allocate_zeroed_slowly(PyMemAllocatorDomain domain, size_t count, size_t size,
+                                         bool is_counted)
 {
     const PyMemAllocatorEx *original = &hooks.originals[domain];
-    request call = {domain, NULL, count * size, false, NULL};
+    request call = {domain, NULL, count * size, is_counted, NULL};
     begin(&call);
     return end(&call, original->calloc(original->ctx, count, size));
 }
 
-static COLD void *resize_slowly(PyMemAllocatorDomain domain, void *block, size_t size)
+static COLD void *resize_slowly(PyMemAllocatorDomain domain, void *block, size_t size,
+                                bool is_counted)
 {
     const PyMemAllocatorEx *original = &hooks.originals[domain];
-    request call = {domain, block, size, false, NULL};
+    request call = {domain, block, size, is_counted, NULL};
     begin(&call);
     return end(&call, original->realloc(original->ctx, block, size));
 }
@@ -163,58 +166,65 @@ static COLD void release_slowly(PyMemAllocatorDomain domain, void *block)
     end(&call, NULL);
 }
 
-/* ---- The fast path, for the domains that are called with the GIL ---- */
+/* ---- The fast path ---- */
 
 /* Python passes larger blocks on to the raw allocator, whose hook must not count them again. */
 enum { LARGEST_SMALL_BLOCK = 512 };
 
-static inline void *allocate(PyMemAllocatorDomain domain, void *context, size_t size)
+typedef enum { PASSES, IS_SAMPLED, NEEDS_A_LOOK } verdict;
+
+/* The raw domain is called without the GIL too, so it may not touch the sampler. */
+static inline bool may_be_sampled(PyMemAllocatorDomain domain, const void *block)
 {
+    if (domain == PYMEM_DOMAIN_RAW)
+        return LOAD(*raw_slot(block)) != 0;
+    bp_allocations *watched = LOAD(hooks.watched);
+    return !watched || bp_allocations_may_hold(watched, block);
+}
+
+static inline verdict judge(PyMemAllocatorDomain domain, const void *block, size_t size)
+{
+    if (block && may_be_sampled(domain, block))
+        return NEEDS_A_LOOK;
+    if (domain == PYMEM_DOMAIN_RAW)
+        return LOAD(hooks.is_inside) ? PASSES : NEEDS_A_LOOK;
     bp_allocations *watched = LOAD(hooks.watched);
     if (!watched || size > LARGEST_SMALL_BLOCK)
-        return allocate_slowly(domain, size, false);
-    if (bp_allocations_count_down(watched, size))
-        return allocate_slowly(domain, size, true);
-    return hooks.originals[domain].malloc(context, size);
+        return NEEDS_A_LOOK;
+    return bp_allocations_count_down(watched, size) ? IS_SAMPLED : PASSES;
 }
 
-static inline void release(PyMemAllocatorDomain domain, void *context, void *block)
-{
-    bp_allocations *watched = LOAD(hooks.watched);
-    if (!watched || bp_allocations_may_hold(watched, block))
-        release_slowly(domain, block);
-    else
-        hooks.originals[domain].free(context, block);
-}
-
-#define DEFINE_HOOKS(name, domain, allocation, releasing)                                          \
+#define DEFINE_HOOKS(name, domain)                                                                 \
     static void *name##_malloc(void *context, size_t size)                                         \
     {                                                                                              \
-        (void)context;                                                                             \
-        return allocation;                                                                         \
+        verdict found = judge((domain), NULL, size);                                               \
+        return found == PASSES ? hooks.originals[domain].malloc(context, size)                     \
+                               : allocate_slowly((domain), size, found == IS_SAMPLED);             \
     }                                                                                              \
     static void *name##_calloc(void *context, size_t count, size_t size)                           \
     {                                                                                              \
-        (void)context;                                                                             \
-        return allocate_zeroed((domain), count, size);                                             \
+        verdict found = judge((domain), NULL, count * size);                                       \
+        return found == PASSES                                                                     \
+                   ? hooks.originals[domain].calloc(context, count, size)                          \
+                   : allocate_zeroed_slowly((domain), count, size, found == IS_SAMPLED);           \
     }                                                                                              \
     static void *name##_realloc(void *context, void *block, size_t size)                           \
     {                                                                                              \
-        (void)context;                                                                             \
-        return resize_slowly((domain), block, size);                                               \
+        verdict found = judge((domain), block, size);                                              \
+        return found == PASSES ? hooks.originals[domain].realloc(context, block, size)             \
+                               : resize_slowly((domain), block, size, found == IS_SAMPLED);        \
     }                                                                                              \
     static void name##_free(void *context, void *block)                                            \
     {                                                                                              \
-        (void)context;                                                                             \
-        releasing;                                                                                 \
+        if (!may_be_sampled((domain), block))                                                      \
+            hooks.originals[domain].free(context, block);                                          \
+        else                                                                                       \
+            release_slowly((domain), block);                                                       \
     }
 
-DEFINE_HOOKS(raw, PYMEM_DOMAIN_RAW, allocate_slowly(PYMEM_DOMAIN_RAW, size, false),
-             release_slowly(PYMEM_DOMAIN_RAW, block))
-DEFINE_HOOKS(buffer, PYMEM_DOMAIN_MEM, allocate(PYMEM_DOMAIN_MEM, context, size),
-             release(PYMEM_DOMAIN_MEM, context, block))
-DEFINE_HOOKS(object, PYMEM_DOMAIN_OBJ, allocate(PYMEM_DOMAIN_OBJ, context, size),
-             release(PYMEM_DOMAIN_OBJ, context, block))
+DEFINE_HOOKS(raw, PYMEM_DOMAIN_RAW)
+DEFINE_HOOKS(buffer, PYMEM_DOMAIN_MEM)
+DEFINE_HOOKS(object, PYMEM_DOMAIN_OBJ)
 
 static const PyMemAllocatorEx own[DOMAINS] = {
     [PYMEM_DOMAIN_RAW] = {NULL, raw_malloc, raw_calloc, raw_realloc, raw_free},
@@ -231,7 +241,7 @@ static void join_chain(PyMemAllocatorDomain domain)
     if (top.malloc == own[domain].malloc)
         return;
     STORE(hooks.was_called[domain], false);
-    top.free(top.ctx, top.calloc(top.ctx, 1, 1));
+    top.free(top.ctx, top.malloc(top.ctx, LARGEST_SMALL_BLOCK + 1));
     if (LOAD(hooks.was_called[domain]))
         return;
     hooks.originals[domain] = top;
