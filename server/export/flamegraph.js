@@ -512,7 +512,8 @@ export class FlameGraph {
       const text = texts[index].join(" · ");
       if (part.textContent !== text) part.textContent = text;
     });
-    keys.textContent = omitted > 0 ? `${omitted} narrow boxes left out, with their callees · ${KEYS}` : KEYS;
+    const cut = omitted > 0 ? `${omitted} narrow boxes left out, with their callees · ` : "";
+    keys.textContent = cut + KEYS;
     reset.disabled = this.#zoom === 0;
 
     const height = Math.min(scroller.clientHeight, this.#rows * ROW_HEIGHT, window.innerHeight * 4);

@@ -11,7 +11,7 @@
 #define CONFINEMENT "ulimit -n 256"
 #define COPIES 300
 #else
-#define CONFINEMENT "ulimit -n 256 && ulimit -d 62000"
+#define CONFINEMENT "ulimit -n 256 && ulimit -d 12000"
 #define COPIES 1000
 #endif
 
@@ -153,7 +153,7 @@ END_TEST
 
 START_TEST(a_thousand_traces_need_no_more_than_one)
 {
-    enum { FUNCTIONS = 500, STACKS = 100 };
+    enum { FUNCTIONS = 60, STACKS = 30 };
     static made_function functions[FUNCTIONS];
     static made_samples samples[STACKS];
     for (uint32_t index = 0; index < FUNCTIONS; index++)
@@ -164,7 +164,7 @@ START_TEST(a_thousand_traces_need_no_more_than_one)
     make_trace("run", &(made_trace){MADE_FUNCTIONS(functions), MADE_SAMPLES(samples)});
     test_run_ok(CONFINEMENT " && blockpipe merge $(yes run | head -n %d) -o sum", COPIES);
     const cJSON *report = report_of("sum --thread 1");
-    ck_assert_uint_eq(calls_of(report, "f499"), COPIES);
+    ck_assert_uint_eq(calls_of(report, "f59"), COPIES);
 }
 END_TEST
 
