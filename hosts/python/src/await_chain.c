@@ -45,13 +45,17 @@ static bool read_name(bp_buffer *name, chain_evidence *evidence, const task_memb
  * whose first member is the real thing. */
 static bool is_wrapper(const PyObject *object)
 {
+    static const PyTypeObject *last_other; /* nearly every chain ends in the same kind of future */
     bp_buffer name = {0};
     const PyTypeObject *type = object_type(object);
-    bool wraps = type && object_put_c_text(&name, peek_pointer((const void *)&type->tp_name)) &&
+    if (!type || type == last_other)
+        return false;
+    bool wraps = object_put_c_text(&name, peek_pointer((const void *)&type->tp_name)) &&
                  (strcmp(bp_buffer_text(&name), "coroutine_wrapper") == 0 ||
                   strcmp(bp_buffer_text(&name), "anext_awaitable") == 0 ||
                   strncmp(bp_buffer_text(&name), "async_generator_a", 17) == 0);
     bp_buffer_fini(&name);
+    last_other = wraps ? last_other : type;
     return wraps;
 }
 
