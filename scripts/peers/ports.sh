@@ -45,11 +45,38 @@ prepare_aarch64() {
     fill_prefix "$work/prefix" "$work/root" aarch64-linux-gnu
 }
 
-# The other libraries ask nothing of the C library that musl lacks, but libuv has to be rebuilt.
+# add_checked_printing WORK ARCHIVE: Debian's zlib calls two of glibc's fortified functions.
+add_checked_printing() {
+    musl-gcc -O1 -fPIC -c -x c -o "$1/checked_printing.o" - <<'END'
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int __vsnprintf_chk(char *text, size_t size, int level, size_t room, const char *format, va_list rest)
+{
+    if (size > room)
+        abort();
+    return vsnprintf(text, size, format, rest);
+}
+
+int __snprintf_chk(char *text, size_t size, int level, size_t room, const char *format, ...)
+{
+    va_list rest;
+    va_start(rest, format);
+    int length = __vsnprintf_chk(text, size, level, room, format, rest);
+    va_end(rest);
+    return length;
+}
+END
+    ar rs "$2" "$1/checked_printing.o"
+}
+
+# Debian's static libraries ask next to nothing that musl lacks, but libuv has to be rebuilt.
 prepare_musl() {
     local work=$1
     bash "$ROOT/scripts/debian-source.sh" libuv1 libuv
     fill_prefix "$work/prefix" "" "$(gcc -dumpmachine)"
+    add_checked_printing "$work" "$work/prefix/lib/libz.a"
     quietly cmake -S "$DEPS/libuv" -B "$work/libuv" -G Ninja -DCMAKE_C_COMPILER=musl-gcc \
         -DCMAKE_C_FLAGS=-O1 -DBUILD_TESTING=OFF
     quietly cmake --build "$work/libuv" --target uv_a
