@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "tests/memory/checks.h"
 
 START_TEST(known_amounts_are_estimated_within_a_tenth)
@@ -94,6 +96,7 @@ END_TEST
 
 START_TEST(it_survives_being_switched_under_load)
 {
+    setenv("ASAN_OPTIONS", "allocator_may_return_null=1", 1);
     test_process *lua = start_ready(program("blockpipe-lua", "churn.lua"));
     switch_often(lua, 20);
     test_write_file("stop", "");
