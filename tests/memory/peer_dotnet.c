@@ -22,7 +22,7 @@ START_TEST(the_older_event_is_said_to_be_biased)
                 shop("known"));
     const char *report = test_run_ok("blockpipe report ticks --measure alloc_bytes 2>&1");
     assert_contains(report, "Program.Large");
-    assert_contains(report, "Biased");
+    assert_contains(report, "allocations are biased");
 }
 END_TEST
 
