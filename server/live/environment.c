@@ -95,11 +95,12 @@ void live_environment_count(live_environment *variables, const live_options *ses
         put_jit_settings(variables);
 }
 
-void live_environment_connect(live_environment *variables, const char *socket_path)
+void live_environment_connect(live_environment *variables, const char *socket_path,
+                              const char *name)
 {
     bp_buffer port = {0};
     bp_buffer_printf(&port, "%s,suspend,connect", socket_path);
-    put_variable(variables, "DOTNET_DiagnosticPorts", bp_buffer_text(&port), ';');
+    put_variable(variables, name, bp_buffer_text(&port), ';');
     bp_buffer_fini(&port);
 }
 

@@ -14,8 +14,10 @@ void live_environment_fini(live_environment *variables);
 
 void live_environment_set(live_environment *variables, const char *name, const char *value);
 
-/* Makes every runtime connect to the socket and wait there to be resumed. */
-void live_environment_connect(live_environment *variables, const char *socket_path);
+/* Makes every runtime that reads the variable `name` connect to the socket, and wait there to be
+ * resumed. */
+void live_environment_connect(live_environment *variables, const char *socket_path,
+                              const char *name);
 
 /* Some runtimes must know at their start what a session will count. */
 void live_environment_count(live_environment *variables, const live_options *session);

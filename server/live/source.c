@@ -1,4 +1,5 @@
 #include "server/live/source.h"
+#include "server/live/dotnet_command.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -108,17 +109,22 @@ static int launch(live_source *source, bp_error *error)
     const live_choice *choice = source->choice;
     live_environment variables;
     live_environment_init(&variables);
-    int status = choice->inject ? live_environment_inject(&variables, error) : 0;
+    live_dotnet_command dotnet = {0};
+    bool is_changed = choice->inject && live_dotnet_command_init(&dotnet, choice->command);
+    int status = choice->inject && !is_changed ? live_environment_inject(&variables, error) : 0;
     if (status == 0 && (status = listen_for_command(source, error)) == 0) {
-        live_environment_connect(&variables, source->listener->address);
+        live_environment_connect(&variables, source->listener->address,
+                                 dotnet.only_launchers_connect ? LIVE_LAUNCHER_PORTS
+                                                               : "DOTNET_DiagnosticPorts");
         live_environment_count(&variables, source->session);
-        status =
-            live_launch(source->loop, &source->command,
-                        &(live_launch_options){choice->command, &variables, choice->command_streams,
-                                               choice->shields_command, on_command_exit},
-                        error);
+        char **command = is_changed ? dotnet.words.items : choice->command;
+        status = live_launch(source->loop, &source->command,
+                             &(live_launch_options){command, &variables, choice->command_streams,
+                                                    choice->shields_command, on_command_exit},
+                             error);
         source->command.data = source;
     }
+    live_dotnet_command_fini(&dotnet);
     live_environment_fini(&variables);
     source->command_is_running = status == 0;
     if (status == 0 && choice->shields_command)

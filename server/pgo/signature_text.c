@@ -115,7 +115,7 @@ static void print_modified(printer *self, const char *kind, unsigned depth)
 {
     uint32_t modifier = read_name(self);
     print_type(self, depth);
-    if (self->from.failed)
+    if (self->from.failed || self->text->size == 0)
         return;
     bool is_reference = self->text->bytes[self->text->size - 1] == '&';
     self->text->size -= is_reference;

@@ -32,11 +32,10 @@ static void create_app(void)
                 "Extra.Services = host.Services; await host/' shop/Program.cs");
 }
 
-static void use_page(const char *folder, const char *trace)
+/* The server prints its address. */
+static void use_page(test_process *server, const char *trace)
 {
-    test_process *server =
-        test_start("node '%s' %s", test_source_path("hosts/browser/demo/server.js"), folder);
-    char *address = test_wait_for_out(server, "\n");
+    char *address = strstr(test_wait_for_out(server, "http://"), "http://");
     char *console =
         test_run_ok("node '%s' %.*s/ %s", test_source_path("tests/dotnet/drive_shop.cjs"),
                     (int)strcspn(address, "\n"), address, trace);
@@ -51,7 +50,8 @@ static void record_published_app(void)
     char *address = strstr(test_wait_for_err(collector, "\n"), "ws://");
     test_run_ok(PUBLISH " -p:Blockpipe=%.*s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
                 (int)strcspn(address, " \n"), address);
-    use_page("site/wwwroot", "");
+    use_page(test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js")),
+             "");
     finish_collect(collector, 0);
 }
 
@@ -152,9 +152,9 @@ START_TEST(a_debug_build_records_its_own_code_to_a_download)
 {
     create_app();
     test_run_ok("dotnet build shop --disable-build-servers -p:CompressionEnabled=false "
-                "-p:Blockpipe=download -p:BlockpipeCounts=calls && "
-                "cp shop/wwwroot/index.html shop/bin/Debug/net10.0/wwwroot");
-    use_page("shop/bin/Debug/net10.0/wwwroot", "saved.nettrace");
+                "-p:Blockpipe=download -p:BlockpipeCounts=calls");
+    use_page(test_start("dotnet run --project shop --no-build --urls http://127.0.0.1:0"),
+             "saved.nettrace");
     cJSON *report = complete_report("saved.nettrace");
     ck_assert_uint_eq(calls_of(report, ADD_ORDER), CLICKS);
     ck_assert_uint_eq(calls_of(report, "Cases.Flow.CountDown(int32)"), 2);

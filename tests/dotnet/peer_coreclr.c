@@ -190,8 +190,8 @@ START_TEST(each_arm_has_its_count_and_coverage_names_the_missing_one)
     ck_assert_str_eq(test_run_ok("blockpipe export run.nettrace --format lcov | "
                                  "sed -n 's/^BRDA:\\([0-9]*\\),.*,/\\1:/p' | xargs"),
                      "3:4 3:6 5:10 5:0 9:10 9:1\n");
-    cJSON *summary =
-        test_json(test_run_ok("blockpipe coverage --json -- %s app.dll", launchers[_i]));
+    cJSON *summary = test_json(
+        test_run_ok("blockpipe coverage --json -- %s app.dll", _i ? "dotnet" : launchers[_i]));
     const cJSON *file = json_member(summary, "files")->child;
     ck_assert_str_eq(test_keep(cJSON_PrintUnformatted(json_member(file, "missing_lines"))), "[13]");
     ck_assert_str_eq(test_keep(cJSON_PrintUnformatted(json_member(file, "missing_branches"))),

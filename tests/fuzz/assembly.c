@@ -42,6 +42,8 @@ static void export_both(const profile *made, const char *path)
     }
     bp_buffer_clear(&output);
     pgo_export_text(made, &options, &output, &error);
+    bp_buffer_clear(&output);
+    pgo_export_aotprofile(made, &options, &output, &error);
     bp_buffer_fini(&output);
 }
 

@@ -125,15 +125,19 @@ static void start_counting(const dotnet_runtime *runtime, const launch_options *
     signal(SIGABRT, send_last_counts);
 }
 
-/* `blockpipe collect` has .NET's JIT count, which keeps it from optimising. Our probes need none.
+/* `blockpipe collect` has .NET's JIT count, which keeps it from optimising: our probes need none of
+ * that. And under `dotnet test` it names its socket to us alone, so that the SDK is not recorded.
  */
-static void leave_jit_alone(void)
+static void take_collectors_settings(void)
 {
     word_list names = {0};
     words_split(&names, getenv("BLOCKPIPE_JIT_SETTINGS"), ";");
     for (size_t i = 0; i < names.count; i++)
         unsetenv(names.items[i]);
     words_fini(&names);
+    const char *ports = getenv("BLOCKPIPE_DOTNET_PORTS");
+    if (ports)
+        setenv("DOTNET_DiagnosticPorts", ports, true);
 }
 
 /* Gives the index of the first word that is for .NET. */
@@ -170,7 +174,7 @@ int main(int argument_count, char **arguments)
                 arguments[first]);
         service_fail(EXIT_FAILURE, error.message);
     }
-    leave_jit_alone();
+    take_collectors_settings();
     int status = runtime_prepare(&runtime, argument_count - first, arguments + first);
     if (status != 0)
         return status;
