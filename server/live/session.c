@@ -29,7 +29,7 @@ struct live_session {
     live_inquiry inquiry;
     live_tracing trace;
     uv_timer_t timer;
-    bool launched, wants_early_names, takes_heap, stopping, over;
+    bool launched, wants_counts, wants_early_names, takes_heap, stopping, over;
     unsigned silent_ticks;
 
     /* Only for .NET. */
@@ -279,7 +279,8 @@ static void on_identified(void *user, int status, const bp_error *error)
     if (process->is_dotnet && !session->takes_heap) {
         session->splice = live_splice_create(
             !process->is_in_page && procfs_runs_dotnet(process->pid) ? process->pid : 0);
-        session->companion = live_target_companion(session->target, session->launched);
+        if (session->wants_counts)
+            session->companion = live_target_companion(session->target, session->launched);
     }
     if (session->companion)
         start_tracing(
@@ -311,6 +312,7 @@ live_session *live_session_start(live_target *target, const live_options *option
     session->takes_heap = options->heap != LIVE_NO_HEAP;
     session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
     session->launched = options->launched;
+    session->wants_counts = options->counts != LIVE_COUNTS_NONE;
     for (live_recipient each = 0; each < LIVE_RECIPIENT_COUNT; each++) {
         prepared_request *request = &session->requests[each];
         request->status = live_put_request(options, each, &request->message, &request->error);

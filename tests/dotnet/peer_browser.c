@@ -168,6 +168,17 @@ START_TEST(a_debug_build_records_its_own_code_to_a_download)
 }
 END_TEST
 
+START_TEST(a_page_with_dotnets_own_diagnostics_is_not_asked_for_what_would_kill_it)
+{
+    test_process *collector = test_start("blockpipe collect --listen ./port -o page.nettrace");
+    test_wait_for_err(collector, "Listening");
+    char *command = test_run_ok("node '%s' port %s", test_source_path("tests/dotnet/runtime.cjs"),
+                                _i ? "linux-x64" : "browser-wasm");
+    assert_contains(command, "Microsoft-DotNETCore-SampleProfiler");
+    ck_assert_int_eq(strstr(command, "Microsoft-Windows-DotNETRuntime") != NULL, _i);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dotnet in a browser");
@@ -184,5 +195,8 @@ Suite *test_suite(void)
     tests = workload_case(suite, "build");
     tcase_set_timeout(tests, TEST_SECONDS);
     tcase_add_test(tests, a_debug_build_records_its_own_code_to_a_download);
+    tests = test_case(suite, "diagnostics");
+    tcase_add_loop_test(
+        tests, a_page_with_dotnets_own_diagnostics_is_not_asked_for_what_would_kill_it, 0, 2);
     return suite;
 }

@@ -7,7 +7,7 @@ using Xunit;
 public class Timed
 {
     private const int ThreadCpuClock = 3;
-    private const int Milliseconds = 6000;
+    private const int Milliseconds = 4000;
 
     /// <summary>Writes the thread's CPU time for the best turn, which comes once the JIT has optimised all.</summary>
     [Fact]

@@ -175,7 +175,10 @@ int main(int argument_count, char **arguments)
         service_fail(EXIT_FAILURE, error.message);
     }
     take_collectors_settings();
+    arguments[--first] = "exec"; /* which admits --runtimeconfig and the like */
     int status = runtime_prepare(&runtime, argument_count - first, arguments + first);
+    if (status == RUNTIME_NO_PROGRAM)
+        service_fail(EXIT_USAGE, "name the program's .dll after the options; --help lists them");
     if (status != 0)
         return status;
     if (options.counts != BP_COUNTS_NONE)

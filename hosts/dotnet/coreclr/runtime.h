@@ -15,7 +15,10 @@ typedef struct {
 /* Finds the installation whose `dotnet` is on PATH, or else the one in DOTNET_ROOT. */
 int runtime_find(dotnet_runtime *runtime, bp_error *error);
 
-/* Takes what would follow `dotnet`. Gives 0, or the status to exit with after .NET has said why. */
+#define RUNTIME_NO_PROGRAM ((int)0x80008094)
+
+/* Takes what would follow `dotnet`. Gives 0, RUNTIME_NO_PROGRAM, or the status to exit with after
+ * .NET has said why. */
 int runtime_prepare(dotnet_runtime *runtime, int argument_count, char **arguments);
 
 /* "" if it is not set. It holds until a property is set. */

@@ -63,8 +63,7 @@ namespace Blockpipe.Rewriter
                 bool mayHaveLeft = false;
                 foreach (Instruction instruction in block.Instructions)
                 {
-                    if (mayHaveLeft && startsLine(instruction) &&
-                        instruction.Previous.OpCode.OpCodeType != OpCodeType.Prefix)
+                    if (mayHaveLeft && startsLine(instruction) && !IsBoundToPrevious(instruction))
                     {
                         Waypoints.Add(instruction);
                         lineProbes[instruction] = nextProbe();
@@ -118,6 +117,13 @@ namespace Blockpipe.Rewriter
                 "Brtrue", "Brfalse", "Beq", "Bne", "Bge", "Bgt", "Ble", "Blt", "Switch"
             };
             return families.Contains(code.Split('_')[0]) && !code.Contains("Ovf");
+        }
+
+        // Nothing may come between a prefix and its instruction, or between a tail call and its return.
+        private static bool IsBoundToPrevious(Instruction instruction)
+        {
+            return instruction.Previous.OpCode.OpCodeType == OpCodeType.Prefix ||
+                   instruction.Previous.Previous?.OpCode == OpCodes.Tail;
         }
 
         private bool FollowsFromEntries(Block block)
