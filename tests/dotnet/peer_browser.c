@@ -153,7 +153,10 @@ START_TEST(a_debug_build_records_its_own_code_to_a_download)
     create_app();
     test_run_ok("dotnet build shop --disable-build-servers -p:CompressionEnabled=false "
                 "-p:Blockpipe=download -p:BlockpipeCounts=calls");
-    use_page(test_start("dotnet run --project shop --no-build --urls http://127.0.0.1:0"),
+    /* What `dotnet run` starts, without its evaluating the project again. */
+    use_page(test_start("dotnet '%s'/*.devserver/*/tools/blazor-devserver.dll --applicationpath "
+                        "\"$PWD/shop/bin/Debug/net10.0/Shop.dll\" --urls http://127.0.0.1:0",
+                        test_deps_path("blazor-packages")),
              "saved.nettrace");
     cJSON *report = complete_report("saved.nettrace");
     ck_assert_uint_eq(calls_of(report, ADD_ORDER), CLICKS);

@@ -53,7 +53,7 @@ START_TEST(racing_threads_are_exact_in_optimised_and_inlined_code)
                                   CASES " threads 4 20000000");
     ck_assert_uint_eq(calls_of(report, TICK), 80000000);
     ck_assert(cJSON_IsFalse(json_member(report_function(report, TICK), "approximate")));
-    assert_contains(test_run_ok("grep b__1 jit.txt"), "Tier1");
+    assert_contains(test_run_ok("grep '<Threads>' jit.txt"), "Tier1");
 }
 END_TEST
 
