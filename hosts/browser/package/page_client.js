@@ -87,10 +87,11 @@ export class PageClient {
   /**
    * @param {Kind} kind
    * @param {CollectOptions} options
+   * @param {EventProvider[]} [chosen] in place of the kind's own
    */
-  async collect(kind, options = {}) {
+  async collect(kind, options = {}, chosen = undefined) {
     const seconds = Math.min(positive(options, "durationSeconds", 60), LONGEST_TIMER_SECONDS);
-    const providers = PROVIDERS[kind](positive(options, "intervalSeconds", 1));
+    const providers = chosen ?? PROVIDERS[kind](positive(options, "intervalSeconds", 1));
     const { link, reply: sessionId } = await this.#command(
       ipc.collectCommand({
         bufferMegabytes: Math.ceil(Math.min(positive(options, "circularBufferMB", 256), 2 ** 20)),

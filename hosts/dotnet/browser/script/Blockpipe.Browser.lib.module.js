@@ -5,6 +5,10 @@ import { Profiler } from "./profiler.js";
 /** @import { DotnetRuntime } from "./types.js" */
 
 const DEFAULT_COLLECTOR = "ws://127.0.0.1:8088/diagnostics";
+const WHAT_THE_BUILD_HAS = [
+  { providerName: "Microsoft-DotNETCore-SampleProfiler" },
+  { providerName: "Blockpipe" },
+];
 
 /** @param {() => Promise<unknown>} save */
 function addButton(save) {
@@ -23,12 +27,11 @@ function addButton(save) {
 function recordForDownload(profiler) {
   return new Promise((onStart, fail) => {
     const stopping = new AbortController();
-    const trace = profiler.client.collect("cpu-samples", {
-      durationSeconds: Infinity,
-      extraProviders: [{ providerName: "Blockpipe" }],
-      signal: stopping.signal,
-      onStart: () => onStart(undefined),
-    });
+    const trace = profiler.client.collect(
+      "block-counts",
+      { durationSeconds: Infinity, signal: stopping.signal, onStart: () => onStart(undefined) },
+      WHAT_THE_BUILD_HAS,
+    );
     trace.catch(fail);
     const save = () => {
       stopping.abort();
