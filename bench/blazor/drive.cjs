@@ -1,6 +1,6 @@
-// Runs the benchmark's app, or the Blazor example, in Chromium. Each FOLDER is the wwwroot of one build.
+// Runs the benchmark's app, or the Blazor example, in Chromium. A FOLDER is one build's wwwroot.
 // Usage: node drive.cjs train FOLDER TRACE    records a build that has Blockpipe=download
-//        node drive.cjs time FOLDER...        prints each build's milliseconds for one round
+//        node drive.cjs time FOLDER...        prints each build's CPU milliseconds for one round
 const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const path = require("node:path");
@@ -8,65 +8,63 @@ const { launchChromium } = require("../../tests/support/chromium.cjs");
 
 const SERVER = path.join(__dirname, "../../hosts/browser/demo/server.js");
 const [TRAINING_SEED, MEASURED_SEED] = [1, 2];
-const WARM_UP_ROUNDS = 30;
-const TURNS = 15;
-const TURN_MILLISECONDS = 100;
+const ROUNDS = 10;
+const TURNS = 6;
 
 async function open(browser, folder) {
-  const server = spawn(process.execPath, [SERVER, folder], { stdio: ["ignore", "pipe", "inherit"] });
+  const server = spawn(process.execPath, [SERVER, folder]);
   const [address] = await once(server.stdout, "data");
   const page = await browser.newPage();
   page.setDefaultTimeout(0);
   const failure = once(page, "pageerror").then(([error]) => Promise.reject(error));
   try {
     await page.goto(`${address}`.trim());
-    await Promise.race([page.waitForFunction(() => window.run ?? document.querySelector("#sync")), failure]);
+    const start = page.waitForFunction(() => window.run ?? document.querySelector("#sync"));
+    await Promise.race([start, failure]);
   } finally {
     server.kill();
   }
   return page;
 }
 
-function run(page, seed, rounds) {
-  return page.evaluate(
-    async ([ownSeed, ownRounds]) => {
-      // Blazor handles a click and renders before the next task.
-      const click = async () => {
-        document.querySelector("#sync").click();
-        await new Promise((resolve) => setTimeout(resolve));
-        return document.querySelector("#status").textContent.match(/^Sent (\S+)/)[1];
-      };
-      const start = performance.now();
-      const checksum = window.run ? window.run(ownSeed, ownRounds) : await click();
-      return { checksum, milliseconds: (performance.now() - start) / (window.run ? ownRounds : 1) };
-    },
-    [seed, rounds],
-  );
+// In the page. Blazor handles a click and renders before the next task.
+async function work([seed, rounds]) {
+  if (window.run) return { rounds, checksum: window.run(seed, rounds) };
+  document.querySelector("#sync").click();
+  await new Promise((resolve) => setTimeout(resolve));
+  return { rounds: 1, checksum: document.querySelector("#status").textContent.split(" ")[1] };
 }
 
 async function train(browser, folder, trace) {
   const page = await open(browser, folder);
-  await run(page, TRAINING_SEED, 5);
-  const [download] = await Promise.all([page.waitForEvent("download"), page.click("#blockpipe-save")]);
-  await download.saveAs(trace);
+  await page.evaluate(work, [TRAINING_SEED, 5]);
+  const download = page.waitForEvent("download");
+  await page.click("#blockpipe-save");
+  await (await download).saveAs(trace);
 }
 
-// The builds take turns, and the best turn counts, so that other load on the machine matters little.
+async function threadMilliseconds(devTools) {
+  const { metrics } = await devTools.send("Performance.getMetrics");
+  return 1000 * metrics.find(({ name }) => name === "ThreadTime").value;
+}
+
+// The best turn comes once the interpreter and the browser have optimised what they will.
 async function time(browser, ...folders) {
-  const builds = [];
+  let expected;
   for (const folder of folders) {
     const page = await open(browser, folder);
-    const { checksum } = await run(page, MEASURED_SEED, WARM_UP_ROUNDS);
-    if (checksum !== (builds[0]?.checksum ?? checksum)) throw new Error(`${folder} computes otherwise`);
-    builds.push({ page, checksum, best: Infinity });
-  }
-  for (let turn = 0; turn < TURNS; turn++) {
-    for (const build of builds) {
-      const rounds = Math.max(5, Math.ceil(TURN_MILLISECONDS / build.best));
-      build.best = Math.min(build.best, (await run(build.page, MEASURED_SEED, rounds)).milliseconds);
+    const devTools = await page.context().newCDPSession(page);
+    await devTools.send("Performance.enable", { timeDomain: "threadTicks" });
+    let best = Infinity;
+    for (let turn = 0; turn < TURNS; turn++) {
+      const start = await threadMilliseconds(devTools);
+      const { rounds, checksum } = await page.evaluate(work, [MEASURED_SEED, ROUNDS]);
+      best = Math.min(best, ((await threadMilliseconds(devTools)) - start) / rounds);
+      if (checksum !== (expected ??= checksum)) throw new Error(`${folder} computes otherwise`);
     }
+    console.log(best.toFixed(3));
+    await page.close();
   }
-  for (const { best } of builds) console.log(best.toFixed(3));
 }
 
 async function main([command, ...operands]) {

@@ -12,7 +12,13 @@ function readMethods(bytes) {
     1: () => ({ name: text(), version: text() }),
     2: () => ({ element: bytes[at++], image: record().name, given: record() ?? [], name: text() }),
     3: () => Array.from({ length: number() }, record),
-    4: () => ({ owner: record(), given: record() ?? [], count: number(), name: text(), sign: text() }),
+    4: () => ({
+      owner: record(),
+      given: record() ?? [],
+      parameterCount: number(),
+      name: text(),
+      signature: text(),
+    }),
   };
   for (let kind; (kind = bytes[at++]) !== 0; ) records[number()] = readers[kind]();
   return records.filter((each) => each.owner);
@@ -20,12 +26,14 @@ function readMethods(bytes) {
 
 // A symbol has an underscore for each run of punctuation, or nothing.
 const letters = (name) => name.replace(/[^A-Za-z0-9]/g, "");
+const GLUE = / ut_|wrapper|_init_method|mono_aot_|icall|llvm/;
 const PRIMITIVES = /^System\.(Boolean|Char|S?Byte|U?Int(16|32|64|Ptr)|Single|Double|Object)$/;
 
 // The compiler shares one body among reference types, and among integers and enums of one size.
 function argumentPattern({ name, given }) {
   const shared = "[A-Za-z0-9]+?(REF|BOOL|BYTE|SHORT|INT|LONG|CHAR|INST|INTPTR)";
-  const own = PRIMITIVES.test(name) ? "[a-z0-9]+" : letters(name) + given.map(argumentPattern).join("");
+  const inner = given.map(argumentPattern).join("");
+  const own = PRIMITIVES.test(name) ? "[a-z0-9]+" : letters(name) + inner;
   return `(${shared}|${own})`;
 }
 
@@ -42,20 +50,22 @@ const [profile, assembly, symbolFile] = process.argv.slice(2);
 const methods = readMethods(readFileSync(profile));
 const symbols = readFileSync(symbolFile, "utf8")
   .split("\n")
-  .filter((line) => / t /i.test(line) && !/ ut_|wrapper|_init_method|mono_aot_|icall|llvm/.test(line))
+  .filter((line) => / t /i.test(line) && !GLUE.test(line))
   .map((line) => letters(line.split(" ").at(-1)).slice(letters(assembly).length));
+const isInSight = (image) => [assembly, "System.Private.CoreLib"].includes(image);
 const listed = methods.filter(
   ({ owner, given }) =>
-    owner.image === assembly &&
-    [owner, ...given].flatMap(imagesOf).every((image) => [assembly, "System.Private.CoreLib"].includes(image)),
+    owner.image === assembly && [owner, ...given].flatMap(imagesOf).every(isInSight),
 );
+const isInstantiation = ({ owner, given }) => owner.given.length + given.length > 0;
+const nameOf = ({ owner, name }) => `${owner.name}.${name}`;
 const isCompiled = (method) => symbols.some(RegExp.prototype.test, methodPattern(method, true));
 const anyInstance = methods.map((method) => methodPattern(method, false));
 console.log(
   JSON.stringify({
     listed: listed.length,
-    instantiations: listed.filter(({ owner, given }) => owner.given.length + given.length > 0).length,
-    missing: listed.filter((method) => !isCompiled(method)).map(({ owner, name }) => `${owner.name}.${name}`),
+    instantiations: listed.filter(isInstantiation).length,
+    missing: listed.filter((method) => !isCompiled(method)).map(nameOf),
     unlisted: symbols.filter((symbol) => !anyInstance.some((pattern) => pattern.test(symbol))),
   }),
 );

@@ -12,10 +12,12 @@ async function use(page, address, trace) {
     await page.click("#add");
     await page.getByText(`Orders: ${click}`).waitFor();
   }
-  console.log("result", await page.evaluate(() => globalThis.DotNet.invokeMethodAsync("Shop", "RunCases")));
+  const runCases = () => globalThis.DotNet.invokeMethodAsync("Shop", "RunCases");
+  console.log("result", await page.evaluate(runCases));
   if (trace) {
-    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#blockpipe-save")]);
-    await download.saveAs(trace);
+    const download = page.waitForEvent("download");
+    await page.click("#blockpipe-save");
+    await (await download).saveAs(trace);
   } else {
     await page.click("#sync");
     await page.getByText("Sent").waitFor();

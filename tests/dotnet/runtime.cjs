@@ -1,4 +1,4 @@
-// Connects to a collector as .NET 10 in a page does, and prints the first command after ProcessInfo3.
+// Connects to a collector as .NET 10 in a page does, and prints its command after ProcessInfo3.
 // Usage: node runtime.cjs SOCKET RUNTIME-IDENTIFIER
 const { connect } = require("node:net");
 
@@ -11,7 +11,8 @@ function u32(value) {
   return bytes;
 }
 
-const text = (value) => Buffer.concat([u32(value.length + 1), Buffer.from(`${value}\0`, "utf16le")]);
+const text = (value) =>
+  Buffer.concat([u32(value.length + 1), Buffer.from(`${value}\0`, "utf16le")]);
 const [cookie, pid] = [Buffer.alloc(16, 7), Buffer.concat([u32(763099247), u32(0)])];
 const facts = ["/managed", "Unknown", "Unknown", "", "10.0.12", identifier].map(text);
 const info = Buffer.concat([u32(1), pid, cookie, ...facts]);
@@ -26,7 +27,8 @@ function open() {
       return;
     }
     const sizeAndSuccess = u32(0x00ff0000 + 20 + info.length);
-    link.end(Buffer.concat([Buffer.from("DOTNET_IPC_V1\0"), sizeAndSuccess, Buffer.alloc(2), info]));
+    const magic = Buffer.from("DOTNET_IPC_V1\0");
+    link.end(Buffer.concat([magic, sizeAndSuccess, Buffer.alloc(2), info]));
     open();
   });
 }

@@ -122,7 +122,7 @@ static void start_counting(const dotnet_runtime *runtime, const launch_options *
         service_fail(EXIT_FAILURE, error.message);
     service_start(status, poll_provider);
     atexit(refresh_at_end);
-    signal(SIGABRT, send_last_counts);
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = send_last_counts}, NULL);
 }
 
 /* `blockpipe collect` has .NET's JIT count, which keeps it from optimising: our probes need none of
