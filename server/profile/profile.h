@@ -200,6 +200,7 @@ typedef struct {
     uint64_t id;
     uint64_t pid;
     char *name;
+    bool is_unlisted; /* one of .NET's that was never sampled, such as its garbage collector's */
 } profile_thread;
 
 /* All samples of one measure and thread with the same frames, state and tag. */

@@ -149,6 +149,8 @@ static void put_threads(json_writer *json, const profile *source)
     json_begin_array(json, "threads");
     for (size_t index = 0; index < source->threads.count; index++) {
         const profile_thread *thread = &source->threads.items[index];
+        if (thread->is_unlisted)
+            continue;
         json_break_line(json);
         json_begin_object(json, NULL);
         json_put_count(json, "id", thread->id);

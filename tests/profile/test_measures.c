@@ -195,6 +195,7 @@ START_TEST(the_older_allocation_event_is_called_biased)
         &draft, &(bp_writer_event){&tick, 1, draft_ticks(1), stack, payload->bytes, payload->size});
     draft_save(&draft, "old");
     ck_assert_uint_eq(figure_of("old", "App.Type.Fill()", "self_alloc_objects"), 3200);
+    ck_assert_ptr_null(json_member(test_report("old"), "threads")->child); /* none was sampled */
     test_result result = test_run("blockpipe report old --measure alloc_bytes");
     assert_one_line_error(result, 0, ".NET 10 samples without bias");
     assert_contains(result.out, "100 KiB  Shop.Order");

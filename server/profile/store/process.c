@@ -55,7 +55,7 @@ uint32_t process_table_thread(process_table *table, traced_process *process, uin
     if (index != PROFILE_NONE)
         return index;
     *bp_map_insert(&process->threads, id) = table->threads.count;
-    *bp_array_push(&table->threads) = (traced_thread){id, process->pid, process, NULL};
+    *bp_array_push(&table->threads) = (traced_thread){id, process->pid, process, NULL, false};
     return (uint32_t)table->threads.count - 1;
 }
 

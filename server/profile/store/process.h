@@ -43,6 +43,7 @@ typedef struct {
     uint64_t pid; /* its process's, unless a merge says otherwise */
     traced_process *process;
     char *name; /* or NULL */
+    bool is_sampled;
 } traced_thread;
 
 typedef struct {

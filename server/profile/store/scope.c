@@ -36,7 +36,8 @@ static void add_thread(query_scope *scope, const profile_selection *selection,
     *bp_array_push(&scope->threads) = selected ? (uint32_t)result->threads.count : PROFILE_NONE;
     if (selected)
         *bp_array_push(&result->threads) =
-            (profile_thread){thread->id, thread->pid, bp_copy_string(NULL, name)};
+            (profile_thread){thread->id, thread->pid, bp_copy_string(NULL, name),
+                             !thread->is_sampled && !thread->process->is_ours};
 }
 
 void scope_init(query_scope *scope, const process_table *table, const profile_selection *selection,

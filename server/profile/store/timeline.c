@@ -205,6 +205,7 @@ find_thread(sample_timeline *timeline, traced_process *process, const bp_reader_
 {
     uint32_t index = process_table_thread(timeline->table, process, event->thread);
     traced_thread *thread = &timeline->table->threads.items[index];
+    thread->is_sampled = true;
     if (event->thread_name && !thread->name)
         thread->name = catalog_text(event->thread_name, strlen(event->thread_name));
     timeline_clock(timeline, index);
@@ -219,7 +220,7 @@ void timeline_hold_sample(sample_timeline *timeline, traced_process *process, co
     uint32_t *thread =
         &timeline->recent_threads[event->thread % BP_COUNT_OF(timeline->recent_threads)];
     if (*thread >= timeline->clocks.count || threads[*thread].id != event->thread ||
-        threads[*thread].process != process)
+        threads[*thread].process != process || !threads[*thread].is_sampled)
         *thread = find_thread(timeline, process, event);
     uint32_t task = taken->sample.coroutine && timeline->rows->keeps_history
                         ? process_table_task(timeline->table, process, taken->sample.coroutine)
