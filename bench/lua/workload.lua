@@ -3,9 +3,16 @@
 local program, rounds, variant = ...
 local run = dofile(program)
 
+-- Valgrind cannot grow the C stack while it delivers the module's signal.
+local function grow_stack(depth)
+    return depth > 0 and string.gsub(" ", " ", function() grow_stack(depth - 1) end)
+end
+grow_stack(12)
+
 if variant == "detached" then
-    local _ <close> = assert(require("blockpipe").record("warm-up.nettrace"))
+    local recording = assert(require("blockpipe").record("warm-up.nettrace"))
     run(0)
+    recording:stop()
 else
     run(0)
 end

@@ -111,12 +111,12 @@ static void mark_loop(analysis *work, uint32_t head, profile_indexes *seen_from,
 }
 
 /* From the links that return to the head or, if one of those has no count, from those that enter.
- */
+ * An error that its host did not see makes a link's count too high, so the head's own bounds it. */
 static uint64_t count_repeats(const analysis *work, uint32_t head)
 {
     const piece_graph *graph = work->result->graph;
     uint64_t returns = 0, entries = 0, all = graph->pieces.items[head].count;
-    bool are_returns_known = true;
+    bool are_returns_known = true, are_entries_known = true;
     for (uint32_t number = work->latest_into.items[head]; number != PROFILE_NONE;
          number = work->next_into.items[number]) {
         const piece_link *link = &graph->links.items[number];
@@ -124,8 +124,11 @@ static uint64_t count_repeats(const analysis *work, uint32_t head)
         uint64_t *sum = returns_here ? &returns : &entries;
         *sum = piece_count_sum(*sum, link->count);
         are_returns_known &= !(returns_here && link->is_bound);
+        are_entries_known &= returns_here || !link->is_bound;
     }
-    return are_returns_known ? returns : all > entries ? all - entries : 0;
+    uint64_t rest = all > entries ? all - entries : 0;
+    bool is_too_high = are_entries_known && all >= entries && returns > rest && all > 1;
+    return are_returns_known && !is_too_high ? returns : rest;
 }
 
 static void mark_loops(analysis *work)

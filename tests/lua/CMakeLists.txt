@@ -33,7 +33,34 @@ target_include_directories(lua-native-module SYSTEM PRIVATE
 set_target_properties(lua-native-module PROPERTIES PREFIX "" OUTPUT_NAME native
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
-add_dependencies(lua_test blockpipe-lua plain-lua lua-oracle lua-embedded lua-application
+add_executable(lua-clocked support/clocked.c)
+target_link_libraries(lua-clocked PRIVATE blockpipe_lua)
+add_executable(plain-clocked support/clocked.c $<TARGET_OBJECTS:blockpipe_lua_module>)
+target_link_libraries(plain-clocked PRIVATE plain_lua blockpipe_provider)
+target_link_options(plain-clocked PRIVATE "LINKER:--whole-archive" $<TARGET_FILE:plain_lua>
+                    "LINKER:--no-whole-archive")
+foreach(runner lua-clocked plain-clocked)
+  blockpipe_own_code(${runner})
+  target_link_options(${runner} PRIVATE "LINKER:--wrap=bp_provider_create,--wrap=bp_vm_create")
+endforeach()
+
+function(add_test_module name)
+  add_library(lua-${name} MODULE support/${name}.c)
+  blockpipe_own_code(lua-${name})
+  set_target_properties(lua-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  add_dependencies(lua_test lua-${name})
+endfunction()
+
+add_test_module(stopwatch)
+if(BLOCKPIPE_LUA_5.1_HEADERS)
+  add_test_module(jit_oracle)
+  target_include_directories(lua-jit_oracle SYSTEM PRIVATE "${BLOCKPIPE_LUA_5.1_HEADERS}")
+  target_link_libraries(lua-jit_oracle PRIVATE blockpipe_base)
+  target_link_options(lua-jit_oracle PRIVATE "LINKER:-z,nodelete")
+endif()
+
+add_dependencies(lua_test lua-clocked plain-clocked blockpipe-lua plain-lua lua-oracle lua-embedded lua-application
                  plain-application lua-native-module blockpipe_lua_module blockpipe_inject)
 blockpipe_add_suites(lua_test)
 target_link_libraries(lua.call_reports PRIVATE blockpipe_lua)

@@ -1,63 +1,52 @@
-/* Time goes to the function that spent it. */
-#include <stdlib.h>
-#include <string.h>
-
+/* Time goes to the function that spent it. The clock is the test's, so the machine's load has no
+ * part in the results. */
 #include "support/lua_test.h"
 
 /* Each test runs on blockpipe-lua with either driver, and on plain Lua with the module. */
 #define SETUP_COUNT (DRIVER_COUNT + 1)
 
-static char *record_program(int setup, const char *options, const char *name, const char *argument)
+static const cJSON *run_clocked(int setup, const char *name, const char *clock)
 {
     use_driver(setup % DRIVER_COUNT);
-    const char *interpreter = lua_build(setup < DRIVER_COUNT ? OWN_BUILD : STOCK_BUILD);
-    return record(options, test_format("%s '%s' %s", interpreter, lua_program(name), argument));
+    test_run_ok("'%s' '%s' %s",
+                test_program(setup < DRIVER_COUNT ? "lua-clocked" : "plain-clocked"),
+                lua_program(name), clock);
+    return complete_report(TRACE);
 }
 
-static double nanoseconds(const cJSON *report, const char *name, const char *key)
+static double milliseconds(const cJSON *report, const char *name, const char *key)
 {
-    return (double)json_number(report_function(report, name), key);
+    return (double)json_number(report_function(report, name), key) / 1e6;
 }
 
-static double heavy_percent(void)
+/* A stretch may gain or lose the one sample at its end. */
+START_TEST(long_c_calls_give_their_callers_three_to_one)
 {
-    cJSON *report = test_report(TRACE);
-    double heavy = nanoseconds(report, "heavy", "self_ns");
-    return 100 * heavy / (heavy + nanoseconds(report, "light", "self_ns"));
-}
-
-START_TEST(three_to_one_work_comes_out_within_three_points)
-{
-    char *measured = record_program(_i, "--interval 250us", "three_to_one", "");
-    double heavy = strtod(measured, &measured);
-    double light = strtod(measured, NULL);
-    ck_assert_double_eq_tol(heavy_percent(), 100 * heavy / (heavy + light), 3);
+    const cJSON *report = run_clocked(_i, "three_to_one", "");
+    ck_assert_double_eq_tol(milliseconds(report, "heavy", "total_ns"), 600, 1.5);
+    ck_assert_double_eq_tol(milliseconds(report, "light", "total_ns"), 200, 1.5);
+    ck_assert_double_eq_tol(milliseconds(report, "pass", "self_ns"), 800, 1.5);
 }
 END_TEST
 
-/* Sampling only at calls and branches would give 50. The margin is for a busy machine, where one
- * sample stands for a whole wait for the processor. */
+/* Sampling only at calls and branches would give 50. Every sample weighs the same. */
 START_TEST(code_without_branches_gets_its_share)
 {
-    record_program(_i, "--counts none --interval 250us", "straight", "");
-    ck_assert_double_eq_tol(heavy_percent(), 75, 14);
+    const cJSON *report = run_clocked(_i, "straight", "steps");
+    double heavy = milliseconds(report, "heavy", "self_ns");
+    ck_assert_double_eq_tol(100 * heavy / (heavy + milliseconds(report, "light", "self_ns")), 75,
+                            8);
 }
 END_TEST
 
-START_TEST(a_long_c_call_keeps_its_time)
+START_TEST(freeing_a_large_buffer_is_part_of_the_function_that_filled_it)
 {
-    static const char *const calls[][3] = {{"busy", "builds", "string.rep"},
-                                           {"blocked", "reads", "file:read"}};
-    const char *const *call = calls[_i / SETUP_COUNT];
-    char *measured = record_program(_i % SETUP_COUNT, "", "long_call", call[0]);
-    double in_call = strtod(measured, &measured);
-    double after_call = strtod(measured, NULL);
-    double tolerance = 0.03 * (in_call + after_call);
-    cJSON *report = test_report(TRACE);
-    ck_assert_double_eq_tol(nanoseconds(report, call[1], "total_ns"), in_call, tolerance);
-    ck_assert_double_eq_tol(nanoseconds(report, "afterwards", "total_ns"), after_call, tolerance);
-    ck_assert_double_gt(nanoseconds(report, call[2], "self_ns"), in_call / 4);
-    ck_assert_ptr_null(strstr(folded_stacks(TRACE), "_UBOX"));
+    test_write_file("fill.lua", "while os.clock() < 0.1 do local _ = string.rep('x', 1 << 22) end");
+    use_driver(_i % DRIVER_COUNT);
+    record("--interval 100us",
+           test_format("%s fill.lua", lua_build(_i < DRIVER_COUNT ? OWN_BUILD : STOCK_BUILD)));
+    assert_contains(folded_stacks(TRACE), "string.rep");
+    assert_lacks(folded_stacks(TRACE), "_UBOX");
 }
 END_TEST
 
@@ -65,8 +54,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("lua.time");
     TCase *cases = test_case(suite, "time");
-    tcase_add_loop_test(cases, three_to_one_work_comes_out_within_three_points, 0, SETUP_COUNT);
+    tcase_add_loop_test(cases, long_c_calls_give_their_callers_three_to_one, 0, SETUP_COUNT);
     tcase_add_loop_test(cases, code_without_branches_gets_its_share, 0, SETUP_COUNT);
-    tcase_add_loop_test(cases, a_long_c_call_keeps_its_time, 0, 2 * SETUP_COUNT);
+    tcase_add_loop_test(cases, freeing_a_large_buffer_is_part_of_the_function_that_filled_it, 0,
+                        SETUP_COUNT);
     return suite;
 }

@@ -108,13 +108,12 @@ static void open_child(void)
     errno = saved_errno;
 }
 
+/* It does not look the real one up: the provider's thread comes here while dlclose() waits for it.
+ */
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 EXPORTED int epoll_wait(int set, struct epoll_event *events, int capacity, int timeout_ms)
 {
-    static int (*_Atomic real)(int, struct epoll_event *, int, int);
-    if (!real)
-        real = (int (*)(int, struct epoll_event *, int, int))dlsym(RTLD_NEXT, "epoll_wait");
     if (atomic_load_explicit(&is_new_child, memory_order_relaxed))
         open_child();
-    return real(set, events, capacity, timeout_ms);
+    return epoll_pwait(set, events, capacity, timeout_ms, NULL);
 }

@@ -68,7 +68,7 @@ static bp_function *register_function(const builder *build, size_t index,
                                : (uint32_t)build->lineages[index].number,
         .code_hash = bplj_code_hash(function, schema),
         .code_size = (uint32_t)function->code_size,
-        .flags = chunk->functions[index].probes.count > 0 ? 0 : BP_FUNCTION_UNCOUNTED};
+        .flags = chunk->functions[index].probes.count > 0 ? 0 : BP_FUNCTION_APPROXIMATE};
     return bplua_schema_register(schema, build->module, info);
 }
 

@@ -109,8 +109,8 @@ bool bplua_jit_ring(bplua_state *state)
         jit->was_doing = jit->core->doing;
         jit->was_depth = depth_of(innermost_link(state));
         jit->was_outside = seems_outside(state);
-        bplj_profiler_raise_flag(jit->core);
     }
+    bplj_profiler_raise_flag(jit->core);
     return true;
 }
 

@@ -80,10 +80,19 @@ void bplj_profiler_unwatch(lua_State *L)
     pthread_mutex_unlock(&lock);
 }
 
-/* Setting the hook, to what it is, makes the interpreter look at the flag. */
-void bplj_profiler_raise_flag(bplj_core *core)
+/* Setting the hook, to what it is, makes the interpreter rebuild its table for the flag. */
+static void set_flag(bplj_core *core, uint8_t flag)
 {
     lua_State *L = core->main_thread;
-    core->hooks |= BPLJ_SAMPLE_IS_DUE;
+    core->hooks = (uint8_t)((core->hooks & ~BPLJ_SAMPLE_IS_DUE) | flag);
     lua_sethook(L, lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L));
+}
+
+/* A signal in the middle of LuaJIT's own rebuilding can leave the flag up and the table deaf to it,
+ * so that compiled code exits without end. The next one, after the silence, mends that. */
+void bplj_profiler_raise_flag(bplj_core *core)
+{
+    if (core->hooks & BPLJ_SAMPLE_IS_DUE)
+        set_flag(core, 0);
+    set_flag(core, BPLJ_SAMPLE_IS_DUE);
 }

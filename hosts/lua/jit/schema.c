@@ -108,11 +108,19 @@ static bool has_subtracted_arm(const waypoint_search *search, int test)
            (arms[0].kind == BP_EDGE_ARM_REST || arms[1].kind == BP_EDGE_ARM_REST);
 }
 
+/* Its turns are what its call counts beyond the entries. */
+static bool enters_generic_for(const bplj_dumped *function, int offset)
+{
+    bplua_step step = bplj_step_at(function, offset);
+    return step.kind == BPLUA_JUMPS && opcode_at(function, step.target + 1) == BPLJ_ITERL;
+}
+
 static bool needs_waypoint(const waypoint_search *search, int offset)
 {
     bool starts_line = search->lines[offset] && search->lines[offset] != search->call_line;
     return search->has_called && !bplj_is_bound(search->function, offset) &&
-           (starts_line || has_subtracted_arm(search, offset));
+           (starts_line || has_subtracted_arm(search, offset) ||
+            enters_generic_for(search->function, offset));
 }
 
 static bool add_waypoints(bplua_schema *schema, const bplj_dumped *function, const uint32_t *lines)

@@ -13,8 +13,8 @@ function(blockpipe_add_lua_module target version)
     blockpipe_sources(sources *.c structs/*.c ../common/*.c ../memory/*.c)
   else()
     blockpipe_sources(sources *.c api/*.c)
-    list(APPEND sources ../common/library.c ../common/natives.c ../common/process.c
-         ../common/source.c ../memory/allocator.c)
+    list(APPEND sources ../common/busted.c ../common/library.c ../common/natives.c
+         ../common/process.c ../common/source.c ../memory/allocator.c)
   endif()
   if(version STREQUAL 5.1)
     blockpipe_sources(jit_sources ../jit/*.c)

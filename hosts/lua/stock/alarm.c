@@ -57,6 +57,22 @@ static void ring_alarm(bplua_alarm *alarm, bool is_waiting)
         wait_for(&alarm->released);
 }
 
+/* A plain handler could not tell our signal from the one that it waits for. One that came after
+ * ours may pass the signal back. */
+static void pass_on(int number, siginfo_t *information, void *context)
+{
+    static const void *_Atomic passing;
+    bool is_ours = information->si_code == SI_TKILL && information->si_pid == getpid();
+    if (earlier_action.sa_handler == SIG_DFL || earlier_action.sa_handler == SIG_IGN ||
+        atomic_exchange(&passing, information) == information)
+        return;
+    if (earlier_action.sa_flags & SA_SIGINFO)
+        earlier_action.sa_sigaction(number, information, context);
+    else if (!is_ours)
+        earlier_action.sa_handler(number);
+    passing = NULL;
+}
+
 static void on_signal(int number, siginfo_t *information, void *context)
 {
     int saved_errno = errno;
@@ -67,14 +83,7 @@ static void on_signal(int number, siginfo_t *information, void *context)
             ring_alarm(alarm, bplua_was_waiting(context));
     }
     errno = saved_errno;
-    /* A plain handler could not tell our signal from the one that it waits for. */
-    bool is_ours = information->si_code == SI_TKILL && information->si_pid == getpid();
-    if (earlier_action.sa_handler == SIG_DFL || earlier_action.sa_handler == SIG_IGN)
-        return;
-    if (earlier_action.sa_flags & SA_SIGINFO)
-        earlier_action.sa_sigaction(number, information, context);
-    else if (!is_ours)
-        earlier_action.sa_handler(number);
+    pass_on(number, information, context);
 }
 
 static void forget_thread(void)
@@ -82,12 +91,16 @@ static void forget_thread(void)
     known_thread = 0;
 }
 
+/* The program may set a handler of its own at any time, as HAProxy does. */
 static void install_handler(void)
 {
+    struct sigaction present;
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    sigaction(SIGURG, &action, &earlier_action);
-    pthread_atfork(NULL, NULL, forget_thread);
+    if (sigaction(SIGURG, NULL, &present) != 0 || present.sa_sigaction == on_signal)
+        return;
+    earlier_action = present;
+    sigaction(SIGURG, &action, NULL);
 }
 
 static __attribute__((destructor)) void remove_handler(void)
@@ -97,12 +110,27 @@ static __attribute__((destructor)) void remove_handler(void)
         sigaction(SIGURG, &earlier_action, NULL);
 }
 
+/* Servers often block all signals on their workers' threads. */
+static int listening_thread(void)
+{
+    sigset_t own;
+    if (known_thread)
+        return known_thread;
+    sigemptyset(&own);
+    sigaddset(&own, SIGURG);
+    if (earlier_action.sa_handler == SIG_DFL)
+        pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+    return known_thread = current_thread();
+}
+
 bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user)
 {
     int index = 0;
     pthread_mutex_lock(&lock);
-    if (places_used == 0)
+    if (places_used == 0) {
         install_handler();
+        pthread_atfork(NULL, NULL, forget_thread);
+    }
     while (index < places_used && alarms[index].ring)
         index++;
     bplua_alarm *alarm = index < BPLUA_MAX_ALARMS ? &alarms[index] : NULL;
@@ -113,7 +141,7 @@ bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user)
         sem_init(&alarm->replied, 0, 0);
         sem_init(&alarm->released, 0, 0);
         alarm->process = getpid();
-        alarm->thread = current_thread();
+        alarm->thread = listening_thread();
         places_used += index == places_used;
     }
     pthread_mutex_unlock(&lock);
@@ -133,9 +161,7 @@ void bplua_alarm_destroy(bplua_alarm *alarm)
 
 void bplua_alarm_move_here(bplua_alarm *alarm)
 {
-    if (!known_thread)
-        known_thread = current_thread();
-    alarm->thread = known_thread;
+    alarm->thread = listening_thread();
 }
 
 void bplua_alarm_silence(bplua_alarm *alarm)
@@ -151,6 +177,8 @@ static bool send_signal(bplua_alarm *alarm)
         alarm->thread = process;
     int thread = alarm->thread;
     alarm->is_raised = true;
+    if (thread)
+        install_handler();
     return thread && syscall(SYS_tgkill, process, thread, SIGURG) == 0;
 }
 

@@ -32,11 +32,13 @@ void bplua_borrowing_init(bplua_borrowing *borrowing, lua_State *spare)
 bool bplua_borrow_hook(bplua_borrowing *borrowing, lua_State *thread)
 {
     if (!borrowing->count_offset || borrowing->thread ||
-        lua_gethook(thread) == borrowing->script_hook || lua_gethookmask(thread) != LUA_MASKCOUNT)
+        lua_gethook(thread) == borrowing->script_hook ||
+        (lua_gethookmask(thread) & ~LUA_MASKRET) != LUA_MASKCOUNT)
         return false;
     borrowing->thread = thread;
     atomic_signal_fence(memory_order_seq_cst);
     borrowing->hook = lua_gethook(thread);
+    borrowing->mask = lua_gethookmask(thread);
     borrowing->period = lua_gethookcount(thread);
     borrowing->count = *count_of(borrowing, thread);
     if (borrowing->count <= 0) /* it is just being called */
@@ -44,17 +46,20 @@ bool bplua_borrow_hook(bplua_borrowing *borrowing, lua_State *thread)
     return true;
 }
 
-lua_Hook bplua_return_hook(bplua_borrowing *borrowing, lua_Hook own, bool has_stepped)
+lua_Hook bplua_return_hook(bplua_borrowing *borrowing, lua_Hook own, int event)
 {
     lua_State *thread = borrowing->thread;
     lua_Hook due = NULL;
     if (thread && lua_gethook(thread) == own) {
         /* The signal may have come in the middle of the application's lua_sethook(). */
         int period = lua_gethookcount(thread) > 1 ? lua_gethookcount(thread) : borrowing->period;
-        int left = borrowing->count - has_stepped;
-        lua_sethook(thread, borrowing->hook, LUA_MASKCOUNT, period);
+        int mask =
+            lua_gethookmask(thread) & LUA_MASKCALL ? borrowing->mask : lua_gethookmask(thread);
+        int left = borrowing->count - (event == LUA_HOOKCOUNT);
+        lua_sethook(thread, borrowing->hook, mask, period);
         *count_of(borrowing, thread) = left > 0 ? left : period;
-        due = left > 0 ? NULL : borrowing->hook;
+        if (left <= 0 || (event == LUA_HOOKRET && mask & LUA_MASKRET))
+            due = borrowing->hook;
     }
     atomic_signal_fence(memory_order_seq_cst);
     borrowing->thread = NULL;

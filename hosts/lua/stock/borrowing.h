@@ -14,6 +14,7 @@ typedef struct {
     lua_Hook script_hook;       /* that of debug.sethook, which is left alone */
     lua_State *volatile thread; /* NULL unless a hook is borrowed */
     lua_Hook hook;
+    int mask;
     int period;
     int count;
 } bplua_borrowing;
@@ -24,8 +25,10 @@ void bplua_borrowing_init(bplua_borrowing *borrowing, lua_State *spare);
 /* Whether the caller may now set a hook of its own on the thread. Safe in a signal handler. */
 bool bplua_borrow_hook(bplua_borrowing *borrowing, lua_State *thread);
 
+#define BPLUA_NO_EVENT (-1)
+
 /* Gives back what was borrowed, unless the application has set another hook since `own`. Returns
- * its hook if `has_stepped` has used up its count, so that it is to be called now. */
-lua_Hook bplua_return_hook(bplua_borrowing *borrowing, lua_Hook own, bool has_stepped);
+ * its hook if that would have been called for the thread's `event`. */
+lua_Hook bplua_return_hook(bplua_borrowing *borrowing, lua_Hook own, int event);
 
 #endif

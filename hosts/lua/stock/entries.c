@@ -99,7 +99,7 @@ void bplua_entries_leave(lua_State *L, bplua_entry entry)
     if (entry.is_outermost)
         go_outside(state);
     if (state->borrowing.thread)
-        bplua_return_hook(&state->borrowing, bplua_hook, false);
+        bplua_return_hook(&state->borrowing, bplua_hook, BPLUA_NO_EVENT);
     if (!entry.is_outermost)
         bplua_hook_follow(state, bplua_resumes_innermost(&state->resumes)->thread);
 }

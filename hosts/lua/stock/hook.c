@@ -91,7 +91,7 @@ void bplua_hook_arm(void *user)
 void bplua_hook_update(bplua_state *state, lua_State *thread)
 {
     if (state->borrowing.thread)
-        bplua_return_hook(&state->borrowing, bplua_hook, false);
+        bplua_return_hook(&state->borrowing, bplua_hook, BPLUA_NO_EVENT);
     if (bplua_has_foreign_hook(thread)) {
         if (state->resting_mask & LUA_MASKCALL)
             bplua_known_mark_approximate(&state->known);
@@ -225,7 +225,7 @@ void bplua_hook(lua_State *L, lua_Debug *event)
     lua_Hook due = NULL;
     if (state->borrowing.thread)
         due = bplua_return_hook(&state->borrowing, bplua_hook,
-                                state->borrowing.thread == L && event->event == LUA_HOOKCOUNT);
+                                state->borrowing.thread == L ? event->event : BPLUA_NO_EVENT);
     if (!state->vm) {
         bplua_mark_running(L);
         if (!bplua_has_foreign_hook(L))

@@ -1,4 +1,5 @@
 /* `require "blockpipe"` in an unmodified Lua, from 5.1 to 5.5, or in LuaJIT. */
+#include "common/busted.h"
 #include "common/process.h"
 #include "jit/jit.h"
 #include "stock/alarm.h"
@@ -198,6 +199,12 @@ EXPORTED int luaopen_blockpipe(lua_State *L)
     return 1;
 }
 
+EXPORTED int luaopen_blockpipe_busted(lua_State *L)
+{
+    bplua_check_release(L);
+    return bplua_open_busted(L);
+}
+
 /* ---- For libblockpipe-inject ---- */
 
 /* It leaves the globals and package.loaded as they are, but lets `require` find it. */
@@ -210,6 +217,8 @@ static int open_unasked(lua_State *L)
     lua_getfield(L, -1, "preload");
     lua_pushcfunction(L, luaopen_blockpipe);
     lua_setfield(L, -2, "blockpipe");
+    lua_pushcfunction(L, bplua_open_busted);
+    lua_setfield(L, -2, BPLUA_BUSTED_MODULE);
     return 0;
 }
 

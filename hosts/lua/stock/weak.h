@@ -3,6 +3,10 @@
 #ifndef HOSTS_LUA_STOCK_WEAK_H
 #define HOSTS_LUA_STOCK_WEAK_H
 
+#ifdef __clang__ /* most files use few of them */
+#pragma clang system_header
+#endif
+
 #pragma weak luaL_checkversion_
 #pragma weak luaL_loadbuffer
 #pragma weak luaL_loadbufferx
@@ -13,6 +17,7 @@
 #pragma weak lua_closethread
 #pragma weak lua_copy
 #pragma weak lua_cpcall
+#pragma weak lua_getglobal
 #pragma weak lua_ident
 #pragma weak lua_insert
 #pragma weak lua_newuserdata

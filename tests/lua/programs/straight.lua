@@ -1,3 +1,4 @@
+-- luacheck: read globals now
 -- Three to one again, in turns of under a microsecond and without a branch or a call.
 local LINE = "n = (n * 31 + 7) % 1009 "
 local heavy, light = assert(load(string.format(
@@ -6,9 +7,10 @@ local heavy, light = assert(load(string.format(
     LINE:rep(30), LINE:rep(10)
 ), "=pair"))()
 
-local n = 1
-while os.clock() < 2 do
-    for _ = 1, 10000 do
+local _ <close> = assert(require("blockpipe").record("trace.nettrace", { interval = 0.00005 }))
+local n, deadline = 1, now() + 200
+while now() < deadline do
+    for _ = 1, 1000 do
         n = light(heavy(n))
     end
 end

@@ -1,0 +1,47 @@
+-- The work planted in each application. It measures its own share, so that whatever a busy machine
+-- adds to either function is known.
+local work = { in_hot = 0, in_cold = 0 }
+local now = require("stopwatch")
+
+local function hot(rounds)
+    local sum = 0
+    for round = 1, rounds do
+        sum = (sum * 31 + round) % 1009
+    end
+    return sum
+end
+
+local function cold(rounds)
+    local sum = 0
+    for round = 1, rounds do
+        sum = (sum * 31 + round) % 1009
+    end
+    return sum
+end
+
+function work.run()
+    local start = now()
+    local first = hot(300000)
+    local middle = now()
+    local second = cold(100000)
+    work.in_hot, work.in_cold = work.in_hot + middle - start, work.in_cold + now() - middle
+    return string.format("%d %d", first, second)
+end
+
+function work.times()
+    return string.format("times %.0f %.0f", work.in_hot, work.in_cold)
+end
+
+--- Answers a line of the test: "times", or a number of runs.
+function work.answer(line)
+    if line == "times" then
+        return work.times()
+    end
+    local result
+    for _ = 1, tonumber(line) do
+        result = work.run()
+    end
+    return "result " .. result
+end
+
+return work

@@ -1,0 +1,210 @@
+/* LuaJIT, with the JIT compiler on: its states in samples, and exact counts from probes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/lua_test.h"
+
+#define PROBED "env BLOCKPIPE_COUNTS=blocks luajit -l blockpipe"
+
+static void use_module(void)
+{
+    setenv("LUA_CPATH",
+           test_format("%s;%s;;", test_program("?.so"), test_build_path("lib/lua/5.1/?.so")), 1);
+}
+
+static void forget_module(cJSON *functions, const char *module)
+{
+    for (cJSON *function = functions->child, *next; function; function = next) {
+        next = function->next;
+        if (strcmp(json_text(function, "module"), module) == 0)
+            cJSON_Delete(cJSON_DetachItemViaPointer(functions, function));
+    }
+}
+
+/* in_order.lua sorts what comes to it in a random order. */
+static size_t assert_oracle_agrees(const char *arguments)
+{
+    size_t block_count = 0;
+    use_module();
+    const char *expected = test_run_ok("luajit -joff -l jit_oracle %s", arguments);
+    cJSON *oracle = test_json(test_read_file("oracle.json", NULL));
+    forget_module(oracle, "in_order.lua");
+    test_write_file("oracle.json", test_keep(cJSON_PrintUnformatted(oracle)));
+    for (int is_on = false; is_on <= true; is_on++) {
+        const char *command =
+            test_format(PROBED " %s %s", is_on ? "-Ohotloop=3,hotexit=2" : "-joff", arguments);
+        ck_assert_str_eq(record("--counts blocks", command), expected);
+        cJSON *report = test_report(TRACE);
+        forget_module(json_member(report, "functions"), "in_order.lua");
+        block_count = assert_counts_match_oracle(report, true);
+    }
+    return block_count;
+}
+
+static void generate(int seed)
+{
+    test_run_ok(
+        "python3 '%s' lua %d 60 && "
+        "sed -i 's/ <close>//; s/(state >> 8)/math.floor(state \\/ 256)/; s/1103515245/69069/' "
+        "program.lua oracle.lua",
+        test_source_path("tests/python/programs/generate.py"), seed);
+}
+
+START_TEST(generated_programs_have_the_oracles_blocks_and_lines)
+{
+    generate(_i);
+    ck_assert_uint_gt(assert_oracle_agrees("./program.lua"), 500);
+    const char *lcov = test_run_ok("blockpipe export " TRACE " -f lcov");
+    int lines_run = 0;
+    for (char *next = test_run_ok("luajit oracle.lua"); *next; next++) {
+        long line = strtol(next, &next, 10);
+        long expected = strtol(next, &next, 10);
+        const char *found = strstr(lcov, test_format("\nDA:%ld,", line));
+        long count = found ? strtol(strchr(found, ',') + 1, NULL, 10) : 0;
+        ck_assert_msg(count == expected, "line %ld counts %ld, and began %ld times", line, count,
+                      expected);
+        lines_run += expected > 0;
+    }
+    ck_assert_int_gt(lines_run, 300);
+}
+END_TEST
+
+START_TEST(luacheck_has_the_oracles_blocks)
+{
+    const char *arguments = test_format("'%s' '%s' '%s' 40", lua_program("in_order"),
+                                        test_source_path("bench/lua/workload.lua"),
+                                        test_source_path("bench/lua/programs/luacheck.lua"));
+    ck_assert_uint_gt(assert_oracle_agrees(arguments), 1000);
+}
+END_TEST
+
+START_TEST(dumps_messages_and_lines_stay_as_they_were)
+{
+    use_module();
+    const char *script = test_format("'%s' one two", lua_program("jit_transparent"));
+    const char *expected = test_run_ok("luajit %s", script);
+    ck_assert_str_eq(test_run_ok(PROBED " %s", script), expected);
+    ck_assert_str_eq(record("--counts blocks", test_format(PROBED " %s", script)), expected);
+    ck_assert_uint_eq(calls_of(test_report(TRACE), "sample"), 1);
+}
+END_TEST
+
+START_TEST(probes_count_only_while_a_session_wants_them)
+{
+    use_module();
+    test_process *console = start_console(PROBED);
+    for (int round = 1; round <= 2; round++) {
+        run_line(console, "work(50000)");
+        test_process *collector = attach(console, TRACE, "--counts blocks");
+        run_line(console, test_format("work(%d)", 4000 * round));
+        detach(collector);
+        ck_assert_uint_eq(count_at_line(complete_report(TRACE), "console.step", 6), 1000 * round);
+    }
+    const char *first_opcode = "print(require('jit.util').funcbc(step, 1) % 256)";
+    wait_until(strcmp(run_line(console, first_opcode), "88\n") == 0); /* a jump */
+}
+END_TEST
+
+START_TEST(a_function_without_room_for_probes_runs_and_is_marked)
+{
+    use_module();
+    test_run_ok("{ echo 'local function long(n) local sum = 0 for _ = 1, n do'; "
+                "yes 'if n > 1 then sum = sum + 1 end' | head -n 5000; echo 'end return sum end'; "
+                "echo 'local function short() return 1 end print(long(2) + short())'; } >long.lua");
+    ck_assert_str_eq(record("--counts blocks", PROBED " long.lua"), "10001\n");
+    const cJSON *report = test_report(TRACE);
+    ck_assert(cJSON_IsTrue(json_member(report_function(report, "long"), "approximate")));
+    ck_assert(cJSON_IsFalse(json_member(report_function(report, "short"), "approximate")));
+    ck_assert_uint_eq(calls_of(report, "short"), 1);
+}
+END_TEST
+
+START_TEST(chunks_that_are_collected_keep_their_counts)
+{
+    use_module();
+    test_write_file("once.lua", "return 1\n");
+    test_write_file("main.lua", "for _ = 1, 500 do dofile('once.lua') collectgarbage() end\n"
+                                "print(collectgarbage('count') < 200)\n");
+    ck_assert_str_eq(record("--counts blocks", PROBED " main.lua"), "true\n");
+    assert_contains(test_run_ok("blockpipe export " TRACE " -f lcov"), "DA:1,500\n");
+}
+END_TEST
+
+START_TEST(samples_say_what_the_vm_was_doing)
+{
+    record("--inject --interval 250us", test_format("luajit '%s'", lua_program("jit_states")));
+    const cJSON *report = test_report(TRACE);
+    const cJSON *compiled = report_function(report, "compiles");
+    ck_assert_uint_gt(json_number(compiled, "self_compiled_ns"),
+                      json_number(compiled, "self_ns") / 2);
+    const char *stacks = folded_stacks(TRACE);
+    assert_contains(stacks, "makes_closures;[C]![garbage collector]");
+    assert_contains(stacks, "substitutes;[C]![C function]");
+    assert_contains(stacks, "[JIT compiler]");
+    const char *section = strstr(test_run_ok("blockpipe report " TRACE), "hot, but not compiled");
+    ck_assert_ptr_nonnull(section);
+    assert_contains(section, "never  makes_closures");
+    assert_lacks(section, "compiles ");
+}
+END_TEST
+
+START_TEST(luajits_own_profiler_works_before_and_after_a_session)
+{
+    use_module();
+    test_process *console = start_console("luajit -l blockpipe");
+    const char *profile =
+        "local p, n = require('jit.profile'), 0 p.start('li1', function() n = n + 1 end) "
+        "repeat work(1000) until n > 2 p.stop()";
+    run_line(console, profile);
+    test_process *collector = attach(console, TRACE, "");
+    run_line(console, "work_for(0.05)");
+    detach(collector);
+    assert_contains(folded_stacks(TRACE), "console.work_for");
+    run_line(console, profile);
+}
+END_TEST
+
+START_TEST(coverage_has_lines_branches_and_files_that_never_loaded)
+{
+    test_write_file("unused.lua", "return 1\n");
+    test_write_file("main.lua", "local function check(n)\n"
+                                "    if assert(n) > 1 then\n"
+                                "        return 'big'\n"
+                                "    end\n"
+                                "    return 'small'\n"
+                                "end\n"
+                                "check(2)\n"
+                                "pcall(check)\n");
+    const cJSON *summary = test_json(
+        test_run_ok("blockpipe coverage --json -- %s main.lua", _i ? "lua5.4" : "luajit"));
+    const cJSON *files = json_member(summary, "files");
+    ck_assert_int_eq(cJSON_GetArraySize(files), 2);
+    ck_assert_str_eq(test_keep(cJSON_PrintUnformatted(json_member(files->child, "missing_lines"))),
+                     "[5]");
+    ck_assert_str_eq(
+        test_keep(cJSON_PrintUnformatted(json_member(files->child, "missing_branches"))),
+        "[[2,5]]");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    test_require_program("luajit");
+    test_require_program("lua5.4");
+    test_require_program("python3");
+    test_require(test_file_exists(test_program("jit_oracle.so")), "Lua 5.1's headers are missing");
+    Suite *suite = suite_create("lua.luajit");
+    TCase *oracle = test_case(suite, "oracle");
+    tcase_add_loop_test(oracle, generated_programs_have_the_oracles_blocks_and_lines, 1, 4);
+    tcase_add_test(oracle, luacheck_has_the_oracles_blocks);
+    TCase *probes = test_case(suite, "probes");
+    tcase_add_test(probes, dumps_messages_and_lines_stay_as_they_were);
+    tcase_add_test(probes, probes_count_only_while_a_session_wants_them);
+    tcase_add_test(probes, a_function_without_room_for_probes_runs_and_is_marked);
+    tcase_add_test(probes, chunks_that_are_collected_keep_their_counts);
+    tcase_add_loop_test(probes, coverage_has_lines_branches_and_files_that_never_loaded, 0, 2);
+    TCase *samples = test_case(suite, "samples");
+    tcase_add_test(samples, samples_say_what_the_vm_was_doing);
+    tcase_add_test(samples, luajits_own_profiler_works_before_and_after_a_session);
+    return suite;
+}
