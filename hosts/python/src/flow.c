@@ -249,24 +249,29 @@ void flow_fini(flow_graph *graph)
     *graph = (flow_graph){0};
 }
 
+/* Under instruction events, and after a loop over a generator, an event comes from the instruction
+ * that only marks the edge. */
+static int find_marked_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t *block)
+{
+    *block = from > 0 ? graph->block_at[from - 1] : NO_BLOCK;
+    if (*block != NO_BLOCK && graph->blocks[*block].arms[0].unit == to)
+        return 0;
+    for (*block = 0; *block < graph->block_count; ++*block)
+        if (graph->blocks[*block].arms[1].unit == to &&
+            bytecode_decode(&graph->code, graph->blocks[*block].last).opcode == FOR_ITER)
+            return 1;
+    return -1;
+}
+
 int flow_find_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t *block)
 {
     if (from >= graph->code.unit_count || to == 0)
         return -1;
     *block = graph->block_at[from];
-    for (int arm = 0; *block != NO_BLOCK && arm < FLOW_ARMS; arm++)
-        if (graph->blocks[*block].arms[arm].unit == to &&
-            (from == graph->blocks[*block].last ||
-             bytecode_decode(&graph->code, from).unit == graph->blocks[*block].last))
-            return arm;
-    /* Under instruction events, and after a loop over a generator, `from` only marks the edge. */
-    if (*block == NO_BLOCK && from > 0 && (*block = graph->block_at[from - 1]) != NO_BLOCK &&
-        graph->blocks[*block].arms[0].unit == to)
-        return 0;
-    if (graph->block_at[from] == NO_BLOCK)
-        for (*block = 0; *block < graph->block_count; ++*block)
-            if (graph->blocks[*block].arms[1].unit == to &&
-                bytecode_decode(&graph->code, graph->blocks[*block].last).opcode == FOR_ITER)
-                return 1;
-    return -1;
+    if (*block == NO_BLOCK)
+        return find_marked_arm(graph, from, to, block);
+    const flow_block *origin = &graph->blocks[*block];
+    if (from != origin->last && bytecode_decode(&graph->code, from).unit != origin->last)
+        return -1;
+    return origin->arms[0].unit == to ? 0 : origin->arms[1].unit == to ? 1 : -1;
 }

@@ -312,12 +312,12 @@ static int run(cli_parser *parser)
 const cli_command coverage_command = {
     .name = "coverage",
     .summary = "show which lines and branches ran, and which tests ran them",
-    .usage = "(FILE... | TARGET) [--source DIR]... [--fail-under PERCENT] [OPTION]...",
+    .usage = "(FILE... | TARGET) [--source DIR]... [OPTION]...",
     .description =
         "Prints each source file's lines, branches, percentage and what is missing, with\n"
-        "the files that never loaded. TARGET is -- COMMAND, which is recorded with all its\n"
-        "children, or -p PID, --name NAME, --socket PATH or --listen ADDRESS. A command\n"
-        "that fails keeps its exit status. -o takes these:\n"
+        "the files that never loaded. TARGET is -- COMMAND, which is recorded with all\n"
+        "its children, or -p PID, --name NAME, --socket PATH or --listen ADDRESS. A\n"
+        "command that fails keeps its exit status. -o takes these:\n"
         "\n"
         "  .info .lcov2   lcov, with branches     .html        a report in one file\n"
         "  .xml           Cobertura               .json .txt   what is printed\n"
