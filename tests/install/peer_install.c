@@ -131,7 +131,7 @@ START_TEST(the_manual_page_and_completion_work)
     test_result page = test_run("MANWIDTH=200 man --warnings -M moved/share/man blockpipe");
     ck_assert_str_eq(page.err, "");
     assert_contains(page.out, "--duration TIME");
-    ck_assert_str_eq(complete("co", 1), "collect\n");
+    ck_assert_str_eq(complete("col", 1), "collect\n");
     ck_assert_str_eq(complete("collect --dur", 2), "--duration\n");
     ck_assert_str_eq(complete("collect --counts b", 3), "blocks\n");
     assert_contains(test_run_ok("fish --no-config -c 'source moved/share/fish/*/blockpipe.fish; "

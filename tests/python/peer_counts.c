@@ -48,6 +48,7 @@ static const char *find_difference(const cJSON *function, const cJSON *traced)
 static bool is_same_function(const cJSON *function, const cJSON *traced)
 {
     return strcmp(json_text(function, "name"), json_text(traced, "name")) == 0 &&
+           cJSON_IsNumber(json_member(function, "line")) &&
            json_number(function, "line") == json_number(traced, "line") &&
            strstr(json_text(function, "module"), json_text(traced, "file"));
 }
