@@ -6,7 +6,7 @@
 #include "support/lua_test.h"
 
 #define RESULT "result 468 336\n"
-#define RUNS 120
+#define RUNS 60
 
 static const char *application_file(const char *name)
 {

@@ -230,11 +230,23 @@ static void tell_frames_under_way(const bplua_state *state)
     }
 }
 
+bool bplua_jit_is_switch_due(const bplua_state *state)
+{
+    return state->jit && state->jit->is_switch_due;
+}
+
+/* LuaJIT crashes if its traces are discarded while it records one that continues them. The switch
+ * then waits for the next poll. */
 void bplua_jit_switch(bplua_state *state)
 {
     bplua_jit *jit = state->jit;
     if (!jit)
         return;
+    jit->is_switch_due = jit->core && jit->core->dispatch & BPLJ_IS_RECORDING;
+    if (jit->is_switch_due) {
+        state->is_interrupted = true;
+        return;
+    }
     switch_compiler(state, state->resting_mask & LUA_MASKCALL);
     switch_profiler(state, state->probes.samples && state->resting_mask == 0);
     if (!jit->has_probes)

@@ -23,6 +23,9 @@ void bplua_jit_close(bplua_state *state);
 /* Follows `state->probes` and `state->resting_mask`. */
 void bplua_jit_switch(bplua_state *state);
 
+/* Whether that had to be put off. */
+bool bplua_jit_is_switch_due(const bplua_state *state);
+
 /* Asks for a poll that reaches compiled code too. False if a hook must do. Safe in a handler. */
 bool bplua_jit_ring(bplua_state *state);
 
@@ -65,6 +68,7 @@ void bplua_jit_gather_counters(void *user);
 #define bplua_jit_stop(state) ((void)0)
 #define bplua_jit_close(state) ((void)0)
 #define bplua_jit_switch(state) ((void)0)
+#define bplua_jit_is_switch_due(state) false
 #define bplua_jit_ring(state) false
 #define bplua_jit_may_set_hook(state) true
 #define bplua_jit_has_frames(state) true

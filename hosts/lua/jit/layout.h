@@ -62,7 +62,7 @@ enum { BPLJ_INTERPRETING = -1, BPLJ_IN_C = -2, BPLJ_COLLECTING = -3, BPLJ_LEAVIN
 
 /* Of `hooks` and `dispatch`. */
 enum { BPLJ_IN_EVENT = 0x20, BPLJ_IN_FINALIZER = 0x40, BPLJ_SAMPLE_IS_DUE = 0x80 };
-enum { BPLJ_COMPILER_IS_ON = 0x10 };
+enum { BPLJ_COMPILER_IS_ON = 0x10, BPLJ_IS_RECORDING = 0x20 };
 
 /* A stretch of the global state, whose place in it differs between builds. */
 typedef struct {

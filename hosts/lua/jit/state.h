@@ -22,6 +22,7 @@ typedef struct bplua_jit {
     volatile sig_atomic_t was_depth;   /* likewise, of the innermost known thread */
     bool is_in_callback;
     bool is_called_from_c; /* the sample's C function is still on the stack */
+    bool is_switch_due;
     bool has_stopped_compiler;
     uintptr_t resume_address;
     lua_Hook hook; /* the module's */

@@ -93,6 +93,7 @@ void bplua_allocator_destroy(bplua_allocator *self)
     if (!self)
         return;
     bplua_allocator_switch(self, NULL);
-    if (!self->is_in_chain)
+    /* From 5.5 on, a long string keeps the allocator that made it, until the state is gone. */
+    if (!self->is_in_chain && LUA_VERSION_NUM < 505)
         free(self);
 }

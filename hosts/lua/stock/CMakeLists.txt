@@ -28,7 +28,9 @@ function(blockpipe_add_lua_module target version)
                          "-include${CMAKE_CURRENT_SOURCE_DIR}/weak.h")
   target_link_libraries(${target} PRIVATE blockpipe_provider blockpipe_base ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE "LINKER:--exclude-libs,ALL")
-  if(BLOCKPIPE_SANITIZE MATCHES thread) # TSan runs a library's atexit handlers even after dlclose()
+  # TSan runs a library's atexit handlers even after dlclose(), and Lua 5.5 frees long strings
+  # through the module's allocator.
+  if(BLOCKPIPE_SANITIZE MATCHES thread OR version STREQUAL 5.5)
     target_link_options(${target} PRIVATE "LINKER:-z,nodelete")
   endif()
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME blockpipe

@@ -183,6 +183,8 @@ void bplua_hook_poll(bplua_state *state, bplua_stop_place place)
     if (state->probes.sample_points)
         bp_sampler_poll(state->sampler);
     bp_vm_poll(state->vm);
+    if (bplua_jit_is_switch_due(state))
+        bplua_jit_switch(state);
     state->place.thread = NULL;
     errno = saved_errno;
 }
