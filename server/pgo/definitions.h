@@ -23,15 +23,15 @@ typedef struct {
     BP_ARRAY(uint32_t) referenced; /* ...and its MethodDef, or 0 */
 } pgo_definitions;
 
-void pgo_definitions_init(pgo_definitions *definitions, const pgo_modules *modules,
+void pgo_definitions_init(pgo_definitions *self, const pgo_modules *modules,
                           bp_intern *names);
-void pgo_definitions_fini(pgo_definitions *definitions);
+void pgo_definitions_fini(pgo_definitions *self);
 
 /* NULL if no assembly has it. The name may be one that a facade forwards. */
-const pgo_definition *pgo_definitions_find(pgo_definitions *definitions, uint32_t name);
+const pgo_definition *pgo_definitions_find(pgo_definitions *self, uint32_t name);
 
 /* The MethodDef in `owner` that a MemberRef of `file` stands for, or 0. */
-uint32_t pgo_definitions_find_method(pgo_definitions *definitions, const pgo_definition *owner,
+uint32_t pgo_definitions_find_method(pgo_definitions *self, const pgo_definition *owner,
                                      const pgo_file *file, uint32_t reference);
 
 #endif
