@@ -34,6 +34,15 @@ row() {
         'BEGIN { printf "%-44s %7.2f ms %6.2f\n", label, time, time / baseline }'
 }
 
+# with_coverlet FOLDER SETTING. The test passes even if coverlet did nothing, so its file is checked.
+with_coverlet() {
+    local packages=${NUGET_PACKAGES-$HOME/.nuget/packages}
+    dotnet test lines/Timed.dll --collect 'XPlat Code Coverage' --results-directory "$1" \
+        --test-adapter-path "$packages/coverlet.collector/6.0.4/build/netstandard2.0" -- \
+        "$coverlet".{"$2",Format=lcov,ExcludeAssembliesWithoutSources=None} \
+        "$coverlet.Include=[Newtonsoft.Json]*" && grep -q '^DA:' "$1"/*/coverage.info
+}
+
 # Prints "FILE:LINE RAN" for each line of the library in an lcov file.
 lines_of() {
     awk -F '[:,]' '/^SF:/ { file = $0; sub(/.*Newtonsoft[.\/\\]Json[.\/\\]/, "", file); own = file != $0 }
@@ -49,17 +58,13 @@ compare_lines() {
 }
 
 [ -d lines ] || build
-rm -rf results
+rm -rf results counted
 echo "Ten round trips in optimised code: CPU time of the best turn"
 row "dotnet" dotnet test bare/Timed.dll
 row "blockpipe-dotnet, calls" env BLOCKPIPE_COUNTS=calls dotnet test bare/Timed.dll -- "$ours"
 row "blockpipe-dotnet, blocks" dotnet test bare/Timed.dll -- "$ours"
 row "blockpipe-dotnet, blocks, lines and branches" \
     env BLOCKPIPE_OUTPUT="$work/lines.nettrace" dotnet test lines/Timed.dll -- "$ours"
-row "coverlet, one hit (its fastest)" dotnet test lines/Timed.dll --collect 'XPlat Code Coverage' \
-    --results-directory results -- "$coverlet.SingleHit=true" "$coverlet.Format=lcov" \
-    "$coverlet.ExcludeAssembliesWithoutSources=None" "$coverlet.Include=[Newtonsoft.Json]*"
-row "coverlet, counts" dotnet test lines/Timed.dll --collect 'XPlat Code Coverage' \
-    --results-directory counted -- "$coverlet.ExcludeAssembliesWithoutSources=None" \
-    "$coverlet.Include=[Newtonsoft.Json]*"
+row "coverlet, one hit (its fastest)" with_coverlet results SingleHit=true
+row "coverlet, counts" with_coverlet counted SingleHit=false
 compare_lines
