@@ -131,10 +131,13 @@ async function saysWhenItIsEmpty() {
   assert.ok(await page.getByText("No samples").isVisible());
 }
 
+const checks = [showsTheReportsTotals, keepsNamesAsText, zoomsByMouseAndKeys,
+  keepsItsZoomAcrossUpdates, copesWithDepthAndSize, coloursChanges, saysWhenItIsEmpty];
+// The driver cannot change a stock Firefox's colour scheme.
+if (process.env.TEST_BROWSER !== "firefox") checks.push(followsTheColourScheme);
+
 try {
-  for (const check of [showsTheReportsTotals, keepsNamesAsText, zoomsByMouseAndKeys,
-    followsTheColourScheme, keepsItsZoomAcrossUpdates, copesWithDepthAndSize, coloursChanges,
-    saysWhenItIsEmpty]) {
+  for (const check of checks) {
     await check();
     assert.deepEqual(problems, [], check.name);
   }
