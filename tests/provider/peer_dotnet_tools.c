@@ -115,7 +115,7 @@ START_TEST(dotnet_stack_shows_a_busy_and_a_blocked_vm)
     assert_contains(report, "workload.lua!workload.fib(line 3)");
     kill(lua->pid, SIGKILL);
     lua = start_lua("thread", "idle");
-    assert_contains(test_run_ok("dotnet-stack report -p %d", lua->pid), "[native]");
+    assert_contains(test_run_ok("dotnet-stack report -p %d", lua->pid), "io.read");
 }
 END_TEST
 
