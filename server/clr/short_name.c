@@ -85,6 +85,8 @@ static span without_namespace(span type)
 }
 
 static void put_type_list(bp_buffer *text, span list, int nesting);
+static void put_member(bp_buffer *text, span name, clr_name_detail detail, int nesting);
+static bool is_state_machine(span type);
 
 /* "Ring`1[System.Int32]" and "Ring`1<int32>" become "Ring<int>", and "Ring`1" "Ring<>". */
 static void put_type_part(bp_buffer *text, span part, bool as_keyword, int nesting)
@@ -126,6 +128,8 @@ static void put_type(bp_buffer *text, span type, int nesting)
         while (type.start < type.end && strchr("!0", *type.start))
             type.start++;
         put(text, type);
+    } else if (is_state_machine(without_namespace(type))) {
+        put_member(text, without_namespace(type), CLR_NAME_BRIEF, nesting + 1);
     } else {
         put_type_part(text, without_namespace(type), true, nesting);
     }

@@ -15,7 +15,7 @@
 #define LEVEL_VERBOSE 5
 #define SAMPLE_KEYWORDS UINT64_C(0xF00000000000)
 #define NAME_KEYWORDS UINT64_C(0x20018)        /* modules, compiled methods and their IL maps */
-#define COUNT_KEYWORDS UINT64_C(0x14000080018) /* also types, method details and counts */
+#define COUNT_KEYWORDS UINT64_C(0x140000A0018) /* also types, method details and counts */
 #define STALL_KEYWORDS UINT64_C(0xC000)        /* exceptions and contention */
 #define METER_KEYWORDS UINT64_C(2)
 #define SURVIVOR_KEYWORDS UINT64_C(0x400000)

@@ -57,7 +57,9 @@ static void add_stack(line_table *table, size_t number)
         if (function->kind == PROFILE_FUNCTION_NATIVE)
             continue;
         uint32_t file = table->function_files[location->function];
-        uint32_t line = location->line ? location->line : function->line;
+        /* The line that a PDB gives a method is its first statement's, and not a heading. */
+        bool has_heading = function->token == 0 || function->code_hash != 0;
+        uint32_t line = location->line ? location->line : has_heading ? function->line : 0;
         if (file != PROFILE_NONE && line != 0) {
             report_line *totals = line_at(table, file, line);
             uint64_t *latest = bp_map_insert(&table->latest_stack, key_of(file, line));

@@ -23,6 +23,7 @@ static const char *const names[][3] = {
     {"Store.IPayable.Pay()", "IPayable.Pay", "IPayable.Pay()"},
     {"dynamicClass.lambda_method1(pMT: 0x7f3a9c,bool)", "dynamicClass.lambda_method1",
      "dynamicClass.lambda_method1(?, bool)"},
+    {"A.Box`1[Store.Shop+<Fetch>d__3].Run()", "Box<Fetch>.Run", "Box<Fetch>.Run()"},
     {"Order.parse", "Order.parse", "Order.parse"},
     {"main(", "main(", "main("},
     {"", "", ""}};
