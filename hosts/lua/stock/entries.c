@@ -93,7 +93,7 @@ bplua_entry bplua_entries_enter(lua_State *L, bool is_protected)
 void bplua_entries_leave(lua_State *L, bplua_entry entry)
 {
     bplua_state *state = entry.state;
-    if (bplua_entries_find(L) != state)
+    if (!state || bplua_entries_find(L) != state)
         return;
     bplua_resumes_leave(&state->resumes, entry.depth);
     if (entry.is_outermost)
