@@ -23,8 +23,7 @@ typedef struct {
     BP_ARRAY(uint32_t) referenced; /* ...and its MethodDef, or 0 */
 } pgo_definitions;
 
-void pgo_definitions_init(pgo_definitions *self, const pgo_modules *modules,
-                          bp_intern *names);
+void pgo_definitions_init(pgo_definitions *self, const pgo_modules *modules, bp_intern *names);
 void pgo_definitions_fini(pgo_definitions *self);
 
 /* NULL if no assembly has it. The name may be one that a facade forwards. */
