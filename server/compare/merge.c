@@ -227,9 +227,10 @@ static int write_run(merge_state *state, merge_run *run, timeline *time, bp_erro
     merge_describe_news(state);
     if ((status = merge_write_samples(state, run, &end_ticks, error)) == 0 &&
         (status = merge_write_counts(state, run, error)) == 0)
-        merge_write_events(state, run);
+        status = merge_write_events(state, run, error);
     time->until_ticks = end_ticks > time->until_ticks ? end_ticks : time->until_ticks;
     merge_table_fini(&state->described.tasks);
+    bp_map_fini(&state->described.task_names);
     close_run(run);
     return status;
 }

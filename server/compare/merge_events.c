@@ -3,20 +3,28 @@
 
 enum { MOST_LOST_AT_ONCE = 1 << 30, MOST_LOSS_REPORTS = 1 << 16 };
 
-static void write_span(merge_state *state, const merge_run *run, const profile_span *span,
-                       bool is_pause)
+typedef struct {
+    merge_state *state;
+    const merge_run *run;
+    bool pauses;
+} span_writer;
+
+static void write_span(void *user, const profile_span *span, const char *task_name)
 {
+    const span_writer *self = user;
+    merge_state *state = self->state;
+    const merge_run *run = self->run;
     Bp__Frame message = BP__FRAME__INIT;
     message.thread = run->first_thread + span->thread;
     message.stops_process = span->stops_process;
     message.name = span->name;
     message.start = merge_ticks_at(run, span->start_ns);
     message.duration = merge_scale(span->duration_ns, run->input->weight);
-    message.task = merge_task(state, run, span->thread, span->task, NULL);
+    message.task = merge_task(state, run, span->thread, span->task, task_name);
     Bp__Frame *list[] = {&message};
     merge_write_record(state, run->start_ticks,
-                       is_pause ? (Bp__Record){.n_pauses = 1, .pauses = list}
-                                : (Bp__Record){.n_frames = 1, .frames = list});
+                       self->pauses ? (Bp__Record){.n_pauses = 1, .pauses = list}
+                                    : (Bp__Record){.n_frames = 1, .frames = list});
 }
 
 static void write_gauge(merge_state *state, const merge_run *run, const profile_gauge *gauge)
@@ -49,14 +57,15 @@ static void write_losses(merge_state *state, const merge_run *run)
     }
 }
 
-void merge_write_events(merge_state *state, const merge_run *run)
+int merge_write_events(merge_state *state, const merge_run *run, bp_error *error)
 {
     const profile *source = run->source;
-    for (size_t index = 0; index < source->frames.count; index++)
-        write_span(state, run, &source->frames.items[index], false);
-    for (size_t index = 0; index < source->pauses.count; index++)
-        write_span(state, run, &source->pauses.items[index], true);
+    int status = 0;
+    for (int pauses = false; status == 0 && pauses <= true; pauses++)
+        status = profile_store_replay_spans(trace_file_store(run->trace), pauses, write_span,
+                                            &(span_writer){state, run, pauses}, error);
     for (size_t index = 0; index < source->gauges.count; index++)
         write_gauge(state, run, &source->gauges.items[index]);
     write_losses(state, run);
+    return status;
 }

@@ -62,10 +62,15 @@ uint64_t merge_task(merge_state *state, const merge_run *run, uint32_t thread, u
     Bp__Task message = BP__TASK__INIT;
     message.id =
         *merge_table_at(&state->described.tasks, key, sizeof key, state->described.task_count + 1);
-    if (message.id <= state->described.task_count)
+    if (message.id > state->described.task_count)
+        state->described.task_count++;
+    else if (bp_map_find_pointer(&state->described.task_names, message.id) == name)
         return message.id;
-    state->described.task_count++;
+    else
+        merge_write_record(state, run->start_ticks,
+                           (Bp__Record){.n_gone_tasks = 1, .gone_tasks = &message.id});
     message.name = (char *)name;
+    bp_map_put_pointer(&state->described.task_names, message.id, message.name);
     if (message.name)
         merge_write_record(state, run->start_ticks,
                            (Bp__Record){.n_tasks = 1, .tasks = (Bp__Task *[]){&message}});

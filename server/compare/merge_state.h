@@ -67,6 +67,7 @@ typedef struct {
         size_t modules, types, functions;
         uint64_t next_address, next_counter;
         merge_table tasks; /* of the run in hand */
+        bp_map task_names; /* by their ids in the output: the latest, which the run's store owns */
         uint64_t task_count;
         merge_table sites; /* their first counters */
     } described;
@@ -91,12 +92,13 @@ void merge_add_placeholders(merge_state *state, const profile *source);
 int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_ticks,
                         bp_error *error);
 
-/* The id in the output of one of the run's tasks, which gets the name, if any, the first time. */
+/* The id in the output of one of the run's tasks. Call it just before writing what refers to it,
+ * with the name that a replay gave: an id that is used again is described again. */
 uint64_t merge_task(merge_state *state, const merge_run *run, uint32_t thread, uint64_t task,
                     const char *name);
 
 /* merge_events.c: writes its marked frames, pauses, gauges and losses. */
-void merge_write_events(merge_state *state, const merge_run *run);
+int merge_write_events(merge_state *state, const merge_run *run, bp_error *error);
 
 /* merge_counts.c */
 int merge_write_counts(merge_state *state, const merge_run *run, bp_error *error);

@@ -75,6 +75,13 @@ typedef struct {
 int profile_store_replay(profile_store *store, bool amounts, replay_position *position,
                          trace_sample_handler *on_sample, void *user, bp_error *error);
 
+/* `task_name` may be NULL. */
+typedef void trace_span_handler(void *user, const profile_span *span, const char *task_name);
+
+/* Calls back for every marked frame, or every pause. A profile keeps only the longest. */
+int profile_store_replay_spans(profile_store *store, bool pauses, trace_span_handler *on_span,
+                               void *user, bp_error *error);
+
 typedef struct {
     uint64_t from_ns; /* since the profile's start */
     uint64_t until_ns;

@@ -68,22 +68,37 @@ static void put_second(bp_writer *writer, uint64_t second, uint8_t calls)
         (Bp__Record){.snapshot = &snapshot, .n_pauses = 1, .pauses = (Bp__Frame *[]){&pause}});
 }
 
+static void begin_run(bp_writer *writer, uint32_t pid, int64_t start_ms)
+{
+    bp_writer_init(
+        writer, NULL,
+        &(bp_writer_header){1700000000000 + start_ms, START_TICKS, 1000 * MS, .pid = pid});
+    put_descriptions(writer);
+}
+
+static void finish_run(bp_writer *writer, const char *path)
+{
+    ck_assert_int_eq(bp_writer_finish(writer), 0);
+    test_write_bytes(path, writer->output.bytes, writer->output.size);
+    bp_writer_fini(writer);
+}
+
+static void put_task(bp_writer *writer, uint64_t ms, char *name)
+{
+    Bp__Task task = {((Bp__Task)BP__TASK__INIT).base, 9, name};
+    put_record(writer, ms, (Bp__Record){.n_tasks = 1, .tasks = (Bp__Task *[]){&task}});
+}
+
 /* Two seconds, which each open with 100 samples. `calls` are made in the first, and twice as many
  * in the other. */
 static void make_run(const char *path, uint32_t pid, int64_t start_ms, uint8_t calls)
 {
     bp_writer writer;
-    bp_writer_init(
-        &writer, NULL,
-        &(bp_writer_header){1700000000000 + start_ms, START_TICKS, 1000 * MS, .pid = pid});
-    put_descriptions(&writer);
-    Bp__Task task = {((Bp__Task)BP__TASK__INIT).base, 9, test_format("of-%u", pid)};
-    put_record(&writer, 0, (Bp__Record){.n_tasks = 1, .tasks = (Bp__Task *[]){&task}});
+    begin_run(&writer, pid, start_ms);
+    put_task(&writer, 0, test_format("of-%u", pid));
     put_second(&writer, 0, calls);
     put_second(&writer, 1, 2 * calls);
-    ck_assert_int_eq(bp_writer_finish(&writer), 0);
-    test_write_bytes(path, writer.output.bytes, writer.output.size);
-    bp_writer_fini(&writer);
+    finish_run(&writer, path);
 }
 
 static cJSON *report_of(const char *arguments)
@@ -134,6 +149,74 @@ START_TEST(every_measure_gauge_pause_and_task_is_kept)
     ck_assert_int_eq(cJSON_GetArraySize(gauges), 2);
     ck_assert_uint_eq(json_number(cJSON_GetArrayItem(gauges, 1), "pid"), 11);
     ck_assert_uint_eq(json_number(cJSON_GetArrayItem(gauges, 1), "last"), 20);
+}
+END_TEST
+
+START_TEST(a_task_id_that_is_used_again_keeps_each_name)
+{
+    char *names[] = {"fetch", NULL, "save"};
+    bp_writer writer;
+    begin_run(&writer, 10, 0);
+    for (uint64_t life = 0; life < BP_COUNT_OF(names); life++) {
+        uint64_t ticks = START_TICKS + (1 + 10 * life) * MS;
+        if (names[life])
+            put_task(&writer, 10 * life, names[life]);
+        uint32_t stack = bp_writer_stack(&writer, (uint64_t[]){ADDRESS}, 1);
+        for (uint64_t ms = 0; ms <= life; ms++)
+            bp_write_sample(&writer,
+                            &(bp_writer_sample){7, ticks + ms * MS, stack, .coroutine = 9});
+        Bp__Frame frame = BP__FRAME__INIT;
+        frame.thread = 7;
+        frame.task = 9;
+        frame.start = ticks;
+        frame.duration = (life + 1) * MS;
+        put_record(&writer, 10 * life + 9,
+                   (Bp__Record){.n_frames = 1,
+                                .frames = (Bp__Frame *[]){&frame},
+                                .n_gone_tasks = 1,
+                                .gone_tasks = &frame.task});
+    }
+    finish_run(&writer, "run");
+    test_run_ok("blockpipe merge run -o sum");
+    ck_assert_uint_eq(of_work("sum --task fetch", "self_samples"), 1);
+    ck_assert_uint_eq(of_work("sum --task save", "self_samples"), 3);
+    ck_assert_uint_eq(json_number(report_of("sum --task fetch"), "frame_ns"), MS);
+    ck_assert_uint_eq(json_number(report_of("sum --task save"), "frame_ns"), 3 * MS);
+}
+END_TEST
+
+START_TEST(more_pauses_than_a_profile_keeps_are_all_counted)
+{
+    enum { AT_ONCE = 1000, PAUSES = 2 * PROFILE_MAX_FRAMES + AT_ONCE };
+    Bp__Frame pause = BP__FRAME__INIT;
+    pause.thread = 7;
+    pause.duration = 5;
+    Bp__Frame *pauses[AT_ONCE];
+    for (size_t index = 0; index < AT_ONCE; index++)
+        pauses[index] = &pause;
+    bp_writer writer;
+    begin_run(&writer, 10, 0);
+    for (uint64_t ms = 0; ms < PAUSES / AT_ONCE; ms++) {
+        pause.start = START_TICKS + ms * MS;
+        put_record(&writer, ms, (Bp__Record){.n_pauses = AT_ONCE, .pauses = pauses});
+    }
+    finish_run(&writer, "run");
+    test_run_ok("blockpipe merge run -o sum");
+    const cJSON *report = report_of("sum");
+    ck_assert_uint_eq(json_number(report, "pause_count"), PAUSES);
+    ck_assert_uint_eq(json_number(report, "pause_ns"), 5 * PAUSES);
+}
+END_TEST
+
+START_TEST(the_counts_of_a_cut_merge_reach_to_its_latest_snapshot)
+{
+    make_run("long", 10, 0, 1);
+    bp_writer writer;
+    begin_run(&writer, 11, 100);
+    put_second(&writer, 0, 1);
+    finish_run(&writer, "short");
+    test_run_ok("head -c -1 short >cut && blockpipe merge long cut -o sum");
+    ck_assert_uint_eq(json_number(report_of("sum"), "counts_until_ns") / MS, 2000);
 }
 END_TEST
 
@@ -200,6 +283,9 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "timeline");
     tcase_add_test(tests, recordings_that_overlapped_overlap_and_others_follow);
     tcase_add_test(tests, every_measure_gauge_pause_and_task_is_kept);
+    tcase_add_test(tests, a_task_id_that_is_used_again_keeps_each_name);
+    tcase_add_test(tests, more_pauses_than_a_profile_keeps_are_all_counted);
+    tcase_add_test(tests, the_counts_of_a_cut_merge_reach_to_its_latest_snapshot);
     tcase_add_test(tests, an_object_that_a_later_file_frees_is_not_live);
     tests = test_case(suite, "inputs");
     tcase_add_test(tests, an_empty_file_is_left_out_with_a_warning);

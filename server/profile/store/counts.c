@@ -125,7 +125,8 @@ const char *counts_add(count_table *table, description_table *descriptions,
     if (table->keeps_history)
         note(&table->history, process->index, &taken);
     table->has_snapshot = true;
-    table->latest_ns = until_ns;
+    if (until_ns > table->latest_ns) /* a merge's are not in order */
+        table->latest_ns = until_ns;
     return NULL;
 }
 

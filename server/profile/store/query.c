@@ -161,6 +161,31 @@ int profile_store_replay(profile_store *store, bool amounts, replay_position *po
     return check_replay(store, was_read, error);
 }
 
+typedef struct {
+    const profile_store *store;
+    trace_span_handler *on_span;
+    void *user;
+} span_replay;
+
+static void replay_span(void *user, profile_span span, uint32_t task)
+{
+    const span_replay *replay = user;
+    const query_scope *scope = &replay->store->scope;
+    span.thread =
+        span.thread < scope->threads.count ? scope->threads.items[span.thread] : PROFILE_NONE;
+    span.start_ns -= scope->from_ns;
+    if (span.thread != PROFILE_NONE)
+        replay->on_span(replay->user, &span, process_table_task_name(&replay->store->table, task));
+}
+
+int profile_store_replay_spans(profile_store *store, bool pauses, trace_span_handler *on_span,
+                               void *user, bp_error *error)
+{
+    bool was_read = spans_replay(pauses ? &store->pauses : &store->frames, &store->scope,
+                                 replay_span, &(span_replay){store, on_span, user});
+    return check_replay(store, was_read, error);
+}
+
 int profile_store_replay_counts(profile_store *store, trace_snapshot_handler *on_snapshot,
                                 void *user, bp_error *error)
 {

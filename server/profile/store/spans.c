@@ -32,9 +32,10 @@ void spans_add(span_table *table, profile_span span, uint32_t task)
     spool_put_text(&table->history, span.name);
 }
 
-static void keep_from_history(span_table *narrowed, const spool *history, const query_scope *scope)
+bool spans_replay(const span_table *table, const query_scope *scope, span_entry_handler *on_span,
+                  void *user)
 {
-    spool_reader *reader = spool_read(history);
+    spool_reader *reader = spool_read(&table->history);
     for (bp_cursor *rest = &reader->rest; spool_reader_has_entry(reader);) {
         uint64_t task = bp_cursor_varint(rest);
         profile_span span = {.thread = (uint32_t)bp_cursor_varint(rest)};
@@ -44,9 +45,15 @@ static void keep_from_history(span_table *narrowed, const spool *history, const 
         span.stops_process = bp_cursor_varint(rest);
         span.name = (char *)bp_cursor_take(rest, strlen((const char *)rest->next) + 1);
         if (scope_has_time(scope, span.start_ns) && scope_has_task(scope, task))
-            keep(narrowed, span);
+            on_span(user, span, (uint32_t)task);
     }
-    spool_reader_finish(reader);
+    return spool_reader_finish(reader);
+}
+
+static void keep_replayed(void *narrowed, profile_span span, uint32_t task)
+{
+    (void)task;
+    keep(narrowed, span);
 }
 
 static int by_start(const void *left, const void *right)
@@ -61,7 +68,7 @@ span_totals spans_select(const span_table *table, const query_scope *scope, prof
 {
     span_table narrowed = {0};
     if (scope->needs_history) {
-        keep_from_history(&narrowed, &table->history, scope);
+        spans_replay(table, scope, keep_replayed, &narrowed);
         table = &narrowed;
     }
     for (size_t index = 0; index < table->longest.count; index++) {
