@@ -31,6 +31,18 @@ static bool was_stopped(bp_provider *provider, uint64_t pause_ns)
     return pause_ns >= VERY_LATE_TURN_NS && !has_run;
 }
 
+/* Asking takes time on a busy machine, and a stop may fall into just that. */
+static bool was_stopped_until_now(bp_provider *provider, uint64_t now_ns)
+{
+    uint64_t pulse_ns = provider->gaps.pulse_ns;
+    if (pulse_ns == 0 || now_ns - pulse_ns < LATE_TURN_NS)
+        return false;
+    if (was_stopped(provider, now_ns - pulse_ns))
+        return true;
+    uint64_t answered_ns = bp_platform_now_ns();
+    return answered_ns - now_ns >= LATE_TURN_NS && was_stopped(provider, answered_ns - pulse_ns);
+}
+
 /* No sample is encoded but in a turn, so none that spans the stop has gone out yet. */
 void bp_gaps_look_for_stop(bp_provider *provider, uint64_t now_ns)
 {
@@ -41,12 +53,13 @@ void bp_gaps_look_for_stop(bp_provider *provider, uint64_t now_ns)
         return;
     }
     bp_stretch stop = {gaps->pulse_host_ns, bp_now_ns(provider)};
-    uint64_t pause_ns = now_ns - gaps->pulse_ns;
-    if (gaps->pulse_ns != 0 && pause_ns >= LATE_TURN_NS && was_stopped(provider, pause_ns)) {
+    if (was_stopped_until_now(provider, now_ns)) {
+        /* The stop may have come after both clocks were read. */
+        now_ns = bp_platform_now_ns();
+        stop.end_ns = bp_now_ns(provider);
         bp_lock_acquire(provider->lock);
         add_stop(provider, stop);
         bp_lock_release(provider->lock);
-        now_ns = bp_platform_now_ns(); /* the loop may have learnt of this stop only just now */
     }
     gaps->pulse_ns = now_ns;
     gaps->pulse_host_ns = stop.end_ns;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -551,6 +552,46 @@ START_TEST(a_stopped_process_leaves_a_gap)
 }
 END_TEST
 
+static pthread_t vm_thread;
+static atomic_int stops_made;
+
+/* On the provider's thread, the first reading after one stop is followed by another. */
+static uint64_t clock_that_stops_again(void *user)
+{
+    uint64_t now_ns = clock_that_sees_stops(user);
+    if (!pthread_equal(pthread_self(), vm_thread) && test_file_exists("again") && !stops_made++)
+        raise(SIGSTOP);
+    return now_ns;
+}
+
+START_TEST(a_stop_in_the_middle_of_a_late_turn_leaves_a_gap)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        vm_thread = pthread_self();
+        setenv("BLOCKPIPE_OUTPUT", "out.nettrace", 1);
+        rig_prepare(BP_DRIVER_THREAD);
+        rig.options.clock_ns = clock_that_stops_again;
+        rig_start();
+        wait_until(test_read_file("out.nettrace", NULL)[0]);
+        raise(SIGSTOP);
+        wait_until(test_file_exists("stopped"));
+        tool_close(tool_collect("")); /* so that the pump has had a turn since */
+        exit(7);
+    }
+    static const char *const marks[] = {"again", "stopped"};
+    for (size_t index = 0; index < BP_COUNT_OF(marks); index++) {
+        int status = 0;
+        ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+        test_write_file(marks[index], "");
+        usleep(50000); /* shorter stops are not looked for */
+        kill(child, SIGCONT);
+    }
+    ck_assert_int_eq(wait_for(child), 7);
+    ck_assert_uint_eq(read_trace("out.nettrace")->losses.told.stopped_ns, 5000 * MS);
+}
+END_TEST
+
 START_TEST(without_a_thread_a_stop_is_waiting)
 {
     pid_t child = fork();
@@ -582,6 +623,7 @@ Suite *test_suite(void)
         tcase_add_test(tests, a_session_outlives_the_closing_of_every_descriptor);
         tcase_add_loop_test(tests, a_daemon_can_be_attached_to_and_leaves_nothing_behind, 0, 3);
         tcase_add_loop_test(tests, a_stopped_process_leaves_a_gap, 0, 2);
+        tcase_add_test(tests, a_stop_in_the_middle_of_a_late_turn_leaves_a_gap);
         tcase_add_loop_test(tests, there_is_a_way_round_each_unusual_system_call, 0,
                             BP_COUNT_OF(optional_calls));
         tcase_add_test(test_case(suite, "forks"),
