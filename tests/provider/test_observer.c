@@ -2,6 +2,7 @@
 #include <blockpipe/memory.h>
 #include <blockpipe/observer.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -50,6 +51,22 @@ START_TEST(a_native_call_that_computes_is_running_and_one_that_sleeps_is_waiting
     ck_assert_uint_gt(function_named(wall, "sleeps")->self.waiting_ns, 190 * MS);
     ck_assert_double_eq_tol((double)function_named(cpu, "computes")->self.ns / MS, 200, 25);
     ck_assert_uint_eq(function_named(cpu, "sleeps")->self.ns, 0);
+    rig_stop();
+}
+END_TEST
+
+/* To getenv(), this is how the environment looks while another thread is in setenv(). */
+START_TEST(a_sample_does_not_read_the_environment)
+{
+    rig_prepare(BP_DRIVER_THREAD);
+    rig.options.clock_ns = NULL;
+    rig_start();
+    tool *collector = tool_collect("");
+    char **variables = environ;
+    environ = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    call_native("sleeps", sleeps);
+    environ = variables;
+    ck_assert_uint_gt(function_named(tool_stop(collector), "sleeps")->self.samples, 0);
     rig_stop();
 }
 END_TEST
@@ -165,6 +182,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("provider observer");
     TCase *clocks = test_case(suite, "clocks");
     tcase_add_test(clocks, a_native_call_that_computes_is_running_and_one_that_sleeps_is_waiting);
+    tcase_add_test(clocks, a_sample_does_not_read_the_environment);
     tcase_add_loop_test(clocks, the_cpu_clock_gets_the_part_of_a_stretch_that_the_host_names, 0, 2);
     tcase_add_loop_test(clocks, a_wait_that_began_before_the_session_counts_from_its_start, 0, 2);
     TCase *hangs = test_case(suite, "hangs");

@@ -12,6 +12,9 @@ enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_UNSHARING = 2 };
 
 static _Thread_local bool has_own_descriptors;
 
+/* Read under the GIL, since getenv() on a helper would race with a change of os.environ. */
+static atomic_bool is_sandboxed;
+
 static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
@@ -31,6 +34,8 @@ uint64_t own_cpu_ns(void)
 
 int helper_thread_start(helper_thread *helper, const char *name, void *(*run)(void *))
 {
+    const char *sandbox = getenv("BLOCKPIPE_SANDBOX");
+    is_sandboxed = sandbox && *sandbox && *sandbox != '0';
     sigset_t all, previous;
     sem_init(&helper->alarm, 0, 0);
     helper->running = true;
@@ -61,8 +66,7 @@ void helper_thread_wake(helper_thread *helper)
 
 bool is_told_of_sandbox(void)
 {
-    const char *value = getenv("BLOCKPIPE_SANDBOX");
-    return value && *value != '0';
+    return is_sandboxed;
 }
 
 void helper_thread_own_descriptors(void)
