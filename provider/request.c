@@ -19,6 +19,8 @@ static uint64_t size_of_unit(const char *name, uint64_t bare_ns)
     static const char *const names[] = {"ns", "us", "ms", "s"};
     uint64_t size = 1;
     name += strspn(name, " ");
+    if (strcmp(name, "\u00b5s") == 0 || strcmp(name, "\u03bcs") == 0) /* either mu */
+        name = "us";
     for (size_t index = 0; index < BP_COUNT_OF(names); index++, size *= 1000)
         if (strcasecmp(name, names[index]) == 0)
             return size;

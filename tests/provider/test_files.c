@@ -51,6 +51,15 @@ START_TEST(the_environment_starts_a_recording)
 }
 END_TEST
 
+START_TEST(microseconds_are_written_with_either_mu)
+{
+    setenv("BLOCKPIPE_INTERVAL", _i ? "750\u00b5s" : "750\u03bcs", 1);
+    start_recording(BP_DRIVER_HOST, "out.nettrace");
+    rig_stop();
+    ck_assert_uint_eq(read_trace("out.nettrace")->interval_ns, 3 * MS / 4);
+}
+END_TEST
+
 START_TEST(a_recording_that_cannot_be_made_is_reported)
 {
     start_recording(_i, "missing/out.nettrace");
@@ -370,6 +379,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("provider files");
     TCase *tests = test_case(suite, "files");
     tcase_add_loop_test(tests, the_environment_starts_a_recording, 0, 2);
+    tcase_add_loop_test(tests, microseconds_are_written_with_either_mu, 0, 2);
     tcase_add_loop_test(tests, a_recording_that_cannot_be_made_is_reported, 0, 2);
     tcase_add_loop_test(tests, a_full_disk_ends_the_recording_and_not_the_program, 0, 2);
     tcase_add_loop_test(tests, a_size_limit_raises_no_signal_and_leaves_a_readable_start, 0, 2);
