@@ -192,7 +192,10 @@ int export_write(const export_format *format, const export_request *request, FIL
                        format->name, measure_table[MEASURE_ALLOC_BYTES].advice);
     bool counted = request->profile->counts != PROFILE_COUNTS_NONE;
     const char *advice = "record it with --counts blocks";
-    if (format->need != EXPORT_NEEDS_SAMPLES && counted && request->profile->narrowed)
+    bool may_have_more = format->need == EXPORT_NEEDS_LINES
+                             ? request->profile->counts == PROFILE_COUNTS_BLOCKS
+                             : format->need != EXPORT_NEEDS_SAMPLES && counted;
+    if (may_have_more && request->profile->narrowed)
         return bp_fail(error, -ENODATA, "%s needs %s, and the selection has none; widen it",
                        format->name, needs[format->need]);
     if (format->need != EXPORT_NEEDS_SAMPLES && request->profile->counts_missing)
