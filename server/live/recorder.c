@@ -1,6 +1,7 @@
 #include "server/live/recorder.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "server/live/series.h"
 #include "server/live/session.h"
@@ -40,7 +41,7 @@ struct live_recorder {
     uint64_t series_count;
     live_progress total;    /* of those that have left, but for the bytes */
     int signal_for_command; /* to send once the recordings have ended */
-    bool ends_command, is_done;
+    bool ends_command, is_done, told_of_further;
 };
 
 static void tell(live_recorder *self, live_severity severity, const char *text)
@@ -398,11 +399,32 @@ static void on_ended(void *user, int status, const bp_error *error)
     leave(one);
 }
 
+/* Once. A runtime and its companion have one pid, but so have the programs that follow an exec. */
+static void tell_of_further_process(live_recorder *self, live_target *process)
+{
+    const live_identity *further = live_target_identity(process);
+    if (!further || !self->options.choice.command || self->total.stopping || self->is_done ||
+        self->told_of_further)
+        return;
+    for (size_t index = 0; index < self->members.count; index++) {
+        const live_identity *recorded = live_target_identity(self->members.items[index]->target);
+        if (recorded && recorded->pid == further->pid)
+            return;
+    }
+    self->told_of_further = true;
+    message_send(on_warning, self,
+                 "process %" PRIu64 " is not recorded: only the command's first program is, "
+                 "until it calls exec; add --children to record them all",
+                 further->pid);
+}
+
 static bool on_process(void *user, live_target *process, bool is_chosen)
 {
     live_recorder *self = user;
-    if (!wants_more(self))
+    if (!wants_more(self)) {
+        tell_of_further_process(self, process);
         return false;
+    }
     self->total.offered++;
     member *one = bp_allocate(NULL, sizeof *one);
     *one = (member){.recording.summary = &one->feed.summary,

@@ -131,6 +131,19 @@ START_TEST(children_of_a_command_are_recorded_from_their_start)
 }
 END_TEST
 
+START_TEST(without_children_a_further_process_is_named_once)
+{
+    const char *worker = worker_command();
+    test_write_file("wrapper", test_format("%s 1; %s 20; %s 300", worker, worker, worker));
+    const char *warning = strstr(test_run("blockpipe collect -o out -- sh wrapper").err, "warning");
+    ck_assert_ptr_nonnull(warning);
+    assert_contains(warning, "add --children");
+    assert_lacks(strstr(warning, "--children") + 1, "--children");
+    ck_assert_uint_eq(calls_of(complete_report("out"), "work"), 1);
+    assert_lacks(test_run("blockpipe collect -o out -- %s 1", worker).err, "--children");
+}
+END_TEST
+
 START_TEST(children_that_come_after_an_attach_are_found)
 {
     test_write_file("master", test_format("mkfifo one two; %s <one & echo $! >first\n"
@@ -227,6 +240,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, top_adds_up_processes_or_shows_one);
     tests = test_case(suite, "children");
     tcase_add_test(tests, children_of_a_command_are_recorded_from_their_start);
+    tcase_add_test(tests, without_children_a_further_process_is_named_once);
     tcase_add_test(tests, children_that_come_after_an_attach_are_found);
     tcase_add_test(tests, a_child_that_lost_its_variable_is_recorded_late_and_named);
     tcase_add_test(tests, run_becomes_its_command);
