@@ -67,6 +67,13 @@ bool bp_event_stream_is_inside_record(const bp_event_stream *stream);
 uint64_t bp_event_stream_length_ns(const bp_event_stream *stream, uint64_t ticks);
 uint64_t bp_event_stream_time_ns(const bp_event_stream *stream, uint64_t ticks);
 
+/* A snapshot of nothing but instances describes, and covers no time. */
+static inline bool bp_snapshot_has_counts(const Bp__Snapshot *snapshot)
+{
+    return snapshot->n_instances == 0 || snapshot->changes.len + snapshot->arm_changes.len > 0 ||
+           snapshot->n_edges + snapshot->n_early_exits > 0;
+}
+
 /* Reads Snapshot.changes, which bp_counter_changes_add() writes. Start with `counter` UINT64_MAX.
  * False at the end, and then `changes` has failed if it was malformed. */
 static inline bool bp_counter_changes_next(bp_cursor *changes, uint64_t *counter,

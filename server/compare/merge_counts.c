@@ -94,12 +94,13 @@ static void pack_counters(snapshot_draft *draft, bp_counter_changes packed[2])
     draft->counters.count = 0;
 }
 
-static void write_draft(snapshot_draft *draft, Bp__Snapshot snapshot, uint64_t from_ns,
-                        uint64_t until_ns)
+static void write_draft(snapshot_draft *draft, Bp__Snapshot snapshot, const trace_snapshot *taken)
 {
     bp_counter_changes packed[2] = {0};
     pack_counters(draft, packed);
-    snapshot.start = merge_ticks_at(draft->run, from_ns);
+    uint64_t start = merge_ticks_at(draft->run, taken->from_ns);
+    uint64_t early = merge_scale(taken->early_ns, draft->run->input->weight);
+    snapshot.start = early < start ? start - early : 1; /* 0 would be no start */
     snapshot.changes = (ProtobufCBinaryData){packed[0].bytes.size, packed[0].bytes.bytes};
     snapshot.arm_changes = (ProtobufCBinaryData){packed[1].bytes.size, packed[1].bytes.bytes};
     snapshot.early_exits = (Bp__EarlyExit **)draft->lists[PROFILE_EARLY_EXIT].items;
@@ -110,7 +111,7 @@ static void write_draft(snapshot_draft *draft, Bp__Snapshot snapshot, uint64_t f
     snapshot.n_unfinished = draft->lists[PROFILE_UNFINISHED].count;
     snapshot.edges = (Bp__Edge **)draft->lists[PROFILE_EDGE].items;
     snapshot.n_edges = draft->lists[PROFILE_EDGE].count;
-    merge_write_record(draft->state, merge_ticks_at(draft->run, until_ns),
+    merge_write_record(draft->state, merge_ticks_at(draft->run, taken->until_ns),
                        (Bp__Record){.snapshot = &snapshot});
     bp_buffer_fini(&packed[0].bytes);
     bp_buffer_fini(&packed[1].bytes);
@@ -131,7 +132,7 @@ static void on_snapshot(void *user, const trace_snapshot *taken)
     Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
     if (taken->label != PROFILE_NONE)
         snapshot.label = draft->run->source->labels.items[taken->label].name;
-    write_draft(draft, snapshot, taken->from_ns, taken->until_ns);
+    write_draft(draft, snapshot, taken);
 }
 
 /* ---- What belongs to the run as a whole ---- */
@@ -230,7 +231,7 @@ int merge_write_counts(merge_state *state, const merge_run *run, bp_error *error
     rest.n_approximate_functions = draft.approximate.count;
     rest.approximate_functions = draft.approximate.items;
     if (draft.counters.count + draft.lists[PROFILE_EDGE].count + draft.approximate.count > 0)
-        write_draft(&draft, rest, 0, source->duration_ns);
+        write_draft(&draft, rest, &(trace_snapshot){.until_ns = source->duration_ns});
     bp_free(NULL, draft.is_in_snapshot);
     merge_table_fini(&draft.totals);
     bp_array_fini(&draft.counters);

@@ -21,6 +21,8 @@ typedef struct {
     bp_map open_samples; /* by thread: the ticks of a sample that nothing has followed yet */
     bp_map sampled;      /* the threads that have a sample in this trace */
     uint64_t lost_events;
+    uint64_t counted_from_ticks; /* what its latest snapshot covers */
+    uint64_t counted_ticks;
 } strand;
 
 struct live_copy {
@@ -85,10 +87,26 @@ static uint64_t ticks_in_trace(const strand *own, uint64_t ticks)
                            : ticks;
 }
 
+/* A snapshot goes on from the one before, so it must say when that was if it is in an earlier
+ * trace. Gives those ticks, or 0. Records of one moment are parts of one snapshot. */
+static uint64_t follow_snapshot(const live_copy *copy, strand *own, uint64_t ticks)
+{
+    if (ticks != own->counted_ticks)
+        own->counted_from_ticks = own->counted_ticks;
+    own->counted_ticks = ticks;
+    return own->counted_from_ticks < copy->header.start_ticks ? own->counted_from_ticks : 0;
+}
+
 static void put_record(live_copy *copy, strand *own, const Bp__Record *record, uint64_t ticks)
 {
     bp_buffer packed = {0};
     Bp__Record rest = *record;
+    Bp__Snapshot snapshot;
+    if (record->snapshot && bp_snapshot_has_counts(record->snapshot)) {
+        snapshot = *record->snapshot;
+        snapshot.start = follow_snapshot(copy, own, ticks);
+        rest.snapshot = &snapshot;
+    }
     rest.n_frames = own->rebased_ns ? 0 : record->n_frames;
     bp_record_pack(&packed, &rest);
     for (size_t index = rest.n_frames; index < record->n_frames; index++) {
@@ -301,6 +319,7 @@ void live_copy_add(live_copy *copy, live_feed *feed, const live_identity *proces
     strand *own = bp_array_push(&copy->strands);
     *own = (strand){feed, pid, process->is_dotnet,
                     .rebased_ns = copy->is_joint && !has_our_clock ? now_ns : 0};
+    own->counted_ticks = ticks_in_trace(own, source->start_ticks);
     if (copy->header.ticks_per_second == 0)
         begin_first(copy, source, own);
     if (bp_map_find(&copy->ended_pids, pid))

@@ -88,6 +88,7 @@ typedef struct {
     uint32_t label; /* among the profile's, or PROFILE_NONE */
     const profile_change *changes;
     size_t change_count;
+    uint64_t early_ns; /* how long before the trace it began, as a rotated file's first may */
 } trace_snapshot;
 
 typedef void trace_snapshot_handler(void *user, const trace_snapshot *snapshot);

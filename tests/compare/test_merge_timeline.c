@@ -220,6 +220,25 @@ START_TEST(the_counts_of_a_cut_merge_reach_to_its_latest_snapshot)
 }
 END_TEST
 
+START_TEST(a_snapshot_that_began_before_its_run_still_does)
+{
+    make_run("first", 10, 0, 1);
+    bp_writer writer;
+    begin_run(&writer, 10, 2000);
+    Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
+    snapshot.start = START_TICKS / 2;
+    snapshot.changes = (ProtobufCBinaryData){2, (uint8_t[]){0, 50}};
+    put_record(&writer, 500, (Bp__Record){.snapshot = &snapshot});
+    put_second(&writer, 1, 7);
+    finish_run(&writer, "next");
+    test_run_ok("blockpipe merge first next -o sum");
+    ck_assert_uint_eq(of_work("next", "calls"), 50 + 7);
+    ck_assert_uint_eq(of_work("next --until 3s", "calls"), 7);
+    ck_assert_uint_eq(of_work("sum --from 2s", "calls"), 7);
+    ck_assert_uint_eq(of_work("sum --from 1999ms", "calls"), 50 + 7);
+}
+END_TEST
+
 START_TEST(an_empty_file_is_left_out_with_a_warning)
 {
     make_run("run", 10, 0, 1);
@@ -276,6 +295,58 @@ START_TEST(an_object_that_a_later_file_frees_is_not_live)
 }
 END_TEST
 
+static bool parts_have_calls_of(const char *name)
+{
+    if (test_run("blockpipe merge part.*.nettrace -o sum").status != 0)
+        return false;
+    const cJSON *function;
+    cJSON_ArrayForEach (function, json_member(report_of("sum"), "functions"))
+        if (strcmp(json_text(function, "name"), name) == 0)
+            return cJSON_GetNumberValue(json_member(function, "calls")) > 0;
+    return false;
+}
+
+static int count_parts(void)
+{
+    int count = 0;
+    while (test_file_exists(test_format("part.%04d.nettrace", count + 1)))
+        count++;
+    return count;
+}
+
+/* Of those from `first` on that have ended. */
+static int count_sampled_parts(int first)
+{
+    int count = 0;
+    for (int part = first; part < count_parts(); part++)
+        count +=
+            json_number(report_of(test_format("part.%04d.nettrace", part)), "sample_count") > 0;
+    return count;
+}
+
+/* No snapshot is sent while nothing runs, so the one with late() goes on from an earlier file. */
+START_TEST(a_range_holds_no_snapshot_that_began_before_its_rotated_file)
+{
+    test_write_file("app.lua", "local function early() io.read() end\n"
+                               "local function late() end\n"
+                               "early() late()\n");
+    test_process *collector =
+        start_collect("--rotate 250ms -o part.nettrace -- blockpipe-lua app.lua");
+    wait_until(parts_have_calls_of("early"));
+    int counted = count_parts();
+    wait_until(count_sampled_parts(counted + 1) >= 3);
+    int quiet = count_parts();
+    test_send(collector, "\n");
+    test_finish(collector);
+    ck_assert(parts_have_calls_of("late"));
+    for (int part = quiet; part <= count_parts(); part++) {
+        const cJSON *report = report_of(test_format("part.%04d.nettrace --until 1000s", part));
+        const cJSON *from = json_member(report, "counts_from_ns");
+        ck_assert(cJSON_IsNull(from) || cJSON_GetNumberValue(from) > 0);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     test_require_program("blockpipe-lua");
@@ -286,6 +357,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_task_id_that_is_used_again_keeps_each_name);
     tcase_add_test(tests, more_pauses_than_a_profile_keeps_are_all_counted);
     tcase_add_test(tests, the_counts_of_a_cut_merge_reach_to_its_latest_snapshot);
+    tcase_add_test(tests, a_snapshot_that_began_before_its_run_still_does);
+    tcase_add_test(tests, a_range_holds_no_snapshot_that_began_before_its_rotated_file);
     tcase_add_test(tests, an_object_that_a_later_file_frees_is_not_live);
     tests = test_case(suite, "inputs");
     tcase_add_test(tests, an_empty_file_is_left_out_with_a_warning);

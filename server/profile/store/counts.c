@@ -96,7 +96,11 @@ static bool read_snapshot(const snapshot_reading *reading, const Bp__Snapshot *s
 
 static void note(spool *history, uint32_t process, const trace_snapshot *snapshot)
 {
-    const uint64_t heading[] = {process, snapshot->from_ns, snapshot->until_ns, snapshot->label + 1,
+    const uint64_t heading[] = {process,
+                                snapshot->early_ns,
+                                snapshot->from_ns,
+                                snapshot->until_ns,
+                                snapshot->label + 1,
                                 snapshot->change_count};
     spool_put_numbers(history, heading, BP_COUNT_OF(heading));
     for (size_t index = 0; index < snapshot->change_count; index++) {
@@ -109,14 +113,15 @@ static void note(spool *history, uint32_t process, const trace_snapshot *snapsho
 
 const char *counts_add(count_table *table, description_table *descriptions,
                        const traced_process *process, const Bp__Snapshot *snapshot,
-                       uint64_t from_ns, uint64_t until_ns)
+                       trace_snapshot taken)
 {
     table->changes.count = 0;
     if (!read_snapshot(&(snapshot_reading){table, descriptions, process}, snapshot))
         return "a snapshot counts what was never described";
     profile *known = descriptions->known.content;
-    trace_snapshot taken = {from_ns, until_ns, PROFILE_NONE, table->changes.items,
-                            table->changes.count};
+    taken.label = PROFILE_NONE;
+    taken.changes = table->changes.items;
+    taken.change_count = table->changes.count;
     if (snapshot->label[0]) {
         const profile_label *label = catalog_label(&descriptions->known, snapshot->label);
         taken.label = (uint32_t)(label - known->labels.items);
@@ -125,8 +130,8 @@ const char *counts_add(count_table *table, description_table *descriptions,
     if (table->keeps_history)
         note(&table->history, process->index, &taken);
     table->has_snapshot = true;
-    if (until_ns > table->latest_ns) /* a merge's are not in order */
-        table->latest_ns = until_ns;
+    if (taken.until_ns > table->latest_ns) /* a merge's are not in order */
+        table->latest_ns = taken.until_ns;
     return NULL;
 }
 
@@ -155,15 +160,17 @@ bool counts_replay(const count_table *table, const query_scope *scope,
     spool_reader *reader = spool_read(&table->history);
     for (bp_cursor *rest = &reader->rest; spool_reader_has_entry(reader); changes.count = 0) {
         uint64_t process = bp_cursor_varint(rest);
+        uint64_t early_ns = bp_cursor_varint(rest);
         uint64_t from_ns = bp_cursor_varint(rest);
         uint64_t until_ns = bp_cursor_varint(rest);
         uint32_t label = (uint32_t)bp_cursor_varint(rest) - 1;
         for (uint64_t left = bp_cursor_varint(rest); left > 0 && spool_reader_has_entry(reader);
              left--)
             *bp_array_push(&changes) = recall_change(rest);
-        if (has_process(scope, process) && from_ns >= scope->from_ns && until_ns <= scope->until_ns)
+        if (has_process(scope, process) && from_ns >= scope->from_ns &&
+            until_ns <= scope->until_ns && (early_ns == 0 || !scope_has_range(scope)))
             on_snapshot(user, &(trace_snapshot){from_ns - scope->from_ns, until_ns - scope->from_ns,
-                                                label, changes.items, changes.count});
+                                                label, changes.items, changes.count, early_ns});
     }
     bp_array_fini(&changes);
     return spool_reader_finish(reader);
@@ -173,7 +180,7 @@ bool counts_replay(const count_table *table, const query_scope *scope,
 
 bool counts_are_narrowed(const query_scope *scope)
 {
-    return scope->from_ns > 0 || scope->until_ns < UINT64_MAX ||
+    return scope_has_range(scope) ||
            (scope->process_count > 0 && scope->process_count < scope->processes.count);
 }
 

@@ -16,10 +16,10 @@ typedef struct {
 
 void counts_fini(count_table *table);
 
-/* `from_ns` and `until_ns` are the time that it covers. Gives NULL, or what is wrong with it. */
+/* `taken` has the time that it covers. Gives NULL, or what is wrong with it. */
 const char *counts_add(count_table *table, description_table *descriptions,
                        const traced_process *process, const Bp__Snapshot *snapshot,
-                       uint64_t from_ns, uint64_t until_ns);
+                       trace_snapshot taken);
 
 /* Whether the scope leaves some counts out. */
 bool counts_are_narrowed(const query_scope *scope);

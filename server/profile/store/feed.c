@@ -39,11 +39,9 @@ static void add_spans(profile_store *store, span_table *spans, Bp__Frame *const 
     }
 }
 
-/* A snapshot of nothing but instances describes, and counts nothing. */
 static const char *add_snapshot(profile_store *store, const Bp__Snapshot *snapshot, uint64_t now_ns)
 {
-    if (snapshot->n_instances > 0 && snapshot->changes.len + snapshot->arm_changes.len == 0 &&
-        snapshot->n_edges + snapshot->n_early_exits == 0)
+    if (!bp_snapshot_has_counts(snapshot))
         return NULL;
     traced_process *process = store->process;
     if (now_ns != process->counted_ns) /* otherwise it is the rest of the one before */
@@ -51,8 +49,11 @@ static const char *add_snapshot(profile_store *store, const Bp__Snapshot *snapsh
     process->counted_ns = now_ns;
     uint64_t from_ns = snapshot->start ? bp_event_stream_time_ns(store->stream, snapshot->start)
                                        : process->counted_from_ns;
-    return counts_add(&store->counts, &store->descriptions, process, snapshot,
-                      from_ns < now_ns ? from_ns : now_ns, now_ns);
+    trace_snapshot taken = {from_ns < now_ns ? from_ns : now_ns, .until_ns = now_ns};
+    uint64_t start_ticks = bp_event_stream_header(store->stream)->start_ticks;
+    if (snapshot->start && snapshot->start < start_ticks)
+        taken.early_ns = bp_event_stream_length_ns(store->stream, start_ticks - snapshot->start);
+    return counts_add(&store->counts, &store->descriptions, process, snapshot, taken);
 }
 
 static void add_session(profile_store *store, const Bp__Session *session, uint64_t now_ns)

@@ -20,7 +20,7 @@ static bool has_counted_function(const profile *source)
 static void select_counts(profile_store *store, method_naming *naming, profile *result)
 {
     const query_scope *scope = &store->scope;
-    bool has_range = result->has_range = scope->from_ns > 0 || scope->until_ns < UINT64_MAX;
+    bool has_range = result->has_range = scope_has_range(scope);
     bool applies = counts_select(&store->counts, scope, result);
     if (result->counts == PROFILE_COUNTS_NONE) { /* where there are snapshots, they win */
         naming_add_counts(naming, scope);

@@ -21,6 +21,11 @@ void scope_init(query_scope *scope, const process_table *table, const profile_se
                 profile *result);
 void scope_fini(query_scope *scope);
 
+static inline bool scope_has_range(const query_scope *scope)
+{
+    return scope->from_ns > 0 || scope->until_ns < UINT64_MAX;
+}
+
 static inline bool scope_has_time(const query_scope *scope, uint64_t time_ns)
 {
     return time_ns >= scope->from_ns && time_ns < scope->until_ns;
