@@ -2,7 +2,7 @@
 // Drives the demo page. Where a scenario waits for the test, it waits for its input to close.
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
-const { launchBrowser } = require("../support/browser.cjs");
+const { launchBrowser, saveDownload } = require("../support/browser.cjs");
 
 const [scenario, origin, ports, viewUrl] = process.argv.slice(2);
 
@@ -74,10 +74,8 @@ const scenarios = {
 
   async download(page) {
     await openDemo(page, {});
-    const download = page.waitForEvent("download");
-    await page.click("#collectBlockCounts");
-    assert.match((await download).suggestedFilename(), /^block-counts-\d+T\d+\.nettrace$/);
-    await (await download).saveAs("page.nettrace");
+    const name = await saveDownload(page, () => page.click("#collectBlockCounts"), "page.nettrace");
+    assert.match(name, /^block-counts-\d+T\d+\.nettrace$/);
   },
 
   async stayIdle(page) {

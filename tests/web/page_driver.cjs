@@ -2,7 +2,7 @@
 //
 // A script prints a line when the test has something to do, and waits for what that causes.
 const assert = require("node:assert/strict");
-const { launchBrowser } = require("../support/browser.cjs");
+const { launchBrowser, saveDownload } = require("../support/browser.cjs");
 
 const [scenario, url, ...pids] = process.argv.slice(2);
 
@@ -15,10 +15,8 @@ const names = (page) =>
 
 async function download(page, format, path) {
   await page.locator("#download-label").press("Enter");
-  const started = page.waitForEvent("download");
-  await page.locator(`#formats button[value=${format}]`).press("Enter");
-  await (await started).saveAs(path);
-  return (await started).suggestedFilename();
+  const choose = () => page.locator(`#formats button[value=${format}]`).press("Enter");
+  return saveDownload(page, choose, path);
 }
 
 /** The text of a function's figure in a column, counted from 1. */
