@@ -263,8 +263,3 @@ const bp_reader_header *bp_event_stream_header(const bp_event_stream *stream)
 {
     return &stream->header;
 }
-
-bool bp_event_stream_is_inside_record(const bp_event_stream *stream)
-{
-    return stream->pieces.size > 0;
-}

@@ -60,9 +60,6 @@ bp_reader_progress bp_event_stream_progress(const bp_event_stream *stream);
 /* Zeros until it has arrived. */
 const bp_reader_header *bp_event_stream_header(const bp_event_stream *stream);
 
-/* Whether some pieces of a record have arrived, but not the last: no place to cut a trace. */
-bool bp_event_stream_is_inside_record(const bp_event_stream *stream);
-
 /* A length, and a moment as the time since the start, at most BP_LONGEST_TIME_NS. */
 uint64_t bp_event_stream_length_ns(const bp_event_stream *stream, uint64_t ticks);
 uint64_t bp_event_stream_time_ns(const bp_event_stream *stream, uint64_t ticks);
