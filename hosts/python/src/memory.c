@@ -14,6 +14,7 @@ int memory_watch(bp_vm *vm)
 {
     bp_memory_options options = {sizeof options, switch_memory, allocations_walk_stack, heap_list,
                                  vm};
+    pauses_prepare();
     return bp_vm_watch_memory(vm, &options);
 }
 

@@ -7,7 +7,7 @@
 static struct {
     bp_vm *vm;
     uint64_t begun;
-    PyObject *callbacks; /* the list that holds `callback` */
+    PyObject *callbacks; /* the list that holds `callback` while there is a VM */
     PyObject *callback;
 } pauses;
 
@@ -24,16 +24,15 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *argum
     Py_RETURN_NONE;
 }
 
-static void install(void)
+void pauses_prepare(void)
 {
     static PyMethodDef method = {"blockpipe_pauses", (PyCFunction)(void (*)(void))on_collection,
                                  METH_FASTCALL, NULL};
     PyObject *gc = PyImport_ImportModule("gc");
-    pauses.callbacks = gc ? PyObject_GetAttrString(gc, "callbacks") : NULL;
-    pauses.callback = pauses.callbacks ? PyCFunction_New(&method, NULL) : NULL;
-    if (pauses.callback)
-        PyList_Append(pauses.callbacks, pauses.callback);
+    Py_XSETREF(pauses.callbacks, gc ? PyObject_GetAttrString(gc, "callbacks") : NULL);
+    Py_XSETREF(pauses.callback, pauses.callbacks ? PyCFunction_New(&method, NULL) : NULL);
     Py_XDECREF(gc);
+    PyErr_Clear(); /* a program that forbids the import goes without pauses */
 }
 
 /* By identity, since comparing could run the program's code. */
@@ -43,8 +42,6 @@ static void uninstall(void)
     for (Py_ssize_t i = list && PyList_Check(list) ? PyList_GET_SIZE(list) : 0; i-- > 0;)
         if (PyList_GET_ITEM(list, i) == pauses.callback)
             PyList_SetSlice(list, i, i + 1, NULL);
-    Py_CLEAR(pauses.callback);
-    Py_CLEAR(pauses.callbacks);
 }
 
 void pauses_switch(bp_vm *vm)
@@ -55,7 +52,7 @@ void pauses_switch(bp_vm *vm)
     uninstall();
     pauses.vm = vm;
     pauses.begun = 0;
-    if (vm)
-        install();
+    if (vm && pauses.callback)
+        PyList_Append(pauses.callbacks, pauses.callback);
     PyErr_SetRaisedException(pending);
 }

@@ -7,7 +7,6 @@ Prints a JSON list: for each trace that it wrote, how often each such line ran m
 
 import _thread
 import functools
-import gc  # noqa: F401 - the first recording would import it, and let other threads run
 import json
 import signal
 import sys
