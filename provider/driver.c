@@ -41,16 +41,18 @@ static void choose_hold(bp_provider *provider)
 {
     bp_lock_acquire(provider->lock);
     bool holds = provider->session_count > 0 && !bp_demand_has_refreshing_vm(provider);
-    bp_lock_release(provider->lock);
     bp_platform_hold_at_termination(provider->loop, holds);
+    bp_lock_release(provider->lock);
 }
 
 /* Gives how long the next may wait, or 0 if the endpoint is gone for good. */
 static uint64_t take_turn(bp_provider *provider)
 {
     bp_lock_acquire(provider->pump_lock);
-    if (bp_platform_is_terminating(provider->loop))
+    if (bp_platform_is_terminating(provider->loop)) {
+        bp_ending_await_last_counts(provider);
         bp_ending_close_all(provider);
+    }
     bp_blocked_look(provider);
     uint64_t wait_ns = bp_pump_turn(provider);
     wait_ns = bp_earlier(wait_ns, provider->session_count > 0 ? BP_PULSE_NS : LONGEST_SLEEP_NS);

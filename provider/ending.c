@@ -42,16 +42,27 @@ static void take_turn_and_wait(bp_provider *provider)
         bp_loop_wait(provider->loop, bp_earlier(wait_ns, 10 * BP_MILLISECOND));
 }
 
-/* A signal comes in mid-run, so no host has brought its derived counters up to date. */
-static void ask_for_last_counts(bp_provider *provider)
+/* Stops the sessions, and gives whether a VM's answer is worth waiting for. */
+static bool ask_for_last_counts(bp_provider *provider)
 {
     bp_lock_acquire(provider->lock);
     bool must_ask = bp_demand_has_refreshing_vm(provider);
     bp_lock_release(provider->lock);
-    uint64_t deadline_ns = bp_platform_now_ns() + ANSWER_LIMIT_AT_SIGNAL_NS;
     stop_sessions(provider, must_ask);
-    while (must_ask && unsent_bytes(provider) == SIZE_MAX && bp_platform_now_ns() < deadline_ns)
-        take_turn_and_wait(provider);
+    return must_ask && unsent_bytes(provider) == SIZE_MAX;
+}
+
+void bp_ending_await_last_counts(bp_provider *provider)
+{
+    uint64_t deadline_ns = bp_platform_now_ns() + ANSWER_LIMIT_AT_SIGNAL_NS;
+    while (ask_for_last_counts(provider) && bp_platform_now_ns() < deadline_ns) {
+        uint64_t wait_ns = bp_pump_turn(provider);
+        if (provider->session_count == 0)
+            return;
+        bp_lock_release(provider->pump_lock);
+        bp_loop_wait(provider->loop, bp_earlier(wait_ns, 10 * BP_MILLISECOND));
+        bp_lock_acquire(provider->pump_lock);
+    }
 }
 
 static void end_sessions(bp_provider *provider, uint64_t limit_ns)
@@ -80,8 +91,6 @@ void bp_ending_close_all(bp_provider *provider)
     if (bp_pump_check_loop(provider)) {
         bool is_terminating = bp_platform_is_terminating(provider->loop);
         bp_server_stop_listening(provider);
-        if (is_terminating)
-            ask_for_last_counts(provider);
         end_sessions(provider, is_terminating ? FINISH_LIMIT_AT_SIGNAL_NS : FINISH_LIMIT_NS);
         bp_server_close(provider);
     }

@@ -40,6 +40,8 @@ int bp_vm_create(bp_provider *provider, const bp_vm_options *options, bp_vm **vm
     bp_lock_acquire(provider->lock);
     created->id = ++provider->last_vm_id;
     bp_list_append(&provider->vms, &created->link);
+    if (given.refresh_counters) /* a thread that is held could not give them */
+        bp_platform_hold_at_termination(provider->loop, false);
     if (provider->probes.samples)
         bp_wake_pump(provider); /* it may have to start ticking */
     bp_lock_release(provider->lock);

@@ -74,7 +74,8 @@ START_TEST(one_file_is_one_file_however_it_is_reached)
 }
 END_TEST
 
-static const char *const families[] = {"forks", "pool fork", "pool spawn", "moves", "execs"};
+static const char *const families[] = {"forks", "pool fork", "pool spawn", "terminated_early",
+                                       "moves", "execs"};
 
 START_TEST(children_write_every_call_to_their_files)
 {

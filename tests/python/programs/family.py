@@ -2,8 +2,10 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
+import time
 
 
 def job(number=0):
@@ -21,6 +23,24 @@ def pool(method):
     """Leaving the block sends the workers SIGTERM."""
     with multiprocessing.get_context(method).Pool(2) as workers:
         workers.map(job, range(7))
+
+
+def terminated_early():
+    """As a pool's worker may be: while its probes are being switched on."""
+    parent = os.getpid()
+    unsent = [signal.SIGTERM]
+
+    def terminate(event, arguments):
+        is_switching = event == "sys.monitoring.register_callback" and arguments[0] is not None
+        if is_switching and os.getpid() != parent and unsent:
+            os.kill(os.getpid(), unsent.pop())
+            time.sleep(0.05)
+
+    sys.addaudithook(terminate)
+    if os.fork() == 0:
+        signal.pause()
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGTERM
+    runs(7)
 
 
 def moves():
