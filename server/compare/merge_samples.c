@@ -209,7 +209,8 @@ static void describe_thread(run_writer *self, uint32_t index)
         bp_buffer_printf(&name, " of process %" PRIu64, thread->pid);
     Bp__Thread message = BP__THREAD__INIT;
     message.id = self->run->first_thread + index;
-    message.name = (char *)bp_buffer_text(&name);
+    if (!thread->is_unlisted || thread->id != BP_WRITER_OWN_THREAD) /* a name would list it */
+        message.name = (char *)bp_buffer_text(&name);
     message.pid = thread->pid;
     merge_write_record(self->state, self->run->start_ticks,
                        (Bp__Record){.n_threads = 1, .threads = (Bp__Thread *[]){&message}});

@@ -30,8 +30,9 @@ static void describe(json_writer *json, const profile *source, const char *role)
     else
         bp_buffer_printf(&text, "%s: %s", measure_table[source->measure].title,
                          measure_text(source->measure, sum->value).text);
-    if (source->threads.count > 1)
-        bp_buffer_printf(&text, " on %zu threads", source->threads.count);
+    size_t threads = profile_listed_thread_count(source);
+    if (threads > 1)
+        bp_buffer_printf(&text, " on %zu threads", threads);
     if (source->idle.ns > 0)
         bp_buffer_printf(&text, " · %s of it idle, and folded away until you choose All time",
                          units_duration(source->idle.ns).text);

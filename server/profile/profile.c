@@ -186,6 +186,14 @@ void profile_spans_keep_longest(profile_spans *spans, size_t count)
         bp_free(spans->allocator, spans->items[--spans->count].name);
 }
 
+size_t profile_listed_thread_count(const profile *self)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < self->threads.count; index++)
+        count += !self->threads.items[index].is_unlisted;
+    return count;
+}
+
 profile_sum *profile_thread_sums(const profile *self, measure_id measure)
 {
     const profile_stacks *stacks = &self->measures[measure].stacks;

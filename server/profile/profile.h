@@ -200,7 +200,9 @@ typedef struct {
     uint64_t id;
     uint64_t pid;
     char *name;
-    bool is_unlisted; /* one of .NET's that was never sampled, such as its garbage collector's */
+    /* It was never sampled, and is .NET's, such as its garbage collector's, or has no name, such as
+     * the one that stands for all in a pause. */
+    bool is_unlisted;
 } profile_thread;
 
 /* All samples of one measure and thread with the same frames, state and tag. */
@@ -434,6 +436,8 @@ static inline function_sums profile_function_sums(const profile *self, measure_i
     const profile_measure *of = &self->measures[measure];
     return function < of->functions.count ? of->functions.items[function] : (function_sums){0};
 }
+
+size_t profile_listed_thread_count(const profile *self);
 
 /* One for each thread, with nothing folded away. The caller frees the list. */
 profile_sum *profile_thread_sums(const profile *self, measure_id measure);

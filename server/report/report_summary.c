@@ -49,9 +49,7 @@ static void print_samples(FILE *stream, const profile *source)
         print_fact(stream, STYLE_BOLD, "Samples", "not recorded");
         return;
     }
-    size_t threads = 0;
-    for (size_t index = 0; index < source->threads.count; index++)
-        threads += !source->threads.items[index].is_unlisted;
+    size_t threads = profile_listed_thread_count(source);
     print_fact(stream, STYLE_BOLD, "Samples", "%s on %s thread%s, at an interval of %s of %s time",
                units_count(time->samples).text, units_count(threads).text, units_plural(threads),
                units_duration(source->interval_ns).text, source->cpu_clock ? "CPU" : "wall");

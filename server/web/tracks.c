@@ -69,7 +69,8 @@ void web_put_workers(json_writer *json, const profile *whole)
     bp_map places = {0}; /* by pid, among the processes, from 1 */
     for (size_t index = 0; index < whole->threads.count; index++) {
         const profile_thread *thread = &whole->threads.items[index];
-        *bp_array_push(&threads) = (worker){thread->id, thread->name, times[index]};
+        if (!thread->is_unlisted)
+            *bp_array_push(&threads) = (worker){thread->id, thread->name, times[index]};
         uint64_t *place = bp_map_insert(&places, thread->pid);
         if (*place == 0) {
             bp_array_push(&processes)->id = thread->pid;

@@ -89,6 +89,8 @@ START_TEST(threads_keep_their_own_names)
 {
     cJSON *threads = json_member(sample(_i, "short_threads"), "threads");
     ck_assert_int_eq(cJSON_GetArraySize(threads), 5);
+    test_run_ok("blockpipe merge samples.nettrace -o merged.nettrace");
+    ck_assert_int_eq(cJSON_GetArraySize(json_member(test_report("merged.nettrace"), "threads")), 5);
     for (int number = 0; number < 4; number++)
         assert_contains(test_keep(cJSON_Print(threads)), test_format("wörker %d", number));
     threads = json_member(sample(_i, "renamed_thread"), "threads");

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "schema/nettrace_writer.h"
 
 static bool is_number(const char *pattern, uint64_t number)
 {
@@ -30,14 +31,15 @@ static void add_thread(query_scope *scope, const profile_selection *selection,
 {
     char unnamed[32];
     snprintf(unnamed, sizeof unnamed, "Thread %" PRIu64, thread->id);
-    const char *name = thread->name ? thread->name : unnamed;
+    bool is_no_thread = thread->id == BP_WRITER_OWN_THREAD && !thread->is_sampled;
+    const char *name = thread->name ? thread->name : is_no_thread ? "the whole process" : unnamed;
     bool selected = selects_process_of(scope, selection, thread) &&
                     selects(selection->thread, thread->id, name);
     *bp_array_push(&scope->threads) = selected ? (uint32_t)result->threads.count : PROFILE_NONE;
     if (selected)
         *bp_array_push(&result->threads) =
             (profile_thread){thread->id, thread->pid, bp_copy_string(NULL, name),
-                             !thread->is_sampled && !thread->process->is_ours};
+                             !thread->is_sampled && !(thread->process->is_ours && thread->name)};
 }
 
 void scope_init(query_scope *scope, const process_table *table, const profile_selection *selection,

@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import functools
+import gc
 import hashlib
 import os
 import re
@@ -117,6 +118,7 @@ def short_threads():
         thread = kind(target=wait_for_looks, name=f"w\u00f6rker {number}")
         thread.start()
         thread.join()
+    gc.collect()  # its pause belongs to no thread, and must not add one
 
 
 def renamed_thread():
