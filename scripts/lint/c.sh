@@ -37,7 +37,7 @@ tidy_wasi() {
 }
 
 for_wasi='^hosts/wasi/|_wasi\.c$'
-for_webassembly='^(hosts/browser|bench/browser|transport/wasm)/|platform_(wasm|page)\.c$'
+for_webassembly='^(hosts/(dotnet/)?browser|bench/browser|transport/wasm)/|platform_(wasm|page)\.c$'
 status=0
 files_to_lint '\.c$' "$@" | sed -E "\#$for_webassembly|$for_wasi#d" | tidy_native 2>&1 |
     sed '/ generated\.$/d' || status=1
