@@ -74,12 +74,18 @@ static void shorten_address(live_target *target)
     target->address = bp_buffer_take_text(&address);
 }
 
-live_target *live_target_of_process(uv_loop_t *loop, const live_process *process)
+static live_target *create_at_path(uv_loop_t *loop, const char *path, uint64_t pid)
 {
-    live_target *target = create(loop, process->socket_path, process->pid);
-    if (strlen(process->socket_path) > BP_MAX_SOCKET_PATH_BYTES)
+    bool is_too_long = strlen(path) > BP_MAX_SOCKET_PATH_BYTES;
+    live_target *target = create(loop, path, pid);
+    if (is_too_long)
         shorten_address(target);
     return target;
+}
+
+live_target *live_target_of_process(uv_loop_t *loop, const live_process *process)
+{
+    return create_at_path(loop, process->socket_path, process->pid);
 }
 
 live_target *live_target_companion(live_target *target, bool was_launched)
@@ -93,11 +99,8 @@ live_target *live_target_companion(live_target *target, bool was_launched)
         bp_buffer_put_text(&path, process.socket_path);
     live_process_fini(&process);
     live_target *companion = NULL;
-    if (bp_endpoint_make_companion(&path) && access(bp_buffer_text(&path), F_OK) == 0) {
-        companion = create(target->loop, bp_buffer_text(&path), target->identity.pid);
-        if (path.size > BP_MAX_SOCKET_PATH_BYTES)
-            shorten_address(companion);
-    }
+    if (bp_endpoint_make_companion(&path) && access(bp_buffer_text(&path), F_OK) == 0)
+        companion = create_at_path(target->loop, bp_buffer_text(&path), target->identity.pid);
     target->identity.has_companion = companion != NULL;
     bp_buffer_fini(&path);
     return companion;

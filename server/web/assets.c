@@ -14,7 +14,7 @@
 #define TYPE_svg "image/svg+xml"
 
 /* part.cmake lists the folder, as PAGE_FILE(SYMBOL, NAME, TYPE). */
-#define PAGE_FILE(symbol, name, type) extern const char symbol[];
+#define PAGE_FILE(symbol, name, type) extern const char(symbol)[];
 #include "web_page_files.inc"
 #undef PAGE_FILE
 #define PAGE_FILE(symbol, name, type) {"/assets/web/page/" name, type, symbol},

@@ -72,10 +72,10 @@ void web_put_workers(json_writer *json, const profile *whole)
         if (!thread->is_unlisted)
             *bp_array_push(&threads) = (worker){thread->id, thread->name, times[index]};
         uint64_t *place = bp_map_insert(&places, thread->pid);
-        if (*place == 0) {
+        if (*place == 0)
+            *place = processes.count + 1;
+        if (*place > processes.count)
             bp_array_push(&processes)->id = thread->pid;
-            *place = processes.count;
-        }
         profile_sum_merge(&processes.items[*place - 1].time, &times[index]);
     }
     put_sorted(json, "processes", &processes);

@@ -32,7 +32,8 @@ const colour = (row, share = 0.98) =>
 async function showsTheReportsTotals() {
   await open("hostile");
   assert.match(await details(), /^all · total 198 ms/);
-  assert.match(await page.textContent("header"), /made <\/title><script>.*3 (sample|event)s of .* lost/s);
+  const header = await page.textContent("header");
+  assert.match(header, /made <\/title><script>.*3 (sample|event)s of .* lost/s);
   for (const { name, module, total_ns: ns } of JSON.parse(readFileSync("hostile.json")).functions) {
     await page.fill("input", `${module}!${name}`.split("\n")[0]);
     assert.equal(parseFloat((await matches()).replace("Matched ", "")), ns / 1e6, name);

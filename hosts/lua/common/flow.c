@@ -130,7 +130,7 @@ static bool analyse(flow *graph)
     while (graph->pending_count > 0)
         follow_block(graph, graph->pending[--graph->pending_count]);
     schema->blocks = calloc(graph->block_count + 1, sizeof(bp_block));
-    schema->edges = malloc((2 * (size_t)graph->code_size + 1) * sizeof(bp_edge));
+    schema->edges = calloc(2 * (size_t)graph->code_size + 1, sizeof(bp_edge));
     if (!schema->blocks || !schema->edges)
         return false;
     list_blocks(graph);

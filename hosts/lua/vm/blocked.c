@@ -26,7 +26,7 @@ static bool read_bytes(reader *look, void *copy, const void *address, size_t siz
     return !look->has_failed;
 }
 
-#define READ(look, copy, address) read_bytes((look), (copy), (address), sizeof *(copy))
+#define READ(look, copy, address) read_bytes((look), (copy), (address), sizeof(__typeof__(*(copy))))
 
 static uintptr_t c_function_of(reader *look, const TValue *value)
 {

@@ -131,7 +131,7 @@ static void name_methods(profile *target, profile_indexes *unsettled, clr_name_d
         bp_buffer name = {0};
         clr_put_short_name(&name, function->name, detail);
         uint32_t number = bp_intern_add(&names, bp_buffer_text(&name), name.size, NULL);
-        if (number == owners.count)
+        if (number >= owners.count)
             *bp_array_push(&owners) = function->name;
         else if (owners.items[number] && strcmp(owners.items[number], function->name) != 0)
             owners.items[number] = NULL;

@@ -24,8 +24,8 @@ static void (*host_interrupt)(void *user);
 static uint64_t read_clock(void *user)
 {
     (void)user;
-    bool steps = is_stepping && pthread_equal(pthread_self(), script_thread);
-    return now_ns += steps ? STEP_NS : 0;
+    uint64_t step = is_stepping && pthread_equal(pthread_self(), script_thread) ? STEP_NS : 0;
+    return atomic_fetch_add(&now_ns, step) + step;
 }
 
 static void interrupt(void *user)
