@@ -3,6 +3,3 @@ blockpipe_own_code(test_exports)
 target_link_libraries(test_exports PUBLIC blockpipe_server test_support)
 
 blockpipe_add_suites(test_exports)
-if(BLOCKPIPE_SANITIZE)
-  target_compile_definitions(export.limits PRIVATE TEST_SANITIZED)
-endif()
