@@ -108,7 +108,7 @@ static void put_converted(bp_buffer *utf8, iconv_t converter, bp_cursor text)
 
 void encoding_put_utf8(bp_buffer *utf8, bp_cursor text)
 {
-    iconv_t converter;
+    iconv_t converter = NULL;
     if (skip_prefix(&text, "\xFF\xFE")) {
         bp_utf8_put_utf16(utf8, text.next, text.left / 2);
     } else if (!encoding_skip_mark(&text) && open_declared(declared_encoding(text), &converter)) {
