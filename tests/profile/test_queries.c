@@ -284,12 +284,13 @@ START_TEST(the_gaps_of_dotnet_in_a_browser_are_the_hosts)
     draft_sample(&draft, 1, 0, false, NULL, 0);
     draft_sample(&draft, 1, 20, false, NULL, 0);
     draft_sample(&draft, 1, 2020, false, NULL, 0);
-    const profile *result = draft_profile(&draft, NULL);
+    profile *result = draft_profile(&draft, NULL);
     ck_assert_uint_eq(result->time.samples, 3);
     ck_assert_uint_eq(result->time.ns, 2020 * MS);
     ck_assert_uint_eq(result->time.waiting_ns, _i ? 1995 * MS : 0);
     if (_i)
         ck_assert_uint_eq(function_named(result, "[host]")->self.ns, 1995 * MS);
+    profile_destroy(result);
 }
 END_TEST
 
