@@ -180,6 +180,14 @@ static void prepare_environment(void)
     setenv("PATH", path, 1);
     setenv("DOTNET_CLI_TELEMETRY_OPTOUT", "1", 1);
     setenv("DOTNET_NOLOGO", "1", 1);
+#ifdef __SANITIZE_ADDRESS__
+    /* `run`, `coverage` and --inject preload a library, and ASan refuses to come second. And by
+     * guessing where a loaded module's thread-local block ends, GCC 12's leak check may crash. */
+    const char *given = getenv("ASAN_OPTIONS");
+    setenv("ASAN_OPTIONS",
+           test_format("verify_asan_link_order=0:intercept_tls_get_addr=0:%s", given ? given : ""),
+           1);
+#endif
 }
 
 int main(void)
