@@ -14,7 +14,7 @@ static const profile_function *counterpart(const profile *sum, const profile *ru
     for (size_t index = 0; index < sum->functions.count; index++) {
         const profile_function *function = &sum->functions.items[index];
         const profile_module *other = &sum->modules.items[function->module];
-        if (function->token == wanted->token && strcmp(function->name, wanted->name) == 0 &&
+        if (strcmp(function->name, wanted->name) == 0 && function->token == wanted->token &&
             strcmp(other->path, module->path) == 0 &&
             memcmp(other->debug_id, module->debug_id, sizeof module->debug_id) == 0)
             return function;

@@ -195,7 +195,8 @@ int main(void)
     bp_memory_on_exhaustion(abort);
     atexit(run_cleanups);
     prepare_environment();
-    check_set_max_msg_size(1 << 20);
+    /* Check cuts a message at BUFSIZ, and moves a buffer of twice this size for each assertion. */
+    check_set_max_msg_size(BUFSIZ + 1024);
     SRunner *runner = srunner_create(test_suite());
     if (!mkdtemp(suite_directory)) {
         perror(suite_directory);
