@@ -68,7 +68,7 @@ const scenarios = {
     lua.define("close", () => lua.close());
     assert.match(lua.run("return pcall(close)")[1], /Lua is running/);
     await assert.rejects(lua.collectCpuSamples({ durationSeconds: "ten" }), /durationSeconds/);
-    await assert.rejects(createLua({ ports: "js://nonsense" }), /cpu-samples/);
+    await assert.rejects(createLua({ ports: "js://gcdump" }), /cpu-samples/);
     lua.close();
     assert.throws(() => lua.run("return 1"), /closed/);
     await assert.rejects(lua.collectCpuSamples(), /closed/);

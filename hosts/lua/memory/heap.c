@@ -73,9 +73,7 @@ void bplua_list_heap(lua_State *L, bp_heap *heap, bool is_closing, size_t uncoun
     lister listing = {.heap = heap};
     bplua_visit_roots(global, is_closing, &(bplua_visitor){list_root, NULL, &listing});
     bp_heap_add_root(heap, global, "Lua");
-    /* It shares a block with the main thread, which in WebAssembly leaves a gap between them. */
-    size_t gap = -(LUA_EXTRASPACE + sizeof(bplua_whole_thread)) % _Alignof(bplua_global);
-    size_t own_bytes = gap + sizeof *global + (size_t)global->string_capacity * sizeof(void *);
+    size_t own_bytes = sizeof *global + (size_t)global->string_capacity * sizeof(void *);
     add_object(heap, global, own_bytes - uncounted_bytes, "(Lua state)");
     bplua_object_cursor cursor = {0};
     const bplua_object *object = (const bplua_object *)global->main_thread;
