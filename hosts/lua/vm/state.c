@@ -8,6 +8,7 @@
 #include <blockpipe/lua.h>
 
 #include "common/process.h"
+#include "memory/layout.h"
 #include "vm/blocked.h"
 #include "vm/call_reports.h"
 #include "vm/chunks.h"
@@ -161,7 +162,9 @@ void bplua_state_opened(lua_State *L)
 {
     bplua_state_fields *state = &G(L)->blockpipe;
     int saved_errno = errno;
-    G(L)->totalbytes -= (l_mem)(sizeof(bplua_state_fields) + sizeof(bplua_thread_fields));
+    /* The two share a block, in which our fields bring padding too on a 32-bit machine. */
+    size_t both_bytes = (size_t)((char *)(G(L) + 1) - (char *)L);
+    G(L)->totalbytes -= (l_mem)(both_bytes - sizeof(bplua_whole_thread) - sizeof(bplua_global));
     *state = (bplua_state_fields){0};
     L->blockpipe = (bplua_thread_fields){.previous = L, .next = L};
     bplua_dispatch_init(L);
