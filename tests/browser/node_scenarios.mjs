@@ -68,7 +68,7 @@ const scenarios = {
     lua.define("close", () => lua.close());
     assert.match(lua.run("return pcall(close)")[1], /Lua is running/);
     await assert.rejects(lua.collectCpuSamples({ durationSeconds: "ten" }), /durationSeconds/);
-    await assert.rejects(createLua({ ports: "js://gcdump" }), /cpu-samples/);
+    await assert.rejects(createLua({ ports: "js://nonsense" }), /cpu-samples/);
     lua.close();
     assert.throws(() => lua.run("return 1"), /closed/);
     await assert.rejects(lua.collectCpuSamples(), /closed/);
@@ -103,6 +103,7 @@ const scenarios = {
     const lua = await createLua();
     const [bytes] = lua.run(`local Point = { __name = "Point" }
       points = {} for i = 1, 30000 do points[i] = setmetatable({ i, tostring(i) }, Point) end
+      threads = {} for i = 1, 10 do threads[i] = coroutine.create(print) end
       return collectgarbage("count") * 1024`);
     writeFileSync("count", String(bytes));
     await save(lua.collectGcDump());

@@ -21,7 +21,8 @@ function readPorts(text) {
     .filter((name) => name !== "ready");
   if (others.length > 0) throw new RangeError("only one js:// address can start a collection");
   if (kind !== undefined && !isKind(kind)) {
-    throw new RangeError(`js://${kind} is none of ready, cpu-samples, block-counts and counters`);
+    const kinds = "ready, cpu-samples, block-counts, counters, allocations and gcdump";
+    throw new RangeError(`js://${kind} is none of ${kinds}`);
   }
   const remote = ports.filter((port) => !port.startsWith(PAGE_SCHEME));
   return { ports: [`${PAGE_SCHEME}ready,nosuspend`, ...remote].join(";"), kind };

@@ -156,15 +156,30 @@ static bplua_vm *create_vm(lua_State *L)
     return NULL;
 }
 
+/* How Lua allocates a thread. The main one is followed by the global state. */
+typedef struct {
+    char extra[LUA_EXTRASPACE];
+    lua_State thread;
+} thread_block;
+
+/* What our members add to that block. They follow `errfunc`, and on a 32-bit machine they bring
+ * padding too: before the thread, before themselves and after `hookmask`, its last member. */
+static l_mem added_thread_bytes(void)
+{
+    size_t before = offsetof(lua_State, errfunc) + sizeof(ptrdiff_t);
+    size_t after = offsetof(lua_State, hookmask) + sizeof(l_signalT) -
+                   (offsetof(lua_State, blockpipe) + sizeof(bplua_thread_fields));
+    size_t plain_bytes = LUA_EXTRASPACE + before + after + -after % sizeof(void *);
+    return (l_mem)(sizeof(thread_block) - plain_bytes);
+}
+
 /* Here and below, the added members are taken out of the collector's sums, so that it runs at the
  * same moments as in plain Lua and collectgarbage("count") gives the same. */
 void bplua_state_opened(lua_State *L)
 {
     bplua_state_fields *state = &G(L)->blockpipe;
     int saved_errno = errno;
-    /* The two share a block, in which our fields bring padding too on a 32-bit machine. */
-    size_t both_bytes = (size_t)((char *)(G(L) + 1) - (char *)L);
-    G(L)->totalbytes -= (l_mem)(both_bytes - sizeof(bplua_whole_thread) - sizeof(bplua_global));
+    G(L)->totalbytes -= (l_mem)(sizeof(global_State) - sizeof(bplua_global)) + added_thread_bytes();
     *state = (bplua_state_fields){0};
     L->blockpipe = (bplua_thread_fields){.previous = L, .next = L};
     bplua_dispatch_init(L);
@@ -186,7 +201,7 @@ void bplua_state_closing(lua_State *L)
 void bplua_thread_created(lua_State *thread)
 {
     lua_State *main_thread = G(thread)->mainthread;
-    G(thread)->GCdebt -= (l_mem)sizeof(bplua_thread_fields);
+    G(thread)->GCdebt -= added_thread_bytes();
     thread->blockpipe =
         (bplua_thread_fields){.previous = main_thread, .next = main_thread->blockpipe.next};
     thread->blockpipe.next->blockpipe.previous = thread;
@@ -196,7 +211,7 @@ void bplua_thread_created(lua_State *thread)
 void bplua_thread_freed(lua_State *thread)
 {
     bplua_abandon_dead_thread(thread);
-    G(thread)->GCdebt += (l_mem)sizeof(bplua_thread_fields);
+    G(thread)->GCdebt += added_thread_bytes();
     thread->blockpipe.previous->blockpipe.next = thread->blockpipe.next;
     thread->blockpipe.next->blockpipe.previous = thread->blockpipe.previous;
 }
