@@ -29,7 +29,6 @@ typedef enum {
     BP_DECODED_HEAP,       /* objects of a snapshot, which server/heap reads */
     BP_DECODED_PAUSE_BEGIN,
     BP_DECODED_PAUSE_END,
-    BP_DECODED_HEAP_NODES,
     BP_DECODED_EXCEPTION, /* its payload begins with the type's name */
     BP_DECODED_CONTENTION_BEGIN,
     BP_DECODED_CONTENTION_END,

@@ -330,9 +330,8 @@ typedef struct {
     uint64_t pause_ns;
     uint64_t longest_pause_ns;
     bool pauses_recorded;
-    bool has_heap;          /* a snapshot of it, which is no part of the profile */
-    bool has_heap_snapshot; /* server/heap reads that */
-    void *stack_storage;    /* what the stacks' locations point into; freed with the profile */
+    bool has_heap;       /* a snapshot of it, which is no part of the profile */
+    void *stack_storage; /* what the stacks' locations point into; freed with the profile */
 } profile;
 
 profile *profile_create(void);

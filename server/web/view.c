@@ -25,7 +25,7 @@ static void put_formats(json_writer *json, const profile *source)
 {
     json_begin_array(json, "formats");
     for (const export_format *format = export_formats; format->name; format++) {
-        if (format->write_heap ? !source->has_heap_snapshot : !export_format_suits(format, source))
+        if (format->write_heap ? !source->has_heap : !export_format_suits(format, source))
             continue;
         json_begin_object(json, NULL);
         json_put_text(json, "name", format->name);
@@ -42,7 +42,7 @@ static void put_facts(json_writer *json, const profile *whole)
     json_put_text(json, "cut_reason", whole->complete ? NULL : whole->cut_reason);
     json_put_count(json, "pid", whole->pid);
     json_put_bool(json, "cpu_clock", whole->cpu_clock);
-    json_put_bool(json, "has_heap", whole->has_heap_snapshot);
+    json_put_bool(json, "has_heap", whole->has_heap);
     json_put_count(json, "idle_ns", whole->idle.ns);
     json_put_count(json, "waiting_ns", whole->time.waiting_ns);
     put_measures(json, whole);

@@ -15,7 +15,6 @@ typedef struct {
     bool machine_wide;
     bool has_pauses;
     bool has_heap;
-    bool has_heap_snapshot;
     char *filters; /* these four may be NULL */
     char *notice;
     char *cut_reason; /* as the provider gave it */

@@ -182,9 +182,6 @@ static const char *dispatch(profile_store *store, const bp_event *event)
     case BP_DECODED_METHOD_UNLOAD:
         methods_on_method(&store->names, &store->timeline, process, event);
         break;
-    case BP_DECODED_HEAP_NODES:
-        store->facts.has_heap_snapshot = true;
-        break;
     case BP_DECODED_IL_MAP:
         il_maps_add(&store->il_maps, process->index, event->il_map);
         break;

@@ -106,7 +106,6 @@ profile *profile_store_query(profile_store *store, const profile_selection *sele
     select_measures(store, &naming, selection, result);
     dotnet_sources_describe(&store->sources, result);
     select_spans(store, result);
-    result->has_heap_snapshot = store->facts.has_heap_snapshot;
     gauges_select(&store->gauges, &store->scope, result);
     naming_fini(&naming);
     if (!store->rows.keeps_history)
