@@ -1,4 +1,4 @@
-add_library(provider_rig STATIC rig.c tool.c)
+add_library(provider_rig STATIC lifetime.c rig.c tool.c)
 blockpipe_own_code(provider_rig)
 target_link_libraries(provider_rig PUBLIC blockpipe_provider blockpipe_server test_support
                       Threads::Threads)
