@@ -4,13 +4,10 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/own_descriptors.h"
 #include "transport/thread.h"
-
-/* The same on every architecture, and newer than some C libraries. */
-enum { SYSTEM_CLOSE_RANGE = 436, CLOSE_IN_OWN_TABLE = 2 };
 
 struct bp_keeper {
     pid_t pid;
@@ -73,11 +70,9 @@ static long watch_again(void *argument)
 
 /* ---- The keeper ---- */
 
-/* The program's files are not touched: the thread starts over with an empty table. A record lock
- * belongs to the table too, so nothing that is closed in this one releases the program's. */
 static bool set_up(bp_keeper *self)
 {
-    if (syscall(SYSTEM_CLOSE_RANGE, 0U, ~0U, CLOSE_IN_OWN_TABLE) != 0)
+    if (!bp_own_descriptors())
         return false;
     /* These three also fill the standard streams' numbers, where the C library may print. */
     self->knock = eventfd(0, EFD_NONBLOCK);

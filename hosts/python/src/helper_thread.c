@@ -3,12 +3,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
+
+#include "base/own_descriptors.h"
 
 #define NS_PER_SECOND 1000000000U
-
-/* Older C libraries have no names for these. */
-enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_UNSHARING = 2 };
 
 static _Thread_local bool has_own_descriptors;
 
@@ -71,8 +69,7 @@ bool is_told_of_sandbox(void)
 
 void helper_thread_own_descriptors(void)
 {
-    has_own_descriptors =
-        !is_told_of_sandbox() && syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_UNSHARING) == 0;
+    has_own_descriptors = !is_told_of_sandbox() && bp_own_descriptors();
 }
 
 bool helper_thread_has_own_descriptors(void)
