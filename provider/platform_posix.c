@@ -176,12 +176,29 @@ void bp_shared_count_destroy(uint32_t *count)
         munmap(count, sizeof *count);
 }
 
+static const bp_process_hooks *process_hooks;
+static pid_t hooked_process;
+
+static void after_fork_in_child(void)
+{
+    hooked_process = getpid();
+    process_hooks->after_fork_in_child();
+}
+
+/* A child of clone() or _Fork() has run no handler, so all that it holds is still its parent's. */
+static void at_exit(void)
+{
+    if (hooked_process == getpid())
+        process_hooks->at_exit();
+}
+
 int bp_platform_watch_process(const bp_process_hooks *hooks)
 {
-    if (atexit(hooks->at_exit) != 0)
+    process_hooks = hooks;
+    hooked_process = getpid();
+    if (atexit(at_exit) != 0)
         return -ENOMEM;
-    return -pthread_atfork(hooks->before_fork, hooks->after_fork_in_parent,
-                           hooks->after_fork_in_child);
+    return -pthread_atfork(hooks->before_fork, hooks->after_fork_in_parent, after_fork_in_child);
 }
 
 /* ---- Locks and the thread ---- */

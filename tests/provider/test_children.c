@@ -24,12 +24,28 @@ static profile *trace_of(pid_t pid)
     return read_trace(test_format("%d.nettrace", pid));
 }
 
+static void answer_call(long system_call, uint32_t answer)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)system_call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, answer), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+              &(struct sock_fprog){BP_COUNT_OF(steps), steps}) != 0)
+        _exit(1);
+}
+
 /* ---- Daemons ---- */
 
+/* The second round is on a kernel from before 5.9. */
 START_TEST(a_session_outlives_the_closing_of_every_descriptor)
 {
     pid_t child = fork();
     if (child == 0) {
+        if (_i == 1)
+            answer_call(SYS_close_range, SECCOMP_RET_ERRNO | ENOSYS);
         start_recording(BP_DRIVER_THREAD, "out.nettrace");
         bp_function *work = rig_function("work", 2);
         rig_call(work, 2, 3);
@@ -42,6 +58,43 @@ START_TEST(a_session_outlives_the_closing_of_every_descriptor)
     ck_assert(read_trace("out.nettrace")->complete);
     assert_calls(read_trace("out.nettrace"), "work", 43);
     ck_assert_str_eq(test_read_file("its-own", NULL), "");
+}
+END_TEST
+
+static bool is_locked_for_others(int file)
+{
+    struct flock query = {.l_type = F_WRLCK};
+    return fcntl(file, F_OFD_GETLK, &query) == 0 && query.l_type == F_WRLCK;
+}
+
+START_TEST(an_older_kernel_leaves_us_no_copy_of_a_pipe_and_the_program_its_lock)
+{
+    int ends[2];
+    char byte = 0;
+    int locked = open("locked", O_RDWR | O_CREAT, 0600);
+    ck_assert_int_eq(fcntl(locked, F_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
+    ck_assert_int_eq(pipe2(ends, O_NONBLOCK), 0);
+    answer_call(SYS_close_range, SECCOMP_RET_ERRNO | ENOSYS);
+    rig_open(BP_DRIVER_THREAD);
+    close(ends[1]);
+    ck_assert_int_eq(read(ends[0], &byte, 1), 0);
+    ck_assert(is_locked_for_others(locked));
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_child_that_ran_no_fork_handler_can_exit)
+{
+    start_recording(BP_DRIVER_THREAD, "out.nettrace");
+    bp_function *work = rig_function("work", 2);
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0)
+        exit(7);
+    ck_assert_int_eq(wait_for(child), 7);
+    rig_call(work, 2, 5);
+    ck_assert_ptr_nonnull(endpoint_path(getpid()));
+    rig_stop();
+    assert_calls(read_trace("out.nettrace"), "work", 5);
 }
 END_TEST
 
@@ -133,25 +186,11 @@ START_TEST(many_children_close_their_descriptors_and_exit_or_exec)
 }
 END_TEST
 
-static void kill_for(long system_call)
-{
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)system_call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-              &(struct sock_fprog){BP_COUNT_OF(steps), steps}) != 0)
-        _exit(1);
-}
-
 static int record_in_sandbox(long forbidden)
 {
     pid_t child = fork();
     if (child == 0) {
-        kill_for(forbidden);
+        answer_call(forbidden, SECCOMP_RET_KILL_PROCESS);
         start_recording(BP_DRIVER_THREAD, "out.nettrace");
         rig_call(rig_function("work", 2), 2, 8);
         bool is_attachable = tool_stop(tool_collect(""))->complete;
@@ -414,7 +453,9 @@ Suite *test_suite(void)
     Suite *suite = suite_create("provider children");
     TCase *tests = test_case(suite, "daemons");
     if (HAS_OWN_TABLE) {
-        tcase_add_test(tests, a_session_outlives_the_closing_of_every_descriptor);
+        tcase_add_loop_test(tests, a_session_outlives_the_closing_of_every_descriptor, 0, 2);
+        tcase_add_test(tests, an_older_kernel_leaves_us_no_copy_of_a_pipe_and_the_program_its_lock);
+        tcase_add_test(tests, a_child_that_ran_no_fork_handler_can_exit);
         tcase_add_loop_test(tests, a_daemon_can_be_attached_to_and_leaves_nothing_behind, 0, 3);
         tcase_add_loop_test(tests, there_is_a_way_round_each_unusual_system_call, 0,
                             BP_COUNT_OF(optional_calls));
