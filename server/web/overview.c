@@ -41,6 +41,18 @@ static void put_peer(json_writer *json, const live_peer *peer)
     json_end_object(json);
 }
 
+/* A file of the user's may have been written again, even to the same size. */
+static void put_file_facts(json_writer *json, const web_recording *recording)
+{
+    struct stat file = {0};
+    char revision[64];
+    fstat(fileno(recording->file), &file);
+    snprintf(revision, sizeof revision, "%lld/%lld.%ld", (long long)file.st_size,
+             (long long)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+    json_put_count(json, "bytes", (uint64_t)file.st_size);
+    json_put_text(json, "revision", revision);
+}
+
 static void put_recording(json_writer *json, const web_recording *recording)
 {
     static const char *const states[] = {[WEB_ATTACHING] = "attaching",
@@ -57,11 +69,7 @@ static void put_recording(json_writer *json, const web_recording *recording)
     json_put_measured(json, "pid", recording->pid != 0, recording->pid);
     json_put_measured(json, "peer", recording->peer != 0, recording->peer);
     json_put_count(json, "start_unix_ms", recording->facts.start_unix_ms);
-    /* A file of the user's may have been written again, and the page looks when its size changes.
-     */
-    struct stat file;
-    json_put_count(json, "bytes",
-                   fstat(fileno(recording->file), &file) == 0 ? (uint64_t)file.st_size : 0);
+    put_file_facts(json, recording);
     json_end_object(json);
 }
 

@@ -138,6 +138,7 @@ START_TEST(a_file_that_is_recorded_again_shows_one_run)
 {
     record_worker("run.nettrace", "blocks", 100);
     record_worker("later.nettrace", "blocks", 8000);
+    test_run_ok("truncate -s 1M run.nettrace later.nettrace"); /* so that no size gives it away */
     play(MISHAPS, "rewritten", "run.nettrace");
 }
 END_TEST

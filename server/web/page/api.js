@@ -13,6 +13,7 @@ import { takeToken } from "./address.js";
  * @property {number | null} pid
  * @property {number | null} peer
  * @property {number} bytes
+ * @property {string} revision changes whenever its file does
  * @property {number} start_unix_ms
  */
 /**

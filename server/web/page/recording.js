@@ -51,7 +51,7 @@ export class RecordingView {
   #showsHeap = false;
   /** @type {string | null} */
   #failure = null;
-  #loaded = { query: "", bytes: -1 };
+  #loaded = { query: "", revision: "" };
   #loading = false;
   #restUntilMs = 0;
 
@@ -102,7 +102,7 @@ export class RecordingView {
   #reset() {
     this.#view = this.#failure = null;
     this.#showsHeap = false;
-    this.#loaded = { query: "", bytes: -1 };
+    this.#loaded = { query: "", revision: "" };
     this.#timeline.reset();
     this.#flame.destroy();
     this.#flame = this.#createFlameGraph();
@@ -133,10 +133,10 @@ export class RecordingView {
   async #refresh() {
     const recording = this.#shown?.recording;
     if (!recording?.bytes || this.#loading) return;
-    const wanted = { query: JSON.stringify(wantedQuery()), bytes: recording.bytes };
+    const wanted = { query: JSON.stringify(wantedQuery()), revision: recording.revision };
     const isNewQuery = wanted.query !== this.#loaded.query;
     const isResting = isLive(recording) && performance.now() < this.#restUntilMs;
-    if (!isNewQuery && (wanted.bytes === this.#loaded.bytes || isResting)) return;
+    if (!isNewQuery && (wanted.revision === this.#loaded.revision || isResting)) return;
     const startMs = performance.now();
     this.#loading = true;
     byId("recording").ariaBusy = String(isNewQuery);
@@ -147,11 +147,12 @@ export class RecordingView {
       byId("recording").ariaBusy = null;
     }
     const restMs = REST_FOR_EACH_BUSY_MS * (performance.now() - startMs);
-    this.#restUntilMs = performance.now() + Math.min(restMs, wanted.bytes / BYTES_FOR_EACH_REST_MS);
+    const longestRestMs = recording.bytes / BYTES_FOR_EACH_REST_MS;
+    this.#restUntilMs = performance.now() + Math.min(restMs, longestRestMs);
     if (wanted.query !== JSON.stringify(wantedQuery())) this.#refresh();
   }
 
-  /** @param {{query: string, bytes: number}} wanted */
+  /** @param {{query: string, revision: string}} wanted */
   async #load(wanted) {
     const query = wantedQuery();
     const view = await getView({ ...query, ...this.#detail.wanted }).catch(asRefusal);
