@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(blockpipe VERSION 1.0.0 LANGUAGES C
+project(blockpipe VERSION 1.1.0 LANGUAGES C
         DESCRIPTION "Streaming profiles with exact block counts for interpreters")
 
 option(BLOCKPIPE_TOOLS "Build the collector, the hosts and the example" ${PROJECT_IS_TOP_LEVEL})

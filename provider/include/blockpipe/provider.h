@@ -35,7 +35,7 @@ extern "C" {
 #endif
 
 #define BP_VERSION_MAJOR 1
-#define BP_VERSION_MINOR 0
+#define BP_VERSION_MINOR 1
 #define BP_VERSION_PATCH 0
 
 /* As one number that rises with each release: 1.2.3 is 0x010203. */

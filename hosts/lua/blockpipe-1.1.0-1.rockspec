@@ -1,7 +1,7 @@
--- From the root of a checkout: luarocks --lua-version 5.3 make hosts/lua/blockpipe-1.0.0-1.rockspec
+-- From the root of a checkout: luarocks --lua-version 5.3 make hosts/lua/blockpipe-1.1.0-1.rockspec
 rockspec_format = "3.0"
 package = "blockpipe"
-version = "1.0.0-1"
+version = "1.1.0-1"
 source = { url = "file://." }
 description = {
     summary = "Attach to a running Lua program for sampled stacks and exact call counts",
