@@ -4,6 +4,8 @@ START_TEST(the_public_headers_are_strict_cplusplus_with_c_linkage)
 {
     test_write_file("host.cpp", "#include <blockpipe/dotnet.h>\n"
                                 "#include <blockpipe/lua.h>\n"
+                                "#include <blockpipe/memory.h>\n"
+                                "#include <blockpipe/observer.h>\n"
                                 "bool f() { return bp_version() && bp_dotnet_extension() &&\n"
                                 "                  bp_lua_provider(); }\n");
     test_run_ok("c++ -std=c++11 -pedantic-errors -Wall -Wextra -Wold-style-cast -Wconversion "
