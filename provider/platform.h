@@ -188,6 +188,9 @@ int bp_file_open(bp_loop *loop, const char *path, bp_file **file);
 /* Whether the file holds something that was written since this process began. */
 bool bp_file_is_of_this_process(const char *path);
 
+/* Renames the file if it is a trace with this process's id. Gives whether it did. */
+bool bp_file_move_own_trace(const char *path, const char *new_path);
+
 /* Gives how many bytes were written: perhaps none, if the file is a pipe. Raises no signal. */
 ptrdiff_t bp_file_write(bp_file *file, const void *bytes, size_t size);
 int bp_file_close(bp_file *file);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -13,6 +14,9 @@
 
 /* Files are stamped by a coarse clock. */
 #define STAMP_SLACK_S 0.02
+
+/* Where a NetTrace header has it. */
+enum { TRACE_PID_OFFSET = 89 };
 
 static int claim(int file)
 {
@@ -68,6 +72,18 @@ bool bp_file_is_of_this_process(const char *path)
     double start_s = (double)bp_endpoint_key((uint64_t)getpid()) / (double)sysconf(_SC_CLK_TCK);
     double age_s = seconds_of(since_boot) - start_s;
     return seconds_of(now) - seconds_of(facts.st_mtim) <= age_s + STAMP_SLACK_S;
+}
+
+bool bp_file_move_own_trace(const char *path, const char *new_path)
+{
+    pid_t pid = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    if (file < 0)
+        return false;
+    bool is_own = pread(file, &pid, sizeof pid, TRACE_PID_OFFSET) == sizeof pid && pid == getpid();
+    bool is_whole = flock(file, LOCK_EX | LOCK_NB) == 0;
+    close(file);
+    return is_own && is_whole && rename(path, new_path) == 0;
 }
 
 typedef struct {

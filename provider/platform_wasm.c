@@ -239,6 +239,12 @@ int bp_file_open(bp_loop *loop, const char *path, bp_file **file)
     return *file ? 0 : -ENOMEM;
 }
 
+bool bp_file_move_own_trace(const char *path, const char *new_path)
+{
+    (void)path, (void)new_path;
+    return false;
+}
+
 bool bp_file_is_of_this_process(const char *path)
 {
     (void)path;

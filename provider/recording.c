@@ -37,12 +37,36 @@ bool bp_recording_pin_folder(bp_provider *provider)
     return true;
 }
 
+/* exec keeps the environment, so the next program would record over the one before it. */
+static void keep_earlier_program(const bp_provider *provider, const char *output)
+{
+    static bool has_recorded;
+    if (__atomic_exchange_n(&has_recorded, true, __ATOMIC_RELAXED) ||
+        !bp_file_is_of_this_process(output))
+        return;
+    bp_buffer path = {.allocator = provider->allocator};
+    unsigned program = 0;
+    do {
+        bp_buffer_clear(&path);
+        bp_buffer_printf(&path, "%s.%u", output, ++program);
+    } while (bp_file_is_of_this_process(bp_buffer_text(&path)) && !path.failed);
+    if (!path.failed && bp_file_move_own_trace(output, bp_buffer_text(&path))) {
+        bp_error error;
+        bp_fail(&error, 0, "what this process ran before its exec is in %s", bp_buffer_text(&path));
+        bp_warn(provider, &error);
+    }
+    bp_buffer_fini(&path);
+}
+
 /* A file that is in use belongs to the ancestor from which this process has the variable. */
 bool bp_recording_start(bp_provider *provider, bool is_first)
 {
     const char *output = provider->options.output;
-    if (!is_first && !strstr(output, BP_PID_MARK))
-        return false;
+    if (!strstr(output, BP_PID_MARK)) {
+        if (!is_first)
+            return false;
+        keep_earlier_program(provider, output);
+    }
     bp_request request;
     bp_session *session = NULL;
     int status = bp_request_for_file(

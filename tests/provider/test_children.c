@@ -448,6 +448,27 @@ START_TEST(each_program_of_a_process_gets_a_whole_trace)
 }
 END_TEST
 
+START_TEST(a_program_keeps_the_trace_of_the_one_before_it)
+{
+    const char *next = test_build_path("examples/tiny-vm");
+    pid_t child = fork();
+    if (child == 0) {
+        start_recording(_i, "out.nettrace");
+        call_if_probed(rig_function("work", 2), 5);
+        bp_provider_before_exec(rig.provider);
+        if (freopen("/dev/null", "w", stdout))
+            execl(next, next, "10", NULL);
+        _exit(1);
+    }
+    ck_assert_int_eq(wait_for(child), 0);
+    assert_calls(read_trace("out.nettrace.1"), "work", 5);
+    assert_contains(test_run_ok("blockpipe report out.nettrace"), "tiny-vm");
+
+    test_run_ok("export BLOCKPIPE_OUTPUT=again.nettrace; %s 10; exec %s 10", next, next);
+    ck_assert(!test_file_exists("again.nettrace.1"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("provider children");
@@ -474,6 +495,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, children_without_a_file_of_their_own_are_counted,
                         FIRST_FORKING_DRIVER, 2);
     tcase_add_loop_test(tests, each_program_of_a_process_gets_a_whole_trace, 0, 2);
+    tcase_add_loop_test(tests, a_program_keeps_the_trace_of_the_one_before_it, 0, 2);
     tcase_add_loop_test(tests, a_missed_start_is_said_in_the_trace, 0, 2);
     return suite;
 }
