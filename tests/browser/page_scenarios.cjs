@@ -78,6 +78,11 @@ const scenarios = {
     assert.match(name, /^block-counts-\d+T\d+\.nettrace$/);
   },
 
+  async recordSamples(page) {
+    await openDemo(page, {});
+    await saveDownload(page, () => page.getByText("Record samples").click(), "page.nettrace");
+  },
+
   async stayIdle(page) {
     const refused = page.waitForEvent("console", (message) => message.text().includes(ports));
     await page.goto(`${origin}/package/package.json`);

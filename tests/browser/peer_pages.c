@@ -115,6 +115,15 @@ START_TEST(the_in_page_client_s_download_opens_in_both_tools)
 }
 END_TEST
 
+START_TEST(recorded_samples_have_lines_and_the_runtime_s_name)
+{
+    expect_success(start_page("recordSamples", ""));
+    assert_contains(test_run_ok("blockpipe report page.nettrace"), "(Lua 5.4");
+    ck_assert_uint_gt(json_number(report_function(test_report("page.nettrace"), "trace"), "line"),
+                      0);
+}
+END_TEST
+
 START_TEST(an_idle_page_reconnects_and_answers)
 {
     test_process *gone = test_start("blockpipe collect --listen ws://127.0.0.1:0/diagnostics");
@@ -152,6 +161,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_streaming_computation_that_never_yields_loses_samples_but_no_count);
     tcase_add_loop_test(tests, the_in_page_client_s_download_opens_in_both_tools, 0,
                         TEST_BROWSER_COUNT);
+    tcase_add_test(tests, recorded_samples_have_lines_and_the_runtime_s_name);
     tcase_add_test(tests, an_idle_page_reconnects_and_answers);
     tcase_add_test(tests, measures_nest_and_carry_lua_s_names);
     return suite;
