@@ -35,6 +35,14 @@
                                                  &(array)->count, &(array)->capacity,              \
                                                  sizeof(__typeof__(*(array)->items))))
 
+/* Appends zeroed items until there are at least `wanted`. Nothing happens if memory runs out. */
+#define bp_array_fill_to(array, wanted)                                                            \
+    ((array)->count < (wanted) && bp_array_reserve(array, wanted)                                  \
+         ? (void)(memset((array)->items + (array)->count, 0,                                       \
+                         ((wanted) - (array)->count) * sizeof(__typeof__(*(array)->items))),       \
+                  (array)->count = (wanted))                                                       \
+         : (void)0)
+
 /* Sorts with a comparison as qsort takes it. */
 #define bp_array_sort(array, compare)                                                              \
     bp_sort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), (compare))

@@ -96,7 +96,7 @@ refresh() {
     kill "$server"
 }
 
-# bench_view LABEL WIDTH DEPTH CPU-LIMIT MEMORY-LIMIT: 600,000 samples are ten minutes' at the usual interval.
+# bench_view LABEL WIDTH DEPTH: 600,000 samples are ten minutes' at the usual interval.
 bench_view() {
     echo "refreshing a live view, $1"
     quietly blockpipe collect -d 30s --interval 50us -o whole.nettrace -- \
@@ -106,14 +106,13 @@ bench_view() {
     read -r late peak < <(refresh 10)
     samples=$(blockpipe report whole.nettrace --json | jq .sample_count)
     printf '  %d us after one minute, %d us after ten\n' $((early / 1000)) $((late / 1000))
-    check "CPU after ten minutes, over that after one" "$late / $early" "$4"
+    check "CPU after ten minutes, over that after one" "$late / $early" '<= 1.5'
     check "memory, over twice report's and 16 bytes a sample" \
-        "$peak / (2e6 * $(megabytes blockpipe report whole.nettrace) + 16 * $samples)" "$5"
+        "$peak / (2e6 * $(megabytes blockpipe report whole.nettrace) + 16 * $samples)" '<= 1'
 }
 
 bench_chunks
 bench_merge
-bench_view "stacks that repeat" 10 3 '<= 1.5' '<= 1'
-# A refresh works through each different stack, so here it can only be held to grow in proportion.
-bench_view "stacks that never repeat" 40 30 '<= 15' '<= 1.5'
+bench_view "stacks that repeat" 10 3
+bench_view "stacks that never repeat" 40 30
 exit "$missed"

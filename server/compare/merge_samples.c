@@ -244,8 +244,8 @@ int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_
         describe_thread(&self, thread);
     int status = trace_file_replay(run->trace, write_sample, &self, error);
     if (status == 0)
-        status = profile_store_replay(trace_file_store(run->trace), true, NULL, write_amount, &self,
-                                      error);
+        status =
+            profile_store_replay(trace_file_store(run->trace), true, write_amount, &self, error);
     if (!run->goes_on)
         write_levels(&self);
     *end_ticks = end_threads(&self);

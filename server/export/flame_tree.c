@@ -1,78 +1,60 @@
 #include "server/export/flame_tree.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "server/export/labels.h"
-
-/* The tree grows from its root, the widest node first, and stops at the limit. So its cost follows
- * what is shown, and not the whole tree, which has a node for nearly every frame of a rare stack.
- */
-
-enum { ROOT = 0 };
+#include "server/profile/missing_frames.h"
 
 typedef struct {
     const export_label *label;
     uint32_t number; /* in the output; 0, which is the root's, until it is used */
-    uint32_t child;  /* the latest node with this frame */
 } tree_frame;
 
-/* A stack on its way down the tree. */
 typedef struct {
-    const profile_stack *stack;
-    pairing_side side;
-    uint32_t child; /* to which it goes next; ROOT if it ends here */
-} walker;
-
-typedef struct {
-    uint32_t parent;
-    uint32_t frame;
-    uint32_t depth;
-    uint32_t first_child; /* ROOT ends these lists */
-    uint32_t next_sibling;
-    uint32_t first_walker; /* those of the stacks that pass through it lie together */
-    uint32_t walker_count;
-    uint64_t values[SIDE_COUNT];
-    uint64_t waiting_ns;
-    uint64_t idle_ns;
-} tree_node;
-
-typedef struct {
-    double width;
     uint32_t node;
-} candidate;
+    uint32_t depth;
+} listed_node;
 
 typedef struct {
     export_labels labels[SIDE_COUNT];
-    uint32_t *base_frames;       /* by the base's label; the new side's labels are the frames */
-    BP_ARRAY(tree_frame) frames; /* the new side's labels, then those that only the base has */
-    BP_ARRAY(tree_node) nodes;
-    BP_ARRAY(walker) walkers;
-    BP_ARRAY(walker) scratch;
-    BP_ARRAY(candidate) candidates; /* a heap of the nodes whose parents are kept */
-    profile_indexes listed;         /* the nodes to write */
+    uint32_t *base_frames; /* by the base's label */
+    BP_ARRAY(tree_frame) frames;
     bool inverted;
-} call_tree;
+    const stack_node *nodes;
+    size_t node_count;
+    BP_ARRAY(listed_node) listed;
+} flame;
 
-static void add_walker(const call_tree *tree, tree_node *node, walker passing)
+/* ---- The stacks of a profile, and then those of its base. Its labels are the first frames. ----
+ */
+
+static const profile_stack *stack_at(const flame *self, uint32_t index, pairing_side *side)
 {
-    const profile_stack *stack = passing.stack;
-    node->walker_count++;
-    node->values[passing.side] += stack->value;
-    if (passing.side == SIDE_NEW && stack->waiting)
-        node->waiting_ns += stack->ns;
-    if (passing.side == SIDE_NEW && profile_folds(tree->labels[SIDE_NEW].source, stack))
-        node->idle_ns += stack->ns;
+    const profile_stacks *stacks = &self->labels[SIDE_NEW].source->stacks;
+    *side = index < stacks->count ? SIDE_NEW : SIDE_BASE;
+    return &self->labels[*side]
+                .source->stacks.items[index - (*side == SIDE_NEW ? 0 : stacks->count)];
 }
 
-static void add_stacks(call_tree *tree, pairing_side side)
+static uint32_t next_frame(const void *user, uint32_t index, uint32_t *position)
 {
-    const profile_stacks *stacks = &tree->labels[side].source->stacks;
-    for (size_t index = 0; index < stacks->count; index++)
-        if (stacks->items[index].value > 0)
-            add_walker(tree, &tree->nodes.items[ROOT],
-                       *bp_array_push(&tree->walkers) =
-                           (walker){&stacks->items[index], side, ROOT});
+    const flame *self = user;
+    pairing_side side;
+    const profile_stack *stack = stack_at(self, index, &side);
+    uint32_t label = export_label_at(&self->labels[side], stack, (*position)++, self->inverted);
+    return side == SIDE_BASE && label != PROFILE_NONE ? self->base_frames[label] : label;
+}
+
+static stack_weight weight_of(const void *user, uint32_t index)
+{
+    const flame *self = user;
+    pairing_side side;
+    const profile_stack *stack = stack_at(self, index, &side);
+    if (side == SIDE_BASE)
+        return (stack_weight){.base = stack->value};
+    return (stack_weight){stack->value, stack->waiting ? stack->ns : 0,
+                          .idle_ns =
+                              profile_folds(self->labels[side].source, stack) ? stack->ns : 0};
 }
 
 static void share_frame(uint32_t *frame_of_label, uint32_t base_label, uint32_t new_label)
@@ -81,15 +63,15 @@ static void share_frame(uint32_t *frame_of_label, uint32_t base_label, uint32_t 
         frame_of_label[base_label] = new_label;
 }
 
-static void add_base(call_tree *tree, const pairing *changes)
+static void add_base_frames(flame *self, const pairing *changes)
 {
-    export_labels *base = &tree->labels[SIDE_BASE];
-    const export_labels *newer = &tree->labels[SIDE_NEW];
+    export_labels *base = &self->labels[SIDE_BASE];
+    const export_labels *newer = &self->labels[SIDE_NEW];
     export_labels_init(base, changes->profiles[SIDE_BASE]);
     uint32_t *frame_of_label = bp_allocate(NULL, (base->list.count + 1) * sizeof *frame_of_label);
     for (size_t label = 0; label < base->list.count; label++) {
-        frame_of_label[label] = (uint32_t)tree->frames.count;
-        bp_array_push(&tree->frames)->label = &base->list.items[label];
+        frame_of_label[label] = (uint32_t)self->frames.count;
+        bp_array_push(&self->frames)->label = &base->list.items[label];
     }
     share_frame(frame_of_label, base->no_stack, newer->no_stack);
     share_frame(frame_of_label, base->truncated, newer->truncated);
@@ -101,145 +83,109 @@ static void add_base(call_tree *tree, const pairing *changes)
                 base->of_function[pair->functions[SIDE_BASE] - base->source->functions.items],
                 newer->of_function[function]);
     }
-    tree->base_frames = frame_of_label;
-    add_stacks(tree, SIDE_BASE);
+    self->base_frames = frame_of_label;
 }
 
-static double share(uint64_t part, uint64_t whole)
+static stack_tree *grow_from_stacks(flame *self, const pairing *changes)
 {
-    return (double)part / (double)(whole > 0 ? whole : 1);
-}
-
-/* The node's largest share in any of the views that the page offers. */
-static double width_of(const call_tree *tree, uint32_t index)
-{
-    const tree_node *node = &tree->nodes.items[index];
-    const tree_node *root = &tree->nodes.items[ROOT];
-    uint64_t own = node->values[SIDE_NEW];
-    uint64_t whole = root->values[SIDE_NEW];
-    return fmax(fmax(share(node->values[SIDE_BASE], root->values[SIDE_BASE]), share(own, whole)),
-                fmax(share(own - node->waiting_ns, whole - root->waiting_ns),
-                     share(own - node->idle_ns, whole - root->idle_ns)));
-}
-
-/* ---- Growing ---- */
-
-static bool comes_before(candidate left, candidate right)
-{
-    return left.width > right.width || (!(left.width < right.width) && left.node < right.node);
-}
-
-static void add_candidate(call_tree *tree, uint32_t node)
-{
-    candidate added = {width_of(tree, node), node};
-    size_t place = tree->candidates.count;
-    bp_array_push(&tree->candidates);
-    candidate *heap = tree->candidates.items;
-    for (; place > 0 && comes_before(added, heap[(place - 1) / 2]); place = (place - 1) / 2)
-        heap[place] = heap[(place - 1) / 2];
-    heap[place] = added;
-}
-
-static uint32_t take_widest(call_tree *tree)
-{
-    candidate *heap = tree->candidates.items;
-    uint32_t widest = heap[0].node;
-    size_t count = --tree->candidates.count;
-    size_t place = 0;
-    for (size_t child = 1; child < count; place = child, child = 2 * child + 1) {
-        child += child + 1 < count && comes_before(heap[child + 1], heap[child]);
-        if (!comes_before(heap[child], heap[count]))
-            break;
-        heap[place] = heap[child];
+    const export_labels *labels = &self->labels[SIDE_NEW];
+    for (size_t label = 0; label < labels->list.count; label++)
+        bp_array_push(&self->frames)->label = &labels->list.items[label];
+    size_t count = labels->source->stacks.count;
+    if (changes) {
+        add_base_frames(self, changes);
+        count += changes->profiles[SIDE_BASE]->stacks.count;
     }
-    heap[place] = heap[count];
-    return widest;
+    stack_tree *tree = stack_tree_create((stack_source){next_frame, weight_of, self});
+    for (uint32_t index = 0; index < count; index++) {
+        stack_weight weight = weight_of(self, index);
+        if (weight.value > 0 || weight.base > 0)
+            stack_tree_add(tree, index, weight);
+    }
+    return tree;
 }
 
-/* Adds the child if the walker is the first to go there. `first_child` is the first node's index.
- */
-static uint32_t next_node(call_tree *tree, uint32_t parent, uint32_t first_child, walker passing)
+/* ---- The frames of a watch ---- */
+
+static void label_watched_frame(flame *self, const profile_watch *watch, uint32_t frame)
 {
-    uint32_t depth = tree->nodes.items[parent].depth;
-    uint32_t label =
-        export_label_at(&tree->labels[passing.side], passing.stack, depth, tree->inverted);
-    if (label == PROFILE_NONE)
-        return ROOT;
-    uint32_t frame = passing.side == SIDE_BASE ? tree->base_frames[label] : label;
-    uint32_t *child = &tree->frames.items[frame].child;
-    if (*child < first_child) {
-        *child = (uint32_t)tree->nodes.count;
-        *bp_array_push(&tree->nodes) = (tree_node){parent, frame, .depth = depth + 1};
-    }
-    add_walker(tree, &tree->nodes.items[*child], passing);
-    return *child;
+    static const export_label stand_ins[] = {
+        [WATCH_NO_STACK] = {MISSING_STACK_NAME, .shown_name = MISSING_STACK_NAME, .module = ""},
+        [WATCH_TRUNCATED] = {MISSING_FRAMES_NAME, .shown_name = MISSING_FRAMES_NAME, .module = ""}};
+    const export_labels *labels = &self->labels[SIDE_NEW];
+    bp_array_fill_to(&self->frames, (size_t)frame + 1);
+    self->frames.items[frame].label =
+        frame < WATCH_FIRST_FUNCTION
+            ? &stand_ins[frame]
+            : &labels->list.items[labels->of_function[profile_watch_function(watch, frame)]];
 }
 
-/* Makes the node's children, and shares its walkers out among them. */
-static void open_node(call_tree *tree, uint32_t index)
-{
-    uint32_t first_child = (uint32_t)tree->nodes.count;
-    uint32_t place = tree->nodes.items[index].first_walker;
-    uint32_t count = tree->nodes.items[index].walker_count;
-    if (!bp_array_reserve(&tree->scratch, count))
-        return;
-    for (uint32_t item = 0; item < count; item++) {
-        tree->scratch.items[item] = tree->walkers.items[place + item];
-        tree->scratch.items[item].child =
-            next_node(tree, index, first_child, tree->scratch.items[item]);
-    }
-    for (uint32_t child = first_child; child < tree->nodes.count; child++) {
-        place += tree->nodes.items[child].walker_count;
-        tree->nodes.items[child].first_walker = place;
-        add_candidate(tree, child);
-    }
-    for (const walker *next = tree->scratch.items; count > 0; next++, count--)
-        if (next->child != ROOT)
-            tree->walkers.items[--tree->nodes.items[next->child].first_walker] = *next;
-}
+/* ---- Ordering ---- */
 
-static int compare_names(const void *left_index, const void *right_index, void *user)
+static int compare_names(const void *left_frame, const void *right_frame, void *user)
 {
-    const call_tree *tree = user;
-    uint32_t left = tree->nodes.items[*(const uint32_t *)left_index].frame;
-    uint32_t right = tree->nodes.items[*(const uint32_t *)right_index].frame;
-    if (left == right)
-        return 0;
-    int order = strcmp(tree->frames.items[left].label->text, tree->frames.items[right].label->text);
+    const flame *self = user;
+    uint32_t left = *(const uint32_t *)left_frame;
+    uint32_t right = *(const uint32_t *)right_frame;
+    int order = strcmp(self->frames.items[left].label->text, self->frames.items[right].label->text);
     return order != 0 ? order : BP_COMPARE(left, right);
 }
 
-/* Links the nodes that are kept to their parents, in the order of their names. */
-static void keep_widest(call_tree *tree, size_t most_nodes)
+/* Leaves in `earlier` a chain of the shown nodes that have each frame, and gives its ends. */
+static profile_indexes chain_by_frame(const flame *self, const profile_indexes *shown,
+                                      profile_indexes *earlier)
 {
-    profile_indexes kept = {0};
-    open_node(tree, ROOT);
-    while (kept.count < most_nodes && tree->candidates.count > 0)
-        open_node(tree, *bp_array_push(&kept) = take_widest(tree));
-    if (kept.count > 0)
-        qsort_r(kept.items, kept.count, sizeof *kept.items, compare_names, tree);
-    for (size_t index = kept.count; index-- > 0;) {
-        tree_node *node = &tree->nodes.items[kept.items[index]];
-        node->next_sibling = tree->nodes.items[node->parent].first_child;
-        tree->nodes.items[node->parent].first_child = kept.items[index];
+    profile_indexes latest = {0};
+    profile_indexes_reset(&latest, self->frames.count);
+    profile_indexes_reset(earlier, self->node_count);
+    for (size_t index = 0; index < shown->count; index++) {
+        uint32_t node = shown->items[index];
+        earlier->items[node] = latest.items[self->nodes[node].frame];
+        latest.items[self->nodes[node].frame] = node;
     }
-    bp_array_fini(&kept);
+    return latest;
 }
 
-static void list_depth_first(call_tree *tree)
+/* Links the shown nodes to their parents, in the order of their names. */
+static void link_by_name(flame *self, const profile_indexes *shown, profile_indexes *first_children,
+                         profile_indexes *siblings)
 {
-    const tree_node *nodes = tree->nodes.items;
-    uint32_t node = ROOT;
-    do {
-        *bp_array_push(&tree->listed) = node;
-        if (nodes[node].first_child != ROOT) {
-            node = nodes[node].first_child;
+    profile_indexes latest = chain_by_frame(self, shown, siblings);
+    profile_indexes frames = {0};
+    for (uint32_t frame = 0; frame < latest.count; frame++)
+        if (latest.items[frame] != PROFILE_NONE)
+            *bp_array_push(&frames) = frame;
+    if (frames.count > 0)
+        qsort_r(frames.items, frames.count, sizeof *frames.items, compare_names, self);
+    profile_indexes_reset(first_children, self->node_count);
+    while (frames.count > 0) {
+        uint32_t node = latest.items[frames.items[--frames.count]];
+        for (uint32_t earlier = 0; node != PROFILE_NONE; node = earlier) {
+            earlier = siblings->items[node];
+            siblings->items[node] = first_children->items[self->nodes[node].parent];
+            first_children->items[self->nodes[node].parent] = node;
+        }
+    }
+    bp_array_fini(&frames);
+    bp_array_fini(&latest);
+}
+
+static void list_depth_first(flame *self, const profile_indexes *shown)
+{
+    profile_indexes first_children = {0}, siblings = {0};
+    link_by_name(self, shown, &first_children, &siblings);
+    for (listed_node next = {STACK_TREE_ROOT, 0}; next.node != PROFILE_NONE;) {
+        *bp_array_push(&self->listed) = next;
+        if (first_children.items[next.node] != PROFILE_NONE) {
+            next = (listed_node){first_children.items[next.node], next.depth + 1};
             continue;
         }
-        while (node != ROOT && nodes[node].next_sibling == ROOT)
-            node = nodes[node].parent;
-        node = nodes[node].next_sibling;
-    } while (node != ROOT);
+        while (next.node != STACK_TREE_ROOT && siblings.items[next.node] == PROFILE_NONE)
+            next = (listed_node){self->nodes[next.node].parent, next.depth - 1};
+        next.node = siblings.items[next.node];
+    }
+    bp_array_fini(&first_children);
+    bp_array_fini(&siblings);
 }
 
 /* ---- Writing ---- */
@@ -253,13 +199,13 @@ static void write_frame(json_writer *json, const char *name, const char *module,
     json_end_object(json);
 }
 
-static void write_frames(json_writer *json, call_tree *tree)
+static void write_frames(json_writer *json, flame *self)
 {
     json_begin_array(json, "frames");
     write_frame(json, "all", "", 0);
     uint32_t count = 1;
-    for (size_t index = 1; index < tree->listed.count; index++) {
-        tree_frame *frame = &tree->frames.items[tree->nodes.items[tree->listed.items[index]].frame];
+    for (size_t index = 1; index < self->listed.count; index++) {
+        tree_frame *frame = &self->frames.items[self->nodes[self->listed.items[index].node].frame];
         if (frame->number == 0) {
             frame->number = count++;
             write_frame(json, frame->label->shown_name, frame->label->module, frame->label->line);
@@ -277,66 +223,64 @@ typedef enum {
     COLUMN_BASE
 } tree_column;
 
-static void write_column(json_writer *json, const char *key, const call_tree *tree,
-                         tree_column column)
+static void write_column(json_writer *json, const char *key, const flame *self, tree_column column)
 {
     json_begin_array(json, key);
-    for (size_t index = 0; index < tree->listed.count; index++) {
-        const tree_node *node = &tree->nodes.items[tree->listed.items[index]];
+    for (size_t index = 0; index < self->listed.count; index++) {
+        const stack_node *node = &self->nodes[self->listed.items[index].node];
         const uint64_t values[] = {[COLUMN_FRAME] =
-                                       index == 0 ? 0 : tree->frames.items[node->frame].number,
-                                   [COLUMN_DEPTH] = node->depth,
-                                   [COLUMN_VALUE] = node->values[SIDE_NEW],
-                                   [COLUMN_WAITING] = node->waiting_ns,
-                                   [COLUMN_IDLE] = node->idle_ns,
-                                   [COLUMN_BASE] = node->values[SIDE_BASE]};
+                                       index == 0 ? 0 : self->frames.items[node->frame].number,
+                                   [COLUMN_DEPTH] = self->listed.items[index].depth,
+                                   [COLUMN_VALUE] = node->weight.value,
+                                   [COLUMN_WAITING] = node->weight.waiting_ns,
+                                   [COLUMN_IDLE] = node->weight.idle_ns,
+                                   [COLUMN_BASE] = node->weight.base};
         json_put_count(json, NULL, values[column]);
     }
     json_end_array(json);
 }
 
-static void build(call_tree *tree, const profile *source, const pairing *changes, size_t most_nodes)
+static void write_columns(json_writer *json, const flame *self, bool has_base)
 {
-    export_labels *labels = &tree->labels[SIDE_NEW];
-    export_labels_init(labels, source);
-    for (size_t label = 0; label < labels->list.count; label++)
-        bp_array_push(&tree->frames)->label = &labels->list.items[label];
-    *bp_array_push(&tree->nodes) = (tree_node){0};
-    add_stacks(tree, SIDE_NEW);
-    if (changes)
-        add_base(tree, changes);
-    keep_widest(tree, most_nodes);
-    list_depth_first(tree);
+    const stack_weight *whole = &self->nodes[STACK_TREE_ROOT].weight;
+    write_column(json, "frame", self, COLUMN_FRAME);
+    write_column(json, "depth", self, COLUMN_DEPTH);
+    write_column(json, "ns", self, COLUMN_VALUE);
+    if (has_base)
+        write_column(json, "base_ns", self, COLUMN_BASE);
+    else if (whole->waiting_ns > 0)
+        write_column(json, "waiting_ns", self, COLUMN_WAITING);
+    if (!has_base && whole->idle_ns > 0)
+        write_column(json, "idle_ns", self, COLUMN_IDLE);
 }
 
 void flame_tree_write(json_writer *json, const char *key, const profile *source,
                       const flame_tree_options *options)
 {
-    const pairing *changes = options->changes;
-    call_tree tree = {.inverted = options->inverted};
-    build(&tree, source, changes, options->most_nodes);
+    flame self = {.inverted = options->inverted};
+    export_labels_init(&self.labels[SIDE_NEW], source);
+    stack_tree *tree = options->watch ? profile_watch_tree(options->watch, options->inverted)
+                                      : grow_from_stacks(&self, options->changes);
+    profile_indexes shown = {0};
+    size_t omitted = stack_tree_find_widest(tree, options->most_nodes, &shown);
+    self.nodes = stack_tree_nodes(tree, &self.node_count);
+    for (size_t index = 0; options->watch && index < shown.count; index++)
+        label_watched_frame(&self, options->watch, self.nodes[shown.items[index]].frame);
+    list_depth_first(&self, &shown);
+
     json_begin_object(json, key);
-    write_frames(json, &tree);
-    write_column(json, "frame", &tree, COLUMN_FRAME);
-    write_column(json, "depth", &tree, COLUMN_DEPTH);
-    write_column(json, "ns", &tree, COLUMN_VALUE);
-    if (changes)
-        write_column(json, "base_ns", &tree, COLUMN_BASE);
-    else if (tree.nodes.items[ROOT].waiting_ns > 0)
-        write_column(json, "waiting_ns", &tree, COLUMN_WAITING);
-    if (!changes && tree.nodes.items[ROOT].idle_ns > 0)
-        write_column(json, "idle_ns", &tree, COLUMN_IDLE);
+    write_frames(json, &self);
+    write_columns(json, &self, options->changes != NULL);
     json_put_text(json, "unit", measure_unit_name(source->measure));
-    json_put_count(json, "omitted_nodes", tree.nodes.count - tree.listed.count);
+    json_put_count(json, "omitted_nodes", omitted);
     json_end_object(json);
 
+    if (!options->watch)
+        stack_tree_destroy(tree);
     for (int side = 0; side < SIDE_COUNT; side++)
-        export_labels_fini(&tree.labels[side]);
-    bp_array_fini(&tree.frames);
-    bp_array_fini(&tree.nodes);
-    bp_array_fini(&tree.listed);
-    bp_array_fini(&tree.walkers);
-    bp_array_fini(&tree.scratch);
-    bp_array_fini(&tree.candidates);
-    bp_free(NULL, tree.base_frames);
+        export_labels_fini(&self.labels[side]);
+    bp_array_fini(&shown);
+    bp_array_fini(&self.frames);
+    bp_array_fini(&self.listed);
+    bp_free(NULL, self.base_frames);
 }

@@ -3,6 +3,7 @@
 #define SERVER_EXPORT_FLAME_TREE_H
 
 #include "server/profile/pairing.h"
+#include "server/profile/watch.h"
 #include "server/support/json.h"
 
 /* What a browser loads and draws without a noticeable pause. */
@@ -13,6 +14,7 @@ typedef struct {
     size_t most_nodes;      /* beyond it the narrowest are left out, and their time stays in their
                                parents */
     bool inverted;          /* the root's children are the innermost functions */
+    profile_watch *watch;   /* NULL, or has the stacks of the source, which is its profile */
 } flame_tree_options;
 
 /* Writes one object. */

@@ -14,7 +14,7 @@
  * @property {number[]} [waiting_ns] The part of it that was spent blocked or in native code.
  * @property {number[]} [idle_ns] The part of that in which its thread waited for work.
  * @property {number[]} [base_ns] Its time in the profile that this one is compared with.
- * @property {number} omitted_nodes How many were too narrow to include, not counting their callees.
+ * @property {number} omitted_nodes At least so many were too narrow to include, not counting their callees.
  */
 
 const ROW_HEIGHT = 20;
@@ -512,7 +512,7 @@ export class FlameGraph {
       const text = texts[index].join(" · ");
       if (part.textContent !== text) part.textContent = text;
     });
-    const cut = omitted > 0 ? `${omitted} narrow boxes left out, with their callees · ` : "";
+    const cut = omitted > 0 ? `${omitted} or more narrow boxes left out, with their callees · ` : "";
     keys.textContent = cut + KEYS;
     reset.disabled = this.#zoom === 0;
 

@@ -63,17 +63,10 @@ typedef struct {
 
 typedef void trace_sample_handler(void *user, const trace_sample *sample);
 
-/* Where a replay stopped. Zero is the start. */
-typedef struct {
-    uint64_t offset;
-    uint64_t time_ns;
-} replay_position;
-
 /* Calls back for the samples of time, or with `amounts` for those of every other measure that is
- * not a level. Those of one thread come in time order, and they add up to the profile's. With a
- * `position` it goes on from there, and leaves out those whose weight is not known yet. */
-int profile_store_replay(profile_store *store, bool amounts, replay_position *position,
-                         trace_sample_handler *on_sample, void *user, bp_error *error);
+ * not a level. Those of one thread come in time order, and they add up to the profile's. */
+int profile_store_replay(profile_store *store, bool amounts, trace_sample_handler *on_sample,
+                         void *user, bp_error *error);
 
 /* `task_name` may be NULL. */
 typedef void trace_span_handler(void *user, const profile_span *span, const char *task_name);

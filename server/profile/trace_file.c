@@ -19,6 +19,7 @@ typedef struct {
     uint64_t size; /* 0 if unknown */
     profile_store *store;
     uint64_t bytes_read;
+    bool may_grow;
     bool packed;
     z_stream gzip;
     uint64_t unpacked_bytes;
@@ -141,11 +142,13 @@ static void end_pass(trace_file *file)
     file->pass = NULL;
 }
 
-static int read_more(trace_file *file, bp_error *error)
+int trace_file_read_more(trace_file *file, bp_error *error)
 {
     trace_pass *pass = file->pass;
+    if (!pass)
+        return 0;
     int status = read_through(pass, error);
-    if (status < 0 || (pass->stopped == 0 && pass->options.replay))
+    if (status < 0 || (pass->stopped == 0 && pass->may_grow))
         return status;
     profile_progress progress = profile_store_progress(file->store);
     file->has_surplus = progress.has_surplus || (progress.ended && pass->gzip.avail_in > 0);
@@ -154,14 +157,30 @@ static int read_more(trace_file *file, bp_error *error)
     return 0;
 }
 
-int trace_file_update(trace_file *file, const profile_selection *selection, bp_error *error)
+static trace_file *create(const trace_file_options *options)
 {
-    int status = file->pass ? read_more(file, error) : 0;
-    if (status < 0)
-        return status;
-    profile_destroy(file->content);
-    file->content = profile_store_query(file->store, selection);
-    return 0;
+    trace_file *file = bp_allocate(NULL, sizeof *file);
+    file->store = profile_store_create(options->replay ||
+                                       profile_selection_needs_history(&options->selection));
+    if (options->earlier)
+        profile_store_inherit(file->store, options->earlier);
+    file->pass = bp_allocate(NULL, sizeof *file->pass);
+    file->pass->options = *options;
+    file->pass->store = file->store;
+    return file;
+}
+
+/* After a failure the file is closed, and NULL. */
+static int begin(trace_file **file, const char *path, bp_error *error)
+{
+    int status = open_stream((*file)->pass, path, error);
+    if (status == 0)
+        status = trace_file_read_more(*file, error);
+    if (status < 0) {
+        trace_file_close(*file);
+        *file = NULL;
+    }
+    return status;
 }
 
 int trace_file_open(const char *path, const trace_file_options *options, trace_file **file,
@@ -169,25 +188,23 @@ int trace_file_open(const char *path, const trace_file_options *options, trace_f
 {
     static const trace_file_options defaults;
     options = options ? options : &defaults;
-    trace_file *opened = bp_allocate(NULL, sizeof *opened);
-    opened->store = profile_store_create(options->replay ||
-                                         profile_selection_needs_history(&options->selection));
-    if (options->earlier)
-        profile_store_inherit(opened->store, options->earlier);
-    opened->pass = bp_allocate(NULL, sizeof *opened->pass);
-    opened->pass->options = *options;
-    opened->pass->store = opened->store;
-    int status = open_stream(opened->pass, path, error);
-    if (status == 0)
-        status = trace_file_update(opened, &options->selection, error);
-    if (!options->replay) {
-        profile_store_destroy(opened->store);
-        opened->store = NULL;
-    }
+    *file = create(options);
+    int status = begin(file, path, error);
     if (status < 0)
-        trace_file_close(opened);
-    *file = status < 0 ? NULL : opened;
-    return status;
+        return status;
+    (*file)->content = profile_store_query((*file)->store, &options->selection);
+    if (!options->replay) {
+        profile_store_destroy((*file)->store);
+        (*file)->store = NULL;
+    }
+    return 0;
+}
+
+int trace_file_follow(const char *path, trace_file **file, bp_error *error)
+{
+    *file = create(&(trace_file_options){.replay = true});
+    (*file)->pass->may_grow = true;
+    return begin(file, path, error);
 }
 
 void trace_file_close(trace_file *file)
@@ -220,5 +237,5 @@ int trace_file_replay(trace_file *file, trace_sample_handler *on_sample, void *u
 {
     if (!file->store)
         return bp_fail(error, -EINVAL, "the trace was not opened for replay");
-    return profile_store_replay(file->store, false, NULL, on_sample, user, error);
+    return profile_store_replay(file->store, false, on_sample, user, error);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     profile_selection selection;
-    bool replay; /* the store is kept, with a history: for replays and for trace_file_update() */
+    bool replay; /* the store is kept, with a history: for replays */
     void (*on_progress)(void *user, uint64_t bytes_done, uint64_t bytes_total);
     void *user;
     profile_store *earlier; /* as for profile_store_inherit(), or NULL */
@@ -20,19 +20,21 @@ int trace_file_open(const char *path, const trace_file_options *options, trace_f
                     bp_error *error);
 void trace_file_close(trace_file *file);
 
-/* Borrowed until the file is closed or updated. */
+/* Opens one that may still grow, for replay, and reads what it has. It makes no profile: query or
+ * watch its store. */
+int trace_file_follow(const char *path, trace_file **file, bp_error *error);
+
+/* Reads what has been appended to such a file since. */
+int trace_file_read_more(trace_file *file, bp_error *error);
+
+/* Borrowed until the file is closed. */
 profile *trace_file_profile(trace_file *file);
 
 /* Whether bytes were seen after the end marker, as when traces are joined end to end. */
 bool trace_file_has_surplus(const trace_file *file);
 
-/* These three are for a file that was opened for replay. */
+/* These two are for a file that was opened for replay. */
 
-/* Reads what has been appended since, and replaces the profile by that of `selection`, which may
- * be NULL. It costs what is new, and a pass over the history if the selection needs that. */
-int trace_file_update(trace_file *file, const profile_selection *selection, bp_error *error);
-
-/* For its other replays. */
 profile_store *trace_file_store(trace_file *file);
 
 /* Calls back for each selected sample of time, as profile_store_replay() does. */

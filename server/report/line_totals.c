@@ -1,15 +1,5 @@
 #include "server/report/line_totals.h"
 
-#include "base/map.h"
-
-typedef struct {
-    const profile *source;
-    const uint32_t *function_files;
-    report_lines *files;
-    bp_map places;       /* file and line to the index in that file's list */
-    bp_map latest_stack; /* file and line to 1 + the stack that last added to its total */
-} line_table;
-
 static uint64_t key_of(uint32_t file, uint32_t line)
 {
     return (uint64_t)file << 32 | line;
@@ -46,10 +36,10 @@ static void add_counts(line_table *table)
     bp_array_fini(&counts);
 }
 
-static void add_stack(line_table *table, size_t number)
+void line_table_add_stack(line_table *table, const profile_stack *stack)
 {
     const profile *source = table->source;
-    const profile_stack *stack = &source->stacks.items[number];
+    uint64_t number = ++table->stack_count;
     bool innermost = true;
     for (uint32_t depth = 0; depth < stack->depth; depth++) {
         const profile_location *location = &source->locations.items[stack->locations[depth]];
@@ -62,12 +52,11 @@ static void add_stack(line_table *table, size_t number)
         uint32_t line = location->line ? location->line : has_heading ? function->line : 0;
         if (file != PROFILE_NONE && line != 0) {
             report_line *totals = line_at(table, file, line);
-            uint64_t *latest = bp_map_insert(&table->latest_stack, key_of(file, line));
             if (innermost)
                 profile_sum_add(&totals->self, stack);
-            if (*latest != number + 1)
+            if (totals->latest_stack != number)
                 profile_sum_add(&totals->total, stack);
-            *latest = number + 1;
+            totals->latest_stack = number;
         }
         innermost = false;
     }
@@ -78,15 +67,19 @@ static int by_line(const void *left, const void *right)
     return BP_COMPARE(((const report_line *)left)->line, ((const report_line *)right)->line);
 }
 
+void line_table_finish(line_table *table, size_t file_count)
+{
+    add_counts(table);
+    for (size_t file = 0; file < file_count; file++)
+        bp_array_sort(&table->files[file], by_line);
+    bp_map_fini(&table->places);
+}
+
 void report_line_totals_by_file(const profile *source, const uint32_t *function_files,
                                 report_lines *files, size_t file_count)
 {
     line_table table = {.source = source, .function_files = function_files, .files = files};
-    add_counts(&table);
-    for (size_t number = 0; number < source->stacks.count; number++)
-        add_stack(&table, number);
-    for (size_t file = 0; file < file_count; file++)
-        bp_array_sort(&files[file], by_line);
-    bp_map_fini(&table.places);
-    bp_map_fini(&table.latest_stack);
+    for (size_t index = 0; index < source->stacks.count; index++)
+        line_table_add_stack(&table, &source->stacks.items[index]);
+    line_table_finish(&table, file_count);
 }

@@ -2,6 +2,7 @@
 #ifndef SERVER_REPORT_LINE_TOTALS_H
 #define SERVER_REPORT_LINE_TOTALS_H
 
+#include "base/map.h"
 #include "server/profile/profile.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     bool earlier;
     profile_sum self; /* includes the native functions that the line called */
     profile_sum total;
+    uint64_t latest_stack; /* that added to the total, from 1 */
 } report_line;
 
 typedef BP_ARRAY(report_line) report_lines;
@@ -21,5 +23,18 @@ typedef BP_ARRAY(report_line) report_lines;
  * it has the largest of their counts. */
 void report_line_totals_by_file(const profile *source, const uint32_t *function_files,
                                 report_lines *files, size_t file_count);
+
+/* The same, for stacks that are not the profile's own. Set the first three members, and leave the
+ * rest zero. */
+typedef struct {
+    const profile *source;
+    const uint32_t *function_files;
+    report_lines *files;
+    bp_map places; /* file and line to the index in that file's list */
+    uint64_t stack_count;
+} line_table;
+
+void line_table_add_stack(line_table *table, const profile_stack *stack);
+void line_table_finish(line_table *table, size_t file_count);
 
 #endif

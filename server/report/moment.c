@@ -90,9 +90,9 @@ int moment_init(report_moment *moment, profile_store *store, bp_error *error)
 {
     *moment = (report_moment){.source = profile_store_query(store, NULL)};
     search self = {.moment = moment};
-    int status = profile_store_replay(store, false, NULL, on_sample, &self, error);
+    int status = profile_store_replay(store, false, on_sample, &self, error);
     if (status == 0)
-        status = profile_store_replay(store, true, NULL, on_sample, &self, error);
+        status = profile_store_replay(store, true, on_sample, &self, error);
     bp_map_fini(&self.threads);
     bp_map_fini(&self.tasks);
     drop_outdated(moment);

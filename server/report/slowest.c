@@ -155,8 +155,7 @@ int slow_frames_find(trace_file *file, size_t count, slow_frames *frames, bp_err
         look_at(&search, &source->frames.items[index]);
     int status = frames->count > 0 ? trace_file_replay(file, on_sample, &search, error) : 0;
     if (status == 0 && source->measures[MEASURE_AWAIT].recorded)
-        status =
-            profile_store_replay(trace_file_store(file), true, NULL, on_sample, &search, error);
+        status = profile_store_replay(trace_file_store(file), true, on_sample, &search, error);
     if (status == 0 && (status = check_cost(&search, error)) == 0)
         sum_by_function(&search);
     for (size_t index = 0; index < frames->count; index++)

@@ -10,24 +10,46 @@
 #define LINES_BEFORE 1000
 #define MOST_NEIGHBOURS 300
 
+enum { CALLERS, CALLEES };
+
+typedef struct {
+    uint32_t function;
+    uint64_t value;
+    uint64_t last_stack; /* from 1: however deep the recursion, a stack counts once */
+} neighbour;
+
 typedef struct {
     const web_job *job;
     const profile *source;
     const profile_function *first; /* of the chosen function's versions */
-    bool *is_chosen;               /* by function */
+    uint32_t *chosen_files;        /* these two by function, as line tables take them */
+    uint32_t *files;
     BP_ARRAY(placed_function) in_file;
+    line_table own_table;
+    line_table file_table;
+    report_lines own_totals;
     report_lines totals;
+    neighbour *neighbours[2]; /* by function */
     coverage_branches branches;
     source_file file;
 } detail;
 
 /* ---- Callers and callees ---- */
 
-typedef struct {
-    uint32_t function;
-    uint64_t value;
-    size_t last_stack; /* from 1: however deep the recursion, a stack counts once */
-} neighbour;
+static void add_neighbours(detail *self, const profile_stack *stack)
+{
+    const profile_location *locations = self->source->locations.items;
+    uint64_t number = self->file_table.stack_count;
+    for (uint32_t level = 1; level < stack->depth; level++) {
+        const uint32_t pair[] = {[CALLERS] = locations[stack->locations[level]].function,
+                                 [CALLEES] = locations[stack->locations[level - 1]].function};
+        for (int side = CALLERS; side <= CALLEES; side++) {
+            neighbour *other = &self->neighbours[side][pair[side]];
+            if (self->chosen_files[pair[!side]] != PROFILE_NONE && other->last_stack != number)
+                *other = (neighbour){pair[side], other->value + stack->value, number};
+        }
+    }
+}
 
 static int by_falling_value(const void *left, const void *right)
 {
@@ -36,23 +58,11 @@ static int by_falling_value(const void *left, const void *right)
     return order ? order : BP_COMPARE(first->function, second->function);
 }
 
-static void put_neighbours(json_writer *json, const detail *self, bool callers)
+static void put_neighbours(json_writer *json, const char *key, const profile *source,
+                           neighbour *all)
 {
-    const profile *source = self->source;
-    size_t count = source->functions.count;
-    neighbour *all = bp_allocate(NULL, (count + 1) * sizeof *all);
-    for (size_t index = 0; index < source->stacks.count; index++) {
-        const profile_stack *stack = &source->stacks.items[index];
-        for (uint32_t level = 1; stack->value > 0 && level < stack->depth; level++) {
-            uint32_t inner = source->locations.items[stack->locations[level - 1]].function;
-            uint32_t outer = source->locations.items[stack->locations[level]].function;
-            uint32_t other = callers ? outer : inner;
-            if (self->is_chosen[callers ? inner : outer] && all[other].last_stack != index + 1)
-                all[other] = (neighbour){other, all[other].value + stack->value, index + 1};
-        }
-    }
-    qsort(all, count, sizeof *all, by_falling_value);
-    json_begin_array(json, callers ? "callers" : "callees");
+    qsort(all, source->functions.count, sizeof *all, by_falling_value);
+    json_begin_array(json, key);
     for (size_t index = 0; index < MOST_NEIGHBOURS && all[index].value > 0; index++) {
         json_begin_object(json, NULL);
         web_put_function_name(json, source, &source->functions.items[all[index].function]);
@@ -60,7 +70,6 @@ static void put_neighbours(json_writer *json, const detail *self, bool callers)
         json_end_object(json);
     }
     json_end_array(json);
-    bp_free(NULL, all);
 }
 
 /* ---- Lines ---- */
@@ -68,18 +77,11 @@ static void put_neighbours(json_writer *json, const detail *self, bool callers)
 /* Where the chosen function has the most of the measure, or else where it is defined. */
 static uint32_t find_hottest_line(const detail *self)
 {
-    const profile *source = self->source;
-    uint32_t *files = bp_allocate(NULL, (source->functions.count + 1) * sizeof *files);
-    for (size_t index = 0; index < source->functions.count; index++)
-        files[index] = self->is_chosen[index] ? 0 : PROFILE_NONE;
-    report_lines own = {0};
-    report_line_totals_by_file(source, files, &own, 1);
+    const report_lines *own = &self->own_totals;
     report_line hottest = {.line = self->first->line};
-    for (size_t index = 0; index < own.count; index++)
-        if (own.items[index].total.value > hottest.total.value)
-            hottest = own.items[index];
-    bp_array_fini(&own);
-    bp_free(NULL, files);
+    for (size_t index = 0; index < own->count; index++)
+        if (own->items[index].total.value > hottest.total.value)
+            hottest = own->items[index];
     return hottest.line;
 }
 
@@ -195,34 +197,57 @@ static void put_chosen(json_writer *json, detail *self)
     bool is_long = self->file.lines.count > MOST_LINES || self->totals.count > MOST_LINES;
     put_lines(json, self, is_long && hottest > LINES_BEFORE ? hottest - LINES_BEFORE : 1);
     put_coverage(json, self);
-    put_neighbours(json, self, true);
-    put_neighbours(json, self, false);
+    put_neighbours(json, "callers", self->source, self->neighbours[CALLERS]);
+    put_neighbours(json, "callees", self->source, self->neighbours[CALLEES]);
 }
 
-static void gather(detail *self)
+static void find_functions(detail *self)
 {
     const profile *source = self->source;
-    uint32_t *files = bp_allocate(NULL, (source->functions.count + 1) * sizeof *files);
-    self->is_chosen = bp_allocate(NULL, source->functions.count + 1);
+    const web_question *question = &self->job->question;
+    self->files = bp_allocate(NULL, source->functions.count * sizeof *self->files);
+    self->chosen_files = bp_allocate(NULL, source->functions.count * sizeof *self->files);
     for (size_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        bool is_in_file = web_is_in_chosen_file(&self->job->question, source, function);
-        files[index] = is_in_file ? 0 : PROFILE_NONE;
+        bool is_in_file = web_is_in_chosen_file(question, source, function);
+        bool is_chosen = web_is_chosen(question, source, function);
+        self->files[index] = is_in_file ? 0 : PROFILE_NONE;
+        self->chosen_files[index] = is_chosen ? 0 : PROFILE_NONE;
         if (is_in_file)
             bp_array_push(&self->in_file)->function = function;
-        self->is_chosen[index] = web_is_chosen(&self->job->question, source, function);
-        if (self->is_chosen[index] && !self->first)
+        if (is_chosen && !self->first)
             self->first = function;
     }
-    report_line_totals_by_file(source, files, &self->totals, 1);
-    bp_free(NULL, files);
 }
 
-bool web_put_detail(json_writer *json, const char *key, const web_job *job, const profile *source)
+static void add_stack(void *user, const profile_stack *stack)
 {
-    detail self = {job, .source = source};
-    gather(&self);
+    detail *self = user;
+    line_table_add_stack(&self->file_table, stack);
+    line_table_add_stack(&self->own_table, stack);
+    add_neighbours(self, stack);
+}
+
+static void add_up(detail *self, const profile_watch *watch)
+{
+    const profile *source = self->source;
+    self->file_table = (line_table){source, self->files, .files = &self->totals};
+    self->own_table = (line_table){source, self->chosen_files, .files = &self->own_totals};
+    for (int side = CALLERS; side <= CALLEES; side++)
+        self->neighbours[side] =
+            bp_allocate(NULL, (source->functions.count + 1) * sizeof(neighbour));
+    profile_watch_visit(watch, add_stack, self);
+    line_table_finish(&self->file_table, 1);
+    line_table_finish(&self->own_table, 1);
+}
+
+bool web_put_detail(json_writer *json, const char *key, const web_job *job,
+                    const profile_watch *watch)
+{
+    detail self = {job, .source = profile_watch_profile(watch)};
+    find_functions(&self);
     if (self.first) {
+        add_up(&self, watch);
         json_begin_object(json, key);
         put_chosen(json, &self);
         json_end_object(json);
@@ -230,17 +255,20 @@ bool web_put_detail(json_writer *json, const char *key, const web_job *job, cons
     source_file_fini(&self.file);
     bp_array_fini(&self.branches);
     bp_array_fini(&self.totals);
+    bp_array_fini(&self.own_totals);
     bp_array_fini(&self.in_file);
-    bp_free(NULL, self.is_chosen);
+    void *lists[] = {self.files, self.chosen_files, self.neighbours[CALLERS],
+                     self.neighbours[CALLEES]};
+    for (size_t index = 0; index < BP_COUNT_OF(lists); index++)
+        bp_free(NULL, lists[index]);
     return self.first != NULL;
 }
 
 static int write_detail(const web_job *job, FILE *answer, bp_error *error)
 {
-    trace_file *trace;
-    int status = web_reading_view(job->reading, &job->question.selection, &trace, error);
-    if (status == 0 &&
-        !web_put_detail(&(json_writer){.stream = answer}, NULL, job, trace_file_profile(trace)))
+    profile_watch *watch;
+    int status = web_reading_watch(job->reading, &job->question.selection, &watch, error);
+    if (status == 0 && !web_put_detail(&(json_writer){.stream = answer}, NULL, job, watch))
         return bp_fail(error, -ENOENT, "That function is not in this selection.");
     return status;
 }

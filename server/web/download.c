@@ -12,12 +12,14 @@
 static int write_export(const web_job *job, FILE *answer, bp_error *error)
 {
     trace_file *trace;
-    int status = web_reading_query(job->reading, &job->question.selection, &trace, error);
+    int status = web_reading_open(job->reading, &job->question.selection, &trace, error);
     if (status < 0)
         return status;
     export_request request = {
         .profile = trace_file_profile(trace), .trace = trace, .sources = job->sources};
-    return export_write(job->format, &request, answer, error);
+    status = export_write(job->format, &request, answer, error);
+    trace_file_close(trace);
+    return status;
 }
 
 static int write_heap(const web_job *job, FILE *answer, bp_error *error)

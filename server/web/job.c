@@ -42,8 +42,6 @@ static int query_base(web_job *job)
     web_reading_lock(job->base_reading);
     int status = web_reading_copy(job->base_reading, &selection, &job->base, &job->error);
     web_reading_unlock(job->base_reading);
-    if (status == 0)
-        web_narrow_profile(job->base);
     return status;
 }
 

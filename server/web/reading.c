@@ -12,18 +12,30 @@
 /* Enough for the header, which says when the recording began. */
 #define HEAD_BYTES 96
 
+/* A view has up to three selections: of everybody, of the chosen ones, and of their range. One
+ * more keeps the measure that was looked at before. */
+#define MOST_WATCHES 4
+
+typedef struct {
+    bp_buffer key;
+    profile_watch *watch; /* NULL if there is none */
+    bool has_range;
+    bool is_current;
+} kept_watch;
+
 struct web_reading {
     unsigned references;
     uv_mutex_t lock;
     int descriptor;
     char *title;
     uint8_t head[HEAD_BYTES];
-    trace_file *trace; /* NULL until it has been opened */
+    trace_file *trace;                /* NULL until it has been opened */
+    bool is_current;                  /* the trace has all that the file had at `size` */
+    kept_watch watches[MOST_WATCHES]; /* the latest first */
     web_timeline timeline;
 
     /* What was made of the file as it was at `size`. A key says what a thing answers. */
     off_t size;
-    bp_buffer view_key; /* empty unless the trace's profile is a view */
     bp_buffer whole_key;
     char *whole;
     web_heap heap;
@@ -51,7 +63,9 @@ web_reading *web_reading_retain(web_reading *reading)
 
 static void forget_answers(web_reading *reading)
 {
-    bp_buffer_fini(&reading->view_key);
+    reading->is_current = false;
+    for (size_t index = 0; index < MOST_WATCHES; index++)
+        reading->watches[index].is_current = false;
     bp_buffer_fini(&reading->whole_key);
     free(reading->whole);
     heap_census_fini(&reading->heap.census);
@@ -60,9 +74,18 @@ static void forget_answers(web_reading *reading)
     reading->heap = (web_heap){0};
 }
 
+static void forget_watch(kept_watch *kept)
+{
+    profile_watch_destroy(kept->watch);
+    bp_buffer_fini(&kept->key);
+    *kept = (kept_watch){0};
+}
+
 static void forget(web_reading *reading)
 {
     forget_answers(reading);
+    for (size_t index = 0; index < MOST_WATCHES; index++)
+        forget_watch(&reading->watches[index]);
     trace_file_close(reading->trace);
     reading->trace = NULL;
     web_timeline_reset(&reading->timeline);
@@ -122,15 +145,21 @@ static int retitle(const web_reading *reading, int status, bp_error *error)
     return status;
 }
 
-int web_reading_query(web_reading *reading, const profile_selection *selection, trace_file **trace,
-                      bp_error *error)
+int web_reading_open(web_reading *reading, const profile_selection *selection, trace_file **trace,
+                     bp_error *error)
 {
-    bp_buffer_clear(&reading->view_key);
-    int status = reading->trace ? trace_file_update(reading->trace, selection, error)
-                                : trace_file_open(path_of(reading).text,
-                                                  &(trace_file_options){*selection, .replay = true},
-                                                  &reading->trace, error);
-    *trace = reading->trace;
+    trace_file_options options = {*selection, .replay = true};
+    return retitle(reading, trace_file_open(path_of(reading).text, &options, trace, error), error);
+}
+
+/* Once for each size of the file, so that the store does not change under a current watch. */
+static int read_what_is_new(web_reading *reading, bp_error *error)
+{
+    if (reading->is_current)
+        return 0;
+    int status = reading->trace ? trace_file_read_more(reading->trace, error)
+                                : trace_file_follow(path_of(reading).text, &reading->trace, error);
+    reading->is_current = status == 0;
     return retitle(reading, status, error);
 }
 
@@ -145,28 +174,59 @@ static bool rekey(bp_buffer *key, const profile_selection *selection)
     return same;
 }
 
-int web_reading_view(web_reading *reading, const profile_selection *selection, trace_file **trace,
-                     bp_error *error)
+/* Ranges come and go, so a new one takes the place of the last. Otherwise the oldest watch goes. */
+static size_t make_room(kept_watch *watches, bool has_range)
 {
-    *trace = reading->trace;
-    if (rekey(&reading->view_key, selection))
-        return 0;
-    int status = web_reading_query(reading, selection, trace, error);
-    if (status == 0) {
-        web_narrow_profile(trace_file_profile(*trace));
-        rekey(&reading->view_key, selection);
+    size_t place = 0;
+    while (place < MOST_WATCHES - 1 && !(has_range && watches[place].has_range))
+        place++;
+    forget_watch(&watches[place]);
+    return place;
+}
+
+/* Puts the selection's first. */
+static kept_watch *find_watch(web_reading *reading, const profile_selection *selection)
+{
+    kept_watch *watches = reading->watches;
+    kept_watch found = {.has_range = selection->from_ns > 0 || selection->until_ns > 0};
+    web_put_selection_key(&found.key, selection);
+    size_t place = 0;
+    while (place < MOST_WATCHES &&
+           strcmp(bp_buffer_text(&watches[place].key), bp_buffer_text(&found.key)) != 0)
+        place++;
+    if (place < MOST_WATCHES) {
+        bp_buffer_fini(&found.key);
+        found = watches[place];
+    } else {
+        place = make_room(watches, found.has_range);
+        found.watch = profile_watch_create(trace_file_store(reading->trace));
     }
-    return status;
+    memmove(watches + 1, watches, place * sizeof *watches);
+    *watches = found;
+    return watches;
+}
+
+int web_reading_watch(web_reading *reading, const profile_selection *selection,
+                      profile_watch **watch, bp_error *error)
+{
+    int status = read_what_is_new(reading, error);
+    if (status < 0)
+        return status;
+    kept_watch *kept = find_watch(reading, selection);
+    if (!kept->is_current)
+        web_narrow_profile(profile_watch_update(kept->watch, selection));
+    kept->is_current = true;
+    *watch = kept->watch;
+    return 0;
 }
 
 int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,
                      bp_error *error)
 {
-    trace_file *trace;
-    int status =
-        web_reading_query(reading, &(profile_selection){.omits_frames = true}, &trace, error);
+    int status = read_what_is_new(reading, error);
     if (status == 0)
-        *copy = profile_store_query(trace_file_store(trace), selection);
+        web_narrow_profile(*copy =
+                               profile_store_query(trace_file_store(reading->trace), selection));
     return status;
 }
 

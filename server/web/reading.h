@@ -4,6 +4,7 @@
 #define SERVER_WEB_READING_H
 
 #include "server/heap/census.h"
+#include "server/profile/trace_file.h"
 #include "server/web/question.h"
 #include "server/web/timeline.h"
 
@@ -18,18 +19,17 @@ void web_reading_release(web_reading *reading); /* accepts NULL */
 void web_reading_lock(web_reading *reading);
 void web_reading_unlock(web_reading *reading);
 
-/* Gives the trace so far, open for replay and with the selection's profile. It is borrowed until
- * the next query. A file that was written anew is read from its start. */
-int web_reading_query(web_reading *reading, const profile_selection *selection, trace_file **trace,
-                      bp_error *error);
+/* Gives a watch that is up to date, with its profile as web_narrow_profile() leaves it. It is
+ * borrowed until the next call. A file that was written anew is read from its start. */
+int web_reading_watch(web_reading *reading, const profile_selection *selection,
+                      profile_watch **watch, bp_error *error);
 
-/* The same, with the profile as web_narrow_profile() leaves it. Asking again for what the latest
- * view was of costs nothing, unless the file has grown. */
-int web_reading_view(web_reading *reading, const profile_selection *selection, trace_file **trace,
+/* Gives such a profile with its stacks, which the caller owns. */
+int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,
                      bp_error *error);
 
-/* Gives a profile that the caller owns. */
-int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,
+/* Reads the file again, for replay and with all that a view has forgotten. The caller closes it. */
+int web_reading_open(web_reading *reading, const profile_selection *selection, trace_file **trace,
                      bp_error *error);
 
 typedef int web_whole_writer(json_writer *json, web_reading *reading, const web_question *question,

@@ -75,13 +75,12 @@ static void find_series(update *self)
     }
 }
 
-static void add_to(const update *self, web_series *series, const trace_sample *sample)
+static void add_to(const update *self, web_series *series, uint64_t time_ns, uint64_t left_ns)
 {
     uint64_t width_ns = self->timeline->bucket_ns;
-    uint64_t left_ns = sample->weight_ns;
-    uint64_t room_ns = width_ns - sample->time_ns % width_ns;
+    uint64_t room_ns = width_ns - time_ns % width_ns;
     series->total_ns += left_ns;
-    for (uint64_t bucket = sample->time_ns / width_ns; left_ns > 0 && bucket < self->bucket_count;
+    for (uint64_t bucket = time_ns / width_ns; left_ns > 0 && bucket < self->bucket_count;
          bucket++, room_ns = width_ns) {
         uint64_t share_ns = left_ns < room_ns ? left_ns : room_ns;
         series->ns[bucket] += share_ns;
@@ -89,27 +88,20 @@ static void add_to(const update *self, web_series *series, const trace_sample *s
     }
 }
 
-static void add_sample(void *user, const trace_sample *sample)
+static void add_sample(void *user, uint32_t function, uint64_t time_ns, uint64_t weight_ns)
 {
     const update *self = user;
-    const profile_stack *stack = &self->source->stacks.items[sample->stack];
-    if (stack->ns == 0) /* the view leaves it out */
-        return;
-    add_to(self, &self->timeline->all, sample);
-    uint32_t series =
-        stack->depth
-            ? self->series.items[self->source->locations.items[stack->locations[0]].function]
-            : PROFILE_NONE;
+    uint32_t series = function != PROFILE_NONE ? self->series.items[function] : PROFILE_NONE;
+    add_to(self, &self->timeline->all, time_ns, weight_ns);
     if (series != PROFILE_NONE)
-        add_to(self, &self->timeline->followed[series], sample);
+        add_to(self, &self->timeline->followed[series], time_ns, weight_ns);
 }
 
-static int catch_up(update *self, trace_file *trace, bp_error *error)
+static int catch_up(update *self, const profile_watch *watch, bp_error *error)
 {
     widen_buckets(self);
     find_series(self);
-    return profile_store_replay(trace_file_store(trace), false, &self->timeline->position,
-                                add_sample, self, error);
+    return profile_watch_replay(watch, &self->timeline->position, add_sample, self, error);
 }
 
 static size_t shown_count(const update *self)
@@ -166,20 +158,20 @@ static void put_all_series(json_writer *json, const update *self)
     json_end_array(json);
 }
 
-int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trace,
+int web_put_timeline(json_writer *json, web_timeline *timeline, const profile_watch *watch,
                      const web_question *question, bp_error *error)
 {
-    update self = {timeline, .source = trace_file_profile(trace)};
+    update self = {timeline, .source = profile_watch_profile(watch)};
     bp_buffer key = {0};
     profile_selection whose = web_whole_selection(question);
     web_put_selection_key(&key, &whose);
     find_hottest(&self);
     bool goes_on = strcmp(bp_buffer_text(&key), bp_buffer_text(&timeline->selection)) == 0;
-    int status = goes_on ? catch_up(&self, trace, error) : 0;
+    int status = goes_on ? catch_up(&self, watch, error) : 0;
     if (!goes_on || !sums_agree(&self)) {
         web_timeline_reset(timeline);
         bp_buffer_put(&timeline->selection, key.bytes, key.size);
-        status = catch_up(&self, trace, error);
+        status = catch_up(&self, watch, error);
     }
     json_put_count(json, "bucket_ns", timeline->bucket_ns);
     json_put_count(json, "duration_ns", self.source->duration_ns);

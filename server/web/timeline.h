@@ -3,7 +3,7 @@
 #define SERVER_WEB_TIMELINE_H
 
 #include "server/profile/function_key.h"
-#include "server/profile/trace_file.h"
+#include "server/profile/watch.h"
 #include "server/web/question.h"
 
 #define WEB_TIMELINE_MOST_BUCKETS 300
@@ -28,8 +28,8 @@ typedef struct {
 
 void web_timeline_reset(web_timeline *timeline);
 
-/* Writes the timeline's members. `trace` is the view of the question's whole selection. */
-int web_put_timeline(json_writer *json, web_timeline *timeline, trace_file *trace,
+/* Writes the timeline's members. `watch` is of the question's whole selection. */
+int web_put_timeline(json_writer *json, web_timeline *timeline, const profile_watch *watch,
                      const web_question *question, bp_error *error);
 
 #endif

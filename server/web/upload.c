@@ -118,11 +118,12 @@ static int take_file(web_recording *recording, FILE *input, bp_error *error)
 /* What is no trace may be a heap dump. */
 static int check_readable(web_reading *reading, bp_error *error)
 {
-    trace_file *trace;
+    profile_watch *watch;
     const web_heap *heap;
     bp_error ignored;
     web_reading_lock(reading);
-    int status = web_reading_view(reading, &(profile_selection){.folds_idle = true}, &trace, error);
+    int status =
+        web_reading_watch(reading, &(profile_selection){.folds_idle = true}, &watch, error);
     if (status == -ENOTSUP && web_reading_heap(reading, &heap, &ignored) == 0)
         status = 0;
     web_reading_unlock(reading);

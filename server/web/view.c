@@ -55,21 +55,24 @@ static int put_whole(json_writer *json, web_reading *reading, const web_question
                      bp_error *error)
 {
     profile_selection chosen = web_whole_selection(question);
-    trace_file *trace;
-    int status = web_reading_view(reading, &(profile_selection){.folds_idle = true}, &trace, error);
+    profile_watch *watch;
+    int status =
+        web_reading_watch(reading, &(profile_selection){.folds_idle = true}, &watch, error);
     if (status != 0)
         return status;
-    put_facts(json, trace_file_profile(trace));
-    if ((status = web_reading_view(reading, &chosen, &trace, error)) != 0)
+    put_facts(json, profile_watch_profile(watch));
+    if ((status = web_reading_watch(reading, &chosen, &watch, error)) != 0)
         return status;
     json_begin_object(json, "timeline");
-    status = web_put_timeline(json, web_reading_timeline(reading), trace, question, error);
-    web_put_tracks(json, trace_file_profile(trace));
+    status = web_put_timeline(json, web_reading_timeline(reading), watch, question, error);
+    web_put_tracks(json, profile_watch_profile(watch));
     json_end_object(json);
     return status;
 }
 
-static void put_selected(json_writer *json, const web_job *job, const profile *source)
+/* `watch` is NULL if the source has its own stacks. */
+static void put_selected(json_writer *json, const web_job *job, const profile *source,
+                         profile_watch *watch)
 {
     pairing pairs = {0};
     if (job->base)
@@ -84,25 +87,37 @@ static void put_selected(json_writer *json, const web_job *job, const profile *s
     if (job->base)
         json_put_count(json, "base_whole", job->base->whole.value);
     web_put_function_table(json, source, changes);
-    flame_tree_options tree = {changes, MOST_FLAME_NODES, job->question.inverted != 0};
+    flame_tree_options tree = {changes, MOST_FLAME_NODES, job->question.inverted != 0, watch};
     flame_tree_write(json, "flame", source, &tree);
     web_put_notices(json, source, job->base);
-    if (job->question.name)
-        web_put_detail(json, "detail", job, source);
     pairing_fini(&pairs);
+}
+
+static int put_compared(json_writer *json, const web_job *job, bp_error *error)
+{
+    profile *source = NULL;
+    int status = web_reading_copy(job->reading, &job->question.selection, &source, error);
+    if (status == 0)
+        put_selected(json, job, source, NULL);
+    profile_destroy(source);
+    return status;
 }
 
 static int write_view(const web_job *job, FILE *answer, bp_error *error)
 {
     const web_question *question = &job->question;
     json_writer json = {.stream = answer};
-    trace_file *trace;
+    profile_watch *watch = NULL;
     json_begin_object(&json, NULL);
     int status = web_reading_put_whole(job->reading, &json, question, put_whole, error);
-    if (status == 0)
-        status = web_reading_view(job->reading, &question->selection, &trace, error);
-    if (status == 0)
-        put_selected(&json, job, trace_file_profile(trace));
+    if (status == 0 && (!job->base || question->name))
+        status = web_reading_watch(job->reading, &question->selection, &watch, error);
+    if (status == 0 && question->name)
+        web_put_detail(&json, "detail", job, watch);
+    if (status == 0 && job->base)
+        status = put_compared(&json, job, error);
+    else if (status == 0)
+        put_selected(&json, job, profile_watch_profile(watch), watch);
     json_end_object(&json);
     return status;
 }

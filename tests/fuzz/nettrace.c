@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "server/export/flame_tree.h"
 #include "server/report/annotation.h"
 #include "server/report/report_json.h"
 #include "server/report/report_text.h"
@@ -25,18 +26,46 @@ static void write_everything(trace_file *file, FILE *sink)
     slow_frames_fini(&frames);
 }
 
+static void count_frames(void *count, const profile_stack *stack)
+{
+    *(size_t *)count += stack->depth;
+}
+
+static void count_sample(void *count, uint32_t function, uint64_t time_ns, uint64_t value)
+{
+    (void)function, (void)time_ns, (void)value;
+    ++*(size_t *)count;
+}
+
+/* As the web view does. */
+static void look(profile_watch *watch, size_t choice, replay_position *position, FILE *sink)
+{
+    const profile_selection selection = {
+        .measure = choice % 2 ? MEASURE_TIME : choice / 2 % MEASURE_COUNT, .folds_idle = true};
+    size_t count = 0;
+    flame_tree_write(&(json_writer){.stream = sink}, NULL, profile_watch_update(watch, &selection),
+                     &(flame_tree_options){NULL, 20, choice % 3 == 0, watch});
+    profile_watch_visit(watch, count_frames, &count);
+    profile_watch_replay(watch, position, count_sample, &count, NULL);
+}
+
 /* A file is read in large pieces, so this covers blocks that arrive in parts, and queries on the
  * way. */
-static void feed_in_pieces(const uint8_t *bytes, size_t size)
+static void feed_in_pieces(const uint8_t *bytes, size_t size, FILE *sink)
 {
     const profile_selection selection = {.function = "*a*", .from_ns = 1};
     profile_store *store = profile_store_create(true);
+    profile_watch *watch = profile_watch_create(store);
+    replay_position position = {0};
     size_t piece = 1 + size % 61;
     for (size_t done = 0; done < size; done += piece) {
         profile_store_feed(store, bytes + done, piece < size - done ? piece : size - done, NULL);
         if (done <= size / 2 && size / 2 < done + piece)
             profile_destroy(profile_store_query(store, &selection));
+        if (done * 6 / size != (done + piece) * 6 / size)
+            look(watch, size, &position, sink);
     }
+    profile_watch_destroy(watch);
     profile_destroy(profile_store_query(store, NULL));
     profile_store *next = profile_store_create(false);
     profile_store_inherit(next, store);
@@ -46,11 +75,11 @@ static void feed_in_pieces(const uint8_t *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    feed_in_pieces(bytes, size);
     int descriptor = memfd_create("trace", MFD_CLOEXEC);
     FILE *sink = fopen("/dev/null", "we");
     if (descriptor < 0 || !sink || write(descriptor, bytes, size) != (ssize_t)size)
         abort();
+    feed_in_pieces(bytes, size, sink);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     trace_file *file = NULL;

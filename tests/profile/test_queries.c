@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "server/profile/trace_file.h"
+#include "server/profile/watch.h"
 #include "tests/profile/drafts.h"
 #include "tests/profile/handmade.h"
 
@@ -99,9 +100,10 @@ static void append(bp_writer *draft, const char *path)
     bp_buffer_clear(&draft->output);
 }
 
-static void add_weight(void *user, const trace_sample *sample)
+static void add_weight(void *user, uint32_t function, uint64_t time_ns, uint64_t weight_ns)
 {
-    *(uint64_t *)user += sample->weight_ns;
+    (void)function, (void)time_ns;
+    *(uint64_t *)user += weight_ns;
 }
 
 /* There are enough samples for the history to outgrow its buffer, with a scratch file or without.
@@ -114,23 +116,25 @@ START_TEST(a_growing_file_is_followed)
     begin_app(&draft, "/src/app.lua");
     append(&draft, "live");
     trace_file *file = NULL;
-    ck_assert_int_eq(trace_file_open("live", &(trace_file_options){.replay = true}, &file, NULL),
-                     0);
+    ck_assert_int_eq(trace_file_follow("live", &file, NULL), 0);
+    profile_watch *watch = profile_watch_create(trace_file_store(file));
     replay_position position = {0};
     uint64_t replayed_ns = 0;
     for (uint64_t start = 0; start < 3 * STEP; start += STEP) {
         for (uint64_t ms = start; ms < start + STEP; ms++)
             draft_sample(&draft, 1, ms, false, STACK(ms % 4 ? LOAD : PARSE, MAIN));
         append(&draft, "live");
-        trace_file_update(file, &(profile_selection){.from_ns = start * MS}, NULL);
-        ck_assert_uint_eq(function_named(trace_file_profile(file), "Text:parse")->self.samples,
-                          STEP / 4);
-        trace_file_update(file, NULL, NULL);
-        ck_assert_uint_eq(trace_file_profile(file)->time.samples, start + STEP);
-        profile_store_replay(trace_file_store(file), false, &position, add_weight, &replayed_ns,
-                             NULL);
+        ck_assert_int_eq(trace_file_read_more(file, NULL), 0);
+        profile *latest = profile_store_query(trace_file_store(file),
+                                              &(profile_selection){.from_ns = start * MS});
+        ck_assert_uint_eq(function_named(latest, "Text:parse")->self.samples, STEP / 4);
+        profile_destroy(latest);
+        ck_assert_uint_eq(profile_watch_update(watch, &(profile_selection){0})->time.samples,
+                          start + STEP);
+        profile_watch_replay(watch, &position, add_weight, &replayed_ns, NULL);
         ck_assert_uint_eq(replayed_ns, (start + STEP - 1) * MS);
     }
+    profile_watch_destroy(watch);
     trace_file_close(file);
     bp_writer_fini(&draft);
 }
@@ -272,6 +276,35 @@ START_TEST(a_process_that_only_waits_shows_where)
 }
 END_TEST
 
+/* Thread 1 sleeps for 1,000 ms, and is seen running for 10 ms there and for some more elsewhere. */
+static const struct {
+    uint64_t stray_ms;
+    bool has_worker;
+    uint64_t idle_ms;
+} sleepers[] = {{0, true, 1000}, {4, true, 1000}, {6, true, 0}, {4, false, 0}};
+
+START_TEST(a_sleeper_is_idle_in_spite_of_stray_samples)
+{
+    bp_writer draft;
+    begin_app(&draft, "/src/app.lua");
+    draft_sample(&draft, 1, 0, true, STACK(LOAD, MAIN));
+    draft_sample(&draft, 1, 1000, false, STACK(LOAD, MAIN));
+    draft_sample(&draft, 1, 1010, false, STACK(MAIN));
+    draft_sample(&draft, 1, 1010 + sleepers[_i].stray_ms, false, NULL, 0);
+    if (sleepers[_i].has_worker) {
+        draft_sample(&draft, 2, 0, false, STACK(PARSE));
+        draft_sample(&draft, 2, 100, false, NULL, 0);
+    }
+    draft_save(&draft, "sleeper");
+    trace_file *file = NULL;
+    trace_file_open("sleeper", &(trace_file_options){.selection.folds_idle = true}, &file, NULL);
+    const profile *result = trace_file_profile(file);
+    ck_assert_uint_eq(result->idle.ns, sleepers[_i].idle_ms * MS);
+    ck_assert_uint_eq(function_named(result, "load")->self.ns, (1010 - sleepers[_i].idle_ms) * MS);
+    trace_file_close(file);
+}
+END_TEST
+
 START_TEST(the_gaps_of_dotnet_in_a_browser_are_the_hosts)
 {
     bp_writer draft;
@@ -311,6 +344,8 @@ Suite *test_suite(void)
     tcase_add_test(views, a_hot_functions_caller_comes_before_the_framework);
     tcase_add_test(views, views_lead_with_the_threads_that_work);
     tcase_add_test(views, a_process_that_only_waits_shows_where);
+    tcase_add_loop_test(views, a_sleeper_is_idle_in_spite_of_stray_samples, 0,
+                        BP_COUNT_OF(sleepers));
     tcase_add_loop_test(views, the_gaps_of_dotnet_in_a_browser_are_the_hosts, 0, 2);
     return suite;
 }

@@ -13,12 +13,7 @@ static const bool is_limited = false;
 static const bool is_limited = true;
 #endif
 
-/* A view spells out each different stack, which `report` need not, so where none repeats it takes
- * more than the allowance. */
-static const struct {
-    unsigned stacks;
-    double allowances;
-} traces[] = {{SAMPLES / 20, 1}, {SAMPLES, 1.4}};
+static const unsigned different_stacks[] = {SAMPLES / 20, SAMPLES};
 
 static void make_trace(bp_writer *writer, unsigned stacks)
 {
@@ -54,7 +49,7 @@ static uint64_t status_bytes(pid_t pid, const char *key)
 START_TEST(a_growing_file_stays_within_the_allowance)
 {
     bp_writer writer;
-    make_trace(&writer, traces[_i].stacks);
+    make_trace(&writer, different_stacks[_i]);
     test_write_bytes("whole", writer.output.bytes, writer.output.size);
     test_write_bytes("growing", writer.output.bytes, writer.output.size / 100);
     size_t size = writer.output.size;
@@ -78,8 +73,7 @@ START_TEST(a_growing_file_stays_within_the_allowance)
     }
     ck_assert_uint_eq(json_number(view, "samples"), SAMPLES);
     if (is_limited)
-        ck_assert_uint_le(status_bytes(pid, "VmHWM"),
-                          (uint64_t)(traces[_i].allowances * (double)allowance));
+        ck_assert_uint_le(status_bytes(pid, "VmHWM"), allowance);
     serve_stop(&server);
 }
 END_TEST

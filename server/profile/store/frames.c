@@ -18,6 +18,7 @@ void frames_fini(frame_finder *finder)
 {
     bp_map_fini(&finder->locations);
     bp_array_fini(&finder->spot_locations);
+    bp_array_fini(&finder->located);
     bp_array_fini(&finder->matches);
     bp_array_fini(&finder->scratch);
 }
@@ -94,7 +95,7 @@ static profile_location place_of(frame_finder *finder, const code_spot *spot)
                               profile_function_line_at(function, (uint32_t)offset)};
 }
 
-__attribute__((noinline)) static uint32_t find_location(frame_finder *finder, uint32_t spot)
+__attribute__((noinline)) uint32_t frames_locate(frame_finder *finder, uint32_t spot)
 {
     profile_location place = place_of(finder, &finder->store->rows.code.spots.items[spot]);
     uint64_t *index =
@@ -103,6 +104,7 @@ __attribute__((noinline)) static uint32_t find_location(frame_finder *finder, ui
         *index = finder->result->locations.count;
         *bp_array_push(&finder->result->locations) = place;
     }
+    *bp_array_push(&finder->located) = spot;
     return finder->spot_locations.items[spot] = (uint32_t)*index;
 }
 
@@ -134,7 +136,7 @@ bool frames_find(frame_finder *finder, uint32_t path, profile_stack *stack)
     uint32_t depth = 0;
     for (const uint8_t *next = spots.next; next < spots.next + spots.left; depth++) {
         uint32_t spot = (uint32_t)varint_read(&next);
-        locations[depth] = known[spot] != PROFILE_NONE ? known[spot] : find_location(finder, spot);
+        locations[depth] = known[spot] != PROFILE_NONE ? known[spot] : frames_locate(finder, spot);
     }
     stack->locations = locations;
     stack->depth = depth;

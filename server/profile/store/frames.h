@@ -13,13 +13,17 @@ typedef struct {
     uint32_t unresolved; /* the function "?", or PROFILE_NONE */
     bp_map locations;    /* function and offset to the location */
     profile_indexes spot_locations;
-    BP_ARRAY(bool) matches; /* for each function so far, whether the glob names it */
+    profile_indexes located; /* the spots that have one, in the order that they were met */
+    BP_ARRAY(bool) matches;  /* for each function so far, whether the glob names it */
     profile_indexes scratch;
 } frame_finder;
 
 void frames_init(frame_finder *finder, profile_store *store, method_naming *naming,
                  const char *function_glob);
 void frames_fini(frame_finder *finder);
+
+/* Names a spot that has not been met yet, and gives its location. */
+uint32_t frames_locate(frame_finder *finder, uint32_t spot);
 
 /* Sets the stack's frames, which hold until the next call. False if the glob does not select it. */
 bool frames_find(frame_finder *finder, uint32_t path, profile_stack *stack);

@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "server/profile/store/values.h"
+#include "server/profile/store/watch.h"
 
-#define UNREADABLE "a temporary file cannot be read back; set TMPDIR to another folder"
 #define BIASED_TICKS                                                                               \
     "allocations are biased: this runtime reports every 100 KB to whoever allocates then, which "  \
     "can be off several times over where functions allocate in turn; .NET 10 samples without bias"
@@ -62,12 +62,16 @@ static void select_spans(const profile_store *store, profile *result)
             result->longest_pause_ns = result->pauses.items[index].duration_ns;
 }
 
-static void select_measures(profile_store *store, method_naming *naming,
-                            const profile_selection *selection, profile *result)
+static void select_measures(profile_store *store, profile_watch *watch, method_naming *naming,
+                            const profile_selection *selection)
 {
-    if (!values_select(store, naming, selection) && result->complete) {
+    profile *result = naming->target->content;
+    bool was_read =
+        watch ? watch_select(watch, naming, selection) : values_select(store, naming, selection);
+    values_show(store, result, selection->measure);
+    if (!was_read && result->complete) {
         result->complete = false;
-        result->cut_reason = bp_copy_string(NULL, UNREADABLE);
+        result->cut_reason = bp_copy_string(NULL, SPOOL_UNREADABLE);
     }
     for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
         result->measures[measure].recorded = store->amounts.recorded[measure];
@@ -77,10 +81,10 @@ static void select_measures(profile_store *store, method_naming *naming,
     result->measures[MEASURE_TIME].recorded = result->sampled;
 }
 
-profile *profile_store_query(profile_store *store, const profile_selection *selection)
+/* `watch` may be NULL. */
+static profile *answer(profile_store *store, profile_watch *watch,
+                       const profile_selection *selection)
 {
-    static const profile_selection everything;
-    selection = selection ? selection : &everything;
     allowance_enter(&store->allowance);
     timeline_release(&store->timeline);
     allowance_leave();
@@ -103,7 +107,7 @@ profile *profile_store_query(profile_store *store, const profile_selection *sele
     if (selection->function) /* it may go by short names and source files */
         dotnet_sources_describe(&store->sources, result);
     settle_counts(result, selection->function);
-    select_measures(store, &naming, selection, result);
+    select_measures(store, watch, &naming, selection);
     dotnet_sources_describe(&store->sources, result);
     select_spans(store, result);
     gauges_select(&store->gauges, &store->scope, result);
@@ -111,6 +115,21 @@ profile *profile_store_query(profile_store *store, const profile_selection *sele
     if (!store->rows.keeps_history)
         bp_array_fini(&store->row_stacks);
     return catalog_finish(&target);
+}
+
+profile *profile_store_query(profile_store *store, const profile_selection *selection)
+{
+    return answer(store, NULL, selection ? selection : &(profile_selection){0});
+}
+
+profile *profile_watch_update(profile_watch *watch, const profile_selection *selection)
+{
+    profile_destroy(watch->latest);
+    watch->latest = answer(watch->store, watch, selection);
+    scope_fini(&watch->scope);
+    watch->scope = watch->store->scope;
+    watch->store->scope = (query_scope){0};
+    return watch->latest;
 }
 
 /* ---- Replays ---- */
@@ -128,7 +147,7 @@ static void replay_entry(void *user, const row_entry *entry)
     const profile_store *store = replay->store;
     uint32_t stack =
         entry->row < store->row_stacks.count ? store->row_stacks.items[entry->row] : PROFILE_NONE;
-    if (stack == PROFILE_NONE || !values_have_entry(store, entry))
+    if (stack == PROFILE_NONE || !values_have_entry(&store->rows, &store->scope, entry))
         return;
     measure_id measure =
         rows_lane_at(&store->rows, store->rows.rows.items[entry->row].lane).measure;
@@ -145,18 +164,16 @@ static int check_replay(const profile_store *store, bool was_read, bp_error *err
 {
     if (!store->rows.keeps_history)
         return bp_fail(error, -EINVAL, "the trace was not opened for replay");
-    return was_read ? 0 : bp_fail(error, -EIO, UNREADABLE);
+    return was_read ? 0 : bp_fail(error, -EIO, SPOOL_UNREADABLE);
 }
 
-int profile_store_replay(profile_store *store, bool amounts, replay_position *position,
-                         trace_sample_handler *on_sample, void *user, bp_error *error)
+int profile_store_replay(profile_store *store, bool amounts, trace_sample_handler *on_sample,
+                         void *user, bp_error *error)
 {
     sample_replay replay = {store, amounts, on_sample, user};
-    replay_position start = {0};
-    bool was_read = rows_replay(&store->rows, position ? position : &start, store->scope.from_ns,
+    bool was_read = rows_replay(&store->rows, &(replay_position){0}, store->scope.from_ns,
                                 store->scope.until_ns, replay_entry, &replay);
-    if (!position)
-        timeline_visit_open(&store->timeline, replay_entry, &replay);
+    timeline_visit_open(&store->timeline, replay_entry, &replay);
     return check_replay(store, was_read, error);
 }
 

@@ -202,8 +202,8 @@ static void note_in_segment(row_table *table, const row_entry *entry)
 {
     if (table->segments.count == 0 ||
         table->segments.items[table->segments.count - 1].count == SEGMENT_ENTRIES)
-        *bp_array_push(&table->segments) = (history_segment){
-            {spool_size(&table->history), table->history_time_ns}, .earliest_ns = UINT64_MAX};
+        *bp_array_push(&table->segments) =
+            (history_segment){rows_history_end(table), .earliest_ns = UINT64_MAX};
     history_segment *segment = &table->segments.items[table->segments.count - 1];
     if (entry->time_ns < segment->earliest_ns)
         segment->earliest_ns = entry->time_ns;
@@ -264,6 +264,6 @@ bool rows_replay(const row_table *table, replay_position *position, uint64_t fro
         spool_reader_seek(reader, start.offset);
         replay_until(reader, end, start.time_ns, on_entry, user);
     }
-    *position = (replay_position){size, table->history_time_ns};
+    *position = rows_history_end(table);
     return spool_reader_finish(reader);
 }

@@ -6,10 +6,10 @@
 
 #include "base/hash.h"
 #include "schema/nettrace_items.h"
-#include "server/profile/store.h"
 #include "server/profile/store/paths.h"
 #include "server/profile/store/process.h"
 #include "server/profile/store/spool.h"
+#include "server/profile/watch.h"
 
 typedef struct {
     uint32_t thread;
@@ -115,6 +115,11 @@ static inline void rows_add(row_table *table, const row_entry *entry)
     row_apply(&table->rows.items[entry->row], entry);
     if (table->keeps_history)
         rows_note(table, entry);
+}
+
+static inline replay_position rows_history_end(const row_table *table)
+{
+    return (replay_position){spool_size(&table->history), table->history_time_ns};
 }
 
 typedef void row_entry_handler(void *user, const row_entry *entry);

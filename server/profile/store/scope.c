@@ -62,6 +62,17 @@ void scope_init(query_scope *scope, const process_table *table, const profile_se
                                 process_table_task_name(table, task));
 }
 
+bool scope_extends(const query_scope *scope, const query_scope *earlier)
+{
+    for (size_t thread = 0; thread < earlier->threads.count; thread++)
+        if (scope->threads.items[thread] != earlier->threads.items[thread])
+            return false;
+    for (size_t task = 0; task < earlier->tasks.count; task++)
+        if (scope->tasks.items[task] != earlier->tasks.items[task])
+            return false;
+    return true;
+}
+
 void scope_fini(query_scope *scope)
 {
     bp_array_fini(&scope->processes);

@@ -21,6 +21,9 @@ void scope_init(query_scope *scope, const process_table *table, const profile_se
                 profile *result);
 void scope_fini(query_scope *scope);
 
+/* Whether it selects what an earlier one did, of all that the store had then. */
+bool scope_extends(const query_scope *scope, const query_scope *earlier);
+
 static inline bool scope_has_range(const query_scope *scope)
 {
     return scope->from_ns > 0 || scope->until_ns < UINT64_MAX;

@@ -11,6 +11,8 @@
 /* An entry is what is put at once, or read at once. */
 #define SPOOL_MAX_ENTRY_BYTES 32768
 
+#define SPOOL_UNREADABLE "a temporary file cannot be read back; set TMPDIR to another folder"
+
 typedef struct {
     bp_buffer latest;
     FILE *file;

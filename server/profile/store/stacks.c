@@ -9,6 +9,41 @@ typedef struct {
 
 #define NOT_SELECTED (PROFILE_NONE - 1)
 
+/* Stray samples are tolerated only beside a thread that works. Otherwise they are all the work that
+ * there is, and what their thread waits for is worth seeing. */
+static void find_resting_rows(row_selection *work)
+{
+    const sample_timeline *timeline = &work->store->timeline;
+    const uint32_t *selected = work->store->scope.threads.items;
+    bool has_worker = false;
+    for (uint32_t thread = 0; thread < timeline->clocks.count; thread++)
+        has_worker |= selected[thread] != PROFILE_NONE &&
+                      timeline->clocks.items[thread].total_ns > 0 &&
+                      timeline_resting_row(timeline, thread, true) == PROFILE_NONE;
+    for (uint32_t thread = 0; thread < timeline->clocks.count; thread++)
+        work->resting_rows.items[thread] = timeline_resting_row(timeline, thread, has_worker);
+}
+
+void row_selection_init(row_selection *work, profile_store *store, method_naming *naming,
+                        const profile_selection *selection)
+{
+    profile *result = naming->target->content;
+    *work = (row_selection){store, .rows = store->rows.rows.items, .lanes = store->rows.lanes.items,
+                            .judge.source = result, .running_only = selection->running_only};
+    frames_init(&work->frames, store, naming, selection->function);
+    result->folds_idle = selection->folds_idle && selection->measure == MEASURE_TIME;
+    profile_indexes_reset(&work->resting_rows, store->table.threads.count);
+    if (result->folds_idle)
+        find_resting_rows(work);
+}
+
+void row_selection_fini(row_selection *work)
+{
+    frames_fini(&work->frames);
+    idle_judge_fini(&work->judge);
+    bp_array_fini(&work->resting_rows);
+}
+
 static uint32_t list_of(row_selection *work, frame_lists *lists, uint32_t path)
 {
     uint32_t *list = &lists->path_lists.items[path];
@@ -40,7 +75,7 @@ static void chain_rows(row_selection *work, frame_lists *lists, profile_indexes 
     bp_array_fini(&lists->path_lists);
 }
 
-static profile_stack frameless_stack(const row_selection *work, row_lane lane)
+profile_stack stacks_frameless(const row_selection *work, row_lane lane)
 {
     return (profile_stack){.thread = work->store->scope.threads.items[lane.thread],
                            .waiting = lane.waiting,
@@ -51,12 +86,11 @@ static profile_stack empty_stack(row_selection *work, const bp_intern *lists, ui
                                  row_lane lane)
 {
     size_t size = 0;
-    profile_stack stack = frameless_stack(work, lane);
+    profile_stack stack = stacks_frameless(work, lane);
     stack.locations = bp_intern_key(lists, list, &size);
     stack.depth = (uint32_t)(size / sizeof *stack.locations);
     frames_trim(&work->frames, lane, &stack);
-    stack.idle = work->frames.result->folds_idle &&
-                 (never_moved(work, lane) || idle_is_parked(&work->judge, &stack));
+    stack.idle = work->frames.result->folds_idle && idle_is_parked(&work->judge, &stack);
     return stack;
 }
 
@@ -82,6 +116,8 @@ static void add_list_stacks(row_selection *work, const frame_lists *lists, uint3
         }
         stacks->items[latest[row->lane].stack].samples += row->samples;
         stacks->items[latest[row->lane].stack].value += row->value;
+        stacks->items[latest[row->lane].stack].idle |=
+            work->frames.result->folds_idle && is_resting(work, index);
         next = links[index];
         links[index] = latest[row->lane].stack;
     }
@@ -115,7 +151,7 @@ void stacks_add_frameless(const row_selection *work)
         profile_stacks *stacks = &work->frames.result->measures[lane.measure].stacks;
         if (lane_stacks.items[row->lane] == PROFILE_NONE) {
             lane_stacks.items[row->lane] = (uint32_t)stacks->count;
-            *bp_array_push(stacks) = frameless_stack(work, lane);
+            *bp_array_push(stacks) = stacks_frameless(work, lane);
         }
         stacks->items[lane_stacks.items[row->lane]].samples += row->samples;
         stacks->items[lane_stacks.items[row->lane]].value += row->value;

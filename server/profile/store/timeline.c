@@ -10,6 +10,8 @@
 #define BROWSER_THREAD 1
 #define BROWSER_GAP_INTERVALS 10
 
+#define STRAY_SHARE 200 /* one part in so many */
+
 void timeline_fini(sample_timeline *timeline)
 {
     bp_array_fini(&timeline->samples);
@@ -26,10 +28,22 @@ void timeline_set_header(sample_timeline *timeline, const bp_reader_header *head
 
 /* ---- Weighing ---- */
 
+static void add_time(row_table *rows, thread_clock *clock, const row_entry *entry)
+{
+    rows_add(rows, entry);
+    const stack_row *row = &rows->rows.items[entry->row];
+    bool waiting = row->lane == clock->lanes[true];
+    clock->total_ns += entry->value;
+    if (row->value > clock->longest[waiting].ns) {
+        clock->longest[waiting].row = entry->row;
+        clock->longest[waiting].ns = row->value;
+    }
+}
+
 static void weigh(sample_timeline *timeline, thread_clock *clock, uint64_t weight_ns)
 {
     clock->open.value = weight_ns;
-    rows_add(timeline->rows, &clock->open);
+    add_time(timeline->rows, clock, &clock->open);
     clock->open.row = PROFILE_NONE;
 }
 
@@ -39,9 +53,10 @@ __attribute__((noinline)) static void weigh_before_gap(sample_timeline *timeline
     row_table *rows = timeline->rows;
     uint64_t own_ns = timeline->browser_interval_ns;
     weigh(timeline, clock, own_ns);
-    rows_add(rows, &(row_entry){.row = rows_find(rows, rows_path_of_host(rows), clock->lanes[true]),
-                                .time_ns = clock->open.time_ns + own_ns,
-                                .value = gap_ns - own_ns});
+    add_time(rows, clock,
+             &(row_entry){.row = rows_find(rows, rows_path_of_host(rows), clock->lanes[true]),
+                          .time_ns = clock->open.time_ns + own_ns,
+                          .value = gap_ns - own_ns});
 }
 
 static void add_sample(sample_timeline *timeline, const held_sample *sample)
@@ -50,7 +65,7 @@ static void add_sample(sample_timeline *timeline, const held_sample *sample)
     uint64_t gap_ns =
         sample->time_ns > clock->open.time_ns ? sample->time_ns - clock->open.time_ns : 0;
     uint32_t row = clock->open.row;
-    if (row != PROFILE_NONE && gap_ns > clock->longest_ns)
+    if (row != PROFILE_NONE && gap_ns > clock->most_ns)
         weigh_before_gap(timeline, clock, gap_ns);
     else if (row != PROFILE_NONE)
         weigh(timeline, clock, gap_ns);
@@ -110,6 +125,20 @@ void timeline_visit_open(const sample_timeline *timeline, row_entry_handler *on_
         if (open.row != PROFILE_NONE)
             on_entry(user, &open);
     }
+}
+
+uint32_t timeline_resting_row(const sample_timeline *timeline, uint32_t thread,
+                              bool tolerates_strays)
+{
+    const thread_clock *clock = &timeline->clocks.items[thread];
+    const stack_row *rows = timeline->rows->rows.items;
+    uint64_t waiting_ns = clock->longest[true].ns, running_ns = clock->longest[false].ns;
+    if (waiting_ns <= running_ns)
+        return PROFILE_NONE;
+    uint32_t row = clock->longest[true].row;
+    bool runs_there = running_ns > 0 && rows[clock->longest[false].row].path == rows[row].path;
+    uint64_t stray_ns = clock->total_ns - waiting_ns - (runs_there ? running_ns : 0);
+    return stray_ns <= (tolerates_strays ? clock->total_ns / STRAY_SHARE : 0) ? row : PROFILE_NONE;
 }
 
 /* ---- Ordering ---- */
@@ -186,7 +215,7 @@ static void add_clock(sample_timeline *timeline)
     thread_clock *clock = bp_array_push(&timeline->clocks);
     clock->open = (row_entry){.row = PROFILE_NONE, .samples = 1};
     clock->lock_row = PROFILE_NONE;
-    clock->longest_ns =
+    clock->most_ns =
         is_in_browser ? BROWSER_GAP_INTERVALS * timeline->browser_interval_ns : UINT64_MAX;
     for (uint16_t waiting = false; waiting <= true; waiting++)
         clock->lanes[waiting] =

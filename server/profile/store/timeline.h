@@ -62,7 +62,12 @@ typedef struct {
     row_entry open;        /* its latest sample; the row is PROFILE_NONE once that has its weight */
     uint32_t coming_state; /* the path and state of its latest released sample, as a hint */
     uint32_t lock_row;     /* of the wait for a lock that it is in, or PROFILE_NONE */
-    uint64_t longest_ns;   /* of a sample; what follows is its host's time */
+    uint64_t most_ns;      /* of a sample; what follows is its host's time */
+    uint64_t total_ns;
+    struct {
+        uint32_t row;
+        uint64_t ns;
+    } longest[2]; /* of its rows of time, running and waiting */
 } thread_clock;
 
 /* Set the first two members, and leave the rest zero. */
@@ -89,6 +94,11 @@ void timeline_hold_code(sample_timeline *timeline, traced_process *process, uint
 void timeline_hold(sample_timeline *timeline, held_event event);
 
 thread_clock *timeline_clock(sample_timeline *timeline, uint32_t thread);
+
+/* The row in which a thread has waited all along, or PROFILE_NONE. It may have run a little under
+ * the same stack, and with `tolerates_strays` under others too, for a sample now and then. */
+uint32_t timeline_resting_row(const sample_timeline *timeline, uint32_t thread,
+                              bool tolerates_strays);
 
 /* Applies all that is held. It must be called before the reader forgets its stacks. */
 void timeline_release(sample_timeline *timeline);

@@ -8,21 +8,13 @@ typedef struct {
     uint32_t lane; /* any of them */
 } __attribute__((packed, aligned(4))) path_total;
 
-typedef struct {
-    row_selection *work;
-    profile_indexes latest; /* for each function, the turn in which it last gained */
-    uint32_t turn;
-} function_tally;
-
 /* Recursion counts once. */
 static void add_to_functions(function_tally *tally, profile_measure *measure,
                              const profile_stack *stack)
 {
     const profile *result = tally->work->frames.result;
-    while (measure->functions.count < result->functions.count)
-        bp_array_push(&measure->functions);
-    while (tally->latest.count <= result->functions.count)
-        bp_array_push(&tally->latest);
+    bp_array_fill_to(&measure->functions, result->functions.count);
+    bp_array_fill_to(&tally->latest, result->functions.count);
     const profile_location *locations = result->locations.items;
     function_sums *sums = measure->functions.items;
     uint32_t *latest = tally->latest.items;
@@ -39,7 +31,31 @@ static void add_to_functions(function_tally *tally, profile_measure *measure,
     }
 }
 
-static void add_path(function_tally *tally, uint32_t path, path_total total)
+void totals_add_stack(function_tally *tally, measure_id measure, const profile_stack *stack,
+                      path_sums *sums)
+{
+    const frame_finder *finder = &tally->work->frames;
+    if (measure == MEASURE_TIME) {
+        sums->cut_samples += stack->cut ? stack->samples : 0;
+        sums->stackless_samples += stack->depth == 0 ? stack->samples : 0;
+        sums->unresolved_samples += frames_are_unresolved(finder, stack) ? stack->samples : 0;
+    }
+    if (stack->idle)
+        profile_sum_add(&sums->idle, stack);
+    else
+        add_to_functions(tally, &finder->result->measures[measure], stack);
+}
+
+void totals_set_path_sums(profile *result, const path_sums *sums)
+{
+    result->idle = sums->idle;
+    result->cut_stack_samples = sums->cut_samples;
+    result->stackless_samples = sums->stackless_samples;
+    result->unresolved_samples = sums->unresolved_samples;
+}
+
+static void add_path(function_tally *tally, uint32_t path, path_total total, bool rests,
+                     path_sums *sums)
 {
     row_selection *work = tally->work;
     profile *result = work->frames.result;
@@ -49,20 +65,12 @@ static void add_path(function_tally *tally, uint32_t path, path_total total)
         return;
     frames_trim(&work->frames, lane, &stack);
     profile_sum_add(&result->measures[lane.measure].sum, &stack);
-    if (lane.measure == MEASURE_TIME) {
-        result->cut_stack_samples += stack.cut ? stack.samples : 0;
-        result->stackless_samples += stack.depth == 0 ? stack.samples : 0;
-        result->unresolved_samples +=
-            frames_are_unresolved(&work->frames, &stack) ? stack.samples : 0;
-    }
-    if (result->folds_idle && (never_moved(work, lane) || idle_is_parked(&work->judge, &stack)))
-        profile_sum_add(&result->idle, &stack);
-    else
-        add_to_functions(tally, &result->measures[lane.measure], &stack);
+    stack.idle = result->folds_idle && (rests || idle_is_parked(&work->judge, &stack));
+    totals_add_stack(tally, lane.measure, &stack, sums);
 }
 
 /* The rows of one measure and state. `totals` has a zero for each path, before and after. */
-static void add_alike(function_tally *tally, row_lane kind, path_total *totals)
+static void add_alike(function_tally *tally, row_lane kind, path_total *totals, path_sums *sums)
 {
     const row_selection *work = tally->work;
     const row_table *table = &work->store->rows;
@@ -71,21 +79,23 @@ static void add_alike(function_tally *tally, row_lane kind, path_total *totals)
         if (lane.measure != kind.measure || lane.waiting != kind.waiting || !selects_row(work, row))
             continue;
         path_total *total = &totals[row->path];
-        if (never_moved(work, lane))
-            add_path(tally, row->path, (path_total){row->samples, row->value, row->lane});
+        if (is_resting(work, (uint32_t)(row - work->rows)))
+            add_path(tally, row->path, (path_total){row->samples, row->value, row->lane}, true,
+                     sums);
         else
             *total =
                 (path_total){total->samples + row->samples, total->value + row->value, row->lane};
     }
     for (uint32_t path = 0; path < table->paths.ends.count; path++) {
         if (totals[path].samples > 0 || totals[path].value > 0)
-            add_path(tally, path, totals[path]);
+            add_path(tally, path, totals[path], false, sums);
         totals[path] = (path_total){0};
     }
 }
 
-static void add_all(row_selection *work)
+static path_sums add_all(row_selection *work)
 {
+    path_sums sums = {0};
     const row_table *table = &work->store->rows;
     function_tally tally = {.work = work};
     path_total *totals = bp_allocate(NULL, table->paths.ends.count * sizeof *totals);
@@ -93,26 +103,25 @@ static void add_all(row_selection *work)
     for (uint32_t index = 0; table->rows.count > 0 && index < table->lanes.count; index++) {
         row_lane lane = work->lanes[index];
         if (!is_added[lane.measure][lane.waiting])
-            add_alike(&tally, lane, totals);
+            add_alike(&tally, lane, totals, &sums);
         is_added[lane.measure][lane.waiting] = true;
     }
     bp_free(NULL, totals);
     bp_array_fini(&tally.latest);
+    return sums;
 }
 
-/* Where no thread did anything else, what they wait for is all that there is to see. */
 void totals_add_up(row_selection *work)
 {
     profile *result = work->frames.result;
-    add_all(work);
-    if (result->idle.samples == 0 || result->idle.ns < result->measures[MEASURE_TIME].sum.ns)
-        return;
-    result->folds_idle = false;
-    result->idle = (profile_sum){0};
-    result->cut_stack_samples = result->stackless_samples = result->unresolved_samples = 0;
-    for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
-        result->measures[measure].sum = (profile_sum){0};
-        result->measures[measure].functions.count = 0;
+    path_sums sums = add_all(work);
+    if (totals_are_all_idle(result, &sums)) {
+        result->folds_idle = false;
+        for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
+            result->measures[measure].sum = (profile_sum){0};
+            result->measures[measure].functions.count = 0;
+        }
+        sums = add_all(work);
     }
-    add_all(work);
+    totals_set_path_sums(result, &sums);
 }

@@ -11,18 +11,10 @@ static void add_tags(const bp_intern *tags, profile *result)
     }
 }
 
-bool values_have_entry(const profile_store *store, const row_entry *entry)
-{
-    const query_scope *scope = &store->scope;
-    if (entry->time_ns >= scope->until_ns || !scope_has_task(scope, entry->task))
-        return false;
-    return entry->time_ns >= scope->from_ns || rows_is_of_level(&store->rows, entry->row);
-}
-
 static void add_entry(void *user, const row_entry *entry)
 {
     row_selection *work = user;
-    if (values_have_entry(work->store, entry))
+    if (values_have_entry(&work->store->rows, &work->store->scope, entry))
         row_apply(&work->rows[entry->row], entry);
 }
 
@@ -44,21 +36,9 @@ static bool add_up_history(row_selection *work)
                        work->store->scope.until_ns, add_entry, work);
 }
 
-static uint32_t *count_thread_rows(const row_selection *work)
+void values_show(const profile_store *store, profile *result, measure_id shown)
 {
-    const profile_store *store = work->store;
-    uint32_t *counts = bp_allocate(NULL, store->table.threads.count * sizeof *counts);
-    for (size_t index = 0; work->frames.result->folds_idle && index < store->rows.rows.count;
-         index++) {
-        row_lane lane = work->lanes[work->rows[index].lane];
-        counts[lane.thread] +=
-            lane.measure == MEASURE_TIME && selects_row(work, &work->rows[index]);
-    }
-    return counts;
-}
-
-static void show_measure(profile *result, measure_id shown)
-{
+    add_tags(&store->rows.tags, result);
     for (size_t index = 0; index < result->functions.count; index++) {
         function_sums sums = profile_function_sums(result, shown, index);
         result->functions.items[index].self = sums.self;
@@ -75,26 +55,17 @@ static void show_measure(profile *result, measure_id shown)
 
 bool values_select(profile_store *store, method_naming *naming, const profile_selection *selection)
 {
-    profile *result = naming->target->content;
-    row_selection work = {store, .rows = store->rows.rows.items, .lanes = store->rows.lanes.items,
-                          .judge.source = result, .running_only = selection->running_only};
-    frames_init(&work.frames, store, naming, selection->function);
-    result->folds_idle = selection->folds_idle && selection->measure == MEASURE_TIME;
+    row_selection work;
+    row_selection_init(&work, store, naming, selection);
     bool whole = !store->scope.needs_history || add_up_history(&work);
     timeline_visit_open(&store->timeline, add_entry, &work);
-    work.thread_rows = count_thread_rows(&work);
     totals_add_up(&work);
     if (selection->omits_frames && !selection->function)
         stacks_add_frameless(&work);
     else
         stacks_spell_out(&work);
     timeline_visit_open(&store->timeline, take_entry_back, &work);
-    add_tags(&store->rows.tags, result);
-    show_measure(result, selection->measure);
-
-    frames_fini(&work.frames);
-    idle_judge_fini(&work.judge);
-    bp_free(NULL, work.thread_rows);
+    row_selection_fini(&work);
     if (store->scope.needs_history)
         bp_free(NULL, work.rows);
     return whole;

@@ -1,0 +1,274 @@
+#include "server/profile/stack_tree.h"
+
+#include "base/hash.h"
+
+/* The root is nobody's child, so its index ends lists of nodes and marks free slots. */
+#define NO_NODE STACK_TREE_ROOT
+
+typedef struct {
+    uint32_t next;     /* at the same node, or PROFILE_NONE */
+    uint32_t frame;    /* to which it goes on */
+    uint32_t position; /* after that frame; 0 until the stack is added */
+} waiter;
+
+/* The waiters of one node that go on to one frame. */
+typedef struct {
+    stack_weight weight;
+    uint32_t frame;
+    uint32_t node;
+} waiter_group;
+
+typedef struct {
+    double width;
+    uint32_t node;
+    bool is_hidden; /* it stands for the node's children that are not made yet */
+} candidate;
+
+struct stack_tree {
+    stack_source source;
+    BP_ARRAY(stack_node) nodes;
+    BP_ARRAY(waiter) waiters; /* by stack */
+    profile_indexes slots;    /* a hash table of the first nodes, by parent and frame */
+    uint32_t slotted_count;
+    BP_ARRAY(candidate) candidates; /* a heap */
+    BP_ARRAY(waiter_group) groups;
+    profile_indexes frame_groups; /* guesses, by frame */
+};
+
+stack_tree *stack_tree_create(stack_source source)
+{
+    stack_tree *tree = bp_allocate(NULL, sizeof *tree);
+    tree->source = source;
+    tree->slotted_count = 1;
+    bp_array_push(&tree->nodes)->first_waiter = PROFILE_NONE;
+    return tree;
+}
+
+void stack_tree_destroy(stack_tree *tree)
+{
+    if (!tree)
+        return;
+    bp_array_fini(&tree->nodes);
+    bp_array_fini(&tree->waiters);
+    bp_array_fini(&tree->slots);
+    bp_array_fini(&tree->groups);
+    bp_array_fini(&tree->frame_groups);
+    bp_free(NULL, tree);
+}
+
+const stack_node *stack_tree_nodes(const stack_tree *tree, size_t *count)
+{
+    *count = tree->nodes.count;
+    return tree->nodes.items;
+}
+
+static void add_weight(stack_weight *sum, stack_weight more)
+{
+    sum->value += more.value;
+    sum->waiting_ns += more.waiting_ns;
+    sum->idle_ns += more.idle_ns;
+    sum->base += more.base;
+}
+
+static double wider(double width, uint64_t part, uint64_t whole)
+{
+    double share = part > 0 && whole > 0 ? (double)part / (double)whole : 0;
+    return share > width ? share : width;
+}
+
+/* The wholes only grow, so a width that was worked out earlier is never too small. */
+static double width_of(const stack_tree *tree, stack_weight part)
+{
+    const stack_weight *whole = &tree->nodes.items[STACK_TREE_ROOT].weight;
+    double width = wider(wider(0, part.value, whole->value), part.base, whole->base);
+    if (whole->waiting_ns > 0)
+        width = wider(width, part.value - part.waiting_ns, whole->value - whole->waiting_ns);
+    if (whole->idle_ns > 0)
+        width = wider(width, part.value - part.idle_ns, whole->value - whole->idle_ns);
+    return width;
+}
+
+static void wait_at(stack_tree *tree, uint32_t node, uint32_t stack)
+{
+    tree->waiters.items[stack].next = tree->nodes.items[node].first_waiter;
+    tree->nodes.items[node].first_waiter = stack;
+}
+
+/* ---- Adding ---- */
+
+/* The slot that holds the child, or the free one where it would go. */
+static uint32_t *slot_of(const stack_tree *tree, uint32_t parent, uint32_t frame)
+{
+    for (size_t place = bp_hash_number(bp_hash_number((uint64_t)parent << 32 | frame));; place++) {
+        uint32_t *slot = &tree->slots.items[place & (tree->slots.count - 1)];
+        const stack_node *node = &tree->nodes.items[*slot];
+        if (*slot == NO_NODE || (node->parent == parent && node->frame == frame))
+            return slot;
+    }
+}
+
+/* A tree that is asked only once never needs the table. */
+static uint32_t find_child(stack_tree *tree, uint32_t parent, uint32_t frame)
+{
+    if (tree->nodes.items[parent].first_child == NO_NODE)
+        return NO_NODE;
+    if (2 * tree->nodes.count > tree->slots.count) {
+        size_t count = 2;
+        while (count < 3 * tree->nodes.count)
+            count *= 2;
+        profile_indexes_reset(&tree->slots, count);
+        memset(tree->slots.items, NO_NODE, count * sizeof *tree->slots.items);
+        tree->slotted_count = 1;
+    }
+    for (; tree->slotted_count < tree->nodes.count; tree->slotted_count++) {
+        const stack_node *node = &tree->nodes.items[tree->slotted_count];
+        *slot_of(tree, node->parent, node->frame) = tree->slotted_count;
+    }
+    return *slot_of(tree, parent, frame);
+}
+
+void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more)
+{
+    waiter walk = {0};
+    uint32_t node = STACK_TREE_ROOT;
+    for (uint32_t child = node;; node = child) {
+        add_weight(&tree->nodes.items[node].weight, more);
+        walk.frame = tree->source.next_frame(tree->source.user, stack, &walk.position);
+        if (walk.frame == PROFILE_NONE)
+            return;
+        if ((child = find_child(tree, node, walk.frame)) == NO_NODE)
+            break;
+    }
+    tree->nodes.items[node].hidden_width += width_of(tree, more);
+    bp_array_fill_to(&tree->waiters, (size_t)stack + 1);
+    if (tree->waiters.items[stack].position == 0) {
+        tree->waiters.items[stack] = walk;
+        wait_at(tree, node, stack);
+    }
+}
+
+/* ---- The heap of candidates ---- */
+
+static bool comes_before(candidate left, candidate right)
+{
+    if (left.width > right.width || left.width < right.width)
+        return left.width > right.width;
+    return left.is_hidden != right.is_hidden ? right.is_hidden : left.node < right.node;
+}
+
+static void offer(stack_tree *tree, candidate added)
+{
+    size_t place = tree->candidates.count;
+    bp_array_push(&tree->candidates);
+    candidate *heap = tree->candidates.items;
+    for (; place > 0 && comes_before(added, heap[(place - 1) / 2]); place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = added;
+}
+
+static candidate take_widest(stack_tree *tree)
+{
+    candidate *heap = tree->candidates.items;
+    candidate widest = heap[0];
+    size_t count = --tree->candidates.count;
+    size_t place = 0;
+    for (size_t child = 1; child < count; place = child, child = 2 * child + 1) {
+        child += child + 1 < count && comes_before(heap[child + 1], heap[child]);
+        if (!comes_before(heap[child], heap[count]))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = heap[count];
+    return widest;
+}
+
+/* Offers those that were made after `latest`, and the hidden ones. */
+static void offer_children(stack_tree *tree, uint32_t parent, uint32_t latest)
+{
+    const stack_node *nodes = tree->nodes.items;
+    for (uint32_t child = nodes[parent].first_child; child != latest;
+         child = nodes[child].next_sibling)
+        offer(tree, (candidate){width_of(tree, nodes[child].weight), child, false});
+    if (nodes[parent].first_waiter != PROFILE_NONE)
+        offer(tree, (candidate){nodes[parent].hidden_width, parent, true});
+}
+
+/* ---- Making nodes ---- */
+
+static waiter_group *group_of(stack_tree *tree, uint32_t frame)
+{
+    bp_array_fill_to(&tree->frame_groups, (size_t)frame + 1);
+    uint32_t *index = &tree->frame_groups.items[frame];
+    if (*index >= tree->groups.count || tree->groups.items[*index].frame != frame) {
+        *index = (uint32_t)tree->groups.count;
+        bp_array_push(&tree->groups)->frame = frame;
+    }
+    return &tree->groups.items[*index];
+}
+
+static void make_wide_children(stack_tree *tree, uint32_t parent, double least_width)
+{
+    double hidden_width = 0;
+    for (size_t index = 0; index < tree->groups.count; index++) {
+        waiter_group *group = &tree->groups.items[index];
+        double width = width_of(tree, group->weight);
+        if (width < least_width) {
+            hidden_width = width > hidden_width ? width : hidden_width;
+            continue;
+        }
+        stack_node child = {group->weight,
+                            parent,
+                            group->frame,
+                            .next_sibling = tree->nodes.items[parent].first_child,
+                            .first_waiter = PROFILE_NONE,
+                            .hidden_width = width};
+        tree->nodes.items[parent].first_child = group->node = (uint32_t)tree->nodes.count;
+        *bp_array_push(&tree->nodes) = child;
+    }
+    tree->nodes.items[parent].hidden_width = hidden_width;
+}
+
+/* Makes the hidden children that are wide enough, and sends their stacks on. */
+static void open_node(stack_tree *tree, uint32_t node, double least_width)
+{
+    const stack_source *source = &tree->source;
+    waiter *waiters = tree->waiters.items;
+    uint32_t first = tree->nodes.items[node].first_waiter;
+    size_t node_count = tree->nodes.count;
+    tree->groups.count = 0;
+    for (uint32_t stack = first; stack != PROFILE_NONE; stack = waiters[stack].next)
+        add_weight(&group_of(tree, waiters[stack].frame)->weight,
+                   source->weight(source->user, stack));
+    make_wide_children(tree, node, least_width);
+    if (tree->nodes.count == node_count)
+        return;
+    tree->nodes.items[node].first_waiter = PROFILE_NONE;
+    for (uint32_t stack = first, next = 0; stack != PROFILE_NONE; stack = next) {
+        waiter *moved = &waiters[stack];
+        uint32_t child = tree->groups.items[tree->frame_groups.items[moved->frame]].node;
+        next = moved->next;
+        if (child != NO_NODE)
+            moved->frame = source->next_frame(source->user, stack, &moved->position);
+        if (moved->frame != PROFILE_NONE)
+            wait_at(tree, child != NO_NODE ? child : node, stack);
+    }
+}
+
+/* Children that fall a little short are made too, or their parent would soon be opened again. */
+size_t stack_tree_find_widest(stack_tree *tree, size_t most, profile_indexes *widest)
+{
+    double even_width = 1 / ((double)most + 1);
+    offer_children(tree, STACK_TREE_ROOT, NO_NODE);
+    while (widest->count < most && tree->candidates.count > 0) {
+        candidate next = take_widest(tree);
+        uint32_t latest = next.is_hidden ? tree->nodes.items[next.node].first_child : NO_NODE;
+        if (next.is_hidden)
+            open_node(tree, next.node, (next.width < even_width ? next.width : even_width) / 2);
+        else
+            *bp_array_push(widest) = next.node;
+        offer_children(tree, next.node, latest);
+    }
+    size_t omitted = tree->candidates.count;
+    bp_array_fini(&tree->candidates);
+    return omitted;
+}

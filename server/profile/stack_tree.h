@@ -1,0 +1,54 @@
+/* The widest nodes of the tree that stacks make, as a flame graph shows them.
+ *
+ * The whole tree has a node for nearly every frame of a rare stack. So a node is made only once it
+ * comes near to being shown, and a stack waits at the last node that it has. Adding costs a stack's
+ * depth, and asking costs what is shown, however many stacks there are. */
+#ifndef SERVER_PROFILE_STACK_TREE_H
+#define SERVER_PROFILE_STACK_TREE_H
+
+#include "server/profile/profile.h"
+
+#define STACK_TREE_ROOT 0
+
+typedef struct {
+    uint64_t value;
+    uint64_t waiting_ns; /* these two are parts of the value */
+    uint64_t idle_ns;
+    uint64_t base; /* the value in the profile that it is compared with */
+} stack_weight;
+
+/* Stacks and frames are small numbers. */
+typedef struct {
+    /* Steps `position`, which starts at 0. PROFILE_NONE after the last frame. */
+    uint32_t (*next_frame)(const void *user, uint32_t stack, uint32_t *position);
+    /* The sum of what was added for it. */
+    stack_weight (*weight)(const void *user, uint32_t stack);
+    const void *user;
+} stack_source;
+
+typedef struct {
+    stack_weight weight;
+    uint32_t parent;
+    uint32_t frame;
+    uint32_t first_child; /* the rest is the tree's own */
+    uint32_t next_sibling;
+    uint32_t first_waiter; /* of the stacks that go on to a child which is not made yet */
+    double hidden_width;   /* no such child is wider */
+} stack_node;
+
+typedef struct stack_tree stack_tree;
+
+stack_tree *stack_tree_create(stack_source source);
+void stack_tree_destroy(stack_tree *tree); /* accepts NULL */
+
+void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more);
+
+/* Appends at most `most` nodes, each after its parent, without the root. A node is as wide as its
+ * largest share: of the value, of that without waiting or without idling, or of the base. Gives how
+ * many of their children were left out, at the least. */
+size_t stack_tree_find_widest(stack_tree *tree, size_t most, profile_indexes *widest);
+
+/* They hold until the tree is next asked. */
+const stack_node *stack_tree_nodes(const stack_tree *tree, size_t *count);
+
+#endif

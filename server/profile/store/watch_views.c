@@ -1,0 +1,140 @@
+/* Reads a watch's stacks straight from the store's paths. */
+#include <errno.h>
+
+#include "server/profile/store/values.h"
+#include "server/profile/store/watch.h"
+
+profile *profile_watch_profile(const profile_watch *watch)
+{
+    return watch->latest;
+}
+
+static bp_cursor spots_of(const profile_watch *watch, uint32_t path)
+{
+    bp_cursor spots = paths_spots(&watch->store->rows.paths, path);
+    uint32_t first_byte = watch->kept.paths.items[path].first_byte;
+    return (bp_cursor){spots.next + first_byte, .left = spots.left - first_byte};
+}
+
+static stack_weight weight_of(const void *watch, uint32_t path)
+{
+    const watched_path *kept = &((const profile_watch *)watch)->kept.paths.items[path];
+    return watch_weigh(kept, kept->values);
+}
+
+void profile_watch_visit(const profile_watch *watch, profile_stack_handler *on_stack, void *user)
+{
+    profile_indexes locations = {0};
+    for (uint32_t path = 0; path < watch->kept.paths.count; path++) {
+        profile_stack stack = {.value = weight_of(watch, path).value};
+        bp_cursor spots = stack.value > 0 ? spots_of(watch, path) : (bp_cursor){0};
+        if (stack.value == 0 || !bp_array_reserve(&locations, spots.left + 1))
+            continue;
+        for (const uint8_t *next = spots.next; next < spots.next + spots.left;)
+            locations.items[stack.depth++] = watch->spot_locations.items[varint_read(&next)];
+        stack.locations = locations.items;
+        on_stack(user, &stack);
+    }
+    bp_array_fini(&locations);
+}
+
+/* ---- Samples ---- */
+
+typedef struct {
+    const profile_watch *watch;
+    watched_sample_handler *on_sample;
+    void *user;
+} sample_replay;
+
+static void replay_entry(void *user, const row_entry *entry)
+{
+    const sample_replay *replay = user;
+    const profile_watch *watch = replay->watch;
+    const profile *source = watch->latest;
+    const row_table *table = &watch->store->rows;
+    const stack_row *row = &table->rows.items[entry->row];
+    row_lane lane = rows_lane_at(table, row->lane);
+    if (lane.measure != source->measure || !watch_selects_lane(watch, &watch->scope, lane) ||
+        !values_have_entry(table, &watch->scope, entry))
+        return;
+    if (watch->kept.threads.items[lane.thread].row == entry->row ||
+        (lane.waiting && watch->kept.paths.items[row->path].is_parked))
+        return;
+    bp_cursor spots = spots_of(watch, row->path);
+    uint32_t location =
+        spots.left > 0 ? watch->spot_locations.items[varint_read(&spots.next)] : PROFILE_NONE;
+    replay->on_sample(replay->user,
+                      location == PROFILE_NONE ? PROFILE_NONE
+                                               : source->locations.items[location].function,
+                      entry->time_ns - watch->scope.from_ns, entry->value);
+}
+
+int profile_watch_replay(const profile_watch *watch, replay_position *position,
+                         watched_sample_handler *on_sample, void *user, bp_error *error)
+{
+    bool was_read =
+        rows_replay(&watch->store->rows, position, watch->scope.from_ns, watch->scope.until_ns,
+                    replay_entry, &(sample_replay){watch, on_sample, user});
+    return was_read ? 0 : bp_fail(error, -EIO, SPOOL_UNREADABLE);
+}
+
+/* ---- The tree. A position counts the bytes of spots that are done, and a stand-in as one. ---- */
+
+static uint32_t stand_in_for(const profile_watch *watch, uint32_t path, bp_cursor spots)
+{
+    if (spots.left == 0)
+        return WATCH_NO_STACK;
+    return watch->kept.paths.items[path].lacks_cut_mark ? WATCH_TRUNCATED : PROFILE_NONE;
+}
+
+static uint32_t next_outward(const void *user, uint32_t path, uint32_t *position)
+{
+    const profile_watch *watch = user;
+    bp_cursor spots = spots_of(watch, path);
+    if (*position >= spots.left)
+        return (*position)++ == spots.left ? stand_in_for(watch, path, spots) : PROFILE_NONE;
+    const uint8_t *next = spots.next + *position;
+    uint64_t spot = varint_read(&next);
+    *position = (uint32_t)(next - spots.next);
+    return watch->kept.spots.items[spot].frame;
+}
+
+static uint32_t next_inward(const void *user, uint32_t path, uint32_t *position)
+{
+    const profile_watch *watch = user;
+    bp_cursor spots = spots_of(watch, path);
+    if (*position == 0) {
+        *position = 1;
+        uint32_t stand_in = stand_in_for(watch, path, spots);
+        if (stand_in != PROFILE_NONE)
+            return stand_in;
+    }
+    if (*position > spots.left)
+        return PROFILE_NONE;
+    const uint8_t *start = spots.next + spots.left - *position;
+    while (start > spots.next && start[-1] >= 0x80)
+        start--;
+    *position = (uint32_t)(spots.next + spots.left - start) + 1;
+    return watch->kept.spots.items[varint_read(&start)].frame;
+}
+
+stack_tree *profile_watch_tree(profile_watch *watch, bool inverted)
+{
+    watched_state *kept = &watch->kept;
+    if (kept->tree && kept->is_inverted == inverted)
+        return kept->tree;
+    stack_tree_destroy(kept->tree);
+    kept->is_inverted = inverted;
+    kept->tree =
+        stack_tree_create((stack_source){inverted ? next_outward : next_inward, weight_of, watch});
+    for (uint32_t path = 0; path < kept->paths.count; path++)
+        if (weight_of(watch, path).value > 0)
+            stack_tree_add(kept->tree, path, weight_of(watch, path));
+    return kept->tree;
+}
+
+uint32_t profile_watch_function(const profile_watch *watch, uint32_t frame)
+{
+    uint32_t number = watch->kept.frame_numbers.items[frame - WATCH_FIRST_FUNCTION];
+    return watch->kept.functions.items[number].function;
+}
