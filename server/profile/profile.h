@@ -137,7 +137,8 @@ typedef struct {
 typedef enum {
     PROFILE_FUNCTION_CODE,
     PROFILE_FUNCTION_NATIVE,
-    PROFILE_FUNCTION_UNRESOLVED /* the one function "?" */
+    PROFILE_FUNCTION_UNRESOLVED, /* the one function "?" */
+    PROFILE_FUNCTION_FORGOTTEN /* the one function "[unloaded]"; see profile_store_forget_gone() */
 } profile_function_kind;
 
 /* So much of a measure. */
@@ -304,6 +305,7 @@ typedef struct {
     uint64_t unresolved_samples;
     uint64_t cut_stack_samples;
     uint64_t stackless_samples;
+    uint64_t forgotten_count; /* of the functions that "[unloaded]" stands for */
 
     BP_ARRAY(profile_module) modules;
     BP_ARRAY(profile_function) functions;

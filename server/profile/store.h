@@ -19,6 +19,10 @@ static inline bool profile_selection_needs_history(const profile_selection *sele
     return selection->from_ns || selection->until_ns || selection->task || selection->process;
 }
 
+/* For a store with a history that lives long: its memory then follows the code that is loaded. Of
+ * the functions that are gone it keeps the busiest, and adds up the others as "[unloaded]". */
+void profile_store_forget_gone(profile_store *store);
+
 /* For a trace that goes on from another, as rotated ones do: takes over the objects that are still
  * alive, so that the live measures stay whole. Call it before any feeding. */
 void profile_store_inherit(profile_store *store, profile_store *earlier);

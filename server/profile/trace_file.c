@@ -204,6 +204,7 @@ int trace_file_follow(const char *path, trace_file **file, bp_error *error)
 {
     *file = create(&(trace_file_options){.replay = true});
     (*file)->pass->may_grow = true;
+    profile_store_forget_gone((*file)->store);
     return begin(file, path, error);
 }
 

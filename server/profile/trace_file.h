@@ -21,7 +21,7 @@ int trace_file_open(const char *path, const trace_file_options *options, trace_f
 void trace_file_close(trace_file *file);
 
 /* Opens one that may still grow, for replay, and reads what it has. It makes no profile: query or
- * watch its store. */
+ * watch its store, which forgets code that is gone. */
 int trace_file_follow(const char *path, trace_file **file, bp_error *error);
 
 /* Reads what has been appended to such a file since. */

@@ -13,8 +13,8 @@ profile_watch *profile_watch_create(profile_store *store);
 void profile_watch_destroy(profile_watch *watch); /* accepts NULL */
 
 /* Gives the profile so far, which holds until the next update. It is as with `omits_frames`, and
- * its functions have sums of the shown measure only. `selection` must be the same each time, and
- * names no function. */
+ * its functions have sums of the shown measure only. With a range, its stacks may give one thread
+ * the time of others. `selection` must be the same each time, and names no function. */
 profile *profile_watch_update(profile_watch *watch, const profile_selection *selection);
 
 /* ---- These go with the latest update, so the store must not have been fed since. They are of the

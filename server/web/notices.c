@@ -62,6 +62,11 @@ void web_put_notices(json_writer *json, const profile *source, const profile *ba
     if (base && base->has_range && base->counts != PROFILE_COUNTS_NONE && !base->counts_missing)
         say(json, "the base's counts cover %s to %s", units_duration(base->counts_from_ns).text,
             units_duration(base->counts_until_ns).text);
+    if (source->forgotten_count > 0)
+        say(json,
+            "%s functions that were unloaded and ran least are added up as [unloaded]; downloads "
+            "have them all",
+            units_count(source->forgotten_count).text);
     if (source->notice)
         say(json, "%s", source->notice);
     json_end_array(json);

@@ -5,7 +5,7 @@
 #include "server/web/routes.h"
 #include "server/web/tracks.h"
 
-#define MOST_FLAME_NODES 30000
+#define MOST_FLAME_NODES 10000
 
 static void put_measures(json_writer *json, const profile *source)
 {

@@ -49,6 +49,13 @@ static void draft_random_sample(bp_writer *draft, uint64_t thread, uint64_t ms)
     draft_sample(draft, thread, ms, random_below(3) == 0, addresses, depth);
 }
 
+static void feed(bp_writer *draft, profile_store *store)
+{
+    ck_assert_int_eq(bp_writer_flush(draft), 0);
+    ck_assert_int_eq(profile_store_feed(store, draft->output.bytes, draft->output.size, NULL), 0);
+    bp_buffer_clear(&draft->output);
+}
+
 /* Some methods get their names only after they were sampled. */
 static void grow(bp_writer *draft, profile_store *store, uint64_t step)
 {
@@ -59,9 +66,7 @@ static void grow(bp_writer *draft, profile_store *store, uint64_t step)
     for (uint64_t ms = step * STEP_MS; ms < (step + 1) * STEP_MS; ms += 1 + random_below(3))
         for (uint64_t thread = 1; thread <= THREADS; thread++)
             draft_random_sample(draft, thread, ms);
-    ck_assert_int_eq(bp_writer_flush(draft), 0);
-    ck_assert_int_eq(profile_store_feed(store, draft->output.bytes, draft->output.size, NULL), 0);
-    bp_buffer_clear(&draft->output);
+    feed(draft, store);
 }
 
 static void check_sums(const profile *watched, const profile *fresh)
@@ -209,10 +214,115 @@ START_TEST(a_watch_agrees_with_a_fresh_query)
 }
 END_TEST
 
+/* It is long enough for ranges to go through digests. The late riser rests while the first ones are
+ * made, and the last thread comes to rest only after that. */
+START_TEST(a_range_of_a_long_history_is_exact)
+{
+    enum { LENGTH_MS = 100000, LATE_SLEEPER = THREADS + 1 };
+    profile_store *store = profile_store_create(true);
+    bp_writer draft;
+    draft_begin(&draft);
+    name_methods(&draft, 0, 0, METHODS);
+    for (uint64_t ms = 0; ms < LENGTH_MS; ms++) {
+        for (uint64_t thread = 1; thread <= LATE_SLEEPER; thread++) {
+            bool rests = thread == SLEEPER || (thread == LATE_RISER && ms < LENGTH_MS / 2) ||
+                         (thread == LATE_SLEEPER && ms > LENGTH_MS / 300);
+            draft_sample(&draft, thread, ms, rests || random_below(2),
+                         STACK(address_of(rests ? 0 : random_below(9)), address_of(1)));
+        }
+        if (ms % (LENGTH_MS / 3) > 0)
+            continue;
+        feed(&draft, store);
+        for (uint64_t from_ms = 1; from_ms < ms; from_ms += LENGTH_MS / 4) {
+            profile_selection range = {.from_ns = from_ms * MS,
+                                       .until_ns = (from_ms + LENGTH_MS * 2 / 3) * MS,
+                                       .folds_idle = true};
+            profile_watch *watch = profile_watch_create(store);
+            const profile *watched = profile_watch_update(watch, &range);
+            profile *fresh = profile_store_query(store, &range);
+            check_sums(watched, fresh);
+            profile_destroy(fresh);
+            profile_watch_destroy(watch);
+        }
+    }
+    bp_writer_fini(&draft);
+    profile_store_destroy(store);
+}
+END_TEST
+
+/* ---- Code that is gone ---- */
+
+enum { CHUNKS = 9000, HOT_CHUNK = 7, BUSY_CHUNK = 9 };
+
+/* Chunk N runs in millisecond N, and is called once, with a block entered four times. One is
+ * sampled more than any other, and one called very often. */
+static void draft_chunks(bp_writer *draft, bool are_sampled)
+{
+    draft_begin(draft);
+    draft_session(draft, BP__COUNTS__COUNTS_BLOCKS);
+    for (uint64_t id = 1; id <= CHUNKS; id++) {
+        draft_module(draft, id, test_format("=%u", (unsigned)id), 0);
+        Bp__Function function = draft_function(id, test_format("chunk%u", (unsigned)id), 1);
+        function.module = id;
+        draft_describe(draft, &function);
+        for (int left = id == HOT_CHUNK ? 5 : are_sampled; left > 0; left--)
+            draft_sample(draft, 1, id, false, STACK(id * 0x1000));
+        draft_sample(draft, 1, id + 1, false, NULL, 0);
+        draft_counts(draft, id + 1, id, LIST(uint64_t, id == BUSY_CHUNK ? 1000 : 1, 4));
+        Bp__Record record = BP__RECORD__INIT;
+        SET_LIST(record, gone_functions, uint64_t, id);
+        SET_LIST(record, gone_modules, uint64_t, id);
+        bp_write_record(draft, draft_ticks(id + 1), &record);
+    }
+}
+
+static void check_totals(const profile *source, uint64_t chunks, uint64_t more_calls)
+{
+    uint64_t calls = 0, blocks = 0, ns = 0;
+    for (size_t index = 0; index < source->functions.count; index++) {
+        calls += source->functions.items[index].calls;
+        blocks += profile_function_executions(&source->functions.items[index]);
+        ns += source->functions.items[index].self.ns;
+    }
+    ck_assert_uint_eq(calls, chunks + more_calls);
+    ck_assert_uint_eq(blocks, 4 * chunks);
+    ck_assert_uint_eq(ns, source->time.ns);
+    ck_assert_uint_eq(source->unresolved_samples, 0);
+}
+
+START_TEST(forgetting_keeps_the_totals_and_the_busiest)
+{
+    profile_store *store = profile_store_create(true);
+    profile_store_forget_gone(store);
+    bp_writer draft;
+    draft_chunks(&draft, _i);
+    feed(&draft, store);
+    profile *whole = profile_store_query(store, NULL);
+    ck_assert_uint_lt(whole->functions.count, CHUNKS / 2);
+    ck_assert_uint_eq(whole->modules.count, whole->functions.count);
+    ck_assert_uint_eq(whole->functions.count - 1 + whole->forgotten_count, CHUNKS);
+    check_totals(whole, CHUNKS, 999);
+    ck_assert_uint_eq(function_named(whole, "chunk7")->self.samples, 5);
+    ck_assert_int_eq(function_named(whole, "[unloaded]")->self.ns > 0, _i);
+    if (!_i)
+        ck_assert_uint_eq(function_named(whole, "chunk9")->calls, 1000);
+    profile_destroy(whole);
+    profile *range = profile_store_query(
+        store, &(profile_selection){.from_ns = 100 * MS, .until_ns = 8100 * MS});
+    check_totals(range, 8000, 0);
+    profile_destroy(range);
+    bp_writer_fini(&draft);
+    profile_store_destroy(store);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("watch");
     tcase_add_loop_test(test_case(suite, "growing"), a_watch_agrees_with_a_fresh_query, 0,
                         2 * BP_COUNT_OF(selections));
+    tcase_add_test(test_case(suite, "long"), a_range_of_a_long_history_is_exact);
+    tcase_add_loop_test(test_case(suite, "gone"), forgetting_keeps_the_totals_and_the_busiest, 0,
+                        2);
     return suite;
 }

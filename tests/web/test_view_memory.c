@@ -1,4 +1,6 @@
-/* A live view takes at most twice the memory of `report`, and 16 bytes for each sample. */
+/* A live view takes at most twice the memory of `report`, and 16 bytes for each sample. It does
+ * not grow with code that is gone. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -78,9 +80,72 @@ START_TEST(a_growing_file_stays_within_the_allowance)
 }
 END_TEST
 
+enum { CHUNKS = 60000, CHUNK_ROOM_BYTES = 24 << 20 }; /* to keep them all takes 120 MB */
+
+/* Each is described, called once, and gone. */
+static void save_chunks(const char *path)
+{
+    bp_writer writer;
+    bp_writer_init(&writer, NULL, &(bp_writer_header){.ticks_per_second = 1000});
+    for (uint64_t id = 1; id <= CHUNKS; id++) {
+        char name[24];
+        snprintf(name, sizeof name, "=%u", (unsigned)id);
+        Bp__Session session = BP__SESSION__INIT;
+        Bp__Module module = BP__MODULE__INIT;
+        Bp__Function function = BP__FUNCTION__INIT;
+        Bp__Snapshot snapshot = BP__SNAPSHOT__INIT;
+        Bp__Record record = BP__RECORD__INIT;
+        session.counts = function.counts = BP__COUNTS__COUNTS_CALLS;
+        module.id = function.id = function.module = id;
+        module.path = module.name = function.name = name;
+        function.address = 16 * id;
+        snapshot.changes = (ProtobufCBinaryData){2, (uint8_t[]){0, 1}};
+        record.session = id == 1 ? &session : NULL;
+        record.n_modules = record.n_functions = record.n_gone_modules = record.n_gone_functions = 1;
+        record.modules = (Bp__Module *[]){&module};
+        record.functions = (Bp__Function *[]){&function};
+        record.snapshot = &snapshot;
+        record.gone_modules = record.gone_functions = &function.id;
+        bp_write_module(&writer, id, BP_WRITER_AT_LOAD,
+                        &(bp_writer_module){.id = id, .path = name});
+        bp_write_record(&writer, id, &record);
+    }
+    ck_assert_int_eq(bp_writer_finish(&writer), 0);
+    test_write_bytes(path, writer.output.bytes, writer.output.size);
+    bp_writer_fini(&writer);
+}
+
+START_TEST(code_that_is_gone_is_forgotten)
+{
+    save_chunks("whole");
+    test_run_ok("head -c 2000 whole >growing");
+    served server = serve_start("growing");
+    pid_t pid = server.process->pid;
+    serve_json(&server, "GET /api/view?recording=1");
+    rlim_t most = status_bytes(pid, "VmData") + CHUNK_ROOM_BYTES;
+    if (is_limited)
+        ck_assert_int_eq(prlimit(pid, RLIMIT_DATA, &(struct rlimit){most, RLIM_INFINITY}, NULL), 0);
+    test_run_ok("tail -c +2001 whole >>growing");
+    const cJSON *view = serve_json(&server, "GET /api/view?recording=1");
+    ck_assert_uint_eq(json_number(view, "calls"), CHUNKS);
+    assert_contains(json_member(view, "notices")->child->valuestring, "added up as [unloaded]");
+    view = serve_json(&server, "GET /api/view?recording=1&until_ns=20000000000");
+    ck_assert_uint_eq(json_number(view, "calls"), 20000);
+
+    ck_assert_int_eq(
+        prlimit(pid, RLIMIT_DATA, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}, NULL), 0);
+    client_response file =
+        serve_ask(&server, "GET /api/download?recording=1&format=pprof-executions");
+    test_write_bytes("download", file.body, file.size);
+    test_run_ok("gzip -dc <download | grep -aq =30000");
+    serve_stop(&server);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("view_memory");
     tcase_add_loop_test(test_case(suite, "serve"), a_growing_file_stays_within_the_allowance, 0, 2);
+    tcase_add_test(test_case(suite, "gone"), code_that_is_gone_is_forgotten);
     return suite;
 }

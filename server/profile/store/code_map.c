@@ -9,6 +9,7 @@ void code_map_fini(code_map *map)
 {
     bp_free(NULL, map->recent);
     bp_array_fini(&map->codes);
+    bp_array_fini(&map->free_codes);
     bp_array_fini(&map->spots);
 }
 
@@ -78,7 +79,10 @@ uint32_t code_map_host_spot(code_map *map)
 static void retire(code_map *map, address_space *space, const range_entry *present)
 {
     uint32_t spot = map->codes.items[present->value].latest_spot;
-    map->generation += spot != PROFILE_NONE;
+    if (spot == PROFILE_NONE)
+        *bp_array_push(&map->free_codes) = present->value;
+    else
+        map->generation++;
     for (; spot != PROFILE_NONE; spot = map->spots.items[spot].earlier_spot) {
         bp_map_remove(&space->spots, map->spots.items[spot].address);
         recent_for(map, map->spots.items[spot].address)->space = NULL;
@@ -102,9 +106,11 @@ static void place(code_map *map, address_space *space, code_range code)
             return;
         retire(map, space, found);
     }
-    uint32_t index = (uint32_t)map->codes.count;
+    uint32_t index = map->free_codes.count > 0 ? map->free_codes.items[--map->free_codes.count]
+                                               : (uint32_t)map->codes.count;
     code.latest_spot = PROFILE_NONE;
-    *bp_array_push(&map->codes) = code;
+    bp_array_fill_to(&map->codes, (size_t)index + 1);
+    map->codes.items[index] = code;
     range_tree_add(&space->present, (range_entry){code.first, code.last, index});
     while ((found = range_tree_find(&space->unnamed, code.first, code.last))) {
         bind(map, found->value, index);
@@ -117,5 +123,12 @@ void code_map_see(code_map *map, address_space *space, code_range code, bool unl
     place(map, space, code);
     const range_entry *present = range_tree_find(&space->present, code.first, code.last);
     if (unloading && present)
+        retire(map, space, present);
+}
+
+void code_map_drop(code_map *map, address_space *space, uint64_t address, uint64_t method_id)
+{
+    const range_entry *present = range_tree_find(&space->present, address, address);
+    if (present && map->codes.items[present->value].method_id == method_id)
         retire(map, space, present);
 }

@@ -46,6 +46,7 @@ typedef struct {
 
 typedef struct {
     BP_ARRAY(code_range) codes;
+    profile_indexes free_codes; /* they left without a spot */
     BP_ARRAY(code_spot) spots;
     uint32_t generation; /* changes whenever an address loses its spot */
     uint32_t host_spot;  /* plus 1; 0 until it is needed */
@@ -62,5 +63,8 @@ uint32_t code_map_host_spot(code_map *map);
 
 /* Notes that the code is there, and with `unloading` that it is gone from now on. */
 void code_map_see(code_map *map, address_space *space, code_range code, bool unloading);
+
+/* Notes that the code at the address is gone, if it is that function's. */
+void code_map_drop(code_map *map, address_space *space, uint64_t address, uint64_t method_id);
 
 #endif

@@ -94,8 +94,9 @@ static bool read_snapshot(const snapshot_reading *reading, const Bp__Snapshot *s
 
 /* ---- The history. PROFILE_NONE is written as 0, and other indexes as one more. ---- */
 
-static void note(spool *history, uint32_t process, const trace_snapshot *snapshot)
+static void note(count_table *table, uint32_t process, const trace_snapshot *snapshot)
 {
+    spool *history = &table->history;
     const uint64_t heading[] = {process,
                                 snapshot->early_ns,
                                 snapshot->from_ns,
@@ -105,16 +106,23 @@ static void note(spool *history, uint32_t process, const trace_snapshot *snapsho
     spool_put_numbers(history, heading, BP_COUNT_OF(heading));
     for (size_t index = 0; index < snapshot->change_count; index++) {
         const profile_change *change = &snapshot->changes[index];
-        const uint64_t numbers[] = {change->function, change->kind,     change->where,
-                                    change->count,    change->site + 1, change->to_offset};
+        const description_table *descriptions = table->descriptions;
+        bool is_arm = change->where >
+                      descriptions->known.content->functions.items[change->function].blocks.count;
+        const uint64_t numbers[] = {descriptions->serials.items[change->function],
+                                    change->kind << 1 | is_arm,
+                                    change->where,
+                                    change->count,
+                                    change->site + 1,
+                                    change->to_offset};
         spool_put_numbers(history, numbers, BP_COUNT_OF(numbers));
     }
 }
 
-const char *counts_add(count_table *table, description_table *descriptions,
-                       const traced_process *process, const Bp__Snapshot *snapshot,
-                       trace_snapshot taken)
+const char *counts_add(count_table *table, const traced_process *process,
+                       const Bp__Snapshot *snapshot, trace_snapshot taken)
 {
+    description_table *descriptions = table->descriptions;
     table->changes.count = 0;
     if (!read_snapshot(&(snapshot_reading){table, descriptions, process}, snapshot))
         return "a snapshot counts what was never described";
@@ -128,22 +136,25 @@ const char *counts_add(count_table *table, description_table *descriptions,
     }
     add_changes(known, &taken);
     if (table->keeps_history)
-        note(&table->history, process->index, &taken);
+        note(table, process->index, &taken);
     table->has_snapshot = true;
     if (taken.until_ns > table->latest_ns) /* a merge's are not in order */
         table->latest_ns = taken.until_ns;
     return NULL;
 }
 
-static profile_change recall_change(bp_cursor *rest)
+/* False if nothing is left of it, since its function was forgotten. */
+static bool recall_change(const count_table *table, bp_cursor *rest, profile_change *change)
 {
-    profile_change change = {.function = (uint32_t)bp_cursor_varint(rest)};
-    change.kind = (profile_change_kind)bp_cursor_varint(rest);
-    change.where = (uint32_t)bp_cursor_varint(rest);
-    change.count = bp_cursor_varint(rest);
-    change.site = (uint32_t)bp_cursor_varint(rest) - 1;
-    change.to_offset = (uint32_t)bp_cursor_varint(rest);
-    return change;
+    change->function = descriptions_with_serial(table->descriptions, bp_cursor_varint(rest));
+    uint64_t kind_and_arm = bp_cursor_varint(rest);
+    change->kind = (profile_change_kind)(kind_and_arm >> 1);
+    change->where = (uint32_t)bp_cursor_varint(rest);
+    change->count = bp_cursor_varint(rest);
+    change->site = (uint32_t)bp_cursor_varint(rest) - 1;
+    change->to_offset = (uint32_t)bp_cursor_varint(rest);
+    return change->function != PROFILE_NONE ||
+           descriptions_fold_change(table->descriptions, change, kind_and_arm & 1);
 }
 
 /* A pid that names only threads, as in a merged trace, cannot narrow the counts. */
@@ -166,7 +177,8 @@ bool counts_replay(const count_table *table, const query_scope *scope,
         uint32_t label = (uint32_t)bp_cursor_varint(rest) - 1;
         for (uint64_t left = bp_cursor_varint(rest); left > 0 && spool_reader_has_entry(reader);
              left--)
-            *bp_array_push(&changes) = recall_change(rest);
+            if (!recall_change(table, rest, bp_array_push(&changes)))
+                changes.count--;
         if (has_process(scope, process) && from_ns >= scope->from_ns &&
             until_ns <= scope->until_ns && (early_ns == 0 || !scope_has_range(scope)))
             on_snapshot(user, &(trace_snapshot){from_ns - scope->from_ns, until_ns - scope->from_ns,

@@ -1,5 +1,5 @@
 /* The counts of snapshots: added up in the catalog's functions and, in a history, each snapshot by
- * itself with the time that it covers. A zeroed table is empty. */
+ * itself with the time that it covers. Set the first member, and leave the rest zero. */
 #ifndef SERVER_PROFILE_STORE_COUNTS_H
 #define SERVER_PROFILE_STORE_COUNTS_H
 
@@ -7,6 +7,7 @@
 #include "server/profile/store/scope.h"
 
 typedef struct {
+    description_table *descriptions;
     bool has_snapshot;
     uint64_t latest_ns;               /* when the latest was taken */
     BP_ARRAY(profile_change) changes; /* of the snapshot in hand */
@@ -17,9 +18,8 @@ typedef struct {
 void counts_fini(count_table *table);
 
 /* `taken` has the time that it covers. Gives NULL, or what is wrong with it. */
-const char *counts_add(count_table *table, description_table *descriptions,
-                       const traced_process *process, const Bp__Snapshot *snapshot,
-                       trace_snapshot taken);
+const char *counts_add(count_table *table, const traced_process *process,
+                       const Bp__Snapshot *snapshot, trace_snapshot taken);
 
 /* Whether the scope leaves some counts out. */
 bool counts_are_narrowed(const query_scope *scope);

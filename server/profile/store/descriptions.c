@@ -7,7 +7,7 @@
 
 void descriptions_init(description_table *table)
 {
-    *table = (description_table){0};
+    *table = (description_table){.unloaded = PROFILE_NONE};
     catalog_init(&table->known);
 }
 
@@ -15,7 +15,9 @@ void descriptions_fini(description_table *table)
 {
     profile_destroy(catalog_finish(&table->known));
     bp_intern_fini(&table->functions);
+    bp_array_fini(&table->serials);
     bp_array_fini(&table->described);
+    bp_array_fini(&table->free_descriptions);
     bp_intern_fini(&table->sites);
     bp_array_fini(&table->site_indexes);
     bp_buffer_fini(&table->key);
@@ -146,6 +148,38 @@ static size_t text_size(const description_table *table, const profile_function *
 }
 
 /* Descriptions add up only if they agree in all that gives a count its meaning. */
+uint32_t descriptions_enter(description_table *table, profile_function *function, uint64_t serial)
+{
+    const uint32_t setting[] = {function->module, function->counts, function->covered};
+    bp_buffer_clear(&table->key);
+    bp_buffer_put(&table->key, setting, sizeof setting);
+    function_key_put(&table->key, function, KEY_VERSION);
+    bool added = false;
+    uint32_t index = bp_intern_add(&table->functions, table->key.bytes, table->key.size, &added);
+    if (added) {
+        *bp_array_push(&table->known.content->functions) = *function;
+        *bp_array_push(&table->serials) = serial;
+        *function = (profile_function){0};
+    }
+    return index;
+}
+
+uint32_t descriptions_with_serial(const description_table *table, uint64_t serial)
+{
+    const uint64_t *serials = table->serials.items;
+    if (serial < table->serials.count && serials[serial] == serial)
+        return (uint32_t)serial;
+    size_t low = 0;
+    for (size_t high = table->serials.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (serials[middle] < serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < table->serials.count && serials[low] == serial ? (uint32_t)low : PROFILE_NONE;
+}
+
 static uint32_t find_function(description_table *table, const traced_process *process,
                               const Bp__Function *record, uint32_t module)
 {
@@ -162,18 +196,13 @@ static uint32_t find_function(description_table *table, const traced_process *pr
         .covered = process->covered,
         .counts = descriptions_counts(record->counts)};
     read_code(&function, record);
-    const uint32_t setting[] = {module, function.counts, function.covered};
-    bp_buffer_clear(&table->key);
-    bp_buffer_put(&table->key, setting, sizeof setting);
-    function_key_put(&table->key, &function, KEY_VERSION);
-    bool added = false;
-    uint32_t index = bp_intern_add(&table->functions, table->key.bytes, table->key.size, &added);
-    if (added) {
-        *bp_array_push(&table->known.content->functions) = function;
-        allowance_spend(2 * text_size(table, &function));
-    } else {
-        profile_function_fini(&function);
+    size_t count = table->serials.count;
+    uint32_t index = descriptions_enter(table, &function, table->next_serial);
+    if (index == count) {
+        table->next_serial++;
+        allowance_spend(2 * text_size(table, function_at(table, index)));
     }
+    profile_function_fini(&function);
     return index;
 }
 
@@ -237,13 +266,20 @@ static const char *add_function(description_table *table, traced_process *proces
         !is_rising(record->flow, record->n_flow, 3, false))
         return "a function's blocks or lines are out of order";
     process->has_odd_counts |= (int)descriptions_counts(record->counts) != (int)record->counts;
-    described_function described = {find_function(table, process, record, module), PROFILE_NONE,
-                                    record->address, record->first_counter};
+    described_function described = {find_function(table, process, record, module),
+                                    PROFILE_NONE,
+                                    record->address,
+                                    record->first_counter,
+                                    record->id,
+                                    .process = process->index};
     if (record->inlined_into)
         described.site = find_site(table, described.function, caller->function, record->inlined_at);
     add_aliases(table, process, record, described.function);
-    uint32_t index = (uint32_t)table->described.count;
-    *bp_array_push(&table->described) = described;
+    profile_indexes *free_ones = &table->free_descriptions;
+    uint32_t index = free_ones->count > 0 ? free_ones->items[--free_ones->count]
+                                          : (uint32_t)table->described.count;
+    bp_array_fill_to(&table->described, (size_t)index + 1);
+    table->described.items[index] = described;
     *bp_map_insert(&process->record_functions, record->id) = index;
     return claim_counters(table, process, index);
 }
@@ -313,17 +349,29 @@ const char *descriptions_add(description_table *table, sample_timeline *timeline
     return flaw;
 }
 
-void descriptions_forget(description_table *table, traced_process *process,
-                         const Bp__Record *record)
+static void mark_gone(description_table *table, traced_process *process, uint32_t index)
 {
+    described_function *gone = &table->described.items[index];
+    const range_entry *claim =
+        range_tree_find(&process->counters, gone->first_counter, gone->first_counter);
+    if (claim && claim->value == index)
+        range_tree_remove(&process->counters, claim);
+    table->gone_count += !gone->is_gone;
+    gone->is_gone = true;
+}
+
+void descriptions_on_gone(description_table *table, sample_timeline *timeline,
+                          traced_process *process, const bp_event *record_event)
+{
+    const Bp__Record *record = record_event->record;
     for (size_t index = 0; index < record->n_gone_functions; index++) {
-        const described_function *gone =
-            descriptions_find(table, process, record->gone_functions[index]);
-        const range_entry *claim =
-            gone ? range_tree_find(&process->counters, gone->first_counter, gone->first_counter)
-                 : NULL;
-        if (claim && &table->described.items[claim->value] == gone)
-            range_tree_remove(&process->counters, claim);
+        uint32_t gone = index_for_id(&process->record_functions, record->gone_functions[index]);
+        if (gone == PROFILE_NONE)
+            continue;
+        mark_gone(table, process, gone);
+        timeline_hold_gone_code(timeline, process, record_event->time_ns,
+                                (code_range){table->described.items[gone].address,
+                                             .method_id = record->gone_functions[index]});
     }
     for (size_t index = 0; index < record->n_gone_modules; index++)
         bp_map_remove(&process->record_modules, record->gone_modules[index]);

@@ -7,16 +7,26 @@
 
 /* What a function id stands for. */
 typedef struct {
-    uint32_t function;
-    uint32_t site; /* among the function's, or PROFILE_NONE */
+    uint32_t function; /* PROFILE_NONE if the entry is free */
+    uint32_t site;     /* among the function's, or PROFILE_NONE */
     uint64_t address;
     uint64_t first_counter;
+    uint64_t id;
+    uint32_t process;
+    bool is_gone;
+    uint64_t samples; /* roughly, and only in a store that forgets */
 } described_function;
 
 typedef struct {
-    catalog known;       /* with the counts so far */
-    bp_intern functions; /* their keys, numbered as in the catalog */
+    catalog known;              /* with the counts so far */
+    bp_intern functions;        /* their keys, numbered as in the catalog */
+    BP_ARRAY(uint64_t) serials; /* by function, and rising: they outlast a change of indexes */
+    uint64_t next_serial;
+    uint32_t unloaded; /* the function that stands for forgotten ones, or PROFILE_NONE */
+    uint64_t forgotten_count;
     BP_ARRAY(described_function) described;
+    profile_indexes free_descriptions;
+    size_t gone_count;            /* among the described */
     bp_intern sites;              /* inlining sites... */
     profile_indexes site_indexes; /* ...and their index in their function's array */
     bp_buffer key;
@@ -38,7 +48,20 @@ const char *descriptions_add(description_table *table, sample_timeline *timeline
                              traced_process *process, const bp_event *record_event);
 
 /* Lets go of what the record says is gone. Its counts and samples stay. */
-void descriptions_forget(description_table *table, traced_process *process,
-                         const Bp__Record *record);
+void descriptions_on_gone(description_table *table, sample_timeline *timeline,
+                          traced_process *process, const bp_event *record_event);
+
+/* Gives the function's index. If it is new, the table takes what it owns, and zeroes it. */
+uint32_t descriptions_enter(description_table *table, profile_function *function, uint64_t serial);
+
+/* The function's present index, or PROFILE_NONE if it was forgotten. */
+uint32_t descriptions_with_serial(const description_table *table, uint64_t serial);
+
+/* Forgets the functions for which `stays` is false. They must be gone, and no site's caller. */
+void descriptions_keep_only(description_table *table, const process_table *processes,
+                            const bool *stays);
+
+/* Makes a forgotten function's change that of "[unloaded]". False if that has no such count. */
+bool descriptions_fold_change(const description_table *table, profile_change *change, bool is_arm);
 
 #endif

@@ -53,7 +53,7 @@ static const char *add_snapshot(profile_store *store, const Bp__Snapshot *snapsh
     uint64_t start_ticks = bp_event_stream_header(store->stream)->start_ticks;
     if (snapshot->start && snapshot->start < start_ticks)
         taken.early_ns = bp_event_stream_length_ns(store->stream, start_ticks - snapshot->start);
-    return counts_add(&store->counts, &store->descriptions, process, snapshot, taken);
+    return counts_add(&store->counts, process, snapshot, taken);
 }
 
 static void add_session(profile_store *store, const Bp__Session *session, uint64_t now_ns)
@@ -99,7 +99,9 @@ static const char *on_record(profile_store *store, const bp_event *event)
     losses_add_record(&store->facts.losses, record);
     if (record->end)
         facts_on_end(&store->facts, record->end);
-    descriptions_forget(&store->descriptions, store->process, record);
+    descriptions_on_gone(&store->descriptions, &store->timeline, store->process, event);
+    methods_on_gone(&store->names, store->process, record);
+    forgetting_follow(&store->forgetting, &store->descriptions, &store->timeline);
     return NULL;
 }
 
@@ -312,6 +314,7 @@ profile_store *profile_store_create(bool keeps_history)
     profile_store *store = bp_allocate(NULL, sizeof *store);
     allowance_init(&store->allowance);
     descriptions_init(&store->descriptions);
+    store->counts.descriptions = &store->descriptions;
     store->instrumentation.names = &store->names;
     store->timeline.table = &store->table;
     store->timeline.rows = &store->rows;
@@ -339,6 +342,7 @@ void profile_store_destroy(profile_store *store)
     instrumentation_fini(&store->instrumentation);
     counts_fini(&store->counts);
     rows_fini(&store->rows);
+    digests_fini(&store->digests);
     timeline_fini(&store->timeline);
     amounts_fini(&store->amounts);
     spans_fini(&store->frames);
@@ -347,6 +351,11 @@ void profile_store_destroy(profile_store *store)
     scope_fini(&store->scope);
     bp_array_fini(&store->row_stacks);
     bp_free(NULL, store);
+}
+
+void profile_store_forget_gone(profile_store *store)
+{
+    store->forgetting.is_on = true;
 }
 
 void profile_store_inherit(profile_store *store, profile_store *earlier)

@@ -54,6 +54,13 @@ static profile_location in_function(uint32_t function)
     return (profile_location){function, PROFILE_NONE, 0};
 }
 
+static profile_location in_no_function(frame_finder *finder)
+{
+    if (finder->unresolved == PROFILE_NONE)
+        finder->unresolved = add_stand_in(finder, "", "?", "?", PROFILE_FUNCTION_UNRESOLVED);
+    return in_function(finder->unresolved);
+}
+
 /* Most addresses are where a call returns to, so they stand for the instruction before them. */
 static profile_location in_method(frame_finder *finder, uint32_t function, const code_range *code,
                                   uint64_t address)
@@ -77,13 +84,15 @@ static profile_location place_of(frame_finder *finder, const code_spot *spot)
         return in_function(
             add_stand_in(finder, "[runtime]", "[runtime]", "[host]", PROFILE_FUNCTION_NATIVE));
     const code_range *code = code_at(store, spot);
-    if (!code && finder->unresolved == PROFILE_NONE)
-        finder->unresolved = add_stand_in(finder, "", "?", "?", PROFILE_FUNCTION_UNRESOLVED);
     if (!code)
-        return in_function(finder->unresolved);
+        return in_no_function(finder);
     const traced_process *process = store->table.processes.items[code->process];
     const described_function *described =
         descriptions_find(&store->descriptions, process, code->method_id);
+    if (!described && code->method == PROFILE_NONE) /* it was forgotten */
+        return store->descriptions.unloaded != PROFILE_NONE
+                   ? in_function(store->descriptions.unloaded)
+                   : in_no_function(finder);
     if (!described)
         return in_method(finder, naming_function(finder->naming, code->method, process->is_ours),
                          code, spot->address);

@@ -9,6 +9,7 @@ void methods_fini(method_names *names)
     for (size_t index = 0; index < names->modules.count; index++)
         bp_free(NULL, names->modules.items[index].path);
     bp_array_fini(&names->modules);
+    bp_array_fini(&names->free_modules);
     bp_intern_fini(&names->methods);
     bp_buffer_fini(&names->scratch);
 }
@@ -19,8 +20,10 @@ uint32_t methods_module(method_names *names, bp_map *ids, uint64_t id)
     uint32_t index = index_for_id(ids, id);
     if (index != PROFILE_NONE)
         return index;
-    index = (uint32_t)names->modules.count;
-    bp_array_push(&names->modules);
+    profile_indexes *free_ones = &names->free_modules;
+    index = free_ones->count > 0 ? free_ones->items[--free_ones->count]
+                                 : (uint32_t)names->modules.count;
+    bp_array_fill_to(&names->modules, (size_t)index + 1);
     *bp_map_insert(ids, id) = index;
     return index;
 }
@@ -50,6 +53,20 @@ void methods_on_module(method_names *names, traced_process *process, bp_decoded_
         name_module(names, &process->modules, module.id, catalog_text(path->bytes, path->size));
     if (memcmp(module.debug_id, no_debug_id, sizeof no_debug_id) != 0)
         memcpy(named->debug_id, module.debug_id, sizeof named->debug_id);
+}
+
+/* Beside .NET, records and standard events number their modules apart. */
+void methods_on_gone(method_names *names, traced_process *process, const Bp__Record *record)
+{
+    for (size_t gone = 0; process->is_ours && gone < record->n_gone_modules; gone++) {
+        uint32_t index = index_for_id(&process->modules, record->gone_modules[gone]);
+        if (index == PROFILE_NONE || names->modules.items[index].method_count > 0)
+            continue;
+        bp_map_remove(&process->modules, record->gone_modules[gone]);
+        bp_free(NULL, names->modules.items[index].path);
+        names->modules.items[index] = (named_module){0};
+        *bp_array_push(&names->free_modules) = index;
+    }
 }
 
 void methods_on_mapping(method_names *names, traced_process *process, bp_decoded_range mapping)

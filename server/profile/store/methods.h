@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
     BP_ARRAY(named_module) modules;
+    profile_indexes free_modules;
     bp_intern methods;
     bp_buffer scratch;
 } method_names;
@@ -30,6 +31,8 @@ uint32_t methods_module(method_names *names, bp_map *ids, uint64_t id);
 uint32_t methods_name(method_names *names, uint32_t module, const bp_decoded_method *method);
 
 void methods_on_module(method_names *names, traced_process *process, bp_decoded_module module);
+/* Lets go of the modules that a record says are gone, unless a method has its name from one. */
+void methods_on_gone(method_names *names, traced_process *process, const Bp__Record *record);
 void methods_on_mapping(method_names *names, traced_process *process, bp_decoded_range mapping);
 void methods_on_method(method_names *names, sample_timeline *timeline, traced_process *process,
                        const bp_event *event);

@@ -6,8 +6,10 @@
 #include "server/profile/store/allowance.h"
 #include "server/profile/store/amounts.h"
 #include "server/profile/store/counts.h"
+#include "server/profile/store/digests.h"
 #include "server/profile/store/dotnet_sources.h"
 #include "server/profile/store/facts.h"
+#include "server/profile/store/forgetting.h"
 #include "server/profile/store/gauges.h"
 #include "server/profile/store/il_maps.h"
 #include "server/profile/store/instrumentation.h"
@@ -24,12 +26,14 @@ struct profile_store {
     trace_facts facts;
     process_table table;
     description_table descriptions;
+    forgetting forgetting;
     method_names names;
     il_maps il_maps;
     dotnet_sources sources;
     instrumentation_data instrumentation;
     count_table counts;
     row_table rows;
+    digest_table digests;
     sample_timeline timeline;
     amount_decoders amounts;
     span_table frames;

@@ -99,6 +99,7 @@ static profile *answer(profile_store *store, profile_watch *watch,
     facts_select(&store->facts, store->stream, &store->table, &store->scope, result);
     result->losses.samples = store->timeline.sample_count;
     result->losses.frame_marks = store->frames.count;
+    result->forgotten_count = store->descriptions.forgotten_count;
     result->input_bytes = store->allowance.input_bytes;
     result->narrowed =
         selection->thread || selection->function || profile_selection_needs_history(selection);

@@ -7,7 +7,6 @@
 #define NOTE_PROCESS_BITS 16
 #define NOTE_IS_EXPECTED 1
 #define FETCH_DISTANCE 16
-#define SEGMENT_ENTRIES 16384
 
 /* The first number of an entry in the history is its row, above these. */
 enum { ENTRY_TAKES_BACK = 1, ENTRY_IS_LONG = 2, ENTRY_FLAG_BITS = 2 };
@@ -248,22 +247,28 @@ static void replay_until(spool_reader *reader, uint64_t end, uint64_t time_ns,
     }
 }
 
-bool rows_replay(const row_table *table, replay_position *position, uint64_t from_ns,
-                 uint64_t until_ns, row_entry_handler *on_entry, void *user)
+bool rows_replay_part(const row_table *table, replay_position position, uint64_t end_offset,
+                      uint64_t from_ns, uint64_t until_ns, row_entry_handler *on_entry, void *user)
 {
     spool_reader *reader = spool_read(&table->history);
     uint64_t size = spool_size(&table->history);
     for (size_t index = 0; index < table->segments.count; index++) {
         const history_segment *segment = &table->segments.items[index];
         uint64_t end = index + 1 < table->segments.count ? segment[1].start.offset : size;
-        if (end <= position->offset || segment->earliest_ns >= until_ns ||
+        if (end <= position.offset || end > end_offset || segment->earliest_ns >= until_ns ||
             (segment->latest_ns < from_ns && !segment->has_levels))
             continue;
-        replay_position start =
-            position->offset > segment->start.offset ? *position : segment->start;
+        replay_position start = position.offset > segment->start.offset ? position : segment->start;
         spool_reader_seek(reader, start.offset);
         replay_until(reader, end, start.time_ns, on_entry, user);
     }
-    *position = rows_history_end(table);
     return spool_reader_finish(reader);
+}
+
+bool rows_replay(const row_table *table, replay_position *position, uint64_t from_ns,
+                 uint64_t until_ns, row_entry_handler *on_entry, void *user)
+{
+    replay_position start = *position;
+    *position = rows_history_end(table);
+    return rows_replay_part(table, start, UINT64_MAX, from_ns, until_ns, on_entry, user);
 }

@@ -33,6 +33,8 @@ typedef struct {
     uint32_t hash;
 } expected_stack;
 
+#define SEGMENT_ENTRIES 16384
+
 /* Some entries of the history that follow each other, so that a range can pass over them. */
 typedef struct {
     replay_position start;
@@ -128,5 +130,9 @@ typedef void row_entry_handler(void *user, const row_entry *entry);
  * bearing on the time from `from_ns` until `until_ns`. False if it could not be read. */
 bool rows_replay(const row_table *table, replay_position *position, uint64_t from_ns,
                  uint64_t until_ns, row_entry_handler *on_entry, void *user);
+
+/* The same, up to the end of a segment. */
+bool rows_replay_part(const row_table *table, replay_position position, uint64_t end_offset,
+                      uint64_t from_ns, uint64_t until_ns, row_entry_handler *on_entry, void *user);
 
 #endif

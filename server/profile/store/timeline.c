@@ -287,3 +287,16 @@ void timeline_hold_code(sample_timeline *timeline, traced_process *process, uint
     timeline_hold(timeline, (held_event){time_ns, .apply = apply_code, .process = process,
                                          .code = {code, unloading}});
 }
+
+static void apply_gone_code(sample_timeline *timeline, const held_event *event)
+{
+    code_map_drop(&timeline->rows->code, &event->process->space, event->code.range.first,
+                  event->code.range.method_id);
+}
+
+void timeline_hold_gone_code(sample_timeline *timeline, traced_process *process, uint64_t time_ns,
+                             code_range code)
+{
+    timeline_hold(timeline, (held_event){time_ns, .apply = apply_gone_code, .process = process,
+                                         .code.range = code});
+}

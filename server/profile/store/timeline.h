@@ -91,6 +91,9 @@ void timeline_hold_sample(sample_timeline *timeline, traced_process *process, co
                           uint64_t weight_ns);
 void timeline_hold_code(sample_timeline *timeline, traced_process *process, uint64_t time_ns,
                         code_range code, bool unloading);
+/* Of the code, only the first address and the id count. */
+void timeline_hold_gone_code(sample_timeline *timeline, traced_process *process, uint64_t time_ns,
+                             code_range code);
 void timeline_hold(sample_timeline *timeline, held_event event);
 
 thread_clock *timeline_clock(sample_timeline *timeline, uint32_t thread);

@@ -5,7 +5,7 @@
 #include "server/profile/store/values.h"
 
 /* Changes are gathered so that a path's frames are walked once for many samples and threads. */
-#define MOST_CHANGES 16384
+#define MOST_CHANGES 32768
 #define BATCH_ENTRIES 64
 
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     row_selection work;
     function_tally tally;
     measure_id measure;
+    bool has_everybody;
     row_entry batch[BATCH_ENTRIES];
     size_t batch_count;
     BP_ARRAY(path_change) changes;
@@ -258,23 +259,39 @@ static void add_open_entry(void *user, const row_entry *entry)
     opposite->takes_back = true;
 }
 
+static void add_all_rows(update *self)
+{
+    const row_table *table = &self->work.store->rows;
+    for (uint32_t row = 0; row < table->rows.count; row++)
+        if (table->rows.items[row].samples > 0 || table->rows.items[row].value > 0)
+            add_to_row(self, row, table->rows.items[row].samples, table->rows.items[row].value);
+}
+
+static bool add_digests(update *self)
+{
+    const profile_store *store = self->work.store;
+    for (size_t thread = 0; thread < self->watch->kept.threads.count; thread++)
+        self->watch->kept.threads.items[thread].has_others = true;
+    return digests_replay(&store->digests, &store->rows, &store->scope, &self->work.resting_rows,
+                          add_entry, self);
+}
+
 static bool add_what_is_new(update *self)
 {
     watched_state *kept = &self->watch->kept;
     const profile_store *store = self->work.store;
-    const row_table *table = &store->rows;
+    const query_scope *scope = &store->scope;
     bool was_read = true;
     for (; kept->open.count > 0; kept->open.count--)
         add_entry(self, &kept->open.items[kept->open.count - 1]);
-    if (kept->has_begun || store->scope.needs_history) {
-        was_read = rows_replay(table, &kept->position, store->scope.from_ns, store->scope.until_ns,
+    if (!kept->has_begun && !scope->needs_history)
+        add_all_rows(self);
+    else if (!kept->has_begun && self->has_everybody)
+        was_read = add_digests(self);
+    else
+        was_read = rows_replay(&store->rows, &kept->position, scope->from_ns, scope->until_ns,
                                add_entry, self);
-    } else {
-        for (uint32_t row = 0; row < table->rows.count; row++)
-            if (table->rows.items[row].samples > 0 || table->rows.items[row].value > 0)
-                add_to_row(self, row, table->rows.items[row].samples, table->rows.items[row].value);
-        kept->position = rows_history_end(table);
-    }
+    kept->position = rows_history_end(&store->rows);
     kept->has_begun = true;
     timeline_visit_open(&store->timeline, add_open_entry, self);
     add_batch(self);
@@ -374,11 +391,13 @@ static bool catch_up(update *self, path_sums *sums)
 
 bool watch_select(profile_watch *watch, method_naming *naming, const profile_selection *selection)
 {
-    update self = {watch, .measure = selection->measure};
+    update self = {watch, .measure = selection->measure,
+                   .has_everybody = !selection->process && !selection->thread && !selection->task};
     profile *result = naming->target->content;
     row_selection_init(&self.work, watch->store, naming, selection);
     self.tally.work = &self.work;
     watch->running_only = selection->running_only;
+    digests_extend(&watch->store->digests, &watch->store->timeline);
     if (!still_holds(&self))
         begin_afresh(&self);
     path_sums sums;
