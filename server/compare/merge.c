@@ -6,8 +6,6 @@
 #include "server/compare/merge_state.h"
 #include "server/support/units.h"
 
-#define FIRST_TICKS 1 /* tools ignore a sample at the very start */
-
 /* What holds for the runs together. */
 typedef struct {
     char *runtime;
@@ -34,7 +32,6 @@ typedef struct {
     uint64_t until_unix_ns;
     uint64_t from_ticks; /* ...and of where they are in the output */
     uint64_t until_ticks;
-    uint64_t thread_count;
 } timeline;
 
 static int open_run(merge_state *state, merge_run *run, bool replay, bp_error *error)
@@ -66,6 +63,7 @@ static void close_run(merge_run *run)
     bp_array_fini(&run->modules);
     bp_array_fini(&run->types);
     bp_array_fini(&run->functions);
+    bp_array_fini(&run->threads);
 }
 
 /* ---- The first reading ---- */
@@ -134,16 +132,19 @@ static void link_rotated(merge_places *places, const merge_run *run)
 {
     enum { MOST_PROCESSES = 256, SLACK_NS = 200 * NS_PER_MS };
     merge_place *own = &places->items[run->number - 1];
-    if (run->input->trace || !run->source->measures[MEASURE_LIVE_BYTES].recorded)
-        return;
-    own->live_until_unix_ns = own->start_unix_ns + run->source->duration_ns;
+    own->series = run->number;
+    own->until_unix_ns = own->start_unix_ns + run->source->duration_ns;
+    own->has_live_objects =
+        !run->input->trace && run->source->measures[MEASURE_LIVE_BYTES].recorded;
     for (size_t back = 1; back < run->number && back <= MOST_PROCESSES; back++) {
         merge_place *other = own - back;
-        if (other->pid == own->pid && !other->goes_on &&
+        if (other->pid == own->pid && !other->is_continued &&
             other->start_unix_ns < own->start_unix_ns &&
-            other->live_until_unix_ns + SLACK_NS - own->start_unix_ns < 2 * SLACK_NS) {
-            other->goes_on = true;
+            other->until_unix_ns + SLACK_NS - own->start_unix_ns < 2 * SLACK_NS) {
+            other->is_continued = true;
+            other->has_live_objects &= own->has_live_objects;
             own->continues = run->number - back;
+            own->series = other->series;
             return;
         }
     }
@@ -176,12 +177,13 @@ static void write_opening(merge_state *state, const common_facts *facts)
 {
     const bp_writer_header header = {
         .start_unix_ms = (int64_t)(facts->start_unix_ns / NS_PER_MS),
+        .start_ticks = MERGE_START_TICKS,
         .ticks_per_second = NS_PER_SECOND,
         .pid = (uint32_t)facts->pid,
         .processor_count = 1,
         .sampling_interval_ns = facts->interval_ns > INT32_MAX ? INT32_MAX : facts->interval_ns};
     bp_writer_init(&state->writer, NULL, &header);
-    bp_write_process_info(&state->writer, FIRST_TICKS, facts->command, "", "");
+    bp_write_process_info(&state->writer, MERGE_FIRST_TICKS, facts->command, "", "");
 
     Bp__Measure measures[MEASURE_COUNT];
     Bp__Session session = BP__SESSION__INIT;
@@ -199,7 +201,7 @@ static void write_opening(merge_state *state, const common_facts *facts)
     for (measure_id measure = MEASURE_TIME + 1; measure < MEASURE_COUNT; measure++)
         if (facts->has_measure[measure])
             measures[session.n_measures++] = (Bp__Measure)measure;
-    merge_write_record(state, FIRST_TICKS, (Bp__Record){.session = &session});
+    merge_write_record(state, MERGE_FIRST_TICKS, (Bp__Record){.session = &session});
 }
 
 static void place_run(timeline *time, merge_run *run)
@@ -213,8 +215,6 @@ static void place_run(timeline *time, merge_run *run)
     if (until_unix_ns > time->until_unix_ns)
         time->until_unix_ns = until_unix_ns;
     run->start_ticks = merge_sum(time->from_ticks, source->start_unix_ns - time->from_unix_ns);
-    run->first_thread = time->thread_count + 1;
-    time->thread_count += source->threads.count;
 }
 
 static int write_run(merge_state *state, merge_run *run, timeline *time, bp_error *error)
@@ -254,10 +254,11 @@ static int write_trace(merge_state *state, const merge_places *places, const com
 {
     state->budget = budget_for_input(facts->input_bytes);
     write_opening(state, facts);
-    timeline time = {.until_ticks = FIRST_TICKS};
+    timeline time = {.until_ticks = MERGE_FIRST_TICKS};
     for (size_t index = 0; index < places->count; index++) {
         merge_place *place = &places->items[index];
-        merge_run run = {place->input, index + 1, .goes_on = place->goes_on};
+        merge_run run = {place->input, index + 1, place->series,
+                         .goes_on = place->is_continued && place->has_live_objects};
         if (place->continues) {
             run.earlier = places->items[place->continues - 1].kept;
             places->items[place->continues - 1].kept = NULL;
@@ -293,6 +294,7 @@ int merge_traces(const merge_request *request, FILE *stream, bp_error *error)
     bp_array_fini(&state.entries);
     merge_table_fini(&state.functions);
     merge_table_fini(&state.namesakes);
+    merge_table_fini(&state.described.threads);
     merge_table_fini(&state.described.sites);
     bp_map_fini(&state.files);
     bp_writer_fini(&state.writer);

@@ -15,7 +15,7 @@ static void write_span(void *user, const profile_span *span, const char *task_na
     merge_state *state = self->state;
     const merge_run *run = self->run;
     Bp__Frame message = BP__FRAME__INIT;
-    message.thread = run->first_thread + span->thread;
+    message.thread = merge_thread_id(run, span->thread);
     message.stops_process = span->stops_process;
     message.name = span->name;
     message.start = merge_ticks_at(run, span->start_ns);

@@ -9,10 +9,12 @@ typedef struct {
     uint64_t start_unix_ns;
     uint64_t pid;
     uint64_t checksum; /* for runs that began together with one pid, as containers' do */
-    /* The merge's own: for the files of a rotation, whose objects live on from one to the next. */
-    uint64_t live_until_unix_ns; /* 0 unless it follows live objects */
-    bool goes_on;
+    /* The merge's own: the files of a rotation share their threads and their live objects. */
+    uint64_t until_unix_ns;
+    size_t series;    /* as in a run */
     size_t continues; /* the number of the run, or 0 */
+    bool is_continued;
+    bool has_live_objects;
     trace_file *kept;
 } merge_place;
 

@@ -2,7 +2,7 @@
 #include "server/compare/merge_state.h"
 
 /* Addresses below the first function's stay unresolved. */
-enum { FIRST_ADDRESS = 0x10000, BATCH_BYTES = 30000, DESCRIBED_AT_TICKS = 1 };
+enum { FIRST_ADDRESS = 0x10000, BATCH_BYTES = 30000 };
 
 #define FIRST_SITE_ID (UINT64_C(1) << 32)
 
@@ -16,7 +16,7 @@ typedef BP_ARRAY(uint64_t) id_list;
 
 static void flush_batch(record_batch *batch)
 {
-    bp_write_packed_record(&batch->state->writer, DESCRIBED_AT_TICKS, &batch->packed);
+    bp_write_packed_record(&batch->state->writer, MERGE_FIRST_TICKS, &batch->packed);
     bp_buffer_fini(&batch->packed);
     merge_drain(batch->state);
 }
@@ -175,7 +175,7 @@ static void write_method_event(merge_state *state, uint32_t index)
                                              : dot      ? dot + 1
                                                         : text,
                                      .signature = is_dotnet ? function->name + signature : line};
-    bp_write_method(&state->writer, DESCRIBED_AT_TICKS, BP_WRITER_AT_LOAD, &method);
+    bp_write_method(&state->writer, MERGE_FIRST_TICKS, BP_WRITER_AT_LOAD, &method);
     bp_free(NULL, text);
 }
 
@@ -207,7 +207,7 @@ uint64_t merge_describe_site(merge_state *state, uint32_t function, uint32_t cal
 static void name_module(merge_state *state, uint32_t index)
 {
     const profile_module *module = &state->merged->modules.items[index];
-    bp_write_module(&state->writer, DESCRIBED_AT_TICKS, BP_WRITER_AT_LOAD,
+    bp_write_module(&state->writer, MERGE_FIRST_TICKS, BP_WRITER_AT_LOAD,
                     &(bp_writer_module){.id = id_of(index),
                                         .path = module->path[0] ? module->path : module->name});
 }

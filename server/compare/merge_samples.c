@@ -6,6 +6,7 @@
 #include "server/profile/missing_frames.h"
 
 enum { UNRESOLVED_ADDRESS = 1 };
+enum { IN_THIS_RUN = 1 }; /* in place of the ticks of a thread's end */
 
 typedef struct {
     uint64_t end_ticks;
@@ -113,7 +114,7 @@ static void end_sample(run_writer *self, uint32_t thread)
     thread_clock *clock = &self->threads[thread];
     if (clock->open)
         bp_write_sample(&self->state->writer,
-                        &(bp_writer_sample){.thread = self->run->first_thread + thread,
+                        &(bp_writer_sample){.thread = merge_thread_id(self->run, thread),
                                             .ticks = clock->end_ticks,
                                             .waiting = true});
     clock->open = false;
@@ -147,7 +148,7 @@ static void write_amount(void *user, const trace_sample *sample)
     const merge_run *run = self->run;
     const profile_stack *stack = stack_of(self, sample);
     bp_writer_amount amount = {(Bp__Measure)sample->measure,
-                               .thread = run->first_thread + stack->thread,
+                               .thread = merge_thread_id(run, stack->thread),
                                .type = stack->tag ? run->source->tags.items[stack->tag] : NULL,
                                .ticks = merge_ticks_at(run, sample->time_ns)};
     if (!weigh(self, sample, &amount.samples, &amount.value))
@@ -185,7 +186,7 @@ static void write_sample(void *user, const trace_sample *sample)
         end_sample(self, stack->thread);
         clock->end_ticks = start_ticks;
     }
-    bp_writer_sample event = {.thread = self->run->first_thread + stack->thread,
+    bp_writer_sample event = {.thread = merge_thread_id(self->run, stack->thread),
                               .stack = write_stack(self, stack),
                               .waiting = stack->waiting,
                               .coroutine = merge_task(self->state, self->run, stack->thread,
@@ -200,21 +201,47 @@ static void write_sample(void *user, const trace_sample *sample)
 }
 
 /* The merged trace has one pid, so each thread's own goes into its name. */
-static void describe_thread(run_writer *self, uint32_t index)
+static void describe_thread(merge_state *state, const merge_run *run, uint32_t index)
 {
-    const profile_thread *thread = &self->run->source->threads.items[index];
+    const profile_thread *thread = &run->source->threads.items[index];
     bp_buffer name = {0};
     bp_buffer_put_text(&name, thread->name);
     if (thread->pid != 0 && !strstr(thread->name, " of process "))
         bp_buffer_printf(&name, " of process %" PRIu64, thread->pid);
     Bp__Thread message = BP__THREAD__INIT;
-    message.id = self->run->first_thread + index;
-    if (!thread->is_unlisted || thread->id != BP_WRITER_OWN_THREAD) /* a name would list it */
+    message.id = merge_thread_id(run, index);
+    if (!thread->is_unlisted) /* a name would list it */
         message.name = (char *)bp_buffer_text(&name);
     message.pid = thread->pid;
-    merge_write_record(self->state, self->run->start_ticks,
+    merge_write_record(state, run->start_ticks,
                        (Bp__Record){.n_threads = 1, .threads = (Bp__Thread *[]){&message}});
     bp_buffer_fini(&name);
+}
+
+/* A thread goes on from one file of a rotation to the next. */
+static void begin_threads(run_writer *self, merge_run *run)
+{
+    merge_table *known = &self->state->described.threads;
+    bp_buffer key = {0};
+    for (uint32_t index = 0; index < run->source->threads.count; index++) {
+        const profile_thread *thread = &run->source->threads.items[index];
+        size_t count = known->values.count;
+        bp_buffer_clear(&key);
+        bp_buffer_put(&key, (uint64_t[]){run->series, thread->pid, thread->id},
+                      3 * sizeof(uint64_t));
+        bp_buffer_put_text(&key, thread->name);
+        uint64_t *end_ticks = merge_table_at(known, key.bytes, key.size, 0);
+        while (*end_ticks == IN_THIS_RUN) { /* a pid was used again */
+            bp_buffer_put_u32(&key, index);
+            end_ticks = merge_table_at(known, key.bytes, key.size, 0);
+        }
+        self->threads[index].end_ticks = *end_ticks;
+        *end_ticks = IN_THIS_RUN;
+        *bp_array_push(&run->threads) = (uint32_t)(end_ticks - known->values.items);
+        if (known->values.count > count || !thread->is_unlisted)
+            describe_thread(self->state, run, index);
+    }
+    bp_buffer_fini(&key);
 }
 
 /* Gives the ticks of the run's end. */
@@ -224,15 +251,16 @@ static uint64_t end_threads(run_writer *self)
     uint64_t end_ticks = merge_ticks_at(run, run->source->duration_ns);
     for (uint32_t thread = 0; thread < run->source->threads.count; thread++) {
         end_sample(self, thread);
-        bp_writer_forget_thread(&self->state->writer, run->first_thread + thread);
+        bp_writer_forget_thread(&self->state->writer, merge_thread_id(run, thread));
+        self->state->described.threads.values.items[run->threads.items[thread]] =
+            self->threads[thread].end_ticks;
         if (self->threads[thread].end_ticks > end_ticks)
             end_ticks = self->threads[thread].end_ticks;
     }
     return end_ticks;
 }
 
-int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_ticks,
-                        bp_error *error)
+int merge_write_samples(merge_state *state, merge_run *run, uint64_t *end_ticks, bp_error *error)
 {
     const profile *source = run->source;
     run_writer self = {.state = state, .run = run};
@@ -240,8 +268,7 @@ int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_
     for (measure_id measure = 0; measure < MEASURE_COUNT; measure++)
         self.stacks[measure] = bp_allocate(NULL, (source->measures[measure].stacks.count + 1) *
                                                      sizeof(stack_progress));
-    for (uint32_t thread = 0; thread < source->threads.count; thread++)
-        describe_thread(&self, thread);
+    begin_threads(&self, run);
     int status = trace_file_replay(run->trace, write_sample, &self, error);
     if (status == 0)
         status =

@@ -9,10 +9,15 @@
 #include "server/profile/budget.h"
 #include "server/profile/catalog.h"
 
+/* The output's clock leaves room before its start, for counts that began before the first input. */
+#define MERGE_START_TICKS (UINT64_C(1) << 50)
+#define MERGE_FIRST_TICKS (MERGE_START_TICKS + 1) /* tools ignore a sample at the very start */
+
 /* The input in hand, and where its parts are in the merged profile. */
 typedef struct {
     const merge_input *input;
     size_t number;       /* from 1 */
+    size_t series;       /* the number of the first file of its rotation, or its own */
     bool goes_on;        /* in a later run, which has its live objects */
     trace_file *earlier; /* the run that goes on in this one, or NULL */
     trace_file *trace;
@@ -20,8 +25,8 @@ typedef struct {
     profile_indexes modules;
     profile_indexes types;
     profile_indexes functions; /* PROFILE_NONE for the one that stands for unresolved frames */
-    uint64_t start_ticks;      /* these two in the output */
-    uint64_t first_thread;
+    profile_indexes threads;
+    uint64_t start_ticks; /* in the output */
 } merge_run;
 
 /* What there is to know of a merged function beside the function itself. */
@@ -69,7 +74,8 @@ typedef struct {
         merge_table tasks; /* of the run in hand */
         bp_map task_names; /* by their ids in the output: the latest, which the run's store owns */
         uint64_t task_count;
-        merge_table sites; /* their first counters */
+        merge_table threads; /* what tells them apart; the values are the ticks of their ends */
+        merge_table sites;   /* their first counters */
     } described;
 } merge_state;
 
@@ -87,10 +93,14 @@ uint64_t merge_describe_site(merge_state *state, uint32_t function, uint32_t cal
                              uint32_t offset);
 uint64_t merge_name_function(merge_state *state, uint32_t function);
 
+static inline uint64_t merge_thread_id(const merge_run *run, uint32_t thread)
+{
+    return (uint64_t)run->threads.items[thread] + 1;
+}
+
 /* merge_samples.c: writes the run's threads and every measure, and gives the ticks of its end. */
 void merge_add_placeholders(merge_state *state, const profile *source);
-int merge_write_samples(merge_state *state, const merge_run *run, uint64_t *end_ticks,
-                        bp_error *error);
+int merge_write_samples(merge_state *state, merge_run *run, uint64_t *end_ticks, bp_error *error);
 
 /* The id in the output of one of the run's tasks. Call it just before writing what refers to it,
  * with the name that a replay gave: an id that is used again is described again. */

@@ -33,7 +33,13 @@ int export_pprof_executions(const export_request *request, FILE *stream, bp_erro
     (void)error;
     const profile *source = request->profile;
     const pprof_value_type type = {"executions", "count"};
-    pprof_writer *writer = pprof_writer_create(stream, source, &type, 1, type, 1);
+    profile counted = *source; /* for the heading's time */
+    if (source->has_range) {
+        counted.start_unix_ns += source->counts_from_ns - source->skipped_ns;
+        counted.duration_ns = source->counts_until_ns - source->counts_from_ns;
+    }
+    pprof_writer *writer = pprof_writer_create(stream, &counted, &type, 1, type, 1);
+    pprof_writer_put_counts_extent(writer, source);
     module_version *versions = versions_find(source, &request->sources);
     export_labels labels;
     export_labels_init(&labels, source);

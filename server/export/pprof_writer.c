@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "server/export/pprof.pb-c.h"
+#include "server/profile/wording.h"
 #include "server/support/display.h"
 #include "server/support/gzip_stream.h"
 
@@ -102,6 +103,18 @@ pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
     put_heading(writer, source, types, period_type, period);
     put_mapping(writer, source);
     return writer;
+}
+
+void pprof_writer_put_counts_extent(pprof_writer *writer, const profile *source)
+{
+    bp_buffer extent = {0};
+    profile_put_counts_extent(&extent, source);
+    int64_t comment = string_index(writer, bp_buffer_text(&extent));
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_comments = extent.size > 0;
+    part.comments = &comment;
+    put_part(writer, &part);
+    bp_buffer_fini(&extent);
 }
 
 void pprof_writer_finish(pprof_writer *writer)

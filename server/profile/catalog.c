@@ -232,6 +232,20 @@ void catalog_add_change(profile_function *function, const profile_change *change
                      (profile_early_exit){change->where, change->count});
 }
 
+static int by_thing_counted(const void *left, const void *right)
+{
+    const profile_change *first = left, *second = right;
+    int order = BP_COMPARE(first->function, second->function);
+    order = order ? order : BP_COMPARE(first->kind, second->kind);
+    order = order ? order : BP_COMPARE(first->where, second->where);
+    return order ? order : BP_COMPARE(first->site, second->site);
+}
+
+void catalog_add_to_label(profile_label *label, const profile_change *change)
+{
+    PUSH_SETTLING(&label->changes, by_thing_counted, *change);
+}
+
 static void clear_function_counts(profile_function *function)
 {
     for (size_t number = 0; number <= function->blocks.count + function->arm_counts.count; number++)

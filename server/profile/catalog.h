@@ -36,6 +36,7 @@ profile_label *catalog_label(catalog *self, const char *name);
 
 /* Adds to one of a function's counts. A place that repeats may stand twice until it is settled. */
 void catalog_add_change(profile_function *function, const profile_change *change);
+void catalog_add_to_label(profile_label *label, const profile_change *change);
 
 /* Makes every count 0, and keeps what is counted. */
 void catalog_clear_counts(profile *content);

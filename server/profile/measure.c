@@ -16,6 +16,8 @@ static const char *const locking[] = {
     "System.Threading.Monitor.*", "System.Threading.Lock.*", "System.Threading.Lock+*",
     "System.Diagnostics.Tracing.NativeRuntimeEventSource.*", NULL};
 
+static const char *const locks[] = {"System.Threading.Monitor", "System.Threading.Lock", NULL};
+
 const measure_row measure_table[MEASURE_COUNT] = {
     [MEASURE_TIME] = {"time", "ns", "time", "time", MEASURE_IN_NANOSECONDS, "wall",
                       .advice = "record it with sampling on"},
@@ -39,10 +41,10 @@ const measure_row measure_table[MEASURE_COUNT] = {
                             "they are recorded of .NET programs that throw some",
                             .machinery = throwing},
     [MEASURE_CONTENTION] = {"contention", "contention_ns", "time waited for locks", "waited",
-                            MEASURE_IN_NANOSECONDS, "delay",
+                            MEASURE_IN_NANOSECONDS, "delay", "type",
                             .advice =
                                 "it is recorded of .NET programs whose threads wait for a lock",
-                            .machinery = locking},
+                            .machinery = locking, .frame_tags = locks},
     [MEASURE_COMPILED] = {"compiled", "compiled_ns", "time in compiled code", "compiled",
                           MEASURE_IN_NANOSECONDS, "compiled", .advice = WITH_LUAJIT},
     [MEASURE_INTERPRETED] = {"interpreted", "interpreted_ns", "time in the interpreter",

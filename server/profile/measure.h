@@ -33,6 +33,8 @@ typedef struct {
     const char *advice;   /* how to record it */
     /* Globs over the runtime's innermost frames that are left out, ending with NULL; or NULL. */
     const char *const *machinery;
+    /* Where events have no tag: the types whose methods among those frames give one. */
+    const char *const *frame_tags;
     bool is_memory; /* a value of pprof's profile of memory */
     /* It says how much there is at a moment, not how much happened in a while: a selection gives
      * it as of its end, whatever its start. */

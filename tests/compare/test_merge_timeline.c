@@ -236,6 +236,47 @@ START_TEST(a_snapshot_that_began_before_its_run_still_does)
     ck_assert_uint_eq(of_work("next --until 3s", "calls"), 7);
     ck_assert_uint_eq(of_work("sum --from 2s", "calls"), 7);
     ck_assert_uint_eq(of_work("sum --from 1999ms", "calls"), 50 + 7);
+    make_run("later", 10, 4000, 1);
+    test_run_ok("blockpipe merge next later -o rest");
+    ck_assert_uint_eq(of_work("rest", "calls"), 50 + 7 + 3);
+    ck_assert_uint_eq(of_work("rest --until 5s", "calls"), 7 + 3);
+}
+END_TEST
+
+/* For a second, thread 7 works or sleeps. The process pauses once. */
+static void make_part(const char *path, int64_t start_ms, bool sleeps)
+{
+    bp_writer writer;
+    begin_run(&writer, 10, start_ms);
+    uint32_t stack = bp_writer_stack(&writer, (uint64_t[]){ADDRESS, ADDRESS}, 1 + sleeps);
+    bp_write_sample(&writer,
+                    &(bp_writer_sample){7, START_TICKS + 1, .stack = stack, .waiting = sleeps});
+    bp_write_sample(&writer, &(bp_writer_sample){7, .ticks = START_TICKS + 1 + 1000 * MS});
+    Bp__Frame pause = BP__FRAME__INIT;
+    pause.thread = BP_WRITER_OWN_THREAD;
+    pause.start = START_TICKS;
+    pause.duration = MS;
+    put_record(&writer, 1, (Bp__Record){.n_pauses = 1, .pauses = (Bp__Frame *[]){&pause}});
+    finish_run(&writer, path);
+}
+
+static int thread_count(const char *path)
+{
+    return cJSON_GetArraySize(json_member(report_of(path), "threads"));
+}
+
+START_TEST(a_thread_goes_on_through_rotated_files)
+{
+    make_part("part1", 0, false);
+    make_part("part2", 1000, true);
+    make_part("part3", 2000, true);
+    make_part("next_day", 86400000, false);
+    test_run_ok("blockpipe merge part1 part2 part3 -o sum");
+    ck_assert_int_eq(thread_count("sum"), 1);
+    ck_assert_uint_eq(of_work("sum", "self_ns"), 3000 * MS);
+    assert_lacks(test_run_ok("blockpipe report sum"), "folded away");
+    test_run_ok("blockpipe merge sum next_day -o again");
+    ck_assert_int_eq(thread_count("again"), 2);
 }
 END_TEST
 
@@ -360,6 +401,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_snapshot_that_began_before_its_run_still_does);
     tcase_add_test(tests, a_range_holds_no_snapshot_that_began_before_its_rotated_file);
     tcase_add_test(tests, an_object_that_a_later_file_frees_is_not_live);
+    tcase_add_test(tests, a_thread_goes_on_through_rotated_files);
     tests = test_case(suite, "inputs");
     tcase_add_test(tests, an_empty_file_is_left_out_with_a_warning);
     tcase_add_test(tests, a_thousand_traces_need_no_more_than_one);

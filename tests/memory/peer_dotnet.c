@@ -15,6 +15,20 @@ START_TEST(known_amounts_are_estimated_within_a_tenth)
 }
 END_TEST
 
+/* 3 to 8% of it would pass for alive if overwritten objects were not noticed. */
+START_TEST(what_dies_in_background_collections_is_not_live)
+{
+    test_run_ok("blockpipe collect --memory -o trace -- %s", shop("background"));
+    cJSON *report = complete_report("trace");
+    cJSON *dead = report_function(report, "Shop.Program.Borrow(class System.Object[],int32)");
+    cJSON *kept = report_function(report, "Shop.Program.Keep()");
+    ck_assert_uint_lt(json_number(dead, "total_live_bytes"),
+                      json_number(dead, "total_alloc_bytes") / 500);
+    ck_assert_uint_gt(json_number(kept, "total_live_bytes"),
+                      json_number(kept, "total_alloc_bytes") * 9 / 10);
+}
+END_TEST
+
 /* Without the keyword for sampled allocations, .NET 10 sends what .NET 8 does. */
 START_TEST(the_older_event_is_said_to_be_biased)
 {
@@ -37,6 +51,16 @@ START_TEST(exceptions_and_waits_for_locks_are_measured_by_stack)
     cJSON *waiter = report_function(complete_report("trace"), "Shop.Program.AwaitLock()");
     ck_assert_double_le((double)json_number(waiter, "total_contention_ns"), waited_ns);
     ck_assert_double_ge((double)json_number(waiter, "total_contention_ns"), 300e6);
+    static const char *const waits[][2] = {{"AwaitLock", "System.Threading.Monitor\n"},
+                                           {"AwaitGate", "System.Threading.Lock\n"}};
+    const char *all = test_run_ok("blockpipe report trace --measure contention");
+    for (size_t index = 0; index < 2; index++) {
+        const char *own = test_run_ok(
+            "blockpipe report trace --measure contention --function '*%s*'", waits[index][0]);
+        assert_contains(all, waits[index][1]);
+        assert_contains(own, waits[index][1]);
+        assert_lacks(own, waits[!index][1]);
+    }
 }
 END_TEST
 
@@ -135,6 +159,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "allocations");
     tcase_add_test(tests, known_amounts_are_estimated_within_a_tenth);
     tcase_add_test(tests, the_older_event_is_said_to_be_biased);
+    tcase_add_test(tests, what_dies_in_background_collections_is_not_live);
     tcase_add_test(tests, exceptions_and_waits_for_locks_are_measured_by_stack);
     tcase_add_test(tests, a_leak_in_asp_net_is_found);
     tests = test_case(suite, "heap");

@@ -255,6 +255,8 @@ static void on_exception(amount_decoders *self, traced_process *process, const b
 static void on_contention(amount_decoders *self, traced_process *process, const bp_event *event)
 {
     held_event held = one_sample(self, process, event, event->raw->thread, MEASURE_CONTENTION);
+    for (const char *const *type = measure_table[MEASURE_CONTENTION].frame_tags; *type; type++)
+        rows_tag(self->timeline->rows, *type, strlen(*type));
     bool has_ended = event->kind == BP_DECODED_CONTENTION_END;
     held.apply = has_ended ? apply_lock_taken : apply_lock_wait;
     held.amount.value = has_ended ? whole_number(event->waited_ns) : 0;

@@ -9,6 +9,7 @@ void collections_fini(garbage_collections *collections)
     garbage_collection *both[] = {&collections->blocking, &collections->background};
     for (size_t index = 0; index < BP_COUNT_OF(both); index++) {
         bp_array_fini(&both[index]->condemned);
+        bp_array_fini(&both[index]->destinations);
         bp_array_fini(&both[index]->fates);
     }
 }
@@ -19,7 +20,7 @@ static void open_collection(garbage_collection *self, uint32_t number, uint32_t 
     self->has_candidates = self->has_young_survivors = false;
     self->number = number;
     self->depth = depth;
-    self->condemned.count = self->fates.count = 0;
+    self->condemned.count = self->destinations.count = self->fates.count = 0;
 }
 
 /* One that is announced as a background one blocks after all if .NET has no thread for it yet. So
@@ -48,8 +49,8 @@ static void add_generation(garbage_collection *self, bool is_background, bp_curs
                             : generation <= self->depth || self->depth >= OLDEST_GENERATION;
     if (is_condemned && !self->has_candidates)
         *bp_array_push(&self->condemned) =
-            (condemned_range){first, first + (generation == 0 && reserved > used ? reserved : used),
-                              generation < OLDEST_GENERATION};
+            (address_range){first, first + (generation == 0 && reserved > used ? reserved : used),
+                            generation < OLDEST_GENERATION};
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -71,11 +72,11 @@ static size_t count_below(const void *items, size_t count, size_t item_size, uin
     return low;
 }
 
-/* NULL if it is not condemned. */
-static const condemned_range *range_of(const garbage_collection *self, uint64_t address)
+/* NULL if none of the sorted ranges has it. */
+static const address_range *range_of(const address_ranges *all, uint64_t address)
 {
-    const condemned_range *ranges = self->condemned.items;
-    size_t before = count_below(ranges, self->condemned.count, sizeof *ranges, address + 1);
+    const address_range *ranges = all->items;
+    size_t before = count_below(ranges, all->count, sizeof *ranges, address + 1);
     return before > 0 && address < ranges[before - 1].end ? &ranges[before - 1] : NULL;
 }
 
@@ -88,7 +89,7 @@ static void list_candidates(garbage_collection *self, const bp_map *objects)
     const bp_map_entry *entry = NULL;
     for (size_t position = 0;
          self->condemned.count > 0 && (entry = bp_map_next(objects, &position));)
-        if (range_of(self, entry->key))
+        if (range_of(&self->condemned, entry->key))
             bp_array_push(&self->fates)->address = entry->key;
     bp_array_sort(&self->fates, compare_starts);
 }
@@ -102,8 +103,11 @@ static void add_survivors(garbage_collection *self, bool have_moved, bp_cursor p
         uint64_t from = bp_cursor_number(&payload, pointer_size);
         uint64_t to = have_moved ? bp_cursor_number(&payload, pointer_size) : from;
         uint64_t size = bp_cursor_u64(&payload);
+        if (to != from)
+            *bp_array_push(&self->destinations) = (address_range){to, to + size, false};
         self->has_young_survivors =
-            self->has_young_survivors || (range_of(self, from) && range_of(self, from)->is_young);
+            self->has_young_survivors ||
+            (range_of(&self->condemned, from) && range_of(&self->condemned, from)->is_young);
         object_fate *fates = self->fates.items;
         for (size_t index = count_below(fates, self->fates.count, sizeof *fates, from);
              index < self->fates.count && fates[index].address - from < size &&
@@ -111,6 +115,17 @@ static void add_survivors(garbage_collection *self, bool have_moved, bp_cursor p
              index++)
             fates[index].new_address = to + (fates[index].address - from);
     }
+}
+
+/* A background collection lists its survivors only at its end. By then, those inside it have moved
+ * young objects into the room that it freed, and the dead ones there would pass for survivors. */
+static void add_overwritten(garbage_collection *self, const bp_map *objects)
+{
+    bp_array_sort(&self->destinations, compare_starts);
+    const bp_map_entry *entry = NULL;
+    for (size_t position = 0; (entry = bp_map_next(objects, &position));)
+        if (range_of(&self->destinations, entry->key) && !range_of(&self->condemned, entry->key))
+            bp_array_push(&self->fates)->address = entry->key;
 }
 
 /* A blocking collection may have no survivors, but a background one that lists none told nothing.
@@ -127,6 +142,8 @@ static const garbage_collection *end(garbage_collections *collections, uint32_t 
     if (!ends_blocking || (ends_background && !blocking->has_young_survivors))
         return ends_background ? background : NULL;
     list_candidates(blocking, objects);
+    if (background->is_open)
+        add_overwritten(blocking, objects);
     return blocking;
 }
 

@@ -11,7 +11,9 @@ typedef struct {
     uint64_t start;
     uint64_t end;
     bool is_young;
-} condemned_range;
+} address_range;
+
+typedef BP_ARRAY(address_range) address_ranges;
 
 typedef struct {
     uint64_t address;
@@ -24,7 +26,8 @@ typedef struct {
     bool has_young_survivors;
     uint32_t number;
     uint32_t depth;
-    BP_ARRAY(condemned_range) condemned;
+    address_ranges condemned;
+    address_ranges destinations; /* of what it moved */
     BP_ARRAY(object_fate) fates; /* of the sampled objects in those ranges, by address */
 } garbage_collection;
 

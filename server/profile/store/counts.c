@@ -12,7 +12,7 @@ static void add_changes(profile *content, const trace_snapshot *snapshot)
         const profile_change *change = &snapshot->changes[index];
         catalog_add_change(&content->functions.items[change->function], change);
         if (snapshot->label != PROFILE_NONE && change->kind != PROFILE_EDGE)
-            *bp_array_push(&content->labels.items[snapshot->label].changes) = *change;
+            catalog_add_to_label(&content->labels.items[snapshot->label], change);
     }
 }
 

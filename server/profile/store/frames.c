@@ -163,13 +163,27 @@ static bool is_machinery(const char *const *globs, const profile_function *funct
     return *globs;
 }
 
-/* The runtime's own frames for throwing or locking say nothing of who did it. */
-static void drop_machinery(const profile *source, const char *const *globs, profile_stack *stack)
+/* 0 unless the function is a method of one of the types, and the store has that as a tag. */
+static uint32_t tag_of_method(const frame_finder *finder, const char *const *types,
+                              const char *name)
 {
-    while (globs && stack->depth > 1 &&
-           is_machinery(globs, function_at(source, stack->locations[0]))) {
-        stack->locations++;
-        stack->depth--;
+    for (; types && *types; types++)
+        if (strncmp(name, *types, strlen(*types)) == 0 && name[strlen(*types)] == '.')
+            return bp_intern_find(&finder->store->rows.tags, *types, strlen(*types)) + 1;
+    return 0;
+}
+
+/* The runtime's own frames for throwing or locking say nothing of who did it. The outermost says
+ * which kind of lock was asked for, since one may be made of another. */
+static void drop_machinery(const frame_finder *finder, row_lane lane, profile_stack *stack)
+{
+    const measure_row *measure = &measure_table[lane.measure];
+    for (; measure->machinery && stack->depth > 1; stack->locations++, stack->depth--) {
+        const profile_function *function = function_at(finder->result, stack->locations[0]);
+        if (!is_machinery(measure->machinery, function))
+            return;
+        uint32_t tag = tag_of_method(finder, measure->frame_tags, function->name);
+        stack->tag = tag != 0 && lane.tag == 0 ? tag : stack->tag;
     }
 }
 
@@ -182,7 +196,7 @@ void frames_trim(const frame_finder *finder, row_lane lane, profile_stack *stack
     stack->cut = (outermost[0] == '[' && strcmp(outermost, MISSING_FRAMES_NAME) == 0) ||
                  (stack->depth == DOTNET_MAX_STACK_DEPTH && !store->facts.machine_wide &&
                   !store->table.threads.items[lane.thread].process->is_ours);
-    drop_machinery(finder->result, measure_table[lane.measure].machinery, stack);
+    drop_machinery(finder, lane, stack);
 }
 
 bool frames_are_unresolved(const frame_finder *finder, const profile_stack *stack)

@@ -29,7 +29,7 @@ uint32_t frames_locate(frame_finder *finder, uint32_t spot);
 bool frames_find(frame_finder *finder, uint32_t path, profile_stack *stack);
 
 /* For such a stack of a measure and a thread of the store: says whether it is cut, and leaves out
- * the runtime's machinery. */
+ * the runtime's machinery, which may give it a tag. */
 void frames_trim(const frame_finder *finder, row_lane lane, profile_stack *stack);
 
 bool frames_are_unresolved(const frame_finder *finder, const profile_stack *stack);

@@ -50,10 +50,28 @@ bool spans_replay(const span_table *table, const query_scope *scope, span_entry_
     return spool_reader_finish(reader);
 }
 
-static void keep_replayed(void *narrowed, profile_span span, uint32_t task)
+typedef struct {
+    const query_scope *scope;
+    span_table kept;
+} span_narrowing;
+
+static void keep_replayed(void *user, profile_span span, uint32_t task)
 {
     (void)task;
-    keep(narrowed, span);
+    span_narrowing *narrowed = user;
+    if (narrowed->scope->threads.items[span.thread] != PROFILE_NONE)
+        keep(&narrowed->kept, span);
+}
+
+/* The longest of all threads may be none of those of the selected ones. */
+static bool has_dropped_wanted(const span_table *table, const query_scope *scope)
+{
+    for (size_t thread = 0;
+         table->longest.count < table->count && thread < table->thread_totals.count; thread++)
+        if (scope->threads.items[thread] == PROFILE_NONE &&
+            table->thread_totals.items[thread].count > 0)
+            return true;
+    return false;
 }
 
 static int by_start(const void *left, const void *right)
@@ -66,10 +84,10 @@ static int by_start(const void *left, const void *right)
 
 span_totals spans_select(const span_table *table, const query_scope *scope, profile_spans *spans)
 {
-    span_table narrowed = {0};
-    if (scope->needs_history) {
+    span_narrowing narrowed = {.scope = scope};
+    if (scope->needs_history || (table->keeps_history && has_dropped_wanted(table, scope))) {
         spans_replay(table, scope, keep_replayed, &narrowed);
-        table = &narrowed;
+        table = &narrowed.kept;
     }
     for (size_t index = 0; index < table->longest.count; index++) {
         profile_span span = table->longest.items[index];
@@ -87,6 +105,6 @@ span_totals spans_select(const span_table *table, const query_scope *scope, prof
         totals.count += table->thread_totals.items[thread].count;
         totals.ns += table->thread_totals.items[thread].ns;
     }
-    spans_fini(&narrowed);
+    spans_fini(&narrowed.kept);
     return totals;
 }

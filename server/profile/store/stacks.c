@@ -137,7 +137,15 @@ void stacks_spell_out(row_selection *work)
     bp_array_fini(&lists.first_rows);
 }
 
-void stacks_add_frameless(const row_selection *work)
+static uint32_t tag_from_frames(row_selection *work, const stack_row *row)
+{
+    profile_stack stack = {.tag = work->lanes[row->lane].tag};
+    frames_find(&work->frames, row->path, &stack);
+    frames_trim(&work->frames, work->lanes[row->lane], &stack);
+    return stack.tag;
+}
+
+void stacks_add_frameless(row_selection *work)
 {
     const row_table *table = &work->store->rows;
     profile_indexes lane_stacks = {0};
@@ -149,7 +157,9 @@ void stacks_add_frameless(const row_selection *work)
             continue;
         row_lane lane = work->lanes[row->lane];
         profile_stacks *stacks = &work->frames.result->measures[lane.measure].stacks;
-        if (lane_stacks.items[row->lane] == PROFILE_NONE) {
+        bool is_tagged_by_frames = measure_table[lane.measure].frame_tags != NULL;
+        if (lane_stacks.items[row->lane] == PROFILE_NONE || is_tagged_by_frames) {
+            lane.tag = is_tagged_by_frames ? tag_from_frames(work, row) : lane.tag;
             lane_stacks.items[row->lane] = (uint32_t)stacks->count;
             *bp_array_push(stacks) = stacks_frameless(work, lane);
         }

@@ -69,7 +69,7 @@ void stacks_spell_out(row_selection *work);
 /* An empty one. */
 profile_stack stacks_frameless(const row_selection *work, row_lane lane);
 
-/* Sets one stack without frames for each lane. */
-void stacks_add_frameless(const row_selection *work);
+/* Sets one stack without frames for each lane, or each row whose frames give its tag. */
+void stacks_add_frameless(row_selection *work);
 
 #endif

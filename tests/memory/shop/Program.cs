@@ -1,4 +1,4 @@
-// Usage: Shop known | stalls | server | heap COUNT
+// Usage: Shop known | background | stalls | server | heap COUNT
 using System.Runtime.CompilerServices;
 
 namespace Shop;
@@ -22,6 +22,7 @@ static class Program
     static readonly List<Visit> visits = [];
     static readonly List<object> kept = [];
     static readonly List<Order> ledgers = [];
+    static readonly Lock gate = new();
     static object? sink;
 
     [MethodImpl(Apart)]
@@ -56,6 +57,36 @@ static class Program
         GC.Collect();
         Console.WriteLine($"{{\"small\":{bytes[0]},\"large\":{bytes[1]},\"keep\":{bytes[2]},"
             + $"\"paused_ns\":{GC.GetTotalPauseDuration().Ticks * 100}}}");
+    }
+
+    [MethodImpl(Apart)]
+    static void Borrow(object[] ring, int turn)
+    {
+        for (int i = 0; i < 200; i++)
+            ring[(turn * 200 + i) % ring.Length] = new byte[i == 0 && turn % 8 == 0 ? 100_000 : 500];
+    }
+
+    static long BackgroundIndex() => GC.GetGCMemoryInfo(GCKind.Background).Index;
+
+    // What is borrowed grows old, and dies while background collections run. No full one blocks.
+    static void Background()
+    {
+        var ring = new object[60_000];
+        for (int turn = 0; turn < Turns; turn++)
+        {
+            Borrow(ring, turn);
+            Keep();
+            if (turn % 300 == 0) GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        }
+        Array.Clear(ring);
+        GC.Collect(1);
+        GC.Collect(1);
+        for (int round = 0; round < 2; round++)
+        {
+            for (long before = BackgroundIndex(); BackgroundIndex() == before; Thread.Sleep(50))
+                GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        }
+        Console.WriteLine(GC.GetTotalMemory(false));
     }
 
     [MethodImpl(Apart)]
@@ -99,6 +130,21 @@ static class Program
         lock (kept) return watch.Elapsed.Ticks * 100;
     }
 
+    [MethodImpl(Apart)]
+    static void AwaitGate()
+    {
+        lock (gate) sink = null;
+    }
+
+    // The caller holds what the thread will wait for.
+    static void KeepWaiting(Thread waiter, int milliseconds)
+    {
+        long before = Monitor.LockContentionCount;
+        waiter.Start();
+        while (Monitor.LockContentionCount == before) Thread.Sleep(1);
+        Thread.Sleep(milliseconds);
+    }
+
     // Prints the nanoseconds for which it waited.
     static void Stall()
     {
@@ -109,13 +155,10 @@ static class Program
         }
         long waited = 0;
         var waiter = new Thread(() => waited = AwaitLock());
-        lock (kept)
-        {
-            long before = Monitor.LockContentionCount;
-            waiter.Start();
-            while (Monitor.LockContentionCount == before) Thread.Sleep(1);
-            Thread.Sleep(400);
-        }
+        lock (kept) KeepWaiting(waiter, 400);
+        waiter.Join();
+        waiter = new Thread(AwaitGate);
+        lock (gate) KeepWaiting(waiter, 50);
         waiter.Join();
         Console.WriteLine(waited);
     }
@@ -134,6 +177,7 @@ static class Program
     static async Task Main(string[] arguments)
     {
         if (arguments[0] == "known") Known();
+        else if (arguments[0] == "background") Background();
         else if (arguments[0] == "stalls") Stall();
         else if (arguments[0] == "server") await Serve();
         else Hold(int.Parse(arguments[1]));
