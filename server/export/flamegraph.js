@@ -14,7 +14,12 @@
  * @property {number[]} [waiting_ns] The part of it that was spent blocked or in native code.
  * @property {number[]} [idle_ns] The part of that in which its thread waited for work.
  * @property {number[]} [base_ns] Its time in the profile that this one is compared with.
- * @property {number} omitted_nodes At least so many were too narrow to include, not counting their callees.
+ * @property {number} omitted_nodes At least so many were too narrow, not counting their callees.
+ */
+
+/**
+ * How a graph is looked at, as texts that fit into an address. Each is empty at first.
+ * @typedef {{zoom: string, search: string, flipped: string}} Outlook
  */
 
 const ROW_HEIGHT = 20;
@@ -66,6 +71,10 @@ function scatter(text) {
   return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 0) / 2 ** 32;
 }
 
+/** A few characters that tell a frame from its siblings. @param {Frame} frame */
+const markOf = ({ name, module, line }) =>
+  (scatter(`${module}!${name}:${line}`) * 2 ** 32).toString(36);
+
 /** Where each node of a tree lies when its width is one of the tree's measures. */
 class Layout {
   /** @param {FlameTree} tree @param {string} measure */
@@ -108,21 +117,18 @@ class Layout {
     return children;
   }
 
-  /** The frames that lead to a node, from the root's child on. @param {number} node */
+  /** The marks of the frames that lead to a node, from the root's child on. @param {number} node */
   path(node) {
-    const frames = [];
-    for (; node > 0; node = this.parent[node]) frames.push(this.frame(node));
-    return frames.reverse();
+    const marks = [];
+    for (; node > 0; node = this.parent[node]) marks.push(markOf(this.frame(node)));
+    return marks.reverse().join(".");
   }
 
-  /** The node at the end of a path, or of as much of it as is here. @param {Frame[]} path */
+  /** The node at the end of a path, or of as much of it as is here. @param {string} path */
   follow(path) {
     let node = 0;
-    for (const { name, module, line } of path) {
-      const next = this.children(node).find((child) => {
-        const frame = this.frame(child);
-        return frame.name === name && frame.module === module && frame.line === line;
-      });
+    for (const mark of path.split(".")) {
+      const next = this.children(node).find((child) => markOf(this.frame(child)) === mark);
       if (next === undefined) break;
       node = next;
     }
@@ -219,6 +225,8 @@ function matchFrames(frames, text) {
 export class FlameGraph {
   #layout = new Layout(EMPTY_TREE, "");
   #zoom = 0;
+  /** What the user zoomed to, of which this tree may have only a part. */
+  #zoomPath = "";
   #cursor = 0;
   #rootAtBottom = false;
   /** By frame; null while nothing is sought. @type {boolean[] | null} */
@@ -229,17 +237,21 @@ export class FlameGraph {
   #listening = new AbortController();
   #resizing = new ResizeObserver(() => requestAnimationFrame(() => this.#draw()));
   #onSelect;
+  #onLook;
   #offersTimes;
   #parts;
 
   /**
    * @param {HTMLElement} container Give it a height or a max-height; the graph scrolls inside.
-   * @param {{onSelect?: (frame: Frame) => void, offersTimes?: boolean}} options `onSelect` hears of
-   *   each zoom to a box. Without `offersTimes`, the caller chooses which time the tree holds.
+   * @param {object} options
+   * @param {(frame: Frame) => void} [options.onSelect] hears of each zoom to a box
+   * @param {() => void} [options.onLook] hears when the user may have changed the outlook
+   * @param {boolean} [options.offersTimes] without it, the caller chooses which time the tree holds
    */
-  constructor(container, { onSelect, offersTimes = true } = {}) {
+  constructor(container, { onSelect, onLook, offersTimes = true } = {}) {
     this.#offersTimes = offersTimes;
     this.#onSelect = onSelect;
+    this.#onLook = onLook;
     this.#parts = FlameGraph.#build(container);
     this.#listen();
     this.setData(EMPTY_TREE);
@@ -259,14 +271,30 @@ export class FlameGraph {
     }
     measure.hidden = !tree.base_ns && !(tree.waiting_ns && this.#offersTimes);
     legend.hidden = !tree.base_ns;
-    const [zoom, cursor] = [this.#zoom, this.#cursor].map((node) => this.#layout.path(node));
+    const cursor = this.#cursor === this.#zoom ? this.#zoomPath : this.#layout.path(this.#cursor);
     this.#layout = new Layout(tree, measure.value);
-    this.#zoom = this.#layout.follow(zoom);
+    this.#zoom = this.#layout.follow(this.#zoomPath);
     this.#cursor = this.#layout.follow(cursor);
     scroller.hidden = this.#layout.width[0] === 0;
     empty.hidden = !scroller.hidden;
     this.#measureRows();
     this.search(this.#parts.query.value);
+  }
+
+  /** @returns {Outlook} */
+  get outlook() {
+    const flipped = this.#rootAtBottom ? "1" : "";
+    return { zoom: this.#zoomPath, search: this.#parts.query.value, flipped };
+  }
+
+  /** @param {Partial<Outlook>} outlook */
+  look({ zoom = "", search = "", flipped = "" }) {
+    const before = this.outlook;
+    if (search !== before.search) this.search(search);
+    if (zoom === before.zoom && flipped === before.flipped) return;
+    this.#rootAtBottom = Boolean(flipped);
+    this.#zoomTo(this.#layout.follow(zoom));
+    this.#zoomPath = zoom;
   }
 
   /** Marks the functions that the text stands for. @param {string} text */
@@ -354,6 +382,9 @@ export class FlameGraph {
     canvas.onmousemove = (event) => this.#showTip(event);
     canvas.onmouseleave = () => (tip.hidden = true);
     canvas.onclick = (event) => this.#select(this.#nodeAt(event));
+    for (const type of ["click", "keydown", "input"]) {
+      root.addEventListener(type, () => this.#onLook?.());
+    }
     this.#resizing.observe(root);
     this.#resizing.observe(scroller);
     matchMedia("(prefers-color-scheme: dark)")
@@ -431,6 +462,7 @@ export class FlameGraph {
         this.#zoom = parent[this.#zoom];
       }
     }
+    this.#zoomPath = this.#layout.path(this.#zoom);
     this.#cursor = node;
     this.#measureRows();
     const top = this.#topOf(node);
@@ -512,7 +544,7 @@ export class FlameGraph {
       const text = texts[index].join(" · ");
       if (part.textContent !== text) part.textContent = text;
     });
-    const cut = omitted > 0 ? `${omitted} or more narrow boxes left out, with their callees · ` : "";
+    const cut = omitted > 0 ? `${omitted} or more narrow boxes and their callees left out · ` : "";
     keys.textContent = cut + KEYS;
     reset.disabled = this.#zoom === 0;
 

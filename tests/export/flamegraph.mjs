@@ -108,7 +108,7 @@ async function keepsItsZoomAcrossUpdates() {
 async function copesWithDepthAndSize() {
   await open("large");
   assert.match(await details(), /total 50.0 s/);
-  assert.match(await page.textContent(".flame-keys"), /^\d+ narrow boxes left out/);
+  assert.match(await page.textContent(".flame-keys"), /^\d+ or more narrow boxes/);
   await page.fill("input", "bottom");
   await press("Enter");
   assert.match(await details(), /^bottom · app.lua:2 · total 10.0 s \(20.0%\)/);

@@ -126,6 +126,18 @@ run({
     await page.evaluate("history.back()");
     await cellOf(page, "burn", 1).getByText(/ m?s$/).waitFor();
 
+    const flame = page.locator(".flame-details");
+    await page.getByLabel("Search functions").fill("burn");
+    await page.keyboard.press("Enter");
+    await page.keyboard.press("Enter");
+    await page.locator("#detail-name", { hasText: "burn" }).waitFor();
+    await page.reload();
+    await flame.getByText(/^burn/).waitFor();
+    await page.locator(".flame-matches", { hasText: "Matched" }).waitFor();
+    assert.ok(await page.getByRole("button", { name: "Reset zoom" }).isEnabled());
+    await page.evaluate("history.back()");
+    await flame.getByText(/^all/).waitFor();
+
     const stranger = await page.context().newPage();
     await stranger.goto(page.url());
     await stranger.getByText("This tab lacks the server's token").waitFor();

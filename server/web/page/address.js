@@ -4,7 +4,7 @@
  * The keys that the server knows go to it as they are.
  * @typedef {"recording" | "measure" | "time" | "process" | "thread" | "task" | "from_ns"
  *   | "until_ns" | "base" | "base_from_ns" | "base_until_ns" | "inverted" | "name" | "path"
- *   | "hash" | "line" | "type" | "tab" | "sort" | "filter"} Key
+ *   | "hash" | "line" | "type" | "tab" | "sort" | "filter" | "zoom" | "search" | "flipped"} Key
  */
 /** @typedef {Partial<Record<Key, string>>} Place */
 /** @typedef {Partial<Record<Key, string | number | null>>} Changes */

@@ -12,7 +12,8 @@ const LEAD_TO_TAKE_OVER = 1.25;
 const CALLERS = "callers";
 
 /** @param {FunctionName} function_ */
-const queryOf = ({ full_name: name, path, hash, line }) => ({ name, path, hash, line: `${line}` });
+export const queryOf = ({ full_name: name, path, hash, line }) =>
+  ({ name, path, hash, line: `${line}` });
 
 /** @param {Query} query */
 const keyOfQuery = ({ name = "", path = "", hash = "", line = "" }) =>

@@ -3,7 +3,7 @@ import { FlameGraph } from "../../export/flamegraph.js";
 import { go, pick, place } from "./address.js";
 import { getHeap, getView, isLive, Refusal } from "./api.js";
 import { HEAP, listenToControls, showControls } from "./controls.js";
-import { choose, DetailPanel } from "./detail.js";
+import { DetailPanel, queryOf } from "./detail.js";
 import { byId, showText } from "./dom.js";
 import { FunctionTable } from "./functions.js";
 import { showHeader } from "./header.js";
@@ -78,6 +78,7 @@ export class RecordingView {
     this.#showFrame();
     this.#timeline.showRange();
     this.#table.followAddress();
+    this.#flame.look(place());
     this.#refresh();
     if (this.#view && !this.#loading) this.#detail.show(this.#view, selection());
   }
@@ -90,11 +91,12 @@ export class RecordingView {
   #createFlameGraph() {
     return new FlameGraph(byId("flame"), {
       offersTimes: false,
+      onLook: () => go(this.#flame.outlook, { replace: true }),
       onSelect: ({ name, module, line }) => {
         const row = this.#view?.functions.find(
           (one) => one.name === name && one.module === module && one.line === (line ?? 0),
         );
-        if (row) choose(row);
+        if (row) go({ ...queryOf(row), ...this.#flame.outlook });
       },
     });
   }
