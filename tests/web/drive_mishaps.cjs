@@ -160,6 +160,14 @@ run({
     assert.doesNotMatch(await page.locator("#source-rows").textContent(), /stranger/);
   },
 
+  async manyFunctions(page) {
+    await page.getByRole("button", { name: "Calls" }).click();
+    await rowOf(page, "f1").first().waitFor();
+    assert.ok((await names(page)).length < 100);
+    await page.locator("#function-scroll").hover();
+    while ((await rowOf(page, "f400").count()) === 0) await page.mouse.wheel(0, 2000);
+  },
+
   async dotnet(page) {
     await page.getByLabel("Count").selectOption("blocks");
     await processOf(page, pids[0]).click();

@@ -208,6 +208,15 @@ START_TEST(a_long_file_opens_at_the_hot_line_and_a_namesake_not_at_all)
 }
 END_TEST
 
+START_TEST(scrolling_reaches_every_function)
+{
+    test_write_file("many.lua", "for n = 1, 400 do load(('function f%d() end'):format(n))() end\n"
+                                "for n = 1, 400 do for _ = n, 400 do _G['f' .. n]() end end\n");
+    test_run_ok("blockpipe collect --counts calls -o in -- blockpipe-lua many.lua");
+    play(MISHAPS, "manyFunctions", "in");
+}
+END_TEST
+
 START_TEST(dotnet_gets_advice_about_the_page)
 {
     served server = serve_start("");
@@ -239,6 +248,7 @@ Suite *test_suite(void)
     tcase_add_test(mishaps, threads_searches_and_narrow_windows_are_read_rightly);
     tcase_add_test(mishaps, odd_traces_show_what_a_report_shows);
     tcase_add_test(mishaps, a_long_file_opens_at_the_hot_line_and_a_namesake_not_at_all);
+    tcase_add_test(mishaps, scrolling_reaches_every_function);
     tcase_add_test(mishaps, dotnet_gets_advice_about_the_page);
     return suite;
 }

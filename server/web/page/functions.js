@@ -15,7 +15,10 @@ import { count, percent, quantity, signed } from "./units.js";
  * @property {boolean} [isChange] such a column is sorted by size, whatever the sign
  */
 
-const MOST_ROWS = 300;
+// Rows are drawn as the table is scrolled towards them.
+const ROWS_AT_A_TIME = 40;
+const LEAST_ROW_HEIGHT = 20;
+const FURTHEST_CHOSEN_ROW = 300;
 const BY_NAME = "name";
 
 /** @type {(key: keyof Figures) => Column["figure"]} */
@@ -139,8 +142,10 @@ export class FunctionTable {
   #view = null;
   #chosenKey = "";
   #drawnAddress = "";
+  #rowLimit = ROWS_AT_A_TIME;
 
   constructor() {
+    byId("function-scroll").onscroll = () => this.#followScrolling();
     byId("filter").oninput = () => go({ filter: fieldById("filter").value }, { replace: true });
     byId("function-rows").onkeydown = step;
   }
@@ -168,15 +173,26 @@ export class FunctionTable {
     if (place().name) line?.scrollIntoView({ block: "nearest" });
   }
 
+  #followScrolling() {
+    const { scrollTop, clientHeight, scrollHeight } = byId("function-scroll");
+    if (scrollTop === 0) this.#rowLimit = ROWS_AT_A_TIME;
+    const isNearEnd = scrollTop + 2 * clientHeight > scrollHeight;
+    if (!isNearEnd || this.#rowLimit >= (this.#view?.functions.length ?? 0)) return;
+    this.#rowLimit = byId("function-rows").childElementCount + ROWS_AT_A_TIME;
+    this.#draw(true);
+  }
+
   /** @param {boolean} steady whether the rows under the pointer keep their order */
   #draw(steady) {
     const view = this.#view;
     if (!view) return;
     showColumns(view);
     const columns = columnsOf(view);
-    const rows = matchingRows(view).slice(0, MOST_ROWS);
+    const matching = matchingRows(view);
+    const chosen = matching.findIndex((row) => keyOf(row) === this.#chosenKey);
+    const rows = matching.slice(0, this.#rowsToDraw(chosen));
     // One row takes the Tab key, and the arrow keys lead on from there.
-    const tabStop = rows.find((row) => keyOf(row) === this.#chosenKey) ?? rows[0];
+    const tabStop = rows[chosen] ?? rows[0];
     const scales = columns.map(({ figure }) => ({
       view,
       most: Math.max(...rows.map((row) => Math.abs(figure(row) ?? 0))),
@@ -191,9 +207,18 @@ export class FunctionTable {
         columns.forEach((column, at) => updateCell(line.cells[at + 1], row, column, scales[at]));
       },
     });
-    const part = rows.length < view.function_count ? `${count(rows.length)} of ` : "";
+    const part = matching.length < view.function_count ? `${count(matching.length)} of ` : "";
     setText(byId("function-count"), part + count(view.function_count));
     showText(byId("no-functions"), rows.length === 0 ? whyEmpty(view) : null);
+  }
+
+  /**
+   * Enough to fill the window, and to reach past the chosen row unless that is far down.
+   * @param {number} chosen
+   */
+  #rowsToDraw(chosen) {
+    const inWindow = Math.ceil(window.innerHeight / LEAST_ROW_HEIGHT);
+    return Math.max(this.#rowLimit, inWindow, chosen < FURTHEST_CHOSEN_ROW ? chosen + 2 : 0);
   }
 
   /**

@@ -47,6 +47,25 @@ function describeCoverage({ coverage }) {
 }
 
 /**
+ * Each row is laid out by itself, and only when it is in sight, so the widths are worked out here.
+ * @param {SourceLine[]} lines
+ * @param {Unit} unit
+ */
+function sizeColumns(lines, unit) {
+  /** @param {(line: SourceLine) => number} figure */
+  const most = (figure) => Math.max(0, ...lines.map(figure));
+  const widths = {
+    count: count(most((line) => line.count ?? 0)).length,
+    figure: quantity(most((line) => line.total), unit).length,
+    number: String(most((line) => line.line)).length,
+    text: most(({ text }) => text.replace(/\t/g, "    ").replace(/[^ -~]/gu, "  ").length),
+  };
+  for (const [name, characters] of Object.entries(widths)) {
+    byId("source").style.setProperty(`--${name}-width`, `${characters}ch`);
+  }
+}
+
+/**
  * Scrolls to the function's start, or to its hottest line if that is out of sight from there.
  * @param {Detail} detail
  */
@@ -56,7 +75,7 @@ function reveal(detail) {
   /** @type {(line: number, above: number) => number} */
   const topOf = (line, above) => {
     const index = detail.lines.findIndex((one) => one.line >= line);
-    return rows.length > 0 ? rows[Math.max(0, index - above)].offsetTop - rows[0].offsetTop : 0;
+    return rows[Math.max(0, index - above)].offsetTop - rows[0].offsetTop;
   };
   const start = topOf(detail.line, LINES_ABOVE);
   const isInSight = topOf(detail.hottest_line + LINES_ABOVE, 0) - start < scroller.clientHeight;
@@ -78,6 +97,7 @@ export function showSource(detail, unit, isNew) {
     unit,
     onlyWhether: detail.only_whether,
   };
+  sizeColumns(detail.lines, unit);
   reconcile(byId("source-rows"), detail.lines, {
     key: (line) => String(line.line),
     create: () => element("tr", {}, ...Array.from({ length: 6 }, () => element("td"))),
@@ -86,7 +106,7 @@ export function showSource(detail, unit, isNew) {
       row.ariaCurrent = String(line.line === detail.line);
     },
   });
-  if (isNew) reveal(detail);
+  if (isNew && detail.lines.length > 0) reveal(detail);
 }
 
 /** @param {string | null} note */
