@@ -1,7 +1,11 @@
-"""A small JSON endpoint for each kind of server. CROWD=tasks or threads adds idle ones."""
+"""A small JSON endpoint for each kind of server. CROWD=tasks or threads adds idle ones.
+
+Requests are counted in the file that TALLY names.
+"""
 
 import asyncio
 import json
+import mmap
 import os
 import threading
 from collections.abc import Awaitable, Callable
@@ -9,8 +13,12 @@ from collections.abc import Awaitable, Callable
 CROWD = os.environ.get("CROWD")
 idle_tasks: list[asyncio.Task[bool]] = []
 
+with open(os.environ["TALLY"], "r+b") as file:
+    served = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
+
 
 def render() -> bytes:
+    served[0] += 1
     return json.dumps([{"id": n, "name": f"item {n}"} for n in range(50)]).encode()
 
 

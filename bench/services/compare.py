@@ -1,13 +1,15 @@
 """compare.py [ROUNDS]: requests a second with each profiler attached, as a ratio to none.
 
-Each short run with a profiler lies between two without, and the table has the median of the rounds
-with its quartiles. Requests a second are noisy, so the table also has the share of a core that the
-profiler took: its own process, and its threads inside the server.
+A machine's speed drifts by more than the cost that is to be shown. So wrk never stops, and each short
+slice of time with a profiler lies between two without. The table has the median of those ratios with
+its 95% confidence interval, and the share of a core that the profiler took: its own process, and its
+threads inside the server.
 """
 
 import contextlib
 import glob
 import json
+import math
 import os
 import re
 import signal
@@ -18,6 +20,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 SERVERS = {
@@ -31,9 +34,11 @@ PROFILERS = {
     "py-spy --nonblocking, 100 Hz": THEIRS + "100 --nonblocking",
     "Blockpipe, 1 kHz": OURS + "1ms --counts none",
     "py-spy --nonblocking, 1 kHz": THEIRS + "1000 --nonblocking",
-    "py-spy, 1 kHz": THEIRS + "1000",
     "Blockpipe, 1 kHz and calls": OURS + "1ms",
 }
+# The smallest cost needs the most slices.
+ROUND = [*PROFILERS, *["Blockpipe, 100 Hz"] * 7]
+SLICE_SECONDS, SETTLING_SECONDS = 0.15, 0.04
 LEAST_AT_100_HZ = 0.98
 MOST_SHARE_IN_A_CROWD = 0.25
 
@@ -41,7 +46,7 @@ MOST_SHARE_IN_A_CROWD = 0.25
 @dataclass
 class Server:
     pid: int  # of the process that handles requests
-    url: str
+    tally: Path
     output: str
 
 
@@ -50,8 +55,14 @@ class Figures:
     ratios: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
 
-    def quartiles(self) -> list[float]:
-        return statistics.quantiles(self.ratios, n=4, method="inclusive")
+    def ratio(self) -> float:
+        return statistics.median(self.ratios)
+
+    def __str__(self) -> str:
+        ordered = sorted(self.ratios)
+        outside = max(0, math.floor(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered))))
+        interval = f"{ordered[outside]:.3f} to {ordered[-1 - outside]:.3f}"
+        return f"{self.ratio():.3f} ({interval})  {statistics.median(self.shares):.1%}"
 
 
 def wait_for(path: str, pattern: str, process: subprocess.Popen[bytes]) -> re.Match[str]:
@@ -63,7 +74,7 @@ def wait_for(path: str, pattern: str, process: subprocess.Popen[bytes]) -> re.Ma
             return found
         if has_ended:
             sys.exit(f"{process.args!r} failed:\n{text}")
-        time.sleep(0.02)
+        time.sleep(0.005)
 
 
 @contextlib.contextmanager
@@ -79,21 +90,30 @@ def running(command: list[str], log: str, **variables: str) -> Iterator[subproce
 
 @contextlib.contextmanager
 def serving(name: str, crowd: str = "") -> Iterator[Server]:
+    """Starts the server, and keeps it under load."""
     command = ["blockpipe", "run", "--", *SERVERS[name].split()]
     with tempfile.TemporaryDirectory() as folder:
-        log = folder + "/server.log"
-        with running(command, log, CROWD=crowd, HOME=folder, XDG_RUNTIME_DIR=folder) as process:
+        log, tally = folder + "/server.log", Path(folder, "tally")
+        tally.write_bytes(bytes(8))
+        places = {"HOME": folder, "XDG_RUNTIME_DIR": folder, "TALLY": str(tally)}
+        with running(command, log, CROWD=crowd, **places) as process:
             pid = wait_for(log, r"(?:server process \[|worker with pid: )(\d+)", process)[1]
             url = wait_for(log, r"http://127\.0\.0\.1:\d+", process)[0]
-            server = Server(int(pid), url, folder + "/profile")
-            requests_a_second(server)
-            yield server
+            load = ["wrk", "--threads=1", "--connections=8", "--duration=1h", url]
+            with running(load, folder + "/wrk.log"):
+                server = Server(int(pid), tally, folder + "/profile")
+                if not any(requests_a_second(server, 1) for _ in range(30)):
+                    sys.exit(f"{name} does not answer:\n{Path(log).read_text()}")
+                yield server
 
 
-def requests_a_second(server: Server, seconds: int = 1) -> float:
-    command = ["wrk", "--threads=1", "--connections=8", f"--duration={seconds}s", server.url]
-    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return float(said.partition("Requests/sec:")[2].split()[0])
+def requests_a_second(server: Server, seconds: float = SLICE_SECONDS) -> float:
+    def served() -> int:
+        return int.from_bytes(server.tally.read_bytes(), sys.byteorder)
+
+    before, started = served(), time.monotonic()
+    time.sleep(seconds)
+    return (served() - before) / (time.monotonic() - started)
 
 
 def cpu_seconds(pid: int, name_start: str = "") -> float:
@@ -106,11 +126,12 @@ def cpu_seconds(pid: int, name_start: str = "") -> float:
     return total / 1e9
 
 
-def profiled(server: Server, profiler: str, seconds: int = 1) -> tuple[float, float]:
+def profiled(server: Server, profiler: str, seconds: float = SLICE_SECONDS) -> tuple[float, float]:
     """Gives the requests a second, and the profiler's share of a core."""
     command = PROFILERS[profiler].format(pid=server.pid, output=server.output).split()
     with running(command, server.output + ".log") as process:
         wait_for(server.output + ".log", "Recording|Sampling", process)
+        time.sleep(SETTLING_SECONDS)
 
         def used() -> float:
             return cpu_seconds(process.pid) + cpu_seconds(server.pid, "blockpipe")
@@ -123,25 +144,21 @@ def profiled(server: Server, profiler: str, seconds: int = 1) -> tuple[float, fl
 def compare(name: str, rounds: int) -> list[str]:
     figures = {profiler: Figures() for profiler in PROFILERS}
     with serving(name) as server:
-        before = requests_a_second(server)
-        for profiler in list(PROFILERS) * rounds:
+        plain = [requests_a_second(server)]
+        for profiler in ROUND * rounds:
             rate, share = profiled(server, profiler)
-            after = requests_a_second(server)
-            figures[profiler].ratios.append(2 * rate / (before + after))
+            time.sleep(SETTLING_SECONDS)
+            plain.append(requests_a_second(server))
+            figures[profiler].ratios.append(rate / statistics.mean(plain[-2:]))
             figures[profiler].shares.append(share)
-            before = after
-    print(f"\n{f'{name}, {before:.0f} requests/s':32}{'requests':24}share of a core")
+    title = f"{name}, {statistics.median(plain):.0f} requests/s"
+    print(f"\n{title:32}{'requests':24}share of a core")
     for profiler, each in figures.items():
-        low, median, high = each.quartiles()
-        share = statistics.median(each.shares)
-        print(f"{profiler:32}{median:.3f} ({low:.2f} to {high:.2f})    {share:.1%}")
+        print(f"{profiler:32}{each}", flush=True)
     failures = []
-    if figures["Blockpipe, 100 Hz"].quartiles()[2] < LEAST_AT_100_HZ:
+    if figures["Blockpipe, 100 Hz"].ratio() < LEAST_AT_100_HZ:
         failures.append(f"{name}: 100 Hz costs more than {1 - LEAST_AT_100_HZ:.0%}")
-    if (
-        figures["Blockpipe, 1 kHz"].quartiles()[2]
-        < figures["py-spy --nonblocking, 1 kHz"].quartiles()[0]
-    ):
+    if figures["Blockpipe, 1 kHz"].ratio() < figures["py-spy --nonblocking, 1 kHz"].ratio():
         failures.append(f"{name}: 1 kHz costs more than py-spy's")
     return failures
 
@@ -160,7 +177,7 @@ def in_a_crowd(crowd: str, title: str) -> list[str]:
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 7
+    rounds = int(sys.argv[1]) if sys.argv[1:] else 15
     failures = [failure for name in SERVERS for failure in compare(name, rounds)]
     print("\nuvicorn with Blockpipe, 1 kHz")
     failures += in_a_crowd("tasks", "10,000 idle tasks")

@@ -31,7 +31,7 @@ START_TEST(every_thread_is_sampled_and_waiting_is_marked)
 }
 END_TEST
 
-START_TEST(sampling_works_where_process_vm_readv_would_end_the_process)
+START_TEST(sampling_works_where_process_vm_writev_would_end_the_process)
 {
     assert_threads_are_told_apart(sample(_i, "threads sandboxed"));
     test_run_ok("rm samples.nettrace");
@@ -164,7 +164,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("python.samples");
     TCase *tests = test_case(suite, "samples");
     add_python_test(tests, every_thread_is_sampled_and_waiting_is_marked);
-    tcase_add_test(tests, sampling_works_where_process_vm_readv_would_end_the_process);
+    tcase_add_test(tests, sampling_works_where_process_vm_writev_would_end_the_process);
     add_python_test(tests, c_code_that_holds_the_gil_is_charged_to_its_caller);
     add_python_test(tests, a_task_is_shown_under_its_event_loop);
     add_python_test(tests, stacks_that_change_while_they_are_read_stay_true);

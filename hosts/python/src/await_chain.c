@@ -95,6 +95,23 @@ static bool walk(copied_stack *stack, chain_evidence *evidence, const PyObject *
     return stack->depth > 0;
 }
 
+static bool holds_now(const chain_evidence *evidence)
+{
+    static uint8_t now[PIECES_AT_ONCE * LONGEST_PIECE];
+    const uint8_t *before = evidence->content.bytes;
+    for (size_t first = 0; first < evidence->places.count; first += PIECES_AT_ONCE) {
+        const struct iovec *from = evidence->places.items + first;
+        size_t count = Py_MIN(evidence->places.count - first, PIECES_AT_ONCE);
+        size_t size = 0;
+        for (size_t i = 0; i < count; i++)
+            size += from[i].iov_len;
+        if (!peek_pieces(now, from, count) || memcmp(now, before, size) != 0)
+            return false;
+        before += size;
+    }
+    return true;
+}
+
 bool await_chain_copy(copied_stack *stack, bp_buffer *name, chain_evidence *evidence,
                       const task_members *task)
 {
@@ -103,10 +120,12 @@ bool await_chain_copy(copied_stack *stack, bp_buffer *name, chain_evidence *evid
         evidence->places.count = 0;
         bp_buffer_clear(&evidence->content);
         if (!read_and_note(evidence, task, &members, sizeof members) ||
-            !walk(stack, evidence, members.coroutine) || !read_name(name, evidence, &members))
+            !walk(stack, evidence, members.coroutine) || !read_name(name, evidence, &members) ||
+            evidence->content.failed)
             break;
-        if (await_chain_holds(evidence))
+        if (holds_now(evidence))
             return true;
+        peek_keep_pages(true);
     }
     evidence->places.count = 0;
     return false;
@@ -114,19 +133,14 @@ bool await_chain_copy(copied_stack *stack, bp_buffer *name, chain_evidence *evid
 
 bool await_chain_holds(const chain_evidence *evidence)
 {
-    static uint8_t now[PIECES_AT_ONCE * LONGEST_PIECE];
     const uint8_t *before = evidence->content.bytes;
-    for (size_t first = 0; first < evidence->places.count; first += PIECES_AT_ONCE) {
-        const struct iovec *from = evidence->places.items + first;
-        size_t count = Py_MIN(evidence->places.count - first, PIECES_AT_ONCE);
-        struct iovec to[PIECES_AT_ONCE];
-        size_t size = 0;
-        for (size_t i = 0; i < count; size += from[i++].iov_len)
-            to[i] = (struct iovec){now + size, from[i].iov_len};
-        if (evidence->content.failed || !peek_pieces(to, from, count) ||
-            memcmp(now, before, size) != 0)
+    for (size_t i = 0; i < evidence->places.count; i++) {
+        struct iovec place = evidence->places.items[i];
+        uint8_t content[LONGEST_PIECE];
+        if (!peek(content, place.iov_base, place.iov_len) ||
+            memcmp(content, before, place.iov_len) != 0)
             return false;
-        before += size;
+        before += place.iov_len;
     }
     return evidence->places.count > 0;
 }

@@ -1,5 +1,5 @@
 /* Copies the frames of a suspended task without the GIL: its coroutine, what that awaits, and so
- * on. For one thread. */
+ * on. For one thread, which has peek_keep_pages() on. */
 #ifndef HOSTS_PYTHON_AWAIT_CHAIN_H
 #define HOSTS_PYTHON_AWAIT_CHAIN_H
 

@@ -4,6 +4,7 @@
 
 #include "hosts/python/src/await_chain.h"
 #include "hosts/python/src/naming.h"
+#include "hosts/python/src/peek.h"
 
 /* A task, and the looks in a row at which it was suspended in the same place. */
 typedef struct {
@@ -90,16 +91,22 @@ static void look_at_task(awaits *set, const awaiting_thread *thread, const task_
     }
 }
 
-/* A list that changed while it was read is read again, and what either reading found counts. */
+/* A list that changed while it was read is read again, link by link, and what either reading
+ * found counts. */
 static void look_at_all(awaits *set, const awaiting_thread *thread, uint64_t start_ns,
                         uint64_t end_ns)
 {
     task_list tasks = {0};
     set->looks++;
-    if (thread->loop && !tasks_list(&tasks, thread->state))
+    peek_keep_pages(true);
+    if (thread->loop && !tasks_list(&tasks, thread->state)) {
+        peek_keep_pages(false);
         tasks_list(&tasks, thread->state);
+        peek_keep_pages(true);
+    }
     for (size_t i = 0; i < tasks.count; i++)
         look_at_task(set, thread, tasks.items[i], start_ns, end_ns);
+    peek_keep_pages(false);
     bp_array_fini(&tasks);
 }
 

@@ -102,15 +102,17 @@ const PyObject *call_sites_callee(const frame_view *frame, const bp_function *fu
     if (!table || table[unit] == 0)
         return NULL;
     size_t slot = (size_t)frame->code->co_nlocalsplus + table[unit] - 1;
-    uintptr_t values[2];
-    const void *still_at = NULL;
-    struct iovec from[] = {{(void *)frame_value_place(frame->address, slot), sizeof values},
-                           {(void *)frame_instruction_place(frame->address), sizeof still_at}};
-    struct iovec to[] = {{values, sizeof values}, {(void *)&still_at, sizeof still_at}};
-    if (!peek_pieces(to, from, BP_COUNT_OF(from)) || still_at != frame->instruction)
+    struct {
+        uintptr_t values[2];
+        const void *instruction;
+    } now;
+    struct iovec from[] = {
+        {(void *)frame_value_place(frame->address, slot), sizeof now.values},
+        {(void *)frame_instruction_place(frame->address), sizeof now.instruction}};
+    if (!peek_pieces(&now, from, BP_COUNT_OF(from)) || now.instruction != frame->instruction)
         return NULL;
     /* On 3.12 the first is empty unless it holds a method. */
-    return frame_value(values[0] ? values[0] : values[1]);
+    return frame_value(now.values[0] ? now.values[0] : now.values[1]);
 }
 
 void call_sites_forget(void)

@@ -1,4 +1,4 @@
-/* The fast way is process_vm_readv. A seccomp filter may end the process for that call, and nothing
+/* The fast way is process_vm_writev. A seccomp filter may end the process for that call, and nothing
  * tells beforehand whether it would. So under any filter it reads /proc/self/mem. A process that
  * has changed its user may not open that, and sends the memory through a pipe. */
 #include "hosts/python/src/peek.h"
@@ -14,12 +14,18 @@
 
 #define MEMORY_PATH "/proc/self/mem"
 
-enum { STATUS_BYTES = 8192 };
+enum { STATUS_BYTES = 8192, PAGE = 4096, KEPT_PAGES = 64 };
 
 static _Thread_local enum { NO_WAY_CHOSEN, BY_SYSTEM_CALL, BY_FILE, BY_PIPE } way;
 static proc_file memory;
 static int pipe_ends[2];
 static pid_t pid;
+
+static _Thread_local bool keeps_pages;
+static struct {
+    const uint8_t *originals[KEPT_PAGES];
+    uint8_t copies[KEPT_PAGES][PAGE];
+} kept;
 
 static bool may_be_filtered(void)
 {
@@ -33,32 +39,33 @@ static bool may_be_filtered(void)
     return !strstr(status, "\nSeccomp:\t0") || is_told_of_sandbox();
 }
 
-static bool read_by_call(const struct iovec *to, const struct iovec *from, size_t count)
+/* The kernel pins each piece of the other side, at ten times the cost of copying a small one. So
+ * the pieces are written from this side, and only the place that they go to is pinned. */
+static bool read_by_call(void *to, const struct iovec *from, size_t count)
 {
-    size_t size = 0;
+    struct iovec whole = {to, 0};
     for (size_t i = 0; i < count; i++)
-        size += to[i].iov_len;
-    return process_vm_readv(pid, to, count, from, count, 0) == (ssize_t)size;
+        whole.iov_len += from[i].iov_len;
+    return process_vm_writev(pid, from, count, &whole, 1, 0) == (ssize_t)whole.iov_len;
 }
 
-static bool read_from_file(int file, const struct iovec *to, const struct iovec *from, size_t count)
+static bool read_from_file(int file, char *to, const struct iovec *from, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (pread(file, to[i].iov_base, to[i].iov_len, (off_t)(uintptr_t)from[i].iov_base) !=
-            (ssize_t)to[i].iov_len)
+    for (size_t i = 0; i < count; to += from[i++].iov_len)
+        if (pread(file, to, from[i].iov_len, (off_t)(uintptr_t)from[i].iov_base) !=
+            (ssize_t)from[i].iov_len)
             return false;
     return true;
 }
 
 /* Even a write that fails can take up room in the pipe, until the read after it. */
-static bool read_by_pipe(const int *ends, const struct iovec *to, const struct iovec *from,
-                         size_t count)
+static bool read_by_pipe(const int *ends, char *to, const struct iovec *from, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        for (size_t done = 0; done < to[i].iov_len;) {
-            size_t most = to[i].iov_len - done < PIPE_BUF ? to[i].iov_len - done : PIPE_BUF;
+    for (size_t i = 0; i < count; to += from[i++].iov_len) {
+        for (size_t done = 0; done < from[i].iov_len;) {
+            size_t most = from[i].iov_len - done < PIPE_BUF ? from[i].iov_len - done : PIPE_BUF;
             ssize_t size = write(ends[1], (char *)from[i].iov_base + done, most);
-            if (read(ends[0], (char *)to[i].iov_base + done, most) != size || size <= 0)
+            if (read(ends[0], to + done, most) != size || size <= 0)
                 return false;
             done += (size_t)size;
         }
@@ -77,7 +84,7 @@ static void close_pipe(const int *ends)
     close(ends[1]);
 }
 
-static bool read_alone(const struct iovec *to, const struct iovec *from, size_t count)
+static bool read_alone(void *to, const struct iovec *from, size_t count)
 {
     bool whole = false;
     int ends[2];
@@ -96,7 +103,7 @@ static bool call_works(void)
 {
     pid_t copy = 0;
     pid = getpid();
-    return read_by_call(&(struct iovec){&copy, sizeof copy}, &(struct iovec){&pid, sizeof pid}, 1);
+    return read_by_call(&copy, &(struct iovec){&pid, sizeof pid}, 1);
 }
 
 /* A pipe is written to, so it is kept only where the program cannot put a file in its place. */
@@ -121,7 +128,7 @@ void peek_end(void)
     proc_file_close(&memory);
 }
 
-bool peek_pieces(const struct iovec *to, const struct iovec *from, size_t count)
+bool peek_pieces(void *to, const struct iovec *from, size_t count)
 {
     switch (way) {
     case BY_SYSTEM_CALL:
@@ -135,9 +142,42 @@ bool peek_pieces(const struct iovec *to, const struct iovec *from, size_t count)
     }
 }
 
+void peek_keep_pages(bool keeps)
+{
+    keeps_pages = keeps;
+    memset((void *)kept.originals, 0, sizeof kept.originals);
+}
+
+static const uint8_t *copy_of_page(const uint8_t *page)
+{
+    size_t place = (uintptr_t)page / PAGE % KEPT_PAGES;
+    if (kept.originals[place] != page) {
+        bool is_read = peek_pieces(kept.copies[place], &(struct iovec){(void *)page, PAGE}, 1);
+        kept.originals[place] = is_read ? page : NULL;
+    }
+    return kept.originals[place] ? kept.copies[place] : NULL;
+}
+
+static bool read_from_pages(uint8_t *to, const uint8_t *from, size_t size)
+{
+    while (size > 0) {
+        size_t lead = (uintptr_t)from % PAGE;
+        size_t part = size < PAGE - lead ? size : PAGE - lead;
+        const uint8_t *copy = copy_of_page(from - lead);
+        if (!copy)
+            return false;
+        memcpy(to, copy + lead, part);
+        to += part, from += part, size -= part;
+    }
+    return true;
+}
+
 bool peek(void *to, const void *from, size_t size)
 {
-    return from && peek_pieces(&(struct iovec){to, size}, &(struct iovec){(void *)from, size}, 1);
+    if ((uintptr_t)from < PAGE)
+        return false;
+    return keeps_pages && size <= PAGE ? read_from_pages(to, from, size)
+                                       : peek_pieces(to, &(struct iovec){(void *)from, size}, 1);
 }
 
 void *peek_pointer(const void *from)

@@ -12,11 +12,17 @@
 void peek_begin(void);
 void peek_end(void);
 
+/* While this is on, peek() reads whole pages for the calling thread, and answers from its copies.
+ * That pays for many small objects, which lie close together. Each call forgets the copies. For one
+ * thread at a time. */
+void peek_keep_pages(bool keeps);
+
 /* These are for any thread. */
 bool peek(void *to, const void *from, size_t size);
 
-/* In order, and as close together in time as can be. At most 1,024 pieces. */
-bool peek_pieces(const struct iovec *to, const struct iovec *from, size_t count);
+/* Puts the pieces end to end. Reads them afresh, in order, and as close together in time as can be.
+ * At most 1,024 pieces. */
+bool peek_pieces(void *to, const struct iovec *from, size_t count);
 
 /* NULL if it cannot be read. */
 void *peek_pointer(const void *from);

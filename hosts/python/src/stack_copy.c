@@ -5,33 +5,55 @@
 #include "base/array.h"
 #include "hosts/python/src/peek.h"
 
-enum { PAGE = 4096, MOST_ATTEMPTS = 4 };
+enum { PAGE = 4096, MOST_ATTEMPTS = 4, WINDOWS = 8 };
 
+/* Holds `size` bytes from `start`, then the address of the innermost frame, then the bytes again. */
 typedef struct {
     const uint8_t *start;
     size_t size;
-    _Alignas(max_align_t) uint8_t before[2 * PAGE];
-    _Alignas(max_align_t) uint8_t after[2 * PAGE];
+    _Alignas(max_align_t) uint8_t bytes[4 * PAGE];
 } window;
 
-/* Copies a frame and what precedes it in its page, where its callers usually are. `innermost` is
- * read from `slot` between the two copies. */
-static bool fill_window(window *copy, const void *frame, const void *const *slot,
-                        const void **innermost)
+/* A walk goes to and fro between the data stack, the C stack and generators, so it has several. */
+typedef struct {
+    const void *const *slot;
+    size_t filled;
+    window windows[WINDOWS];
+} window_set;
+
+/* Copies a frame and the rest of its page, where its callers usually are. NULL if it is gone. */
+static const window *fill_window(window_set *set, const void *frame)
 {
+    window *copy = &set->windows[set->filled++ % WINDOWS];
     size_t lead = (uintptr_t)frame % PAGE;
     copy->start = (const uint8_t *)frame - lead;
     copy->size = Py_MAX(lead + frame_size(), (size_t)PAGE);
     struct iovec memory = {(void *)copy->start, copy->size};
-    struct iovec from[] = {memory, {(void *)slot, sizeof *slot}, memory};
-    struct iovec to[] = {
-        {copy->before, copy->size}, {(void *)innermost, sizeof *slot}, {copy->after, copy->size}};
-    return peek_pieces(to, from, BP_COUNT_OF(from));
+    struct iovec from[] = {memory, {(void *)set->slot, sizeof *set->slot}, memory};
+    return peek_pieces(copy->bytes, from, BP_COUNT_OF(from)) ? copy : NULL;
 }
 
-static bool covers(const window *copy, const void *frame)
+static const window *window_for(window_set *set, const void *frame)
 {
-    return (uintptr_t)frame - (uintptr_t)copy->start <= copy->size - frame_size();
+    if ((uintptr_t)frame % sizeof(void *) != 0)
+        return NULL;
+    for (size_t i = 0; i < Py_MIN(set->filled, WINDOWS); i++) {
+        const window *copy = &set->windows[i];
+        if ((uintptr_t)frame - (uintptr_t)copy->start <= copy->size - frame_size())
+            return copy;
+    }
+    return fill_window(set, frame);
+}
+
+/* Gives the frame that was the innermost while the first window was filled. */
+static bool find_innermost(window_set *set, const void **frame)
+{
+    if (!peek((void *)frame, (const void *)set->slot, sizeof *frame))
+        return false;
+    const window *copy = *frame ? window_for(set, *frame) : NULL;
+    if (copy)
+        memcpy((void *)frame, copy->bytes + copy->size, sizeof *frame);
+    return copy || !*frame;
 }
 
 /* `stack` holds the frames inside the one that was copied as `before` and `after`. */
@@ -51,21 +73,20 @@ static void drop_doubtful_callees(copied_stack *stack, const frame_view *before,
  * an entry from C can end a stack: a generator that has just yielded has no caller either. */
 static bool walk(copied_stack *stack, const void *const *slot, const void *frame, const void **root)
 {
-    static window copy;
-    const void *unused = NULL;
-    const void **innermost = frame ? &unused : &frame;
+    static window_set set;
+    set.slot = slot;
+    set.filled = 0;
     stack->depth = 0;
     *root = NULL;
-    if ((!frame && !peek((void *)&frame, (const void *)slot, sizeof frame)) ||
-        (frame && !fill_window(&copy, frame, slot, innermost)))
+    if (!frame && !find_innermost(&set, &frame))
         return false;
     for (int steps = 0; frame && stack->depth < MOST_COPIED_FRAMES; steps++) {
-        if (steps > 3 * MOST_COPIED_FRAMES || (uintptr_t)frame % sizeof(void *) != 0 ||
-            (!covers(&copy, frame) && !fill_window(&copy, frame, slot, &unused)))
+        const window *copy = steps <= 3 * MOST_COPIED_FRAMES ? window_for(&set, frame) : NULL;
+        if (!copy)
             return false;
-        size_t place = (size_t)((const uint8_t *)frame - copy.start);
-        frame_view before = frame_read(copy.before + place);
-        frame_view after = frame_read(copy.after + place);
+        const uint8_t *place = copy->bytes + ((const uint8_t *)frame - copy->start);
+        frame_view before = frame_read(place);
+        frame_view after = frame_read(place + copy->size + sizeof *slot);
         /* From 3.14 a frame is wiped as it returns. */
         frame_view view = after.code || !before.code ? after : before;
         view.address = frame;

@@ -62,13 +62,18 @@ static bool has_root(const task_members *task, const void *root)
 
 #if PY_VERSION_HEX >= 0x030E0000
 
+/* Links that were read at different times can form a ring, which comes back to the landmark. */
 bool tasks_list(task_list *tasks, const PyThreadState *address)
 {
     const struct llist_node *head = &((const _PyThreadStateImpl *)address)->asyncio_tasks_head;
     const struct llist_node *node = peek_pointer((const void *)&head->next);
-    for (; node && node != head; node = peek_pointer((const void *)&node->next))
-        if (!add_task(tasks, (const task_members *)node - 1))
+    const struct llist_node *landmark = NULL;
+    for (size_t steps = 1; node && node != head; steps++) {
+        if (node == landmark || !add_task(tasks, (const task_members *)node - 1))
             return false;
+        landmark = __builtin_popcountl(steps) == 1 ? node : landmark;
+        node = peek_pointer((const void *)&node->next);
+    }
     return node != NULL;
 }
 

@@ -176,9 +176,9 @@ def native_calls():
     functools.partial(time.sleep, 0.05)()
 
 
-def forbid_process_vm_readv():
+def forbid_process_vm_writev():
     """As a container's seccomp profile may: the call ends the process, on every thread to come."""
-    number = {"x86_64": 310, "aarch64": 270}[__import__("platform").machine()]
+    number = {"x86_64": 311, "aarch64": 271}[__import__("platform").machine()]
     rules = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x80000000), (6, 0, 0, 0x7FFF0000)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
     prctl = ctypes.CDLL(None).prctl
@@ -200,6 +200,6 @@ if "hidden" in sys.argv:
 
     hide_own_memory()
 if "sandboxed" in sys.argv:
-    forbid_process_vm_readv()
+    forbid_process_vm_writev()
 with blockpipe.record("samples.nettrace", counts="none"):
     globals()[sys.argv[1]]()
