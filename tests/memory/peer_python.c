@@ -22,6 +22,26 @@ START_TEST(known_amounts_are_estimated_within_a_tenth)
 }
 END_TEST
 
+/* Before 3.14 each offset above 256 in an event is a new int. So is each item of the range. */
+START_TEST(the_events_that_count_blocks_allocate_nothing_of_the_program_s)
+{
+    test_write_file("loops.py", "import itertools\n"
+                                "for name in 'without_ints', 'with_ints':\n"
+                                "    exec(f'def {name}(items):\\n' + '    one = 1\\n' * 100 +\n"
+                                "         '    for item in items:\\n'\n"
+                                "         '        if item is None: one = 1\\n')\n"
+                                "without_ints(itertools.repeat(None, 4_000_000))\n"
+                                "with_ints(range(1000, 4_001_000))\n");
+    test_run_ok("blockpipe collect --inject --memory --counts blocks -o loops -- '%s' loops.py",
+                test_deps_path(test_format("python%s/bin/python3", _i ? "3.13" : "3.12")));
+    const cJSON *report = complete_report("loops");
+    ck_assert_uint_lt(json_number(report_function(report, "without_ints"), "self_alloc_objects"),
+                      40000);
+    ck_assert_double_eq_tol(
+        (double)json_number(report_function(report, "with_ints"), "self_alloc_objects"), 4e6, 6e5);
+}
+END_TEST
+
 START_TEST(a_leak_in_a_web_server_is_found)
 {
     check_planted_leak(python_program(_i, "server.py"), "Visit", "shop.visits.?");
@@ -120,6 +140,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, known_amounts_are_estimated_within_a_tenth, 0,
                         BP_COUNT_OF(versions));
     tcase_add_loop_test(tests, a_leak_in_a_web_server_is_found, 0, OLDEST_AND_NEWEST);
+    tcase_add_loop_test(test_case(suite, "counting"),
+                        the_events_that_count_blocks_allocate_nothing_of_the_program_s, 0, 2);
     tcase_add_loop_test(test_case(suite, "pauses"),
                         the_collector_s_runs_are_pauses_and_nothing_stays_behind, 0,
                         OLDEST_AND_NEWEST);

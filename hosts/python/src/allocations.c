@@ -113,6 +113,17 @@ static void note_freed(bp_allocations *allocations, const void *block)
     bp_allocations_remove(allocations, block);
 }
 
+/* The interpreter makes an int for each offset that it tells our handlers of. Those are the cost of
+ * counting blocks, and not the program's. */
+static bool is_for_an_event(const request *call)
+{
+    const void *frame = frame_innermost(PyThreadState_Get());
+    if (call->size > sizeof(PyLongObject) || !frame || !frame_may_be_in_event(frame))
+        return false;
+    const code_entry *entry = catalog_find(frame_read(frame).code);
+    return entry && entry->blocks;
+}
+
 static void *end(const request *call, void *result)
 {
     bp_allocations *allocations = call->allocations;
@@ -123,7 +134,8 @@ static void *end(const request *call, void *result)
     if (bp_allocations_count_down(allocations, call->is_counted || !result ? 0 : call->size)) {
         report_freed_raw_blocks();
         bp_allocations_set_thread(allocations, PyThreadState_Get()->native_thread_id);
-        bp_allocations_add(allocations, NULL, result, call->size, NULL);
+        bp_allocations_add(allocations, NULL, is_for_an_event(call) ? NULL : result, call->size,
+                           NULL);
         if (call->domain == PYMEM_DOMAIN_RAW && result)
             STORE(*raw_slot(result), LOAD(*raw_slot(result)) ? IS_SHARED : (uintptr_t)result);
     }

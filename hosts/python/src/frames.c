@@ -129,6 +129,17 @@ uint32_t frame_unit(const frame_view *frame)
     return unit < (uintptr_t)Py_SIZE(frame->code) ? (uint32_t)unit : NO_UNIT;
 }
 
+/* It puts its stack pointer away for that, and has none there while it runs. */
+bool frame_may_be_in_event(const void *frame)
+{
+#if PY_VERSION_HEX < 0x030E0000
+    return ((const _PyInterpreterFrame *)frame)->stacktop >= 0;
+#else
+    (void)frame;
+    return false;
+#endif
+}
+
 PyObject *frame_object(const void *frame)
 {
     return (PyObject *)((const _PyInterpreterFrame *)frame)->frame_obj;

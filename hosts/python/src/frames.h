@@ -53,6 +53,10 @@ const void *generator_frame(const PyObject *generator);
 /* The unit that a frame of live code is at, or NO_UNIT if that is outside the code. */
 uint32_t frame_unit(const frame_view *frame);
 
+/* For a thread's innermost frame: whether it may be telling tools of a jump, a yield or a start,
+ * rather than running an instruction. Always false from 3.14, where that takes no new memory. */
+bool frame_may_be_in_event(const void *frame);
+
 /* The object that Python code knows a live frame by, or NULL if it has none yet. Borrowed. */
 PyObject *frame_object(const void *frame);
 
