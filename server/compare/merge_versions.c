@@ -135,6 +135,13 @@ static void report_moved_file(merge_state *state, const merge_run *run)
     }
 }
 
+/* Python calls all such code <string>, so namesakes there are no versions of each other. */
+static bool is_from_a_string(const profile *merged, uint32_t function)
+{
+    const profile_module *module = &merged->modules.items[merged->functions.items[function].module];
+    return module->path[0] == '<' && module->source_hash == 0;
+}
+
 void merge_report_versions(merge_state *state, const merge_run *run)
 {
     for (size_t index = 0; index < run->functions.count; index++)
@@ -142,7 +149,8 @@ void merge_report_versions(merge_state *state, const merge_run *run)
             state->entries.items[run->functions.items[index]].last_run = run->number;
     for (size_t index = 0; index < run->functions.count; index++) {
         uint32_t merged = run->functions.items[index];
-        if (merged != PROFILE_NONE && !state->entries.items[merged].first_input)
+        if (merged != PROFILE_NONE && !state->entries.items[merged].first_input &&
+            !is_from_a_string(state->merged, merged))
             check_newcomer(state, run, merged);
     }
     report_moved_file(state, run);

@@ -74,6 +74,60 @@ START_TEST(one_file_is_one_file_however_it_is_reached)
 }
 END_TEST
 
+START_TEST(a_relative_name_means_the_folder_that_it_was_compiled_in)
+{
+    use_python(_i);
+    test_run_ok("mkdir here there && echo 'def near(): pass' > here/part.py && "
+                "echo 'def far(): pass' > there/part.py");
+    test_write_file("main.py", "import os, blockpipe\n"
+                               "blockpipe.start()\n"
+                               "for folder in 'here', '../there':\n"
+                               "    os.chdir(folder)\n"
+                               "    exec(compile(open('part.py').read(), 'part.py', 'exec'))\n"
+                               "with blockpipe.record('../paths.nettrace'):\n"
+                               "    near(), far()\n");
+    test_run_ok("python main.py");
+    const cJSON *report = complete_report("paths.nettrace");
+    assert_contains(json_text(report_function(report, "near"), "path"), "/here/part.py");
+    assert_contains(json_text(report_function(report, "far"), "path"), "/there/part.py");
+}
+END_TEST
+
+START_TEST(unrelated_code_from_strings_merges_without_a_warning)
+{
+    use_python(_i);
+    test_run_ok("BLOCKPIPE_OUTPUT=one blockpipe-python -c 'print(1)' && "
+                "BLOCKPIPE_OUTPUT=two blockpipe-python -c 'for n in 1, 2: print(n)'");
+    test_result merged = test_run("blockpipe merge one two -o sum");
+    ck_assert_int_eq(merged.status, 0);
+    assert_lacks(merged.err, "two schemas");
+}
+END_TEST
+
+START_TEST(a_recording_waits_while_an_audit_hook_holds_up_an_attach)
+{
+    static const char program_text[] =
+        "import blockpipe, sys, threading, time\n"
+        "is_switching = threading.Event()\n"
+        "def hook(event, arguments):\n"
+        "    if 'register_callback' in event and not is_switching.is_set():\n"
+        "        is_switching.set()\n"
+        "        time.sleep(0.2)\n"
+        "def job(): pass\n"
+        "sys.addaudithook(hook)\n"
+        "print('ready')\n"
+        "is_switching.wait()\n"
+        "with blockpipe.record('own.nettrace'):\n"
+        "    job()\n";
+    use_python(_i);
+    test_write_file("audited.py", program_text);
+    test_process *program = start_when_ready("blockpipe-python audited.py");
+    test_run("blockpipe collect -p %d -o outer.nettrace", program->pid);
+    ck_assert_str_eq(test_finish(program).err, "");
+    ck_assert_uint_eq(calls_of(complete_report("own.nettrace"), "job"), 1);
+}
+END_TEST
+
 static const char *const families[] = {"forks", "pool fork", "pool spawn", "terminated_early",
                                        "moves", "execs"};
 
@@ -114,7 +168,11 @@ Suite *test_suite(void)
     tcase_add_test(harm, a_lock_on_a_source_file_is_kept);
     tcase_add_test(harm, a_subinterpreter_that_shares_the_allocator_is_left_alone);
     tcase_add_test(harm, only_the_launched_program_is_told_of_trouble);
-    tcase_add_test(test_case(suite, "paths"), one_file_is_one_file_however_it_is_reached);
+    tcase_add_test(harm, a_recording_waits_while_an_audit_hook_holds_up_an_attach);
+    TCase *paths = test_case(suite, "paths");
+    tcase_add_test(paths, one_file_is_one_file_however_it_is_reached);
+    tcase_add_test(paths, a_relative_name_means_the_folder_that_it_was_compiled_in);
+    tcase_add_test(paths, unrelated_code_from_strings_merges_without_a_warning);
     TCase *children = test_case(suite, "children");
     tcase_add_test(children, children_write_every_call_to_their_files);
     tcase_add_loop_test(children, a_collector_gets_every_call_of_the_children, NEWEST_PYTHON,

@@ -10,6 +10,7 @@
 #include "hosts/python/src/ticker.h"
 
 #define RETRY_PERIOD_NS (20 * NS_PER_MS)
+#define MOST_WAIT_FOR_TURN_NS (5000 * NS_PER_MS)
 
 static struct {
     bp_provider *provider;
@@ -19,6 +20,7 @@ static struct {
     atomic_bool is_wanted; /* the VM was interrupted, and has not been polled since */
     atomic_bool has_pending_call;
     atomic_bool may_speak;
+    const PyThreadState *has_turn; /* or NULL; under the GIL */
 } agent;
 
 static void interrupt(void *unused)
@@ -58,15 +60,38 @@ static uint64_t read_clock(void *unused)
 static void warn(void *unused, const char *message)
 {
     (void)unused;
-    const char *verbose = getenv("BLOCKPIPE_VERBOSE");
-    if (agent.may_speak || (verbose && strcmp(verbose, "1") == 0))
+    if (agent.may_speak)
         dprintf(STDERR_FILENO, "blockpipe: %s\n", message);
+}
+
+/* The wait has an end, since the hook may need a lock that this thread holds. */
+bool agent_take_turn(void)
+{
+    const PyThreadState *thread = PyThreadState_Get();
+    uint64_t deadline_ns = agent.has_turn ? monotonic_ns() + MOST_WAIT_FOR_TURN_NS : 0;
+    while (agent.has_turn && agent.has_turn != thread && monotonic_ns() < deadline_ns) {
+        PyThreadState *state = PyEval_SaveThread();
+        nanosleep(&(struct timespec){.tv_nsec = (long)NS_PER_MS}, NULL);
+        PyEval_RestoreThread(state);
+    }
+    if (agent.has_turn)
+        return false;
+    agent.has_turn = thread;
+    return true;
+}
+
+void agent_end_turn(bool was_taken)
+{
+    if (was_taken)
+        agent.has_turn = NULL;
 }
 
 static void poll_vm(void)
 {
+    bool turn = agent_take_turn();
     agent.is_wanted = false;
     bp_vm_poll(agent.vm);
+    agent_end_turn(turn);
 }
 
 static int serve_on_main_thread(void *unused)
@@ -167,11 +192,13 @@ static void destroy(void)
 
 bool agent_start(bool may_speak)
 {
-    agent.may_speak = may_speak;
+    const char *verbose = getenv("BLOCKPIPE_VERBOSE");
+    bool is_verbose = verbose && strcmp(verbose, "1") == 0;
+    agent.may_speak = may_speak || is_verbose;
     int error = create_vm();
     bool is_started =
         !error && objects_prepare() && catalog_start(agent.vm) && (error = begin_serving()) == 0;
-    agent.may_speak = false;
+    agent.may_speak = is_verbose;
     if (is_started)
         return true;
     stop_servant();
@@ -214,6 +241,7 @@ void agent_reset_in_child(bool attachable)
         return;
     /* What was in flight on the parent's other threads is gone, so counting starts afresh. */
     agent.servant.running = false;
+    agent.has_turn = NULL;
     ticker_stop();
     switch_off();
     if (attachable)

@@ -23,6 +23,11 @@ void agent_reset_in_child(bool attachable);
 void agent_before_exec(void);
 void agent_after_failed_exec(void);
 
+/* Bracket a call that may switch the probes. That runs the program's audit hooks, which can give
+ * the GIL away, so other threads must wait for their turn. The second takes what the first gave. */
+bool agent_take_turn(void);
+void agent_end_turn(bool was_taken);
+
 /* NULL unless it is running in this process. */
 bp_vm *agent_vm(void);
 

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "hosts/python/src/describe.h"
+#include "hosts/python/src/folders.h"
 #include "hosts/python/src/generated.h"
 #include "hosts/python/src/imported.h"
 #include "hosts/python/src/sources.h"
@@ -51,8 +52,10 @@ static void note_live(PyCodeObject *code)
 {
     catalog_lock();
     uint64_t *loaded_ns = bp_map_insert(&catalog.load_times, key_of(code));
-    if (loaded_ns && *loaded_ns == 0)
+    if (loaded_ns && *loaded_ns == 0) {
         *loaded_ns = sources_now_ns();
+        folders_note(code);
+    }
     catalog_unlock();
 }
 
@@ -160,6 +163,7 @@ static void forget_code(PyCodeObject *code)
     bp_map_remove(&catalog.entries, key_of(code));
     bp_map_remove(&catalog.functions, key_of(code));
     bp_map_remove(&catalog.load_times, key_of(code));
+    folders_forget(code);
     catalog_unlock();
     if (entry)
         destroy_entry(entry);
@@ -200,6 +204,7 @@ void catalog_stop(void)
     bp_map_fini(&catalog.entries);
     bp_map_fini(&catalog.functions);
     bp_map_fini(&catalog.load_times);
+    folders_forget_all();
     catalog_end_loans(false);
     catalog_forget_sources();
     catalog.vm = NULL;
@@ -218,9 +223,12 @@ bp_function *catalog_function(PyCodeObject *code)
     const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
     if (!loaded_ns)
         return function;
-    bp_module *generated = generated_module(catalog.vm, code, *loaded_ns);
-    bp_module *module =
-        generated ? generated : sources_module(catalog.vm, code->co_filename, *loaded_ns);
+    char *path = folders_locate(code);
+    if (!path)
+        return NULL;
+    bp_module *generated = generated_module(catalog.vm, code, path, *loaded_ns);
+    bp_module *module = generated ? generated : sources_module(catalog.vm, path, *loaded_ns);
+    bp_free(NULL, path);
     function = module ? describe_code(module, code) : NULL;
     bp_module_release(generated);
     if (!function || bp_map_put_pointer(&catalog.functions, key_of(code), function))

@@ -99,11 +99,11 @@ static bool is_generated(const PyCodeObject *code, const char *path, uint64_t lo
     return generated;
 }
 
-bp_module *generated_module(bp_vm *vm, const PyCodeObject *code, uint64_t loaded_ns)
+bp_module *generated_module(bp_vm *vm, const PyCodeObject *code, const char *path,
+                            uint64_t loaded_ns)
 {
     bp_module *module = NULL;
-    char *path = text_copy_path(code->co_filename);
-    if (path && is_generated(code, path, loaded_ns)) {
+    if (is_generated(code, path, loaded_ns)) {
         bp_buffer label = {0};
         bp_buffer_printf(&label, "<generated from %s>", path);
         const char *text = bp_buffer_text(&label);
@@ -112,6 +112,5 @@ bp_module *generated_module(bp_vm *vm, const PyCodeObject *code, uint64_t loaded
             &module);
         bp_buffer_fini(&label);
     }
-    bp_free(NULL, path);
     return module;
 }

@@ -6,8 +6,9 @@
 #include <Python.h>
 #include <blockpipe/provider.h>
 
-/* If the code cannot have come from the file that it names, a module of its own for it, which the
- * caller releases. Otherwise NULL. */
-bp_module *generated_module(bp_vm *vm, const PyCodeObject *code, uint64_t loaded_ns);
+/* If the code cannot have come from the file at `path`, which it names, a module of its own for it,
+ * which the caller releases. Otherwise NULL. */
+bp_module *generated_module(bp_vm *vm, const PyCodeObject *code, const char *path,
+                            uint64_t loaded_ns);
 
 #endif

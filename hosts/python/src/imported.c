@@ -1,11 +1,14 @@
 #include "hosts/python/src/imported.h"
 
 #include "hosts/python/src/sources.h"
+#include "hosts/python/src/text.h"
 #include "hosts/python/src/wanted.h"
 
 static void describe_file(bp_vm *vm, PyObject *filename)
 {
-    bp_module *module = sources_module(vm, filename, sources_now_ns());
+    char *path = text_copy_path(filename);
+    bp_module *module = path ? sources_module(vm, path, sources_now_ns()) : NULL;
+    bp_free(NULL, path);
     bp_function_info info = {.size = sizeof info, .name = "<imported earlier>"};
     bp_function *function = NULL;
     if (module && bp_function_register(module, &info, &function) == 0)

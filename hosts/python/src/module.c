@@ -47,10 +47,12 @@ static PyObject *record(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
     options.path = PyBytes_AS_STRING(encoded);
     options.interval_ns = (uint64_t)llround(interval_s * 1e9);
     if (lifetime_begin(true)) {
+        bool turn = agent_take_turn();
         if (agent_vm())
             handle = recording_start(agent_vm(), &options, path);
         else
             PyErr_SetString(PyExc_RuntimeError, "cannot record: the interpreter is exiting");
+        agent_end_turn(turn);
     }
     Py_DECREF(encoded);
     return handle;
@@ -81,7 +83,9 @@ static PyObject *label(PyObject *Py_UNUSED(module), PyObject *name)
         return PyErr_Format(PyExc_TypeError, "a label must be str or None, not %s",
                             Py_TYPE(name)->tp_name);
     char *text = name == Py_None ? NULL : text_copy(name);
+    bool turn = agent_take_turn();
     int error = agent_vm() ? bp_vm_set_label(agent_vm(), text) : 0;
+    agent_end_turn(turn);
     bp_free(NULL, text);
     return error == -ENOMEM || (!text && name != Py_None) ? PyErr_NoMemory() : Py_NewRef(Py_None);
 }

@@ -1,5 +1,7 @@
 #include "hosts/python/src/recording.h"
 
+#include "hosts/python/src/agent.h"
+
 /* An open recording holds a reference to itself: dropping the handle does not end it. */
 typedef struct recording {
     PyObject base;
@@ -47,14 +49,18 @@ static int close_recording(recording *handle)
 
 void recording_stop_all(void)
 {
+    bool turn = agent_take_turn();
     while (first_open)
         close_recording(first_open);
+    agent_end_turn(turn);
 }
 
 static PyObject *stop(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     recording *handle = (recording *)self;
+    bool turn = agent_take_turn();
     int error = handle->region ? close_recording(handle) : 0;
+    agent_end_turn(turn);
     return error ? raise_file_error(error, handle->path) : Py_NewRef(Py_None);
 }
 

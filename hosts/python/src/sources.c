@@ -116,7 +116,7 @@ static source_file *find_file(const char *filename, uint64_t loaded_ns)
     return file;
 }
 
-static bp_module *module_of(bp_vm *vm, const char *filename, uint64_t loaded_ns)
+bp_module *sources_module(bp_vm *vm, const char *filename, uint64_t loaded_ns)
 {
     source_file *file = find_file(filename, loaded_ns);
     if (!file)
@@ -131,14 +131,6 @@ static bp_module *module_of(bp_vm *vm, const char *filename, uint64_t loaded_ns)
         file->replaced =
             register_module(vm, filename, bp_hash(0, &file->changed_ns, sizeof file->changed_ns));
     return file->replaced;
-}
-
-bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns)
-{
-    char *path = text_copy_path(filename);
-    bp_module *module = path ? module_of(vm, path, loaded_ns) : NULL;
-    bp_free(NULL, path);
-    return module;
 }
 
 bool sources_is_own(PyObject *filename)

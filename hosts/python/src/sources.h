@@ -10,7 +10,7 @@ uint64_t sources_now_ns(void);
 
 /* The module for code that was loaded from `filename` at that time, or NULL if memory ran out. It
  * is valid until sources_forget(), or for as long as it has a function. */
-bp_module *sources_module(bp_vm *vm, PyObject *filename, uint64_t loaded_ns);
+bp_module *sources_module(bp_vm *vm, const char *filename, uint64_t loaded_ns);
 
 void sources_forget(void);
 

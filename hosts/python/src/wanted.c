@@ -1,6 +1,7 @@
 #include "hosts/python/src/wanted.h"
 
 #include "base/map.h"
+#include "hosts/python/src/folders.h"
 #include "hosts/python/src/text.h"
 
 enum { UNKNOWN, UNWANTED, POSSIBLE, MOST_FILES = 1 << 16 };
@@ -10,6 +11,8 @@ static bp_map verdicts; /* by the hash of the filename */
 static bool ask(bp_vm *vm, PyObject *filename)
 {
     char resolved[PATH_MAX];
+    if (folders_is_relative(filename)) /* it may mean another file each time */
+        return true;
     char *path = text_copy_path(filename);
     bool possible =
         !path || bp_vm_may_count(vm, path[0] != '<' && realpath(path, resolved) ? resolved : path);
