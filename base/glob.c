@@ -32,15 +32,22 @@ bool bp_glob_selects_path(const char *glob, const char *path)
         const char *file_name = strrchr(path, '/');
         return file_name && bp_glob_matches(glob, file_name + 1);
     }
+    if (*glob == '/' && last_slash[1])
+        return false;
     char whole[MAX_TEXT_BYTES + 2];
     snprintf(whole, sizeof whole, "%s%s", without_leading_dots(glob), last_slash[1] ? "" : "*");
     return *glob == '/' ? bp_glob_matches(whole, path) : matches_from_a_folder(whole, path);
 }
 
+static bool may_start(const char *glob, const char *text)
+{
+    return *glob == '*' || *glob == '?' || *glob == *text;
+}
+
 /* `prefix` is a module's name, or NULL. */
 static bool matches_name(const char *glob, const char *prefix, const char *name)
 {
-    if (!name)
+    if (!name || (prefix && *prefix && !may_start(glob, prefix)))
         return false;
     if (!prefix && bp_glob_matches(glob, name))
         return true;

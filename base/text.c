@@ -58,9 +58,19 @@ void bp_utf8_put(bp_buffer *buffer, uint32_t character)
     bytes[0] = (uint8_t)(leads[extra] | character);
 }
 
+/* Steps over ASCII other than NUL, which is most of any text. */
+static bp_cursor take_plain(bp_cursor *cursor)
+{
+    size_t size = 0;
+    while (size < cursor->left && (int8_t)cursor->next[size] > 0)
+        size++;
+    return bp_cursor_slice(cursor, size);
+}
+
 bool bp_utf8_is_valid(const void *bytes, size_t size)
 {
-    for (bp_cursor cursor = bp_cursor_over(bytes, size); cursor.left > 0;) {
+    bp_cursor cursor = bp_cursor_over(bytes, size);
+    for (take_plain(&cursor); cursor.left > 0; take_plain(&cursor)) {
         size_t before = cursor.left;
         if (bp_utf8_next(&cursor) == BP_REPLACEMENT_CHARACTER && before - cursor.left == 1)
             return false;
@@ -70,8 +80,12 @@ bool bp_utf8_is_valid(const void *bytes, size_t size)
 
 void bp_utf8_put_repaired(bp_buffer *buffer, const void *bytes, size_t size)
 {
-    for (bp_cursor cursor = bp_cursor_over(bytes, size); cursor.left > 0;)
-        bp_utf8_put(buffer, bp_utf8_next(&cursor));
+    for (bp_cursor cursor = bp_cursor_over(bytes, size); cursor.left > 0;) {
+        bp_cursor plain = take_plain(&cursor);
+        bp_buffer_put(buffer, plain.next, plain.left);
+        if (cursor.left > 0)
+            bp_utf8_put(buffer, bp_utf8_next(&cursor));
+    }
 }
 
 void bp_utf8_put_utf16(bp_buffer *buffer, const void *units, size_t unit_count)
@@ -119,6 +133,16 @@ static const char *after_character(const char *text)
     return text;
 }
 
+/* Where else the pattern, which follows a star, could begin to match. */
+static const char *next_start(const char *pattern, const char *text)
+{
+    text = after_character(text);
+    if (*pattern == '?' || is_continuation((uint8_t)*pattern))
+        return text;
+    const char *found = strchr(text, *pattern);
+    return found ? found : "";
+}
+
 /* Only the latest star is ever retried, which bounds the work by the product of the lengths. */
 bool bp_glob_matches(const char *pattern, const char *text)
 {
@@ -127,6 +151,8 @@ bool bp_glob_matches(const char *pattern, const char *text)
     while (*text) {
         if (*pattern == '*') {
             after_star = ++pattern;
+            if (!*pattern)
+                return true;
             retry = text;
         } else if (*pattern == '?') {
             pattern++;
@@ -136,7 +162,7 @@ bool bp_glob_matches(const char *pattern, const char *text)
             text++;
         } else if (after_star) {
             pattern = after_star;
-            text = retry = after_character(retry);
+            text = retry = next_start(pattern, retry);
         } else {
             return false;
         }

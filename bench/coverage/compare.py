@@ -2,6 +2,8 @@
 branches. Every figure includes all the processes that the command starts.
 """
 
+import contextlib
+import ctypes
 import os
 import re
 import resource
@@ -10,21 +12,32 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 DEPS = Path(sys.argv[1])
 PROJECTS = DEPS / "python-projects/lib/python3.12/site-packages"
-ALGORITHMS = ["shortest_paths", "tree", "components", "traversal"]
+
+
+@dataclass
+class Suite:
+    sources: list[str]
+    tests: list[str]
+    most_instructions: float = 1.05
+
+
 SUITES = {
-    "toolz": ["toolz"],
-    "pyflakes": ["pyflakes", "-k", "not IntegrationTests and not TestMain"],
-    "networkx": [
-        *(f"networkx/{part}" for part in ("classes", "utils", "readwrite")),
-        *(f"networkx/algorithms/{part}" for part in ALGORITHMS),
-    ],
+    "pyflakes": Suite(["pyflakes"], ["pyflakes", "-k", "not IntegrationTests and not TestMain"]),
+    "networkx": Suite(["networkx/readwrite"], ["networkx/readwrite"]),
+    # The cost goes by the size of the code, and these tests are over in a fifth of a second.
+    "toolz": Suite(["toolz"], ["toolz"], most_instructions=1.15),
 }
-WHOLE_SUITES = ["toolz", "pyflakes"]
-MOST_INSTRUCTIONS, MOST_BYTES_PER_TEST, TIMINGS = 1.05, 10_000, 3
+ALGORITHMS = [f"algorithms/{part}" for part in ("shortest_paths", "tree", "components", "traversal")]
+MANY_TESTS = Suite(
+    ["networkx"], [f"networkx/{part}" for part in ("classes", "utils", "readwrite", *ALGORITHMS)]
+)
+MOST_BYTES_PER_TEST, TIMINGS = 10_000, 2
+SET_CHILD_SUBREAPER = 36
 
 type Command = list[str]
 
@@ -33,19 +46,31 @@ def python(release: str) -> str:
     return str(DEPS / f"python{release}/bin/python")
 
 
-def pytest(project: str) -> Command:
-    return ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:xdist", *SUITES[project]]
+def pytest(suite: Suite) -> Command:
+    return ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:xdist", *suite.tests]
 
 
-def ours(release: str, project: str, *options: str) -> list[Command]:
-    command = [python(release), *pytest(project)]
-    return [["blockpipe", "coverage", "--source", project, *options, "--", *command]]
+def alone(release: str, suite: Suite) -> list[Command]:
+    return [[python(release), *pytest(suite)]]
 
 
-def theirs(release: str, project: str, *settings: str) -> list[Command]:
-    Path(".coveragerc").write_text("\n".join(["[run]", "branch=1", f"source={project}", *settings]))
+def ours(release: str, suite: Suite, *options: str) -> list[Command]:
+    sources = [f"--source={source}" for source in suite.sources]
+    return [["blockpipe", "coverage", *sources, *options, "--", *alone(release, suite)[0]]]
+
+
+def theirs(release: str, suite: Suite, *settings: str) -> list[Command]:
+    lines = ["[run]", "branch=1", "source=" + ",".join(suite.sources), *settings]
+    Path(".coveragerc").write_text("\n".join(lines))
     tool = [python(release), "-m", "coverage"]
-    return [[*tool, "run", *pytest(project)], [*tool, "report", "-m"]]
+    return [[*tool, "run", *pytest(suite)], [*tool, "report", "-m"]]
+
+
+def wait_for_orphans() -> None:
+    """Those that multiprocessing leaves behind belong to the cost too."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
 
 
 def run(release: str, commands: list[Command]) -> tuple[float, str]:
@@ -56,6 +81,7 @@ def run(release: str, commands: list[Command]) -> tuple[float, str]:
         subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
         for command in commands
     )
+    wait_for_orphans()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     wants_table = any("coverage" in command for command in commands)
     if " passed" not in output or (wants_table and "TOTAL" not in output):
@@ -63,25 +89,32 @@ def run(release: str, commands: list[Command]) -> tuple[float, str]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, output
 
 
-def best_times(release: str, *rivals: list[Command]) -> list[float]:
-    rounds = [[run(release, commands)[0] for commands in rivals] for _ in range(TIMINGS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
+def totals(output: str) -> list[str]:
+    """The numbers of lines, of missed lines and of branches, in either tool's table."""
+    row = next(line for line in output.splitlines() if "TOTAL" in line)
+    return re.findall(r"\d+", row.replace(",", ""))[:3]
 
 
 def compare_time() -> Iterator[str]:
     # Before 3.14 coverage.py cannot take branches from sys.monitoring.
     for release, core in ("3.12", "ctrace"), ("3.15", "sysmon"):
-        for project in WHOLE_SUITES:
-            alone = [[python(release), *pytest(project)]]
-            rivals = alone, ours(release, project), theirs(release, project, f"core={core}")
-            plain, own, other = best_times(release, *rivals)
+        for name, suite in SUITES.items():
+            rivals = (
+                alone(release, suite),
+                ours(release, suite),
+                theirs(release, suite, f"core={core}"),
+            )
+            rounds = [[run(release, commands) for commands in rivals] for _ in range(TIMINGS)]
+            (plain, _), (own, own_table), (other, other_table) = map(min, zip(*rounds, strict=True))
             print(
-                f"{project} on {release}, CPU against {plain:.1f} s: blockpipe {own / plain:.2f}, "
+                f"{name} on {release}, CPU against {plain:.1f} s: blockpipe {own / plain:.2f}, "
                 f"coverage.py's {core} {other / plain:.2f}",
                 flush=True,
             )
             if own >= other:
-                yield f"{project} on {release} takes more CPU than with coverage.py"
+                yield f"{name} on {release} takes more CPU than with coverage.py"
+            if totals(own_table) != totals(other_table):
+                yield f"{name} on {release}: {totals(own_table)} is not {totals(other_table)}"
 
 
 def count_instructions(release: str, command: Command) -> int:
@@ -95,27 +128,25 @@ def count_instructions(release: str, command: Command) -> int:
 
 def compare_instructions() -> Iterator[str]:
     for release in "3.12", "3.15":
-        for project in WHOLE_SUITES:
-            alone = [python(release), *pytest(project)]
-            run(release, [alone])
-            plain = count_instructions(release, alone)
-            ratio = count_instructions(release, ours(release, project)[0]) / plain
-            print(f"{project} on {release}, instructions: {ratio:.3f} of {plain:,}", flush=True)
-            if ratio > MOST_INSTRUCTIONS:
-                yield f"that is past the ceiling of {MOST_INSTRUCTIONS}"
+        for name, suite in SUITES.items():
+            run(release, ours(release, suite))  # fills the bytecode caches
+            plain = count_instructions(release, alone(release, suite)[0])
+            ratio = count_instructions(release, ours(release, suite)[0]) / plain
+            print(f"{name} on {release}, instructions: {ratio:.3f} of {plain:,}", flush=True)
+            if ratio > suite.most_instructions:
+                yield f"{name} on {release} is past its ceiling of {suite.most_instructions}"
 
 
 def compare_labels() -> Iterator[str]:
     """The C tracer is the fastest core that coverage.py has contexts with."""
-    release, project = "3.12", "networkx"
-    unlabelled = run(release, ours(release, project, "-o", "whole.nettrace"))[0]
-    own, output = run(release, ours(release, project, "--by-test", "-o", "tests.nettrace"))
-    other = run(release, theirs(release, project, "dynamic_context=test_function"))[0]
+    release, suite = "3.12", MANY_TESTS
+    own, output = run(release, ours(release, suite, "--by-test", "-o", "tests.nettrace"))
+    other = run(release, theirs(release, suite, "dynamic_context=test_function"))[0]
     tests = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", output)))
-    size = (os.path.getsize("tests.nettrace") - os.path.getsize("whole.nettrace")) / tests
+    size = os.path.getsize("tests.nettrace") / tests
     print(
-        f"a label for each of {tests} tests, CPU: blockpipe {own:.1f} s ({unlabelled:.1f} s "
-        f"without), coverage.py's contexts {other:.1f} s; {size:.0f} bytes a test"
+        f"a label for each of {tests} tests, CPU: blockpipe {own:.1f} s, coverage.py's contexts "
+        f"{other:.1f} s; the whole trace has {size:.0f} bytes a test"
     )
     if own >= other or size > MOST_BYTES_PER_TEST:
         yield f"labels should beat contexts, in under {MOST_BYTES_PER_TEST} bytes a test"
@@ -123,6 +154,9 @@ def compare_labels() -> Iterator[str]:
 
 def main() -> None:
     parts = {"time": compare_time, "instructions": compare_instructions, "labels": compare_labels}
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # Compiling everything in each run would make any tool look cheap.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(PYTHONPATH=str(PROJECTS), PYTHONHASHSEED="1")

@@ -162,6 +162,7 @@ static void add_derived_arms(snapshot_draft *draft, uint32_t index,
 {
     piece_graph graph;
     piece_graph_init(&graph, function);
+    piece_graph_link(&graph, function);
     size_t link = 0;
     for (size_t way = 0, arm = 0; way < function->flow.count && arm < function->arm_counts.count;
          way++) {

@@ -95,12 +95,25 @@ static void add_arm(coverage_branches *branches, const branch_search *search, co
     *bp_array_push(branches) = (coverage_branch){from, to, is_exact ? arrivals : arm->count};
 }
 
+/* Most functions have none, and a test's assertions make a large graph. */
+static bool has_fork(const branch_search *search)
+{
+    const profile_function *function = search->placed->function;
+    for (size_t index = 0; index < function->lines.count; index++) {
+        uint32_t line = placed_line(search->placed, function->lines.items[index].line);
+        if (is_fork(search, outline_at(search->lines, line).statement))
+            return true;
+    }
+    return false;
+}
+
 void branches_add(coverage_branches *branches, const placed_function *placed, const outline *lines)
 {
-    if (placed->function->flow.count == 0)
-        return;
     branch_search search = {.placed = placed, .lines = lines};
+    if (placed->function->flow.count == 0 || !has_fork(&search))
+        return;
     piece_graph_init(&search.graph, placed->function);
+    piece_graph_link(&search.graph, placed->function);
     for (size_t index = 0; index < search.graph.links.count; index++)
         if (search.graph.links.items[index].kind >= PROFILE_WAY_ARM)
             add_arm(branches, &search, &search.graph.links.items[index]);

@@ -57,6 +57,9 @@ typedef struct {
 /* `loaded` is false for a profile that only lists code. */
 void coverage_add(coverage *self, const profile *source, bool loaded);
 
+/* One that never loaded, and has no bytes. */
+void coverage_add_empty_file(coverage *self, const char *path);
+
 /* Whether some profile would have the file if it had loaded, going by the filters. */
 bool coverage_was_watched(const coverage *self, const char *path);
 

@@ -118,13 +118,23 @@ static void read_outline(gathering *work, const placed_file *placed)
     source_file_fini(&text);
 }
 
+static coverage_file *file_named(coverage *self, const char *path)
+{
+    uint32_t number = bp_intern_add(&self->paths, path, strlen(path), NULL);
+    if (number == self->files.count)
+        bp_array_push(&self->files)->path = bp_copy_string(NULL, path);
+    return &self->files.items[number];
+}
+
+void coverage_add_empty_file(coverage *self, const char *path)
+{
+    file_named(self, path);
+}
+
 static void add_file(gathering *work, const placed_file *placed, bool loaded)
 {
     coverage *result = work->result;
-    uint32_t number = bp_intern_add(&result->paths, placed->path, strlen(placed->path), NULL);
-    if (number == result->files.count)
-        bp_array_push(&result->files)->path = bp_copy_string(NULL, placed->path);
-    work->file = &result->files.items[number];
+    work->file = file_named(result, placed->path);
     work->file->loaded |= loaded;
     work->file->changed |= placed->changed;
     read_outline(work, placed);

@@ -1,8 +1,12 @@
 #include "server/live/family.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "server/live/procfs.h"
 
 #define MAX_GENERATIONS 256
+#define MOST_SKIPPED_SCANS 16
 
 void live_family_fini(live_family *family)
 {
@@ -36,8 +40,29 @@ static bool classify(live_family *family, uint64_t pid, uint64_t now_ms, unsigne
     return belongs;
 }
 
+static bool has_lost_a_member(const live_family *family)
+{
+    for (size_t index = 0; index < family->members.count; index++)
+        if (kill((pid_t)family->members.items[index].pid, 0) != 0 && errno == ESRCH)
+            return true;
+    return false;
+}
+
+/* A process has its id a moment before /proc lists it, so a new id is worth two scans. Some
+ * containers make the id up, so a scan is due now and then in any case. */
+static bool needs_scan(live_family *family)
+{
+    uint64_t newest = procfs_newest_id();
+    family->quiet_scans = newest != 0 && newest == family->newest_id ? family->quiet_scans + 1 : 0;
+    family->newest_id = newest;
+    return family->quiet_scans < 2 || family->quiet_scans % MOST_SKIPPED_SCANS == 0 ||
+           has_lost_a_member(family);
+}
+
 void live_family_scan(live_family *family, uint64_t now_ms)
 {
+    if (!needs_scan(family))
+        return;
     procfs_numbers pids = {0};
     procfs_list(&pids);
     bp_map present = {0};

@@ -66,6 +66,17 @@ void procfs_list(procfs_numbers *pids)
     list_numbers("/proc", pids);
 }
 
+uint64_t procfs_newest_id(void)
+{
+    char text[128] = {0};
+    int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    const char *last = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ' ') : NULL;
+    close(file);
+    return last ? strtoull(last, NULL, 10) : 0;
+}
+
 void procfs_list_threads(uint64_t pid, procfs_numbers *ids)
 {
     list_numbers(path_of(pid, "task").text, ids);

@@ -9,6 +9,9 @@ typedef BP_ARRAY(uint64_t) procfs_numbers;
 
 /* Appends the pids of all processes, rising. */
 void procfs_list(procfs_numbers *pids);
+
+/* The id that the last new process or thread got, or 0 if that is unknown. */
+uint64_t procfs_newest_id(void);
 void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
 
 /* A descriptor, or -1, from which a thread's state can be read again and again: 'R' for running,

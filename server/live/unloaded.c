@@ -13,7 +13,7 @@
 #include "server/support/scratch_file.h"
 
 typedef struct {
-    const coverage *known;
+    coverage *known;
     const coverage_language *language;
     FILE *list; /* each path with its NUL */
     size_t found;
@@ -41,17 +41,22 @@ static bool is_left_alone(file_walk *walk, const char *name)
            (strcmp(name, "build") == 0 && holds_entry(walk, "lib"));
 }
 
-static void note_file(file_walk *walk)
+/* An empty file, as an __init__.py often is, is not worth starting an interpreter for. */
+static void note_file(file_walk *walk, bool is_empty)
 {
     const char *path = bp_buffer_text(&walk->path);
-    if (coverage_language_of(path, NULL) == walk->language &&
-        coverage_scope_holds(walk->known->scope, path) &&
-        bp_intern_find(&walk->known->paths, path, walk->path.size) == BP_INTERN_NONE &&
-        bp_intern_find(&walk->known->codeless_paths, path, walk->path.size) == BP_INTERN_NONE) {
-        bool watched = coverage_was_watched(walk->known, path);
-        if (watched)
-            fwrite(path, 1, walk->path.size + 1, walk->list);
-        ++*(watched ? &walk->found : &walk->unwatched);
+    if (coverage_language_of(path, NULL) != walk->language ||
+        !coverage_scope_holds(walk->known->scope, path) ||
+        bp_intern_find(&walk->known->paths, path, walk->path.size) != BP_INTERN_NONE ||
+        bp_intern_find(&walk->known->codeless_paths, path, walk->path.size) != BP_INTERN_NONE)
+        return;
+    if (!coverage_was_watched(walk->known, path)) {
+        walk->unwatched++;
+    } else if (is_empty) {
+        coverage_add_empty_file(walk->known, path);
+    } else {
+        fwrite(path, 1, walk->path.size + 1, walk->list);
+        walk->found++;
     }
 }
 
@@ -62,7 +67,7 @@ static void walk_entry(file_walk *walk, const char *name, bool in_package)
     if (lstat(walk->path.size ? bp_buffer_text(&walk->path) : "/", &status) != 0)
         return;
     if (S_ISREG(status.st_mode) && (!name || name[0] != '.'))
-        note_file(walk);
+        note_file(walk, status.st_size == 0);
     if (!S_ISDIR(status.st_mode) || (name && is_left_alone(walk, name)))
         return;
     bool is_package =

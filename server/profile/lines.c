@@ -160,8 +160,11 @@ void profile_function_line_counts(const profile_function *function, profile_line
     piece_graph_init(&rule.graph, function);
     bool needs_tree = function->late_entries.count > 0 ||
                       (!function->covered && profile_function_executions(function) > 0);
-    rule.has_tree = needs_tree && dominance_init(&rule.tree, &rule.graph);
-    profile_indexes_reset(&rule.seen_from, rule.graph.pieces.count);
+    if (needs_tree) {
+        piece_graph_link(&rule.graph, function);
+        rule.has_tree = dominance_init(&rule.tree, &rule.graph);
+        profile_indexes_reset(&rule.seen_from, rule.graph.pieces.count);
+    }
     mark_earlier(&rule);
     count_lines(&rule, function->covered, counts);
     bp_free(NULL, rule.earlier);

@@ -147,8 +147,10 @@ static bool link_instruction(linker *work, uint32_t from)
     return ways_on > 0;
 }
 
-static void link_pieces(piece_graph *graph, const profile_function *function)
+void piece_graph_link(piece_graph *graph, const profile_function *function)
 {
+    if (function->flow.count == 0 && function->blocks.count != 1)
+        return;
     linker work = {.graph = graph, .walk.function = function};
     for (uint32_t index = 0; index < graph->pieces.count; index++) {
         code_piece *piece = &graph->pieces.items[index];
@@ -168,8 +170,6 @@ void piece_graph_init(piece_graph *graph, const profile_function *function)
 {
     *graph = (piece_graph){0};
     cut_pieces(graph, function);
-    if (function->flow.count > 0 || function->blocks.count == 1)
-        link_pieces(graph, function);
     for (size_t index = 0; graph->pieces.count > 0 && index < function->late_entries.count;
          index++) {
         const profile_early_exit *entry = &function->late_entries.items[index];

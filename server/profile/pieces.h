@@ -28,7 +28,9 @@ typedef struct {
     BP_ARRAY(piece_link) links;  /* by rising origin; none if the host gave no flow graph */
 } piece_graph;
 
+/* The first gives the pieces, and the second adds the links. */
 void piece_graph_init(piece_graph *graph, const profile_function *function);
+void piece_graph_link(piece_graph *graph, const profile_function *function);
 void piece_graph_fini(piece_graph *graph);
 
 static inline uint64_t piece_count_sum(uint64_t left, uint64_t right)

@@ -10,7 +10,8 @@ typedef struct {
     bool has_present;
 } file_versions;
 
-/* Reads each file once, however many modules name it. `paths` numbers the `files`. */
+/* Reads a file once, or twice if it has rivals, however many modules name it. `paths` numbers the
+ * `files`. */
 static module_version examine(const source_paths *sources, const profile_module *module,
                               bp_intern *paths, file_versions *files)
 {
@@ -18,14 +19,16 @@ static module_version examine(const source_paths *sources, const profile_module 
     module_version version = {.path = found ? found : source_map_path(sources, module->path)};
     bool added = false;
     file_versions *file = &files[bp_intern_add(paths, version.path, strlen(version.path), &added)];
-    if (added) {
-        file->readable = found && source_hash_file(found, &file->hashes) == 0;
+    if (added)
         file->first_hash = module->source_hash;
-    }
+    bool meets_rival = !file->has_rivals && file->first_hash != module->source_hash;
+    if (added || meets_rival)
+        file->readable =
+            found && source_hash_file(found, added ? file->first_hash : 0, &file->hashes) == 0;
     version.state = !file->readable                                          ? VERSION_MISSING
                     : source_has_changed(&file->hashes, module->source_hash) ? VERSION_CHANGED
                                                                              : VERSION_PRESENT;
-    file->has_rivals |= file->first_hash != module->source_hash;
+    file->has_rivals |= meets_rival;
     file->has_present |= version.state == VERSION_PRESENT;
     return version;
 }

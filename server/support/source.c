@@ -238,24 +238,24 @@ static uint64_t hash_as(bp_cursor text, const char *mark, const char *line_end)
     return hash;
 }
 
-static source_hashes hashes_of(const bp_buffer *bytes)
+/* The file as it is comes first, and the other forms only if that is not the expected one. */
+static source_hashes hashes_of(const bp_buffer *bytes, uint64_t expected)
 {
-    source_hashes hashes;
+    source_hashes hashes = {.forms = {bp_fingerprint(0, bytes->bytes, bytes->size)}};
     bp_cursor text = bp_cursor_over(bytes->bytes, bytes->size);
     encoding_skip_mark(&text);
-    for (unsigned form = 0; form < 4; form++)
-        hashes.forms[form] =
+    for (unsigned form = 0; form < 4 && hashes.forms[0] != expected; form++)
+        hashes.forms[1 + form] =
             hash_as(text, form & 1 ? UTF8_BYTE_ORDER_MARK : "", form & 2 ? "\r\n" : "\n");
-    hashes.forms[4] = bp_fingerprint(0, bytes->bytes, bytes->size);
     return hashes;
 }
 
-int source_hash_file(const char *path, source_hashes *hashes)
+int source_hash_file(const char *path, uint64_t expected, source_hashes *hashes)
 {
     bp_buffer bytes = {0};
     int status = read_bytes(path, &bytes);
     if (status == 0)
-        *hashes = hashes_of(&bytes);
+        *hashes = hashes_of(&bytes, expected);
     bp_buffer_fini(&bytes);
     return status;
 }
@@ -311,7 +311,8 @@ int source_load(const source_paths *paths, const char *recorded, uint64_t record
     bp_buffer bytes = {0};
     int status = read_bytes(file->path, &bytes);
     if (status == 0) {
-        source_hashes hashes = hashes_of(&bytes);
+        source_hashes hashes =
+            recorded_hash ? hashes_of(&bytes, recorded_hash) : (source_hashes){0};
         file->changed = source_has_changed(&hashes, recorded_hash);
         split_lines(&bytes, file);
     } else {

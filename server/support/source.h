@@ -36,8 +36,9 @@ typedef struct {
     uint64_t forms[5];
 } source_hashes;
 
-/* `path` is from source_locate(). */
-int source_hash_file(const char *path, source_hashes *hashes);
+/* `path` is from source_locate(). If the file as it is has the `expected` hash, which may be 0 for
+ * none, the other forms are left out. */
+int source_hash_file(const char *path, uint64_t expected, source_hashes *hashes);
 
 /* `recorded_hash` is a module's source_hash, or 0 if that is unknown. */
 bool source_has_changed(const source_hashes *hashes, uint64_t recorded_hash);

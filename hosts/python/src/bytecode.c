@@ -26,53 +26,40 @@ static uint32_t after_loop(const bytecode *code, uint32_t target)
     return target;
 }
 
-static void classify(const bytecode *code, instruction *step)
+const uint8_t bytecode_kinds[256] = {
+    [RESUME] = STEP_RESUME,
+    [JUMP_FORWARD] = STEP_JUMP,
+    [JUMP_BACKWARD] = STEP_JUMP,
+    [JUMP_BACKWARD_NO_INTERRUPT] = STEP_JUMP,
+    [FOR_ITER] = STEP_BRANCH,
+    [POP_JUMP_IF_FALSE] = STEP_BRANCH,
+    [POP_JUMP_IF_TRUE] = STEP_BRANCH,
+    [POP_JUMP_IF_NONE] = STEP_BRANCH,
+    [POP_JUMP_IF_NOT_NONE] = STEP_BRANCH,
+    [SEND] = STEP_SEND,
+    [YIELD_VALUE] = STEP_YIELD,
+#ifdef RETURN_CONST
+    [RETURN_CONST] = STEP_LEAVE,
+#endif
+    [RETURN_VALUE] = STEP_LEAVE,
+    [RAISE_VARARGS] = STEP_LEAVE,
+    [RERAISE] = STEP_LEAVE,
+};
+
+static void find_target(const bytecode *code, instruction *step)
 {
     uint32_t forward = step->end + step->argument;
-    switch (step->opcode) {
-    case RESUME:
-        step->kind = STEP_RESUME;
-        break;
-    case JUMP_FORWARD:
-        step->kind = STEP_JUMP;
-        step->target = forward;
-        break;
-    case JUMP_BACKWARD:
-    case JUMP_BACKWARD_NO_INTERRUPT:
-        step->kind = STEP_JUMP;
-        step->target = step->end - step->argument;
-        break;
-    case FOR_ITER:
-        step->kind = STEP_BRANCH;
+    if (step->opcode == FOR_ITER) {
         step->target = after_loop(code, forward);
-        break;
-    case POP_JUMP_IF_FALSE:
-    case POP_JUMP_IF_TRUE:
-    case POP_JUMP_IF_NONE:
-    case POP_JUMP_IF_NOT_NONE:
-        step->kind = STEP_BRANCH;
+    } else if (step->kind == STEP_BRANCH) {
         step->target = forward;
 #ifdef NOT_TAKEN
         step->next = skip(code, step->next, NOT_TAKEN);
 #endif
-        break;
-    case SEND:
-        step->kind = STEP_SEND;
+    } else if (step->opcode == JUMP_FORWARD || step->kind == STEP_SEND) {
         step->target = forward;
-        break;
-    case YIELD_VALUE:
-        step->kind = STEP_YIELD;
-        break;
-#ifdef RETURN_CONST
-    case RETURN_CONST:
-#endif
-    case RETURN_VALUE:
-    case RAISE_VARARGS:
-    case RERAISE:
-        step->kind = STEP_LEAVE;
-        break;
-    default:
-        break;
+    } else if (step->kind == STEP_JUMP) {
+        step->target = step->end - step->argument;
     }
 }
 
@@ -92,7 +79,8 @@ instruction bytecode_decode(const bytecode *code, uint32_t unit)
         step.end++;
     step.next = step.end;
 
-    classify(code, &step);
+    step.kind = bytecode_kind(code, unit);
+    find_target(code, &step);
     if (step.kind == STEP_JUMP || step.kind == STEP_LEAVE || step.next >= code->unit_count)
         step.next = NO_UNIT;
     if (step.target >= code->unit_count)

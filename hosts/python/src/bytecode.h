@@ -34,6 +34,14 @@ typedef struct {
     uint32_t target;
 } instruction;
 
+extern __attribute__((visibility("hidden"))) const uint8_t bytecode_kinds[256];
+
+/* For passes over all the code, which decode only what is not plain. An inline cache is plain. */
+static inline step_kind bytecode_kind(const bytecode *code, uint32_t unit)
+{
+    return (step_kind)bytecode_kinds[code->bytes[(size_t)unit * UNIT_SIZE]];
+}
+
 /* The instruction that covers `unit`, which must be inside the code. */
 instruction bytecode_decode(const bytecode *code, uint32_t unit);
 

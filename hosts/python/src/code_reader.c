@@ -169,3 +169,23 @@ bool code_next_location(location_reader *reader, code_location *location)
     location->end_line = (int)((unsigned)reader->line + (unsigned)more_lines);
     return true;
 }
+
+/* Only the first byte of an entry has its top bit set. The forms up to ONE_LINE0 keep the line. */
+bool code_next_line(location_reader *reader, code_line_range *range)
+{
+    code_location place;
+    if (!code_next_location(reader, &place))
+        return false;
+    const uint8_t *next = reader->next;
+    for (; place.line >= 0 && next < reader->end; next++) {
+        if (*next < 0x80)
+            continue;
+        if ((*next >> 3 & 15) > PY_CODE_LOCATION_INFO_ONE_LINE0)
+            break;
+        place.end += (*next & 7) + 1;
+    }
+    reader->next = next;
+    reader->unit = place.end;
+    *range = (code_line_range){place.first, place.end, place.line};
+    return true;
+}

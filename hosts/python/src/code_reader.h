@@ -31,4 +31,14 @@ location_reader code_locations(const PyCodeObject *code);
 /* False after the last. */
 bool code_next_location(location_reader *reader, code_location *location);
 
+/* A stretch of units that have one line, or -1 for none. The next may have the same. */
+typedef struct {
+    uint32_t first;
+    uint32_t end;
+    int line;
+} code_line_range;
+
+/* The same by lines alone, which is much faster. */
+bool code_next_line(location_reader *reader, code_line_range *range);
+
 #endif

@@ -39,12 +39,12 @@ static void find_last_lines(cover *marks)
     const flow_graph *graph = &marks->graph;
     location_reader reader = code_locations(marks->code);
     int line = -1;
-    for (code_location place; code_next_location(&reader, &place); line = place.line) {
+    for (code_line_range range; code_next_line(&reader, &range); line = range.line) {
         uint32_t block =
-            place.first < graph->code.unit_count ? graph->block_at[place.first] : NO_BLOCK;
-        if (block != NO_BLOCK && place.line != line && place.line > 0 &&
-            place.first > Py_MAX(graph->body, graph->blocks[block].first))
-            marks->last_line_at[block] = place.first;
+            range.first < graph->code.unit_count ? graph->block_at[range.first] : NO_BLOCK;
+        if (block != NO_BLOCK && range.line != line && range.line > 0 &&
+            range.first > Py_MAX(graph->body, graph->blocks[block].first))
+            marks->last_line_at[block] = range.first;
     }
 }
 

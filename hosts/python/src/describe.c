@@ -14,32 +14,28 @@ typedef BP_ARRAY(bp_line) line_list;
 /* The first entry starts at offset 0, and so covers the frame's set-up. */
 static bool add_line(line_list *lines, uint32_t unit, uint32_t line)
 {
-    if (line == (lines->count > 0 ? lines->items[lines->count - 1].line : 0))
-        return true;
     bp_line *added = bp_array_push(lines);
     if (added)
         *added = (bp_line){.offset = lines->count > 1 ? unit * UNIT_SIZE : 0, .line = line};
     return added != NULL;
 }
 
-/* Units that belong to no block belong to no line. */
-static bool add_range(line_list *lines, const flow_graph *graph, const code_location *range)
-{
-    for (uint32_t unit = range->first; unit < range->end && unit < graph->code.unit_count; unit++) {
-        /* Set-up carries the line of `def`, which the enclosing code runs and counts. */
-        bool counted = graph->block_at[unit] != NO_BLOCK && unit >= graph->body;
-        if (!add_line(lines, unit, counted ? (uint32_t)Py_MAX(range->line, 0) : 0))
-            return false;
-    }
-    return true;
-}
-
+/* Units that belong to no block belong to no line. Nor does the set-up, which carries the line of
+ * `def`: the enclosing code runs and counts that. */
 static bool list_lines(line_list *lines, const flow_graph *graph, PyCodeObject *code)
 {
+    const uint32_t *block_at = graph->block_at;
+    uint32_t previous = 0;
     location_reader reader = code_locations(code);
-    for (code_location range; code_next_location(&reader, &range);)
-        if (!add_range(lines, graph, &range))
-            return false;
+    for (code_line_range range; code_next_line(&reader, &range);) {
+        uint32_t end = Py_MIN(range.end, graph->code.unit_count);
+        for (uint32_t unit = Py_MAX(range.first, graph->body); unit < end; unit++) {
+            uint32_t line = block_at[unit] == NO_BLOCK ? 0 : (uint32_t)Py_MAX(range.line, 0);
+            if (line != previous && !add_line(lines, unit, line))
+                return false;
+            previous = line;
+        }
+    }
     return true;
 }
 

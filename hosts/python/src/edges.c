@@ -9,6 +9,7 @@ typedef struct {
     size_t table_position;
     handler_range range; /* the first that does not end before the block in hand */
     bool has_range;
+    bool has_marked_comprehensions; /* which only a jump backwards needs */
     bool failed;
 } edge_search;
 
@@ -28,9 +29,12 @@ static void mark_comprehensions(edge_search *search)
 {
     const flow_graph *graph = search->graph;
     int depth = 0, previous = NOP;
+    search->has_marked_comprehensions = true;
     for (uint32_t unit = 0; unit < graph->code.unit_count; unit++) {
-        uint32_t block = graph->block_at[unit];
         int opcode = graph->code.bytes[(size_t)unit * UNIT_SIZE];
+        if (opcode == CACHE)
+            continue;
+        uint32_t block = graph->block_at[unit];
         int argument = graph->code.bytes[(size_t)unit * UNIT_SIZE + 1];
         if (block != NO_BLOCK && graph->blocks[block].first == unit)
             search->in_expression[block] |= depth > 0;
@@ -41,7 +45,7 @@ static void mark_comprehensions(edge_search *search)
         if ((opcode == LIST_APPEND || opcode == SET_ADD || opcode == MAP_ADD) && argument > 1 &&
             depth > 0 && previous != FOR_ITER)
             depth--;
-        if (opcode != MAKE_CELL && opcode != EXTENDED_ARG && opcode != CACHE)
+        if (opcode != MAKE_CELL && opcode != EXTENDED_ARG)
             previous = opcode;
     }
 }
@@ -65,6 +69,8 @@ static void add_jump(edge_search *search, const instruction *jump)
 {
     if (jump->target == NO_UNIT)
         return;
+    if (jump->target <= jump->unit && !search->has_marked_comprehensions)
+        mark_comprehensions(search);
     bool repeats_send = bytecode_decode(&search->graph->code, jump->target).kind == STEP_SEND;
     bool same_run = jump->target <= jump->unit &&
                     (repeats_send || search->in_expression[search->graph->block_at[jump->target]]);
@@ -105,7 +111,6 @@ bool edges_list(edge_list *edges, const flow_graph *graph, bool is_generator_exp
     if (!search.in_expression)
         return false;
     memset(search.in_expression, is_generator_expression, graph->block_count);
-    mark_comprehensions(&search);
     search.has_range = bytecode_next_handler(&graph->code, &search.table_position, &search.range);
     for (uint32_t block = 0; block < graph->block_count; block++)
         add_block(&search, block);

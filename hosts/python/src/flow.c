@@ -24,27 +24,30 @@ static void add_head(search *found, uint32_t unit)
     found->head_count++;
 }
 
-static bool ends_block(const instruction *step)
+static bool ends_block(step_kind kind)
 {
-    return step->kind != STEP_PLAIN && step->kind != STEP_RESUME;
+    return kind != STEP_PLAIN && kind != STEP_RESUME;
 }
 
 static void follow(search *found, uint32_t unit)
 {
-    while (unit != NO_UNIT && !(found->marks[unit] & REACHED)) {
-        instruction step = bytecode_decode(found->code, unit);
-        for (; unit < step.end; unit++)
-            found->marks[unit] |= REACHED;
-        if (ends_block(&step)) {
-            add_head(found, step.next);
-            add_head(found, step.target);
-            /* The other backward jump only comes back from a handler or repeats a send. */
-            if (step.opcode == JUMP_BACKWARD && step.target <= step.unit)
-                found->marks[step.target] |= LOOP_HEAD;
-            return;
-        }
-        unit = step.next;
+    const bytecode code = *found->code;
+    uint8_t *marks = found->marks;
+    for (; unit < code.unit_count && !(marks[unit] & REACHED); unit++) {
+        if (ends_block(bytecode_kind(&code, unit)))
+            break;
+        marks[unit] |= REACHED;
     }
+    if (unit == code.unit_count || (marks[unit] & REACHED))
+        return;
+    instruction step = bytecode_decode(&code, unit);
+    for (; unit < step.end; unit++)
+        marks[unit] |= REACHED;
+    add_head(found, step.next);
+    add_head(found, step.target);
+    /* The other backward jump only comes back from a handler or repeats a send. */
+    if (step.opcode == JUMP_BACKWARD && step.target <= step.unit)
+        marks[step.target] |= LOOP_HEAD;
 }
 
 static bool any_reached(const search *found, const handler_range *range)
@@ -76,28 +79,42 @@ static void find_heads(search *found)
     }
 }
 
+/* Gives the unit after it. The block's `last` may still be an inline cache. */
+static uint32_t add_block(flow_graph *graph, const uint8_t *marks, uint32_t first)
+{
+    const bytecode code = graph->code;
+    uint32_t block = graph->block_count++, unit = first;
+    do
+        graph->block_at[unit++] = block;
+    while (unit < code.unit_count && marks[unit] == REACHED);
+    graph->blocks[block] =
+        (flow_block){.first = first, .last = unit - 1, .loop_head = marks[first] & LOOP_HEAD};
+    while (code.bytes[(size_t)first * UNIT_SIZE] == EXTENDED_ARG && first + 1 < unit)
+        first++;
+    graph->async_loops |= code.bytes[(size_t)first * UNIT_SIZE] == END_ASYNC_FOR;
+    return unit;
+}
+
 static void number_blocks(flow_graph *graph, const uint8_t *marks)
 {
-    for (uint32_t unit = 0; unit < graph->code.unit_count; unit++) {
+    for (uint32_t unit = 0; unit < graph->code.unit_count;) {
         if (marks[unit] & HEAD)
-            graph->blocks[graph->block_count++] =
-                (flow_block){.first = unit, .loop_head = marks[unit] & LOOP_HEAD};
-        graph->block_at[unit] = marks[unit] & REACHED ? graph->block_count - 1 : NO_BLOCK;
+            unit = add_block(graph, marks, unit);
+        else
+            graph->block_at[unit++] = NO_BLOCK;
     }
 }
 
-static instruction last_instruction(flow_graph *graph, uint32_t block)
+static void find_start(flow_graph *graph)
 {
-    for (uint32_t unit = graph->blocks[block].first;;) {
+    for (uint32_t unit = 0; graph->start == NO_UNIT && unit < graph->code.unit_count; unit++) {
+        if (bytecode_kind(&graph->code, unit) != STEP_RESUME || graph->block_at[unit] == NO_BLOCK)
+            continue;
         instruction step = bytecode_decode(&graph->code, unit);
-        if (step.kind == STEP_RESUME && step.argument == 0 && graph->start == NO_UNIT) {
+        if (step.argument == 0) {
             graph->start = step.unit;
             graph->body = step.end;
         }
-        graph->async_loops |= step.opcode == END_ASYNC_FOR;
-        if (ends_block(&step) || step.next == NO_UNIT || graph->block_at[step.next] != block)
-            return step;
-        unit = step.next;
     }
 }
 
@@ -108,9 +125,9 @@ static bool is_step(const flow_graph *graph, uint32_t unit, step_kind kind)
 
 static void link_block(flow_graph *graph, uint32_t block)
 {
-    instruction last = last_instruction(graph, block);
+    instruction last = bytecode_decode(&graph->code, graph->blocks[block].last);
     uint32_t silent = NO_UNIT;
-    if (!ends_block(&last)) {
+    if (!ends_block(last.kind)) {
         silent = last.next;
     } else if (last.kind == STEP_JUMP) {
         silent = last.target;
@@ -209,6 +226,7 @@ static bool build(flow_graph *graph, search *found)
     if (!graph->blocks || !graph->order)
         return false;
     number_blocks(graph, found->marks);
+    find_start(graph);
     for (uint32_t block = 0; block < graph->block_count; block++)
         link_block(graph, block);
     number_arms(graph, found->waiting);

@@ -1,6 +1,6 @@
-/* The fast way is process_vm_writev. A seccomp filter may end the process for that call, and nothing
- * tells beforehand whether it would. So under any filter it reads /proc/self/mem. A process that
- * has changed its user may not open that, and sends the memory through a pipe. */
+/* The fast way is process_vm_writev. A seccomp filter may end the process for that call, and
+ * nothing tells beforehand whether it would. So under any filter it reads /proc/self/mem. A process
+ * that has changed its user may not open that, and sends the memory through a pipe. */
 #include "hosts/python/src/peek.h"
 
 #include <fcntl.h>

@@ -7,7 +7,8 @@
 
 enum { PAGE = 4096, MOST_ATTEMPTS = 4, WINDOWS = 8 };
 
-/* Holds `size` bytes from `start`, then the address of the innermost frame, then the bytes again. */
+/* Holds `size` bytes from `start`, then the address of the innermost frame, then the bytes again.
+ */
 typedef struct {
     const uint8_t *start;
     size_t size;

@@ -25,6 +25,9 @@ void text_put(bp_buffer *buffer, const void *characters, size_t count, int width
 
 char *text_copy(PyObject *text)
 {
+    if (PyUnicode_IS_ASCII(text) &&
+        strlen(PyUnicode_DATA(text)) == (size_t)PyUnicode_GET_LENGTH(text))
+        return bp_copy_string(NULL, PyUnicode_DATA(text));
     bp_buffer copy = {0};
     text_put(&copy, PyUnicode_DATA(text), (size_t)PyUnicode_GET_LENGTH(text), PyUnicode_KIND(text));
     return bp_buffer_take_text(&copy);

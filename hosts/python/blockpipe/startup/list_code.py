@@ -2,11 +2,16 @@
 ended by a NUL, and runs none of it. BLOCKPIPE_OUTPUT says where the description goes.
 """
 
+import _warnings
 import os
 import sys
-import warnings
-from importlib.machinery import SourceFileLoader
-from types import FunctionType
+from _frozen_importlib_external import SourceFileLoader
+
+TYPE_CHECKING = False  # most of the time that this takes would go on imports
+if TYPE_CHECKING:
+    from types import FunctionType
+else:
+    FunctionType = type(lambda: None)
 
 
 def compile_files(paths: list[str]) -> list[FunctionType]:
@@ -22,7 +27,9 @@ def compile_files(paths: list[str]) -> list[FunctionType]:
 
 
 sys.dont_write_bytecode = True
-warnings.simplefilter("ignore")
+_warnings.filters.insert(0, ("ignore", None, Warning, None, 0))
 listed = compile_files([os.fsdecode(path) for path in sys.stdin.buffer.read().split(b"\0") if path])
+sys.dont_write_bytecode = False
 sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 __import__("blockpipe").start()
+os._exit(0)  # which ends the session first
