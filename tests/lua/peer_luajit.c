@@ -69,6 +69,23 @@ START_TEST(generated_programs_have_the_oracles_blocks_and_lines)
 }
 END_TEST
 
+/* The program counts its own lines, and prints them as lcov does. */
+START_TEST(no_line_after_an_error_counts_as_run)
+{
+    use_module();
+    const char *expected = record(
+        "--counts blocks", test_format(PROBED " %s '%s'", _i ? "-Ohotloop=3,hotexit=2" : "-joff",
+                                       lua_program("failures")));
+    const char *lcov = test_run_ok("blockpipe export " TRACE " -f lcov");
+    int lines = 0;
+    for (const char *end; (end = strchr(expected, '\n')); expected = end + 1, lines++)
+        assert_contains(lcov, test_format("\n%.*s\n", (int)(end - expected), expected));
+    ck_assert_int_ge(lines, 14);
+    ck_assert(cJSON_IsFalse(
+        json_member(report_function(test_report(TRACE), "operators"), "approximate")));
+}
+END_TEST
+
 START_TEST(luacheck_has_the_oracles_blocks)
 {
     const char *arguments = test_format("'%s' '%s' '%s' 40", lua_program("in_order"),
@@ -148,6 +165,20 @@ START_TEST(samples_say_what_the_vm_was_doing)
 }
 END_TEST
 
+START_TEST(it_survives_tools_that_come_and_go_while_it_compiles)
+{
+    use_module();
+    test_process *lua = test_start("%s -Ohotloop=2,hotexit=1 '%s'",
+                                   _i ? PROBED : "luajit -l blockpipe", lua_program("jit_churn"));
+    test_wait_for_out(lua, "ready");
+    for (int round = 0; round < 40; round++)
+        test_run_ok("blockpipe collect -p %d -d 3ms --interval 50us %s -o " TRACE, lua->pid,
+                    round % 4 ? "" : "--counts calls --memory");
+    test_write_file("stop", "");
+    ck_assert_str_eq(test_finish(lua).out, "ready\nsurvived\n");
+}
+END_TEST
+
 START_TEST(luajits_own_profiler_works_before_and_after_a_session)
 {
     use_module();
@@ -196,6 +227,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("lua.luajit");
     TCase *oracle = test_case(suite, "oracle");
     tcase_add_loop_test(oracle, generated_programs_have_the_oracles_blocks_and_lines, 1, 4);
+    tcase_add_loop_test(oracle, no_line_after_an_error_counts_as_run, 0, 2);
     tcase_add_test(oracle, luacheck_has_the_oracles_blocks);
     TCase *probes = test_case(suite, "probes");
     tcase_add_test(probes, dumps_messages_and_lines_stay_as_they_were);
@@ -206,5 +238,7 @@ Suite *test_suite(void)
     TCase *samples = test_case(suite, "samples");
     tcase_add_test(samples, samples_say_what_the_vm_was_doing);
     tcase_add_test(samples, luajits_own_profiler_works_before_and_after_a_session);
+    tcase_add_loop_test(test_case(suite, "switches"),
+                        it_survives_tools_that_come_and_go_while_it_compiles, 0, 2);
     return suite;
 }

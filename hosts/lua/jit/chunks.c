@@ -151,6 +151,8 @@ void bplj_chunks_add_probes(bplj_chunks *chunks, bp_vm *vm, lua_State *L)
         load.chunk = bplj_chunk_create(vm, &original, &load.probed);
     if (load.chunk && prepare_and_load(L, &load) == LUA_OK && lua_isfunction(L, -1)) {
         lua_replace(L, -2);
+        if (chunks->misses_errors)
+            mark_approximate(load.chunk);
     } else if (load.chunk) {
         lua_pop(L, 1);
         mark_approximate(load.chunk);
@@ -221,6 +223,19 @@ void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread)
         if (offset >= 0)
             bp_function_under_way(function->handle, (uint32_t)offset);
     }
+}
+
+void bplj_chunks_tell_error(const bplj_chunks *chunks, const bplj_prototype *prototype,
+                            const uint32_t *next_instruction)
+{
+    const bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
+    if (!function || function->counts != BP_COUNTS_BLOCKS)
+        return;
+    uintptr_t offset =
+        ((uintptr_t)next_instruction - (uintptr_t)prototype->code) / sizeof *next_instruction - 1;
+    int64_t original = bplj_original_offset(&function->probes, offset);
+    if (original >= 0 && original < original_of(function)->code_size)
+        bp_function_left_early(function->handle, (uint32_t)original);
 }
 
 /* ---- All of them ---- */

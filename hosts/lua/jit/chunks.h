@@ -16,6 +16,8 @@ typedef struct {
         lock; /* guards the list against gathering; the provider is not called under it */
     bplj_chunk *first;
     bp_map functions; /* bplj_function by the address of its prototype */
+    bool counts_blocks;
+    bool misses_errors; /* so that no count is exact */
     bool is_loading;
     bool is_released;
 } bplj_chunks;
@@ -46,6 +48,10 @@ void bplj_chunks_mark_approximate(bplj_chunks *chunks);
 
 /* Tells the provider of the thread's frames that wait for a call. */
 void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread);
+
+/* Tells it of a frame that an error ends. The prototype may be NULL, or have no probes. */
+void bplj_chunks_tell_error(const bplj_chunks *chunks, const bplj_prototype *prototype,
+                            const uint32_t *next_instruction);
 
 /* Any thread. */
 void bplj_chunks_gather(bplj_chunks *chunks);

@@ -44,6 +44,7 @@ void bplua_jit_open(bplua_state *state, lua_State *L, lua_Hook hook,
     jit->has_probes = jit->core && are_probes_wanted();
     state->jit = jit;
     if (jit->has_probes) {
+        jit->chunks.misses_errors = !bplj_errors_follow(&jit->errors, L, jit->core, &jit->chunks);
         bplj_wrap_loaders(state, L);
         bplj_script_await(state, L);
     }
@@ -251,6 +252,7 @@ void bplua_jit_switch(bplua_state *state)
     switch_profiler(state, state->probes.samples && state->resting_mask == 0);
     if (!jit->has_probes)
         return;
+    jit->chunks.counts_blocks = state->probes.counts == BP_COUNTS_BLOCKS;
     if (bplj_chunks_switch(&jit->chunks) && !set_mode(state, BPLJ_MODE_FLUSH) &&
         state->probes.counts != BP_COUNTS_NONE)
         bplj_chunks_mark_approximate(&jit->chunks);
@@ -263,6 +265,7 @@ void bplua_jit_stop(bplua_state *state)
         return;
     switch_profiler(state, false);
     state->jit->has_probes = false;
+    bplj_errors_forget(&state->jit->errors);
     bplj_chunks_release(&state->jit->chunks);
 }
 

@@ -13,7 +13,9 @@
     uint8_t color;                                                                                 \
     uint8_t type
 
-enum { BPLJ_TYPE_PROTOTYPE = 7 };
+enum { BPLJ_TYPE_PROTOTYPE = 7, BPLJ_TYPE_FUNCTION = 8 };
+
+#define BPLJ_ADDRESS_BITS ((UINT64_C(1) << 47) - 1) /* of a slot that holds an object */
 
 typedef struct bplj_prototype {
     BPLJ_OBJECT_HEADER;
@@ -57,6 +59,34 @@ typedef struct {
     const void *c_frame; /* NULL unless it runs, or waits for a call */
 } bplj_thread;
 
+/* What the interpreter keeps on the C stack, each time that C calls it. */
+typedef struct {
+#ifdef __aarch64__
+    const void *outer;
+    const uint32_t *next_instruction;
+    const bplj_thread *thread;
+    int32_t scratch[4];
+    int32_t result_count;
+#else
+    int32_t scratch[2];
+    int32_t result_count; /* if negative, the stack's depth in bytes, at which it catches errors */
+    const bplj_thread *thread;
+    const uint32_t *next_instruction;
+    const void *outer;
+#endif
+} bplj_c_frame;
+
+enum { BPLJ_C_FRAME_FLAGS = 3 }; /* in pointers to one */
+
+/* A frame's link is the address at which a Lua caller goes on, or else a distance and a kind. */
+enum {
+    BPLJ_LINK_METAMETHOD = 2,
+    BPLJ_LINK_VARARG = 3,
+    BPLJ_LINK_PROTECTED = 5,
+    BPLJ_LINK_KINDS = 8
+};
+enum { BPLJ_CONTINUES_CALLBACK = 1 }; /* the FFI's callbacks are linked as metamethods are */
+
 /* Of `doing`. A number that is not negative is that of a trace. */
 enum { BPLJ_INTERPRETING = -1, BPLJ_IN_C = -2, BPLJ_COLLECTING = -3, BPLJ_LEAVING_TRACE = -4 };
 
@@ -77,13 +107,17 @@ typedef struct {
 /* Call it from a C function. NULL if this build is laid out in another way. */
 bplj_core *bplj_find_core(lua_State *L);
 
-/* NULL unless the value is a Lua function. */
-static inline bplj_prototype *bplj_prototype_at(lua_State *L, int index)
+/* Both give NULL for all but a Lua function. */
+static inline bplj_prototype *bplj_prototype_of(const bplj_closure *closure)
 {
-    const bplj_closure *closure = lua_isfunction(L, index) ? lua_topointer(L, index) : NULL;
-    if (!closure || closure->built_in)
+    if (closure->built_in)
         return NULL;
     return (bplj_prototype *)(closure->header - offsetof(bplj_prototype, header));
+}
+
+static inline bplj_prototype *bplj_prototype_at(lua_State *L, int index)
+{
+    return lua_isfunction(L, index) ? bplj_prototype_of(lua_topointer(L, index)) : NULL;
 }
 
 /* A whole number in an array, which some processors keep as an integer. */

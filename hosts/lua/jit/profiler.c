@@ -88,11 +88,18 @@ static void set_flag(bplj_core *core, uint8_t flag)
     lua_sethook(L, lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L));
 }
 
-/* A signal in the middle of LuaJIT's own rebuilding can leave the flag up and the table deaf to it,
+/* Setting the hook would abort a trace that is being recorded, and count against its code. The
+ * table is rebuilt anyway when the recording ends.
+ *
+ * A signal in the middle of LuaJIT's own rebuilding can leave the flag up and the table deaf to it,
  * so that compiled code exits without end. The next one, after the silence, mends that. */
 void bplj_profiler_raise_flag(bplj_core *core)
 {
     if (core->hooks & BPLJ_SAMPLE_IS_DUE)
         set_flag(core, 0);
+    else if (core->dispatch & BPLJ_IS_RECORDING) {
+        core->hooks |= BPLJ_SAMPLE_IS_DUE;
+        return;
+    }
     set_flag(core, BPLJ_SAMPLE_IS_DUE);
 }

@@ -259,3 +259,17 @@ bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumpe
     bp_buffer_fini(&body);
     return done;
 }
+
+int64_t bplj_original_offset(const bplj_probes *probes, uint64_t offset)
+{
+    uint64_t added = 0;
+    for (size_t index = 0; index < probes->count && probes->items[index].offset <= offset;
+         index++) {
+        const bplj_probe *probe = &probes->items[index];
+        uint64_t end = (uint64_t)bplj_target(probe->asleep, (int)probe->offset);
+        if (offset < end)
+            return -1;
+        added += end - probe->offset;
+    }
+    return (int64_t)(offset - added);
+}

@@ -28,4 +28,7 @@ typedef BP_ARRAY(bplj_probe) bplj_probes;
 bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumped *parent,
                   const bplua_schema *schema, uint32_t *element_count, bplj_probes *probes);
 
+/* Of an instruction of the new code. Negative if it is part of a probe. */
+int64_t bplj_original_offset(const bplj_probes *probes, uint64_t offset);
+
 #endif

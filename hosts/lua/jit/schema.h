@@ -1,7 +1,7 @@
 /* A dumped function's blocks, edges and lines.
  *
- * LuaJIT does not tell where an error leaves a block. So after a call, which is where nearly all of
- * them do, the next line, subtracted arm or generic for has a waypoint. */
+ * A call may never return, and LuaJIT does not tell of a coroutine that is collected while it waits
+ * in one. So after a call, the next line, subtracted arm or generic for has a waypoint. */
 #ifndef HOSTS_LUA_JIT_SCHEMA_H
 #define HOSTS_LUA_JIT_SCHEMA_H
 

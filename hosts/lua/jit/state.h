@@ -3,6 +3,7 @@
 #define HOSTS_LUA_JIT_STATE_H
 
 #include "jit/chunks.h"
+#include "jit/errors.h"
 #include "stock/state.h"
 
 /* For script.c. */
@@ -30,6 +31,7 @@ typedef struct bplua_jit {
 
     bool has_probes;
     bplj_chunks chunks;
+    bplj_errors errors;
     bplj_script script;
 } bplua_jit;
 
