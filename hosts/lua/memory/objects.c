@@ -279,21 +279,25 @@ void bplua_visit_references(const bplua_object *object, const bplua_visitor *vis
     }
 }
 
-void bplua_visit_roots(const bplua_global *global, bool is_closing, const bplua_visitor *visitor)
+void bplua_visit_roots(const bplua_global *global, const bplua_visitor *visitor)
 {
     const bplua_table *registry = global->registry.as.object;
     if (array_size(registry) >= LUA_RIDX_GLOBALS)
         refer(visitor, bplua_object_of(&registry->array[LUA_RIDX_GLOBALS - 1]), "_G");
     refer(visitor, global->main_thread, "main thread");
     refer(visitor, registry, "registry");
-    const bplua_whole_thread *thread = global->main_thread;
-    if (is_closing && thread->top < thread->stack_last)
-        visit_values(thread->top, (size_t)(thread->stack_last - thread->top), "(main chunk)",
-                     visitor);
     for (int type = 0; type < BPLUA_BASIC_TYPES; type++)
         refer(visitor, global->metatables[type], "metatable of a basic type");
     for (const bplua_object *object = global->to_finalize; object; object = object->next_object)
         refer(visitor, object, "awaiting its finalizer");
     for (const bplua_object *object = global->fixed; object; object = object->next_object)
         refer(visitor, object, "reserved word");
+}
+
+void bplua_visit_leftovers(const bplua_global *global, const bplua_visitor *visitor)
+{
+    const bplua_whole_thread *thread = global->main_thread;
+    if (thread->top < thread->stack_last)
+        visit_values(thread->top, (size_t)(thread->stack_last - thread->top), "(main chunk)",
+                     visitor);
 }

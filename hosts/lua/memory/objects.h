@@ -37,6 +37,9 @@ typedef struct {
 
 /* The strong references of an object that is not dead, and the objects that need none. */
 void bplua_visit_references(const bplua_object *object, const bplua_visitor *visitor);
-void bplua_visit_roots(const bplua_global *global, bool is_closing, const bplua_visitor *visitor);
+void bplua_visit_roots(const bplua_global *global, const bplua_visitor *visitor);
+
+/* What a main chunk that has ended left on its stack. */
+void bplua_visit_leftovers(const bplua_global *global, const bplua_visitor *visitor);
 
 #endif
