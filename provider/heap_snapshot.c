@@ -93,9 +93,11 @@ static const char *what_is_missing(const bp_session *session)
     size_t walkers = bp_heap_count_walkers(session->provider);
     if (heap->is_full || heap->is_cut)
         return "the heap did not fit into the session's buffer, or into the process's memory";
+    if (heap->walks == 0 && !session->provider->has_had_heap)
+        return "this interpreter cannot list its heap; 'blockpipe collect --memory' shows whose "
+               "allocations stay alive";
     if (heap->walks == 0 && walkers == 0)
-        return session->request.takes_heap_at_end ? "the program ended without listing its heap"
-                                                  : "this interpreter cannot list its heap";
+        return "the program ended without listing its heap";
     if (heap->walks == 0)
         return "the interpreter did not get to list its heap: it is blocked, or runs no code";
     if (heap->walks < walkers)

@@ -287,6 +287,14 @@ void bp_vm_list_heap(bp_vm *vm)
     bp_lock_release(provider->lock);
 }
 
+bool bp_vm_owes_heap(bp_vm *vm)
+{
+    bp_lock_acquire(vm->provider->lock);
+    bool owes = bp_heap_snapshot_owed_by(vm) != NULL;
+    bp_lock_release(vm->provider->lock);
+    return owes;
+}
+
 void bp_vm_offer_last_heap(bp_vm *vm)
 {
     bp_provider *provider = vm->provider;

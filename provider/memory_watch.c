@@ -247,6 +247,7 @@ int bp_vm_watch_memory(bp_vm *vm, const bp_memory_options *options)
         return -EINVAL;
     bp_lock_acquire(vm->provider->lock);
     vm->memory = given;
+    vm->provider->has_had_heap |= given.walk_heap != NULL;
     bp_lock_release(vm->provider->lock);
     return 0;
 }

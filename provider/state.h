@@ -119,6 +119,7 @@ struct bp_provider {
     bp_queue queue;
     bp_probes probes;
     bool wants_marks;
+    bool has_had_heap;  /* some VM could list its own */
     bp_map left_blocks; /* the sampled ones that the last destroyed VM held, by address */
     char *count_label;  /* or NULL */
     bp_call_watch call_watch;

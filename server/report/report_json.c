@@ -59,7 +59,9 @@ static void put_edges(json_writer *json, const profile_function *function)
 
 static void put_early_exits(json_writer *json, const profile_function *function)
 {
-    if (function->counts != PROFILE_COUNTS_BLOCKS && function->early_exits.count == 0) {
+    /* In a covered function they tell how far a block has run, and not of errors. */
+    if (function->covered ||
+        (function->counts != PROFILE_COUNTS_BLOCKS && function->early_exits.count == 0)) {
         json_put_null(json, "early_exits");
         return;
     }

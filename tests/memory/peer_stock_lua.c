@@ -99,6 +99,8 @@ START_TEST(another_release_says_that_it_cannot_list_its_heap)
     test_process *lua = start_ready(
         test_format("%s -e 'print\"ready\" io.flush() while true do end'", stock_lua(SYSTEM_5_3)));
     assert_one_line_error(test_run("blockpipe heap -p %d", lua->pid), 1, "cannot list its heap");
+    assert_one_line_error(test_run("blockpipe heap -- %s -e 'x = 1'", stock_lua(SYSTEM_5_3)), 1,
+                          "cannot list its heap");
 }
 END_TEST
 

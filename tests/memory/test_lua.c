@@ -70,9 +70,30 @@ START_TEST(a_snapshot_that_meets_its_limit_says_so)
 }
 END_TEST
 
-START_TEST(a_blocked_state_gives_no_snapshot_and_says_why)
+START_TEST(what_the_main_chunk_left_on_its_stack_names_nothing)
 {
-    test_process *lua = start_ready("blockpipe-lua -e 'io.write(\"ready\"):flush() io.read()'");
+    test_write_file("end.lua", "keep = {} for i = 1, 500 do keep[i] = {i} end\n");
+    ck_assert_uint_eq(type_number(heap_json("-- blockpipe-lua end.lua"), "table keep[]", "objects"),
+                      500);
+}
+END_TEST
+
+START_TEST(a_state_that_waits_for_input_is_listed_meanwhile)
+{
+    test_process *lua = start_ready("blockpipe-lua -e 'local held = {} for i = 1, 500 do held[i] = "
+                                    "setmetatable({}, {__name = \"Held\"}) end "
+                                    "print\"ready\" io.flush() print(io.read(), #held)'");
+    wait_until(strstr(test_read_file(test_format("/proc/%d/stat", lua->pid), NULL), ") S "));
+    ck_assert_str_eq(fields_to(test_format("-p %d", lua->pid), "Held"), "main thread.held.?");
+    test_send(lua, "woken\n");
+    assert_contains(test_finish(lua).out, "woken\t500");
+}
+END_TEST
+
+START_TEST(a_blocked_state_that_cannot_be_held_says_why_it_gives_no_snapshot)
+{
+    test_process *lua = start_ready(
+        "env --block-signal=URG blockpipe-lua -e 'io.write(\"ready\"):flush() io.read()'");
     wait_until(strstr(test_read_file(test_format("/proc/%d/stat", lua->pid), NULL), ") S "));
     assert_one_line_error(test_run("blockpipe heap -p %d -d 1ms", lua->pid), 1, "it is blocked");
 }
@@ -117,6 +138,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, tables_are_named_and_traced_to_their_holders);
     tcase_add_loop_test(tests, a_launched_program_is_listed_at_its_end, 0, 3);
     tcase_add_test(tests, a_snapshot_that_meets_its_limit_says_so);
-    tcase_add_test(tests, a_blocked_state_gives_no_snapshot_and_says_why);
+    tcase_add_test(tests, what_the_main_chunk_left_on_its_stack_names_nothing);
+    tcase_add_test(tests, a_state_that_waits_for_input_is_listed_meanwhile);
+    tcase_add_test(tests, a_blocked_state_that_cannot_be_held_says_why_it_gives_no_snapshot);
     return suite;
 }

@@ -48,8 +48,11 @@ START_TEST(generated_lua_agrees_with_its_counters)
 {
     use_python(OLDEST_PYTHON);
     generate("lua", 1 + _i, 120);
-    assert_oracle_agrees(record_lines("blocks", "blockpipe-lua program.lua", "program.lua"),
-                         test_run_ok("blockpipe-lua oracle.lua"), false);
+    const char *oracle = test_run_ok("blockpipe-lua oracle.lua");
+    assert_oracle_agrees(record_lines("blocks", "blockpipe-lua program.lua", "program.lua"), oracle,
+                         false);
+    assert_oracle_agrees(record_lines("covered", "blockpipe-lua program.lua", "program.lua"),
+                         oracle, true);
 }
 END_TEST
 

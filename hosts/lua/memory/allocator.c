@@ -3,13 +3,16 @@
 #include <stdlib.h>
 
 struct bplua_allocator {
-    bp_allocations *allocations;
+    bp_allocations *allocations; /* `&unwatched` while no session asks */
     lua_Alloc original;
     void *original_user;
     lua_State *L;
     bplua_allocator_options options;
     bool is_in_chain;
 };
+
+/* It spares every allocation a test. Nothing is ever in it, and its countdown means nothing. */
+static bp_allocations unwatched = {0};
 
 /* For a new block, Lua passes the type of the object in place of the old size. */
 static const char *type_of(const void *block, size_t old_size)
@@ -24,7 +27,7 @@ static const char *type_of(const void *block, size_t old_size)
 
 void bplua_allocator_settle(bplua_allocator *self)
 {
-    while (self && self->allocations &&
+    while (self && self->allocations != &unwatched &&
            bp_allocations_settle(self->allocations, self->options.sampler))
         continue;
 }
@@ -34,6 +37,10 @@ static __attribute__((noinline)) void *reallocate_slowly(bplua_allocator *self, 
                                                          size_t old_size, size_t size)
 {
     bp_allocations *allocations = self->allocations;
+    if (allocations == &unwatched) {
+        unwatched.countdown = INT64_MAX;
+        return self->original(self->original_user, block, old_size, size);
+    }
     const bplua_allocator_options *host = &self->options;
     bool is_sampled = bp_allocations_count_down(allocations, 0);
     bool is_walked = is_sampled && host->can_walk && host->can_walk(host->user, block);
@@ -57,8 +64,8 @@ static void *reallocate(void *user, void *block, size_t old_size, size_t size)
 {
     bplua_allocator *self = user;
     bp_allocations *allocations = self->allocations;
-    if (allocations && (bp_allocations_count_down(allocations, size) ||
-                        (block && bp_allocations_may_hold(allocations, block))))
+    if (bp_allocations_count_down(allocations, size) ||
+        (block && bp_allocations_may_hold(allocations, block)))
         return reallocate_slowly(self, block, old_size, size);
     return self->original(self->original_user, block, old_size, size);
 }
@@ -67,7 +74,7 @@ bplua_allocator *bplua_allocator_create(lua_State *L, const bplua_allocator_opti
 {
     bplua_allocator *self = malloc(sizeof *self);
     if (self)
-        *self = (bplua_allocator){.L = L, .options = *options};
+        *self = (bplua_allocator){.allocations = &unwatched, .L = L, .options = *options};
     return self;
 }
 
@@ -76,7 +83,7 @@ void bplua_allocator_switch(bplua_allocator *self, bp_allocations *allocations)
 {
     void *user = NULL;
     lua_Alloc current = lua_getallocf(self->L, &user);
-    self->allocations = allocations;
+    self->allocations = allocations ? allocations : &unwatched;
     if (allocations && !self->is_in_chain) {
         self->original = current;
         self->original_user = user;

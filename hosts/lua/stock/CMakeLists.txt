@@ -10,9 +10,9 @@ endif()
 # Adds lib/lua/VERSION/blockpipe.so, from the headers in the folders that follow.
 function(blockpipe_add_lua_module target version)
   if(version STREQUAL 5.4)
-    blockpipe_sources(sources *.c structs/*.c ../common/*.c ../memory/*.c)
+    blockpipe_sources(sources *.c structs/*.c ../alarm/*.c ../common/*.c ../memory/*.c)
   else()
-    blockpipe_sources(sources *.c api/*.c)
+    blockpipe_sources(sources *.c api/*.c ../alarm/*.c)
     list(APPEND sources ../common/busted.c ../common/library.c ../common/natives.c
          ../common/process.c ../common/source.c ../memory/allocator.c)
   endif()

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "stock/alarm.h"
+#include "alarm/alarm.h"
 #include "stock/hook.h"
 
 /* A state is known by its registry, which all of its threads share. */

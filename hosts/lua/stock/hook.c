@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "alarm/alarm.h"
 #include "common/compat.h"
 #include "jit/jit.h"
-#include "stock/alarm.h"
 #include "stock/frames.h"
 #include "stock/release.h"
 

@@ -1,8 +1,8 @@
 /* `require "blockpipe"` in an unmodified Lua, from 5.1 to 5.5, or in LuaJIT. */
+#include "alarm/alarm.h"
 #include "common/busted.h"
 #include "common/process.h"
 #include "jit/jit.h"
-#include "stock/alarm.h"
 #include "stock/entries.h"
 #include "stock/frames.h"
 #include "stock/hook.h"

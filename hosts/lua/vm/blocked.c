@@ -155,8 +155,9 @@ static void push_thread(reader *look, const lua_State *thread, bool is_innermost
     for (int depth = 0; frame.previous && READ(look, &caller, frame.previous) && !look->is_full &&
                         depth < MAX_FRAMES;
          depth++, frame = caller) {
-        bplua_place place = isLua(&frame) ? bplua_search_place(look->vm, frame.u.l.savedpc - 1)
-                                          : (bplua_place){native_of(look, &frame, &caller), 0};
+        bplua_place place = isLua(&frame)
+                                ? bplua_search_place(look->vm, frame.u.l.savedpc - 1)
+                                : (bplua_place){.function = native_of(look, &frame, &caller)};
         look->has_failed |= isLua(&frame) && !place.function;
         look->is_full = !bp_stack_push(look->stack, place.function, place.offset);
         if (is_innermost && depth == 0 && place.function)
@@ -186,6 +187,14 @@ static bool is_still_silent(const bplua_vm *vm)
            BPLUA_LOAD(G(vm->main_thread)->blockpipe.attention) & BPLUA_INTERRUPTED;
 }
 
+static void list_heap(const bplua_vm *vm)
+{
+    if (!vm->alarm || !bp_vm_owes_heap(vm->handle) || !bplua_alarm_hold(vm->alarm))
+        return;
+    bp_vm_list_heap(vm->handle);
+    bplua_alarm_release(vm->alarm);
+}
+
 bool bplua_walk_blocked_stack(void *user, bp_stack *stack)
 {
     bplua_vm *vm = user;
@@ -198,6 +207,8 @@ bool bplua_walk_blocked_stack(void *user, bp_stack *stack)
         push_threads(&look);
         close(look.memory);
     }
+    if (is_still_silent(vm))
+        list_heap(vm);
     pthread_mutex_unlock(&vm->lock);
     return look.memory >= 0 && !look.has_failed;
 }

@@ -2,10 +2,12 @@
  *
  * The state cannot return from that function or run an instruction meanwhile, since it would poll
  * first. But the function can wake and use the C API, which moves stacks and tables. So the state
- * is read through the kernel, where a stale address is an error and no fault. */
+ * is read through the kernel, where a stale address is an error and no fault. Listing the heap
+ * takes more than that, so the thread is held in a signal handler for it. */
 #ifndef HOSTS_LUA_VM_BLOCKED_H
 #define HOSTS_LUA_VM_BLOCKED_H
 
+#include "alarm/alarm.h"
 #include "vm/vm.h"
 
 /* The sampler's walk_blocked_stack; `user` is the bplua_vm. */
@@ -13,6 +15,9 @@ bool bplua_walk_blocked_stack(void *user, bp_stack *stack);
 
 #ifdef __wasm__
 #define BPLUA_WALK_BLOCKED_STACK NULL
+#define bplua_alarm_create_quiet() NULL
+#define bplua_alarm_move_here(alarm) ((void)0)
+#define bplua_alarm_destroy(alarm) ((void)0)
 #else
 #define BPLUA_WALK_BLOCKED_STACK bplua_walk_blocked_stack
 #endif

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "vm/blocked.h"
 #include "vm/call_reports.h"
 
 void bplua_original_callk(lua_State *L, int argument_count, int result_count, lua_KContext context,
@@ -17,6 +18,8 @@ static void enter(bplua_state_fields *state)
     if (!state->vm)
         return;
     int saved_errno = errno;
+    if (state->vm->alarm)
+        bplua_alarm_move_here(state->vm->alarm);
     if (BPLUA_LOAD(state->attention) & BPLUA_INTERRUPTED)
         bp_vm_poll(state->vm->handle);
     bp_sampler_enter_vm(state->sampler);

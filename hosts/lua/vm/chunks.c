@@ -1,5 +1,6 @@
 #include "vm/chunks.h"
 
+#include <errno.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "common/schema.h"
 #include "common/source.h"
 #include "vm/codes.h"
+#include "vm/cover.h"
 #include "vm/shadow.h"
 
 /* The functions of one load that share a source. It lives as long as any of them. */
@@ -31,7 +33,8 @@ typedef struct bplua_function {
     Proto *prototype;
     bp_function *handle;
     uint32_t *shadow; /* kept to the end, since a running frame may still read it */
-    bp_counts counts;
+    bplua_shadow_mode mode;
+    bool has_fired; /* a probe has switched itself off */
     uint32_t position;
     char name[];
 } bplua_function;
@@ -85,7 +88,8 @@ static int compare_ranges(const void *left, const void *right)
 
 static bplua_place place_in(const bplua_function *function, const Instruction *instruction)
 {
-    return (bplua_place){function->handle, (uint32_t)(instruction - function->code.first)};
+    return (bplua_place){function->handle, (uint32_t)(instruction - function->code.first),
+                         function->mode.counts == BP_COUNTS_BLOCKS};
 }
 
 bplua_place bplua_counted_place(const bplua_vm *vm, const Instruction *instruction)
@@ -115,34 +119,51 @@ bool bplua_starts_block(const Proto *prototype, const Instruction *instruction)
            (function && function->shadow && function->shadow[offset] >> BPLUA_COUNTER_SHIFT);
 }
 
-static bp_counts wanted_counts(bplua_vm *vm, bplua_function *function)
+bool bplua_counts_blocks(const Proto *prototype)
+{
+    const bplua_function *function = prototype->blockpipe.function;
+    return function && function->mode.counts == BP_COUNTS_BLOCKS;
+}
+
+/* The probe for calls also counts the first block, so covering beside it counts them all. */
+static bplua_shadow_mode wanted_mode(bplua_vm *vm, bplua_function *function)
 {
     /* The probe for calls is also where they are reported from. */
     bp_counts least = vm->probes.shadow_stack ? BP_COUNTS_CALLS : BP_COUNTS_NONE;
-    if ((vm->probes.counts == BP_COUNTS_NONE && least == BP_COUNTS_NONE) ||
-        !register_function(vm, function))
-        return BP_COUNTS_NONE;
+    if (!bplua_needs_shadows(&vm->probes) || !register_function(vm, function))
+        return (bplua_shadow_mode){BP_COUNTS_NONE, false};
     bp_counts counts = bp_function_counts(function->handle);
-    return counts > least ? counts : least;
+    counts = counts > least ? counts : least;
+    bool is_covered = vm->probes.covering && bp_function_is_covered(function->handle);
+    return (bplua_shadow_mode){is_covered && counts == BP_COUNTS_CALLS ? BP_COUNTS_BLOCKS : counts,
+                               is_covered};
+}
+
+static bool write_shadow(bplua_function *function, bplua_shadow_mode mode)
+{
+    bool is_written = bplua_shadow_write(&function->shadow, bplua_view(function->prototype), mode);
+    if (!is_written)
+        bp_function_mark_approximate(function->handle);
+    function->has_fired &= !is_written;
+    return is_written;
 }
 
 static bool switch_function(bplua_vm *vm, bplua_function *function)
 {
     Proto *prototype = function->prototype;
-    bp_counts counts = wanted_counts(vm, function);
-    if (counts == function->counts)
+    bplua_shadow_mode mode = wanted_mode(vm, function);
+    bool has_shadow = mode.counts != BP_COUNTS_NONE || mode.is_covered;
+    bool is_same =
+        mode.counts == function->mode.counts && mode.is_covered == function->mode.is_covered;
+    if ((is_same && !(mode.is_covered && function->has_fired)) ||
+        (has_shadow && !write_shadow(function, mode)))
         return false;
-    if (counts != BP_COUNTS_NONE &&
-        !bplua_shadow_write(&function->shadow, bplua_view(prototype), counts)) {
-        bp_function_mark_approximate(function->handle);
-        return false;
-    }
-    if (counts == BP_COUNTS_BLOCKS)
+    if (mode.counts == BP_COUNTS_BLOCKS || mode.is_covered)
         tsearch(function, &vm->counted_code, compare_ranges);
-    function->counts = counts;
+    function->mode = mode;
     prototype->blockpipe.counters = bp_function_counters(function->handle);
     prototype->blockpipe.shadow_distance =
-        counts == BP_COUNTS_NONE ? 0 : (uintptr_t)function->shadow - (uintptr_t)prototype->code;
+        has_shadow ? (uintptr_t)function->shadow - (uintptr_t)prototype->code : 0;
     return true;
 }
 
@@ -159,6 +180,38 @@ bool bplua_switch_counting(bplua_vm *vm)
     }
     pthread_mutex_unlock(&vm->lock);
     return changed;
+}
+
+void bplua_cover_again(void *user)
+{
+    bplua_vm *vm = user;
+    for (bplua_chunk *chunk = vm->chunks; chunk; chunk = chunk->next) {
+        for (bplua_function *function = chunk->functions; function; function = function->next) {
+            if (function->has_fired && function->mode.is_covered &&
+                !isdead(G(vm->main_thread), function->prototype))
+                write_shadow(function, function->mode);
+        }
+    }
+}
+
+uint8_t bplua_cover_line(const Proto *prototype, const Instruction *pc)
+{
+    bplua_function *function = prototype->blockpipe.function;
+    uint32_t offset = (uint32_t)(pc - prototype->code);
+    int saved_errno = errno;
+    function->has_fired = true;
+    bplua_shadow_fire_line(function->shadow, bplua_view(prototype), function->handle, offset);
+    errno = saved_errno;
+    return (uint8_t)function->shadow[offset];
+}
+
+void bplua_cover_arm(const Proto *prototype, const Instruction *branch, bool is_onward)
+{
+    bplua_function *function = prototype->blockpipe.function;
+    function->has_fired = true;
+    bp_count(&prototype->blockpipe.counters[bplua_shadow_fire_arm(
+        function->shadow, bplua_view(prototype), function->mode,
+        (uint32_t)(branch - prototype->code), is_onward)]);
 }
 
 static bplua_chunk *add_chunk(bplua_vm *vm, const bplua_string *source)

@@ -14,6 +14,7 @@ static void watch_calls(bplua_state_fields *state)
     const void *slow_path = state->labels->steps[0];
     __atomic_store_n(&state->dispatch[BPLUA_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
     __atomic_store_n(&state->dispatch[BPLUA_LOOP_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
+    __atomic_store_n(&state->dispatch[BPLUA_WATCHED_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
     for (int opcode = BPLUA_TAILCALL; opcode <= BPLUA_RETURN1; opcode++) {
         __atomic_store_n(&state->dispatch[opcode], slow_path, __ATOMIC_RELAXED);
         __atomic_store_n(&state->dispatch[BPLUA_COUNTING_CODE(opcode)], slow_path,
@@ -66,7 +67,7 @@ static bool settle_loop_entry(CallInfo *frame, const Instruction *pc, bool was_c
 {
     const Proto *prototype = bplua_running_prototype(frame);
     uint32_t first = bplua_shadow_word(prototype->code, prototype->blockpipe.shadow_distance);
-    if ((uint8_t)first != BPLUA_LOOP_ENTRY_CODE || frame->u.l.savedpc != prototype->code)
+    if (bplua_entry_code(first) != BPLUA_LOOP_ENTRY_CODE || frame->u.l.savedpc != prototype->code)
         return false;
     bool is_call = was_counted && pc == prototype->code && !(frame->callstatus & CIST_HOOKYIELD);
     if (is_call)
@@ -99,10 +100,11 @@ bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc, bplu
     /* Lua starts a vararg function's hooks after its prologue. */
     bool is_hooked = bplua_opcode_of(*pc) != BPLUA_VARARGPREP && luaG_traceexec(L, pc);
     bool is_stepping = is_hooked || (vm && vm->steps_to_sample > 0);
-    uint8_t code = (uint8_t)bplua_shadow_word(pc, is_repeated ? 0 : fields->shadow_distance);
+    uint32_t word = bplua_shadow_word(pc, is_repeated ? 0 : fields->shadow_distance);
     if (vm && vm->probes.shadow_stack)
-        report_calls(L, bplua_opcode_of(*pc), is_loop_call || code == BPLUA_ENTRY_CODE);
-    return (bplua_continuation){state->labels->handlers[code],
+        report_calls(L, bplua_opcode_of(*pc),
+                     is_loop_call || bplua_entry_code(word) == BPLUA_ENTRY_CODE);
+    return (bplua_continuation){state->labels->handlers[(uint8_t)word],
                                 is_stepping ? state->labels->steps : state->dispatch};
 }
 
@@ -114,17 +116,24 @@ static __attribute__((noinline)) void finish_counted_instruction(lua_State *L)
     const Proto *prototype = bplua_running_prototype(L->ci);
     uintptr_t distance = prototype->blockpipe.shadow_distance;
     bplua_original_finishOp(L);
-    if (distance && (uint8_t)bplua_shadow_word(next - 1, distance) == BPLUA_WATCH_CODE)
-        bplua_count_arm(prototype, distance, next - 1, L->ci->u.l.savedpc);
+    if (distance && bplua_is_test(bplua_opcode_of(next[-1])) &&
+        bplua_is_watched(bplua_shadow_word(next - 1, distance)))
+        bplua_count_arm(prototype, distance, next - 1,
+                        L->ci->u.l.savedpc == next ? NULL : next + 1);
     if (L->ci->u.l.savedpc < next) {
         G(L)->blockpipe.vm->repeated_instruction = L->ci->u.l.savedpc;
         bplua_dispatch_interrupt(&G(L)->blockpipe);
     }
 }
 
+static bool only_calls(unsigned opcode)
+{
+    return opcode == BPLUA_CALL || opcode == BPLUA_TFORCALL;
+}
+
 void luaV_finishOp(lua_State *L)
 {
-    if (G(L)->blockpipe.counts_blocks)
+    if (G(L)->blockpipe.counts_blocks && !only_calls(bplua_opcode_of(L->ci->u.l.savedpc[-1])))
         finish_counted_instruction(L);
     else
         bplua_original_finishOp(L);

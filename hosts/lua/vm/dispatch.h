@@ -8,6 +8,7 @@
 #include <blockpipe/provider.h>
 
 #include "vm/codes.h"
+#include "vm/cover.h"
 
 /* Addresses inside luaV_execute(). */
 typedef struct bplua_labels {
@@ -34,15 +35,20 @@ static inline uint32_t bplua_shadow_word(const Instruction *pc, uintptr_t distan
     return *(const uint32_t *)((uintptr_t)pc + distance); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Counts the arm by which a watched branch has come to `next`. */
+/* Counts the arm by which a watched branch has come to `next`. NULL is the arm that jumps. */
 static inline void bplua_count_arm(const Proto *prototype, uintptr_t distance,
                                    const Instruction *branch, const Instruction *next)
 {
-    bool is_onward = next == branch + 1 + bplua_is_test(bplua_opcode_of(*branch));
-    uint32_t word =
-        bplua_arm_word(prototype->sizecode, (uint32_t)(branch - prototype->code), is_onward);
-    uint32_t counter = bplua_shadow_word(prototype->code + word, distance);
-    if (counter)
+    /* Tests and a generic for's call take two words. Only an empty numeric for jumps that far. */
+    bool is_onward =
+        next == branch + 1 || (next == branch + 2 && bplua_opcode_of(*branch) != BPLUA_FORPREP);
+    uint32_t counter =
+        bplua_shadow_word(branch + bplua_arm_word(prototype->sizecode, 0, is_onward), distance);
+    if (!counter)
+        return;
+    if (counter & BPLUA_ARM_FIRES_ONCE)
+        bplua_cover_arm(prototype, branch, is_onward);
+    else
         bp_count(&prototype->blockpipe.counters[counter]);
 }
 

@@ -71,10 +71,12 @@
 static const bplua_labels labels = {
     .handlers = {BPLUA_EACH_OPCODE(BPLUA_LIST_HANDLERS)
                  [BPLUA_ENTRY_CODE] = &&entry, [BPLUA_LOOP_ENTRY_CODE] = &&loop_entry,
-                 [BPLUA_WATCH_CODE] = &&watch},
+                 [BPLUA_WATCH_CODE] = &&watch, [BPLUA_WATCHED_ENTRY_CODE] = &&watched_entry,
+                 [BPLUA_COVER_CODE] = &&cover},
     .sample_points = {BPLUA_EACH_SAMPLE_POINT(BPLUA_LIST_SAMPLE_POINTS)
                       [BPLUA_LOOP_ENTRY_CODE] = &&point_loop_entry,
-                      [BPLUA_WATCH_CODE] = &&point_watch},
+                      [BPLUA_WATCH_CODE] = &&point_watch,
+                      [BPLUA_WATCHED_ENTRY_CODE] = &&point_watched_entry},
     .steps = {[0 ... BPLUA_CODE_COUNT - 1] = &&stepped},
     .arms = {[0 ... BPLUA_CODE_COUNT - 1] = &&took_arm},
     .interrupted = &&interrupted};
@@ -96,13 +98,20 @@ goto startfunc;
 BPLUA_EACH_SAMPLE_POINT(BPLUA_DEFINE_SAMPLE_POINTS)
 BPLUA_SAMPLE_POINT(loop_entry)
 BPLUA_SAMPLE_POINT(watch)
+BPLUA_SAMPLE_POINT(watched_entry)
 
+#define BPLUA_START_WATCH \
+    watched_branch = pc; watched_distance = shadow_distance; \
+    table_after_branch = table; table = labels.arms
+
+cover:
+    goto *labels.handlers[bplua_cover_line(cl->p, pc)];
+watched_entry:
+    BPLUA_START_WATCH;
+    goto *labels.handlers[bplua_entry_code(bplua_shadow_word(pc, shadow_distance))];
 watch:
     if (bplua_shadow_word(pc, shadow_distance) >> BPLUA_COUNTER_SHIFT) BPLUA_COUNT(pc);
-    watched_branch = pc;
-    watched_distance = shadow_distance;
-    table_after_branch = table;
-    table = labels.arms;
+    BPLUA_START_WATCH;
     goto *labels.handlers[(uint8_t)*pc];
 took_arm:
     bplua_count_arm(cl->p, watched_distance, watched_branch, pc);

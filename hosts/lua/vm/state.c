@@ -22,6 +22,7 @@ static int start(bp_provider_options options, bp_provider **provider)
     options.runtime_version = &LUA_RELEASE[sizeof "Lua"];
     options.default_counts = BP_COUNTS_BLOCKS;
     options.most_counts = BP_COUNTS_BLOCKS;
+    options.can_cover = true;
     return bplua_process_start(options, provider);
 }
 
@@ -74,11 +75,6 @@ static void trap_active_frames(lua_State *main_thread)
     } while (thread != main_thread);
 }
 
-static bool needs_shadows(const bp_probes *probes)
-{
-    return probes->counts != BP_COUNTS_NONE || probes->shadow_stack;
-}
-
 static void set_attention(bplua_state_fields *state, unsigned bit, bool is_set)
 {
     if (is_set)
@@ -93,10 +89,10 @@ static void switch_probes(void *user, const bp_probes *probes)
     bplua_state_fields *state = &G(vm->main_thread)->blockpipe;
     bp_probes before = vm->probes;
     vm->probes = *probes;
-    state->counts_blocks = probes->counts == BP_COUNTS_BLOCKS;
-    if ((needs_shadows(&before) || needs_shadows(probes)) && bplua_switch_counting(vm))
+    state->counts_blocks = bplua_follows_blocks(probes);
+    if ((bplua_needs_shadows(&before) || bplua_needs_shadows(probes)) && bplua_switch_counting(vm))
         trap_active_frames(vm->main_thread);
-    if (before.counts == BP_COUNTS_BLOCKS || probes->counts == BP_COUNTS_BLOCKS)
+    if (bplua_follows_blocks(&before) || bplua_follows_blocks(probes))
         bplua_tell_frames_under_way(vm);
     set_attention(state, BPLUA_TIMING_NATIVES, probes->samples && probes->sample_points);
     set_attention(state, BPLUA_REPORTING_CALLS, probes->shadow_stack);
@@ -116,6 +112,7 @@ static void destroy_vm(bplua_vm *vm)
     if (!vm)
         return;
     bp_vm_destroy(vm->handle);
+    bplua_alarm_destroy(vm->alarm);
     bplua_natives_fini(&vm->natives);
     pthread_mutex_destroy(&vm->lock);
     free(vm);
@@ -137,6 +134,7 @@ static bplua_vm *create_vm(lua_State *L)
     if (!vm)
         return NULL;
     vm->main_thread = L;
+    vm->alarm = bplua_alarm_create_quiet();
     init_lock(&vm->lock);
     bp_vm_options options = {.size = sizeof options,
                              .name = "Lua",
@@ -144,7 +142,8 @@ static bplua_vm *create_vm(lua_State *L)
                              .switch_probes = switch_probes,
                              .heap_bytes = heap_bytes,
                              .user = vm,
-                             .sampling = BP_SAMPLE_ON_INTERRUPT};
+                             .sampling = BP_SAMPLE_ON_INTERRUPT,
+                             .cover_again = bplua_cover_again};
     bp_sampler_options sampling = {.size = sizeof sampling,
                                    .walk_stack = bplua_walk_stack,
                                    .user = vm,

@@ -17,7 +17,7 @@ static bplua_vm *vm_counting_blocks(lua_State *L)
 static void abandon_frame(bplua_vm *vm, const CallInfo *frame, const Instruction *next)
 {
     const Proto *prototype = bplua_running_prototype(frame);
-    if (!prototype || !prototype->blockpipe.shadow_distance)
+    if (!prototype || !bplua_counts_blocks(prototype))
         return;
     ptrdiff_t offset = (next ? next : frame->u.l.savedpc) - 1 - prototype->code;
     if (offset >= 0 && offset < prototype->sizecode)
@@ -70,7 +70,7 @@ void bplua_error_thrown(lua_State *L, const bplua_handler *handler, int is_outer
 
 /* A thread that awaits the sweep may have lost its closures already, so this goes by addresses. */
 static void tell_places(const bplua_vm *vm, const lua_State *thread,
-                        void (*tell)(bp_function *function, uint32_t offset))
+                        void (*tell)(bplua_place place))
 {
     for (const CallInfo *frame = thread->ci; thread->status <= LUA_YIELD && frame;
          frame = frame->previous) {
@@ -82,15 +82,27 @@ static void tell_places(const bplua_vm *vm, const lua_State *thread,
             continue;
         bplua_place place = bplua_counted_place(vm, next - 1);
         if (place.function)
-            tell(place.function, place.offset);
+            tell(place);
     }
+}
+
+static void tell_under_way(bplua_place place)
+{
+    bp_function_under_way(place.function, place.offset);
+}
+
+/* A function that is only covered has told of no more than it reached. */
+static void tell_abandoned(bplua_place place)
+{
+    if (place.is_counted)
+        bp_function_left_early(place.function, place.offset);
 }
 
 void bplua_tell_frames_under_way(const bplua_vm *vm)
 {
     const lua_State *thread = vm->main_thread;
     do {
-        tell_places(vm, thread, bp_function_under_way);
+        tell_places(vm, thread, tell_under_way);
         thread = thread->blockpipe.next;
     } while (thread != vm->main_thread);
 }
@@ -98,7 +110,7 @@ void bplua_tell_frames_under_way(const bplua_vm *vm)
 void bplua_abandon_dead_thread(lua_State *thread)
 {
     if (vm_counting_blocks(thread))
-        tell_places(G(thread)->blockpipe.vm, thread, bp_function_left_early);
+        tell_places(G(thread)->blockpipe.vm, thread, tell_abandoned);
 }
 
 void bplua_abandon_all_threads(lua_State *L)

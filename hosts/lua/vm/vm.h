@@ -20,6 +20,7 @@ typedef struct bplua_vm {
     pthread_mutex_t lock;
     struct bplua_chunk *chunks;
     bplua_natives natives;
+    struct bplua_alarm *alarm;     /* NULL if the thread cannot be held */
     bool is_polling;               /* atomic */
     void *counted_code;            /* a tree of the functions that have a shadow, by address */
     const CallInfo *stopped_frame; /* polls before an instruction that it has not saved */
@@ -39,6 +40,16 @@ typedef struct bplua_vm {
 static inline const bplua_prototype *bplua_view(const Proto *prototype)
 {
     return (const bplua_prototype *)prototype;
+}
+
+static inline bool bplua_follows_blocks(const bp_probes *probes)
+{
+    return probes->counts == BP_COUNTS_BLOCKS || probes->covering;
+}
+
+static inline bool bplua_needs_shadows(const bp_probes *probes)
+{
+    return probes->counts != BP_COUNTS_NONE || probes->covering || probes->shadow_stack;
 }
 
 /* NULL if the frame runs a C function. */

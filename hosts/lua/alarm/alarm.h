@@ -1,8 +1,8 @@
 /* Gets the attention of the thread that runs a state. Lua lets a hook be set from a signal handler
  * on that thread, but not from another thread. The signal is SIGURG, which is harmless if it comes
  * late; a handler that was there before still gets its own. */
-#ifndef HOSTS_LUA_STOCK_ALARM_H
-#define HOSTS_LUA_STOCK_ALARM_H
+#ifndef HOSTS_LUA_ALARM_ALARM_H
+#define HOSTS_LUA_ALARM_ALARM_H
 
 #include <stdbool.h>
 
@@ -12,6 +12,9 @@ typedef struct bplua_alarm bplua_alarm;
 
 /* `ring` will run on the calling thread, in a signal handler. NULL if there are too many. */
 bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user);
+
+/* One that serves only to hold the thread. It leaves the program's signals alone until then. */
+bplua_alarm *bplua_alarm_create_quiet(void);
 void bplua_alarm_destroy(bplua_alarm *alarm);
 
 /* Makes it ring on the calling thread from now on, or on none. */

@@ -1,5 +1,5 @@
-#ifndef HOSTS_LUA_STOCK_WAITING_H
-#define HOSTS_LUA_STOCK_WAITING_H
+#ifndef HOSTS_LUA_ALARM_WAITING_H
+#define HOSTS_LUA_ALARM_WAITING_H
 
 #include <stdbool.h>
 

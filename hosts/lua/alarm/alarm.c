@@ -1,4 +1,4 @@
-#include "stock/alarm.h"
+#include "alarm/alarm.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "stock/waiting.h"
+#include "alarm/waiting.h"
 
 #define HOLD_PATIENCE_NS 10000000L
 #define SECOND_NS 1000000000L
@@ -110,15 +110,20 @@ static __attribute__((destructor)) void remove_handler(void)
         sigaction(SIGURG, &earlier_action, NULL);
 }
 
+static void stay_quiet(void *user)
+{
+    (void)user;
+}
+
 /* Servers often block all signals on their workers' threads. */
-static int listening_thread(void)
+static int listening_thread(const bplua_alarm *alarm)
 {
     sigset_t own;
     if (known_thread)
         return known_thread;
     sigemptyset(&own);
     sigaddset(&own, SIGURG);
-    if (earlier_action.sa_handler == SIG_DFL)
+    if (alarm->ring != stay_quiet && earlier_action.sa_handler == SIG_DFL)
         pthread_sigmask(SIG_UNBLOCK, &own, NULL);
     return known_thread = current_thread();
 }
@@ -127,10 +132,10 @@ bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user)
 {
     int index = 0;
     pthread_mutex_lock(&lock);
-    if (places_used == 0) {
+    if (places_used == 0 && ring != stay_quiet)
         install_handler();
+    if (places_used == 0)
         pthread_atfork(NULL, NULL, forget_thread);
-    }
     while (index < places_used && alarms[index].ring)
         index++;
     bplua_alarm *alarm = index < BPLUA_MAX_ALARMS ? &alarms[index] : NULL;
@@ -141,11 +146,16 @@ bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user)
         sem_init(&alarm->replied, 0, 0);
         sem_init(&alarm->released, 0, 0);
         alarm->process = getpid();
-        alarm->thread = listening_thread();
+        alarm->thread = listening_thread(alarm);
         places_used += index == places_used;
     }
     pthread_mutex_unlock(&lock);
     return alarm;
+}
+
+bplua_alarm *bplua_alarm_create_quiet(void)
+{
+    return bplua_alarm_create(stay_quiet, NULL);
 }
 
 void bplua_alarm_destroy(bplua_alarm *alarm)
@@ -161,7 +171,7 @@ void bplua_alarm_destroy(bplua_alarm *alarm)
 
 void bplua_alarm_move_here(bplua_alarm *alarm)
 {
-    alarm->thread = listening_thread();
+    atomic_store_explicit(&alarm->thread, listening_thread(alarm), memory_order_release);
 }
 
 void bplua_alarm_silence(bplua_alarm *alarm)

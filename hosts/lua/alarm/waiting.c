@@ -1,4 +1,4 @@
-#include "stock/waiting.h"
+#include "alarm/waiting.h"
 
 #include <errno.h>
 #include <stdint.h>
