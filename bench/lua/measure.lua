@@ -5,8 +5,8 @@ local VALGRIND = "valgrind --tool=cachegrind --cache-sim=no --fair-sched=yes"
     .. " --cachegrind-out-file=/dev/null"
 
 ---@class Mode
----@field interpreter string
----@field driver? string
+---@field interpreter string  in which {interval} stands for the milliseconds between samples
+---@field environment? string
 ---@field counts? string  collect with these counts, and samples
 ---@field variant? string  for workload.lua
 
@@ -47,11 +47,12 @@ end
 ---@param slowdown? number
 ---@return Run
 function measure.run(mode, arguments, slowdown)
+    local interpreter = mode.interpreter:gsub("{interval}", math.ceil(slowdown or 1))
     local collect = mode.counts
         and string.format("blockpipe collect -o bench.nettrace --counts %s --interval %.0fus --",
             mode.counts, 1000 * (slowdown or 1))
-    local output = output_of(string.format("{ BLOCKPIPE_DRIVER=%s %s %s %s %s %s >result; }",
-        mode.driver or "thread", collect or "", slowdown and VALGRIND or "", mode.interpreter,
+    local output = output_of(string.format("{ %s %s %s %s %s %s >result; }",
+        mode.environment or "", collect or "", slowdown and VALGRIND or "", interpreter,
         arguments, mode.variant or ""))
     local instructions = output:match("I%s+refs:%s+([%d,]+)")
     local run = {

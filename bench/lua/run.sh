@@ -12,4 +12,4 @@ cd "$TMPDIR"
 export TMPDIR BLOCKPIPE_LUA_SEED=1 PATH=$PATH:$ROOT/build/tests/bin
 export LUA_PATH="$ROOT/bench/lua/?.lua;;"
 export LUA_CPATH="$ROOT/build/bench/bin/?.so;$ROOT/build/lib/lua/5.4/?.so;;"
-plain-lua "$ROOT/bench/lua/compare.lua" "$ROOT/bench/lua" "$@"
+plain-lua "$ROOT/bench/lua/compare.lua" "$ROOT"/bench/lua/{modes.lua,workload.lua,programs} "$@"

@@ -53,9 +53,10 @@ bench_lua() {
         row "blockpipe-lua, detached" "$(instructions "$rounds" blockpipe-lua "${run[@]}")" "$plain"
         row "blockpipe-lua, --memory" \
             "$(instructions "$rounds" "${RECORD[@]}" blockpipe-lua "${run[@]}")" "$plain" 1.05
+        plain=$(instructions "$rounds" plain-lua -e "$GROW_STACK" "${run[@]}")
         row "stock Lua, --memory" \
             "$(instructions "$rounds" "${RECORD[@]}" "LUA_CPATH=$ROOT/build/lib/lua/5.4/?.so;;" \
-                plain-lua -e "$GROW_STACK" -l blockpipe "${run[@]}")" "$plain"
+                plain-lua -e "$GROW_STACK" -l blockpipe "${run[@]}")" "$plain" 1.05
     done
 }
 

@@ -16,7 +16,10 @@ local function penlight_files()
 end
 
 return function(rounds)
-    local paths = table.move(penlight_files(), 1, math.ceil(rounds / 10), 1, {})
+    local paths = penlight_files()
+    while #paths > math.ceil(rounds / 10) do
+        table.remove(paths)
+    end
     local report = luacheck.check_files(paths, { std = "lua51" })
     return ("%d files, %d warnings, %d errors"):format(#report, report.warnings, report.errors)
 end
