@@ -240,6 +240,7 @@ static void put_request(bp_writer *draft, uint64_t task, const char *name, uint6
     frame.duration = (10 + awaited_ms) * MS;
     Bp__Record record = BP__RECORD__INIT;
     SET_LIST(record, tasks, Bp__Task *, &named);
+    record.n_tasks = name != NULL;
     SET_LIST(record, frames, Bp__Frame *, &frame);
     bp_write_record(draft, draft_ticks(ms), &record);
     uint32_t stack = bp_writer_stack(draft, STACK(leaf, MAIN));
@@ -254,7 +255,7 @@ START_TEST(interleaved_requests_keep_their_own_time)
     begin_shop(&draft);
     put_request(&draft, 7, "checkout", 0, 200, LOAD);
     put_request(&draft, 8, "Task-41", 10, 50, DRAW);
-    put_request(&draft, 9, "Task-42", 20, 30, DRAW);
+    put_request(&draft, 9, NULL, 20, 30, DRAW);
     draft_sample(&draft, 1, 30, false, NULL, 0);
     draft_save(&draft, "shop");
     const cJSON *frames = json_member(report_of("shop --slowest 2"), "slowest_frames");

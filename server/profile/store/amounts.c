@@ -7,8 +7,6 @@
 /* Of a process that has yet to show that it tells of survivors: 20 GB of allocations. */
 #define MAX_UNHEARD_OBJECTS 200000
 
-#define UNNAMED_TASK "Task-" /* and a number: how asyncio names them */
-
 void amounts_fini(amount_decoders *self)
 {
     bp_buffer_fini(&self->text);
@@ -159,15 +157,16 @@ static uint32_t tag_of_utf16(amount_decoders *self, bp_cursor text)
     return rows_tag(self->timeline->rows, self->text.bytes, self->text.size);
 }
 
-/* A server has no end of unnamed tasks, which must not take a row each. */
+/* A server has no end of unnamed tasks, which must not take a row each. Hosts send the names of
+ * only those that last. */
 static uint32_t tag_of_task(amount_decoders *self, uint32_t task)
 {
     const char *name = process_table_task_name(self->timeline->table, task);
     size_t prefix = strlen(UNNAMED_TASK);
-    if (name && strncmp(name, UNNAMED_TASK, prefix) == 0 &&
-        name[prefix + strspn(name + prefix, "0123456789")] == '\0')
+    if (!name || (strncmp(name, UNNAMED_TASK, prefix) == 0 &&
+                  name[prefix + strspn(name + prefix, "0123456789")] == '\0'))
         name = UNNAMED_TASK "*";
-    return name ? rows_tag(self->timeline->rows, name, strlen(name)) : 0;
+    return task > 0 ? rows_tag(self->timeline->rows, name, strlen(name)) : 0;
 }
 
 static void on_amount(amount_decoders *self, traced_process *process, const bp_event *event)

@@ -6,6 +6,8 @@
 #include "server/profile/store/code_map.h"
 #include "server/profile/store/collections.h"
 
+#define UNNAMED_TASK "Task-" /* and a number: how asyncio names them */
+
 /* The ids in events mean something only within their process. Maps give indexes. */
 typedef struct {
     uint32_t index;

@@ -42,6 +42,14 @@ static void add_thread(query_scope *scope, const profile_selection *selection,
                              !thread->is_sampled && !(thread->process->is_ours && thread->name)};
 }
 
+static bool selects_task(const profile_selection *selection, const process_table *table,
+                         uint32_t task)
+{
+    const char *name = process_table_task_name(table, task);
+    return selects(selection->task, table->tasks.items[task - 1].id,
+                   name ? name : UNNAMED_TASK "*");
+}
+
 void scope_init(query_scope *scope, const process_table *table, const profile_selection *selection,
                 profile *result)
 {
@@ -57,9 +65,7 @@ void scope_init(query_scope *scope, const process_table *table, const profile_se
     for (size_t index = 0; index < table->threads.count; index++)
         add_thread(scope, selection, &table->threads.items[index], result);
     for (uint32_t task = 0; selection->task && task <= table->tasks.count; task++)
-        *bp_array_push(&scope->tasks) =
-            task > 0 && selects(selection->task, table->tasks.items[task - 1].id,
-                                process_table_task_name(table, task));
+        *bp_array_push(&scope->tasks) = task > 0 && selects_task(selection, table, task);
 }
 
 bool scope_extends(const query_scope *scope, const query_scope *earlier)
