@@ -201,7 +201,7 @@ void bp_record_pack(bp_buffer *packed, const Bp__Record *record)
         bp__record__pack(record, target);
 }
 
-const bp_writer_type *bp_record_type(bool is_last_piece)
+static const bp_writer_type *record_type(bool is_last_piece)
 {
     static const bp_writer_field fields[] = {{"Data", BP_WRITER_BYTES}};
     static const bp_writer_type last = {"Blockpipe", 1, "Record", .level = LEVEL_INFORMATION,
@@ -220,7 +220,7 @@ size_t bp_write_record_piece(bp_writer *writer, uint64_t ticks, const bp_buffer 
     bp_buffer *payload = bp_writer_begin_payload(writer);
     bp_buffer_put_u16(payload, (uint16_t)size);
     bp_buffer_put(payload, packed->bytes + done, size);
-    bp_writer_put_payload(writer, bp_record_type(size == left), writer->own_thread, ticks);
+    bp_writer_put_payload(writer, record_type(size == left), writer->own_thread, ticks);
     return done + size;
 }
 

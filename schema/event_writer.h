@@ -91,7 +91,4 @@ typedef struct {
 
 void bp_counter_changes_add(bp_counter_changes *changes, uint64_t counter, uint64_t increase);
 
-/* The event that carries a record's piece, for passing one on from another stream. */
-const bp_writer_type *bp_record_type(bool is_last_piece);
-
 #endif

@@ -147,7 +147,8 @@ bool bp_decode_il_map(bp_cursor payload, bp_decoded_il_map *map)
 bool bp_decode_module(bp_cursor payload, bp_decoded_module *module)
 {
     *module = (bp_decoded_module){.id = bp_cursor_u64(&payload)};
-    bp_cursor_take(&payload, 16); /* the assembly's id, flags and a reserved word */
+    module->assembly_id = bp_cursor_u64(&payload);
+    bp_cursor_take(&payload, 8); /* flags and a reserved word */
     module->path = take_utf16(&payload);
     if (payload.failed)
         return false;

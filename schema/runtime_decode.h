@@ -110,6 +110,7 @@ bool bp_decode_il_map(bp_cursor payload, bp_decoded_il_map *map);
 
 typedef struct {
     uint64_t id;
+    uint64_t assembly_id;
     bp_cursor path;
     uint8_t debug_id[16]; /* zeros if the event has none */
 } bp_decoded_module;

@@ -13,7 +13,10 @@ const timeMove = (page, keys) =>
         const observer = new MutationObserver(() => {
           if (panel.ariaBusy) return;
           observer.disconnect();
-          resolve((performance.now() - start) / 1000);
+          // A task that a frame's callback posts runs after that frame's layout and painting.
+          const { port1, port2 } = new MessageChannel();
+          port1.onmessage = () => resolve((performance.now() - start) / 1000);
+          requestAnimationFrame(() => port2.postMessage(null));
         });
         observer.observe(panel, { attributeFilter: ["aria-busy"] });
         location.hash = hash;

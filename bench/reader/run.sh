@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# Usage: run.sh [report|rare|export|view|events]...
 # Reads a large .NET trace beside dotnet-trace, and shows how cost grows with the events.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -30,8 +31,10 @@ record() {
 }
 
 record_both() {
-    cp -r "$ROOT/bench/reader/sleepers" source
-    quietly dotnet build source --configuration Release --output built --disable-build-servers
+    if [ ! -f "$DEPS/bench-reader/sleepers.nettrace" ]; then
+        cp -r "$ROOT/bench/reader/sleepers" source
+        quietly dotnet build source --configuration Release --output built --disable-build-servers
+    fi
     record crowd dotnet "$DEPS/trace-peer/TracePeer.dll" crowd 200
     record sleepers dotnet built/Sleepers.dll 100
 }
@@ -112,9 +115,15 @@ with_ten_times_the_events() {
 }
 
 record_both
-report_beside_dotnet_trace crowd.nettrace 100
-report_beside_dotnet_trace sleepers.nettrace 50
-export_beside_dotnet_trace
-view_beside_report
-with_ten_times_the_events
+[ $# -gt 0 ] || set -- report rare export view events
+for part in "$@"; do
+    case $part in
+    report) report_beside_dotnet_trace crowd.nettrace 100 ;;
+    rare) report_beside_dotnet_trace sleepers.nettrace 50 ;;
+    export) export_beside_dotnet_trace ;;
+    view) view_beside_report ;;
+    events) with_ten_times_the_events ;;
+    *) fail "the parts are report, rare, export, view and events" ;;
+    esac
+done
 exit "$missed"

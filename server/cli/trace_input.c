@@ -124,7 +124,7 @@ static void warn_of_selection(const profile *content, const profile_selection *s
     bp_buffer extent = {0};
     profile_put_counts_extent(&extent, content);
     if (selection->process && !selection->thread && content->threads.count == 0 &&
-        content->counts_of_all)
+        (content->counts_of_all || !counts_anything(content)))
         cli_warn("no process matches '%s'; 'blockpipe report' lists them", selection->process);
     else if (selection->thread && content->threads.count == 0)
         cli_warn("no thread matches '%s'; 'blockpipe report' lists them", selection->thread);

@@ -101,6 +101,7 @@ static void write_draft(snapshot_draft *draft, Bp__Snapshot snapshot, const trac
     uint64_t start = merge_ticks_at(draft->run, taken->from_ns);
     uint64_t early = merge_scale(taken->early_ns, draft->run->input->weight);
     snapshot.start = early < start ? start - early : 1; /* 0 would be no start */
+    snapshot.pid = taken->pid;
     snapshot.changes = (ProtobufCBinaryData){packed[0].bytes.size, packed[0].bytes.bytes};
     snapshot.arm_changes = (ProtobufCBinaryData){packed[1].bytes.size, packed[1].bytes.bytes};
     snapshot.early_exits = (Bp__EarlyExit **)draft->lists[PROFILE_EARLY_EXIT].items;
@@ -232,7 +233,8 @@ int merge_write_counts(merge_state *state, const merge_run *run, bp_error *error
     rest.n_approximate_functions = draft.approximate.count;
     rest.approximate_functions = draft.approximate.items;
     if (draft.counters.count + draft.lists[PROFILE_EDGE].count + draft.approximate.count > 0)
-        write_draft(&draft, rest, &(trace_snapshot){.until_ns = source->duration_ns});
+        write_draft(&draft, rest,
+                    &(trace_snapshot){.until_ns = source->duration_ns, .pid = source->pid});
     bp_free(NULL, draft.is_in_snapshot);
     merge_table_fini(&draft.totals);
     bp_array_fini(&draft.counters);

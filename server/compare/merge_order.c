@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "schema/nettrace_reader.h"
+#include "schema/event_stream.h"
 
 enum { CHUNK_BYTES = 64 << 10, HAS_HEADER = -1000 };
 
@@ -20,16 +20,17 @@ static bool look_into(merge_place *place)
     gzFile file = gzopen(place->input->name, "rbe");
     if (!file)
         return true;
-    bp_reader *reader = bp_reader_create(&(bp_reader_handlers){on_header, .user = place});
+    bp_event_stream *stream =
+        bp_event_stream_create(&(bp_event_handlers){on_header, .user = place});
     uint8_t *bytes = bp_allocate(NULL, CHUNK_BYTES);
     int status = 0;
     int size = 0;
     while ((status == 0 || status == HAS_HEADER) && (size = gzread(file, bytes, CHUNK_BYTES)) > 0) {
-        status = bp_reader_feed(reader, bytes, (size_t)size, NULL);
+        status = bp_event_stream_feed(stream, bytes, (size_t)size, NULL);
         place->checksum = crc32(place->checksum, bytes, (uInt)size);
     }
     bp_free(NULL, bytes);
-    bp_reader_destroy(reader);
+    bp_event_stream_destroy(stream);
     gzclose(file);
     return status != 0 || size < 0;
 }

@@ -88,6 +88,9 @@ void coverage_write_cobertura(const coverage *result, FILE *stream)
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", stream);
     if (result->covered)
         fputs("<!-- Hits say whether a line ran, and not how often. -->\n", stream);
+    if (result->until_ns > 0)
+        fprintf(stream, "<!-- Hits cover the time from %s to %s. -->\n",
+                units_duration(result->from_ns).text, units_duration(result->until_ns).text);
     fprintf(stream,
             "<coverage version=\"" BLOCKPIPE_VERSION "\" timestamp=\"%" PRIu64
             "\" lines-valid=\"%" PRIu64 "\" lines-covered=\"%" PRIu64 "\" branches-valid=\"%" PRIu64

@@ -52,6 +52,7 @@ typedef struct {
     bool covered;           /* counts say only whether */
     bool speaks[LANGUAGE_COUNT];
     uint64_t start_unix_ns;
+    uint64_t from_ns, until_ns; /* that the counts cover; both 0 unless they are of a range */
 } coverage;
 
 /* `loaded` is false for a profile that only lists code. */

@@ -135,6 +135,15 @@ static bool has_control_character(const char *text)
     return false;
 }
 
+/* The name of a test is the one free text that every reader accepts, if it is a single word. */
+static void write_test_name(FILE *stream, const coverage *result)
+{
+    fprintf(stream, "TN:%s", result->covered ? "ran_or_not" : "");
+    if (result->until_ns > 0)
+        fprintf(stream, "%sfrom_%" PRIu64 "ms_to_%" PRIu64 "ms", result->covered ? "_" : "",
+                result->from_ns / NS_PER_MS, result->until_ns / NS_PER_MS);
+}
+
 static void write_tracefile(const coverage *result, FILE *stream, bool with_last_lines)
 {
     for (size_t index = 0; index < result->files.count; index++) {
@@ -144,7 +153,8 @@ static void write_tracefile(const coverage *result, FILE *stream, bool with_last
                          "left out %s, since lcov cannot escape the characters of its path",
                          file->path);
         } else if (file->lines.count > 0) {
-            fprintf(stream, "TN:%s\nSF:%s\n", result->covered ? "ran_or_not" : "", file->path);
+            write_test_name(stream, result);
+            fprintf(stream, "\nSF:%s\n", file->path);
             write_functions(stream, file, with_last_lines);
             write_branches(stream, file);
             write_lines(stream, &file->lines);

@@ -10,6 +10,10 @@ static int export_with(coverage_writer *write, const export_request *request, FI
     coverage result = {
         .sources = request->sources, .on_warning = request->on_warning, .user = request->user};
     coverage_add(&result, request->profile, true);
+    if (request->profile->has_range) {
+        result.from_ns = request->profile->counts_from_ns;
+        result.until_ns = request->profile->counts_until_ns;
+    }
     coverage_settle(&result);
     bool has_files = result.files.count > 0;
     if (has_files)

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "schema/event_stream.h"
 #include "schema/memory_events.h"
-#include "schema/nettrace_reader.h"
 #include "server/heap/draft.h"
 #include "server/heap/lua_types.h"
 
@@ -20,7 +20,7 @@ typedef struct {
 } type_entry;
 
 struct heap_trace_reader {
-    bp_reader *reader;
+    bp_event_stream *stream;
     heap_draft draft; /* its nodes' types are indexes into `types` */
     uint32_t pointer_size;
     bool is_from_provider;
@@ -254,25 +254,26 @@ static bool read_event(heap_trace_reader *self, bp_memory_event kind, bp_cursor 
     return self->draft.links.count + self->draft.targets.count <= HEAP_MAX_ITEMS;
 }
 
-static int on_event(void *user, const bp_reader_event *event)
+static int on_event(void *user, const bp_event *event)
 {
     heap_trace_reader *self = user;
-    bp_memory_event kind = (bp_memory_event)event->type->note;
+    bp_memory_event kind = (bp_memory_event)event->note;
     if (kind == BP_EVENT_NOT_MEMORY || (self->is_over && kind != BP_EVENT_HEAP_TYPES))
         return 0;
-    self->is_from_provider = event->thread == BP_WRITER_OWN_THREAD;
-    bp_cursor payload = event->payload;
+    self->is_from_provider = event->raw->thread == BP_WRITER_OWN_THREAD;
+    bp_cursor payload = event->raw->payload;
     if (!read_event(self, kind, &payload))
-        return bp_reader_refuse(self->reader, -E2BIG,
-                                "the heap has more than 2^30 objects or references");
-    return payload.failed ? bp_reader_refuse(self->reader, -EBADMSG, "a heap's event is too short")
-                          : 0;
+        return bp_event_stream_refuse(self->stream, -E2BIG,
+                                      "the heap has more than 2^30 objects or references");
+    return payload.failed
+               ? bp_event_stream_refuse(self->stream, -EBADMSG, "a heap's event is too short")
+               : 0;
 }
 
-static int on_type(void *user, bp_reader_type *type)
+static int on_type(void *user, const bp_reader_type *type, bp_decoded_kind kind, uint32_t *note)
 {
-    (void)user;
-    type->note = bp_memory_event_of(type);
+    (void)user, (void)kind;
+    *note = bp_memory_event_of(type);
     return 0;
 }
 
@@ -285,8 +286,8 @@ static int on_header(void *user, const bp_reader_header *header)
 heap_trace_reader *heap_trace_reader_create(void)
 {
     heap_trace_reader *self = bp_allocate(NULL, sizeof *self);
-    self->reader =
-        bp_reader_create(&(bp_reader_handlers){on_header, on_type, on_event, .user = self});
+    self->stream =
+        bp_event_stream_create(&(bp_event_handlers){on_header, on_type, on_event, .user = self});
     self->draft.graph = heap_graph_create();
     self->sound_edges = UINT64_MAX;
     return self;
@@ -296,7 +297,7 @@ void heap_trace_reader_destroy(heap_trace_reader *self)
 {
     if (!self)
         return;
-    bp_reader_destroy(self->reader);
+    bp_event_stream_destroy(self->stream);
     heap_draft_fini(&self->draft);
     bp_array_fini(&self->types);
     bp_map_fini(&self->type_indexes);
@@ -307,7 +308,7 @@ void heap_trace_reader_destroy(heap_trace_reader *self)
 
 int heap_trace_reader_feed(heap_trace_reader *self, const void *bytes, size_t size, bp_error *error)
 {
-    int status = bp_reader_feed(self->reader, bytes, size, error);
+    int status = bp_event_stream_feed(self->stream, bytes, size, error);
     if (status < 0 && !self->is_over)
         heap_mark_incomplete(self->draft.graph, error->message);
     return status;
@@ -341,11 +342,11 @@ int heap_trace_reader_finish(heap_trace_reader *self, heap_graph **graph, bp_err
             draft->graph->incomplete
                 ? draft->graph->incomplete
                 : "there is no heap snapshot in it; take one with 'blockpipe heap -p PID -o FILE'");
-    if (bp_reader_get_progress(self->reader).lost_events > 0 && self->is_over &&
+    if (bp_event_stream_progress(self->stream).lost_events > 0 && self->is_over &&
         draft->promised_edges == draft->targets.count)
         heap_mark_incomplete(draft->graph, "the runtime lost events that may have held names or "
                                            "roots; all objects and references arrived");
-    else if (bp_reader_get_progress(self->reader).lost_events > 0)
+    else if (bp_event_stream_progress(self->stream).lost_events > 0)
         heap_mark_incomplete(draft->graph, LOST_EVENTS);
     if (!self->is_over)
         heap_mark_incomplete(draft->graph, "the trace ends in the middle of the snapshot");

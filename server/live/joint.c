@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "schema/nettrace_reader.h"
+#include "schema/event_stream.h"
 
 enum {
     BLOCK_END,
@@ -22,7 +22,7 @@ enum { TAG_OPCODE = 1, TAG_FIELDS = 2, CODE_OBJECT = 1, CODE_ARRAY = 19, MAX_NES
 
 struct live_joint {
     bp_buffer *output;
-    bp_reader *reader;
+    bp_event_stream *stream;
     uint64_t last_row;
     bp_map sequences; /* the latest number of each row */
 };
@@ -143,8 +143,9 @@ static uint8_t read_details(bp_cursor definition, bp_buffer *fields)
     return opcode;
 }
 
-static int on_type(void *user, bp_reader_type *type)
+static int on_type(void *user, const bp_reader_type *type, bp_decoded_kind kind, uint32_t *note)
 {
+    (void)kind, (void)note;
     enum { MAX_PART_BYTES = UINT16_MAX / 4 }; /* a row's size has 16 bits */
     bp_buffer *output = ((live_joint *)user)->output;
     bp_buffer fields = {0};
@@ -174,9 +175,10 @@ static int on_type(void *user, bp_reader_type *type)
 
 /* ---- Events ---- */
 
-static int on_event(void *user, const bp_reader_event *event)
+static int on_event(void *user, const bp_event *event)
 {
-    *bp_map_insert(&((live_joint *)user)->sequences, event->capture_thread) = event->sequence;
+    *bp_map_insert(&((live_joint *)user)->sequences, event->raw->capture_thread) =
+        event->raw->sequence;
     return 0;
 }
 
@@ -218,8 +220,8 @@ live_joint *live_joint_create(bp_buffer *output)
 {
     live_joint *joint = bp_allocate(NULL, sizeof *joint);
     joint->output = output;
-    joint->reader = bp_reader_create(
-        &(bp_reader_handlers){on_header, on_type, on_event, NULL, on_block, joint});
+    joint->stream = bp_event_stream_create(
+        &(bp_event_handlers){on_header, on_type, on_event, NULL, on_block, .user = joint});
     return joint;
 }
 
@@ -227,14 +229,14 @@ void live_joint_destroy(live_joint *joint)
 {
     if (!joint)
         return;
-    bp_reader_destroy(joint->reader);
+    bp_event_stream_destroy(joint->stream);
     bp_map_fini(&joint->sequences);
     bp_free(NULL, joint);
 }
 
 void live_joint_put(live_joint *joint, const bp_buffer *written)
 {
-    bp_reader_feed(joint->reader, written->bytes, written->size, NULL);
+    bp_event_stream_feed(joint->stream, written->bytes, written->size, NULL);
 }
 
 uint64_t live_joint_add_thread(live_joint *joint, uint64_t pid, uint64_t thread)

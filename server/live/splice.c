@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "schema/event_stream.h"
 #include "schema/event_writer.h"
-#include "schema/runtime_decode.h"
 #include "server/live/block_copy.h"
 #include "server/live/omissions.h"
 #include "server/live/request.h"
@@ -27,12 +27,11 @@ typedef struct {
 } code_range;
 
 struct live_splice {
-    bp_reader *trace;
-    bp_reader *rundown;
-    bp_reader *counts;      /* NULL unless a companion's trace is under way */
-    bp_buffer early_counts; /* what it has sent before the runtime's header */
+    bp_event_stream *trace;
+    bp_event_stream *rundown;
+    bp_event_stream *counts; /* NULL unless a companion's trace is under way */
+    bp_buffer early_counts;  /* what it has sent before the runtime's header */
     bool counts_have_ended, counts_were_cut;
-    bool is_inside_record; /* of the companion's, so that no other may come */
     bp_writer writer;
     bool rewrites; /* false before the header, and for a version that passes untouched */
     /* No later event is earlier than this, so ours may claim to be sorted too. */
@@ -48,22 +47,25 @@ struct live_splice {
     uint64_t sampled_ticks; /* of the latest sample */
 };
 
-/* False if the trace has that name already. */
-static bool learn_name(live_splice *splice, uint64_t note, bp_cursor payload)
+/* False if the event is no name, or the trace has that one already. */
+static bool learn_name(live_splice *splice, const bp_event *event)
 {
-    uint64_t key[] = {bp_cursor_u64(&payload), bp_cursor_u64(&payload), 0};
-    uint32_t size = 0;
-    if (note == BP_DECODED_METHOD) {
-        key[2] = bp_cursor_u64(&payload);
-        size = bp_cursor_u32(&payload);
-    }
+    if (event->kind != BP_DECODED_METHOD && event->kind != BP_DECODED_MODULE)
+        return false;
+    const bp_decoded_method *method = event->kind == BP_DECODED_METHOD ? &event->method : NULL;
+    const uint64_t key[] = {method ? method->id : event->module.id,
+                            method ? method->module_id : event->module.assembly_id,
+                            method ? method->address : 0};
     uint64_t hash = bp_hash_bytes(key, sizeof key);
     if (bp_map_find(&splice->named, hash))
         return false;
-    if (splice->named.count < MAX_TRACKED) {
-        bp_map_insert(&splice->named, hash);
-        *bp_array_push(&splice->ranges) = (code_range){key[2], key[2] + size, key[1] ? key[1] : 1};
-    }
+    if (splice->named.count >= MAX_TRACKED)
+        return true;
+    bp_map_insert(&splice->named, hash);
+    if (method)
+        *bp_array_push(&splice->ranges) =
+            (code_range){method->address, method->address + method->size,
+                         method->module_id ? method->module_id : 1};
     return true;
 }
 
@@ -109,18 +111,6 @@ static void name_stubs(live_splice *splice, size_t count, uint64_t ticks)
     bp_writer_flush(&splice->writer);
 }
 
-static int on_type(void *user, bp_reader_type *type)
-{
-    (void)user;
-    type->note = bp_decode_kind(type);
-    return 0;
-}
-
-static bool is_name(const bp_reader_event *event)
-{
-    return event->type->note == BP_DECODED_METHOD || event->type->note == BP_DECODED_MODULE;
-}
-
 static int on_trace_header(void *user, const bp_reader_header *header)
 {
     live_splice *splice = user;
@@ -139,15 +129,15 @@ static int settle(void *user, uint64_t ticks)
     return 0;
 }
 
-static int on_trace_event(void *user, const bp_reader_event *event)
+static int on_trace_event(void *user, const bp_event *decoded)
 {
-    if (event->sorted)
-        settle(user, event->ticks);
-    if (is_name(event))
-        learn_name(user, event->type->note, event->payload);
-    if (event->type->note != BP_DECODED_SAMPLE)
-        return 0;
     live_splice *splice = user;
+    const bp_reader_event *event = decoded->raw;
+    if (event->sorted)
+        settle(splice, event->ticks);
+    learn_name(splice, decoded);
+    if (decoded->kind != BP_DECODED_SAMPLE)
+        return 0;
     splice->sampled_ticks = event->ticks;
     live_omissions_note_sample(&splice->omissions, event);
     if (event->stack && event->stack->note == 0)
@@ -166,7 +156,7 @@ static int on_trace_block(void *user, const bp_reader_block *block)
     else if (block->kind == BP_READER_BLOCK_END ? !splice->counts && !splice->counts_were_cut
                                                 : block->kind != BP_READER_BLOCK_HEADER)
         live_copy_block(&splice->writer, block->kind, block->body);
-    if (splice->rewrites && block->kind == BP_READER_BLOCK_EVENTS && !splice->is_inside_record) {
+    if (splice->rewrites && block->kind == BP_READER_BLOCK_EVENTS) {
         live_omissions_name_threads(&splice->omissions, &splice->writer, splice->settled_ticks);
         bp_writer_flush(&splice->writer);
     }
@@ -175,12 +165,12 @@ static int on_trace_block(void *user, const bp_reader_block *block)
 
 /* A rundown event would name only what was sampled before it. A load event has the same layout
  * and names what follows too, but TraceEvent heeds it only for compiled code. */
-static int on_rundown_event(void *user, const bp_reader_event *event)
+static int on_rundown_event(void *user, const bp_event *decoded)
 {
     live_splice *splice = user;
-    bool is_method = event->type->note == BP_DECODED_METHOD;
-    if (!is_name(event) || event->payload.left <= METHOD_FLAGS_OFFSET ||
-        !learn_name(splice, event->type->note, event->payload))
+    const bp_reader_event *event = decoded->raw;
+    bool is_method = decoded->kind == BP_DECODED_METHOD;
+    if (!learn_name(splice, decoded))
         return 0;
     bp_buffer *payload = bp_writer_begin_payload(&splice->writer);
     bp_buffer_put(payload, event->payload.next, event->payload.left);
@@ -198,20 +188,13 @@ static int on_rundown_event(void *user, const bp_reader_event *event)
 }
 
 /* Both traces have the system's monotonic clock, in nanoseconds. */
-static int on_counts_event(void *user, const bp_reader_event *event)
+static int on_counts_event(void *user, const bp_event *event)
 {
     live_splice *splice = user;
-    if (event->type->note != BP_DECODED_RECORD && event->type->note != BP_DECODED_RECORD_PIECE)
+    if (event->kind != BP_DECODED_RECORD)
         return 0;
-    splice->is_inside_record = event->type->note == BP_DECODED_RECORD_PIECE;
-    settle(splice, event->ticks > DELIVERY_NS ? event->ticks - DELIVERY_NS : 0);
-    bp_writer_put(&splice->writer,
-                  &(bp_writer_event){.type = bp_record_type(event->type->note == BP_DECODED_RECORD),
-                                     .thread = SPLICE_THREAD,
-                                     .ticks = splice->settled_ticks,
-                                     .stack = LIVE_NO_STACK,
-                                     .payload = event->payload.next,
-                                     .payload_size = event->payload.left});
+    settle(splice, event->raw->ticks > DELIVERY_NS ? event->raw->ticks - DELIVERY_NS : 0);
+    bp_write_record(&splice->writer, splice->settled_ticks, event->record);
     return 0;
 }
 
@@ -219,23 +202,24 @@ static void pass_counts_on(live_splice *splice)
 {
     if (!splice->rewrites || !splice->counts)
         return;
-    bp_reader_feed(splice->counts, splice->early_counts.bytes, splice->early_counts.size, NULL);
+    bp_event_stream_feed(splice->counts, splice->early_counts.bytes, splice->early_counts.size,
+                         NULL);
     bp_buffer_clear(&splice->early_counts);
     bp_writer_flush(&splice->writer);
     if (!splice->counts_have_ended)
         return;
-    splice->counts_were_cut = !bp_reader_get_progress(splice->counts).ended;
-    bp_reader_destroy(splice->counts);
+    splice->counts_were_cut = !bp_event_stream_progress(splice->counts).ended;
+    bp_event_stream_destroy(splice->counts);
     splice->counts = NULL;
-    if (!splice->counts_were_cut && bp_reader_get_progress(splice->trace).ended)
+    if (!splice->counts_were_cut && bp_event_stream_progress(splice->trace).ended)
         live_copy_block(&splice->writer, BP_READER_BLOCK_END, (bp_cursor){0});
 }
 
 void live_splice_feed_counts(live_splice *splice, const void *bytes, size_t size)
 {
     if (!splice->counts)
-        splice->counts = bp_reader_create(
-            &(bp_reader_handlers){.on_type = on_type, .on_event = on_counts_event, .user = splice});
+        splice->counts = bp_event_stream_create(
+            &(bp_event_handlers){.on_event = on_counts_event, .user = splice});
     bp_buffer_put(&splice->early_counts, bytes, size);
     pass_counts_on(splice);
 }
@@ -250,8 +234,8 @@ live_splice *live_splice_create(uint64_t pid)
 {
     live_splice *splice = bp_allocate(NULL, sizeof *splice);
     splice->omissions.pid = pid;
-    splice->trace = bp_reader_create(&(bp_reader_handlers){on_trace_header, on_type, on_trace_event,
-                                                           settle, on_trace_block, splice});
+    splice->trace = bp_event_stream_create(&(bp_event_handlers){
+        on_trace_header, NULL, on_trace_event, settle, on_trace_block, .user = splice});
     for (uint32_t version = 0; version < VERSIONS; version++) {
         bp_writer_type type = {.provider = LIVE_RUNTIME_PROVIDER, .version = version, .level = 4};
         splice->method_types[version] = splice->module_types[version] = type;
@@ -265,9 +249,9 @@ void live_splice_destroy(live_splice *splice)
 {
     if (!splice)
         return;
-    bp_reader_destroy(splice->trace);
-    bp_reader_destroy(splice->rundown);
-    bp_reader_destroy(splice->counts);
+    bp_event_stream_destroy(splice->trace);
+    bp_event_stream_destroy(splice->rundown);
+    bp_event_stream_destroy(splice->counts);
     bp_buffer_fini(&splice->early_counts);
     bp_writer_fini(&splice->writer);
     live_omissions_fini(&splice->omissions);
@@ -280,14 +264,14 @@ void live_splice_destroy(live_splice *splice)
 
 int live_splice_feed(live_splice *splice, const void *bytes, size_t size, bp_error *error)
 {
-    int status = bp_reader_feed(splice->trace, bytes, size, error);
+    int status = bp_event_stream_feed(splice->trace, bytes, size, error);
     pass_counts_on(splice);
     return status;
 }
 
 bool live_splice_is_open(const live_splice *splice)
 {
-    return splice->rewrites && !bp_reader_get_progress(splice->trace).ended;
+    return splice->rewrites && !bp_event_stream_progress(splice->trace).ended;
 }
 
 void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t size)
@@ -295,9 +279,9 @@ void live_splice_feed_rundown(live_splice *splice, const void *bytes, size_t siz
     if (!live_splice_is_open(splice))
         return;
     if (!splice->rundown)
-        splice->rundown = bp_reader_create(&(bp_reader_handlers){
-            .on_type = on_type, .on_event = on_rundown_event, .user = splice});
-    bp_reader_feed(splice->rundown, bytes, size, NULL);
+        splice->rundown = bp_event_stream_create(
+            &(bp_event_handlers){.on_event = on_rundown_event, .user = splice});
+    bp_event_stream_feed(splice->rundown, bytes, size, NULL);
     bp_writer_flush(&splice->writer);
 }
 
@@ -309,10 +293,10 @@ void live_splice_begin_rundown(live_splice *splice)
 void live_splice_end_rundown(live_splice *splice)
 {
     if (live_splice_is_open(splice) && splice->rundown &&
-        bp_reader_get_progress(splice->rundown).ended)
+        bp_event_stream_progress(splice->rundown).ended)
         name_stubs(splice, splice->stubs_before_rundown, splice->settled_ticks);
     splice->stubs_before_rundown = 0;
-    bp_reader_destroy(splice->rundown);
+    bp_event_stream_destroy(splice->rundown);
     splice->rundown = NULL;
 }
 

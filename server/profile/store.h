@@ -86,6 +86,7 @@ typedef struct {
     const profile_change *changes;
     size_t change_count;
     uint64_t early_ns; /* how long before the trace it began, as a rotated file's first may */
+    uint64_t pid;
 } trace_snapshot;
 
 typedef void trace_snapshot_handler(void *user, const trace_snapshot *snapshot);

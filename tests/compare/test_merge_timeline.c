@@ -123,6 +123,10 @@ START_TEST(recordings_that_overlapped_overlap_and_others_follow)
     ck_assert_uint_eq(of_work("sum --from 999ms --until 1990ms", "self_samples"), 200);
     ck_assert_uint_eq(of_work("sum --from 999ms --until 2001ms", "calls"), 2 + 10);
     ck_assert_uint_eq(of_work("sum --from 2999ms", "calls"), 120);
+    ck_assert_uint_eq(of_work("sum --process 11", "calls"), 30);
+    test_run_ok("blockpipe merge sum first -o again");
+    ck_assert_uint_eq(of_work("again --process 10", "calls"), 6);
+    assert_contains(test_run("blockpipe report again --process 13").err, "no process matches");
 }
 END_TEST
 

@@ -70,6 +70,30 @@ START_TEST(every_view_names_what_its_counts_cover)
 }
 END_TEST
 
+START_TEST(files_name_what_their_counts_cover)
+{
+    test_write_file("app.lua", "local function work() end\nwork()\n");
+    bp_writer draft;
+    draft_begin(&draft);
+    draft_session(&draft, BP__COUNTS__COUNTS_BLOCKS);
+    draft_module(&draft, 1, test_run_ok("printf %%s \"$PWD/app.lua\""), 0);
+    Bp__Function function = draft_function(1, "work", 1);
+    function.n_line_offsets = function.n_line_numbers = 1;
+    function.line_offsets = (uint32_t[]){0};
+    function.line_numbers = (uint32_t[]){1};
+    draft_describe(&draft, &function);
+    for (uint64_t ms = 100; ms <= 300; ms += 100)
+        draft_counts(&draft, ms, 1, LIST(uint64_t, 1, 1));
+    draft_save(&draft, "trace");
+    const char *export = "blockpipe export trace --from 50ms --format";
+    assert_contains(test_run_ok("%s lcov", export), "TN:from_100ms_to_300ms\n");
+    assert_contains(test_run_ok("%s cobertura", export), "from 100 ms to 300 ms");
+    test_run_ok("%s pprof-executions | gzip -d | grep -aq 'from 100 ms to 300 ms'", export);
+    assert_contains(test_run_ok("blockpipe export trace --format lcov"), "TN:\n");
+    assert_contains(test_run("blockpipe report trace --tree").err, "no stacks");
+}
+END_TEST
+
 START_TEST(counts_of_an_unknown_mode_are_skipped)
 {
     bp_writer draft;
@@ -333,6 +357,7 @@ Suite *test_suite(void)
     TCase *ranges = test_case(suite, "ranges");
     tcase_add_test(ranges, a_range_holds_no_count_from_outside_it);
     tcase_add_loop_test(ranges, every_view_names_what_its_counts_cover, 0, 4);
+    tcase_add_test(ranges, files_name_what_their_counts_cover);
     tcase_add_test(ranges, counts_of_an_unknown_mode_are_skipped);
     TCase *store = test_case(suite, "store");
     tcase_add_loop_test(store, a_growing_file_is_followed, 0, 2);

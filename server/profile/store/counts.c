@@ -98,6 +98,7 @@ static void note(count_table *table, uint32_t process, const trace_snapshot *sna
 {
     spool *history = &table->history;
     const uint64_t heading[] = {process,
+                                snapshot->pid,
                                 snapshot->early_ns,
                                 snapshot->from_ns,
                                 snapshot->until_ns,
@@ -157,11 +158,17 @@ static bool recall_change(const count_table *table, bp_cursor *rest, profile_cha
            descriptions_fold_change(table->descriptions, change, kind_and_arm & 1);
 }
 
-/* A pid that names only threads, as in a merged trace, cannot narrow the counts. */
-static bool has_process(const query_scope *scope, uint64_t process)
+bool counts_lack_process(const count_table *table, const query_scope *scope)
+{
+    return scope->process_count == 0 && !(table->has_merged_pids && scope->pid != 0);
+}
+
+static bool has_process(const count_table *table, const query_scope *scope, uint64_t process,
+                        uint64_t pid)
 {
     return process < scope->processes.count &&
-           (scope->process_count == 0 || scope->processes.items[process]);
+           (scope->processes.items[process] || counts_lack_process(table, scope) ||
+            (scope->process_count == 0 && pid == scope->pid));
 }
 
 bool counts_replay(const count_table *table, const query_scope *scope,
@@ -171,6 +178,7 @@ bool counts_replay(const count_table *table, const query_scope *scope,
     spool_reader *reader = spool_read(&table->history);
     for (bp_cursor *rest = &reader->rest; spool_reader_has_entry(reader); changes.count = 0) {
         uint64_t process = bp_cursor_varint(rest);
+        uint64_t pid = bp_cursor_varint(rest);
         uint64_t early_ns = bp_cursor_varint(rest);
         uint64_t from_ns = bp_cursor_varint(rest);
         uint64_t until_ns = bp_cursor_varint(rest);
@@ -179,10 +187,11 @@ bool counts_replay(const count_table *table, const query_scope *scope,
              left--)
             if (!recall_change(table, rest, bp_array_push(&changes)))
                 changes.count--;
-        if (has_process(scope, process) && from_ns >= scope->from_ns &&
+        if (has_process(table, scope, process, pid) && from_ns >= scope->from_ns &&
             until_ns <= scope->until_ns && (early_ns == 0 || !scope_has_range(scope)))
-            on_snapshot(user, &(trace_snapshot){from_ns - scope->from_ns, until_ns - scope->from_ns,
-                                                label, changes.items, changes.count, early_ns});
+            on_snapshot(user,
+                        &(trace_snapshot){from_ns - scope->from_ns, until_ns - scope->from_ns,
+                                          label, changes.items, changes.count, early_ns, pid});
     }
     bp_array_fini(&changes);
     return spool_reader_finish(reader);
@@ -190,10 +199,10 @@ bool counts_replay(const count_table *table, const query_scope *scope,
 
 /* ---- Selecting ---- */
 
-bool counts_are_narrowed(const query_scope *scope)
+static bool are_narrowed(const count_table *table, const query_scope *scope)
 {
     return scope_has_range(scope) ||
-           (scope->process_count > 0 && scope->process_count < scope->processes.count);
+           (!counts_lack_process(table, scope) && scope->process_count < scope->processes.count);
 }
 
 static void add_selected(void *user, const trace_snapshot *snapshot)
@@ -208,7 +217,7 @@ static void add_selected(void *user, const trace_snapshot *snapshot)
 
 bool counts_select(const count_table *table, const query_scope *scope, profile *result)
 {
-    if (!counts_are_narrowed(scope)) {
+    if (!are_narrowed(table, scope)) {
         result->counts_until_ns = table->latest_ns;
         return table->has_snapshot;
     }

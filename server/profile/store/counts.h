@@ -9,6 +9,7 @@
 typedef struct {
     description_table *descriptions;
     bool has_snapshot;
+    bool has_merged_pids;
     uint64_t latest_ns;               /* when the latest was taken */
     BP_ARRAY(profile_change) changes; /* of the snapshot in hand */
     bool keeps_history;
@@ -21,8 +22,8 @@ void counts_fini(count_table *table);
 const char *counts_add(count_table *table, const traced_process *process,
                        const Bp__Snapshot *snapshot, trace_snapshot taken);
 
-/* Whether the scope leaves some counts out. */
-bool counts_are_narrowed(const query_scope *scope);
+/* Whether the scope names a process by which the counts cannot be narrowed. */
+bool counts_lack_process(const count_table *table, const query_scope *scope);
 
 /* Calls back for the snapshots that lie wholly in the scope, with times since its start. Nobody
  * knows when within a snapshot a count fell, so one that crosses an edge is left out. */

@@ -49,7 +49,9 @@ static const char *add_snapshot(profile_store *store, const Bp__Snapshot *snapsh
     process->counted_ns = now_ns;
     uint64_t from_ns = snapshot->start ? bp_event_stream_time_ns(store->stream, snapshot->start)
                                        : process->counted_from_ns;
-    trace_snapshot taken = {from_ns < now_ns ? from_ns : now_ns, .until_ns = now_ns};
+    trace_snapshot taken = {from_ns < now_ns ? from_ns : now_ns, .until_ns = now_ns,
+                            .pid = snapshot->pid ? snapshot->pid : process->pid};
+    store->counts.has_merged_pids |= snapshot->pid != 0;
     uint64_t start_ticks = bp_event_stream_header(store->stream)->start_ticks;
     if (snapshot->start && snapshot->start < start_ticks)
         taken.early_ns = bp_event_stream_length_ns(store->stream, start_ticks - snapshot->start);

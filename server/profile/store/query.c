@@ -103,7 +103,8 @@ static profile *answer(profile_store *store, profile_watch *watch,
     result->input_bytes = store->allowance.input_bytes;
     result->narrowed =
         selection->thread || selection->function || profile_selection_needs_history(selection);
-    result->counts_of_all = selection->thread || selection->task || store->scope.process_count == 0;
+    result->counts_of_all =
+        selection->thread || selection->task || counts_lack_process(&store->counts, &store->scope);
     select_counts(store, &naming, result);
     if (selection->function) /* it may go by short names and source files */
         dotnet_sources_describe(&store->sources, result);

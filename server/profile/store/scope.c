@@ -57,6 +57,8 @@ void scope_init(query_scope *scope, const process_table *table, const profile_se
                            .until_ns = selection->until_ns ? selection->until_ns : UINT64_MAX,
                            .needs_history =
                                selection->from_ns || selection->until_ns || selection->task};
+    if (selection->process && !units_parse_count(selection->process, &scope->pid))
+        scope->pid = 0;
     for (size_t index = 0; index < table->processes.count; index++) {
         const traced_process *process = table->processes.items[index];
         scope->process_count += *bp_array_push(&scope->processes) =

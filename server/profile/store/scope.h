@@ -11,7 +11,8 @@ typedef struct {
     uint64_t until_ns; /* UINT64_MAX is the end */
     bool needs_history;
     BP_ARRAY(bool) processes;
-    size_t process_count;    /* of those that are selected */
+    size_t process_count; /* of those that are selected */
+    uint64_t pid;         /* that it asks for, or 0; a merged trace has pids beside its processes */
     profile_indexes threads; /* the profile's for each of the store's, or PROFILE_NONE */
     BP_ARRAY(bool) tasks;    /* from 0 on; empty unless it narrows by task */
 } query_scope;
