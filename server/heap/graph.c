@@ -49,24 +49,36 @@ uint32_t *heap_allocate_numbers(const heap_graph *graph)
     return heap_allocate((size_t)graph->root + 2, sizeof(uint32_t));
 }
 
-void heap_tree_init(heap_tree *tree, const heap_graph *graph)
+static void add_children(heap_tree *tree, const heap_graph *graph, uint32_t node, size_t *count)
+{
+    const uint32_t *first = &graph->first_edges.items[node];
+    for (uint32_t edge = first[0]; edge < first[1]; edge++) {
+        uint32_t target = graph->targets.items[edge];
+        if (tree->parents[target] != HEAP_NONE)
+            continue;
+        tree->parents[target] = node;
+        tree->edges[target] = edge;
+        tree->order[(*count)++] = target;
+    }
+}
+
+void heap_tree_init(heap_tree *tree, const heap_graph *graph, uint32_t last_type)
 {
     *tree = (heap_tree){heap_allocate_numbers(graph), heap_allocate_numbers(graph),
                         heap_allocate_numbers(graph)};
     memset(tree->parents, 0xFF, graph->root * sizeof(uint32_t));
     tree->order[0] = tree->parents[graph->root] = graph->root;
-    for (size_t next = 0, count = 1; next < count; next++) {
+    BP_ARRAY(uint32_t) postponed = {0};
+    for (size_t next = 0, next_postponed = 0, count = 1; next < count; next++) {
         uint32_t node = tree->order[next];
-        const uint32_t *first = &graph->first_edges.items[node];
-        for (uint32_t edge = first[0]; edge < first[1]; edge++) {
-            uint32_t target = graph->targets.items[edge];
-            if (tree->parents[target] != HEAP_NONE)
-                continue;
-            tree->parents[target] = node;
-            tree->edges[target] = edge;
-            tree->order[count++] = target;
-        }
+        if (last_type != HEAP_NONE && node != graph->root && graph->types.items[node] == last_type)
+            *bp_array_push(&postponed) = node;
+        else
+            add_children(tree, graph, node, &count);
+        while (next + 1 == count && next_postponed < postponed.count)
+            add_children(tree, graph, postponed.items[next_postponed++], &count);
     }
+    bp_array_fini(&postponed);
 }
 
 void heap_tree_fini(heap_tree *tree)

@@ -78,7 +78,8 @@ typedef struct {
     uint32_t *edges;   /* by node: the one from its parent */
 } heap_tree;
 
-void heap_tree_init(heap_tree *tree, const heap_graph *graph);
+/* Objects of `last_type`, which may be HEAP_NONE, lead on only to what nothing else leads to. */
+void heap_tree_init(heap_tree *tree, const heap_graph *graph, uint32_t last_type);
 void heap_tree_fini(heap_tree *tree);
 
 #endif

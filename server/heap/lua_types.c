@@ -1,6 +1,7 @@
 #include "server/heap/lua_types.h"
 
 #include "base/buffer.h"
+#include "base/map.h"
 
 /* A table that holds more tables than this under string keys is a dictionary, not a record. */
 #define MOST_TABLES_IN_A_RECORD 32
@@ -9,9 +10,10 @@
 typedef struct {
     heap_graph *graph;
     heap_tree tree;
-    uint32_t table, garbage;             /* types */
+    uint32_t table, thread, garbage;     /* types */
     uint32_t metatable, unrooted, index; /* labels */
     uint8_t *table_children;             /* by node, up to a limit */
+    bp_map locals;                       /* by node, the label of a variable that holds it */
     bp_buffer name;
 } namer;
 
@@ -34,6 +36,20 @@ static void count_table_children(namer *self)
     }
 }
 
+static void find_locals(namer *self)
+{
+    const heap_graph *graph = self->graph;
+    for (uint32_t node = 0; node < graph->root; node++) {
+        const uint32_t *first = &graph->first_edges.items[node];
+        for (uint32_t edge = first[0]; graph->types.items[node] == self->thread && edge < first[1];
+             edge++) {
+            const char *name = heap_label_name(graph, heap_label(graph, edge));
+            if (*name && *name != '(')
+                *bp_map_insert(&self->locals, graph->targets.items[edge]) = heap_label(graph, edge);
+        }
+    }
+}
+
 /* The globals, the registry and package.loaded are large, but their keys are worth showing. */
 static bool is_dictionary(const namer *self, uint32_t node)
 {
@@ -48,6 +64,9 @@ static bool is_dictionary(const namer *self, uint32_t node)
 static const char *holder_of(const namer *self, uint32_t node)
 {
     const char *field = heap_label_name(self->graph, label_into(self, node));
+    const uint64_t *local = *field == '(' ? bp_map_find(&self->locals, node) : NULL;
+    if (local)
+        return heap_label_name(self->graph, (uint32_t)*local);
     return *field && *field != '(' && !is_dictionary(self, self->tree.parents[node]) ? field : NULL;
 }
 
@@ -89,7 +108,7 @@ static uint32_t name_table(namer *self, uint32_t node)
     if (class)
         bp_buffer_put_text(&self->name, class);
     else if (holder_of(self, node))
-        bp_buffer_printf(&self->name, "table %s", field);
+        bp_buffer_printf(&self->name, "table %s", holder_of(self, node));
     else if (*field == '(' && strcmp(field, "(key)") != 0)
         return self->table;
     else if (strstr(outer, "[][][]") || strlen(outer) > LONGEST_NAME)
@@ -106,12 +125,16 @@ void heap_name_lua_types(heap_graph *graph)
         return;
     namer self = {graph,
                   .table = find_text(&graph->type_names, "table"),
+                  .thread = find_text(&graph->type_names, "thread"),
                   .garbage = bp_intern_add(&graph->type_names, "(garbage)", 9, NULL),
                   .metatable = find_text(&graph->label_names, "(metatable)"),
                   .unrooted = find_text(&graph->label_names, HEAP_UNROOTED),
                   .index = find_text(&graph->label_names, "__index"),
                   .table_children = bp_allocate(NULL, (size_t)graph->root + 1)};
-    heap_tree_init(&self.tree, graph);
+    /* What a function holds for the moment must not rename a table from one snapshot to the next.
+     */
+    heap_tree_init(&self.tree, graph, self.thread);
+    find_locals(&self);
     count_table_children(&self);
     uint32_t *types = graph->types.items;
     for (uint32_t index = 1; index <= graph->root; index++) {
@@ -125,5 +148,6 @@ void heap_name_lua_types(heap_graph *graph)
     }
     heap_tree_fini(&self.tree);
     bp_free(NULL, self.table_children);
+    bp_map_fini(&self.locals);
     bp_buffer_fini(&self.name);
 }

@@ -139,7 +139,7 @@ int heap_paths_find(heap_paths *found, const heap_graph *graph, const char *type
                        "the heap has no type '%.300s'; leave --why out to list them", type);
     found->type = heap_type_name(graph, chosen);
     heap_tree tree;
-    heap_tree_init(&tree, graph);
+    heap_tree_init(&tree, graph, HEAP_NONE);
     group_list groups = group_objects(graph, &tree, chosen);
     for (size_t index = 0; index < groups.count; index++) {
         const group *alike = &groups.items[index];

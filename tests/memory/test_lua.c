@@ -78,6 +78,15 @@ START_TEST(what_the_main_chunk_left_on_its_stack_names_nothing)
 }
 END_TEST
 
+START_TEST(what_a_running_function_holds_keeps_its_name)
+{
+    test_write_file("end.lua", "shop = {orders = {}} local mine = shop.orders\n"
+                               "for i = 1, 500 do mine[i] = {} end os.exit(0)\n");
+    ck_assert_uint_eq(
+        type_number(heap_json("-- blockpipe-lua end.lua"), "table orders[]", "objects"), 500);
+}
+END_TEST
+
 START_TEST(a_state_that_waits_for_input_is_listed_meanwhile)
 {
     test_process *lua = start_ready("blockpipe-lua -e 'local held = {} for i = 1, 500 do held[i] = "
@@ -139,6 +148,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_launched_program_is_listed_at_its_end, 0, 3);
     tcase_add_test(tests, a_snapshot_that_meets_its_limit_says_so);
     tcase_add_test(tests, what_the_main_chunk_left_on_its_stack_names_nothing);
+    tcase_add_test(tests, what_a_running_function_holds_keeps_its_name);
     tcase_add_test(tests, a_state_that_waits_for_input_is_listed_meanwhile);
     tcase_add_test(tests, a_blocked_state_that_cannot_be_held_says_why_it_gives_no_snapshot);
     return suite;

@@ -61,9 +61,9 @@ static int report(const report_request *request, trace_file *file)
     int status = CLI_SUCCESS;
     if (request->slowest && source->frame_count == 0)
         cli_warn("the trace has no marked frames; the program must mark them while it is recorded");
-    if (wants_trees(request) && !source->measures[source->measure].recorded)
-        cli_warn("the trace has no stacks, so there is no tree; %s",
-                 measure_table[source->measure].advice);
+    if (wants_trees(request) && source->stacks.count == 0 && !source->narrowed)
+        cli_warn("the trace has no stacks of %s, so there is no tree",
+                 measure_table[source->measure].title);
     if ((request->slowest && slow_frames_find(file, request->slowest, &frames, &error) < 0) ||
         (wants_trees(request) && call_trees_init(&trees, source, request->callers, &error) < 0))
         status = cli_fail("%s", error.message);
