@@ -1,7 +1,28 @@
-/* Traces that release 1.0 wrote, each beside what its `report --json` printed. */
+/* Traces that each release wrote, beside the JSON that it printed for them. */
 #include "tests/support/test.h"
 
-static const char *const names[] = {"lua", "stock-lua", "python", "mono", "browser", "merged"};
+static const struct {
+    const char *release;
+    const char *expected;
+    const char *arguments;
+} questions[] = {
+    {"1.0", "lua", "report lua.nettrace"},
+    {"1.0", "stock-lua", "report stock-lua.nettrace"},
+    {"1.0", "python", "report python.nettrace"},
+    {"1.0", "mono", "report mono.nettrace"},
+    {"1.0", "browser", "report browser.nettrace"},
+    {"1.0", "merged", "report merged.nettrace"},
+    {"1.1", "lua", "report lua.nettrace"},
+    {"1.1", "luajit", "report luajit.nettrace"},
+    {"1.1", "covered", "report covered.nettrace"},
+    {"1.1", "merged", "report merged.nettrace"},
+    {"1.1", "python", "report python.nettrace.gz --function '*rders*' --top 12"},
+    {"1.1", "dotnet", "report dotnet.nettrace.gz --function '*rders*' --top 12"},
+    {"1.1", "heap", "heap heap.nettrace"},
+    {"1.1", "lua.coverage", "coverage lua.nettrace --loaded-only --path-map /srv/app=\"$PWD\""},
+    {"1.1", "covered.coverage",
+     "coverage covered.nettrace --loaded-only --path-map /srv/app=\"$PWD\""},
+};
 
 /* Gives the path of the first value that `actual` lacks or has otherwise, or NULL. An object may
  * have gained keys. */
@@ -25,17 +46,17 @@ static const char *find_difference(const cJSON *expected, const cJSON *actual)
     return NULL;
 }
 
-static const char *path_of(const char *name, const char *extension)
+START_TEST(an_old_trace_gives_the_answers_that_it_gave)
 {
-    return test_source_path(test_format("tests/compatibility/1.0/traces/%s.%s", name, extension));
-}
-
-START_TEST(an_old_trace_gives_the_report_that_it_gave)
-{
-    const cJSON *expected = test_json(test_read_file(path_of(names[_i], "json"), NULL));
-    ck_assert_int_gt(cJSON_GetArraySize(json_member(expected, "functions")), 0);
-    const char *difference = find_difference(expected, test_report(path_of(names[_i], "nettrace")));
-    ck_assert_msg(!difference, "%s differs at %s", names[_i], difference);
+    const char *folder =
+        test_source_path(test_format("tests/compatibility/%s/traces", questions[_i].release));
+    const char *path = test_format("%s/%s.json", folder, questions[_i].expected);
+    const cJSON *expected = test_json(test_read_file(path, NULL));
+    ck_assert_int_gt(cJSON_GetArraySize(expected), 0);
+    const char *actual =
+        test_run_ok("cd '%s' && blockpipe %s --json", folder, questions[_i].arguments);
+    const char *difference = find_difference(expected, test_json(actual));
+    ck_assert_msg(!difference, "%s differs at %s", path, difference);
 }
 END_TEST
 
@@ -53,7 +74,8 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("compatibility of traces");
     TCase *tests = test_case(suite, "traces");
-    tcase_add_loop_test(tests, an_old_trace_gives_the_report_that_it_gave, 0, BP_COUNT_OF(names));
+    tcase_add_loop_test(tests, an_old_trace_gives_the_answers_that_it_gave, 0,
+                        BP_COUNT_OF(questions));
     tcase_add_test(tests, only_an_added_key_is_no_difference);
     return suite;
 }
