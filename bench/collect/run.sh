@@ -42,3 +42,5 @@ echo "Recording a .NET process for 10 s"
         printf "%-14s %6.2f s %6.2f %5.1f MiB %6.2f %8d\n",
             $1, $2 + $3, ($2 + $3) / base_cpu, $4 / 1024, $4 / base_kib, $5
     }'
+exec 3>&-
+wait "$workload"

@@ -15,7 +15,7 @@ static uint64_t without(uint64_t whole, uint64_t part)
     return whole > part ? whole - part : 0;
 }
 
-void losses_add(trace_losses *losses, const trace_losses *more)
+static void add_losses(trace_losses *losses, const trace_losses *more)
 {
     add_to(&losses->torn_samples, more->torn_samples);
     add_to(&losses->frame_marks, more->frame_marks);
@@ -31,9 +31,9 @@ void losses_add_record(trace_losses *losses, const Bp__Record *record)
 {
     const Bp__Losses *told = record->losses;
     if (record->session)
-        losses_add(losses, &(trace_losses){.missed_start_ns = record->session->missed_start_ns});
+        add_losses(losses, &(trace_losses){.missed_start_ns = record->session->missed_start_ns});
     if (told)
-        losses_add(losses, &(trace_losses){.torn_samples = told->torn_samples,
+        add_losses(losses, &(trace_losses){.torn_samples = told->torn_samples,
                                            .frame_marks = told->frame_marks,
                                            .amounts = told->amounts,
                                            .stopped_ns = told->stopped_ns,

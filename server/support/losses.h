@@ -17,7 +17,6 @@ typedef struct {
     uint64_t missed_children;
 } trace_losses;
 
-void losses_add(trace_losses *losses, const trace_losses *more);
 void losses_add_record(trace_losses *losses, const Bp__Record *record);
 
 /* For writing them again. The missed start belongs in the session's record. */

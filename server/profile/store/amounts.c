@@ -43,8 +43,8 @@ static void count_live(row_table *rows, const live_object *object, uint64_t time
     rows_add(rows, &(row_entry){object->objects_row, 0, time_ns, 1, object->objects, has_died});
 }
 
-void amounts_free_object(row_table *rows, traced_process *process, uint64_t address,
-                         uint64_t time_ns)
+static void free_object(row_table *rows, traced_process *process, uint64_t address,
+                        uint64_t time_ns)
 {
     live_object *object = bp_map_find_pointer(&process->live_objects, address);
     if (!object)
@@ -57,7 +57,7 @@ void amounts_free_object(row_table *rows, traced_process *process, uint64_t addr
 
 static void apply_death(sample_timeline *timeline, const held_event *event)
 {
-    amounts_free_object(timeline->rows, event->process, event->amount.address, event->time_ns);
+    free_object(timeline->rows, event->process, event->amount.address, event->time_ns);
 }
 
 static void apply_birth(sample_timeline *timeline, const held_event *event)
@@ -90,7 +90,7 @@ static void apply_fates(row_table *rows, traced_process *process, const garbage_
     live_object **survivors = bp_allocate(NULL, (ended->fates.count + 1) * sizeof(live_object *));
     for (size_t index = 0; index < ended->fates.count; index++) {
         if (fates[index].new_address == 0)
-            amounts_free_object(rows, process, fates[index].address, time_ns);
+            free_object(rows, process, fates[index].address, time_ns);
         survivors[index] = bp_map_find_pointer(&process->live_objects, fates[index].address);
         bp_map_remove(&process->live_objects, fates[index].address);
     }
@@ -100,7 +100,7 @@ static void apply_fates(row_table *rows, traced_process *process, const garbage_
         if (survivors[index]->is_unproven)
             count_live(rows, survivors[index], time_ns, false);
         survivors[index]->is_unproven = false;
-        amounts_free_object(rows, process, fates[index].new_address, time_ns);
+        free_object(rows, process, fates[index].new_address, time_ns);
         bp_map_put_pointer(&process->live_objects, fates[index].new_address, survivors[index]);
     }
     bp_free(NULL, (void *)survivors);

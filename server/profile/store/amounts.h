@@ -29,11 +29,6 @@ typedef struct {
     bool is_unproven; /* .NET's count as alive only once they have survived a collection */
 } live_object;
 
-/* Takes the object at the address, if there is one, out of the live measures. Call it in time
- * order with the allocations: from a held event. */
-void amounts_free_object(row_table *rows, traced_process *process, uint64_t address,
-                         uint64_t time_ns);
-
 /* Adds the live objects of the processes that go on to the live measures. */
 void amounts_inherit(amount_decoders *self, const amount_decoders *earlier);
 

@@ -48,9 +48,9 @@ typedef struct {
     uint32_t turn;
 } function_tally;
 
-/* Adds a trimmed stack to `sums`, and unless it is idle to its functions. */
+/* Adds so much under a trimmed stack to `sums`, and unless the stack is idle to its functions. */
 void totals_add_stack(function_tally *tally, measure_id measure, const profile_stack *stack,
-                      path_sums *sums);
+                      profile_sum more, path_sums *sums);
 
 /* Where no thread did anything else, what they wait for is all that there is to see. */
 static inline bool totals_are_all_idle(const profile *result, const path_sums *sums)

@@ -10,7 +10,7 @@ typedef struct {
 
 /* Recursion counts once. */
 static void add_to_functions(function_tally *tally, profile_measure *measure,
-                             const profile_stack *stack)
+                             const profile_stack *stack, profile_sum more)
 {
     const profile *result = tally->work->frames.result;
     bp_array_fill_to(&measure->functions, result->functions.count);
@@ -20,30 +20,30 @@ static void add_to_functions(function_tally *tally, profile_measure *measure,
     uint32_t *latest = tally->latest.items;
     uint32_t turn = ++tally->turn;
     if (stack->depth > 0)
-        profile_sum_add(&sums[locations[stack->locations[0]].function].self, stack);
+        profile_sum_merge(&sums[locations[stack->locations[0]].function].self, &more);
     for (uint32_t level = 0; level < stack->depth; level++) {
         uint32_t function = locations[stack->locations[level]].function;
         if (latest[function] == turn)
             continue;
-        profile_sum_add(&sums[function].total, stack);
-        sums[function].nearness += profile_nearness(stack->value, level);
+        profile_sum_merge(&sums[function].total, &more);
+        sums[function].nearness += profile_nearness(more.value, level);
         latest[function] = turn;
     }
 }
 
 void totals_add_stack(function_tally *tally, measure_id measure, const profile_stack *stack,
-                      path_sums *sums)
+                      profile_sum more, path_sums *sums)
 {
     const frame_finder *finder = &tally->work->frames;
     if (measure == MEASURE_TIME) {
-        sums->cut_samples += stack->cut ? stack->samples : 0;
-        sums->stackless_samples += stack->depth == 0 ? stack->samples : 0;
-        sums->unresolved_samples += frames_are_unresolved(finder, stack) ? stack->samples : 0;
+        sums->cut_samples += stack->cut ? more.samples : 0;
+        sums->stackless_samples += stack->depth == 0 ? more.samples : 0;
+        sums->unresolved_samples += frames_are_unresolved(finder, stack) ? more.samples : 0;
     }
     if (stack->idle)
-        profile_sum_add(&sums->idle, stack);
+        profile_sum_merge(&sums->idle, &more);
     else
-        add_to_functions(tally, &finder->result->measures[measure], stack);
+        add_to_functions(tally, &finder->result->measures[measure], stack, more);
 }
 
 void totals_set_path_sums(profile *result, const path_sums *sums)
@@ -60,13 +60,14 @@ static void add_path(function_tally *tally, uint32_t path, path_total total, boo
     row_selection *work = tally->work;
     profile *result = work->frames.result;
     row_lane lane = work->lanes[total.lane];
-    profile_stack stack = {.waiting = lane.waiting, .samples = total.samples, .value = total.value};
+    profile_stack stack = {.waiting = lane.waiting};
+    profile_sum more = {total.samples, {total.value}, lane.waiting ? total.value : 0};
     if (!frames_find(&work->frames, path, &stack))
         return;
     frames_trim(&work->frames, lane, &stack);
-    profile_sum_add(&result->measures[lane.measure].sum, &stack);
+    profile_sum_merge(&result->measures[lane.measure].sum, &more);
     stack.idle = result->folds_idle && (rests || idle_is_parked(&work->judge, &stack));
-    totals_add_stack(tally, lane.measure, &stack, sums);
+    totals_add_stack(tally, lane.measure, &stack, more, sums);
 }
 
 /* The rows of one measure and state. `totals` has a zero for each path, before and after. */

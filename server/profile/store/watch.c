@@ -139,18 +139,19 @@ static void apply_change(update *self, const path_change *change)
     watched_state *kept = &self->watch->kept;
     watched_path *path = &kept->paths.items[change->path];
     profile_stack stack = find_stack(self, change->path, self->work.lanes[change->lane]);
-    for (int waiting = false; waiting <= true; waiting++) {
-        if (change->samples[waiting] == 0 && change->values[waiting] == 0)
-            continue;
-        stack.waiting = waiting;
-        stack.samples = change->samples[waiting];
-        stack.value = change->values[waiting];
-        stack.idle = self->work.frames.result->folds_idle && waiting &&
-                     idle_is_parked(&self->work.judge, &stack);
-        totals_add_stack(&self->tally, self->measure, &stack, &kept->sums);
-        path->is_parked |= stack.idle;
-        path->values[waiting] += stack.value;
-    }
+    profile_sum running = {change->samples[false], {change->values[false]}, 0};
+    profile_sum waiting = {change->samples[true], {change->values[true]}, change->values[true]};
+    stack.waiting = waiting.samples > 0 || waiting.ns > 0;
+    stack.idle = self->work.frames.result->folds_idle && idle_is_parked(&self->work.judge, &stack);
+    if (stack.idle)
+        totals_add_stack(&self->tally, self->measure, &stack, waiting, &kept->sums);
+    else
+        profile_sum_merge(&running, &waiting);
+    path->is_parked |= stack.idle;
+    stack.idle = false;
+    totals_add_stack(&self->tally, self->measure, &stack, running, &kept->sums);
+    path->values[false] += change->values[false];
+    path->values[true] += change->values[true];
     path->change = 0;
     stack_weight more = watch_weigh(path, change->values);
     if (!kept->tree || more.value == 0)
@@ -310,10 +311,9 @@ static void add_resting_threads(update *self, path_sums *sums)
             continue;
         const stack_row *row = &self->work.rows[thread->row];
         profile_stack stack = find_stack(self, row->path, self->work.lanes[row->lane]);
-        stack.waiting = stack.idle = true;
-        stack.samples = thread->samples;
-        stack.ns = thread->ns;
-        totals_add_stack(&self->tally, MEASURE_TIME, &stack, sums);
+        stack.idle = true;
+        totals_add_stack(&self->tally, MEASURE_TIME, &stack,
+                         (profile_sum){thread->samples, {thread->ns}, thread->ns}, sums);
     }
 }
 
