@@ -77,7 +77,7 @@ cpu_ns() {
 # refresh TENTHS: serves that much of whole.nettrace, and lets a second's samples arrive before each
 # refresh. Prints the server's CPU for one, and its peak in bytes.
 refresh() {
-    local rounds=20 step=$(($(stat -c %s whole.nettrace) / 600)) size round server address before
+    local rounds=20 step=$(($(stat -c %s whole.nettrace) / 600)) size round server address before chosen
     size=$((step * (60 * $1 - rounds)))
     head -c "$size" whole.nettrace >growing.nettrace
     mkfifo announced
@@ -85,11 +85,14 @@ refresh() {
     server=$!
     read -r address <announced
     rm announced
+    # The page also shows the source of the hottest function.
+    chosen=$(curl --noproxy '*' -sSf "${address/\?/api/view?recording=1\&}" | jq -r '.functions |
+        max_by(.self) | @uri "name=\(.full_name)&path=\(.path)&hash=\(.hash)&line=\(.line)"')
     for ((round = -1; round < rounds; round++)); do
         [ "$round" != 0 ] || before=$(cpu_ns "$server")
         ((round < 0)) || dd if=whole.nettrace iflag=skip_bytes,count_bytes status=none \
             skip=$((size + round * step)) count="$step" >>growing.nettrace
-        curl --noproxy '*' -sSf -o /dev/null "${address/\?/api/view?recording=1\&}"
+        curl --noproxy '*' -sSf -o /dev/null "${address/\?/api/view?recording=1\&}&$chosen"
     done
     echo "$((($(cpu_ns "$server") - before) / rounds))" \
         "$(awk '/^VmHWM/ { print $2 * 1024 }' "/proc/$server/status")"

@@ -24,8 +24,16 @@ profile *profile_watch_profile(const profile_watch *watch);
 
 typedef void profile_stack_handler(void *user, const profile_stack *stack);
 
-/* Calls back for each different stack, with its frames and value. Threads are not told apart. */
-void profile_watch_visit(const profile_watch *watch, profile_stack_handler *on_stack, void *user);
+/* Updates are numbered from 1. */
+uint64_t profile_watch_update_count(const profile_watch *watch);
+
+/* Whether it can tell what its stacks have gained since that update. */
+bool profile_watch_remembers(const profile_watch *watch, uint64_t update);
+
+/* Calls back with the frames of the stacks that have gained since an update that it remembers, or
+ * since 0, and with their gain as the value. A loss wraps around. Threads are not told apart. */
+void profile_watch_visit(const profile_watch *watch, uint64_t update,
+                         profile_stack_handler *on_stack, void *user);
 
 /* Where a replay stopped. Zero is the start. */
 typedef struct {
@@ -49,5 +57,8 @@ stack_tree *profile_watch_tree(profile_watch *watch, bool inverted);
 
 /* One of the versions of the function that a frame stands for. */
 uint32_t profile_watch_function(const profile_watch *watch, uint32_t frame);
+
+/* Fills `frames` by function, with PROFILE_NONE for those in no stack. Gives a number above all. */
+uint32_t profile_watch_frames(const profile_watch *watch, profile_indexes *frames);
 
 #endif

@@ -36,29 +36,48 @@ static void add_counts(line_table *table)
     bp_array_fini(&counts);
 }
 
+static void add_frame(line_table *table, const profile_location *location,
+                      const profile_stack *stack, bool is_innermost)
+{
+    const profile_function *function = &table->source->functions.items[location->function];
+    /* The line that a PDB gives a method is its first statement's, and not a heading. */
+    bool has_heading = function->token == 0 || function->code_hash != 0;
+    uint32_t line = location->line ? location->line : has_heading ? function->line : 0;
+    if (line == 0 || function->kind == PROFILE_FUNCTION_NATIVE)
+        return;
+    report_line *totals = line_at(table, table->function_files[location->function], line);
+    if (is_innermost)
+        profile_sum_add(&totals->self, stack);
+    if (totals->latest_stack != table->stack_count)
+        profile_sum_add(&totals->total, stack);
+    totals->latest_stack = table->stack_count;
+}
+
 void line_table_add_stack(line_table *table, const profile_stack *stack)
 {
-    const profile *source = table->source;
-    uint64_t number = ++table->stack_count;
-    bool innermost = true;
-    for (uint32_t depth = 0; depth < stack->depth; depth++) {
-        const profile_location *location = &source->locations.items[stack->locations[depth]];
-        const profile_function *function = &source->functions.items[location->function];
-        if (function->kind == PROFILE_FUNCTION_NATIVE)
+    const profile_location *locations = table->source->locations.items;
+    const profile_function *functions = table->source->functions.items;
+    const uint32_t *function_files = table->function_files;
+    uint32_t innermost = 0;
+    while (innermost < stack->depth &&
+           functions[locations[stack->locations[innermost]].function].kind ==
+               PROFILE_FUNCTION_NATIVE)
+        innermost++;
+    table->stack_count++;
+    for (uint32_t level = innermost; level < stack->depth; level++)
+        if (function_files[locations[stack->locations[level]].function] != PROFILE_NONE)
+            add_frame(table, &locations[stack->locations[level]], stack, level == innermost);
+}
+
+void line_table_add_sums(line_table *table, uint32_t file, const report_lines *earlier)
+{
+    for (size_t index = 0; index < earlier->count; index++) {
+        const report_line *more = &earlier->items[index];
+        if (more->total.value == 0)
             continue;
-        uint32_t file = table->function_files[location->function];
-        /* The line that a PDB gives a method is its first statement's, and not a heading. */
-        bool has_heading = function->token == 0 || function->code_hash != 0;
-        uint32_t line = location->line ? location->line : has_heading ? function->line : 0;
-        if (file != PROFILE_NONE && line != 0) {
-            report_line *totals = line_at(table, file, line);
-            if (innermost)
-                profile_sum_add(&totals->self, stack);
-            if (totals->latest_stack != number)
-                profile_sum_add(&totals->total, stack);
-            totals->latest_stack = number;
-        }
-        innermost = false;
+        report_line *line = line_at(table, file, more->line);
+        profile_sum_merge(&line->self, &more->self);
+        profile_sum_merge(&line->total, &more->total);
     }
 }
 

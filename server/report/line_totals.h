@@ -35,6 +35,8 @@ typedef struct {
 } line_table;
 
 void line_table_add_stack(line_table *table, const profile_stack *stack);
+/* Adds what stacks gave those lines, without their counts. */
+void line_table_add_sums(line_table *table, uint32_t file, const report_lines *earlier);
 void line_table_finish(line_table *table, size_t file_count);
 
 #endif

@@ -1,55 +1,31 @@
 /* One function: the lines of its file with their figures and branches, its callers and callees. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "server/coverage/branches.h"
-#include "server/report/line_totals.h"
 #include "server/web/routes.h"
 
 #define MOST_LINES 3000
 #define LINES_BEFORE 1000
 #define MOST_NEIGHBOURS 300
 
-enum { CALLERS, CALLEES };
-
-typedef struct {
-    uint32_t function;
-    uint64_t value;
-    uint64_t last_stack; /* from 1: however deep the recursion, a stack counts once */
-} neighbour;
-
 typedef struct {
     const web_job *job;
+    const profile_watch *watch;
     const profile *source;
     const profile_function *first; /* of the chosen function's versions */
-    uint32_t *chosen_files;        /* these two by function, as line tables take them */
-    uint32_t *files;
+    const web_function_sums *sums;
     BP_ARRAY(placed_function) in_file;
-    line_table own_table;
-    line_table file_table;
-    report_lines own_totals;
-    report_lines totals;
-    neighbour *neighbours[2]; /* by function */
+    report_lines totals; /* borrowed from the sums */
     coverage_branches branches;
     source_file file;
 } detail;
 
 /* ---- Callers and callees ---- */
 
-static void add_neighbours(detail *self, const profile_stack *stack)
-{
-    const profile_location *locations = self->source->locations.items;
-    uint64_t number = self->file_table.stack_count;
-    for (uint32_t level = 1; level < stack->depth; level++) {
-        const uint32_t pair[] = {[CALLERS] = locations[stack->locations[level]].function,
-                                 [CALLEES] = locations[stack->locations[level - 1]].function};
-        for (int side = CALLERS; side <= CALLEES; side++) {
-            neighbour *other = &self->neighbours[side][pair[side]];
-            if (self->chosen_files[pair[!side]] != PROFILE_NONE && other->last_stack != number)
-                *other = (neighbour){pair[side], other->value + stack->value, number};
-        }
-    }
-}
+typedef struct {
+    uint32_t function;
+    uint64_t value;
+} neighbour;
 
 static int by_falling_value(const void *left, const void *right)
 {
@@ -58,18 +34,24 @@ static int by_falling_value(const void *left, const void *right)
     return order ? order : BP_COMPARE(first->function, second->function);
 }
 
-static void put_neighbours(json_writer *json, const char *key, const profile *source,
-                           neighbour *all)
+static void put_neighbours(json_writer *json, const char *key, const detail *self, int side)
 {
-    qsort(all, source->functions.count, sizeof *all, by_falling_value);
+    BP_ARRAY(neighbour) all = {0};
+    for (uint32_t frame = 0; frame < self->sums->neighbours[side].count; frame++)
+        if (self->sums->neighbours[side].items[frame].value > 0)
+            *bp_array_push(&all) = (neighbour){profile_watch_function(self->watch, frame),
+                                               self->sums->neighbours[side].items[frame].value};
+    bp_array_sort(&all, by_falling_value);
     json_begin_array(json, key);
-    for (size_t index = 0; index < MOST_NEIGHBOURS && all[index].value > 0; index++) {
+    for (size_t index = 0; index < MOST_NEIGHBOURS && index < all.count; index++) {
         json_begin_object(json, NULL);
-        web_put_function_name(json, source, &source->functions.items[all[index].function]);
-        json_put_count(json, "value", all[index].value);
+        web_put_function_name(json, self->source,
+                              &self->source->functions.items[all.items[index].function]);
+        json_put_count(json, "value", all.items[index].value);
         json_end_object(json);
     }
     json_end_array(json);
+    bp_array_fini(&all);
 }
 
 /* ---- Lines ---- */
@@ -77,7 +59,7 @@ static void put_neighbours(json_writer *json, const char *key, const profile *so
 /* Where the chosen function has the most of the measure, or else where it is defined. */
 static uint32_t find_hottest_line(const detail *self)
 {
-    const report_lines *own = &self->own_totals;
+    const report_lines *own = &self->sums->lines[WEB_OWN_LINES];
     report_line hottest = {.line = self->first->line};
     for (size_t index = 0; index < own->count; index++)
         if (own->items[index].total.value > hottest.total.value)
@@ -197,76 +179,42 @@ static void put_chosen(json_writer *json, detail *self)
     bool is_long = self->file.lines.count > MOST_LINES || self->totals.count > MOST_LINES;
     put_lines(json, self, is_long && hottest > LINES_BEFORE ? hottest - LINES_BEFORE : 1);
     put_coverage(json, self);
-    put_neighbours(json, "callers", self->source, self->neighbours[CALLERS]);
-    put_neighbours(json, "callees", self->source, self->neighbours[CALLEES]);
+    put_neighbours(json, "callers", self, WEB_CALLERS);
+    put_neighbours(json, "callees", self, WEB_CALLEES);
 }
 
 static void find_functions(detail *self)
 {
     const profile *source = self->source;
-    const web_question *question = &self->job->question;
-    self->files = bp_allocate(NULL, source->functions.count * sizeof *self->files);
-    self->chosen_files = bp_allocate(NULL, source->functions.count * sizeof *self->files);
     for (size_t index = 0; index < source->functions.count; index++) {
         const profile_function *function = &source->functions.items[index];
-        bool is_in_file = web_is_in_chosen_file(question, source, function);
-        bool is_chosen = web_is_chosen(question, source, function);
-        self->files[index] = is_in_file ? 0 : PROFILE_NONE;
-        self->chosen_files[index] = is_chosen ? 0 : PROFILE_NONE;
-        if (is_in_file)
+        if (web_is_in_chosen_file(&self->job->question, source, function))
             bp_array_push(&self->in_file)->function = function;
-        if (is_chosen && !self->first)
+        if (!self->first && web_is_chosen(&self->job->question, source, function))
             self->first = function;
     }
 }
 
-static void add_stack(void *user, const profile_stack *stack)
+bool web_put_detail(json_writer *json, const char *key, const web_job *job, web_watch *watch)
 {
-    detail *self = user;
-    line_table_add_stack(&self->file_table, stack);
-    line_table_add_stack(&self->own_table, stack);
-    add_neighbours(self, stack);
-}
-
-static void add_up(detail *self, const profile_watch *watch)
-{
-    const profile *source = self->source;
-    self->file_table = (line_table){source, self->files, .files = &self->totals};
-    self->own_table = (line_table){source, self->chosen_files, .files = &self->own_totals};
-    for (int side = CALLERS; side <= CALLEES; side++)
-        self->neighbours[side] =
-            bp_allocate(NULL, (source->functions.count + 1) * sizeof(neighbour));
-    profile_watch_visit(watch, add_stack, self);
-    line_table_finish(&self->file_table, 1);
-    line_table_finish(&self->own_table, 1);
-}
-
-bool web_put_detail(json_writer *json, const char *key, const web_job *job,
-                    const profile_watch *watch)
-{
-    detail self = {job, .source = profile_watch_profile(watch)};
+    detail self = {job, watch->query, profile_watch_profile(watch->query), .sums = &watch->chosen};
     find_functions(&self);
     if (self.first) {
-        add_up(&self, watch);
+        web_function_sums_update(&watch->chosen, watch->query, &job->question);
+        self.totals = watch->chosen.lines[WEB_FILE_LINES];
         json_begin_object(json, key);
         put_chosen(json, &self);
         json_end_object(json);
     }
     source_file_fini(&self.file);
     bp_array_fini(&self.branches);
-    bp_array_fini(&self.totals);
-    bp_array_fini(&self.own_totals);
     bp_array_fini(&self.in_file);
-    void *lists[] = {self.files, self.chosen_files, self.neighbours[CALLERS],
-                     self.neighbours[CALLEES]};
-    for (size_t index = 0; index < BP_COUNT_OF(lists); index++)
-        bp_free(NULL, lists[index]);
     return self.first != NULL;
 }
 
 static int write_detail(const web_job *job, FILE *answer, bp_error *error)
 {
-    profile_watch *watch;
+    web_watch *watch;
     int status = web_reading_watch(job->reading, &job->question.selection, &watch, error);
     if (status == 0 && !web_put_detail(&(json_writer){.stream = answer}, NULL, job, watch))
         return bp_fail(error, -ENOENT, "That function is not in this selection.");

@@ -18,7 +18,7 @@
 
 typedef struct {
     bp_buffer key;
-    profile_watch *watch; /* NULL if there is none */
+    web_watch watch; /* zeroed if there is none */
     bool has_range;
     bool is_current;
 } kept_watch;
@@ -76,7 +76,8 @@ static void forget_answers(web_reading *reading)
 
 static void forget_watch(kept_watch *kept)
 {
-    profile_watch_destroy(kept->watch);
+    profile_watch_destroy(kept->watch.query);
+    web_function_sums_fini(&kept->watch.chosen);
     bp_buffer_fini(&kept->key);
     *kept = (kept_watch){0};
 }
@@ -199,24 +200,24 @@ static kept_watch *find_watch(web_reading *reading, const profile_selection *sel
         found = watches[place];
     } else {
         place = make_room(watches, found.has_range);
-        found.watch = profile_watch_create(trace_file_store(reading->trace));
+        found.watch.query = profile_watch_create(trace_file_store(reading->trace));
     }
     memmove(watches + 1, watches, place * sizeof *watches);
     *watches = found;
     return watches;
 }
 
-int web_reading_watch(web_reading *reading, const profile_selection *selection,
-                      profile_watch **watch, bp_error *error)
+int web_reading_watch(web_reading *reading, const profile_selection *selection, web_watch **watch,
+                      bp_error *error)
 {
     int status = read_what_is_new(reading, error);
     if (status < 0)
         return status;
     kept_watch *kept = find_watch(reading, selection);
     if (!kept->is_current)
-        web_narrow_profile(profile_watch_update(kept->watch, selection));
+        web_narrow_profile(profile_watch_update(kept->watch.query, selection));
     kept->is_current = true;
-    *watch = kept->watch;
+    *watch = &kept->watch;
     return 0;
 }
 

@@ -5,7 +5,7 @@
 
 #include "server/heap/census.h"
 #include "server/profile/trace_file.h"
-#include "server/web/question.h"
+#include "server/web/function_sums.h"
 #include "server/web/timeline.h"
 
 typedef struct web_reading web_reading;
@@ -19,10 +19,15 @@ void web_reading_release(web_reading *reading); /* accepts NULL */
 void web_reading_lock(web_reading *reading);
 void web_reading_unlock(web_reading *reading);
 
+typedef struct {
+    profile_watch *query;
+    web_function_sums chosen;
+} web_watch;
+
 /* Gives a watch that is up to date, with its profile as web_narrow_profile() leaves it. It is
  * borrowed until the next call. A file that was written anew is read from its start. */
-int web_reading_watch(web_reading *reading, const profile_selection *selection,
-                      profile_watch **watch, bp_error *error);
+int web_reading_watch(web_reading *reading, const profile_selection *selection, web_watch **watch,
+                      bp_error *error);
 
 /* Gives such a profile with its stacks, which the caller owns. */
 int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,

@@ -34,8 +34,7 @@ web_recording_route web_get_view, web_get_function, web_get_heap, web_get_downlo
 web_job *web_export_job(web_call *call, web_recording *recording, const export_format *format);
 
 /* Writes the object about the job's chosen function. False if the profile lacks that. */
-bool web_put_detail(json_writer *json, const char *key, const web_job *job,
-                    const profile_watch *watch);
+bool web_put_detail(json_writer *json, const char *key, const web_job *job, web_watch *watch);
 
 /* scrape.c */
 web_route web_get_samples, web_get_executions, web_get_memory;

@@ -118,7 +118,7 @@ static int take_file(web_recording *recording, FILE *input, bp_error *error)
 /* What is no trace may be a heap dump. */
 static int check_readable(web_reading *reading, bp_error *error)
 {
-    profile_watch *watch;
+    web_watch *watch;
     const web_heap *heap;
     bp_error ignored;
     web_reading_lock(reading);

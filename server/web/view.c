@@ -55,17 +55,17 @@ static int put_whole(json_writer *json, web_reading *reading, const web_question
                      bp_error *error)
 {
     profile_selection chosen = web_whole_selection(question);
-    profile_watch *watch;
+    web_watch *watch;
     int status =
         web_reading_watch(reading, &(profile_selection){.folds_idle = true}, &watch, error);
     if (status != 0)
         return status;
-    put_facts(json, profile_watch_profile(watch));
+    put_facts(json, profile_watch_profile(watch->query));
     if ((status = web_reading_watch(reading, &chosen, &watch, error)) != 0)
         return status;
     json_begin_object(json, "timeline");
-    status = web_put_timeline(json, web_reading_timeline(reading), watch, question, error);
-    web_put_tracks(json, profile_watch_profile(watch));
+    status = web_put_timeline(json, web_reading_timeline(reading), watch->query, question, error);
+    web_put_tracks(json, profile_watch_profile(watch->query));
     json_end_object(json);
     return status;
 }
@@ -107,7 +107,7 @@ static int write_view(const web_job *job, FILE *answer, bp_error *error)
 {
     const web_question *question = &job->question;
     json_writer json = {.stream = answer};
-    profile_watch *watch = NULL;
+    web_watch *watch = NULL;
     json_begin_object(&json, NULL);
     int status = web_reading_put_whole(job->reading, &json, question, put_whole, error);
     if (status == 0 && (!job->base || question->name))
@@ -117,7 +117,7 @@ static int write_view(const web_job *job, FILE *answer, bp_error *error)
     if (status == 0 && job->base)
         status = put_compared(&json, job, error);
     else if (status == 0)
-        put_selected(&json, job, profile_watch_profile(watch), watch);
+        put_selected(&json, job, profile_watch_profile(watch->query), watch->query);
     json_end_object(&json);
     return status;
 }

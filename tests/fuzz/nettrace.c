@@ -45,7 +45,7 @@ static void look(profile_watch *watch, size_t choice, replay_position *position,
     size_t count = 0;
     flame_tree_write(&(json_writer){.stream = sink}, NULL, profile_watch_update(watch, &selection),
                      &(flame_tree_options){NULL, 20, choice % 3 == 0, watch});
-    profile_watch_visit(watch, count_frames, &count);
+    profile_watch_visit(watch, 0, count_frames, &count);
     profile_watch_replay(watch, position, count_sample, &count, NULL);
 }
 

@@ -197,17 +197,21 @@ START_TEST(a_watch_agrees_with_a_fresh_query)
     profile_watch *watch = profile_watch_create(store);
     bp_writer draft;
     draft_begin(&draft);
+    uint64_t visited_ns = 0, cheap_steps = 0;
     for (uint64_t step = 0; step < STEPS; step++) {
         grow(&draft, store, step);
         const profile *watched = profile_watch_update(watch, selection);
         profile *fresh = profile_store_query(store, selection);
         check_sums(watched, fresh);
         check_tree(watch, fresh, _i % 2);
-        uint64_t visited_ns = 0;
-        profile_watch_visit(watch, add_stack, &visited_ns);
+        bool goes_on = profile_watch_remembers(watch, step);
+        visited_ns = goes_on ? visited_ns : 0;
+        cheap_steps += goes_on;
+        profile_watch_visit(watch, goes_on ? step : 0, add_stack, &visited_ns);
         ck_assert_uint_eq(visited_ns, fresh->whole.ns);
         profile_destroy(fresh);
     }
+    ck_assert_uint_ge(cheap_steps, 2);
     bp_writer_fini(&draft);
     profile_watch_destroy(watch);
     profile_store_destroy(store);

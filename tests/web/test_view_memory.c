@@ -7,6 +7,8 @@
 #include "schema/event_writer.h"
 #include "tests/web/client.h"
 
+#define CHOSEN_VIEW "GET /api/view?recording=1&name=App.M7()&path=App.dll"
+
 enum { METHODS = 40, DEPTH = 25, FIRST_ADDRESS = 0x1000, SAMPLES = 60000, STEPS = 3 };
 
 #ifdef TEST_SANITIZED /* sanitizers take memory of their own */
@@ -71,8 +73,16 @@ START_TEST(a_growing_file_stays_within_the_allowance)
     for (size_t step = 1; step <= STEPS; step++) {
         test_run_ok("tail -c +$(($(wc -c <growing) + 1)) whole | head -c %zu >>growing",
                     size / STEPS + 1);
-        view = serve_json(&server, "GET /api/view?recording=1");
+        view = serve_json(&server, CHOSEN_VIEW);
     }
+    served fresh = serve_start("whole");
+    const cJSON *detail = json_member(serve_json(&fresh, CHOSEN_VIEW), "detail");
+    for (int side = 0; side < 2; side++) {
+        const char *key = side ? "callers" : "callees";
+        const cJSON *first = json_member(json_member(view, "detail"), key)->child;
+        ck_assert(first && cJSON_Compare(first, json_member(detail, key)->child, true));
+    }
+    serve_stop(&fresh);
     ck_assert_uint_eq(json_number(view, "samples"), SAMPLES);
     if (is_limited)
         ck_assert_uint_le(status_bytes(pid, "VmHWM"), allowance);

@@ -40,6 +40,7 @@ static void start_over(watched_state *kept)
     bp_array_fini(&kept->functions);
     function_keys_fini(&kept->frames);
     bp_array_fini(&kept->frame_numbers);
+    bp_array_fini(&kept->gains);
     stack_tree_destroy(kept->tree);
     *kept = (watched_state){0};
 }
@@ -96,22 +97,24 @@ static uint32_t number_function(update *self, uint32_t index)
     return number;
 }
 
-/* Numbers the spots that were located since the last call. False if one had another number. */
+/* Numbers the spots that were located since the last call. False if one had another number or line.
+ */
 static bool number_spots(update *self)
 {
     watched_state *kept = &self->watch->kept;
     const frame_finder *finder = &self->work.frames;
     for (; self->numbered_count < finder->located.count; self->numbered_count++) {
         uint32_t index = finder->located.items[self->numbered_count];
-        uint32_t function =
-            finder->result->locations.items[finder->spot_locations.items[index]].function;
+        profile_location place =
+            finder->result->locations.items[finder->spot_locations.items[index]];
+        uint32_t function = place.function;
         bp_array_fill_to(&self->numbers, (size_t)function + 1);
         uint32_t *number = &self->numbers.items[function];
         *number = *number ? *number : number_function(self, function) + 1;
         watched_spot *spot = &kept->spots.items[index];
-        if (spot->number != 0 && spot->number != *number)
+        if (spot->number != 0 && (spot->number != *number || spot->line != place.line))
             return false;
-        *spot = (watched_spot){*number, kept->functions.items[*number - 1].frame};
+        *spot = (watched_spot){*number, kept->functions.items[*number - 1].frame, place.line};
     }
     return true;
 }
@@ -154,6 +157,9 @@ static void apply_change(update *self, const path_change *change)
     path->values[true] += change->values[true];
     path->change = 0;
     stack_weight more = watch_weigh(path, change->values);
+    kept->has_all_gains &= kept->gains.count < MOST_CHANGES;
+    if (kept->has_all_gains && more.value != 0)
+        *bp_array_push(&kept->gains) = (path_gain){change->path, more.value};
     if (!kept->tree || more.value == 0)
         return;
     number_spots(self);
@@ -380,6 +386,8 @@ static bool catch_up(update *self, path_sums *sums)
     bp_array_fill_to(&kept->paths, store->rows.paths.ends.count);
     bp_array_fill_to(&kept->spots, store->rows.code.spots.count);
     move_function_sums(self, true);
+    kept->gains.count = 0;
+    kept->has_all_gains = kept->has_begun;
     follow_resting_rows(self);
     bool was_read = add_what_is_new(self);
     *sums = kept->sums;
@@ -396,6 +404,7 @@ bool watch_select(profile_watch *watch, method_naming *naming, const profile_sel
     profile *result = naming->target->content;
     row_selection_init(&self.work, watch->store, naming, selection);
     self.tally.work = &self.work;
+    watch->update_count++;
     watch->running_only = selection->running_only;
     digests_extend(&watch->store->digests, &watch->store->timeline);
     if (!still_holds(&self))

@@ -1,7 +1,8 @@
 /* What a watch keeps between its updates.
  *
  * Each update names the spots anew, in a new profile, where a function may have another index. So
- * a watch gives functions numbers of its own, and starts over if a spot has changed its number. */
+ * a watch gives functions numbers of its own, and starts over if a spot has changed its number or
+ * its line. */
 #ifndef SERVER_PROFILE_STORE_WATCH_H
 #define SERVER_PROFILE_STORE_WATCH_H
 
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     uint32_t number; /* of its function, plus 1; 0 if no selected stack has the spot */
     uint32_t frame;  /* in the tree */
+    uint32_t line;
 } watched_spot;
 
 typedef struct {
@@ -36,6 +38,11 @@ typedef struct {
     uint64_t ns;
 } watched_thread;
 
+typedef struct {
+    uint32_t path;
+    uint64_t value;
+} path_gain;
+
 /* All that is thrown away to start over. Zeroed, it has seen nothing. */
 typedef struct {
     bool has_begun;
@@ -50,6 +57,8 @@ typedef struct {
     function_keys frames;          /* a function's versions share one */
     profile_indexes frame_numbers; /* a function's number for each of those */
     path_sums sums;
+    BP_ARRAY(path_gain) gains; /* of the latest update */
+    bool has_all_gains;
     stack_tree *tree; /* NULL until it is asked for */
     bool is_inverted;
 } watched_state;
@@ -61,6 +70,7 @@ struct profile_watch {
     bool running_only;
 
     /* Of the latest update. */
+    uint64_t update_count;
     profile *latest;
     query_scope scope;
     profile_indexes spot_locations;

@@ -22,18 +22,35 @@ static stack_weight weight_of(const void *watch, uint32_t path)
     return watch_weigh(kept, kept->values);
 }
 
-void profile_watch_visit(const profile_watch *watch, profile_stack_handler *on_stack, void *user)
+uint64_t profile_watch_update_count(const profile_watch *watch)
 {
+    return watch->update_count;
+}
+
+bool profile_watch_remembers(const profile_watch *watch, uint64_t update)
+{
+    return update == watch->update_count ||
+           (update + 1 == watch->update_count && watch->kept.has_all_gains);
+}
+
+void profile_watch_visit(const profile_watch *watch, uint64_t update,
+                         profile_stack_handler *on_stack, void *user)
+{
+    const watched_state *kept = &watch->kept;
+    size_t count = update == 0                    ? kept->paths.count
+                   : update < watch->update_count ? kept->gains.count
+                                                  : 0;
     profile_indexes locations = {0};
-    for (uint32_t path = 0; path < watch->kept.paths.count; path++) {
-        profile_stack stack = {.value = weight_of(watch, path).value};
-        bp_cursor spots = stack.value > 0 ? spots_of(watch, path) : (bp_cursor){0};
-        if (stack.value == 0 || !bp_array_reserve(&locations, spots.left + 1))
+    for (uint32_t index = 0; index < count; index++) {
+        path_gain gain = update == 0 ? (path_gain){index, weight_of(watch, index).value}
+                                     : kept->gains.items[index];
+        bp_cursor spots = gain.value != 0 ? spots_of(watch, gain.path) : (bp_cursor){0};
+        if (gain.value == 0 || !bp_array_reserve(&locations, spots.left + 1))
             continue;
+        uint32_t depth = 0;
         for (const uint8_t *next = spots.next; next < spots.next + spots.left;)
-            locations.items[stack.depth++] = watch->spot_locations.items[varint_read(&next)];
-        stack.locations = locations.items;
-        on_stack(user, &stack);
+            locations.items[depth++] = watch->spot_locations.items[varint_read(&next)];
+        on_stack(user, &(profile_stack){locations.items, depth, .value = gain.value});
     }
     bp_array_fini(&locations);
 }
@@ -137,4 +154,13 @@ uint32_t profile_watch_function(const profile_watch *watch, uint32_t frame)
 {
     uint32_t number = watch->kept.frame_numbers.items[frame - WATCH_FIRST_FUNCTION];
     return watch->kept.functions.items[number].function;
+}
+
+uint32_t profile_watch_frames(const profile_watch *watch, profile_indexes *frames)
+{
+    const watched_state *kept = &watch->kept;
+    profile_indexes_reset(frames, watch->latest->functions.count);
+    for (size_t number = 0; number < kept->functions.count; number++)
+        frames->items[kept->functions.items[number].function] = kept->functions.items[number].frame;
+    return WATCH_FIRST_FUNCTION + (uint32_t)kept->frame_numbers.count;
 }
