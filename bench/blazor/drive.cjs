@@ -9,7 +9,7 @@ const { launchChromium } = require("../../tests/support/chromium.cjs");
 const SERVER = path.join(__dirname, "../../hosts/browser/demo/server.js");
 const [TRAINING_SEED, MEASURED_SEED] = [1, 2];
 const ROUNDS = 10;
-const TURNS = 6;
+const TURNS = 15;
 
 async function open(browser, folder) {
   const server = spawn(process.execPath, [SERVER, folder]);
@@ -48,23 +48,26 @@ async function threadMilliseconds(devTools) {
   return 1000 * metrics.find(({ name }) => name === "ThreadTime").value;
 }
 
-// The best turn comes once the interpreter and the browser have optimised what they will.
+// The builds take turns, so that a change in the machine's load touches them alike. The best turn
+// comes once the interpreter and the browser have optimised what they will.
 async function time(browser, ...folders) {
-  let expected;
+  const builds = [];
   for (const folder of folders) {
     const page = await open(browser, folder);
     const devTools = await page.context().newCDPSession(page);
     await devTools.send("Performance.enable", { timeDomain: "threadTicks" });
-    let best = Infinity;
-    for (let turn = 0; turn < TURNS; turn++) {
+    builds.push({ folder, page, devTools, times: [] });
+  }
+  let expected;
+  for (let turn = 0; turn < TURNS; turn++) {
+    for (const { folder, page, devTools, times } of builds) {
       const start = await threadMilliseconds(devTools);
       const { rounds, checksum } = await page.evaluate(work, [MEASURED_SEED, ROUNDS]);
-      best = Math.min(best, ((await threadMilliseconds(devTools)) - start) / rounds);
+      times.push(((await threadMilliseconds(devTools)) - start) / rounds);
       if (checksum !== (expected ??= checksum)) throw new Error(`${folder} computes otherwise`);
     }
-    console.log(best.toFixed(3));
-    await page.close();
   }
+  for (const { times } of builds) console.log(Math.min(...times).toFixed(3));
 }
 
 async function main([command, ...operands]) {
