@@ -105,8 +105,15 @@ static void add_filter(owned_texts *filters, const char *sign, const char *root,
 }
 
 /* One root may lie in another's installed packages, so those are left out only if it is alone. */
-void coverage_scope_list_filters(const coverage_scope *scope, owned_texts *filters)
+void coverage_scope_list_filters(const coverage_scope *scope, const source_paths *paths,
+                                 owned_texts *filters)
 {
+    for (size_t index = 0; index < paths->map_count; index++) {
+        char *recorded = bp_copy_string(NULL, paths->maps[index]);
+        recorded[strcspn(recorded, "=")] = '\0';
+        add_filter(filters, "", recorded, "");
+        bp_free(NULL, recorded);
+    }
     for (size_t index = 0; index < scope->roots.count; index++)
         add_filter(filters, "", scope->roots.items[index], "");
     for (size_t index = 0; scope->roots.count == 1 && index < BP_COUNT_OF(INSTALLATIONS); index++)

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "server/support/source.h"
 
 typedef BP_ARRAY(char *) owned_texts;
 
@@ -30,8 +31,9 @@ bool coverage_scope_holds(const coverage_scope *scope, const char *path);
 /* Whether a folder of this name holds installed packages. */
 bool coverage_is_installation(const char *name, size_t size);
 
-/* Appends filters that keep a session to the scope's code. */
-void coverage_scope_list_filters(const coverage_scope *scope, owned_texts *filters);
+/* Appends filters that keep a session to the scope's code, and to what the maps may move there. */
+void coverage_scope_list_filters(const coverage_scope *scope, const source_paths *paths,
+                                 owned_texts *filters);
 
 /* The path as from the working directory if it lies below that; otherwise as it is. */
 const char *coverage_scope_shorten(const coverage_scope *scope, const char *path);

@@ -1,5 +1,7 @@
 #include "server/live/dotnet_command.h"
 
+#include <stdlib.h>
+
 #include "base/buffer.h"
 #include "server/live/environment.h"
 
@@ -20,6 +22,8 @@ static void name_test_host(live_dotnet_command *changed, const char *launcher)
     bp_buffer setting = {0};
     bp_buffer_printf(&setting, "RunConfiguration.DotNetHostPath=%s", launcher);
     *bp_array_push(&changed->words) = changed->added = bp_buffer_take_text(&setting);
+    if (getenv("BLOCKPIPE_LABELS")) /* a label holds for the whole process */
+        *bp_array_push(&changed->words) = "RunConfiguration.DisableParallelization=true";
     changed->only_launchers_connect = true;
 }
 

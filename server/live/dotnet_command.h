@@ -7,6 +7,10 @@
 /* blockpipe-dotnet passes this on to its runtime as DOTNET_DiagnosticPorts. */
 #define LIVE_LAUNCHER_PORTS "BLOCKPIPE_DOTNET_PORTS"
 
+/* How many milliseconds `dotnet test` lets a test host take to exit. After its own 100 it kills the
+ * host, which may not have sent its last counts by then. */
+#define LIVE_TEST_HOST_PATIENCE "VSTEST_TESTHOST_SHUTDOWN_TIMEOUT"
+
 typedef struct {
     BP_ARRAY(char *) words; /* borrowed, and a NULL after them */
     char *added;

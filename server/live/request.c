@@ -153,6 +153,12 @@ static int ask_dotnet(const live_options *options, live_recipient recipient,
             error, -ENOTSUP,
             ".NET counts only if told to at its start; start it with 'blockpipe-dotnet APP.dll' or "
             "under 'blockpipe collect', or record without counts");
+    /* The companion names its own functions, but a session must have a provider. */
+    if (recipient == LIVE_TO_DOTNET_WITH_COMPANION && options->without_samples &&
+        !options->memory) {
+        ask_for_records(options, request);
+        return 0;
+    }
     request->rundown_keywords = BP_IPC_DEFAULT_RUNDOWN;
     /* Enabling the runtime's provider runs managed code, which kills a page whose assets are still
      * loading. Rundowns bring the names instead. */

@@ -308,7 +308,8 @@ live_session *live_session_start(live_target *target, const live_options *option
     live_session *session = bp_allocate(NULL, sizeof *session);
     session->target = live_target_retain(target);
     session->handlers = *handlers;
-    session->wants_early_names = !options->launched && !options->is_brief;
+    session->wants_early_names =
+        !options->launched && !options->is_brief && !options->without_samples;
     session->takes_heap = options->heap != LIVE_NO_HEAP;
     session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
     session->launched = options->launched;

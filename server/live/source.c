@@ -117,6 +117,8 @@ static int launch(live_source *source, bp_error *error)
                                  dotnet.only_launchers_connect ? LIVE_LAUNCHER_PORTS
                                                                : "DOTNET_DiagnosticPorts");
         live_environment_count(&variables, source->session);
+        if ((source->command_is_sdk = dotnet.only_launchers_connect))
+            live_environment_set(&variables, LIVE_TEST_HOST_PATIENCE, "60000");
         char **command = is_changed ? dotnet.words.items : choice->command;
         status = live_launch(source->loop, &source->command,
                              &(live_launch_options){command, &variables, choice->command_streams,
@@ -243,7 +245,7 @@ static void account_for(live_source *source, live_relative *member)
 void live_source_look_around(live_source *source)
 {
     const live_choice *choice = source->choice;
-    if (choice->command ? choice->name != NULL : !choice->children)
+    if (choice->command ? choice->name || source->command_is_sdk : !choice->children)
         return;
     uint64_t now_ms = uv_now(source->loop);
     live_family_scan(&source->family, now_ms);

@@ -40,7 +40,8 @@ typedef struct {
     void *user;
 
     bool command_is_running;
-    int command_status; /* as a shell gives it */
+    bool command_is_sdk; /* .NET's, whose own processes are not to be recorded */
+    int command_status;  /* as a shell gives it */
     bp_listener *listener;
 
     /* Private. */

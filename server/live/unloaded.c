@@ -96,7 +96,7 @@ static void prepare_environment(live_environment *variables, const coverage *sel
                                 const char *trace_path)
 {
     owned_texts filters = {0};
-    coverage_scope_list_filters(self->scope, &filters);
+    coverage_scope_list_filters(self->scope, &(source_paths){0}, &filters);
     live_environment_init(variables);
     live_environment_count(variables, &(live_options){.counts = LIVE_COUNTS_BLOCKS,
                                                       .filters = (const char *const *)filters.items,

@@ -178,7 +178,7 @@ static void ask_for_labels(void)
 static bool record(cli_parser *parser, coverage_job *job, int *status)
 {
     owned_texts filters = {0};
-    coverage_scope_list_filters(&job->scope, &filters);
+    coverage_scope_list_filters(&job->scope, &job->sources.paths, &filters);
     job->target.recorder.session.filters = (const char *const *)filters.items;
     job->target.recorder.session.filter_count = filters.count;
     if (parser->launch && (job->by_test || asks_for_tests(job)))
