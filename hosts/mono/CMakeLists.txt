@@ -23,6 +23,7 @@ blockpipe_sources(sources *.c)
 add_executable(blockpipe-mono ${sources} "${rewriter_folder}/rewriter.exe")
 blockpipe_own_code(blockpipe-mono)
 target_link_libraries(blockpipe-mono PRIVATE blockpipe_launcher PkgConfig::MONO)
+set_target_properties(blockpipe-mono PROPERTIES ENABLE_EXPORTS ON)
 
 # The program looks for the rewriter in ../lib/blockpipe/mono, whatever the system's libdir is.
 install(TARGETS blockpipe-mono COMPONENT mono)

@@ -38,6 +38,14 @@ static void poll_provider(void)
     pthread_mutex_unlock(&the_host.lock);
 }
 
+/* What a probed copy calls, by this name. */
+__attribute__((visibility("default"))) void blockpipe_mono_set_label(const char *label)
+{
+    pthread_mutex_lock(&the_host.lock);
+    bp_vm_set_label(the_host.vm, label);
+    pthread_mutex_unlock(&the_host.lock);
+}
+
 /* Runs before the provider's own exit handler, which ends the sessions. */
 static void refresh_at_exit(void)
 {

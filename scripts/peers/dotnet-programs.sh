@@ -14,11 +14,11 @@ build() {
     diff -rq "$sources" "$output/source" >/dev/null 2>&1 && return
     need_dotnet
     say "building $1"
-    cp -r "$sources" "$scratch/$2"
+    cp -rL "$sources" "$scratch/$2"
     quietly dotnet build "$scratch/$2" --configuration Release --output "$output" \
         --disable-build-servers
     rm -rf "$output/source"
-    cp -r "$sources" "$output/source"
+    cp -rL "$sources" "$output/source"
 }
 
 build tests/live/workload dotnet-workload
@@ -26,3 +26,5 @@ build tests/live/service dotnet-service
 build tests/profile/peer trace-peer
 build tests/profile/lines dotnet-lines
 build tests/memory/shop dotnet-shop
+build tests/dotnet/xunit dotnet-xunit
+build tests/dotnet/json dotnet-json

@@ -9,14 +9,6 @@
 
 static const char *const launchers[] = {"blockpipe-mono", "blockpipe-dotnet"};
 
-/* Gives app.dll, which both runtimes run. */
-static void compile(const char *source)
-{
-    test_write_file("app.cs", source);
-    test_run_ok("mcs -debug -optimize -out:app.dll app.cs && "
-                "cp Cases/Cases.runtimeconfig.json app.runtimeconfig.json");
-}
-
 static char *lcov_of(const char *trace)
 {
     return test_run_ok("blockpipe export %s --format lcov", trace);
@@ -54,6 +46,47 @@ START_TEST(racing_threads_are_exact_in_optimised_and_inlined_code)
     ck_assert_uint_eq(calls_of(report, TICK), 80000000);
     ck_assert(cJSON_IsFalse(json_member(report_function(report, TICK), "approximate")));
     assert_contains(test_run_ok("grep '<Threads>' jit.txt"), "Tier1");
+}
+END_TEST
+
+START_TEST(shared_counters_are_right_on_one_thread_and_marked)
+{
+    cJSON *report = record_blocks("run.nettrace", "blockpipe-dotnet --shared", CASES " flow");
+    const cJSON *count_down = report_function(report, "Cases.Flow.CountDown(int32)");
+    ck_assert_str_eq(block_counts(count_down), "0:15 9:2");
+    ck_assert(cJSON_IsTrue(json_member(count_down, "approximate")));
+}
+END_TEST
+
+static const char accessors_source[] =
+    "class Box<T> { public T Item { get; set; } }\n"
+    "struct Point { public int X { get; set; } }\n"
+    "class Node { public Node Next { get; set; } public virtual int Size { get; set; } }\n"
+    "class Leaf : Node { public override int Size { get { return base.Size + 1; } } }\n"
+    "class App { static void Main() {\n"
+    "  Node node = new Node { Next = new Leaf() }; var point = new Point(); var box = new "
+    "Box<long>();\n"
+    "  for (int i = 0; i < 10; i++) try {\n"
+    "    point.X += (i < 3 ? node.Next.Next.Next : node.Next).Size;\n"
+    "    box.Item += point.X;\n"
+    "  } catch (System.NullReferenceException) { }\n"
+    "  typeof(Node).GetProperty(\"Next\").GetValue(node);\n"
+    "  System.Console.Write(box.Item); } }\n";
+
+/* Three turns read Next twice, and then throw as they would call it again. */
+START_TEST(accessors_are_counted_where_they_are_called_unless_the_call_throws)
+{
+    compile_app(accessors_source);
+    ck_assert_str_eq(test_run_ok("blockpipe collect --counts blocks -o run.nettrace -- %s app.dll",
+                                 launchers[_i]),
+                     "28");
+    cJSON *report = test_report("run.nettrace");
+    ck_assert_uint_eq(calls_of(report, "Node.get_Next()"), 3 * 2 + 7 + 1);
+    ck_assert_uint_eq(calls_of(report, "Node.get_Size()"), 7);
+    ck_assert_uint_eq(calls_of(report, "Leaf.get_Size()"), 7);
+    ck_assert_uint_eq(calls_of(report, "Point.get_X()"), 10 + 7);
+    ck_assert_uint_eq(calls_of(report, "Point.set_X(int32)"), 7);
+    ck_assert_uint_eq(calls_of(report, "Box`1.get_Item()"), 7 + 1);
 }
 END_TEST
 
@@ -157,7 +190,7 @@ static const char two_files_source[] = "class App { static int zero;\n"
 /* The third call throws in the template's first line. */
 START_TEST(every_file_of_a_method_has_its_lines_and_none_runs_after_a_throw)
 {
-    compile(two_files_source);
+    compile_app(two_files_source);
     test_write_file("page.tpl", "rows\nhead\nrow\n");
     record_blocks("run.nettrace", launchers[_i], "app.dll");
     char *page = strstr(lcov_of("run.nettrace"), "page.tpl\n");
@@ -185,7 +218,7 @@ static const char branching_source[] = "class App { static int sum;\n"
 
 START_TEST(each_arm_has_its_count_and_coverage_names_the_missing_one)
 {
-    compile(branching_source);
+    compile_app(branching_source);
     record_blocks("run.nettrace", launchers[_i], "app.dll");
     ck_assert_str_eq(test_run_ok("blockpipe export run.nettrace --format lcov | "
                                  "sed -n 's/^BRDA:\\([0-9]*\\),.*,/\\1:/p' | xargs"),
@@ -218,9 +251,10 @@ END_TEST
 
 START_TEST(a_program_finds_its_neighbours_with_or_without_a_cache)
 {
-    compile("using System.IO; class App { static void Main() { System.Console.Write("
-            "File.ReadAllText(Path.GetDirectoryName(typeof(App).Assembly.Location) + \"/data\")); "
-            "} }");
+    compile_app(
+        "using System.IO; class App { static void Main() { System.Console.Write("
+        "File.ReadAllText(Path.GetDirectoryName(typeof(App).Assembly.Location) + \"/data\")); "
+        "} }");
     test_write_file("data", "found");
     ck_assert_str_eq(test_run_ok("blockpipe-dotnet app.dll"), "found");
     ck_assert_str_eq(test_run_ok("BLOCKPIPE_CACHE=/dev/null blockpipe-dotnet app.dll"), "found");
@@ -270,6 +304,9 @@ Suite *test_suite(void)
     TCase *tests = workload_case(suite, "counts");
     tcase_add_test(tests, a_real_library_counts_as_the_jit_itself_counts_it);
     tcase_add_test(tests, racing_threads_are_exact_in_optimised_and_inlined_code);
+    tcase_add_test(tests, shared_counters_are_right_on_one_thread_and_marked);
+    tcase_add_loop_test(tests, accessors_are_counted_where_they_are_called_unless_the_call_throws,
+                        0, 2);
     tcase_add_test(tests, an_unhandled_exception_keeps_its_lines_its_status_and_the_counts);
     tcase_add_loop_test(tests, every_file_of_a_method_has_its_lines_and_none_runs_after_a_throw, 0,
                         2);

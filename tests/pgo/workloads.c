@@ -25,6 +25,13 @@ TCase *workload_case(Suite *suite, const char *name)
     return tests;
 }
 
+void compile_app(const char *source)
+{
+    test_write_file("app.cs", source);
+    test_run_ok("mcs -debug -optimize -out:app.dll app.cs && "
+                "cp Cases/Cases.runtimeconfig.json app.runtimeconfig.json");
+}
+
 cJSON *record_blocks(const char *trace, const char *runtime, const char *command)
 {
     test_run_ok("blockpipe collect --counts blocks -o %s -- %s %s", trace, runtime, command);

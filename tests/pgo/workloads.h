@@ -8,6 +8,9 @@
  * with copies of them, Cases/ and JsonApp/, and with a cache of its own in cache/. */
 TCase *workload_case(Suite *suite, const char *name);
 
+/* Gives app.dll, which both runtimes run, and its source app.cs. */
+void compile_app(const char *source);
+
 /* Runs a program under `collect --counts blocks`, and gives the report of the trace. */
 cJSON *record_blocks(const char *trace, const char *runtime, const char *command);
 

@@ -85,7 +85,7 @@ static counted_function add_function(registration *work, mapped_function *mapped
 
 static int add_functions(registration *work, const probe_map *map, counted_assembly *assembly)
 {
-    if (!has_wanted_function(work, map))
+    if (!map->sets_labels && !has_wanted_function(work, map))
         return -ENOENT;
     bp_cursor functions = map->functions;
     for (mapped_function mapped; probe_map_next(map, &functions, &mapped);) {

@@ -29,7 +29,7 @@ typedef struct {
 } counting_options;
 
 /* Registers every function of the map, whose bytes must stay. Gives -ENOENT, and registers nothing,
- * if there are filters and no function passes them. */
+ * if there are filters and no function passes them, unless the copy is needed for its labels. */
 int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map *map,
                           const counting_options *options);
 

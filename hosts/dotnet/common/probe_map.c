@@ -105,6 +105,7 @@ bool probe_map_parse(bp_cursor bytes, probe_map *map)
     if (map->texts.left == 0 || map->texts.next[map->texts.left - 1] != '\0')
         return false;
     map->probe_count = bp_cursor_u32(&bytes);
+    map->sets_labels = bp_cursor_u32(&bytes) != 0;
     map->original_hash = bp_cursor_u64(&bytes);
     map->debug_id = bp_cursor_take(&bytes, DEBUG_ID_BYTES);
     map->name = take_text(map, &bytes);

@@ -3,7 +3,8 @@
  * those.
  *
  *     the texts' size, and the texts in whole words
- *     how many probes, the original's bp_hash() (u64), its debug id (16 bytes), its name
+ *     how many probes, and whether the copy sets labels
+ *     the original's bp_hash() (u64), its debug id (16 bytes), its name
  *     to the end, for each function:
  *         token in the copy, original token, code hash (u64), original code size + 1, position
  *         the owner's original token, whether it is a struct, and its name
@@ -26,6 +27,7 @@
 typedef struct {
     bp_cursor texts;
     uint32_t probe_count;
+    bool sets_labels;
     uint64_t original_hash;
     const uint8_t *debug_id;
     const char *name;

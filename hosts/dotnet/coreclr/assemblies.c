@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,6 +20,7 @@
 typedef struct {
     const dotnet_runtime *runtime;
     const launch_options *options;
+    table_kind kind;
     word_list paths;   /* all that the runtime may load */
     word_list folders; /* that they are in */
     BP_ARRAY(cache_request) requests;
@@ -50,14 +50,27 @@ static bool has_symbols(const char *path)
     return found;
 }
 
-/* The runtime's frameworks are left alone. Coverage is of lines, so it also skips what has none. */
+/* Coverage is of the program's lines. The test runners have symbols, and would take seconds. */
+static bool may_be_covered(const char *path)
+{
+    static const char *const runners[] = {"Microsoft.TestPlatform.*",
+                                          "Microsoft.VisualStudio.TestPlatform.*", "testhost.dll",
+                                          "xunit.*", "nunit.*"};
+    for (size_t i = 0; i < BP_COUNT_OF(runners); i++) {
+        if (fnmatch(runners[i], basename(path), 0) == 0)
+            return false;
+    }
+    return has_symbols(path);
+}
+
+/* The runtime's frameworks are left alone. */
 static void choose_own(swap *self)
 {
     char *frameworks = path_join(self->runtime->root, "shared/");
     for (size_t i = 0; i < self->paths.count; i++) {
         const char *path = self->paths.items[i];
         if (!option_value(path, frameworks) && strcmp(basename(path), CORE_LIBRARY) != 0 &&
-            (!self->options->only_covers || has_symbols(path)))
+            (!self->options->only_covers || may_be_covered(path)))
             choose(self, i);
     }
     bp_free(NULL, frameworks);
@@ -115,14 +128,14 @@ static void count_copy(swap *self, bp_vm *vm, cache_request *request, size_t pla
         service_warn(request->error.message);
     }
     counting_options counting = {request->path, self->options->counts, &self->options->filters,
-                                 false};
+                                 self->kind == TABLE_SHARED};
     counted_assembly assembly;
     if (request->status < 0 || used.copy.map.probe_count == 0 ||
         counted_assembly_init(&assembly, vm, &used.copy.map, &counting) < 0) {
         bp_buffer_fini(&request->copy);
         return;
     }
-    tables_add(&used.copy.map, &assembly);
+    tables_add(&used.copy.map, &assembly, self->kind);
     *bp_array_push(&self->used) = used;
 }
 
@@ -131,7 +144,10 @@ static int make_copies(swap *self, bp_vm *vm, bp_error *error)
     list_folders(self);
     for (size_t i = 0; i < self->places.count; i++)
         bp_array_push(&self->requests)->path = self->paths.items[self->places.items[i]];
-    rewriter maker = {"coreclr",
+    static const char *const probe_kinds[] = {[TABLE_FOR_EACH_THREAD] = "coreclr",
+                                              [TABLE_SHARED] = "coreclr-shared",
+                                              [TABLE_OF_FLAGS] = "coreclr-covered"};
+    rewriter maker = {probe_kinds[self->kind],
                       "dotnet/rewriter.dll",
                       {self->runtime->muxer, "exec"},
                       self->options->counts,
@@ -153,16 +169,17 @@ static void tell_runtime(const swap *self)
     for (size_t i = 0; i < self->paths.count; i++)
         bp_buffer_printf(&text, "%s%s", i > 0 ? ":" : "", self->paths.items[i]);
     runtime_set_property(self->runtime, ASSEMBLIES_PROPERTY, bp_buffer_text(&text));
-    bp_buffer_clear(&text);
-    bp_buffer_printf(&text, "%" PRIxPTR, (uintptr_t)tables_of_thread);
-    runtime_set_property(self->runtime, TABLES_PROPERTY, bp_buffer_text(&text));
     bp_buffer_fini(&text);
+    runtime_offer_function(self->runtime, TABLES_PROPERTY, (uintptr_t)tables_of_thread);
 }
 
 int assemblies_swap(const dotnet_runtime *runtime, const launch_options *options, bp_vm *vm,
                     bp_error *error)
 {
     swap self = {.runtime = runtime, .options = options};
+    self.kind = options->only_covers ? TABLE_OF_FLAGS
+                : options->shared    ? TABLE_SHARED
+                                     : TABLE_FOR_EACH_THREAD;
     words_split(&self.paths, runtime_property(runtime, ASSEMBLIES_PROPERTY), ":");
     choose_own(&self);
     int status = 0;

@@ -12,6 +12,8 @@
 #include "hosts/dotnet/launcher/files.h"
 #include "hosts/dotnet/launcher/service.h"
 
+#define LABEL_PROPERTY "Blockpipe.SetLabel"
+
 enum { LAST_COUNTS_WAIT_STEPS = 500, WAIT_STEP_NS = 10 * 1000 * 1000 };
 
 static const char help[] =
@@ -23,6 +25,7 @@ static const char help[] =
     "  --counts=MODE   none, calls, blocks (the default) or covered; or set BLOCKPIPE_COUNTS\n"
     "  --filter=GLOB   count only methods or assemblies that match; may be repeated\n"
     "  --probe=NAME    also count an assembly of the framework, or a file; may be repeated\n"
+    "  --shared        let threads share counters: cheaper on one thread, but approximate\n"
     "\n"
     "What follows these is as for `dotnet exec`, such as --roll-forward or --runtimeconfig.";
 
@@ -51,6 +54,13 @@ static void refresh_at_end(void)
 {
     pthread_mutex_lock(&host.lock);
     tables_refresh();
+    pthread_mutex_unlock(&host.lock);
+}
+
+static void set_label(const char *label)
+{
+    pthread_mutex_lock(&host.lock);
+    bp_vm_set_label(host.vm, label);
     pthread_mutex_unlock(&host.lock);
 }
 
@@ -85,8 +95,9 @@ static char *runtime_version(const dotnet_runtime *runtime)
     return version;
 }
 
-static int start_provider(const dotnet_runtime *runtime, bp_counts counts)
+static int start_provider(const dotnet_runtime *runtime, const launch_options *launch)
 {
+    bp_counts counts = launch->only_covers ? BP_COUNTS_NONE : launch->counts;
     char *version = runtime_version(runtime);
     bp_provider_options options = {
         .size = sizeof options,
@@ -98,11 +109,13 @@ static int start_provider(const dotnet_runtime *runtime, bp_counts counts)
         .ports = "", /* DOTNET_DiagnosticPorts is for the runtime */
         .warn = service_on_warning,
         .extension = bp_dotnet_extension(),
-        .can_cover = counts == BP_COUNTS_BLOCKS,
+        .can_cover = launch->counts == BP_COUNTS_BLOCKS,
         .beside_dotnet = true,
         .no_samples = true,
         .finish_on_sigterm = true,
     };
+    if (launch->only_covers && getenv("BLOCKPIPE_OUTPUT"))
+        setenv("BLOCKPIPE_COUNTS", "covered", true); /* which no default_counts can say */
     int result = bp_provider_create(&options, &host.provider);
     bp_free(NULL, version);
     bp_vm_options vm_options = {.size = sizeof vm_options,
@@ -116,10 +129,11 @@ static int start_provider(const dotnet_runtime *runtime, bp_counts counts)
 
 static void start_counting(const dotnet_runtime *runtime, const launch_options *options)
 {
-    int status = start_provider(runtime, options->counts);
+    int status = start_provider(runtime, options);
     bp_error error;
     if (status == 0 && assemblies_swap(runtime, options, host.vm, &error) < 0)
         service_fail(EXIT_FAILURE, error.message);
+    runtime_offer_function(runtime, LABEL_PROPERTY, (uintptr_t)set_label);
     service_start(status, poll_provider);
     atexit(refresh_at_end);
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = send_last_counts}, NULL);

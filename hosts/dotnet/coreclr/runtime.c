@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -92,6 +93,14 @@ void runtime_set_property(const dotnet_runtime *runtime, const char *name, const
     hostfxr_set_property *set =
         (hostfxr_set_property *)dlsym(runtime->library, "hostfxr_set_runtime_property_value");
     set(runtime->context, name, value);
+}
+
+void runtime_offer_function(const dotnet_runtime *runtime, const char *name, uintptr_t address)
+{
+    bp_buffer text = {0};
+    bp_buffer_printf(&text, "%" PRIxPTR, address);
+    runtime_set_property(runtime, name, bp_buffer_text(&text));
+    bp_buffer_fini(&text);
 }
 
 int runtime_run(const dotnet_runtime *runtime)

@@ -3,6 +3,8 @@
 #ifndef HOSTS_DOTNET_CORECLR_RUNTIME_H
 #define HOSTS_DOTNET_CORECLR_RUNTIME_H
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 typedef struct {
@@ -24,6 +26,9 @@ int runtime_prepare(dotnet_runtime *runtime, int argument_count, char **argument
 /* "" if it is not set. It holds until a property is set. */
 const char *runtime_property(const dotnet_runtime *runtime, const char *name);
 void runtime_set_property(const dotnet_runtime *runtime, const char *name, const char *value);
+
+/* Sets a property to the address of a function, in hexadecimal, for the probed copies to call. */
+void runtime_offer_function(const dotnet_runtime *runtime, const char *name, uintptr_t address);
 
 /* Gives the program's exit status. */
 int runtime_run(const dotnet_runtime *runtime);

@@ -9,8 +9,10 @@
 
 typedef struct {
     counted_assembly assembly;
+    table_kind kind;
     size_t probe_count;
     BP_ARRAY(uint64_t *) tables;
+    uint8_t *flags; /* for TABLE_OF_FLAGS, whose one table says how often each was found set */
 } assembly_tables;
 
 /* One thread's tables, by the hash of their assembly. */
@@ -33,11 +35,15 @@ static void leave_to_next_thread(void *ended)
     pthread_mutex_unlock(&lock);
 }
 
-void tables_add(const probe_map *map, const counted_assembly *assembly)
+void tables_add(const probe_map *map, const counted_assembly *assembly, table_kind kind)
 {
     if (assemblies.count == 0)
         pthread_key_create(&of_thread, leave_to_next_thread);
-    assembly_tables added = {.assembly = *assembly, .probe_count = map->probe_count};
+    assembly_tables added = {.assembly = *assembly, .kind = kind, .probe_count = map->probe_count};
+    if (kind == TABLE_OF_FLAGS)
+        added.flags = bp_allocate(NULL, map->probe_count);
+    if (kind != TABLE_FOR_EACH_THREAD)
+        *bp_array_push(&added.tables) = bp_allocate(NULL, map->probe_count * sizeof(uint64_t));
     bp_map_put_pointer(&assemblies, map->original_hash, bp_copy(NULL, &added, sizeof added));
 }
 
@@ -52,11 +58,13 @@ static thread_tables *own_tables(void)
     return own;
 }
 
-uint64_t *tables_of_thread(uint64_t original_hash)
+void *tables_of_thread(uint64_t original_hash)
 {
     assembly_tables *assembly = bp_map_find_pointer(&assemblies, original_hash);
     if (!assembly)
         return NULL;
+    if (assembly->kind != TABLE_FOR_EACH_THREAD)
+        return assembly->flags ? (void *)assembly->flags : assembly->tables.items[0];
     pthread_mutex_lock(&lock);
     thread_tables *own = own_tables();
     uint64_t *table = bp_map_find_pointer(&own->tables, original_hash);
@@ -69,7 +77,22 @@ uint64_t *tables_of_thread(uint64_t original_hash)
     return table;
 }
 
-static void refresh(const assembly_tables *assembly)
+static void take_flags(const assembly_tables *assembly)
+{
+    uint64_t *table = assembly->tables.items[0];
+    bool has_news = false;
+    for (size_t probe = 0; probe < assembly->probe_count; probe++) {
+        if (__atomic_load_n(&assembly->flags[probe], __ATOMIC_RELAXED)) {
+            __atomic_store_n(&assembly->flags[probe], 0, __ATOMIC_RELAXED);
+            table[probe]++;
+            has_news = true;
+        }
+    }
+    if (has_news)
+        counted_assembly_refresh(&assembly->assembly, table);
+}
+
+static void add_tables_up(const assembly_tables *assembly)
 {
     uint64_t *sums = bp_allocate(NULL, (assembly->probe_count + 1) * sizeof *sums);
     pthread_mutex_lock(&lock);
@@ -88,6 +111,11 @@ static void refresh(const assembly_tables *assembly)
 void tables_refresh(void)
 {
     size_t position = 0;
-    for (const bp_map_entry *entry; (entry = bp_map_next(&assemblies, &position));)
-        refresh(bp_map_entry_pointer(entry));
+    for (const bp_map_entry *entry; (entry = bp_map_next(&assemblies, &position));) {
+        const assembly_tables *assembly = bp_map_entry_pointer(entry);
+        if (assembly->flags)
+            take_flags(assembly);
+        else
+            add_tables_up(assembly);
+    }
 }

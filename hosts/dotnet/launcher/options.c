@@ -64,6 +64,8 @@ int options_read(launch_options *options, const char *option, bp_error *error)
         words_add(&options->extra_assemblies, value);
     else if (strcmp(option, "--atomic") == 0)
         options->atomic = true;
+    else if (strcmp(option, "--shared") == 0)
+        options->shared = true;
     else if (!strcmp(option, "--counts") || !strcmp(option, "--filter") ||
              !strcmp(option, "--probe"))
         return bp_fail(error, -EINVAL, "write %s=VALUE, as one word", option);

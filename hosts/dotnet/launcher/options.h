@@ -7,8 +7,9 @@
 
 typedef struct {
     bp_counts counts;
-    bool only_covers; /* the mode was named "covered", for which blocks are counted */
-    bool atomic;
+    bool only_covers; /* the mode is "covered", which has the probes of blocks */
+    bool atomic;      /* for Mono, whose threads share their counters */
+    bool shared;      /* for .NET, whose threads otherwise do not */
     word_list filters;
     word_list extra_assemblies;
 } launch_options;

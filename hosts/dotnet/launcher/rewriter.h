@@ -7,7 +7,7 @@
 #include "hosts/dotnet/common/counted_assembly.h"
 
 typedef struct {
-    const char *runtime;   /* "mono" or "coreclr": the kind of probes, and the cache's folder */
+    const char *runtime;   /* such as "mono": the kind of probes, and the cache's folder */
     const char *program;   /* below lib/blockpipe */
     const char *engine[2]; /* the executable that runs it, and an option that it needs for that */
     bp_counts counts;      /* what the copies count */

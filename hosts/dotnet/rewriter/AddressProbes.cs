@@ -12,7 +12,6 @@ namespace Blockpipe.Rewriter
     /// </summary>
     internal sealed class AddressProbes : Probes
     {
-        private const int InlinedBelowBytes = 20;
         private const int SpareBytes = 7;
 
         private readonly MethodReference increment;
@@ -29,6 +28,21 @@ namespace Blockpipe.Rewriter
 
         public override bool HostSeesExceptions => true;
 
+        public override bool CanWaiveAccess => false;
+
+        public override bool TakesLabels => true;
+
+        public override MethodReference AddLabelSender(TypeDefinition owner)
+        {
+            var launcher = new ModuleReference("__Internal");
+            Module.ModuleReferences.Add(launcher);
+            MethodDefinition send = Emit.AddMethod(owner, "Send", Module.TypeSystem.Void, new Instruction[0], Module.TypeSystem.String);
+            send.PInvokeInfo = new PInvokeInfo(PInvokeAttributes.CallConvCdecl | PInvokeAttributes.CharSetAnsi,
+                                               "blockpipe_mono_set_label", launcher);
+            send.IsPreserveSig = true;
+            return send;
+        }
+
         public override Instruction[] Increment(int probe)
         {
             return new[] {
@@ -39,13 +53,10 @@ namespace Blockpipe.Rewriter
             }.Concat(Enumerable.Range(0, SpareBytes).Select(_ => Instruction.Create(OpCodes.Nop))).ToArray();
         }
 
-        // Mono reports an instantiation, and the place of a throw, only in a method that it has not inlined.
-        public override void KeepInlining(MethodDefinition method, int originalSize, int lineCount)
+        // Mono inlines no method with a probe, however it is marked. So it reports each instantiation, and
+        // the place of each throw.
+        public override void KeepInlining(MethodDefinition method, int originalSize)
         {
-            if (method.HasGenericParameters || method.DeclaringType.HasGenericParameters)
-                method.NoInlining = true;
-            else if (originalSize < InlinedBelowBytes && lineCount <= 1)
-                base.KeepInlining(method, originalSize, lineCount);
         }
 
         public override int[] Locate(byte[] copy)

@@ -166,8 +166,7 @@ namespace Blockpipe.Rewriter
                 word, Instruction.Create(OpCodes.Conv_I), Instruction.Create(OpCodes.Stind_I)
             });
             TypeSystem types = directory.Module.TypeSystem;
-            Emit.AddMethod(directory, name, types.Void, code.Concat(Emit.Plain(OpCodes.Ret)))
-                .Parameters.Add(new ParameterDefinition(new PointerType(types.Int32)));
+            Emit.AddMethod(directory, name, types.Void, code.Concat(Emit.Plain(OpCodes.Ret)), new PointerType(types.Int32));
         }
     }
 }

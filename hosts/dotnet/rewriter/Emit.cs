@@ -27,6 +27,21 @@ namespace Blockpipe.Rewriter
                 : new TypeReference(space, name, module, Reference(module, assembly));
         }
 
+        /// <summary>A type of the library in which the module finds System.Object.</summary>
+        public static TypeReference CoreType(ModuleDefinition module, string space, string name)
+        {
+            IMetadataScope library = module.TypeSystem.CoreLibrary;
+            return library == module ? module.GetType(space, name) : new TypeReference(space, name, module, library);
+        }
+
+        public static MethodReference InstanceMethod(TypeReference owner, string name, TypeReference result,
+                                                     params TypeReference[] parameters)
+        {
+            MethodReference method = StaticMethod(owner, name, result, parameters);
+            method.HasThis = true;
+            return method;
+        }
+
         public static MethodReference StaticMethod(TypeReference owner, string name, TypeReference result,
                                                    params TypeReference[] parameters)
         {
@@ -63,10 +78,12 @@ namespace Blockpipe.Rewriter
         }
 
         public static MethodDefinition AddMethod(TypeDefinition owner, string name, TypeReference result,
-                                                 IEnumerable<Instruction> code)
+                                                 IEnumerable<Instruction> code, params TypeReference[] parameters)
         {
             var method = new MethodDefinition(name, MethodAttributes.Public | MethodAttributes.Static, result);
             method.NoInlining = true;
+            foreach (TypeReference parameter in parameters)
+                method.Parameters.Add(new ParameterDefinition(parameter));
             foreach (Instruction instruction in code)
                 method.Body.Instructions.Add(instruction);
             owner.Methods.Add(method);
@@ -78,6 +95,14 @@ namespace Blockpipe.Rewriter
             var local = new VariableDefinition(type);
             body.Variables.Add(local);
             return local;
+        }
+
+        /// <summary>In its shortest form, since the size of a method decides whether it is inlined.</summary>
+        public static Instruction LoadLocal(VariableDefinition local)
+        {
+            OpCode[] shortest = { OpCodes.Ldloc_0, OpCodes.Ldloc_1, OpCodes.Ldloc_2, OpCodes.Ldloc_3 };
+            return local.Index < shortest.Length ? Instruction.Create(shortest[local.Index])
+                : Instruction.Create(local.Index <= byte.MaxValue ? OpCodes.Ldloc_S : OpCodes.Ldloc, local);
         }
 
         public static Instruction Number(int value)

@@ -37,6 +37,14 @@ namespace Blockpipe.Rewriter
         /// <summary>Without those that the probes add.</summary>
         public List<TypeDefinition> Types { get; }
 
+        public static bool HasCode(MethodDefinition method) => method.HasBody && method.Body.Instructions.Count > 0;
+
+        /// <summary>Whether the type's members can be resolved without reading another assembly.</summary>
+        public static bool IsDefinedIn(ModuleDefinition module, TypeReference type)
+        {
+            return ((type.IsGenericInstance ? type.GetElementType() : type) as TypeDefinition)?.Module == module;
+        }
+
         public static IAssemblyResolver ResolverFor(IEnumerable<string> folders)
         {
             var resolver = new DefaultAssemblyResolver();

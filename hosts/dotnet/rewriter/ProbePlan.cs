@@ -1,7 +1,6 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
-using Mono.Cecil;
 using Mono.Cecil.Cil;
 
 namespace Blockpipe.Rewriter
@@ -13,22 +12,19 @@ namespace Blockpipe.Rewriter
     /// </summary>
     internal sealed class ProbePlan
     {
-        private static readonly HashSet<Code> Harmless = new HashSet<Code>(
-            Enum.GetValues(typeof(Code)).Cast<Code>().Where(code => IsHarmless(code.ToString())));
-
         private readonly Dictionary<Block, int> blockProbes = new Dictionary<Block, int>();
         private readonly Dictionary<Edge, int> edgeProbes = new Dictionary<Edge, int>();
         private readonly Dictionary<Instruction, int> lineProbes = new Dictionary<Instruction, int>();
+        private readonly Dictionary<Instruction, int> returnProbes = new Dictionary<Instruction, int>();
         private readonly FlowGraph graph;
-        private readonly bool hasFixedThis;
+        private readonly Hazards hazards;
         private readonly Func<int> nextProbe;
 
-        public ProbePlan(MethodDefinition method, FlowGraph graph, Func<int> nextProbe)
+        public ProbePlan(FlowGraph graph, Hazards hazards, Func<int> nextProbe)
         {
             this.graph = graph;
             this.nextProbe = nextProbe;
-            hasFixedThis = method.HasThis && !method.Body.Instructions.Any(
-                instruction => instruction.Operand == method.Body.ThisParameter);
+            this.hazards = hazards;
         }
 
         /// <summary>The instructions inside blocks that have counts of their own.</summary>
@@ -69,11 +65,23 @@ namespace Blockpipe.Rewriter
                         lineProbes[instruction] = nextProbe();
                         mayHaveLeft = false;
                     }
-                    mayHaveLeft |= CanThrow(instruction, block);
+                    mayHaveLeft |= hazards.Contains(instruction);
                 }
             }
         }
 
+        /// <summary>
+        /// Gives the probes that add up to how often a call returns. Ask after the blocks and lines are
+        /// counted, and in the order of the code.
+        /// </summary>
+        public List<int> CountReturns(Block block, Instruction call)
+        {
+            int position = block.Instructions.IndexOf(call);
+            List<int> sum = SumFromEarlier(block, position) ?? SumFromLater(block, position);
+            return sum ?? new List<int> { (returnProbes[call] = nextProbe()) };
+        }
+
+        public bool HasProbeAfter(Instruction call, out int probe) => returnProbes.TryGetValue(call, out probe);
         public bool HasProbe(Block block, out int probe) => blockProbes.TryGetValue(block, out probe);
         public bool HasProbe(Edge edge, out int probe) => edgeProbes.TryGetValue(edge, out probe);
 
@@ -109,16 +117,6 @@ namespace Blockpipe.Rewriter
             return probes;
         }
 
-        private static bool IsHarmless(string code)
-        {
-            string[] families = {
-                "Nop", "Ldarg", "Ldarga", "Starg", "Ldloc", "Ldloca", "Stloc", "Ldc", "Ldnull", "Dup", "Pop", "Add",
-                "Sub", "Mul", "And", "Or", "Xor", "Shl", "Shr", "Neg", "Not", "Conv", "Ceq", "Cgt", "Clt", "Br",
-                "Brtrue", "Brfalse", "Beq", "Bne", "Bge", "Bgt", "Ble", "Blt", "Switch"
-            };
-            return families.Contains(code.Split('_')[0]) && !code.Contains("Ovf");
-        }
-
         // Nothing may come between a prefix and its instruction, or between a tail call and its return.
         private static bool IsBoundToPrevious(Instruction instruction)
         {
@@ -126,25 +124,45 @@ namespace Blockpipe.Rewriter
                    instruction.Previous.Previous?.OpCode == OpCodes.Tail;
         }
 
+        // These two give the count after an instruction, or null if a hazard lies before the nearest known one.
+        private List<int> SumFromEarlier(Block block, int position)
+        {
+            foreach (Instruction instruction in block.Instructions.Take(position + 1).Reverse())
+            {
+                if (returnProbes.ContainsKey(instruction))
+                    return new List<int> { returnProbes[instruction] };
+                if (hazards.Contains(instruction))
+                    return null;
+                if (lineProbes.ContainsKey(instruction))
+                    return Sum(instruction);
+            }
+            return Sum(block);
+        }
+
+        private List<int> SumFromLater(Block block, int position)
+        {
+            foreach (Instruction instruction in block.Instructions.Skip(position + 1))
+            {
+                if (lineProbes.ContainsKey(instruction))
+                    return Sum(instruction);
+                if (hazards.Contains(instruction))
+                    return null;
+            }
+            return HasCountedExits(block) ? block.Outgoing.SelectMany(Sum).ToList() : null;
+        }
+
         private bool FollowsFromEntries(Block block)
         {
             return !block.StartsHandler && block.Incoming.All(edgeProbes.ContainsKey);
         }
 
-        private bool FollowsFromExits(Block block)
+        private bool FollowsFromExits(Block block) => !CanThrow(block) && HasCountedExits(block);
+
+        private bool HasCountedExits(Block block)
         {
-            return block.Outgoing.Count > 0 && !CanThrow(block) &&
-                   block.Outgoing.All(edge => edge.IsOnlyWayIn || edgeProbes.ContainsKey(edge));
+            return block.Outgoing.Count > 0 && block.Outgoing.All(edge => edge.IsOnlyWayIn || edgeProbes.ContainsKey(edge));
         }
 
-        private bool CanThrow(Block block) => block.Instructions.Any(instruction => CanThrow(instruction, block));
-
-        private bool CanThrow(Instruction instruction, Block block)
-        {
-            Code code = instruction.OpCode.Code;
-            bool readsOwnField = (code == Code.Ldfld || code == Code.Ldflda) && hasFixedThis &&
-                                 instruction != block.First && instruction.Previous.OpCode.Code == Code.Ldarg_0;
-            return !readsOwnField && !Harmless.Contains(code);
-        }
+        private bool CanThrow(Block block) => block.Instructions.Any(hazards.Contains);
     }
 }

@@ -12,6 +12,7 @@ namespace Blockpipe.Rewriter
     {
         private readonly Original original;
         private readonly Probes probes;
+        private readonly Labels labels;
         private readonly List<ProbedMethod> methods = new List<ProbedMethod>();
 
         /// <summary>Changes the original's module. `stack` may be null.</summary>
@@ -20,14 +21,19 @@ namespace Blockpipe.Rewriter
             this.original = original;
             this.probes = probes;
             int functionCount = 0;
-            foreach (MethodDefinition method in original.Types.SelectMany(type => type.Methods)
-                         .Where(each => each.HasBody && each.Body.Instructions.Count > 0))
+            List<MethodDefinition> withCode = original.Types.SelectMany(type => type.Methods).Where(Original.HasCode).ToList();
+            List<MethodDefinition> withBlocks = counts == Counts.Blocks ? withCode : new List<MethodDefinition>();
+            var hazards = new Hazards(original.Module, withBlocks);
+            var accessors = new Accessors(original.Module, withBlocks, probes.CanWaiveAccess);
+            labels = probes.TakesLabels ? new Labels(original, probes) : null;
+            foreach (MethodDefinition method in withCode)
             {
-                var probed = new ProbedMethod(method, counts, probes);
-                probed.Weave(probes, stack, functionCount);
+                var probed = new ProbedMethod(method, counts, probes, hazards, accessors);
+                probed.Weave(probes, labels, stack, functionCount);
                 functionCount += probed.FunctionCount;
                 methods.Add(probed);
             }
+            accessors.Finish();
             probes.Finish();
         }
 
@@ -51,6 +57,7 @@ namespace Blockpipe.Rewriter
         {
             var map = new MapWriter();
             map.Number(probes.Count);
+            map.Number(labels?.AreSet == true ? 1 : 0);
             map.Hash(original.Hash);
             map.Bytes(original.DebugId);
             map.Text(original.Module.Assembly?.Name.Name ?? original.Module.Name);

@@ -31,16 +31,18 @@ namespace Blockpipe.Rewriter
         private readonly int codeSize;
         private readonly ulong codeHash;
         private readonly Counts counts;
+        private readonly Accessors accessors;
         private readonly SourceLines lines;
         private readonly FlowGraph graph;
         private readonly ProbePlan plan;
         private readonly Dictionary<Instruction, int> originalOffsets;
         private readonly List<MappedEdge> edges;
 
-        public ProbedMethod(MethodDefinition method, Counts counts, Probes probes)
+        public ProbedMethod(MethodDefinition method, Counts counts, Probes probes, Hazards hazards, Accessors accessors)
         {
             this.method = method;
             this.counts = counts;
+            this.accessors = accessors;
             originalToken = method.MetadataToken.ToInt32();
             ownerToken = method.DeclaringType.MetadataToken.ToInt32();
             codeSize = method.Body.CodeSize;
@@ -48,7 +50,7 @@ namespace Blockpipe.Rewriter
             graph = new FlowGraph(method.Body);
             lines = new SourceLines(method, graph);
             originalOffsets = method.Body.Instructions.ToDictionary(each => each, each => each.Offset);
-            plan = new ProbePlan(method, graph, probes.Reserve);
+            plan = new ProbePlan(graph, hazards, probes.Reserve);
             if (counts == Counts.Calls)
                 plan.CountCalls();
             if (counts == Counts.Blocks)
@@ -62,30 +64,23 @@ namespace Blockpipe.Rewriter
         /// <summary>How many functions the map has for it: one for each of its source files.</summary>
         public int FunctionCount => System.Math.Max(lines.Files.Count, 1);
 
-        /// <summary>`stack` may be null. `number` is that of the method's first function in the map.</summary>
-        public void Weave(Probes probes, ShadowStack stack, int number)
+        /// <summary>`labels` and `stack` may be null. `number` is that of the method's first function in the map.</summary>
+        public void Weave(Probes probes, Labels labels, ShadowStack stack, int number)
         {
             Symbols.KeepOnlyLines(method);
             var weaver = new Weaver(method.Body);
+            labels?.Add(method, weaver);
             weaver.AtEntry(probes.Prepare(method.Body));
             int probe;
             if (plan.HasProbe(graph.Entry, out probe))
                 weaver.AtEntry(probes.Increment(probe));
             foreach (Block block in graph.Blocks)
-            {
-                if (plan.HasProbe(block, out probe))
-                    weaver.Before(block.First, probes.Increment(probe));
-                foreach (Edge edge in block.Outgoing)
-                {
-                    if (plan.HasProbe(edge, out probe))
-                        weaver.Along(edge, probes.Increment(probe));
-                }
-            }
+                WeaveBlock(block, probes, weaver);
             foreach (Instruction waypoint in plan.Waypoints)
                 weaver.Before(waypoint, probes.Increment(plan.Sum(waypoint)[0]));
             stack?.Add(method.Body, graph, weaver, number);
             weaver.Finish();
-            probes.KeepInlining(method, codeSize, lines.Count);
+            probes.KeepInlining(method, codeSize);
         }
 
         /// <summary>With `isWritten`, the copy's token and offsets go in too, which writing it settles.</summary>
@@ -110,6 +105,24 @@ namespace Blockpipe.Rewriter
             }
         }
 
+        private void WeaveBlock(Block block, Probes probes, Weaver weaver)
+        {
+            int probe;
+            if (plan.HasProbe(block, out probe))
+                weaver.Before(block.First, probes.Increment(probe));
+            foreach (Instruction call in block.Instructions.Where(accessors.IsCall))
+            {
+                accessors.Replace(call, plan.CountReturns(block, call));
+                if (plan.HasProbeAfter(call, out probe))
+                    weaver.After(call, probes.Increment(probe));
+            }
+            foreach (Edge edge in block.Outgoing)
+            {
+                if (plan.HasProbe(edge, out probe))
+                    weaver.Along(edge, probes.Increment(probe));
+            }
+        }
+
         private IEnumerable<MappedEdge> FindEdges()
         {
             foreach (Instruction waypoint in plan.Waypoints)
@@ -119,7 +132,7 @@ namespace Blockpipe.Rewriter
             }
             foreach (Edge edge in graph.Blocks.SelectMany(block => block.Outgoing))
             {
-                EdgeKind kind = !lines.IsWrittenBranch(edge.From) ? EdgeKind.Flow
+                EdgeKind kind = !lines.IsWrittenBranch(edge.From) ? (lines.EndsAwait(edge.To) ? EdgeKind.SameRun : EdgeKind.Flow)
                               : edge.IsOnlyWayIn ? EdgeKind.Arm : EdgeKind.ArmProbed;
                 List<int> sum = kind == EdgeKind.ArmProbed ? plan.Sum(edge) : null;
                 yield return new MappedEdge { From = edge.From.Last.Offset, To = edge.To.Offset, Kind = kind, Sum = sum };
@@ -182,9 +195,10 @@ namespace Blockpipe.Rewriter
             DescribeSums(map, stretches.Values.Take(1).Concat(stretches.Values));
         }
 
-        private static void DescribeSums(MapWriter map, IEnumerable<List<int>> sums)
+        // An accessor is one stretch of code, so all of its counts are those of its calls.
+        private void DescribeSums(MapWriter map, IEnumerable<List<int>> sums)
         {
-            map.List(sums.SelectMany(sum => new[] { sum.Count }.Concat(sum)).ToList());
+            map.List(sums.Select(sum => sum.Concat(accessors.CallersOf(method)).ToList()).SelectMany(sum => new[] { sum.Count }.Concat(sum)).ToList());
         }
 
         private static BlockKind KindOf(Block block)

@@ -21,13 +21,21 @@ namespace Blockpipe.Rewriter
         /// <summary>Whether the host is told where an exception leaves a block. If not, probes must tell.</summary>
         public virtual bool HostSeesExceptions => false;
 
+        /// <summary>Whether an attribute lets an assembly's types reach each other's private fields.</summary>
+        public virtual bool CanWaiveAccess => true;
+
+        public virtual bool TakesLabels => false;
+
+        /// <summary>If it takes labels, adds a method that gives the host a string as the label.</summary>
+        public virtual MethodReference AddLabelSender(TypeDefinition owner) => null;
+
         /// <summary>What must run first in a method, before its probes.</summary>
         public virtual Instruction[] Prepare(MethodBody body) => new Instruction[0];
 
         public abstract Instruction[] Increment(int probe);
 
         /// <summary>Probes push a small method past the runtime's limit for inlining, which this undoes.</summary>
-        public virtual void KeepInlining(MethodDefinition method, int originalSize, int lineCount)
+        public virtual void KeepInlining(MethodDefinition method, int originalSize)
         {
             const int inlinedBelowBytes = 30;
             if (originalSize < inlinedBelowBytes && !method.NoInlining &&

@@ -9,7 +9,7 @@ namespace Blockpipe.Rewriter
     /// <summary>
     /// Puts probes into copies of assemblies.
     ///
-    ///     rewriter mono|coreclr calls|blocks FOLDER...
+    ///     rewriter mono|coreclr|coreclr-shared|coreclr-covered calls|blocks FOLDER...
     ///     rewriter browser SETTINGS-FILE
     ///
     /// The first form is for a launcher, and the folders hold the dependencies. Standard input has
@@ -62,11 +62,25 @@ namespace Blockpipe.Rewriter
             MapWriter.WritePart(output, copy);
         }
 
+        private static Probes ProbesFor(string runtime, Original original)
+        {
+            switch (runtime)
+            {
+                case "mono":
+                    return new AddressProbes(original.Module, original.Bytes);
+                case "coreclr-shared":
+                    return new SharedTableProbes(original);
+                case "coreclr-covered":
+                    return new FlagProbes(original);
+                default:
+                    return new ThreadTableProbes(original);
+            }
+        }
+
         private static byte[] MakeCopy(Original original, string runtime, Counts counts)
         {
             Dictionary<TypeDefinition, int> tokens = original.Types.ToDictionary(type => type, type => type.MetadataToken.ToInt32());
-            Probes probes = runtime == "mono" ? (Probes)new AddressProbes(original.Module, original.Bytes)
-                                              : new ThreadTableProbes(original.Module, original.Hash);
+            Probes probes = ProbesFor(runtime, original);
             var copy = new ProbedCopy(original, counts, probes, null);
             var symbols = new MemoryStream();
             byte[] image = copy.WriteImage(symbols);

@@ -13,6 +13,7 @@ namespace Blockpipe.Rewriter
 
         private readonly HashSet<int> statements = new HashSet<int>();
         private readonly HashSet<Block> writtenBranches = new HashSet<Block>();
+        private readonly HashSet<Block> awaitEnds = new HashSet<Block>();
         private readonly int codeSize;
         private readonly bool isStateMachine;
 
@@ -41,6 +42,9 @@ namespace Blockpipe.Rewriter
 
         public bool IsWrittenBranch(Block block) => writtenBranches.Contains(block);
 
+        /// <summary>Whether the block goes on with a statement that an `await` has interrupted.</summary>
+        public bool EndsAwait(Block block) => awaitEnds.Contains(block);
+
         /// <summary>Where each stretch of code starts, and its line in that file or 0. The last is past the code.</summary>
         public List<KeyValuePair<int, int>> In(string file)
         {
@@ -50,7 +54,7 @@ namespace Blockpipe.Rewriter
         }
 
         // The compiler hides the jump of a `switch`, and in a debug build that of every `if`. Such
-        // a jump gets the line of the statement that alone leads to it.
+        // a jump gets the line of the statement that alone leads to it, or whose `await` it follows.
         private void FindWrittenBranches(MethodBody body, FlowGraph graph)
         {
             var pointOf = new Dictionary<Instruction, SequencePoint>();
@@ -58,12 +62,17 @@ namespace Blockpipe.Rewriter
             foreach (Instruction instruction in body.Instructions)
                 pointOf[instruction] = current = points.ContainsKey(instruction.Offset) ? points[instruction.Offset] : current;
             var testOf = new Dictionary<Block, SequencePoint>();
-            foreach (Block block in graph.Blocks.Where(each => each.Outgoing.Count > 1 && !IsMachinery(each)))
+            foreach (Block block in graph.Blocks.Where(each => each.Outgoing.Count > 1 && !IsMachinery(each) && !TestsCache(each)))
             {
                 SequencePoint test = block.Instructions.Select(each => pointOf[each]).LastOrDefault(point => point != null);
                 List<SequencePoint> before = block.Incoming.Select(
                     edge => edge.From != null && testOf.ContainsKey(edge.From) ? testOf[edge.From] : null).Distinct().ToList();
                 test = test ?? (before.Count == 1 ? before[0] : null);
+                if (test == null && block.Instructions.Any(each => (each.Operand as MethodReference)?.Name == "GetResult"))
+                {
+                    test = points.LastOrDefault(point => point.Key < block.Offset && point.Value != null).Value;
+                    awaitEnds.Add(block);
+                }
                 if (test == null)
                     continue;
                 testOf[block] = test;
@@ -81,6 +90,14 @@ namespace Blockpipe.Rewriter
             Instruction next = lastToFirst[0].Next;
             if (next != null && !points.ContainsKey(next.Offset))
                 points[next.Offset] = null;
+        }
+
+        // The compiler makes a delegate once, and keeps it in a field whose name no source can have.
+        private static bool TestsCache(Block block)
+        {
+            Instruction operand = block.Last.Previous;
+            string field = operand?.OpCode == OpCodes.Dup ? (operand.Previous?.Operand as FieldReference)?.Name : null;
+            return field != null && (field.StartsWith("<>9__") || (field.StartsWith("<") && char.IsDigit(field[1])));
         }
 
         // The tests by which an async method or an iterator finds where to go on, or whether to wait.

@@ -27,6 +27,7 @@ namespace Blockpipe.Rewriter
         private readonly List<Instruction> prologue = new List<Instruction>();
         private readonly Dictionary<Instruction, List<Instruction>> before =
             new Dictionary<Instruction, List<Instruction>>();
+        private readonly Dictionary<Instruction, Instruction[]> after = new Dictionary<Instruction, Instruction[]>();
         private readonly Dictionary<Instruction, Dictionary<Instruction, Instruction[]>> detours =
             new Dictionary<Instruction, Dictionary<Instruction, Instruction[]>>();
 
@@ -44,6 +45,9 @@ namespace Blockpipe.Rewriter
                 before[instruction] = new List<Instruction>();
             before[instruction].AddRange(code);
         }
+
+        /// <summary>Runs when the instruction, which is no jump, goes on to the next. The code has no jumps either.</summary>
+        public void After(Instruction instruction, Instruction[] code) => after[instruction] = code;
 
         /// <summary>Runs when the conditional branch that ends the edge's block takes that edge.</summary>
         public void Along(Edge edge, Instruction[] code)
@@ -64,6 +68,8 @@ namespace Blockpipe.Rewriter
                 if (before.ContainsKey(instruction))
                     code.AddRange(before[instruction]);
                 code.Add(instruction);
+                if (after.ContainsKey(instruction))
+                    code.AddRange(after[instruction]);
                 if (detours.ContainsKey(instruction))
                     code.AddRange(LayOutDetours(instruction, detours[instruction]));
             }

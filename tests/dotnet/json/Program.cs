@@ -1,0 +1,1 @@
+../../pgo/workloads/JsonApp/Program.cs
