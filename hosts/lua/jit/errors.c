@@ -4,7 +4,6 @@
 #include <unwind.h>
 
 #include "common/compat.h"
-#include "jit/bytecode.h"
 #include "jit/imports.h"
 
 #define RUNTIME_ERROR_CLASS (UINT64_C(0x4C55414A49543200) | LUA_ERRRUN) /* "LUAJIT2" */
@@ -37,19 +36,14 @@ typedef struct {
     const bplj_c_frame *c_frame;
 } frame;
 
-static const void *pointer_in(uint64_t slot)
-{
-    return (const void *)(uintptr_t)slot; /* NOLINT(performance-no-int-to-ptr) */
-}
-
 static const bplj_c_frame *without_flags(const void *c_frame)
 {
-    return pointer_in((uintptr_t)c_frame & ~(uintptr_t)BPLJ_C_FRAME_FLAGS);
+    return bplj_pointer_in((uintptr_t)c_frame & ~(uintptr_t)BPLJ_C_FRAME_FLAGS);
 }
 
 static const bplj_prototype *prototype_of(const frame *at)
 {
-    const bplj_closure *closure = pointer_in(at->link[-1] & BPLJ_ADDRESS_BITS);
+    const bplj_closure *closure = bplj_pointer_in(at->link[-1] & BPLJ_ADDRESS_BITS);
     return closure->type == BPLJ_TYPE_FUNCTION ? bplj_prototype_of(closure) : NULL;
 }
 
@@ -64,24 +58,19 @@ static bool is_ended(const frame *at, const bplj_thread *thread)
 /* False if the frame was called under protection. */
 static bool step_out(frame *at)
 {
-    if (*at->link % BPLJ_LINK_KINDS == BPLJ_LINK_VARARG)
-        at->link -= *at->link / BPLJ_LINK_KINDS;
-    uint64_t link = *at->link;
-    unsigned kind = link % BPLJ_LINK_KINDS;
-    if (link % sizeof *at->next_instruction == 0) {
-        at->next_instruction = pointer_in(link);
-        at->link -= 2 + bplj_a(at->next_instruction[-1]);
-        return true;
-    }
-    if (kind >= BPLJ_LINK_PROTECTED)
+    const uint64_t *link = bplj_own_link(at->link);
+    unsigned kind = *link % BPLJ_LINK_KINDS;
+    if (bplj_return_address(link)) {
+        at->next_instruction = bplj_return_address(link);
+    } else if (kind >= BPLJ_LINK_PROTECTED) {
         return false;
-    if (kind == BPLJ_LINK_METAMETHOD && at->link[-3] != BPLJ_CONTINUES_CALLBACK) {
-        at->next_instruction = pointer_in(at->link[-2]);
+    } else if (kind == BPLJ_LINK_METAMETHOD && link[-3] != BPLJ_CONTINUES_CALLBACK) {
+        at->next_instruction = bplj_pointer_in(link[-2]);
     } else {
         at->c_frame = without_flags(at->c_frame->outer);
         at->next_instruction = at->c_frame ? at->c_frame->next_instruction : NULL;
     }
-    at->link -= link / BPLJ_LINK_KINDS;
+    at->link = bplj_caller_link(link);
     return true;
 }
 

@@ -153,6 +153,23 @@ void bplua_jit_describe_sample(bplua_state *state, bp_stack *stack)
     }
 }
 
+/* A frame's index is its link's slot, under the distance to that of the frame it called. A vararg
+ * function has a second link, and an error can leave a frame that has the thread for a function. */
+bool bplua_jit_step_out(const bplua_state *state, lua_State *thread, int level, lua_Debug *frame)
+{
+    if (!state->jit->core)
+        return lua_getstack(thread, level + 1, frame);
+    const uint64_t *stack = ((const bplj_thread *)thread)->stack;
+    const uint64_t *link = stack + (uint16_t)frame->i_ci;
+    const uint64_t *callee;
+    do {
+        callee = bplj_own_link(link);
+        link = bplj_caller_link(callee);
+    } while (link > stack + 1 && (link[-1] & BPLJ_ADDRESS_BITS) == (uintptr_t)thread);
+    frame->i_ci = (int)((size_t)(callee - link) << 16 | (size_t)(link - stack));
+    return link > stack + 1;
+}
+
 /* ---- Coroutines ---- */
 
 /* coroutine.resume has the coroutine as its first argument, and a wrapper as its upvalue. */

@@ -38,6 +38,9 @@ bool bplua_jit_has_frames(const bplua_state *state);
 /* Says what the VM was doing when the sample fell due. */
 void bplua_jit_describe_sample(bplua_state *state, bp_stack *stack);
 
+/* As lua_getstack() for the level after that of `frame`, but without counting from the top. */
+bool bplua_jit_step_out(const bplua_state *state, lua_State *thread, int level, lua_Debug *frame);
+
 /* The coroutine for which `thread` waits in a resume, or NULL; and the last of that chain. */
 lua_State *bplua_jit_resumed_by(const bplua_state *state, lua_State *thread);
 lua_State *bplua_jit_innermost(const bplua_state *state, lua_State *thread);

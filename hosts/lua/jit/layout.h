@@ -8,6 +8,8 @@
 
 #include <lua.h>
 
+#include "jit/bytecode.h"
+
 #define BPLJ_OBJECT_HEADER                                                                         \
     const void *next_object;                                                                       \
     uint8_t color;                                                                                 \
@@ -118,6 +120,29 @@ static inline bplj_prototype *bplj_prototype_of(const bplj_closure *closure)
 static inline bplj_prototype *bplj_prototype_at(lua_State *L, int index)
 {
     return lua_isfunction(L, index) ? bplj_prototype_of(lua_topointer(L, index)) : NULL;
+}
+
+static inline const void *bplj_pointer_in(uint64_t slot)
+{
+    return (const void *)(uintptr_t)slot; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Where the caller goes on, or NULL unless a Lua function's call instruction made the frame. */
+static inline const uint32_t *bplj_return_address(const uint64_t *link)
+{
+    return *link % sizeof(uint32_t) == 0 ? bplj_pointer_in(*link) : NULL;
+}
+
+static inline const uint64_t *bplj_caller_link(const uint64_t *link)
+{
+    const uint32_t *next = bplj_return_address(link);
+    return link - (next ? 2 + (uint64_t)bplj_a(next[-1]) : *link / BPLJ_LINK_KINDS);
+}
+
+/* The one that a vararg function's call made, under the one that the function added. */
+static inline const uint64_t *bplj_own_link(const uint64_t *link)
+{
+    return *link % BPLJ_LINK_KINDS == BPLJ_LINK_VARARG ? bplj_caller_link(link) : link;
 }
 
 /* A whole number in an array, which some processors keep as an integer. */

@@ -72,6 +72,13 @@ static bool is_put_off(lua_State *thread)
     return lua_gethookcount(thread) > INSTRUCTIONS_PER_SAMPLE_POINT;
 }
 
+/* Setting LuaJIT's hook again mends a dispatch table that the last signal left torn. */
+static bool is_armed(const bplua_state *state, lua_State *thread)
+{
+    return lua_gethook(thread) == bplua_hook &&
+           (is_put_off(thread) || (!state->jit && lua_gethookmask(thread) == ARMED_MASK));
+}
+
 /* An outer thread may be the one that runs: in a callback, or after an error has jumped to it. */
 void bplua_hook_arm(void *user)
 {
@@ -82,7 +89,7 @@ void bplua_hook_arm(void *user)
     check_hook(state);
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;
          resume = resume->outer) {
-        if (lua_gethook(resume->thread) != bplua_hook || !is_put_off(resume->thread))
+        if (!is_armed(state, resume->thread))
             arm(state, resume->thread);
     }
 }

@@ -8,11 +8,43 @@
 /* LuaJIT's wrapped coroutines have no C function in common. */
 static const char wrap_name[] = "coroutine.wrap";
 
+/* Moves to the frame's caller. lua_getstack() would count its way there from the top, each time.
+ * Lua 5.1 has a level for every call that a tail call replaced, but not an index. */
+#if LUA_VERSION_NUM == 501
+static bool step_out(const bplua_state *state, lua_State *thread, int level, lua_Debug *frame)
+{
+    return state->jit ? bplua_jit_step_out(state, thread, level, frame) : --frame->i_ci > 0;
+}
+
 bool bplua_frames_are_readable(lua_State *L)
 {
     (void)L;
     return true;
 }
+#else
+typedef struct call_head {
+    const void *bounds[2];
+    struct call_head *caller; /* NULL in the one that stands for no call */
+} call_head;
+
+static bool step_out(const bplua_state *state, lua_State *thread, int level, lua_Debug *frame)
+{
+    (void)state;
+    (void)thread;
+    (void)level;
+    call_head *caller = ((const call_head *)frame->i_ci)->caller;
+    frame->i_ci = (void *)caller;
+    return caller->caller != NULL;
+}
+
+bool bplua_frames_are_readable(lua_State *L)
+{
+    lua_Debug own;
+    lua_Debug caller;
+    return !lua_getstack(L, 0, &own) || !lua_getstack(L, 1, &caller) ||
+           ((const call_head *)own.i_ci)->caller == (void *)caller.i_ci;
+}
+#endif
 
 /* LuaJIT has a few built-in functions in Lua, such as table.remove. */
 static bool is_native(const lua_Debug *frame)
@@ -67,17 +99,6 @@ bp_function *bplua_frames_function(bplua_state *state, lua_State *thread, lua_De
     return function;
 }
 
-/* Lua 5.1 has a level for every call that a tail call replaced, so its frames go by their index. */
-static bool find_frame(const bplua_state *state, lua_State *thread, int level, lua_Debug *frame)
-{
-#if LUA_VERSION_NUM == 501
-    if (!state->jit)
-        return lua_getstack(thread, 0, frame) && (frame->i_ci -= level) > 0;
-#endif
-    (void)state;
-    return lua_getstack(thread, level, frame);
-}
-
 static bool push_lua_frame(bplua_state *state, lua_State *thread, lua_Debug *frame, bp_stack *stack)
 {
     uint32_t offset = 0;
@@ -93,24 +114,25 @@ static bool push_lua_frame(bplua_state *state, lua_State *thread, lua_Debug *fra
 }
 
 /* Returns false when the stack is full. */
-static bool push_frames(bplua_state *state, lua_State *thread, int level, bool is_innermost,
+static bool push_frames(bplua_state *state, lua_State *thread, int first_level, bool is_innermost,
                         bp_stack *stack)
 {
     lua_Debug frame;
-    lua_Debug caller;
-    for (; find_frame(state, thread, level, &frame); level++, is_innermost = false) {
+    int level = 0;
+    bool has_frame = lua_getstack(thread, level, &frame);
+    while (has_frame && level < first_level)
+        has_frame = step_out(state, thread, level++, &frame);
+    for (; has_frame; is_innermost = false) {
         lua_getinfo(thread, "Sl", &frame);
-        if (!is_native(&frame)) {
-            if (!push_lua_frame(state, thread, &frame, stack))
-                return false;
-            continue;
-        }
-        const bplua_native *native = native_of(state, thread, &frame);
-        if (is_innermost)
+        bool is_lua = !is_native(&frame);
+        if (is_lua && !push_lua_frame(state, thread, &frame, stack))
+            return false;
+        const bplua_native *native = is_lua ? NULL : native_of(state, thread, &frame);
+        if (!is_lua && is_innermost)
             bp_stack_set_waiting(stack);
+        has_frame = step_out(state, thread, level++, &frame);
         /* The nameless function through which a program enters Lua would head every stack. */
-        if (native &&
-            (native->name[0] || is_innermost || find_frame(state, thread, level + 1, &caller)) &&
+        if (native && (native->name[0] || is_innermost || has_frame) &&
             !bp_stack_push(stack, native->function, 0))
             return false;
     }
