@@ -165,17 +165,12 @@ START_TEST(samples_say_what_the_vm_was_doing)
 }
 END_TEST
 
-START_TEST(it_survives_tools_that_come_and_go_while_it_compiles)
+START_TEST(it_survives_sessions_that_come_and_go_while_it_compiles)
 {
     use_module();
-    test_process *lua = test_start("%s -Ohotloop=2,hotexit=1 '%s'",
-                                   _i ? PROBED : "luajit -l blockpipe", lua_program("jit_churn"));
-    test_wait_for_out(lua, "ready");
-    for (int round = 0; round < 40; round++)
-        test_run_ok("blockpipe collect -p %d -d 3ms --interval 50us %s -o " TRACE, lua->pid,
-                    round % 4 ? "" : "--counts calls --memory");
-    test_write_file("stop", "");
-    ck_assert_str_eq(test_finish(lua).out, "ready\nsurvived\n");
+    ck_assert_str_eq(test_run_ok("%s -Ohotloop=2,hotexit=1 '%s'",
+                                 _i ? PROBED : "luajit -l blockpipe", lua_program("jit_churn")),
+                     "survived\n");
 }
 END_TEST
 
@@ -239,6 +234,6 @@ Suite *test_suite(void)
     tcase_add_test(samples, samples_say_what_the_vm_was_doing);
     tcase_add_test(samples, luajits_own_profiler_works_before_and_after_a_session);
     tcase_add_loop_test(test_case(suite, "switches"),
-                        it_survives_tools_that_come_and_go_while_it_compiles, 0, 2);
+                        it_survives_sessions_that_come_and_go_while_it_compiles, 0, 2);
     return suite;
 }

@@ -1,4 +1,4 @@
--- Errors that no call raises, caught in every way. Each line that adds to `ran` counts its own runs,
+-- Errors that no call raises, caught in every way. Each line that adds to `ran` counts its runs,
 -- with nothing that would end a block. They are printed as lcov's records.
 local ran = setmetatable({}, { __index = function() return 0 end })
 
@@ -68,7 +68,9 @@ for n = 1, 300 do
     pcall(metamethods, n % 3 == 0 and 0 or n - n % 7 + 6)
     ran[69] = ran[69] + 1
 end
-through = setmetatable({}, { __sub = type, __index = type, __add = type, __mul = type, __div = math.floor })
+for event in pairs({ __sub = true, __index = true, __add = true, __mul = true }) do
+    getmetatable(through)[event] = type
+end
 for n = 1, 100 do
     pcall(metamethods, n)
 end
