@@ -28,7 +28,10 @@ end
 
 local function luajit_group(title, plain)
     local with_probes = finding_module("5.1") .. " BLOCKPIPE_COUNTS=blocks"
-    local own_profiler = { "its own -jp=l", interpreter = "luajit -jp=li{interval},/dev/null" }
+    local own_profiler = {
+        "its own -jp=l", interpreter = "luajit -jp=li{interval},/dev/null",
+        environment = "env --ignore-signal=PROF", -- valgrind may deliver a tick after it stops
+    }
     local function ceiling(mean)
         return plain.counted_runs and { mean }
     end

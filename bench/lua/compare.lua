@@ -1,9 +1,9 @@
 -- Usage: compare.lua MODES WORKLOAD PROGRAMS [PATTERN]
 -- Prints each mode's cost as a ratio to plain Lua, and fails if one is over its ceiling.
 --
--- The file MODES returns groups of modes, and a mode inherits from its group what measure.lua needs.
+-- The file MODES returns groups of modes, and a mode inherits its group's fields for measure.lua.
 -- Groups with the same `plain` share a baseline, which names the programs and the numbers of runs.
--- A `ceiling` is for the mean and the worst program, and a `rival` is a mode that must cost no less.
+-- A `ceiling` is for the mean and the worst program, and a `rival` mode must cost no less.
 local measure = require("measure")
 
 local modes_path, workload, folder, pattern = ...
@@ -69,7 +69,7 @@ local function count_program(program, plain)
     for _, mode in ipairs(plain) do
         local mean, variance = count_runs(mode, program, runs, slowdown)
         table.insert(mode.instructions, mean / baseline)
-        mode.variance = mode.variance + (variance + baseline_variance) / #plain.programs ^ 2
+        mode.variance = mode.variance + (variance + baseline_variance) / (#plain.programs) ^ 2
     end
 end
 
@@ -97,6 +97,7 @@ end
 local function print_row(mode)
     local ratios = #mode.instructions > 0 and mode.instructions or mode.cpu
     local mean, worst = geometric_mean(ratios), math.max(table.unpack(ratios))
+    assert(not mode.counts or mode.samples > 0, "no samples were recorded")
     io.write(string.format("  %-19s %6.3f %5.3f %6.3f %9s %5.2f %7d %10d ", mode[1], mean,
         mean * math.sqrt(mode.variance), worst, table.concat(mode.ceiling or {}, "/"),
         geometric_mean(mode.cpu), mode.samples, mode.counted))

@@ -37,7 +37,7 @@ local function read_trace(run, counts)
     for count in report:gmatch(counts == "calls" and '"calls":%s*(%d+)' or '"count":%s*(%d+)') do
         run.counted = run.counted + tonumber(count)
     end
-    assert(run.samples > 0 and (counts == "none" or run.counted > 0), "nothing was recorded")
+    assert(counts == "none" or run.counted > 0, "nothing was counted")
 end
 
 --- With a slowdown, it counts instructions under valgrind. The sampling interval is stretched by as
