@@ -19,6 +19,8 @@
 
 #define ORPHAN_PATIENCE_MS 5000
 #define CONNECT_PATIENCE_MS 2000
+#define START_PATIENCE_MS 3000
+#define START_LOOK_MS 10
 
 /* ---- Processes that connect ---- */
 
@@ -187,12 +189,37 @@ static void inject_descendants(live_source *source)
     }
 }
 
+static bool has_listener(live_source *source, uint64_t pid)
+{
+    live_sockets *sockets = live_sockets_create();
+    bool has_one = live_sockets_find(sockets, pid) != 0;
+    if (source->choice->children) {
+        live_family_scan(&source->family, uv_now(source->loop));
+        for (size_t index = 0; index < source->family.members.count; index++)
+            has_one |= live_sockets_find(sockets, source->family.members.items[index].pid) != 0;
+    }
+    live_sockets_destroy(sockets);
+    return has_one;
+}
+
+/* In `PROGRAM & blockpipe top -p $!`, the program has hardly begun. */
+static void await_start(live_source *source, uint64_t pid)
+{
+    while (!source->choice->inject && procfs_is_younger_than(pid, START_PATIENCE_MS) &&
+           procfs_read_status(pid, &(procfs_status){0}) && !has_listener(source, pid)) {
+        uv_sleep(START_LOOK_MS);
+        uv_update_time(source->loop);
+    }
+}
+
 /* A process without a provider will do as the root of a tree in which some have one. */
 static int attach(live_source *source, const uint64_t *pids, size_t count, bp_error *error)
 {
     source->root = pids[0];
     int status = 0;
     for (size_t index = 0; index < count; index++) {
+        live_family_add(&source->family, pids[index], 0);
+        await_start(source, pids[index]); /* which may move the members */
         live_relative *member = live_family_add(&source->family, pids[index], 0);
         int own_status = offer_or_inject(source, member, true, error);
         if (own_status != 0 && (own_status != -ENOTSOCK || !source->choice->children))

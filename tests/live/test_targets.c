@@ -51,6 +51,16 @@ START_TEST(a_name_must_match_exactly_one)
 }
 END_TEST
 
+/* The sleep is the program's slow start. The second round has a wrapper that stays. */
+START_TEST(a_process_that_has_just_begun_is_awaited)
+{
+    test_process *late =
+        test_start("sh -c \"sleep 0.2; %s %s; true\"", _i ? "" : "exec", worker_command());
+    test_run_ok("blockpipe collect -o out -d 50ms -p %d %s", late->pid, _i ? "--children" : "");
+    assert_contains(test_run_ok("blockpipe report out"), "worker.lua");
+}
+END_TEST
+
 START_TEST(a_missing_target_is_explained_and_costs_no_file)
 {
     test_write_file("out", "precious");
@@ -186,6 +196,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "attach");
     tcase_add_loop_test(tests, a_process_is_listed_and_found_in_any_tmpdir, 0, 3);
     tcase_add_test(tests, a_name_must_match_exactly_one);
+    tcase_add_loop_test(tests, a_process_that_has_just_begun_is_awaited, 0, 2);
     tcase_add_test(tests, a_missing_target_is_explained_and_costs_no_file);
     tcase_add_test(tests, a_stale_socket_is_called_stale);
     tests = test_case(suite, "listen");
