@@ -84,13 +84,20 @@ static bool is_as_expected(const trial *test, const frame *top, const bplj_threa
            prototype_of(top) == test->prototype;
 }
 
+/* A C function that has run another thread leaves that one named as running, though it may be gone
+ * by now. The frames under such a function wait in calls, which waypoints account for. */
+static bool is_running(const bplj_errors *errors, const bplj_thread *thread)
+{
+    return thread->type == BPLJ_TYPE_THREAD && thread->global == errors->global && thread->c_frame;
+}
+
 /* An error in compiled code is raised again once the frames have been restored. */
 static void tell_frames(const bplj_errors *errors)
 {
     const bplj_thread *thread = (const bplj_thread *)*errors->running_thread;
-    const bplj_c_frame *c_frame = without_flags(thread->c_frame);
-    if (errors->core->doing >= 0 || !c_frame)
+    if (errors->core->doing >= 0 || !is_running(errors, thread))
         return;
+    const bplj_c_frame *c_frame = without_flags(thread->c_frame);
     frame at = {thread->base - 1, c_frame->next_instruction, c_frame};
     if (errors->trial) {
         errors->trial->has_passed = is_as_expected(errors->trial, &at, thread);

@@ -15,7 +15,7 @@
     uint8_t color;                                                                                 \
     uint8_t type
 
-enum { BPLJ_TYPE_PROTOTYPE = 7, BPLJ_TYPE_FUNCTION = 8 };
+enum { BPLJ_TYPE_THREAD = 6, BPLJ_TYPE_PROTOTYPE = 7, BPLJ_TYPE_FUNCTION = 8 };
 
 #define BPLJ_ADDRESS_BITS ((UINT64_C(1) << 47) - 1) /* of a slot that holds an object */
 
