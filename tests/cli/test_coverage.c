@@ -47,8 +47,8 @@ END_TEST
 START_TEST(json_stands_alone_and_traces_add_up)
 {
     write_project();
-    test_result result =
-        test_run("blockpipe coverage --source lib/sign.lua --json -o one.nettrace" RUN);
+    test_result result = test_run(
+        "blockpipe coverage --counts blocks --source lib/sign.lua --json -o one.nettrace" RUN);
     assert_contains(result.err, "positive");
     ck_assert_uint_eq(json_number(test_json(result.out), "covered_branches"), 3);
     assert_contains(result.out, "\"missing_lines\":[4],\"missing_branches\":[[3,4]]");
@@ -78,7 +78,8 @@ END_TEST
 START_TEST(outputs_keep_text_as_text)
 {
     write_project();
-    test_run_ok("blockpipe coverage --source lib -o c.html -o c.xml -o c.info -o c.nettrace" RUN);
+    test_run_ok("blockpipe coverage --counts blocks --source lib -o c.html -o c.xml -o c.info "
+                "-o c.nettrace" RUN);
     const char *page = test_read_file("c.html", NULL);
     assert_lacks(page, "<script>");
     assert_contains(page, "lib/a&#38;b.lua");
