@@ -61,7 +61,7 @@ namespace Blockpipe.Rewriter
             return callers.ContainsKey(method) ? callers[method] : Enumerable.Empty<int>();
         }
 
-        /// <summary>Lets the callers reach private fields. The runtimes know this attribute by its name alone.</summary>
+        /// <summary>Lets the callers reach private fields. CoreCLR knows this attribute by its name alone.</summary>
         public void Finish()
         {
             if (callers.Count == 0 || !canWaiveAccess)

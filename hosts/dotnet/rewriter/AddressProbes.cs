@@ -28,8 +28,6 @@ namespace Blockpipe.Rewriter
 
         public override bool HostSeesExceptions => true;
 
-        public override bool CanWaiveAccess => false;
-
         public override bool TakesLabels => true;
 
         public override MethodReference AddLabelSender(TypeDefinition owner)

@@ -24,6 +24,8 @@ namespace Blockpipe.Rewriter
             Table = Emit.AddField(Owner, "Table", Types.IntPtr);
         }
 
+        public override bool CanWaiveAccess => true;
+
         public override bool TakesLabels => true;
 
         protected TypeDefinition Owner { get; }

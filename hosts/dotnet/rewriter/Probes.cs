@@ -22,7 +22,7 @@ namespace Blockpipe.Rewriter
         public virtual bool HostSeesExceptions => false;
 
         /// <summary>Whether an attribute lets an assembly's types reach each other's private fields.</summary>
-        public virtual bool CanWaiveAccess => true;
+        public virtual bool CanWaiveAccess => false;
 
         public virtual bool TakesLabels => false;
 
