@@ -1,6 +1,6 @@
-// Uses the example app in Chromium. Usage: node drive_shop.cjs ADDRESS [TRACE]
+// Uses the example app in a browser. Usage: node drive_shop.cjs ADDRESS [TRACE]
 // With TRACE it then saves the page's own recording there.
-const { launchChromium } = require("../support/chromium.cjs");
+const { launchBrowser, saveDownload } = require("../support/browser.cjs");
 
 const CLICKS = 7;
 
@@ -15,9 +15,7 @@ async function use(page, address, trace) {
   const runCases = () => globalThis.DotNet.invokeMethodAsync("Shop", "RunCases");
   console.log("result", await page.evaluate(runCases));
   if (trace) {
-    const download = page.waitForEvent("download");
-    await page.click("#blockpipe-save");
-    await (await download).saveAs(trace);
+    await saveDownload(page, () => page.click("#blockpipe-save"), trace);
   } else {
     await page.click("#sync");
     await page.getByText("Sent").waitFor();
@@ -26,7 +24,7 @@ async function use(page, address, trace) {
 }
 
 async function main([address, trace]) {
-  const browser = await launchChromium();
+  const browser = await launchBrowser();
   await use(await browser.newPage(), address, trace).finally(() => browser.close());
 }
 

@@ -1,5 +1,7 @@
 /* The NuGet package in a Blazor app outside the checkout, from adding it to the compiler's output.
  * Each build takes long, so one test goes the whole way. */
+#include <stdlib.h>
+
 #include "tests/pgo/workloads.h"
 
 #define PUBLISH "dotnet publish shop -o site --disable-build-servers -p:CompressionEnabled=false"
@@ -11,6 +13,9 @@ enum { TEST_SECONDS = 850, CLICKS = 7 };
 /* The app also gets the library that the other runtimes' tests count, to be loaded lazily. */
 static void create_app(void)
 {
+    /* The build's tools end before measuring their own methods would pay. */
+    setenv("DOTNET_TieredPGO", "0", 1);
+    setenv("RunAnalyzers", "false", 1);
     test_run_ok("bash -c '. \"$0/common.sh\" && . \"$0/browser-apps.sh\" && "
                 "copy_app \"$ROOT/examples/blazor\" shop' '%s'",
                 test_source_path("scripts"));
@@ -43,16 +48,39 @@ static void use_page(test_process *server, const char *trace)
     assert_lacks(console, "blockpipe:");
 }
 
-static void record_published_app(void)
+static void use_site(test_process *collector)
+{
+    use_page(test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js")),
+             "");
+    finish_collect(collector, 0);
+}
+
+/* Gives the address that the app connects to. */
+static char *record_published_app(void)
 {
     test_process *collector =
         test_start("blockpipe collect --listen ws://127.0.0.1:0/diagnostics -o page.nettrace");
     char *address = strstr(test_wait_for_err(collector, "\n"), "ws://");
-    test_run_ok(PUBLISH " -p:Blockpipe=%.*s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
-                (int)strcspn(address, " \n"), address);
-    use_page(test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js")),
-             "");
-    finish_collect(collector, 0);
+    address = test_format("%.*s", (int)strcspn(address, " \n"), address);
+    test_run_ok(PUBLISH " -p:Blockpipe=%s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
+                address);
+    use_site(collector);
+    return address;
+}
+
+static void assert_firefox_counts_alike(const char *address)
+{
+    test_process *collector =
+        test_start("blockpipe collect --listen %s -o firefox.nettrace", address);
+    test_wait_for_err(collector, "ws://");
+    test_use_browser(TEST_FIREFOX);
+    use_site(collector);
+    cJSON *report = complete_report("firefox.nettrace");
+    ck_assert_uint_eq(calls_of(report, ADD_ORDER), CLICKS);
+    ck_assert_str_eq(block_counts(report_function(report, "Cases.Flow.CountDown(int32)")),
+                     "0:15 9:2");
+    ck_assert_uint_gt(json_number(report_function(report, "Shop.Till.Synchronize()"), "total_ns"),
+                      0);
 }
 
 static void assert_counts_of_other_runtimes(const cJSON *page)
@@ -137,12 +165,12 @@ static void assert_profiles_fit_the_next_build(void)
 START_TEST(a_published_app_is_counted_exactly_and_then_compiled_from_its_profile)
 {
     create_app();
-    record_published_app();
+    assert_firefox_counts_alike(record_published_app());
     assert_what_the_page_did();
 
     /* This changes what is trimmed, and so the tokens. */
     test_run_ok("echo 'Console.WriteLine(System.Text.Json.JsonDocument.Parse(\"1\").RootElement"
-                ".GetDecimal());' >>shop/Program.cs && " PUBLISH);
+                ".GetDecimal());' >>shop/Program.cs && " PUBLISH " --no-restore");
     ck_assert_str_eq(test_run("grep -rl Blockpipe site; find site -ipath '*blockpipe*'").out, "");
     assert_profiles_fit_the_next_build();
 }
@@ -191,7 +219,7 @@ Suite *test_suite(void)
     test_require(test_file_exists(test_deps_path("blazor-packages")), "Blazor is not installed");
     test_require_program("mono-aot-cross");
     test_require_program("llvm-nm-19");
-    test_require_chromium();
+    test_require_browsers();
     TCase *tests = workload_case(suite, "publish");
     tcase_set_timeout(tests, TEST_SECONDS);
     tcase_add_test(tests, a_published_app_is_counted_exactly_and_then_compiled_from_its_profile);
