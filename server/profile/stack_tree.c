@@ -131,13 +131,15 @@ void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more)
 {
     waiter walk = {0};
     uint32_t node = STACK_TREE_ROOT;
-    for (uint32_t child = node;; node = child) {
+    while (true) {
         add_weight(&tree->nodes.items[node].weight, more);
         walk.frame = tree->source.next_frame(tree->source.user, stack, &walk.position);
         if (walk.frame == PROFILE_NONE)
             return;
-        if ((child = find_child(tree, node, walk.frame)) == NO_NODE)
+        uint32_t child = find_child(tree, node, walk.frame);
+        if (child == NO_NODE)
             break;
+        node = child;
     }
     tree->nodes.items[node].hidden_width += width_of(tree, more);
     bp_array_fill_to(&tree->waiters, (size_t)stack + 1);

@@ -33,26 +33,39 @@ bool profile_watch_remembers(const profile_watch *watch, uint64_t update)
            (update + 1 == watch->update_count && watch->kept.has_all_gains);
 }
 
+typedef struct {
+    const profile_watch *watch;
+    profile_stack_handler *on_stack;
+    void *user;
+    profile_indexes locations;
+} stack_visit;
+
+static void visit_path(stack_visit *visit, uint32_t path, uint64_t value)
+{
+    if (value == 0)
+        return;
+    bp_cursor spots = spots_of(visit->watch, path);
+    bp_array_fill_to(&visit->locations, spots.left);
+    uint32_t *locations = visit->locations.items;
+    uint32_t depth = 0;
+    for (const uint8_t *next = spots.next; locations && next < spots.next + spots.left;)
+        locations[depth++] = visit->watch->spot_locations.items[varint_read(&next)];
+    visit->on_stack(visit->user, &(profile_stack){locations, depth, .value = value});
+}
+
 void profile_watch_visit(const profile_watch *watch, uint64_t update,
                          profile_stack_handler *on_stack, void *user)
 {
     const watched_state *kept = &watch->kept;
-    size_t count = update == 0                    ? kept->paths.count
-                   : update < watch->update_count ? kept->gains.count
-                                                  : 0;
-    profile_indexes locations = {0};
-    for (uint32_t index = 0; index < count; index++) {
-        path_gain gain = update == 0 ? (path_gain){index, weight_of(watch, index).value}
-                                     : kept->gains.items[index];
-        bp_cursor spots = gain.value != 0 ? spots_of(watch, gain.path) : (bp_cursor){0};
-        if (gain.value == 0 || !bp_array_reserve(&locations, spots.left + 1))
-            continue;
-        uint32_t depth = 0;
-        for (const uint8_t *next = spots.next; next < spots.next + spots.left;)
-            locations.items[depth++] = watch->spot_locations.items[varint_read(&next)];
-        on_stack(user, &(profile_stack){locations.items, depth, .value = gain.value});
+    stack_visit visit = {watch, on_stack, .user = user};
+    if (update == 0) {
+        for (uint32_t path = 0; path < kept->paths.count; path++)
+            visit_path(&visit, path, weight_of(watch, path).value);
+    } else if (update < watch->update_count) {
+        for (size_t index = 0; index < kept->gains.count; index++)
+            visit_path(&visit, kept->gains.items[index].path, kept->gains.items[index].value);
     }
-    bp_array_fini(&locations);
+    bp_array_fini(&visit.locations);
 }
 
 /* ---- Samples ---- */
