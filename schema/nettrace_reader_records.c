@@ -111,11 +111,19 @@ static void take_compressed(record_walk *walk)
     const uint8_t *header = walk->rest.next;
     if (walk->rest.left < sizeof padded)
         header = memcpy(memset(padded, 0, sizeof padded), header, walk->rest.left);
-    bp_cursor_take(&walk->rest, read_compressed_header(walk, header));
-    walk->event.payload = bp_cursor_slice(&walk->rest, walk->payload_size);
+    size_t header_size = read_compressed_header(walk, header);
+    uint64_t size = (uint64_t)header_size + walk->payload_size;
+    if (size > walk->rest.left) {
+        walk->event.payload.failed = true;
+        return;
+    }
+    walk->event.payload.next = walk->rest.next + header_size;
+    walk->event.payload.left = walk->payload_size;
+    walk->rest.next += size;
+    walk->rest.left -= (size_t)size;
 }
 
-static void take_full(record_walk *walk)
+__attribute__((noinline)) static void take_full(record_walk *walk)
 {
     bp_cursor record = bp_cursor_slice(&walk->rest, bp_cursor_u32(&walk->rest));
     bp_reader_event *event = &walk->event;
@@ -180,7 +188,7 @@ static int look_up_changes(bp_reader *reader, record_walk *walk)
     return 0;
 }
 
-int bp_reader_read_events(bp_reader *reader, bp_cursor body)
+__attribute__((flatten)) int bp_reader_read_events(bp_reader *reader, bp_cursor body)
 {
     record_walk walk;
     int status = begin_walk(reader, body, &walk);

@@ -3,8 +3,6 @@
 #include "server/profile/catalog.h"
 #include "server/profile/store/allowance.h"
 
-#define NOTE_PATH_BITS 26
-#define NOTE_PROCESS_BITS 16
 #define NOTE_IS_EXPECTED 1
 #define FETCH_DISTANCE 16
 
@@ -47,16 +45,6 @@ uint32_t rows_lane(row_table *table, row_lane lane)
 
 /* ---- Paths ---- */
 
-/* A stack's note holds its path, under the code map's generation and the process for which it was
- * found. Should those outgrow their bits, this gives what no note has. */
-static uint64_t validity_for(const row_table *table, const traced_process *process)
-{
-    uint64_t validity =
-        (table->code.generation + UINT64_C(1)) << NOTE_PROCESS_BITS | process->index;
-    bool fits = !(validity >> (64 - NOTE_PATH_BITS)) && !(process->index >> NOTE_PROCESS_BITS);
-    return fits ? validity : UINT64_MAX;
-}
-
 static bp_cursor spots_from(const row_table *table, size_t start, size_t end)
 {
     return bp_cursor_over(end > start ? table->spots.bytes + start : NULL, end - start);
@@ -90,7 +78,7 @@ static uint32_t find_expected(row_table *table)
                          spots_from(table, next > first ? next[-1].end : 0, next->end), next->hash);
         if (path == known) /* a profile spells it out */
             allowance_spend(next->stack->depth * sizeof(uint32_t));
-        uint64_t validity = validity_for(table, next->process);
+        uint64_t validity = rows_validity(table, next->process);
         bool fits = validity != UINT64_MAX && !(path >> NOTE_PATH_BITS);
         next->stack->note = fits ? validity << NOTE_PATH_BITS | path : 0;
     }
@@ -100,8 +88,7 @@ static uint32_t find_expected(row_table *table)
 
 void rows_expect(row_table *table, traced_process *process, bp_reader_stack *stack)
 {
-    if (!stack || stack->note >> NOTE_PATH_BITS == validity_for(table, process) ||
-        stack->note == NOTE_IS_EXPECTED)
+    if (!stack || stack->note == NOTE_IS_EXPECTED)
         return;
     add_expected(table, process, stack);
     if (table->expected_count == BP_COUNT_OF(table->expected))
@@ -117,8 +104,9 @@ uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *s
 {
     if (!stack)
         return paths_add(&table->paths, (bp_cursor){0}, paths_hash((bp_cursor){0}));
-    if (stack->note >> NOTE_PATH_BITS == validity_for(table, process))
-        return stack->note & ((1U << NOTE_PATH_BITS) - 1);
+    uint32_t path = rows_noted_path(stack, rows_validity(table, process));
+    if (path != PROFILE_NONE)
+        return path;
     add_expected(table, process, stack);
     return find_expected(table);
 }

@@ -88,9 +88,30 @@ static inline uint32_t rows_hash(uint32_t path, uint32_t lane)
     return (uint32_t)bp_hash_number(bp_hash_number((uint64_t)path << 32 | lane));
 }
 
+#define NOTE_PATH_BITS 26
+#define NOTE_PROCESS_BITS 16
+
+/* A stack's note holds its path, under the code map's generation and the process for which it was
+ * found. Should those outgrow their bits, this gives what no note has. */
+static inline uint64_t rows_validity(const row_table *table, const traced_process *process)
+{
+    uint64_t validity =
+        (table->code.generation + UINT64_C(1)) << NOTE_PROCESS_BITS | process->index;
+    bool fits = !(validity >> (64 - NOTE_PATH_BITS)) && !(process->index >> NOTE_PROCESS_BITS);
+    return fits ? validity : UINT64_MAX;
+}
+
+/* PROFILE_NONE unless the stack has a note with that validity. */
+static inline uint32_t rows_noted_path(const bp_reader_stack *stack, uint64_t validity)
+{
+    return stack->note >> NOTE_PATH_BITS == validity ? stack->note & ((1U << NOTE_PATH_BITS) - 1)
+                                                     : PROFILE_NONE;
+}
+
 /* The tables outgrow the processor's cache, and fetching from them for many lookups at once takes
  * a fraction of the time that waiting for each in turn does. So a caller may announce the stacks
- * that it will ask for, and settle them before the code changes; and it may have rows fetched. */
+ * without a note that it will ask for, and settle them before the code changes; and it may have
+ * rows fetched. */
 void rows_expect(row_table *table, traced_process *process, bp_reader_stack *stack);
 void rows_settle(row_table *table);
 void rows_fetch(const row_table *table, const uint32_t *hashes, size_t count);

@@ -28,7 +28,8 @@ void timeline_set_header(sample_timeline *timeline, const bp_reader_header *head
 
 /* ---- Weighing ---- */
 
-static void add_time(row_table *rows, thread_clock *clock, const row_entry *entry)
+static inline __attribute__((always_inline)) void add_time(row_table *rows, thread_clock *clock,
+                                                           const row_entry *entry)
 {
     rows_add(rows, entry);
     const stack_row *row = &rows->rows.items[entry->row];
@@ -59,7 +60,8 @@ __attribute__((noinline)) static void weigh_before_gap(sample_timeline *timeline
                           .value = gap_ns - own_ns});
 }
 
-static void add_sample(sample_timeline *timeline, const held_sample *sample)
+/* `path` is PROFILE_NONE if the sample only ends the one before. */
+static void add_sample(sample_timeline *timeline, const held_sample *sample, uint32_t path)
 {
     thread_clock *clock = &timeline->clocks.items[sample->thread];
     uint64_t gap_ns =
@@ -70,12 +72,12 @@ static void add_sample(sample_timeline *timeline, const held_sample *sample)
     else if (row != PROFILE_NONE)
         weigh(timeline, clock, gap_ns);
     clock->open.time_ns += gap_ns;
-    if (sample->path == PROFILE_NONE)
+    if (path == PROFILE_NONE)
         return;
     uint32_t lane = clock->lanes[sample->waiting];
     const stack_row *rows = timeline->rows->rows.items;
-    if (row == PROFILE_NONE || rows[row].path != sample->path || rows[row].lane != lane)
-        row = rows_find(timeline->rows, sample->path, lane);
+    if (row == PROFILE_NONE || rows[row].path != path || rows[row].lane != lane)
+        row = rows_find(timeline->rows, path, lane);
     clock->open.row = row;
     clock->open.task = sample->task;
     if (sample->weight_ns != WEIGHT_UNTIL_NEXT)
@@ -93,28 +95,51 @@ static traced_process *process_of(const sample_timeline *timeline, const held_sa
     return timeline->table->threads.items[sample->thread].process;
 }
 
-/* No code changes among these samples. */
-static void add_batch(sample_timeline *timeline, held_sample *samples, size_t count)
+/* Most stacks have been seen before. The others are looked up together. */
+static void find_paths(sample_timeline *timeline, const held_sample *samples, size_t count,
+                       uint32_t *paths)
 {
-    for (held_sample *sample = samples; sample < samples + count; sample++)
-        rows_expect(timeline->rows, process_of(timeline, sample), sample->stack);
-    rows_settle(timeline->rows);
+    row_table *rows = timeline->rows;
+    uint16_t unnoted[BATCH_SAMPLES];
+    size_t unnoted_count = 0;
+    const traced_process *latest = NULL;
+    uint64_t validity = 0;
+    for (size_t index = 0; index < count; index++) {
+        traced_process *process = process_of(timeline, &samples[index]);
+        bp_reader_stack *stack = samples[index].stack;
+        if (process != latest)
+            validity = rows_validity(rows, latest = process);
+        paths[index] = PROFILE_NONE;
+        if (is_closing(process, stack) ||
+            (stack && (paths[index] = rows_noted_path(stack, validity)) != PROFILE_NONE))
+            continue;
+        rows_expect(rows, process, stack);
+        unnoted[unnoted_count++] = (uint16_t)index;
+    }
+    rows_settle(rows);
+    for (size_t index = 0; index < unnoted_count; index++) {
+        const held_sample *sample = &samples[unnoted[index]];
+        paths[unnoted[index]] = rows_path(rows, process_of(timeline, sample), sample->stack);
+    }
+}
+
+/* No code changes among these samples. */
+static void add_batch(sample_timeline *timeline, const held_sample *samples, size_t count)
+{
+    uint32_t paths[BATCH_SAMPLES];
     uint32_t hashes[BATCH_SAMPLES];
     size_t changes = 0;
-    for (held_sample *sample = samples; sample < samples + count; sample++) {
-        traced_process *process = process_of(timeline, sample);
-        thread_clock *clock = &timeline->clocks.items[sample->thread];
-        sample->path = is_closing(process, sample->stack)
-                           ? PROFILE_NONE
-                           : rows_path(timeline->rows, process, sample->stack);
-        uint32_t state = sample->path << 1 | sample->waiting;
-        hashes[changes] = rows_hash(sample->path, clock->lanes[sample->waiting]);
+    find_paths(timeline, samples, count, paths);
+    for (size_t index = 0; index < count; index++) {
+        thread_clock *clock = &timeline->clocks.items[samples[index].thread];
+        uint32_t state = paths[index] << 1 | samples[index].waiting;
+        hashes[changes] = rows_hash(paths[index], clock->lanes[samples[index].waiting]);
         changes += state != clock->coming_state;
         clock->coming_state = state;
     }
     rows_fetch(timeline->rows, hashes, changes);
     for (size_t index = 0; index < count; index++)
-        add_sample(timeline, &samples[index]);
+        add_sample(timeline, &samples[index], paths[index]);
 }
 
 void timeline_visit_open(const sample_timeline *timeline, row_entry_handler *on_entry, void *user)
@@ -259,7 +284,7 @@ void timeline_hold_sample(sample_timeline *timeline, traced_process *process, co
         return;
     held_sample *sample = &timeline->samples.items[timeline->samples.count++];
     *sample = (held_sample){
-        taken->time_ns,       weight_ns, {event->stack}, task, *thread, timeline->arrivals++,
+        taken->time_ns,       weight_ns, event->stack, task, *thread, timeline->arrivals++,
         taken->sample.waiting};
     if (count > 0 && taken->time_ns < sample[-1].time_ns)
         timeline->out_of_order = true;

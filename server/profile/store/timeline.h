@@ -13,10 +13,7 @@
 typedef struct {
     uint64_t time_ns;
     uint64_t weight_ns;
-    union {
-        bp_reader_stack *stack;
-        uint32_t path; /* once it is released: PROFILE_NONE if it only ends the sample before */
-    };
+    bp_reader_stack *stack;
     uint32_t task;
     uint32_t thread;
     uint32_t arrival;
