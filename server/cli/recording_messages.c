@@ -107,7 +107,8 @@ void cli_tell_end(const live_recorder_options *options, const live_recording *re
     warn_of_gaps(recording);
     warn_of_losses(recording);
     if (process->is_dotnet && !process->has_companion &&
-        options->session.counts > LIVE_COUNTS_NONE && (recording->was_stopped || !summary->ended))
+        options->session.counts > PROFILE_COUNTS_NONE &&
+        (recording->was_stopped || !summary->ended))
         cli_warn("there are no counts: .NET sends them only at an orderly exit; let the program "
                  "finish, or have it handle the signal");
 }

@@ -17,7 +17,7 @@ static void add_session_options(cli_parser *parser, cli_target *target)
                                  .choice = &target->clock, .choices = clocks});
     cli_add(parser, (cli_option){"counts", 0, "MODE",
                                  "none, calls, blocks or covered; else the host chooses",
-                                 .choice = &target->counts, .choices = live_counts_names});
+                                 .choice = &target->counts, .choices = profile_counts_names});
     cli_add(parser, (cli_option){"memory", .flag = &target->recorder.session.memory,
                                  .help = "also sample allocations, and see which stay alive"});
     cli_add(parser, (cli_option){"filter", 0, "GLOB", "count only functions or modules that match",
@@ -108,7 +108,7 @@ bool cli_check_target(cli_parser *parser, cli_target *target)
         target->recorder.grouping = LIVE_ALL_JOINTLY;
     session->cpu_clock = target->clock != 0;
     if (target->counts >= 0)
-        session->counts = (live_counts)(LIVE_COUNTS_NONE + target->counts);
+        live_choose_counts(session, (profile_counts)target->counts);
     session->filters = target->filters.items;
     session->filter_count = target->filters.count;
     session->providers = target->providers.items;

@@ -4,15 +4,14 @@
 #include "server/heap/dominators.h"
 
 /* Lays the dominator tree out so that each subtree is a run of places, which starts with its top.
- * Gives the nodes by place, and turns `tree->dominators` into the end of each place's run. */
-static uint32_t *lay_out(heap_dominators *tree, const heap_graph *graph)
+ * Fills in the node at each place, and the end of its run. */
+static void lay_out(const heap_dominators *tree, const heap_graph *graph, uint32_t *nodes,
+                    uint32_t *ends)
 {
-    uint32_t *spaces =
-        heap_allocate_numbers(graph); /* a subtree's size, then its next free place */
+    uint32_t *spaces = tree->spare; /* a subtree's size, then its next free place */
+    memset(spaces, 0, ((size_t)graph->root + 1) * sizeof *spaces);
     for (uint32_t rank = graph->root; rank > 0; rank--)
         spaces[tree->dominators[rank]] += ++spaces[rank];
-    uint32_t *nodes = heap_allocate_numbers(graph);
-    uint32_t *ends = heap_allocate_numbers(graph);
     spaces[0] = 0;
     for (uint32_t rank = 1; rank <= graph->root; rank++) {
         uint32_t place = spaces[tree->dominators[rank]];
@@ -20,10 +19,6 @@ static uint32_t *lay_out(heap_dominators *tree, const heap_graph *graph)
         ends[place] = spaces[tree->dominators[rank]] += spaces[rank];
         spaces[rank] = place + 1;
     }
-    bp_free(NULL, spaces);
-    heap_dominators_fini(tree);
-    *tree = (heap_dominators){NULL, ends};
-    return nodes;
 }
 
 /* An object adds what it retains unless one of its type dominates it. */
@@ -31,9 +26,11 @@ static void add_retained(heap_amounts *by_type, const heap_graph *graph)
 {
     heap_dominators tree;
     heap_dominators_init(&tree, graph);
-    uint32_t *nodes = lay_out(&tree, graph);
-    const uint32_t *ends = tree.dominators;
-    uint64_t *bytes_before = heap_allocate((size_t)graph->root + 1, sizeof(uint64_t));
+    uint32_t *nodes = tree.spare + graph->root + 1;
+    uint32_t *ends = nodes + graph->root + 1;
+    lay_out(&tree, graph, nodes, ends);
+    /* The tree's two lists are done with, and together they hold this one. */
+    uint64_t *bytes_before = memset(tree.nodes, 0, sizeof(uint64_t));
     for (uint32_t place = 0; place < graph->root; place++)
         bytes_before[place + 1] = bytes_before[place] + heap_size(graph, nodes[place]);
     uint32_t *covered = bp_allocate(NULL, graph->type_names.count * sizeof(uint32_t));
@@ -45,8 +42,6 @@ static void add_retained(heap_amounts *by_type, const heap_graph *graph)
         by_type[type].retained_bytes += bytes_before[ends[place]] - bytes_before[place];
     }
     bp_free(NULL, covered);
-    bp_free(NULL, bytes_before);
-    bp_free(NULL, nodes);
     heap_dominators_fini(&tree);
 }
 

@@ -110,12 +110,15 @@ static void find_semidominator(search *self, uint32_t current)
 
 void heap_dominators_init(heap_dominators *result, const heap_graph *graph)
 {
-    *result = (heap_dominators){heap_allocate_numbers(graph), heap_allocate_numbers(graph)};
-    search self = {.ancestors = heap_allocate_numbers(graph),
-                   .semidominators = heap_allocate_numbers(graph),
-                   .best = heap_allocate_numbers(graph),
+    size_t length = (size_t)graph->root + 2;
+    uint32_t *answers = heap_allocate(2 * length, sizeof *answers);
+    *result =
+        (heap_dominators){answers, answers + length, heap_allocate(4 * length, sizeof *answers)};
+    search self = {.ancestors = result->spare,
+                   .semidominators = result->spare + length,
+                   .best = result->spare + 2 * length,
                    .dominators = result->dominators,
-                   .first_referrers = heap_allocate_numbers(graph)};
+                   .first_referrers = result->spare + 3 * length};
     uint32_t *ranks = self.semidominators;
     rank_nodes(&self, graph, result->nodes, ranks);
     list_referrers(&self, graph, ranks);
@@ -127,15 +130,12 @@ void heap_dominators_init(heap_dominators *result, const heap_graph *graph)
     for (uint32_t rank = 1; rank < self.count; rank++)
         if (self.dominators[rank] != self.semidominators[rank])
             self.dominators[rank] = self.dominators[self.dominators[rank]];
-    uint32_t *arrays[] = {self.ancestors, self.semidominators, self.best, self.first_referrers,
-                          self.referrers};
-    for (size_t index = 0; index < BP_COUNT_OF(arrays); index++)
-        bp_free(NULL, arrays[index]);
+    bp_free(NULL, self.referrers);
     bp_array_fini(&self.way);
 }
 
 void heap_dominators_fini(heap_dominators *result)
 {
     bp_free(NULL, result->nodes);
-    bp_free(NULL, result->dominators);
+    bp_free(NULL, result->spare);
 }

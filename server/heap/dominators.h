@@ -8,6 +8,9 @@
 typedef struct {
     uint32_t *nodes;
     uint32_t *dominators; /* the rank of the nearest, which is lower */
+    /* Room for four more such lists, which the search has used. A fresh page costs more than most
+     * passes over it. The two above lie together, at `nodes`. */
+    uint32_t *spare;
 } heap_dominators;
 
 void heap_dominators_init(heap_dominators *result, const heap_graph *graph);

@@ -5,7 +5,7 @@
 
 #define LARGEST_SIZE (UINT64_C(1) << 40)
 
-enum { PAGE_BITS = 12, ALIGNMENT_BITS = 4 };
+enum { PAGE_BITS = 12, ALIGNMENT_BITS = 4, FETCH_DISTANCE = 32 };
 
 bool heap_draft_reserve(heap_draft *draft, size_t nodes, size_t edges)
 {
@@ -84,6 +84,8 @@ static address_index index_addresses(const heap_draft *draft)
     address_index index = {draft->addresses.items, heap_allocate(slots, sizeof(uint32_t)),
                            heap_allocate_numbers(draft->graph), slots - 1, bp_hash_secret()};
     for (uint32_t node = 0; node < draft->addresses.count; node++) {
+        if (node + FETCH_DISTANCE < draft->addresses.count)
+            __builtin_prefetch(head_of(&index, index.addresses[node + FETCH_DISTANCE]));
         if (find_node(&index, index.addresses[node]) != HEAP_NONE)
             continue;
         uint32_t *head = head_of(&index, index.addresses[node]);
@@ -136,6 +138,13 @@ static void put_edge(heap_graph *graph, uint32_t target, uint32_t label)
     graph->targets.items[graph->targets.count++] = target;
 }
 
+static uint32_t find_target(const heap_draft *draft, const address_index *index, uint32_t edge)
+{
+    if (edge + FETCH_DISTANCE < draft->targets.count)
+        __builtin_prefetch(head_of(index, draft->targets.items[edge + FETCH_DISTANCE]));
+    return find_node(index, draft->targets.items[edge]);
+}
+
 static void resolve_edges(heap_draft *draft, const address_index *index)
 {
     heap_graph *graph = draft->graph;
@@ -151,7 +160,7 @@ static void resolve_edges(heap_draft *draft, const address_index *index)
         uint64_t end = at_most(first_edges[node + 1], draft->targets.count);
         first_edges[node] = (uint32_t)graph->targets.count;
         for (; edge < end; edge++)
-            put_edge(graph, find_node(index, draft->targets.items[edge]),
+            put_edge(graph, find_target(draft, index, edge),
                      edge < labels.count ? labels.items[edge] : HEAP_NO_LABEL);
         for (; link < links.count && links.items[link].from == node; link++)
             put_edge(graph, links.items[link].to, links.items[link].label);

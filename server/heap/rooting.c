@@ -64,7 +64,7 @@ static void adopt(heap_graph *graph, uint8_t *states, uint32_t *pending)
 void heap_root_the_rest(heap_graph *graph)
 {
     uint8_t *states = bp_allocate(NULL, (size_t)graph->root + 1);
-    uint32_t *pending = heap_allocate_numbers(graph);
+    uint32_t *pending = bp_reallocate(NULL, NULL, (size_t)graph->root + 2, sizeof *pending);
     if (mark_from(graph, graph->root, states, ROOTED, pending) <= graph->root) {
         cut_off_from_rooted(graph, states);
         adopt(graph, states, pending);

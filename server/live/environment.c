@@ -79,9 +79,8 @@ static void put_jit_settings(live_environment *variables)
 
 void live_environment_count(live_environment *variables, const live_options *session)
 {
-    if (session->counts != LIVE_COUNTS_DEFAULT)
-        put_variable(variables, "BLOCKPIPE_COUNTS",
-                     live_counts_names[session->counts - LIVE_COUNTS_NONE], 0);
+    if (session->has_counts)
+        put_variable(variables, "BLOCKPIPE_COUNTS", profile_counts_names[session->counts], 0);
     bp_buffer filters = {0};
     for (size_t index = 0; index < session->filter_count; index++) {
         bp_buffer_put_text(&filters, index > 0 ? ";" : "");

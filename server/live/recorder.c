@@ -69,7 +69,7 @@ static bool is_to_end_by_itself(const member *one)
     const live_recorder *self = one->recorder;
     return one->recording.process && one->recording.process->is_dotnet &&
            !one->recording.process->has_companion &&
-           self->options.session.counts > LIVE_COUNTS_NONE && self->signal_for_command != 0 &&
+           self->options.session.counts > PROFILE_COUNTS_NONE && self->signal_for_command != 0 &&
            self->source.command_is_running && !self->total.stopping;
 }
 

@@ -20,8 +20,6 @@
 #define METER_KEYWORDS UINT64_C(2)
 #define SURVIVOR_KEYWORDS UINT64_C(0x400000)
 
-const char *const live_counts_names[] = {"none", "calls", "blocks", "covered", NULL};
-
 /* Cuts off the next field. A separator between double quotes does not count. */
 static char *next_field(char **rest, char separator)
 {
@@ -116,9 +114,8 @@ static void ask_for_records(const live_options *options, bp_ipc_collect *request
     bp_buffer arguments = {0};
     if (options->interval_ns != 0)
         bp_buffer_printf(&arguments, "interval=%" PRIu64, options->interval_ns);
-    if (options->counts != LIVE_COUNTS_DEFAULT)
-        bp_ipc_put_argument(&arguments, "counts",
-                            live_counts_names[options->counts - LIVE_COUNTS_NONE]);
+    if (options->has_counts)
+        bp_ipc_put_argument(&arguments, "counts", profile_counts_names[options->counts]);
     for (size_t index = 0; index < options->filter_count; index++)
         bp_ipc_put_argument(&arguments, "filter", options->filters[index]);
     if (options->cpu_clock)
@@ -143,7 +140,7 @@ static int ask_dotnet(const live_options *options, live_recipient recipient,
                       bp_ipc_collect *request, bp_error *error)
 {
     bool lacks_counts =
-        options->counts > LIVE_COUNTS_NONE && recipient != LIVE_TO_DOTNET_WITH_COMPANION;
+        options->counts > PROFILE_COUNTS_NONE && recipient != LIVE_TO_DOTNET_WITH_COMPANION;
     if (lacks_counts && recipient == LIVE_TO_DOTNET_IN_PAGE)
         return bp_fail(error, -ENOTSUP,
                        ".NET's own diagnostics in a page cannot count; build the app with the "

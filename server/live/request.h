@@ -4,19 +4,9 @@
 
 #include "base/error.h"
 #include "schema/ipc.h"
+#include "server/profile/count_mode.h"
 
 #define LIVE_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
-
-typedef enum {
-    LIVE_COUNTS_DEFAULT, /* what the host finds cheap enough */
-    LIVE_COUNTS_NONE,
-    LIVE_COUNTS_CALLS,
-    LIVE_COUNTS_BLOCKS,
-    LIVE_COUNTS_COVERED /* whether each block ran */
-} live_counts;
-
-/* The names from LIVE_COUNTS_NONE on, and NULL. */
-extern const char *const live_counts_names[];
 
 /* A session with a heap snapshot records nothing else. */
 typedef enum { LIVE_NO_HEAP, LIVE_HEAP_NOW, LIVE_HEAP_AT_END } live_heap;
@@ -24,7 +14,8 @@ typedef enum { LIVE_NO_HEAP, LIVE_HEAP_NOW, LIVE_HEAP_AT_END } live_heap;
 /* Zero is the default of every member. */
 typedef struct {
     uint64_t interval_ns;
-    live_counts counts;
+    profile_counts counts;
+    bool has_counts; /* otherwise a host counts what it finds cheap enough */
     const char *const *filters;
     size_t filter_count;
     const char *const *providers; /* more events; each a list in dotnet-trace's syntax */
@@ -39,13 +30,24 @@ typedef struct {
     bool holds_forks; /* a forked child waits to be resumed, as a new process does */
 } live_options;
 
+static inline void live_choose_counts(live_options *options, profile_counts counts)
+{
+    options->counts = counts;
+    options->has_counts = true;
+}
+
+static inline bool live_refuses_counts(const live_options *options)
+{
+    return options->has_counts && options->counts == PROFILE_COUNTS_NONE;
+}
+
 /* Adds NAME[:KEYWORDS[:LEVEL[:ARGUMENTS]]],... to the request. */
 int live_parse_providers(const char *text, bp_ipc_collect *request, bp_error *error);
 
 /* Whether .NET's JIT is asked to count. Its counts have no lines, so they cannot tell coverage. */
-static inline bool live_counts_suit_jit(live_counts counts)
+static inline bool live_counts_suit_jit(profile_counts counts)
 {
-    return counts == LIVE_COUNTS_CALLS || counts == LIVE_COUNTS_BLOCKS;
+    return counts == PROFILE_COUNTS_CALLS || counts == PROFILE_COUNTS_BLOCKS;
 }
 
 typedef enum {

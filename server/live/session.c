@@ -313,7 +313,7 @@ live_session *live_session_start(live_target *target, const live_options *option
     session->takes_heap = options->heap != LIVE_NO_HEAP;
     session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
     session->launched = options->launched;
-    session->wants_counts = options->counts != LIVE_COUNTS_NONE;
+    session->wants_counts = !live_refuses_counts(options);
     for (live_recipient each = 0; each < LIVE_RECIPIENT_COUNT; each++) {
         prepared_request *request = &session->requests[each];
         request->status = live_put_request(options, each, &request->message, &request->error);

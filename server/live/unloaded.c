@@ -98,7 +98,8 @@ static void prepare_environment(live_environment *variables, const coverage *sel
     owned_texts filters = {0};
     coverage_scope_list_filters(self->scope, &(source_paths){0}, &filters);
     live_environment_init(variables);
-    live_environment_count(variables, &(live_options){.counts = LIVE_COUNTS_BLOCKS,
+    live_environment_count(variables, &(live_options){.counts = PROFILE_COUNTS_BLOCKS,
+                                                      .has_counts = true,
                                                       .filters = (const char *const *)filters.items,
                                                       .filter_count = filters.count});
     live_environment_set(variables, "BLOCKPIPE_OUTPUT", trace_path);

@@ -11,13 +11,12 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "server/profile/count_mode.h"
 #include "server/profile/measure.h"
 #include "server/support/losses.h"
 
 #define PROFILE_NONE UINT32_MAX
 #define PROFILE_MAX_FRAMES 100000 /* at least so many marked frames, and pauses, are kept */
-
-typedef enum { PROFILE_COUNTS_NONE, PROFILE_COUNTS_CALLS, PROFILE_COUNTS_BLOCKS } profile_counts;
 
 typedef BP_ARRAY(uint32_t) profile_indexes;
 

@@ -82,9 +82,9 @@ static bool read_options(web_call *call, live_options *options)
     }
     if (!(text = web_parameter(call, "counts")))
         return true;
-    for (size_t index = 0; live_counts_names[index]; index++) {
-        options->counts = (live_counts)(LIVE_COUNTS_NONE + index);
-        if (strcmp(text, live_counts_names[index]) == 0)
+    for (size_t index = 0; profile_counts_names[index]; index++) {
+        live_choose_counts(options, (profile_counts)index);
+        if (strcmp(text, profile_counts_names[index]) == 0)
             return true;
     }
     web_fail(call, 400, "counts must be none, calls or blocks");
@@ -109,13 +109,12 @@ static int start(web_server *server, choice chosen, const live_options *options,
     return status;
 }
 
-web_recording *web_attach(web_call *call, live_counts default_counts, bool memory,
-                          uint64_t duration_ns)
+web_recording *web_attach(web_call *call, bool counts, bool memory, uint64_t duration_ns)
 {
     live_options options = call->server->options.session;
     options.memory = memory;
-    if (default_counts != LIVE_COUNTS_DEFAULT)
-        options.counts = default_counts;
+    if (!counts)
+        live_choose_counts(&options, PROFILE_COUNTS_NONE);
     web_recording *recording = NULL;
     choice chosen;
     bp_error error;
@@ -141,7 +140,7 @@ void web_respond_listed(web_call *call, web_recording *recording)
 
 void web_post_attach(web_call *call)
 {
-    web_recording *recording = web_attach(call, LIVE_COUNTS_DEFAULT, false, 0);
+    web_recording *recording = web_attach(call, true, false, 0);
     if (recording)
         web_respond_listed(call, recording);
 }

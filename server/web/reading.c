@@ -225,10 +225,20 @@ int web_reading_copy(web_reading *reading, const profile_selection *selection, p
                      bp_error *error)
 {
     int status = read_what_is_new(reading, error);
-    if (status == 0)
-        web_narrow_profile(*copy =
-                               profile_store_query(trace_file_store(reading->trace), selection));
-    return status;
+    if (status < 0)
+        return status;
+    profile *found = profile_store_query(trace_file_store(reading->trace), selection);
+    if (found->forgotten_count > 0) { /* two sides would not have forgotten the same */
+        trace_file *whole = NULL;
+        profile_destroy(found);
+        if ((status = web_reading_open(reading, &(profile_selection){.omits_frames = true}, &whole,
+                                       error)) < 0)
+            return status;
+        found = profile_store_query(trace_file_store(whole), selection);
+        trace_file_close(whole);
+    }
+    web_narrow_profile(*copy = found);
+    return 0;
 }
 
 int web_reading_put_whole(web_reading *reading, json_writer *json, const web_question *question,

@@ -29,7 +29,7 @@ typedef struct {
 int web_reading_watch(web_reading *reading, const profile_selection *selection, web_watch **watch,
                       bp_error *error);
 
-/* Gives such a profile with its stacks, which the caller owns. */
+/* Gives such a profile with its stacks and every function, which the caller owns. */
 int web_reading_copy(web_reading *reading, const profile_selection *selection, profile **copy,
                      bp_error *error);
 

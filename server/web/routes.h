@@ -20,8 +20,7 @@ void web_on_arrival(void *server, const live_peer *peer);
 /* Attaches to what the parameters pid, name or peer say, with the `interval` and `counts` that
  * they give. Gives a recording that only a duration of 0 lets be listed, or NULL after failing the
  * call. */
-web_recording *web_attach(web_call *call, live_counts default_counts, bool memory,
-                          uint64_t duration_ns);
+web_recording *web_attach(web_call *call, bool counts, bool memory, uint64_t duration_ns);
 
 /* Answers with the recording's id. */
 void web_respond_listed(web_call *call, web_recording *recording);

@@ -31,7 +31,7 @@ static void on_done(void *user)
     finish(self);
 }
 
-static void start(web_call *call, const char *format_name, live_counts counts, measure_id measure)
+static void start(web_call *call, const char *format_name, bool counts, measure_id measure)
 {
     const char *text = web_parameter(call, "seconds");
     uint64_t seconds = 0;
@@ -59,15 +59,15 @@ void web_get_samples(web_call *call)
     if (measure == MEASURE_COUNT)
         web_fail(call, 400, "there is no such measure");
     else
-        start(call, "pprof", LIVE_COUNTS_NONE, measure);
+        start(call, "pprof", false, measure);
 }
 
 void web_get_executions(web_call *call)
 {
-    start(call, "pprof-executions", LIVE_COUNTS_DEFAULT, MEASURE_TIME);
+    start(call, "pprof-executions", true, MEASURE_TIME);
 }
 
 void web_get_memory(web_call *call)
 {
-    start(call, "pprof-memory", LIVE_COUNTS_NONE, MEASURE_LIVE_BYTES);
+    start(call, "pprof-memory", false, MEASURE_LIVE_BYTES);
 }

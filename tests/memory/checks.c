@@ -138,9 +138,11 @@ static void switch_once(pid_t pid)
     bp_buffer message = {0};
     uint64_t session = 0;
     bp_error error;
-    ck_assert_int_eq(live_put_request(&(live_options){.counts = LIVE_COUNTS_NONE, .memory = true},
-                                      false, &message, &error),
-                     0);
+    ck_assert_int_eq(
+        live_put_request(
+            &(live_options){.counts = PROFILE_COUNTS_NONE, .has_counts = true, .memory = true},
+            false, &message, &error),
+        0);
     int stream = send_command(pid, &message, &session);
     usleep(2000); /* not to wait for anything, but to let it allocate */
     bp_ipc_put_u64(&message, BP_IPC_STOP, session);

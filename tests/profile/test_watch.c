@@ -315,6 +315,17 @@ START_TEST(forgetting_keeps_the_totals_and_the_busiest)
         store, &(profile_selection){.from_ns = 100 * MS, .until_ns = 8100 * MS});
     check_totals(range, 8000, 0);
     profile_destroy(range);
+    for (uint64_t id = CHUNKS + 1; id <= CHUNKS + 2; id++) {
+        draft_module(&draft, id, "=20", 0);
+        Bp__Function again = draft_function(id, id == CHUNKS + 1 ? "chunk20" : "novel", 1);
+        again.module = id;
+        draft_describe(&draft, &again);
+    }
+    feed(&draft, store);
+    whole = profile_store_query(store, NULL);
+    ck_assert(function_named(whole, "chunk20")->approximate);
+    ck_assert(!function_named(whole, "novel")->approximate);
+    profile_destroy(whole);
     bp_writer_fini(&draft);
     profile_store_destroy(store);
 }

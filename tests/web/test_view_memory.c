@@ -144,6 +144,8 @@ START_TEST(code_that_is_gone_is_forgotten)
 
     ck_assert_int_eq(
         prlimit(pid, RLIMIT_DATA, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}, NULL), 0);
+    view = serve_json(&server, "GET /api/view?recording=1&base=1&until_ns=9000000000");
+    ck_assert_uint_eq(json_number(view, "function_count"), CHUNKS);
     client_response file =
         serve_ask(&server, "GET /api/download?recording=1&format=pprof-executions");
     test_write_bytes("download", file.body, file.size);

@@ -67,13 +67,13 @@ static int check_options(const cli_parser *parser, collect_job *job)
         return cli_wrong_usage(parser, "--rotate and --all write several files, so -o cannot be -");
     if (live_files_choose_format(&job->files, job->format, &error) != 0)
         return cli_wrong_usage(parser, "%s", error.message);
-    live_counts *counts = &job->target.recorder.session.counts;
+    live_options *session = &job->target.recorder.session;
     if (job->files.format && job->files.format->need != EXPORT_NEEDS_SAMPLES) {
-        if (*counts == LIVE_COUNTS_NONE)
+        if (live_refuses_counts(session))
             return cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none",
                                    job->files.format->name);
-        if (*counts == LIVE_COUNTS_DEFAULT)
-            *counts = LIVE_COUNTS_BLOCKS;
+        if (!session->has_counts)
+            live_choose_counts(session, PROFILE_COUNTS_BLOCKS);
     }
     if (job->each_process)
         job->target.recorder.grouping = LIVE_EACH_PROCESS;

@@ -67,7 +67,7 @@ static void add_options(cli_parser *parser, coverage_job *job)
             (cli_option){"duration", 'd', "TIME", "stop after this long, such as 10s or 2m",
                          .duration_ns = &job->target.recorder.duration_ns, .least = NS_PER_MS});
     cli_add(parser, (cli_option){"counts", 0, "MODE", "covered (default), or blocks for how often",
-                                 .choice = &job->target.counts, .choices = live_counts_names});
+                                 .choice = &job->target.counts, .choices = profile_counts_names});
     cli_add_sources(parser, &job->sources);
 }
 
@@ -91,9 +91,9 @@ static bool check_input(cli_parser *parser, coverage_job *job)
         return cli_check_traces(parser);
     recorder->choice.inject |= parser->launch != NULL;
     recorder->choice.children |= parser->launch != NULL;
-    recorder->session.counts = LIVE_COUNTS_COVERED;
+    live_choose_counts(&recorder->session, PROFILE_COUNTS_COVERED);
     recorder->session.without_samples = true;
-    if (cli_check_target(parser, &job->target) && recorder->session.counts < LIVE_COUNTS_BLOCKS)
+    if (cli_check_target(parser, &job->target) && recorder->session.counts < PROFILE_COUNTS_BLOCKS)
         parser->status = cli_wrong_usage(parser, "coverage needs --counts covered or blocks");
     return parser->status == CLI_SUCCESS;
 }

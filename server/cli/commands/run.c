@@ -8,7 +8,7 @@ static int run(cli_parser *parser)
     cli_add(parser, (cli_option){"counts", 0, "MODE",
                                  "what a session may count, where that must be "
                                  "known at the start, as in LuaJIT",
-                                 .choice = &counts, .choices = live_counts_names});
+                                 .choice = &counts, .choices = profile_counts_names});
     if (!cli_parse(parser, 0, 0))
         return parser->status;
     if (!parser->launch)
@@ -16,7 +16,10 @@ static int run(cli_parser *parser)
     live_environment variables;
     bp_error error;
     live_environment_init(&variables);
-    live_environment_count(&variables, &(live_options){.counts = LIVE_COUNTS_NONE + counts});
+    live_environment_count(
+        &variables,
+        &(live_options){.counts = counts < 0 ? PROFILE_COUNTS_NONE : (profile_counts)counts,
+                        .has_counts = counts >= 0});
     if (live_environment_inject(&variables, &error) == 0)
         live_become(parser->launch, &variables, &error);
     live_environment_fini(&variables);

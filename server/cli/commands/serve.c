@@ -49,7 +49,7 @@ static void add_options(cli_parser *parser, serve_state *self)
                                  .duration_ns = &self->options.session.interval_ns, .least = 1});
     cli_add(parser,
             (cli_option){"counts", 0, "MODE", "none, calls or blocks (default: the host's choice)",
-                         .choice = &self->counts, .choices = live_counts_names});
+                         .choice = &self->counts, .choices = profile_counts_names});
     cli_add_sources(parser, &self->sources);
     cli_add_guard(parser, &self->guard);
 }
@@ -159,7 +159,7 @@ static int run(cli_parser *parser)
     if (self.options.max_total_size_bytes == 0)
         self.options.max_total_size_bytes = default_total_size(self.options.max_size_bytes);
     if (self.counts >= 0)
-        self.options.session.counts = (live_counts)(LIVE_COUNTS_NONE + self.counts);
+        live_choose_counts(&self.options.session, (profile_counts)self.counts);
     raise_descriptor_limit();
 #ifdef M_ARENA_MAX
     /* Or with glibc each worker would keep the memory of a whole profile, and each refresh would

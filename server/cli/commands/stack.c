@@ -83,7 +83,7 @@ static int look(cli_target *target, bool json)
 {
     live_recorder_options *options = &target->recorder;
     options->duration_ns = LOOK_NS;
-    options->session.counts = LIVE_COUNTS_NONE;
+    live_choose_counts(&options->session, PROFILE_COUNTS_NONE);
     options->session.is_brief = true;
     if (options->grouping == LIVE_ALL_JOINTLY)
         options->grouping = LIVE_EACH_PROCESS;

@@ -83,8 +83,8 @@ static int check_file(validate_job *job, const profile *base, const char *path)
 /* Without findings, a launched command's own failure must still show in the status. */
 static int check_target(validate_job *job, const profile *base)
 {
-    if (job->target.recorder.session.counts == LIVE_COUNTS_DEFAULT)
-        job->target.recorder.session.counts = LIVE_COUNTS_BLOCKS;
+    if (!job->target.recorder.session.has_counts)
+        live_choose_counts(&job->target.recorder.session, PROFILE_COUNTS_BLOCKS);
     int command_status = CLI_FAILURE;
     profile *run = cli_collect_profile(&job->target, job->json, &command_status);
     if (!run)

@@ -16,6 +16,7 @@ void descriptions_fini(description_table *table)
     profile_destroy(catalog_finish(&table->known));
     bp_intern_fini(&table->functions);
     bp_array_fini(&table->serials);
+    bp_free(NULL, table->forgotten_marks);
     bp_array_fini(&table->described);
     bp_array_fini(&table->free_descriptions);
     bp_intern_fini(&table->sites);
@@ -26,11 +27,6 @@ void descriptions_fini(description_table *table)
 static char *text_of(const char *text)
 {
     return catalog_text(text, strlen(text));
-}
-
-profile_counts descriptions_counts(Bp__Counts counts)
-{
-    return (unsigned)counts <= PROFILE_COUNTS_BLOCKS ? (profile_counts)counts : PROFILE_COUNTS_NONE;
 }
 
 const described_function *descriptions_find(const description_table *table,
@@ -194,12 +190,14 @@ static uint32_t find_function(description_table *table, const traced_process *pr
         .code_hash = record->code_hash,
         .code_size = record->code_size,
         .covered = process->covered,
-        .counts = descriptions_counts(record->counts)};
+        .counts = profile_counts_from_wire(record->counts)};
     read_code(&function, record);
     size_t count = table->serials.count;
     uint32_t index = descriptions_enter(table, &function, table->next_serial);
     if (index == count) {
         table->next_serial++;
+        function_at(table, index)->approximate =
+            descriptions_may_have_forgotten(table, function_at(table, index));
         allowance_spend(2 * text_size(table, function_at(table, index)));
     }
     profile_function_fini(&function);
@@ -265,7 +263,7 @@ static const char *add_function(description_table *table, traced_process *proces
         !is_rising(record->block_offsets, record->n_block_offsets, 1, true) ||
         !is_rising(record->flow, record->n_flow, 3, false))
         return "a function's blocks or lines are out of order";
-    process->has_odd_counts |= (int)descriptions_counts(record->counts) != (int)record->counts;
+    process->has_odd_counts |= (int)profile_counts_from_wire(record->counts) != (int)record->counts;
     described_function described = {find_function(table, process, record, module),
                                     PROFILE_NONE,
                                     record->address,

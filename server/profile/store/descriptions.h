@@ -24,6 +24,7 @@ typedef struct {
     uint64_t next_serial;
     uint32_t unloaded; /* the function that stands for forgotten ones, or PROFILE_NONE */
     uint64_t forgotten_count;
+    uint8_t *forgotten_marks; /* a Bloom filter of their keys; NULL until there is one */
     BP_ARRAY(described_function) described;
     profile_indexes free_descriptions;
     size_t gone_count;            /* among the described */
@@ -34,9 +35,6 @@ typedef struct {
 
 void descriptions_init(description_table *table);
 void descriptions_fini(description_table *table);
-
-/* Those of an unknown mode are none. */
-profile_counts descriptions_counts(Bp__Counts counts);
 
 /* NULL if the id was never described. */
 const described_function *descriptions_find(const description_table *table,
@@ -60,6 +58,9 @@ uint32_t descriptions_with_serial(const description_table *table, uint64_t seria
 /* Forgets the functions for which `stays` is false. They must be gone, and no site's caller. */
 void descriptions_keep_only(description_table *table, const process_table *processes,
                             const bool *stays);
+
+/* Whether the function may have been forgotten before, so that "[unloaded]" has a part of it. */
+bool descriptions_may_have_forgotten(description_table *table, const profile_function *function);
 
 /* Makes a forgotten function's change that of "[unloaded]". False if that has no such count. */
 bool descriptions_fold_change(const description_table *table, profile_change *change, bool is_arm);

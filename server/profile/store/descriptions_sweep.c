@@ -1,7 +1,12 @@
 /* Moves the descriptions that stay into a new catalog, and folds the others into one function. */
 #include "server/profile/store/descriptions.h"
 
+#include "base/hash.h"
+#include "server/profile/function_key.h"
+
 #define UNLOADED_NAME "[unloaded]"
+#define MARK_BITS 23 /* after a million are forgotten, 1 in 20 new ones passes for one */
+#define MARKS_PER_FUNCTION 2
 
 typedef struct {
     description_table *table;
@@ -84,12 +89,43 @@ static profile_function *unloaded_function(description_table *table)
     return &table->known.content->functions.items[table->unloaded];
 }
 
-static void fold_function(description_table *table, const profile_function *function)
+static uint64_t hash_of(description_table *table, const profile *owner,
+                        const profile_function *function)
 {
+    const char *path = owner->modules.items[function->module].path;
+    bp_buffer_clear(&table->key);
+    bp_buffer_put(&table->key, path, strlen(path) + 1);
+    function_key_put(&table->key, function, KEY_VERSION);
+    return bp_hash_bytes(table->key.bytes, table->key.size);
+}
+
+static size_t mark_of(uint64_t hash, int number)
+{
+    return (size_t)(bp_hash_number(hash + (uint64_t)number * (hash >> 32 | 1)) >> (64 - MARK_BITS));
+}
+
+bool descriptions_may_have_forgotten(description_table *table, const profile_function *function)
+{
+    if (!table->forgotten_marks)
+        return false;
+    uint64_t hash = hash_of(table, table->known.content, function);
+    for (int number = 0; number < MARKS_PER_FUNCTION; number++)
+        if (!(table->forgotten_marks[mark_of(hash, number) / 8] >> mark_of(hash, number) % 8 & 1))
+            return false;
+    return true;
+}
+
+static void fold_function(description_table *table, const profile *owner,
+                          const profile_function *function)
+{
+    if (!table->forgotten_marks)
+        table->forgotten_marks = bp_allocate(NULL, ((size_t)1 << MARK_BITS) / 8);
+    uint64_t hash = hash_of(table, owner, function);
+    for (int number = 0; number < MARKS_PER_FUNCTION; number++)
+        table->forgotten_marks[mark_of(hash, number) / 8] |= 1 << mark_of(hash, number) % 8;
     profile_function *sum = unloaded_function(table);
     sum->counts = function->counts > sum->counts ? function->counts : sum->counts;
     sum->covered |= function->covered;
-    sum->approximate |= function->approximate;
     sum->calls += function->calls;
     for (size_t index = 0; index < function->blocks.count; index++)
         sum->blocks.items[0].count += function->blocks.items[index].count;
@@ -161,7 +197,7 @@ void descriptions_keep_only(description_table *table, const process_table *proce
         table->unloaded = self.functions.items[table->unloaded];
     for (uint32_t index = 0; index < old->functions.count; index++)
         if (!stays[index])
-            fold_function(table, &old->functions.items[index]);
+            fold_function(table, old, &old->functions.items[index]);
     move_sites(&self);
     move_labels(&self);
     move_described(&self, processes);

@@ -47,7 +47,7 @@ void facts_on_session(trace_facts *facts, traced_process *process, const Bp__Ses
     replace_text(&process->runtime, bp_buffer_text(&runtime));
     bp_buffer_fini(&runtime);
     replace_text(&facts->notice, session->notice);
-    profile_counts counts = descriptions_counts(session->counts);
+    profile_counts counts = profile_counts_from_wire(session->counts);
     process->is_ours |= !session->beside_dotnet;
     process->covered = session->covered;
     process->has_odd_counts |= (int)counts != (int)session->counts;

@@ -3,7 +3,8 @@
 #include "server/profile/catalog.h"
 
 #define WINDOW_EVENTS 32768
-#define BATCH_SAMPLES 256 /* whose rows fit the fastest cache */
+#define SETTLED_SAMPLES 1024 /* which stay in the cache until they are added */
+#define BATCH_SAMPLES 256    /* whose rows fit the fastest cache */
 
 /* .NET in a browser has no thread to sample it. Its code takes the samples, unevenly, and none
  * while the page runs or rests: a gap of so many intervals is the page's. */
@@ -289,7 +290,12 @@ void timeline_hold_sample(sample_timeline *timeline, traced_process *process, co
     if (count > 0 && taken->time_ns < sample[-1].time_ns)
         timeline->out_of_order = true;
     timeline->sample_count += !is_closing(process, event->stack);
-    release_if_full(timeline);
+    /* .NET marks an event before which nothing earlier can come. Our writer marks them all. */
+    if (count >= SETTLED_SAMPLES && event->sorted && !process->is_ours && !timeline->out_of_order &&
+        timeline->events.count == 0)
+        timeline_release(timeline);
+    else
+        release_if_full(timeline);
 }
 
 void timeline_hold(sample_timeline *timeline, held_event event)
