@@ -128,6 +128,23 @@ static uint64_t *function_with_key(const function_finder *finder)
                           PROFILE_NONE);
 }
 
+static void take_flow(profile_function *merged, const profile_function *function)
+{
+    for (size_t index = 0; index < function->flow.count; index++)
+        *bp_array_push(&merged->flow) = function->flow.items[index];
+    bp_array_fill_to(&merged->arm_counts, function->arm_counts.count);
+}
+
+/* A function whose blocks were not counted has no flow, and goes with any. */
+static bool flows_agree(const profile_function *merged, const profile_function *function)
+{
+    if (merged->counts != PROFILE_COUNTS_BLOCKS || function->counts != PROFILE_COUNTS_BLOCKS)
+        return true;
+    return merged->flow.count == function->flow.count &&
+           (merged->flow.count == 0 || memcmp(merged->flow.items, function->flow.items,
+                                              merged->flow.count * sizeof(profile_way)) == 0);
+}
+
 uint32_t merge_add_function(merge_state *state, const profile_function *function, uint32_t module)
 {
     profile *merged = state->merged;
@@ -150,10 +167,7 @@ uint32_t merge_add_function(merge_state *state, const profile_function *function
     }
     for (size_t index = 0; index < function->lines.count; index++)
         *bp_array_push(&added->lines) = function->lines.items[index];
-    for (size_t index = 0; index < function->flow.count; index++)
-        *bp_array_push(&added->flow) = function->flow.items[index];
-    while (added->arm_counts.count < function->arm_counts.count)
-        bp_array_push(&added->arm_counts);
+    take_flow(added, function);
     return (uint32_t)merged->functions.count - 1;
 }
 
@@ -201,6 +215,13 @@ static uint32_t find_function(function_finder *finder, const profile_function *f
     else if (by_token && *function_with_key(finder) == PROFILE_NONE)
         start_key(finder, function, module, rank, true);
     uint64_t *found = function_with_key(finder);
+    profile_function *known = finder->state->merged->functions.items;
+    if (*found != PROFILE_NONE && has_schema(function) && !flows_agree(&known[*found], function)) {
+        function_key_put(&finder->key, function, KEY_FLOW);
+        found = function_with_key(finder);
+    }
+    if (*found != PROFILE_NONE && known[*found].flow.count == 0)
+        take_flow(&known[*found], function);
     if (*found != PROFILE_NONE)
         return (uint32_t)*found;
     uint32_t added = merge_add_function(finder->state, function, module);

@@ -20,7 +20,7 @@ void function_key_put(bp_buffer *key, const profile_function *function, unsigned
         for (size_t index = 0; index < function->blocks.count; index++)
             bp_buffer_put_varint(key, function->blocks.items[index].offset);
     }
-    if (parts & KEY_BLOCKS)
+    if (parts & KEY_FLOW)
         bp_buffer_put_u64(
             key, bp_hash_bytes(function->flow.items, function->flow.count * sizeof(profile_way)));
 }

@@ -13,13 +13,14 @@ enum {
     KEY_POSITION = 4, /* among those of one line */
     KEY_TOKEN = 8,
     KEY_HASH = 16,
-    KEY_CODE = 32,   /* its hash, or for want of one its blocks */
-    KEY_BLOCKS = 64, /* and the ways between them */
+    KEY_CODE = 32, /* its hash, or for want of one its blocks */
+    KEY_BLOCKS = 64,
+    KEY_FLOW = 128, /* the ways between them, which hosts send only with block counts */
 
     /* What a person points at. */
     KEY_SOURCE = KEY_NAME | KEY_LINE,
     /* What has counts that add up. */
-    KEY_VERSION = KEY_SOURCE | KEY_POSITION | KEY_TOKEN | KEY_HASH | KEY_BLOCKS
+    KEY_VERSION = KEY_SOURCE | KEY_POSITION | KEY_TOKEN | KEY_HASH | KEY_BLOCKS | KEY_FLOW
 };
 
 /* Appends the parts. The function's kind is in every key; its file is the caller's to add. */

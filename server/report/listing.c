@@ -18,7 +18,8 @@ typedef struct {
     const profile *source;
     const report_lines *lines;
     const source_file *text;
-    bp_map calls; /* by the line of the definition, for functions whose blocks were not counted */
+    bp_map calls;   /* by the line of the definition, for functions whose blocks were not counted */
+    bp_map sampled; /* those of them that were seen running */
     int count_width; /* 0 leaves the column out */
     size_t next;     /* in `lines` */
     coverage_branches branches;
@@ -91,6 +92,10 @@ static void print_line(listing *page, uint32_t number)
     const uint64_t *calls = totals.counted ? NULL : bp_map_find(&page->calls, number);
     uint64_t count = calls ? *calls : totals.count;
     bool counted = calls || totals.counted;
+    if (calls && count == 0 && bp_map_find(&page->sampled, number)) { /* it was called earlier */
+        totals.under_way = true;
+        counted = false;
+    }
     char line[16];
     snprintf(line, sizeof line, "%" PRIu32, number);
     bp_buffer row = {0};
@@ -129,6 +134,8 @@ static void print_file_heading(const listing *page, const annotated_file *file, 
                 units_percent(run, counted).text);
     if (counted > 0 && page->source->covered)
         fputs("; how often was not recorded", page->stream);
+    if (counted == 0 && page->calls.count > 0)
+        fputs("; " NEVER_RAN " was not called during the recording", page->stream);
     if (has_prior)
         fputs("; the recording began '" UNDER_WAY "', after the '" EARLIER "' lines", page->stream);
     if (page->source->measure != MEASURE_TIME)
@@ -156,8 +163,11 @@ static void prepare_counts(listing *page, const annotated_file *file)
     for (size_t index = 0; index < file->functions.count; index++) {
         const profile_function *function =
             &page->source->functions.items[file->functions.items[index]];
-        if (function->counts == PROFILE_COUNTS_CALLS && function->line != 0)
-            widen_for(page, *bp_map_insert(&page->calls, function->line) += function->calls);
+        if (function->counts != PROFILE_COUNTS_CALLS || function->line == 0)
+            continue;
+        widen_for(page, *bp_map_insert(&page->calls, function->line) += function->calls);
+        if (function->total.samples > 0)
+            bp_map_insert(&page->sampled, function->line);
     }
     for (size_t index = 0; index < page->lines->count; index++)
         if (page->lines->items[index].counted || page->lines->items[index].earlier)
@@ -245,5 +255,6 @@ void listing_print(FILE *stream, const profile *source, const annotated_file *fi
     print_file_heading(&page, file, remark);
     print_spans(&page, file);
     bp_map_fini(&page.calls);
+    bp_map_fini(&page.sampled);
     bp_array_fini(&page.branches);
 }

@@ -86,15 +86,16 @@ static void put_branches(json_writer *json, const coverage_branches *branches, u
 /* Where only calls were counted, they stand on the line that defines the function. */
 static bool calls_on_line(const detail *self, uint32_t line, uint64_t *calls)
 {
-    bool counted = false;
+    bool counted = false, is_under_way = false;
     for (size_t index = 0;
          self->source->counts == PROFILE_COUNTS_CALLS && index < self->in_file.count; index++) {
         const profile_function *function = self->in_file.items[index].function;
         bool is_here = function->line == line && function->counts == PROFILE_COUNTS_CALLS;
         *calls += is_here ? function->calls : 0;
         counted |= is_here;
+        is_under_way |= is_here && function->total.samples > 0;
     }
-    return counted;
+    return counted && (*calls > 0 || !is_under_way);
 }
 
 static void put_line(json_writer *json, const detail *self, report_line total, size_t *next_branch)

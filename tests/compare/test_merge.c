@@ -110,6 +110,25 @@ START_TEST(calls_join_the_blocks_of_the_same_code)
 }
 END_TEST
 
+START_TEST(a_hosts_code_is_the_same_in_every_count_mode)
+{
+    static const char *const orders[] = {"none calls blocks", "blocks calls none"};
+    test_write_file(
+        "app.lua",
+        "local function odd(n)\n if n % 2 == 1 then\n return true\n end\n return false\nend\n"
+        "for n = 1, 10 do odd(n) end\n");
+    test_run_ok("for mode in %s; do BLOCKPIPE_COUNTS=$mode BLOCKPIPE_OUTPUT=$mode "
+                "blockpipe-lua app.lua || exit; done",
+                orders[_i]);
+    assert_lacks(test_run("blockpipe merge none calls blocks -o sum").err, "two schemas");
+    const cJSON *report = test_report("sum");
+    ck_assert_int_eq(count_named(report, "odd"), 1);
+    ck_assert_uint_eq(json_number(report_function(report, "odd"), "calls"), 20);
+    ck_assert_str_eq(test_run_ok("blockpipe export sum -f lcov | grep ^BRDA"),
+                     test_run_ok("blockpipe export blocks -f lcov | grep ^BRDA"));
+}
+END_TEST
+
 /* Each function is present or not, in one of two versions, somewhere in its file. */
 static void make_random_run(int run, uint64_t *seed, uint64_t expected[NAMES][VERSIONS])
 {
@@ -262,6 +281,7 @@ Suite *test_suite(void)
     tcase_add_test(sums, bad_input_is_refused_and_leaves_nothing);
     tcase_add_test(sums, a_cut_input_is_salvaged_and_remembered);
     tcase_add_test(sums, calls_join_the_blocks_of_the_same_code);
+    tcase_add_loop_test(sums, a_hosts_code_is_the_same_in_every_count_mode, 0, 2);
     tcase_add_loop_test(sums, order_and_grouping_make_no_difference, 0, ROUNDS);
     tcase_add_test(sums, an_output_holds_what_its_name_suggests);
     tcase_add_loop_test(sums, standard_input_serves_for_one_trace, 0, 3);

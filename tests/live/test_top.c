@@ -81,6 +81,17 @@ START_TEST(off_a_terminal_it_prints_plain_lines)
 }
 END_TEST
 
+START_TEST(a_measure_that_is_not_recorded_does_not_pass_for_zero)
+{
+    test_write_file("app.lua", "kept = {} for i = 1, 2e5 do kept[i] = {} end");
+    const char *table = test_run_ok("blockpipe top --measure alloc_bytes -- blockpipe-lua app.lua");
+    assert_contains(table, " MiB");
+    test_result result = test_run("blockpipe top --measure exceptions -- blockpipe-lua app.lua");
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, "no record of exceptions");
+}
+END_TEST
+
 START_TEST(it_stops_quietly_when_its_reader_leaves)
 {
     test_result result =
@@ -176,6 +187,7 @@ Suite *test_suite(void)
     tests = test_case(suite, "table");
     tcase_add_test(tests, off_a_terminal_it_prints_plain_lines);
     tcase_add_test(tests, it_stops_quietly_when_its_reader_leaves);
+    tcase_add_test(tests, a_measure_that_is_not_recorded_does_not_pass_for_zero);
     tcase_add_test(tests, keys_choose_the_rows);
     tcase_add_test(tests, the_call_rate_does_not_beat_with_the_snapshots);
     tcase_add_test(tests, any_screen_size_and_scroll_position_can_be_painted);

@@ -68,6 +68,20 @@ START_TEST(counted_calls_stand_at_the_definition)
     assert_contains(text, "  1,500                      1  local function sign(n)\n");
     assert_contains(text, "                             3          return -1\n");
     assert_contains(text, "  #####                      7");
+    assert_contains(text, "##### was not called during the recording");
+
+    bp_writer draft;
+    draft_begin(&draft);
+    draft_session(&draft, BP__COUNTS__COUNTS_CALLS);
+    draft_module(&draft, 1, "/no/such/src/sign.lua", 0);
+    Bp__Function running = draft_function(1, "sign", 1);
+    running.counts = BP__COUNTS__COUNTS_CALLS;
+    draft_describe(&draft, &running);
+    draft_sample(&draft, 1, 0, false, STACK(0x1000));
+    draft_sample(&draft, 1, 4, true, NULL, 0);
+    draft_save(&draft, "late");
+    assert_contains(test_run_ok("blockpipe annotate late --path-map /no/such=tree"),
+                    "  in it  100.0%");
 }
 END_TEST
 

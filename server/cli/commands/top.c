@@ -23,6 +23,7 @@ typedef struct {
     uint64_t refresh_ns;
     uint64_t row_count;
     uint64_t interval_start_ns;
+    bool has_measure;
 } top_job;
 
 static int print(bp_buffer *text, bp_error *error)
@@ -117,6 +118,7 @@ static int on_interval(void *user, const live_trace *trace, profile *interval, b
     live_progress progress = live_recorder_progress(job->collector.running);
     uint64_t now_ns = uv_hrtime();
     top_table_add(&job->table, interval, now_ns - job->interval_start_ns, progress.counted_ns);
+    job->has_measure |= interval->measures[interval->measure].recorded;
     profile_destroy(interval);
     job->interval_start_ns = now_ns;
     choose_period(job);
@@ -160,11 +162,16 @@ static int run(cli_parser *parser)
                                  .count = &job.row_count, .least = 1});
     if (!cli_parse(parser, 0, 0) || !cli_check_target(parser, &target))
         return parser->status;
+    const measure_row *measure = &measure_table[job.profiles.selection.measure];
+    target.recorder.session.memory |= measure->is_memory;
     job.view.order = (top_order)order;
     job.collector.owns_terminal = top_terminal_is_available();
     job.sink = live_profiles_sink(&job.profiles, job.refresh_ns);
     choose_period(&job);
     int status = cli_collect(&target, &job.collector);
+    if (status == CLI_SUCCESS && !job.has_measure && job.profiles.selection.measure != MEASURE_TIME)
+        status = cli_fail("there is no record of %s, so the zeros mean nothing; %s", measure->title,
+                          measure->is_memory ? "this runtime gave none" : measure->advice);
     top_table_fini(&job.table);
     bp_buffer_fini(&job.title);
     bp_free(NULL, job.first_process);
