@@ -26,7 +26,15 @@ void label_index_fini(label_index *index)
     bp_free(NULL, index->starts);
 }
 
-/* A function with just its lines, and blocks and early exits of its own. */
+static bool has_waypoints(const profile_function *function)
+{
+    for (size_t index = 0; index < function->flow.count; index++)
+        if (function->flow.items[index].kind == PROFILE_WAY_WAYPOINT)
+            return true;
+    return false;
+}
+
+/* A function with just its lines, and blocks, waypoints and early exits of its own. */
 static profile_function copy_blocks(const profile_function *function)
 {
     profile_function copy = {.counts = function->counts, .covered = true, .lines = function->lines};
@@ -34,6 +42,12 @@ static profile_function copy_blocks(const profile_function *function)
         *bp_array_push(&copy.blocks) = function->blocks.items[index];
     for (size_t index = 0; index < function->early_exits.count; index++)
         *bp_array_push(&copy.early_exits) = function->early_exits.items[index];
+    if (!has_waypoints(function))
+        return copy;
+    for (size_t index = 0; index < function->flow.count; index++)
+        *bp_array_push(&copy.flow) = function->flow.items[index];
+    for (size_t index = 0; index < function->arm_counts.count; index++)
+        *bp_array_push(&copy.arm_counts) = function->arm_counts.items[index];
     return copy;
 }
 
@@ -41,6 +55,8 @@ static void clear_counts(profile_function *copy)
 {
     for (size_t index = 0; index < copy->blocks.count; index++)
         copy->blocks.items[index].count = 0;
+    for (size_t index = 0; index < copy->arm_counts.count; index++)
+        copy->arm_counts.items[index] = 0;
     for (size_t index = 0; index < copy->early_exits.count; index++)
         copy->early_exits.items[index].count = 0;
 }
@@ -48,7 +64,8 @@ static void clear_counts(profile_function *copy)
 /* NULL if the change does not bear on which lines ran. */
 static uint64_t *count_of(profile_function *copy, const profile_change *change)
 {
-    if (change->kind == PROFILE_COUNTER && change->where > 0 && change->where <= copy->blocks.count)
+    if (change->kind == PROFILE_COUNTER && change->where > 0 &&
+        change->where <= copy->blocks.count + copy->arm_counts.count)
         return profile_function_counter(copy, change->where);
     for (size_t index = 0; change->kind == PROFILE_EARLY_EXIT && index < copy->early_exits.count;
          index++)
