@@ -213,6 +213,41 @@ START_TEST(coverage_has_lines_branches_and_files_that_never_loaded)
 }
 END_TEST
 
+START_TEST(an_unloaded_file_that_only_luajit_compiles_counts_as_missed)
+{
+    test_write_file("unused.lua", "-- FFI\nlocal big = 1ULL\n\nreturn big");
+    test_write_file("main.lua", "return 1\n");
+    test_result result = test_run("blockpipe coverage --fail-under 90 -- luajit main.lua");
+    ck_assert_int_eq(result.status, 3);
+    assert_contains(result.out, "33.3%");
+}
+END_TEST
+
+START_TEST(a_coroutines_lines_go_to_the_label_under_which_they_ran)
+{
+    test_write_file("main.lua", "local task = coroutine.wrap(function()\n"
+                                "    coroutine.yield()\n"
+                                "    print('resumed')\n"
+                                "end)\n"
+                                "require('blockpipe').label('one') task()\n"
+                                "require('blockpipe').label('two') task()\n");
+    test_run_ok("blockpipe coverage -o " TRACE " -- %s main.lua", _i ? "lua5.4" : "luajit");
+    ck_assert_str_eq(test_run_ok("blockpipe coverage " TRACE " --tests-of main.lua:3"), "two\n");
+}
+END_TEST
+
+START_TEST(lines_that_the_running_frame_came_through_are_not_missed)
+{
+    test_write_file("main.lua", "print('ready') io.flush()\n"
+                                "while true do\n"
+                                "    os.execute('sleep 0.01')\n"
+                                "end\n");
+    test_process *lua = test_start("env BLOCKPIPE_COUNTS=blocks blockpipe run -- luajit main.lua");
+    test_wait_for_out(lua, "ready");
+    wait_until(strstr(test_run("blockpipe coverage -p %d -d 100ms", lua->pid).out, "100.0%"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     test_require_program("luajit");
@@ -230,6 +265,10 @@ Suite *test_suite(void)
     tcase_add_test(probes, a_function_without_room_for_probes_runs_and_is_marked);
     tcase_add_test(probes, chunks_that_are_collected_keep_their_counts);
     tcase_add_loop_test(probes, coverage_has_lines_branches_and_files_that_never_loaded, 0, 2);
+    TCase *coverage = test_case(suite, "coverage");
+    tcase_add_test(coverage, an_unloaded_file_that_only_luajit_compiles_counts_as_missed);
+    tcase_add_loop_test(coverage, a_coroutines_lines_go_to_the_label_under_which_they_ran, 0, 2);
+    tcase_add_test(coverage, lines_that_the_running_frame_came_through_are_not_missed);
     TCase *samples = test_case(suite, "samples");
     tcase_add_test(samples, samples_say_what_the_vm_was_doing);
     tcase_add_test(samples, luajits_own_profiler_works_before_and_after_a_session);

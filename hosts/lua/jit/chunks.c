@@ -212,9 +212,42 @@ bool bplj_chunks_put_original(const bplj_chunks *chunks, lua_State *L, int index
     return true;
 }
 
+static uintptr_t offset_before(const bplj_prototype *prototype, const uint32_t *next_instruction)
+{
+    return ((uintptr_t)next_instruction - (uintptr_t)prototype->code) / sizeof *next_instruction -
+           1;
+}
+
+static bool starts_block(const bplj_probes *probes, uintptr_t offset)
+{
+    for (size_t index = 0; index < probes->count; index++) {
+        if (probes->items[index].offset == offset)
+            return !probes->items[index].is_waypoint;
+    }
+    return false;
+}
+
+/* It stands in a hook, before an instruction. Where that starts a block, the probe tells of it. */
+static void tell_running_frame(const bplj_chunks *chunks, lua_State *thread, lua_Debug *frame)
+{
+    const bplj_c_frame *c_frame = bplj_c_frame_at(((const bplj_thread *)thread)->c_frame);
+    lua_getinfo(thread, "f", frame);
+    const bplj_function *function = bplj_chunks_find(chunks, thread, -1);
+    lua_pop(thread, 1);
+    if (!function || !c_frame)
+        return;
+    uintptr_t offset = offset_before(function->prototype, c_frame->next_instruction);
+    int64_t last = bplj_original_offset(&function->probes, offset - 1);
+    if (last >= 0 && last < original_of(function)->code_size &&
+        !starts_block(&function->probes, offset))
+        bp_function_under_way(function->handle, (uint32_t)last);
+}
+
 void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread)
 {
     lua_Debug frame;
+    if (!chunks->misses_errors && lua_getstack(thread, 0, &frame))
+        tell_running_frame(chunks, thread, &frame);
     for (int level = 1; level < MAX_FRAMES_TOLD && lua_getstack(thread, level, &frame); level++) {
         lua_getinfo(thread, "lf", &frame);
         const bplj_function *function = bplj_chunks_find(chunks, thread, -1);
@@ -231,8 +264,7 @@ void bplj_chunks_tell_error(const bplj_chunks *chunks, const bplj_prototype *pro
     const bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
     if (!function || function->counts != BP_COUNTS_BLOCKS)
         return;
-    uintptr_t offset =
-        ((uintptr_t)next_instruction - (uintptr_t)prototype->code) / sizeof *next_instruction - 1;
+    uintptr_t offset = offset_before(prototype, next_instruction);
     int64_t original = bplj_original_offset(&function->probes, offset);
     if (original >= 0 && original < original_of(function)->code_size)
         bp_function_left_early(function->handle, (uint32_t)original);

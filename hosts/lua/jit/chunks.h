@@ -46,7 +46,7 @@ bool bplj_chunks_put_original(const bplj_chunks *chunks, lua_State *L, int index
 bool bplj_chunks_switch(bplj_chunks *chunks);
 void bplj_chunks_mark_approximate(bplj_chunks *chunks);
 
-/* Tells the provider of the thread's frames that wait for a call. */
+/* Tells the provider of the thread's frames, which run or wait for a call. */
 void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread);
 
 /* Tells it of a frame that an error ends. The prototype may be NULL, or have no probes. */

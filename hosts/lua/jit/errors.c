@@ -6,7 +6,7 @@
 #include "common/compat.h"
 #include "jit/imports.h"
 
-#define RUNTIME_ERROR_CLASS (UINT64_C(0x4C55414A49543200) | LUA_ERRRUN) /* "LUAJIT2" */
+#define ERROR_CLASS UINT64_C(0x4C55414A49543200) /* "LUAJIT2", and then the status */
 
 enum { MAX_WORDS_TO_RUNNING_THREAD = 32, TRIAL_RESULTS = 3 };
 
@@ -36,11 +36,6 @@ typedef struct {
     const bplj_c_frame *c_frame;
 } frame;
 
-static const bplj_c_frame *without_flags(const void *c_frame)
-{
-    return bplj_pointer_in((uintptr_t)c_frame & ~(uintptr_t)BPLJ_C_FRAME_FLAGS);
-}
-
 static const bplj_prototype *prototype_of(const frame *at)
 {
     const bplj_closure *closure = bplj_pointer_in(at->link[-1] & BPLJ_ADDRESS_BITS);
@@ -67,7 +62,7 @@ static bool step_out(frame *at)
     } else if (kind == BPLJ_LINK_METAMETHOD && link[-3] != BPLJ_CONTINUES_CALLBACK) {
         at->next_instruction = bplj_pointer_in(link[-2]);
     } else {
-        at->c_frame = without_flags(at->c_frame->outer);
+        at->c_frame = bplj_c_frame_at(at->c_frame->outer);
         at->next_instruction = at->c_frame ? at->c_frame->next_instruction : NULL;
     }
     at->link = bplj_caller_link(link);
@@ -97,7 +92,7 @@ static void tell_frames(const bplj_errors *errors)
     const bplj_thread *thread = (const bplj_thread *)*errors->running_thread;
     if (errors->core->doing >= 0 || !is_running(errors, thread))
         return;
-    const bplj_c_frame *c_frame = without_flags(thread->c_frame);
+    const bplj_c_frame *c_frame = bplj_c_frame_at(thread->c_frame);
     frame at = {thread->base - 1, c_frame->next_instruction, c_frame};
     if (errors->trial) {
         errors->trial->has_passed = is_as_expected(errors->trial, &at, thread);
@@ -124,7 +119,8 @@ static _Unwind_Reason_Code raise_exception(exception *thrown)
     int saved_errno = errno;
     uint64_t class;
     memcpy(&class, &thrown->header.exception_class, sizeof class);
-    const bplj_errors *errors = class == RUNTIME_ERROR_CLASS ? find_errors(thrown->global) : NULL;
+    bool has_position = class == (ERROR_CLASS | LUA_ERRRUN) || class == (ERROR_CLASS | LUA_ERRERR);
+    const bplj_errors *errors = has_position ? find_errors(thrown->global) : NULL;
     if (errors && (errors->trial || errors->chunks->counts_blocks))
         tell_frames(errors);
     errno = saved_errno;

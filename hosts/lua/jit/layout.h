@@ -127,6 +127,11 @@ static inline const void *bplj_pointer_in(uint64_t slot)
     return (const void *)(uintptr_t)slot; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+static inline const bplj_c_frame *bplj_c_frame_at(const void *flagged)
+{
+    return bplj_pointer_in((uintptr_t)flagged & ~(uintptr_t)BPLJ_C_FRAME_FLAGS);
+}
+
 /* Where the caller goes on, or NULL unless a Lua function's call instruction made the frame. */
 static inline const uint32_t *bplj_return_address(const uint64_t *link)
 {

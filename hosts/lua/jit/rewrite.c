@@ -77,6 +77,8 @@ static void emit_probe(rewriter *writer, int offset, int counter, int first_free
     *probe =
         (bplj_probe){(uint32_t)code_size(writer), (uint32_t)counter, writer->element_count++,
                      .awake = bplj_make_ad(BPLJ_UGET, first_free, writer->function->upvalue_count)};
+    probe->is_waypoint =
+        counter == writer->sites[offset].counter && (size_t)counter > writer->schema->block_count;
     emit(writer, offset, probe->awake);
     int used = emit_increment(writer, offset, first_free, (int)probe->element);
     int rest = code_size(writer) - (int)probe->offset - 1;

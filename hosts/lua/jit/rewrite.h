@@ -17,6 +17,7 @@ typedef struct {
     uint32_t element;
     uint32_t awake;
     uint32_t asleep;
+    bool is_waypoint;  /* only the instruction before leads to it */
     uint64_t reported; /* for its owner */
 } bplj_probe;
 

@@ -58,7 +58,7 @@ local catcher = setmetatable({}, {
     __index = function(_, n)
         xpcall(metamethods, function() return n end, n)
         coroutine.resume(coroutine.create(metamethods), n + 2)
-        pcall(coroutine.wrap(operators), n)
+        pcall(coroutine.wrap(operators), n) xpcall(operators, error, n)
     end,
 })
 
