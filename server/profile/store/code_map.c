@@ -1,6 +1,5 @@
 #include "server/profile/store/code_map.h"
 
-#include "base/hash.h"
 #include "server/profile/store/spool.h"
 
 #define RECENT_BITS 12
@@ -44,9 +43,9 @@ __attribute__((noinline)) static uint32_t find_spot(code_map *map, address_space
     return spot;
 }
 
-static recent_spot *recent_for(const code_map *map, uint64_t address)
+static size_t recent_place(uint64_t address)
 {
-    return &map->recent[bp_hash_number(address) >> (64 - RECENT_BITS)];
+    return (size_t)(address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS));
 }
 
 void code_map_put_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
@@ -57,9 +56,17 @@ void code_map_put_spots(code_map *map, address_space *space, const bp_reader_sta
     if (depth == 0 || !bp_buffer_reserve(path, (size_t)depth * BP_VARINT_MAX_BYTES))
         return;
     uint8_t *next = path->bytes + path->size;
+    /* The bytes that are written could be any of these, which would be read again for each frame.
+     */
+    recent_spot *const all_recent = map->recent;
+    const bool is_wide = stack->pointer_size == sizeof(uint64_t);
     for (uint32_t index = 0; index < depth; index++) {
-        uint64_t address = bp_reader_stack_address(stack, index);
-        recent_spot *recent = recent_for(map, address);
+        uint64_t address = 0;
+        if (is_wide)
+            memcpy(&address, stack->addresses + index * sizeof address, sizeof address);
+        else
+            address = bp_reader_stack_address(stack, index);
+        recent_spot *recent = &all_recent[recent_place(address)];
         if (recent->address != address || recent->space != space)
             *recent = (recent_spot){space, address, find_spot(map, space, address)};
         next = varint_write(next, recent->spot);
@@ -85,7 +92,7 @@ static void retire(code_map *map, address_space *space, const range_entry *prese
         map->generation++;
     for (; spot != PROFILE_NONE; spot = map->spots.items[spot].earlier_spot) {
         bp_map_remove(&space->spots, map->spots.items[spot].address);
-        recent_for(map, map->spots.items[spot].address)->space = NULL;
+        map->recent[recent_place(map->spots.items[spot].address)].space = NULL;
     }
     range_tree_remove(&space->present, present);
 }

@@ -1,5 +1,6 @@
 #include "server/profile/store/rows.h"
 
+#include "base/hash.h"
 #include "server/profile/catalog.h"
 #include "server/profile/store/allowance.h"
 
@@ -121,6 +122,11 @@ uint32_t rows_path_of_host(row_table *table)
 
 /* ---- Rows ---- */
 
+static uint32_t rows_hash(uint32_t path, uint32_t lane)
+{
+    return (uint32_t)bp_hash_number(bp_hash_number((uint64_t)path << 32 | lane));
+}
+
 /* The slot that holds the row's index, or the free one where that would go. */
 static uint32_t *slot_of(const row_table *table, uint32_t path, uint32_t lane)
 {
@@ -167,11 +173,14 @@ uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane)
     return *slot;
 }
 
-void rows_fetch(const row_table *table, const uint32_t *hashes, size_t count)
+void rows_fetch(const row_table *table, const row_key *keys, size_t count)
 {
     const profile_indexes *slots = &table->slots;
-    for (size_t index = 0; slots->count > 0 && index < count; index++)
+    uint32_t hashes[ROWS_MOST_FETCHED];
+    for (size_t index = 0; slots->count > 0 && index < count; index++) {
+        hashes[index] = rows_hash(keys[index].path, keys[index].lane);
         __builtin_prefetch(&slots->items[hashes[index] & (slots->count - 1)]);
+    }
     for (size_t index = 0; slots->count > 0 && index < count; index++) {
         uint32_t row = 0;
         for (uint32_t step = 0; step < 3; step++) { /* a search seldom goes further */

@@ -4,7 +4,6 @@
 #ifndef SERVER_PROFILE_STORE_ROWS_H
 #define SERVER_PROFILE_STORE_ROWS_H
 
-#include "base/hash.h"
 #include "schema/nettrace_items.h"
 #include "server/profile/store/paths.h"
 #include "server/profile/store/process.h"
@@ -83,11 +82,6 @@ static inline bool rows_is_of_level(const row_table *table, uint32_t row)
     return measure_table[rows_lane_at(table, table->rows.items[row].lane).measure].is_level;
 }
 
-static inline uint32_t rows_hash(uint32_t path, uint32_t lane)
-{
-    return (uint32_t)bp_hash_number(bp_hash_number((uint64_t)path << 32 | lane));
-}
-
 #define NOTE_PATH_BITS 26
 #define NOTE_PROCESS_BITS 16
 
@@ -108,13 +102,20 @@ static inline uint32_t rows_noted_path(const bp_reader_stack *stack, uint64_t va
                                                      : PROFILE_NONE;
 }
 
+typedef struct {
+    uint32_t path;
+    uint32_t lane;
+} row_key;
+
+#define ROWS_MOST_FETCHED 256 /* whose rows fit the fastest cache */
+
 /* The tables outgrow the processor's cache, and fetching from them for many lookups at once takes
  * a fraction of the time that waiting for each in turn does. So a caller may announce the stacks
  * without a note that it will ask for, and settle them before the code changes; and it may have
  * rows fetched. */
 void rows_expect(row_table *table, traced_process *process, bp_reader_stack *stack);
 void rows_settle(row_table *table);
-void rows_fetch(const row_table *table, const uint32_t *hashes, size_t count);
+void rows_fetch(const row_table *table, const row_key *keys, size_t count);
 
 typedef struct {
     uint32_t row;

@@ -4,7 +4,7 @@
 
 #define WINDOW_EVENTS 32768
 #define SETTLED_SAMPLES 1024 /* which stay in the cache until they are added */
-#define BATCH_SAMPLES 256    /* whose rows fit the fastest cache */
+#define BATCH_SAMPLES ROWS_MOST_FETCHED
 
 /* .NET in a browser has no thread to sample it. Its code takes the samples, unevenly, and none
  * while the page runs or rests: a gap of so many intervals is the page's. */
@@ -42,7 +42,8 @@ static inline __attribute__((always_inline)) void add_time(row_table *rows, thre
     }
 }
 
-static void weigh(sample_timeline *timeline, thread_clock *clock, uint64_t weight_ns)
+static inline __attribute__((always_inline)) void weigh(sample_timeline *timeline,
+                                                        thread_clock *clock, uint64_t weight_ns)
 {
     clock->open.value = weight_ns;
     add_time(timeline->rows, clock, &clock->open);
@@ -128,17 +129,17 @@ static void find_paths(sample_timeline *timeline, const held_sample *samples, si
 static void add_batch(sample_timeline *timeline, const held_sample *samples, size_t count)
 {
     uint32_t paths[BATCH_SAMPLES];
-    uint32_t hashes[BATCH_SAMPLES];
+    row_key keys[BATCH_SAMPLES];
     size_t changes = 0;
     find_paths(timeline, samples, count, paths);
     for (size_t index = 0; index < count; index++) {
         thread_clock *clock = &timeline->clocks.items[samples[index].thread];
         uint32_t state = paths[index] << 1 | samples[index].waiting;
-        hashes[changes] = rows_hash(paths[index], clock->lanes[samples[index].waiting]);
+        keys[changes] = (row_key){paths[index], clock->lanes[samples[index].waiting]};
         changes += state != clock->coming_state;
         clock->coming_state = state;
     }
-    rows_fetch(timeline->rows, hashes, changes);
+    rows_fetch(timeline->rows, keys, changes);
     for (size_t index = 0; index < count; index++)
         add_sample(timeline, &samples[index], paths[index]);
 }
