@@ -104,8 +104,8 @@ static void find_paths(sample_timeline *timeline, const held_sample *samples, si
     row_table *rows = timeline->rows;
     uint16_t unnoted[BATCH_SAMPLES];
     size_t unnoted_count = 0;
-    const traced_process *latest = NULL;
-    uint64_t validity = 0;
+    const traced_process *latest = process_of(timeline, samples);
+    uint64_t validity = rows_validity(rows, latest);
     for (size_t index = 0; index < count; index++) {
         traced_process *process = process_of(timeline, &samples[index]);
         bp_reader_stack *stack = samples[index].stack;
