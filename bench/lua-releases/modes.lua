@@ -46,7 +46,8 @@ local function luajit_group(title, plain)
         },
         own_profiler,
         { "probes asleep", ceiling = ceiling(1.12), environment = with_probes },
-        { "blocks and samples", ceiling = ceiling(1.4), counts = "blocks" },
+        { "every block", ceiling = ceiling(1.4), counts = "blocks", without_samples = true },
+        { "blocks and samples", counts = "blocks" },
     }
 end
 

@@ -97,7 +97,7 @@ end
 local function print_row(mode)
     local ratios = #mode.instructions > 0 and mode.instructions or mode.cpu
     local mean, worst = geometric_mean(ratios), math.max(table.unpack(ratios))
-    assert(not mode.counts or mode.samples > 0, "no samples were recorded")
+    assert(not mode.counts or mode.without_samples or mode.samples > 0, "no samples were recorded")
     io.write(string.format("  %-19s %6.3f %5.3f %6.3f %9s %5.2f %7d %10d ", mode[1], mean,
         mean * math.sqrt(mode.variance), worst, table.concat(mode.ceiling or {}, "/"),
         geometric_mean(mode.cpu), mode.samples, mode.counted))

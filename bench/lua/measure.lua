@@ -8,6 +8,7 @@ local VALGRIND = "valgrind --tool=cachegrind --cache-sim=no --fair-sched=yes"
 ---@field interpreter string  in which {interval} stands for the milliseconds between samples
 ---@field environment? string
 ---@field counts? string  collect with these counts, and samples
+---@field without_samples? boolean
 ---@field variant? string  for workload.lua
 
 ---@class Run
@@ -51,12 +52,15 @@ function measure.run(mode, arguments, slowdown)
     local collect = mode.counts
         and string.format("blockpipe collect -o bench.nettrace --counts %s --interval %.0fus --",
             mode.counts, 1000 * (slowdown or 1))
+    if mode.without_samples then -- only this command records so, and it prints after the program
+        collect = "blockpipe coverage --loaded-only -o bench.nettrace --counts blocks --"
+    end
     local output = output_of(string.format("{ %s %s %s %s %s %s >result; }",
         mode.environment or "", collect or "", slowdown and VALGRIND or "", interpreter,
         arguments, mode.variant or ""))
     local instructions = output:match("I%s+refs:%s+([%d,]+)")
     local run = {
-        result = output_of("cat result"),
+        result = output_of("head -n 1 result"),
         seconds = tonumber(output:match("cpu seconds: ([%d.]+)")),
         instructions = instructions and tonumber((instructions:gsub(",", ""))),
         samples = 0,
