@@ -32,7 +32,7 @@ check_browser() {
     blockpipe report page.nettrace --json | node -e '
         const { functions } = JSON.parse(require("node:fs").readFileSync(0));
         const ran = functions.filter(({ calls }) => calls > 0);
-        console.log(`${ran.length} methods ran`);
+        console.log(ran.length, "methods ran");
         process.exitCode = ran.some(({ module }) => module === "System.Private.CoreLib") ? 0 : 1;'
 }
 
