@@ -158,7 +158,9 @@ static const char *load_file(detail *self, bp_error *problem)
         self->totals.count = 0;
         return "This function has no source lines.";
     }
-    if (source_load(&self->job->sources, path, self->job->question.hash, &self->file, problem) < 0)
+    /* The hash is the module's, which for .NET is not the source file. */
+    uint64_t hash = self->first->source_path ? 0 : self->job->question.hash;
+    if (source_load(&self->job->sources, path, hash, &self->file, problem) < 0)
         return problem->message;
     branches_find(&self->branches, coverage_language_of(path, self->source->runtime), &self->file,
                   self->in_file.items, self->in_file.count);

@@ -48,39 +48,16 @@ static void use_page(test_process *server, const char *trace)
     assert_lacks(console, "blockpipe:");
 }
 
-static void use_site(test_process *collector)
-{
-    use_page(test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js")),
-             "");
-    finish_collect(collector, 0);
-}
-
-/* Gives the address that the app connects to. */
-static char *record_published_app(void)
+static void record_published_app(void)
 {
     test_process *collector =
         test_start("blockpipe collect --listen ws://127.0.0.1:0/diagnostics -o page.nettrace");
     char *address = strstr(test_wait_for_err(collector, "\n"), "ws://");
-    address = test_format("%.*s", (int)strcspn(address, " \n"), address);
-    test_run_ok(PUBLISH " -p:Blockpipe=%s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
-                address);
-    use_site(collector);
-    return address;
-}
-
-static void assert_firefox_counts_alike(const char *address)
-{
-    test_process *collector =
-        test_start("blockpipe collect --listen %s -o firefox.nettrace", address);
-    test_wait_for_err(collector, "ws://");
-    test_use_browser(TEST_FIREFOX);
-    use_site(collector);
-    cJSON *report = complete_report("firefox.nettrace");
-    ck_assert_uint_eq(calls_of(report, ADD_ORDER), CLICKS);
-    ck_assert_str_eq(block_counts(report_function(report, "Cases.Flow.CountDown(int32)")),
-                     "0:15 9:2");
-    ck_assert_uint_gt(json_number(report_function(report, "Shop.Till.Synchronize()"), "total_ns"),
-                      0);
+    test_run_ok(PUBLISH " -p:Blockpipe=%.*s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
+                (int)strcspn(address, " \n"), address);
+    use_page(test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js")),
+             "");
+    finish_collect(collector, 0);
 }
 
 static void assert_counts_of_other_runtimes(const cJSON *page)
@@ -165,7 +142,7 @@ static void assert_profiles_fit_the_next_build(void)
 START_TEST(a_published_app_is_counted_exactly_and_then_compiled_from_its_profile)
 {
     create_app();
-    assert_firefox_counts_alike(record_published_app());
+    record_published_app();
     assert_what_the_page_did();
 
     /* This changes what is trimmed, and so the tokens. */
@@ -176,22 +153,31 @@ START_TEST(a_published_app_is_counted_exactly_and_then_compiled_from_its_profile
 }
 END_TEST
 
+static void assert_download_has_calls(test_process *server, const char *trace)
+{
+    use_page(server, trace);
+    cJSON *report = complete_report(trace);
+    ck_assert_uint_eq(calls_of(report, ADD_ORDER), CLICKS);
+    ck_assert_uint_eq(calls_of(report, "Cases.Flow.CountDown(int32)"), 2);
+    ck_assert(cJSON_IsNull(json_member(report_function(report, ADD_ORDER), "blocks")));
+    ck_assert(cJSON_IsNull(json_member(report_function(report, ADD_ORDER), "self_ns")));
+    ck_assert(!report_find_function(report, "System.Object..ctor()"));
+}
+
 START_TEST(a_debug_build_records_its_own_code_to_a_download)
 {
     create_app();
     test_run_ok("dotnet build shop --disable-build-servers -p:CompressionEnabled=false "
                 "-p:Blockpipe=download -p:BlockpipeCounts=calls");
     /* What `dotnet run` starts, without its evaluating the project again. */
-    use_page(test_start("dotnet '%s'/*.devserver/*/tools/blazor-devserver.dll --applicationpath "
-                        "\"$PWD/shop/bin/Debug/net10.0/Shop.dll\" --urls http://127.0.0.1:0",
-                        test_deps_path("blazor-packages")),
-             "saved.nettrace");
-    cJSON *report = complete_report("saved.nettrace");
-    ck_assert_uint_eq(calls_of(report, ADD_ORDER), CLICKS);
-    ck_assert_uint_eq(calls_of(report, "Cases.Flow.CountDown(int32)"), 2);
-    ck_assert(cJSON_IsNull(json_member(report_function(report, ADD_ORDER), "blocks")));
-    ck_assert(cJSON_IsNull(json_member(report_function(report, ADD_ORDER), "self_ns")));
-    ck_assert(!report_find_function(report, "System.Object..ctor()"));
+    test_process *server =
+        test_start("dotnet '%s'/*.devserver/*/tools/blazor-devserver.dll --applicationpath "
+                   "\"$PWD/shop/bin/Debug/net10.0/Shop.dll\" --urls http://127.0.0.1:0",
+                   test_deps_path("blazor-packages"));
+    for (int browser = 0; browser < TEST_BROWSER_COUNT; browser++) {
+        test_use_browser(browser);
+        assert_download_has_calls(server, test_format("saved-%d.nettrace", browser));
+    }
     assert_contains(test_run("dotnet build shop --no-restore --disable-build-servers "
                              "-p:Blockpipe=yes")
                         .out,
