@@ -177,7 +177,7 @@ def in_a_crowd(crowd: str, title: str) -> list[str]:
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 15
+    rounds = int(sys.argv[1]) if sys.argv[1:] else 12
     failures = [failure for name in SERVERS for failure in compare(name, rounds)]
     print("\nuvicorn with Blockpipe, 1 kHz")
     failures += in_a_crowd("tasks", "10,000 idle tasks")

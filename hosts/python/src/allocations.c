@@ -7,17 +7,22 @@
 #define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
 #endif
 
-#define COLD __attribute__((noinline, cold))
+#define APART __attribute__((noinline))
+#define INLINE inline __attribute__((always_inline))
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), (value), __ATOMIC_RELAXED)
 
 enum { DOMAINS = 3, RAW_SLOTS = 8192, IS_FREED = 1, IS_SHARED = 2 };
 
+/* Stands in while every call must take the slow path, which saves the fast one a test: its
+ * countdown has run out, and it may hold any block. */
+static bp_allocations no_sampler;
+
 /* The hooks stay callable for ever, since one that was put on top may keep or restore them. They
  * take the context of what they stand on, so that a thread without the GIL reads a matching pair.
  */
 static struct {
-    bp_allocations *watched; /* `allocations`, or NULL if every call must take the slow path */
+    bp_allocations *watched; /* `allocations`, or `no_sampler` */
     bp_allocations *allocations;
     PyMemAllocatorEx originals[DOMAINS];
     bool was_called[DOMAINS];
@@ -75,7 +80,7 @@ static void report_freed_raw_blocks(void)
 
 /* NULL unless a session asks, and the thread has the main interpreter's GIL. Another interpreter
  * may have a GIL of its own, so once one is seen, no call touches the sampler without asking. */
-static bp_allocations *sampler_for_thread(PyMemAllocatorDomain domain)
+static INLINE bp_allocations *sampler_for_thread(PyMemAllocatorDomain domain)
 {
     STORE(hooks.was_called[domain], true);
     const PyThreadState *thread = LOAD(hooks.allocations) ? PyThreadState_GetUnchecked() : NULL;
@@ -83,7 +88,7 @@ static bp_allocations *sampler_for_thread(PyMemAllocatorDomain domain)
         return NULL;
     if (thread->interp == PyInterpreterState_Main())
         return hooks.is_inside ? NULL : hooks.allocations;
-    STORE(hooks.watched, NULL);
+    STORE(hooks.watched, &no_sampler);
     return NULL;
 }
 
@@ -95,7 +100,7 @@ typedef struct {
     bp_allocations *allocations;
 } request;
 
-static void begin(request *call)
+static INLINE void begin(request *call)
 {
     call->allocations = sampler_for_thread(call->domain);
     if (call->allocations)
@@ -104,7 +109,7 @@ static void begin(request *call)
         mark_freed_without_gil(call->block);
 }
 
-static void note_freed(bp_allocations *allocations, const void *block)
+static INLINE void note_freed(bp_allocations *allocations, const void *block)
 {
     if (!block || !bp_allocations_may_hold(allocations, block))
         return;
@@ -115,35 +120,39 @@ static void note_freed(bp_allocations *allocations, const void *block)
 
 /* The interpreter makes an int for each offset that it tells our handlers of. Those are the cost of
  * counting blocks, and not the program's. */
-static bool is_for_an_event(const request *call)
+static bool is_for_an_event(size_t size)
 {
     const void *frame = frame_innermost(PyThreadState_Get());
-    if (call->size > sizeof(PyLongObject) || !frame || !frame_may_be_in_event(frame))
+    if (size > sizeof(PyLongObject) || !frame || !frame_may_be_in_event(frame))
         return false;
     const code_entry *entry = catalog_find(frame_read(frame).code);
     return entry && entry->blocks;
 }
 
-static void *end(const request *call, void *result)
+static APART void add_sample(PyMemAllocatorDomain domain, const void *block, size_t size)
+{
+    report_freed_raw_blocks();
+    bp_allocations_set_thread(hooks.allocations, PyThreadState_Get()->native_thread_id);
+    bp_allocations_add(hooks.allocations, NULL, is_for_an_event(size) ? NULL : block, size, NULL);
+    if (domain == PYMEM_DOMAIN_RAW && block)
+        STORE(*raw_slot(block), LOAD(*raw_slot(block)) ? IS_SHARED : (uintptr_t)block);
+}
+
+static INLINE void *end(const request *call, void *result)
 {
     bp_allocations *allocations = call->allocations;
     if (!allocations)
         return result;
     if (result || call->size == 0)
         note_freed(allocations, call->block);
-    if (bp_allocations_count_down(allocations, call->is_counted || !result ? 0 : call->size)) {
-        report_freed_raw_blocks();
-        bp_allocations_set_thread(allocations, PyThreadState_Get()->native_thread_id);
-        bp_allocations_add(allocations, NULL, is_for_an_event(call) ? NULL : result, call->size,
-                           NULL);
-        if (call->domain == PYMEM_DOMAIN_RAW && result)
-            STORE(*raw_slot(result), LOAD(*raw_slot(result)) ? IS_SHARED : (uintptr_t)result);
-    }
+    bool is_counted = call->is_counted && LOAD(hooks.watched) == allocations;
+    if (bp_allocations_count_down(allocations, is_counted || !result ? 0 : call->size))
+        add_sample(call->domain, result, call->size);
     STORE(hooks.is_inside, false);
     return result;
 }
 
-static COLD void *allocate_slowly(PyMemAllocatorDomain domain, size_t size, bool is_counted)
+static APART void *allocate_slowly(PyMemAllocatorDomain domain, size_t size, bool is_counted)
 {
     const PyMemAllocatorEx *original = &hooks.originals[domain];
     request call = {domain, NULL, size, is_counted, NULL};
@@ -151,8 +160,8 @@ static COLD void *allocate_slowly(PyMemAllocatorDomain domain, size_t size, bool
     return end(&call, original->malloc(original->ctx, size));
 }
 
-static COLD void *allocate_zeroed_slowly(PyMemAllocatorDomain domain, size_t count, size_t size,
-                                         bool is_counted)
+static APART void *allocate_zeroed_slowly(PyMemAllocatorDomain domain, size_t count, size_t size,
+                                          bool is_counted)
 {
     const PyMemAllocatorEx *original = &hooks.originals[domain];
     request call = {domain, NULL, count * size, is_counted, NULL};
@@ -160,8 +169,8 @@ static COLD void *allocate_zeroed_slowly(PyMemAllocatorDomain domain, size_t cou
     return end(&call, original->calloc(original->ctx, count, size));
 }
 
-static COLD void *resize_slowly(PyMemAllocatorDomain domain, void *block, size_t size,
-                                bool is_counted)
+static APART void *resize_slowly(PyMemAllocatorDomain domain, void *block, size_t size,
+                                 bool is_counted)
 {
     const PyMemAllocatorEx *original = &hooks.originals[domain];
     request call = {domain, block, size, is_counted, NULL};
@@ -169,7 +178,7 @@ static COLD void *resize_slowly(PyMemAllocatorDomain domain, void *block, size_t
     return end(&call, original->realloc(original->ctx, block, size));
 }
 
-static COLD void release_slowly(PyMemAllocatorDomain domain, void *block)
+static APART void release_slowly(PyMemAllocatorDomain domain, void *block)
 {
     const PyMemAllocatorEx *original = &hooks.originals[domain];
     request call = {domain, block, 0, false, NULL};
@@ -190,8 +199,7 @@ static inline bool may_be_sampled(PyMemAllocatorDomain domain, const void *block
 {
     if (domain == PYMEM_DOMAIN_RAW)
         return LOAD(*raw_slot(block)) != 0;
-    bp_allocations *watched = LOAD(hooks.watched);
-    return !watched || bp_allocations_may_hold(watched, block);
+    return bp_allocations_may_hold(LOAD(hooks.watched), block);
 }
 
 static inline verdict judge(PyMemAllocatorDomain domain, const void *block, size_t size)
@@ -200,10 +208,9 @@ static inline verdict judge(PyMemAllocatorDomain domain, const void *block, size
         return NEEDS_A_LOOK;
     if (domain == PYMEM_DOMAIN_RAW)
         return LOAD(hooks.is_inside) ? PASSES : NEEDS_A_LOOK;
-    bp_allocations *watched = LOAD(hooks.watched);
-    if (!watched || size > LARGEST_SMALL_BLOCK)
+    if (size > LARGEST_SMALL_BLOCK)
         return NEEDS_A_LOOK;
-    return bp_allocations_count_down(watched, size) ? IS_SAMPLED : PASSES;
+    return bp_allocations_count_down(LOAD(hooks.watched), size) ? IS_SAMPLED : PASSES;
 }
 
 #define DEFINE_HOOKS(name, domain)                                                                 \
@@ -285,7 +292,9 @@ void allocations_switch(bp_allocations *allocations)
         return;
     allocations_maintain();
     bool is_alone = PyInterpreterState_Head() == PyInterpreterState_Main();
-    STORE(hooks.watched, is_alone ? allocations : NULL);
+    no_sampler.countdown = -1;
+    memset(no_sampler.slots, 1, sizeof no_sampler.slots);
+    STORE(hooks.watched, allocations && is_alone ? allocations : &no_sampler);
     STORE(hooks.allocations, allocations);
     for (size_t index = 0; index < RAW_SLOTS; index++)
         STORE(hooks.raw_blocks[index], 0);

@@ -8,7 +8,9 @@
 #include "base/map.h"
 #include "hosts/python/src/text.h"
 
-enum { MOST_SOURCE_BYTES = 64 << 20, READ_SIZE = 8192 };
+enum { MOST_SOURCE_BYTES = 64 << 20, READ_SIZE = 8192, MOST_HASHES = 8192 };
+
+#define SETTLING_NS UINT64_C(2000000000)
 
 typedef struct {
     uint64_t checked_ns;
@@ -17,7 +19,8 @@ typedef struct {
     bp_module *replaced; /* for code that was loaded before the file last changed */
 } source_file;
 
-static bp_map files; /* by a hash of the filename */
+static bp_map files;  /* by a hash of the filename */
+static bp_map hashes; /* of the contents, by a hash of what stat() tells */
 
 static uint64_t to_ns(struct timespec time)
 {
@@ -45,12 +48,8 @@ static uint64_t change_time(const char *filename)
     return Py_MIN(to_ns(status.st_mtim), to_ns(status.st_ctim));
 }
 
-static uint64_t hash_file(const char *path)
+static uint64_t read_and_hash(const char *path)
 {
-    struct stat status;
-    if (is_label(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > MOST_SOURCE_BYTES)
-        return 0;
     int file = bp_guest_file_open(path);
     if (file < 0)
         return 0;
@@ -61,6 +60,30 @@ static uint64_t hash_file(const char *path)
         hash = bp_hash(hash, bytes, (size_t)size);
     bp_guest_file_close(file);
     return size < 0 ? 0 : hash;
+}
+
+/* A long session comes back to the same files. One that changed just now can change again within
+ * the same tick of the file system's clock, so its hash is not remembered. */
+static uint64_t hash_file(const char *path)
+{
+    struct stat status;
+    if (is_label(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > MOST_SOURCE_BYTES)
+        return 0;
+    const uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                              to_ns(status.st_ctim)};
+    uint64_t key = bp_hash_bytes(facts, sizeof facts);
+    const uint64_t *known = bp_map_find(&hashes, key);
+    if (known)
+        return *known;
+    bool has_settled = to_ns(status.st_ctim) + SETTLING_NS < sources_now_ns();
+    uint64_t hash = read_and_hash(path);
+    if (hashes.count >= MOST_HASHES)
+        bp_map_clear(&hashes);
+    uint64_t *kept = hash && has_settled ? bp_map_insert(&hashes, key) : NULL;
+    if (kept)
+        *kept = hash;
+    return hash;
 }
 
 /* The path's last part, or its last two where the last is the same in every package. */
