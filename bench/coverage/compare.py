@@ -32,7 +32,9 @@ SUITES = {
     # The cost goes by the size of the code, and these tests are over in a fifth of a second.
     "toolz": Suite(["toolz"], ["toolz"], most_instructions=1.15),
 }
-ALGORITHMS = [f"algorithms/{part}" for part in ("shortest_paths", "tree", "components", "traversal")]
+ALGORITHMS = [
+    f"algorithms/{part}" for part in ("shortest_paths", "tree", "components", "traversal")
+]
 MANY_TESTS = Suite(
     ["networkx"], [f"networkx/{part}" for part in ("classes", "utils", "readwrite", *ALGORITHMS)]
 )
@@ -127,7 +129,7 @@ def count_instructions(release: str, command: Command) -> int:
 
 
 def compare_instructions() -> Iterator[str]:
-    for release in "3.12", "3.15":
+    for release in "3.15", "3.12":
         for name, suite in SUITES.items():
             run(release, ours(release, suite))  # fills the bytecode caches
             plain = count_instructions(release, alone(release, suite)[0])

@@ -1,9 +1,9 @@
 """compare.py [ROUNDS]: requests a second with each profiler attached, as a ratio to none.
 
-A machine's speed drifts by more than the cost that is to be shown. So wrk never stops, and each short
-slice of time with a profiler lies between two without. The table has the median of those ratios with
-its 95% confidence interval, and the share of a core that the profiler took: its own process, and its
-threads inside the server.
+A machine's speed drifts by more than the cost that is to be shown. So wrk never stops, and each
+short slice of time with a profiler lies between two without. The table has the median of those
+ratios with its 95% confidence interval, and the share of a core that the profiler took: its own
+process, and its threads inside the server.
 """
 
 import contextlib
