@@ -192,6 +192,7 @@ static void allocate(host *self)
 
 static void offer_heap(const host *self)
 {
+    EXPECT(!bp_vm_owes_heap(self->vm));
     bp_vm_list_heap(self->vm);
     bp_vm_offer_last_heap(self->vm);
     bp_provider_before_exec(self->provider);

@@ -136,6 +136,9 @@ BP_API void bp_pause_end(bp_vm *vm, bp_sampler *sampler, uint64_t begun);
  * may call it too, while it keeps the VM's thread from running. */
 BP_API void bp_vm_list_heap(bp_vm *vm);
 
+/* Whether a session waits for that, for a host to whom holding the thread is dear. Any thread. */
+BP_API bool bp_vm_owes_heap(bp_vm *vm);
+
 /* Goes where the VM is about to tear its heap down. If it is the process's last, this lists the
  * heap for the sessions that want a snapshot of the program's end. */
 BP_API void bp_vm_offer_last_heap(bp_vm *vm);
