@@ -51,6 +51,7 @@ typedef struct {
     bp_intern filter_lists; /* of the profiles, as in each */
     bool covered;           /* counts say only whether */
     bool speaks[LANGUAGE_COUNT];
+    char runtimes[LANGUAGE_COUNT][32]; /* "Python 3.15.1", or empty */
     uint64_t start_unix_ns;
     uint64_t from_ns, until_ns; /* that the counts cover; both 0 unless they are of a range */
 } coverage;

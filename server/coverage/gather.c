@@ -1,4 +1,6 @@
 /* Adds a profile to the coverage, file by file. */
+#include <stdio.h>
+
 #include "base/hash.h"
 #include "server/coverage/labels.h"
 #include "server/coverage/places.h"
@@ -168,8 +170,11 @@ void coverage_add(coverage *self, const profile *source, bool loaded)
 {
     gathering work = {.result = self, .source = source};
     const coverage_language *language = coverage_language_of("", source->runtime);
-    if (language)
+    if (language) {
         self->speaks[language - coverage_languages] = true;
+        snprintf(self->runtimes[language - coverage_languages], sizeof *self->runtimes, "%s",
+                 source->runtime);
+    }
     const char *filters = source->filters ? source->filters : "";
     if (loaded && source->counts == PROFILE_COUNTS_BLOCKS)
         bp_intern_add(&self->filter_lists, filters, strlen(filters), NULL);

@@ -124,6 +124,8 @@ static int run_launcher(const file_walk *walk, const char *trace_path, bp_error 
     find_launcher(launcher, walk->language->launcher);
     live_environment variables;
     prepare_environment(&variables, walk->known, trace_path);
+    live_environment_set(&variables, "BLOCKPIPE_RECORDED_RUNTIME",
+                         walk->known->runtimes[walk->language - coverage_languages]);
     live_launch_options options = {.command = (char *[]){launcher, (char *)"--list-code", NULL},
                                    .variables = &variables,
                                    .streams =

@@ -171,6 +171,19 @@ START_TEST(unloaded_files_are_listed_and_never_run)
 }
 END_TEST
 
+START_TEST(a_file_for_a_newer_python_than_the_one_that_lists_it_is_missed)
+{
+    use_python(OLDEST_PYTHON);
+    test_write_file("main.py", "print(1)\n");
+    test_write_file("newer.py", "# a template string\nname = t'{1}'\n\nprint(name)\n");
+    test_result result = test_run("blockpipe coverage --fail-under 90 -- '%s' main.py",
+                                  test_deps_path("python3.15/bin/python3"));
+    ck_assert_int_eq(result.status, 3);
+    assert_contains(result.out, "33.3%  TOTAL");
+    assert_contains(result.err, "set BLOCKPIPE_PYTHON");
+}
+END_TEST
+
 static const char SERVICE[] = "import sys, values\n"
                               "def handle(request):\n"
                               "    if request == 'a':\n"
@@ -253,6 +266,7 @@ Suite *test_suite(void)
     TCase *use = test_case(suite, "use");
     add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
     add_python_test(use, unloaded_files_are_listed_and_never_run);
+    tcase_add_test(use, a_file_for_a_newer_python_than_the_one_that_lists_it_is_missed);
     add_test_of_every_release(use, later_and_overlapping_sessions_each_get_a_whole_answer);
     return suite;
 }

@@ -13,6 +13,20 @@ if TYPE_CHECKING:
 else:
     FunctionType = type(lambda: None)
 
+RELEASE = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+
+
+def is_other_release() -> bool:
+    """Whether the recorded Python may accept what this one refuses."""
+    return not (os.environ.get("BLOCKPIPE_RECORDED_RUNTIME") or RELEASE).startswith(RELEASE)
+
+
+def stand_in(path: str) -> FunctionType:
+    """Has a statement on each line on which the file has anything but a comment."""
+    with open(path, "rb") as file:
+        lines = ["" if line.strip()[:1] in (b"", b"#") else "_ = 0" for line in file]
+    return FunctionType(compile("\n".join(lines), path, "exec"), {})
+
 
 def compile_files(paths: list[str]) -> list[FunctionType]:
     """The extension finds code through the functions that hold it."""
@@ -22,7 +36,12 @@ def compile_files(paths: list[str]) -> list[FunctionType]:
             if code := SourceFileLoader("listed", path).get_code("listed"):
                 holders.append(FunctionType(code, {}))
         except (SyntaxError, ValueError, OSError, EOFError, RecursionError) as error:
-            print(f"blockpipe: warning: left out {path!r}: {error}", file=sys.stderr)
+            if isinstance(error, SyntaxError) and is_other_release():
+                advice = "all its lines count as missed; set BLOCKPIPE_PYTHON to the one that ran"
+                print(f"blockpipe: warning: in {RELEASE}, {error}: {advice}", file=sys.stderr)
+                holders.append(stand_in(path))
+            else:
+                print(f"blockpipe: warning: left out {path!r}: {error}", file=sys.stderr)
     return holders
 
 
