@@ -49,18 +49,16 @@ const uint8_t bytecode_kinds[256] = {
 static void find_target(const bytecode *code, instruction *step)
 {
     uint32_t forward = step->end + step->argument;
-    if (step->opcode == FOR_ITER) {
+    if (step->opcode == FOR_ITER)
         step->target = after_loop(code, forward);
-    } else if (step->kind == STEP_BRANCH) {
+    else if (step->kind == STEP_BRANCH || step->opcode == JUMP_FORWARD || step->kind == STEP_SEND)
         step->target = forward;
+    else if (step->kind == STEP_JUMP)
+        step->target = step->end - step->argument;
 #ifdef NOT_TAKEN
+    if (step->kind == STEP_BRANCH && step->opcode != FOR_ITER)
         step->next = skip(code, step->next, NOT_TAKEN);
 #endif
-    } else if (step->opcode == JUMP_FORWARD || step->kind == STEP_SEND) {
-        step->target = forward;
-    } else if (step->kind == STEP_JUMP) {
-        step->target = step->end - step->argument;
-    }
 }
 
 instruction bytecode_decode(const bytecode *code, uint32_t unit)
