@@ -186,7 +186,7 @@ START_TEST(generated_code_is_not_taken_for_its_template)
     assert_lacks(test_read_file("lines.info", NULL), "page.html");
     test_run_ok("blockpipe collect --counts blocks -o all.nettrace -- blockpipe-python tool");
     assert_contains(json_text(report_function(complete_report("all.nettrace"), "page"), "module"),
-                    "<generated from page.html>");
+                    test_run_ok("printf '<generated from %%s/page.html>' \"$(pwd -P)\""));
 }
 END_TEST
 
