@@ -3,8 +3,8 @@
 set -euo pipefail
 
 build=$(dirname "$(command -v blockpipe)")/..
-cmake --build "$build" --target profile.formats profile.builder
-for suite in formats builder; do
+cmake --build "$build" --target profile.formats profile.store
+for suite in formats store; do
     BLOCKPIPE_SEED_FOLDER=$PWD "$build/tests/bin/profile.$suite"
 done
 
