@@ -55,7 +55,7 @@ run({
     await state(page, "Ended early");
     await notice(page, /ended early.*killed/);
     assert.doesNotMatch(await page.locator("#notice").textContent(), /byte offset/);
-    await page.locator("#processes [inert]").waitFor();
+    await page.locator("#processes [inert]", { hasText: `pid ${pids[0]}` }).waitFor();
     assert.deepEqual(await processOf(page, pids[1]).boundingBox(), other);
 
     await clickTwice(page, page.locator("#discard"), () => page.getByText("Discarded").waitFor());
