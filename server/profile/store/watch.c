@@ -238,7 +238,7 @@ static void add_batch(update *self)
     const row_entry *end = self->batch + self->batch_count;
     for (const row_entry *entry = self->batch; entry < end; entry++)
         __builtin_prefetch(&paths[self->work.rows[entry->row].path].change);
-    for (const row_entry *entry = self->batch; entry < end; entry++)
+    for (const row_entry *entry = self->batch; entry < end && self->changes.items; entry++)
         __builtin_prefetch(self->changes.items + paths[self->work.rows[entry->row].path].change);
     for (const row_entry *entry = self->batch; entry < end; entry++)
         add_to_row(self, entry->row, entry->takes_back ? -entry->samples : entry->samples,
