@@ -13,6 +13,8 @@
 #include "hosts/dotnet/launcher/service.h"
 #include "hosts/mono/settings.h"
 
+#define FUNCTION_NATIVE_MARK 1U /* in the lowest bit of an entry of `functions` */
+
 /* A probed copy's functions, and the table that its probes increment. */
 typedef struct {
     counted_assembly assembly;
@@ -42,5 +44,11 @@ typedef struct _MonoProfiler {
     bp_function *runtime_frame;
     bp_function *earlier_frames;
 } mono_host;
+
+static inline bool host_is_native(const mono_host *host, const MonoMethod *method)
+{
+    const uint64_t *entry = bp_map_find(&host->functions, (uintptr_t)method);
+    return entry && (*entry & FUNCTION_NATIVE_MARK);
+}
 
 #endif

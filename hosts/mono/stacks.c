@@ -3,98 +3,150 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "hosts/mono/interpreter_frames.h"
+#include "hosts/mono/machine_stack.h"
+
 #define LAST_OFFSET UINT32_MAX /* the provider takes it for the last that a function has */
-#define NATIVE_MARK 1U         /* in the lowest bit of a function's address */
+#define UNFINISHED UINT64_MAX
 
 /* Two callbacks from one interpreter frame are closer than this on the machine's stack. */
 #define SAME_FRAME_BYTES 96
 
-/* The thread writes its frames without a lock. The reader uses them only as keys, so the worst
- * that a race can do is to put a method under its predecessor's caller in one sample. */
+/* About how far up the machine's stack a callback is from the interpreter frame that it is for. */
+#define CALLBACK_BYTES 64
+
+typedef struct {
+    MonoMethod *_Atomic method;
+    _Atomic uint64_t serial; /* which of the thread's entries it was */
+    uintptr_t address;       /* where the machine's stack stood at the entry */
+} noted_frame;
+
+/* The thread writes its frames without a lock, and the reader uses them only as keys. */
 typedef struct thread_stack {
     mono_host *host;
     bp_sampler *sampler;
-    pid_t thread_id;
-    unsigned first_period;
-    atomic_uint period; /* the one that the frames are of */
-    atomic_uint depth;
-    unsigned thrown_depth; /* how many of the frames an exception has been thrown over */
+    machine_stack machine;
+    bool predates_session;
+
+    /* Its frames are not noted from the start of a session to its next call or return. It stands
+     * still meanwhile, as far as frames go, so the polling thread looks for them. */
+    atomic_bool is_stale;
+    interpreter_frames found;
+    bool needs_look;
+
+    noted_frame *_Atomic top;
+    noted_frame *thrown; /* the innermost frame that an exception has been thrown over */
     uint64_t entries;
-    MonoMethod *_Atomic frames[STACK_MAX_DEPTH];
-    _Atomic uint64_t serials[STACK_MAX_DEPTH]; /* which of its entries each frame was */
-    uintptr_t addresses[STACK_MAX_DEPTH];      /* where the machine's stack stood at each entry */
+    noted_frame frames[1 + STACK_MAX_DEPTH]; /* the first is no method's, and never ends */
 } thread_stack;
 
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define STORE(variable, value) atomic_store_explicit(&(variable), (value), memory_order_relaxed)
+#define PUBLISH(variable, value) atomic_store_explicit(&(variable), (value), memory_order_release)
+#define ACQUIRE(variable) atomic_load_explicit(&(variable), memory_order_acquire)
+#define STACK_ADDRESS() ((uintptr_t)__builtin_dwarf_cfa())
 
-/* Counts the switches on and off, so it is odd while frames are kept. */
-static atomic_uint current_period;
+static bool is_noting;
+static bool has_found_frames; /* so this Mono's can be read, and a stack without any is empty */
 static _Thread_local thread_stack *own_stack;
+
+static inline void push(thread_stack *stack, MonoMethod *method, uintptr_t address)
+{
+    noted_frame *frame = LOAD(stack->top);
+    if (frame++ == &stack->frames[STACK_MAX_DEPTH])
+        return;
+    STORE(frame->serial, UNFINISHED);
+    PUBLISH(frame->method, method);
+    PUBLISH(frame->serial, ++stack->entries);
+    frame->address = address;
+    PUBLISH(stack->top, frame);
+}
+
+static void forget_frames(thread_stack *stack)
+{
+    stack->thrown = stack->frames;
+    STORE(stack->top, stack->frames);
+}
+
+/* Notes the frames that were entered before the session, as if their callbacks had come. `method`
+ * is the one whose callback this is. */
+static void catch_up(thread_stack *stack, MonoMethod *method, uintptr_t address, bool is_entering)
+{
+    pthread_mutex_lock(&stack->host->lock);
+    interpreter_frames *found = &stack->found;
+    interpreter_frames_find(stack->host, address, stack->machine.end, found);
+    size_t own = 0;
+    while (own < found->count && found->items[own].method != method)
+        own++;
+    forget_frames(stack);
+    for (size_t i = found->count; i-- > own + 1;)
+        push(stack, found->items[i].method, found->items[i].address - CALLBACK_BYTES);
+    if (is_entering)
+        push(stack, method, address);
+    has_found_frames |= found->count > 0;
+    stack->needs_look = false;
+    STORE(stack->is_stale, false);
+    pthread_mutex_unlock(&stack->host->lock);
+}
 
 static void on_enter(mono_host *host, MonoMethod *method, MonoProfilerCallContext *context)
 {
     (void)host, (void)context;
     thread_stack *stack = own_stack;
-    if (!stack)
-        return;
-    if (LOAD(stack->period) != LOAD(current_period)) {
-        STORE(stack->depth, 0);
-        atomic_store_explicit(&stack->period, LOAD(current_period), memory_order_release);
-    }
-    unsigned depth = LOAD(stack->depth);
-    if (depth == STACK_MAX_DEPTH)
-        return;
-    STORE(stack->serials[depth], UINT64_MAX);
-    atomic_store_explicit(&stack->frames[depth], method, memory_order_release);
-    atomic_store_explicit(&stack->serials[depth], ++stack->entries, memory_order_release);
-    stack->addresses[depth] = (uintptr_t)__builtin_frame_address(0);
-    atomic_store_explicit(&stack->depth, depth + 1, memory_order_release);
+    if (stack && LOAD(stack->is_stale))
+        catch_up(stack, method, STACK_ADDRESS(), true);
+    else if (stack)
+        push(stack, method, STACK_ADDRESS());
 }
 
 /* While it handles an exception, Mono reports the end of a filter or a finally clause as the end of
  * its method, and the end of an unwound frame twice. The false reports come from far up the
  * machine's stack. So does the true one of a method that used stackalloc, which is therefore
  * believed where no exception is involved. */
-static void leave(MonoMethod *method, uintptr_t address)
+static inline void pop(thread_stack *stack, MonoMethod *method, uintptr_t address)
+{
+    noted_frame *top = LOAD(stack->top);
+    while (top->address < address - SAME_FRAME_BYTES)
+        top--;
+    bool is_plain = top > stack->thrown && top < &stack->frames[STACK_MAX_DEPTH];
+    if (LOAD(top->method) == method && (is_plain || top->address < address + SAME_FRAME_BYTES))
+        top--;
+    if (top < stack->thrown)
+        stack->thrown = top;
+    STORE(stack->top, top);
+}
+
+static inline void leave(MonoMethod *method, uintptr_t address)
 {
     thread_stack *stack = own_stack;
-    if (!stack)
-        return;
-    unsigned depth = LOAD(stack->depth);
-    while (depth > 0 && stack->addresses[depth - 1] + SAME_FRAME_BYTES < address)
-        depth--;
-    bool is_plain = depth > stack->thrown_depth && depth < STACK_MAX_DEPTH;
-    if (depth > 0 && LOAD(stack->frames[depth - 1]) == method &&
-        (is_plain || stack->addresses[depth - 1] < address + SAME_FRAME_BYTES))
-        depth--;
-    if (depth < stack->thrown_depth)
-        stack->thrown_depth = depth;
-    STORE(stack->depth, depth);
+    if (stack && LOAD(stack->is_stale))
+        catch_up(stack, method, address, false);
+    else if (stack)
+        pop(stack, method, address);
 }
 
 static void on_leave(mono_host *host, MonoMethod *method, MonoProfilerCallContext *context)
 {
     (void)host, (void)context;
-    leave(method, (uintptr_t)__builtin_frame_address(0));
+    leave(method, STACK_ADDRESS());
 }
 
 static void on_exception_leave(mono_host *host, MonoMethod *method, MonoObject *exception)
 {
     (void)host, (void)exception;
-    leave(method, (uintptr_t)__builtin_frame_address(0));
+    leave(method, STACK_ADDRESS());
 }
 
 static void on_tail_call(mono_host *host, MonoMethod *method, MonoMethod *target)
 {
     (void)host, (void)target;
-    leave(method, (uintptr_t)__builtin_frame_address(0));
+    leave(method, STACK_ADDRESS());
 }
 
 void stacks_note_throw(void)
 {
     if (own_stack)
-        own_stack->thrown_depth = LOAD(own_stack->depth);
+        own_stack->thrown = LOAD(own_stack->top);
 }
 
 static bp_function *add_label(bp_module *module, const char *name)
@@ -118,44 +170,51 @@ void stacks_install(mono_host *host)
 
 void stacks_switch(mono_host *host, bool wanted)
 {
-    if (!host->profiler || wanted == (LOAD(current_period) % 2 == 1))
+    if (!host->profiler || wanted == is_noting)
         return;
-    atomic_fetch_add(&current_period, 1);
+    is_noting = wanted;
     MonoProfilerHandle profiler = host->profiler;
     /* In this order, no frame is entered whose end would be missed. */
     mono_profiler_set_method_leave_callback(profiler, wanted ? on_leave : NULL);
     mono_profiler_set_method_exception_leave_callback(profiler, wanted ? on_exception_leave : NULL);
     mono_profiler_set_method_tail_call_callback(profiler, wanted ? on_tail_call : NULL);
     mono_profiler_set_method_enter_callback(profiler, wanted ? on_enter : NULL);
+    for (size_t i = 0; wanted && i < host->stacks.count; i++) {
+        thread_stack *stack = host->stacks.items[i];
+        stack->is_stale = stack->needs_look = stack->predates_session = true;
+        stack->found.count = 0;
+    }
 }
 
 void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *function, bool is_native)
 {
     *bp_map_insert(&host->functions, (uintptr_t)method) =
-        (uintptr_t)function | (is_native ? NATIVE_MARK : 0);
-}
-
-static unsigned depth_of(thread_stack *stack)
-{
-    unsigned period = atomic_load_explicit(&stack->period, memory_order_acquire);
-    unsigned depth = atomic_load_explicit(&stack->depth, memory_order_acquire);
-    return period == LOAD(current_period) ? depth : 0;
+        (uintptr_t)function | (is_native ? FUNCTION_NATIVE_MARK : 0);
 }
 
 /* The thread runs on meanwhile. A frame is the caller of the one above it only if it was entered
  * before that one; otherwise what was copied so far has returned, and is left out. */
-static unsigned copy_frames(thread_stack *stack, MonoMethod **frames)
+static size_t copy_noted(thread_stack *stack, MonoMethod **methods)
 {
-    unsigned depth = depth_of(stack);
-    uint64_t serial_above = UINT64_MAX;
-    for (unsigned i = depth; i-- > 0;) {
-        uint64_t serial = atomic_load_explicit(&stack->serials[i], memory_order_acquire);
-        frames[i] = atomic_load_explicit(&stack->frames[i], memory_order_acquire);
-        bool is_whole = serial != UINT64_MAX && serial == LOAD(stack->serials[i]);
+    size_t depth = (size_t)(ACQUIRE(stack->top) - stack->frames);
+    uint64_t serial_above = UNFINISHED;
+    for (size_t i = depth; i-- > 0;) {
+        noted_frame *frame = &stack->frames[i + 1];
+        uint64_t serial = ACQUIRE(frame->serial);
+        methods[i] = ACQUIRE(frame->method);
+        bool is_whole = serial != UNFINISHED && serial == LOAD(frame->serial);
         if (!is_whole || serial > serial_above)
             depth = i + is_whole;
-        serial_above = is_whole ? serial : UINT64_MAX;
+        serial_above = is_whole ? serial : UNFINISHED;
     }
+    return depth;
+}
+
+static size_t copy_found(const interpreter_frames *found, MonoMethod **methods)
+{
+    size_t depth = 0;
+    for (; depth < found->count && depth < STACK_MAX_DEPTH; depth++)
+        methods[depth] = found->items[found->count - 1 - depth].method;
     return depth;
 }
 
@@ -164,21 +223,23 @@ static void walk(void *user, bp_stack *sample)
     thread_stack *stack = user;
     mono_host *host = stack->host;
     MonoMethod *frames[STACK_MAX_DEPTH];
-    unsigned depth = copy_frames(stack, frames);
+    size_t depth = stack->is_stale ? copy_found(&stack->found, frames) : copy_noted(stack, frames);
 
     bool is_empty = true;
     while (depth-- > 0) {
         const uint64_t *entry = bp_map_find(&host->functions, (uintptr_t)frames[depth]);
         if (!entry || *entry == 0)
             continue; /* a wrapper, or code that the program generated */
-        if (is_empty && (*entry & NATIVE_MARK))
+        if (is_empty && (*entry & FUNCTION_NATIVE_MARK))
             bp_stack_set_waiting(sample);
         is_empty = false;
-        if (!bp_stack_push(sample, (bp_function *)(uintptr_t)(*entry & ~(uint64_t)NATIVE_MARK),
+        if (!bp_stack_push(sample,
+                           (bp_function *)(uintptr_t)(*entry & ~(uint64_t)FUNCTION_NATIVE_MARK),
                            LAST_OFFSET))
             return;
     }
-    bool is_whole = stack->first_period == LOAD(current_period);
+    bool is_whole =
+        !stack->predates_session || (has_found_frames && (!stack->needs_look || !is_empty));
     bp_function *root = !is_whole ? host->earlier_frames : is_empty ? host->runtime_frame : NULL;
     if (root)
         bp_stack_push(sample, root, 0);
@@ -186,17 +247,40 @@ static void walk(void *user, bp_stack *sample)
         bp_stack_set_waiting(sample);
 }
 
+/* While Mono or a library works for a method, one that it called before may not be overwritten yet.
+ * So the look is repeated until the thread is in the method itself, or in a native one. */
+static void look_for_frames(thread_stack *stack)
+{
+    uintptr_t pointer = machine_stack_pointer(&stack->machine);
+    if (!pointer)
+        return;
+    interpreter_frames_find(stack->host, pointer, stack->machine.end, &stack->found);
+    const interpreter_frame *innermost = stack->found.count > 0 ? stack->found.items : NULL;
+    has_found_frames |= innermost != NULL;
+    stack->needs_look = innermost && innermost->address - pointer > CALLBACK_BYTES &&
+                        !host_is_native(stack->host, innermost->method);
+}
+
+static bool has_frames(thread_stack *stack)
+{
+    return stack->is_stale ? stack->found.count > 0 : LOAD(stack->top) != stack->frames;
+}
+
 void stacks_adopt_threads(mono_host *host)
 {
     for (size_t i = 0; host->is_loaded && i < host->stacks.count; i++) {
         thread_stack *stack = host->stacks.items[i];
-        bool is_main = stack->thread_id == getpid();
-        if (stack->sampler || (!is_main && depth_of(stack) == 0))
+        if (is_noting && stack->needs_look)
+            look_for_frames(stack);
+        if (stack->sampler)
+            continue;
+        bool is_main = stack->machine.thread_id == getpid();
+        if (!is_main && !(is_noting && has_frames(stack)))
             continue;
         bp_sampler_options options = {
             .size = sizeof options,
             .name = is_main ? "main" : "worker",
-            .thread_id = (uint64_t)stack->thread_id,
+            .thread_id = (uint64_t)stack->machine.thread_id,
             .walk_stack = walk,
             .user = stack,
         };
@@ -210,8 +294,9 @@ void stacks_add_thread(mono_host *host)
         return;
     own_stack = bp_allocate(NULL, sizeof *own_stack);
     own_stack->host = host;
-    own_stack->thread_id = gettid();
-    own_stack->first_period = LOAD(current_period);
+    own_stack->frames[0].address = UINTPTR_MAX;
+    machine_stack_init(&own_stack->machine);
+    forget_frames(own_stack);
     *bp_array_push(&host->stacks) = own_stack;
 }
 
@@ -221,6 +306,8 @@ void stacks_remove_thread(mono_host *host)
         if (host->stacks.items[i] == own_stack) {
             host->stacks.items[i] = host->stacks.items[--host->stacks.count];
             bp_sampler_destroy(own_stack->sampler);
+            machine_stack_fini();
+            bp_array_fini(&own_stack->found);
             bp_free(NULL, own_stack);
             own_stack = NULL;
             return;

@@ -1,6 +1,5 @@
-/* Stack samples. Mono cannot walk the stack of a thread that is interpreting, so while a session
- * wants samples each thread keeps a list of the methods that it has entered, and the polling
- * thread reads those lists. */
+/* Stack samples. While a session wants them each thread keeps a list of the methods that it is in,
+ * and the polling thread reads those lists. A list starts from the interpreter's own frames. */
 #ifndef HOSTS_MONO_STACKS_H
 #define HOSTS_MONO_STACKS_H
 
@@ -20,7 +19,7 @@ void stacks_remove_thread(mono_host *host);
 
 void stacks_switch(mono_host *host, bool wanted);
 
-/* Gives a sampler to each thread that has entered a method since the last call. */
+/* Gives a sampler to each thread that is in a method. Call it before each sample. */
 void stacks_adopt_threads(mono_host *host);
 
 /* Says which function a frame of the method is. */

@@ -62,10 +62,119 @@ START_TEST(a_running_program_can_be_attached_to_again_and_again)
         const cJSON *entry = report_function(test_report("run.nettrace"),
                                              "Cases.Program.Main(class System.String[])");
         ck_assert_uint_eq(json_number(entry, "calls"), 0);
-        assert_contains(folded("run.nettrace"), "[entered earlier];Cases!Cases.Program.Work();");
+        char *stacks = folded("run.nettrace");
+        assert_contains(stacks,
+                        "Cases.Program.ServeUntilInputEnds();Cases!Cases.Program.Work();" RECURSE);
+        assert_lacks(stacks, "Work();Cases!" SPIN);
     }
     test_close_input(server);
     ck_assert_int_eq(test_finish(server).status, 0);
+}
+END_TEST
+
+/* Each thread first leaves frames behind that have returned. A signal would cut `pause` short. */
+static const char hung_program[] =
+    "using System; using System.Threading; using System.Runtime.InteropServices;\n"
+    "class App { static volatile bool stop; static object gate = new object(), made;\n"
+    "  static CountdownEvent ready = new CountdownEvent(6);\n"
+    "  [DllImport(\"libc\")] static extern int pause();\n"
+    "  static int Gone(int n) { try { return n > 0 ? Gone(n - 1) + 1 : 0; } finally { } }\n"
+    "  static void Begin() { ready.Signal(); Gone(30); }\n"
+    "  static void Spin() { Begin(); while (!stop) { } }\n"
+    "  static void Allocate() { Begin(); while (!stop) made = new byte[2000]; }\n"
+    "  static void Work() { Begin(); while (!stop) Leaf(); }\n"
+    "  static void Leaf() { for (int i = 0; i < 100000; i++) { } }\n"
+    "  static void Pause() { Begin(); pause(); Console.WriteLine(\"disturbed\"); }\n"
+    "  static void Lock() { Begin(); lock (gate) { } }\n"
+    "  public static void Sleep() { Begin(); Thread.Sleep(-1); }\n"
+    "  static void Reflect() { typeof(App).GetMethod(\"Sleep\").Invoke(null, null); }\n"
+    "  static void Nest(int n, Action body) { if (n > 0) Nest(n - 1, body); else body(); }\n"
+    "  static void Main(string[] words) { Monitor.Enter(gate);\n"
+    "    foreach (var body in new Action[] { Spin, words.Length > 0 ? Allocate : (Action)Spin,\n"
+    "                                        Work, Pause, Lock, Reflect })\n"
+    "      new Thread(() => Nest(1, body)) { IsBackground = true }.Start();\n"
+    "    ready.Wait(); Console.WriteLine(\"ready\"); Console.In.Read(); stop = true; } }\n";
+
+/* Gives a line for each thread, with the program's own methods. */
+static char *own_frames(const test_process *program)
+{
+    cJSON *all = test_json(test_run_ok("blockpipe stack -p %d --json", program->pid));
+    char *text = "\n";
+    const cJSON *thread;
+    cJSON_ArrayForEach (thread, json_member(json_member(all, "processes")->child, "threads")) {
+        const cJSON *frame;
+        cJSON_ArrayForEach (frame, json_member(thread, "frames")) {
+            const char *name = json_text(frame, "name");
+            if (strncmp(name, "App.", 4) == 0 || name[0] == '[')
+                text = test_format("%s%.*s ", text, (int)strcspn(name, "("), name);
+        }
+        text = test_format("%s\n", text);
+    }
+    return text;
+}
+
+static bool shows_each_thread(const test_process *program, bool allocates)
+{
+    const char *const stacks[] = {
+        "\nApp.Spin App.Nest App.Nest \n",
+        "\nApp.Leaf App.Work App.Nest App.Nest \n",
+        "\nApp.Lock App.Nest App.Nest \n",
+        "\nApp.Sleep App.Reflect App.Nest App.Nest \n",
+        "\nApp.Main \n",
+        allocates ? "\nApp.Allocate App.Nest App.Nest \n"
+                  : "\nApp.pause App.Pause App.Nest App.Nest \n",
+    };
+    char *text = own_frames(program);
+    for (size_t i = 0; i < BP_COUNT_OF(stacks); i++) {
+        if (!strstr(text, stacks[i]))
+            return false;
+    }
+    return true;
+}
+
+START_TEST(stack_names_the_methods_that_were_running_before_it)
+{
+    bool allocates = _i; /* and then Mono's collector sends signals of its own */
+    test_write_file("hung.cs", hung_program);
+    test_run_ok("mcs hung.cs");
+    test_process *program = test_start("blockpipe-mono hung.exe %s", allocates ? "allocate" : "");
+    test_wait_for_out(program, "ready");
+    for (int i = 0; i < 2; i++)
+        wait_until(shows_each_thread(program, allocates));
+    test_close_input(program);
+    test_result result = test_finish(program);
+    ck_assert_int_eq(result.status, 0);
+    if (!allocates)
+        assert_lacks(result.out, "disturbed");
+}
+END_TEST
+
+static bool is_reading(const test_process *program)
+{
+    return strstr(own_frames(program), "App.Read ") != NULL;
+}
+
+START_TEST(methods_that_were_running_end_when_an_exception_leaves_them)
+{
+    test_write_file("throw.cs",
+                    "using System; class App {\n"
+                    "  static void Read() { Console.In.Read(); throw new Exception(); }\n"
+                    "  static void Pass() { try { Read(); } finally { Console.WriteLine(); } }\n"
+                    "  static void Rest() { System.Threading.Thread.Sleep(500); }\n"
+                    "  static void Catch() { try { Pass(); } catch { } Rest(); }\n"
+                    "  static void Main() { Console.WriteLine(\"ready\"); Catch(); Rest(); } }");
+    test_run_ok("mcs throw.cs");
+    test_process *program = test_start("blockpipe-mono throw.exe");
+    test_wait_for_out(program, "ready");
+    wait_until(is_reading(program));
+    test_process *collector = test_start("blockpipe collect -p %d -o run.nettrace", program->pid);
+    test_wait_for_err(collector, "Recording");
+    test_close_input(program);
+    finish_collect(collector, 0);
+    char *stacks = folded("run.nettrace");
+    assert_contains(stacks, "throw!App.Main();throw!App.Catch();throw!App.Rest();");
+    assert_contains(stacks, "throw!App.Main();throw!App.Rest();");
+    assert_lacks(stacks, "Pass();throw!App.Rest()");
 }
 END_TEST
 
@@ -132,6 +241,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, stacks_are_right_after_an_exception_and_in_a_native_call, 0, 2);
     tcase_add_test(tests, time_in_a_wait_handle_is_waiting);
     tcase_add_test(tests, a_running_program_can_be_attached_to_again_and_again);
+    tcase_add_loop_test(tests, stack_names_the_methods_that_were_running_before_it, 0, 2);
+    tcase_add_test(tests, methods_that_were_running_end_when_an_exception_leaves_them);
     tcase_add_test(tests, asking_for_more_than_the_launch_allows_says_how_to_get_it);
     tcase_add_test(tests, dotnet_trace_gets_the_counts_in_dotnets_form);
     tcase_add_test(tests, dotnet_trace_names_the_sampled_methods);
