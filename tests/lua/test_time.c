@@ -29,13 +29,18 @@ START_TEST(long_c_calls_give_their_callers_three_to_one)
 }
 END_TEST
 
-/* Sampling only at calls and branches would give 50. Every sample weighs the same. */
+/* Sampling only at calls and branches would give 50. Every sample weighs the same. Runs add up,
+ * since one whose ticker was kept waiting has few samples in the two functions. */
 START_TEST(code_without_branches_gets_its_share)
 {
-    const cJSON *report = run_clocked(_i, "straight", "steps");
-    double heavy = milliseconds(report, "heavy", "self_ns");
-    ck_assert_double_eq_tol(100 * heavy / (heavy + milliseconds(report, "light", "self_ns")), 75,
-                            8);
+    double heavy = 0;
+    double light = 0;
+    while (heavy + light < 800) {
+        const cJSON *report = run_clocked(_i, "straight", "steps");
+        heavy += milliseconds(report, "heavy", "self_ns");
+        light += milliseconds(report, "light", "self_ns");
+    }
+    ck_assert_double_eq_tol(100 * heavy / (heavy + light), 75, 8);
 }
 END_TEST
 

@@ -1,10 +1,14 @@
 #include "vm/dispatch.h"
 
+#include <time.h>
+
 #include "ldebug.h"
 #include "lvm.h"
 
 #include "vm/call_reports.h"
 #include "vm/sampling.h"
+
+enum { SETTLING_NS = 8000, MOST_CLOCK_READS = 512 /* should the clock be coarse */ };
 
 BPLUA_INTERNAL void bplua_original_finishOp(lua_State *L);
 
@@ -12,24 +16,26 @@ BPLUA_INTERNAL void bplua_original_finishOp(lua_State *L);
 static void watch_calls(bplua_state_fields *state)
 {
     const void *slow_path = state->labels->steps[0];
-    __atomic_store_n(&state->dispatch[BPLUA_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
-    __atomic_store_n(&state->dispatch[BPLUA_LOOP_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
-    __atomic_store_n(&state->dispatch[BPLUA_WATCHED_ENTRY_CODE], slow_path, __ATOMIC_RELAXED);
-    for (int opcode = BPLUA_TAILCALL; opcode <= BPLUA_RETURN1; opcode++) {
-        __atomic_store_n(&state->dispatch[opcode], slow_path, __ATOMIC_RELAXED);
-        __atomic_store_n(&state->dispatch[BPLUA_COUNTING_CODE(opcode)], slow_path,
-                         __ATOMIC_RELAXED);
-    }
+    state->handlers[BPLUA_ENTRY_CODE] = slow_path;
+    state->handlers[BPLUA_LOOP_ENTRY_CODE] = slow_path;
+    state->handlers[BPLUA_WATCHED_ENTRY_CODE] = slow_path;
+    for (int opcode = BPLUA_TAILCALL; opcode <= BPLUA_RETURN1; opcode++)
+        state->handlers[opcode] = state->handlers[BPLUA_COUNTING_CODE(opcode)] = slow_path;
 }
 
-static void restore_table(bplua_state_fields *state)
+static void set_table(bplua_state_fields *state, const void *const *labels)
+{
+    for (int code = 0; code < BPLUA_CODE_COUNT; code++)
+        __atomic_store_n(&state->dispatch[code], labels[code], __ATOMIC_RELAXED);
+}
+
+void bplua_dispatch_choose_handlers(bplua_state_fields *state)
 {
     const bplua_labels *labels = state->labels;
     bool with_points = state->vm && state->vm->probes.sample_points;
     for (int code = 0; code < BPLUA_CODE_COUNT; code++) {
         const void *point = with_points ? labels->sample_points[code] : NULL;
-        __atomic_store_n(&state->dispatch[code], point ? point : labels->handlers[code],
-                         __ATOMIC_RELAXED);
+        state->handlers[code] = point ? point : labels->handlers[code];
     }
     if (state->vm && state->vm->probes.shadow_stack)
         watch_calls(state);
@@ -38,7 +44,8 @@ static void restore_table(bplua_state_fields *state)
 void bplua_dispatch_init(lua_State *L)
 {
     luaV_execute(L, NULL);
-    restore_table(&G(L)->blockpipe);
+    bplua_dispatch_choose_handlers(&G(L)->blockpipe);
+    set_table(&G(L)->blockpipe, G(L)->blockpipe.handlers);
 }
 
 /* The flag is set before the table is redirected, and taken after it is restored. So whichever way
@@ -51,11 +58,30 @@ void bplua_dispatch_interrupt(bplua_state_fields *state)
         __atomic_store_n(&state->dispatch[code], interrupted, __ATOMIC_RELAXED);
 }
 
+static int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* A loop on another core sees the table change a cache line at a time, and would stop more often
+ * at the instructions whose lines came first, or that it had to fetch again. So it first gets the
+ * time to settle into a table that watches the flag, which then changes at once for them all. */
+void bplua_dispatch_interrupt_anywhere(bplua_state_fields *state)
+{
+    set_table(state, state->labels->alerts);
+    int64_t settled_ns = monotonic_ns() + SETTLING_NS;
+    for (int reads = 0; reads < MOST_CLOCK_READS && monotonic_ns() < settled_ns;)
+        reads++;
+    bplua_dispatch_interrupt(state);
+}
+
 static bool take_interrupt(bplua_state_fields *state, bplua_stop reason)
 {
     if (reason != BPLUA_STOP_INTERRUPT && !(BPLUA_LOAD(state->attention) & BPLUA_INTERRUPTED))
         return false;
-    restore_table(state);
+    set_table(state, state->handlers);
     return __atomic_fetch_and(&state->attention, ~(unsigned)BPLUA_INTERRUPTED, __ATOMIC_SEQ_CST) &
            BPLUA_INTERRUPTED;
 }

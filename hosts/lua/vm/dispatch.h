@@ -16,6 +16,7 @@ typedef struct bplua_labels {
     const void *sample_points[BPLUA_CODE_COUNT]; /* where not NULL: a countdown, then the handler */
     const void *steps[BPLUA_CODE_COUNT];         /* all lead to the slow path */
     const void *arms[BPLUA_CODE_COUNT];          /* all lead to the counting of an arm */
+    const void *alerts[BPLUA_CODE_COUNT]; /* a look at the flag of an interrupt, then the handler */
     const void *interrupted;
 } bplua_labels;
 
@@ -55,8 +56,14 @@ static inline void bplua_count_arm(const Proto *prototype, uintptr_t distance,
 /* Sets up a new state's table. */
 BPLUA_INTERNAL void bplua_dispatch_init(lua_State *L);
 
+/* After a change of probes. The table has the new handlers from the next interrupt on. */
+BPLUA_INTERNAL void bplua_dispatch_choose_handlers(bplua_state_fields *state);
+
 /* Sends the state's next instruction to the slow path. Any thread. */
 BPLUA_INTERNAL void bplua_dispatch_interrupt(bplua_state_fields *state);
+
+/* The same for a sample, which must not favour any instruction. It takes some microseconds. */
+BPLUA_INTERNAL void bplua_dispatch_interrupt_anywhere(bplua_state_fields *state);
 
 /* The slow path, before the instruction at `pc`. It runs the program's hooks, which may throw. */
 BPLUA_INTERNAL bplua_continuation bplua_dispatch_stop(lua_State *L, const Instruction *pc,

@@ -38,6 +38,7 @@ typedef struct {
     int is_entered;     /* a call from the application is in progress */
     int counts_blocks;
     const void *dispatch[BPLUA_CODE_COUNT]; /* shared with other threads */
+    const void *handlers[BPLUA_CODE_COUNT]; /* what `dispatch` holds between interrupts */
 } bplua_state_fields;
 
 /* What an error handler remembers of the moment when it was set. */

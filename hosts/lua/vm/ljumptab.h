@@ -68,6 +68,25 @@
 #define BPLUA_DEFINE_SAMPLE_POINTS(name) \
     BPLUA_SAMPLE_POINT(run_OP_##name) BPLUA_SAMPLE_POINT(count_OP_##name)
 
+#define BPLUA_ALERT(label, code) \
+    label: \
+    if (l_unlikely(BPLUA_LOAD(G(L)->blockpipe.attention) & BPLUA_INTERRUPTED)) goto interrupted; \
+    goto *G(L)->blockpipe.handlers[code];
+#ifdef __wasm__ /* no other thread interrupts */
+#define BPLUA_ALERT_OF(handler) &&alert_other
+#define BPLUA_DEFINE_ALERTS(name)
+#else
+/* Each has a jump of its own, which the processor predicts. One for all would be mispredicted after
+ * some instructions more than after others, and those would get the samples. */
+#define BPLUA_ALERT_OF(handler) &&alert_##handler
+#define BPLUA_DEFINE_ALERTS(name) \
+    BPLUA_ALERT(alert_run_OP_##name, OP_##name) \
+    BPLUA_ALERT(alert_count_OP_##name, BPLUA_COUNTING_CODE(OP_##name))
+#endif
+#define BPLUA_LIST_ALERTS(name) \
+    [OP_##name] = BPLUA_ALERT_OF(run_OP_##name), [128 + OP_##name] = BPLUA_ALERT_OF(run_OP_##name), \
+    [BPLUA_COUNTING_CODE(OP_##name)] = BPLUA_ALERT_OF(count_OP_##name),
+
 static const bplua_labels labels = {
     .handlers = {BPLUA_EACH_OPCODE(BPLUA_LIST_HANDLERS)
                  [BPLUA_ENTRY_CODE] = &&entry, [BPLUA_LOOP_ENTRY_CODE] = &&loop_entry,
@@ -79,6 +98,8 @@ static const bplua_labels labels = {
                       [BPLUA_WATCHED_ENTRY_CODE] = &&point_watched_entry},
     .steps = {[0 ... BPLUA_CODE_COUNT - 1] = &&stepped},
     .arms = {[0 ... BPLUA_CODE_COUNT - 1] = &&took_arm},
+    .alerts = {BPLUA_EACH_OPCODE(BPLUA_LIST_ALERTS)
+               [BPLUA_ENTRY_CODE ... BPLUA_CODE_COUNT - 1] = &&alert_other},
     .interrupted = &&interrupted};
 const void *const *table = G(L)->blockpipe.dispatch;
 uintptr_t shadow_distance = 0;
@@ -127,6 +148,8 @@ first_block:
     bp_count(&cl->p->blockpipe.counters[1]);
     goto *labels.handlers[(uint8_t)*pc];
 
+BPLUA_EACH_OPCODE(BPLUA_DEFINE_ALERTS)
+BPLUA_ALERT(alert_other, BPLUA_CODE)
 interrupted:
     stop_reason = BPLUA_STOP_INTERRUPT;
     goto stop;

@@ -57,7 +57,7 @@ bp_sampler *bp_lua_sampler(lua_State *L)
 static void interrupt(void *user)
 {
     const bplua_vm *vm = user;
-    bplua_dispatch_interrupt(&G(vm->main_thread)->blockpipe);
+    bplua_dispatch_interrupt_anywhere(&G(vm->main_thread)->blockpipe);
 }
 
 /* An interpreter loop that waits for a call to return holds its function's shadow distance in a
@@ -98,7 +98,8 @@ static void switch_probes(void *user, const bp_probes *probes)
     set_attention(state, BPLUA_REPORTING_CALLS, probes->shadow_stack);
     if (probes->shadow_stack && !before.shadow_stack)
         bplua_report_open_calls(vm);
-    bplua_dispatch_interrupt(state); /* which rebuilds the table */
+    bplua_dispatch_choose_handlers(state);
+    bplua_dispatch_interrupt(state);
 }
 
 static uint64_t heap_bytes(void *user)

@@ -28,8 +28,27 @@ static uint64_t read_clock(void *user)
     return atomic_fetch_add(&now_ns, step) + step;
 }
 
+/* An interrupt from the script's own core finds it standing still, which is the easy case. */
+static void move_threads_apart(void)
+{
+    const pthread_t threads[] = {script_thread, pthread_self()};
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2)
+        return;
+    for (int core = 0, placed = 0; placed < 2; core++) {
+        cpu_set_t one;
+        CPU_ZERO(&one);
+        CPU_SET(core, &one);
+        if (CPU_ISSET(core, &allowed))
+            pthread_setaffinity_np(threads[placed++], sizeof one, &one);
+    }
+}
+
 static void interrupt(void *user)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (is_stepping && !pthread_equal(pthread_self(), script_thread))
+        pthread_once(&once, move_threads_apart);
     host_interrupt(user);
     is_interrupted = true;
 }
