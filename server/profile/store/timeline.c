@@ -18,6 +18,7 @@ void timeline_fini(sample_timeline *timeline)
     bp_array_fini(&timeline->samples);
     bp_array_fini(&timeline->events);
     bp_array_fini(&timeline->clocks);
+    bp_array_fini(&timeline->runs);
 }
 
 /* Such a runtime says what it is only in its last events, so its header has to do. */
@@ -82,6 +83,7 @@ static void add_sample(sample_timeline *timeline, const held_sample *sample, uin
         row = rows_find(timeline->rows, path, lane);
     clock->open.row = row;
     clock->open.task = sample->task;
+    clock->open.samples = 1U + sample->repeats;
     if (sample->weight_ns != WEIGHT_UNTIL_NEXT)
         weigh(timeline, clock, sample->weight_ns);
 }
@@ -125,7 +127,6 @@ static void find_paths(sample_timeline *timeline, const held_sample *samples, si
     }
 }
 
-/* No code changes among these samples. */
 static void add_batch(sample_timeline *timeline, const held_sample *samples, size_t count)
 {
     uint32_t paths[BATCH_SAMPLES];
@@ -142,6 +143,48 @@ static void add_batch(sample_timeline *timeline, const held_sample *samples, siz
     rows_fetch(timeline->rows, keys, changes);
     for (size_t index = 0; index < count; index++)
         add_sample(timeline, &samples[index], paths[index]);
+}
+
+static bool repeats(const held_sample *sample, const held_sample *first)
+{
+    return first && sample->stack == first->stack && sample->waiting == first->waiting &&
+           (sample->weight_ns & first->weight_ns) == WEIGHT_UNTIL_NEXT &&
+           first->repeats < UINT16_MAX;
+}
+
+/* Most samples repeat their thread's last. Of such a run the first can stand for all but the last,
+ * whose weight is not known yet. Gives how many samples are left. */
+static size_t fold_runs(sample_timeline *timeline, held_sample *samples, size_t count)
+{
+    bp_array_fill_to(&timeline->runs, timeline->clocks.count);
+    sample_run *runs = timeline->runs.items;
+    held_sample *kept = samples;
+    for (const held_sample *sample = samples; sample < samples + count; sample++) {
+        sample_run *run = &runs[sample->thread];
+        if (!repeats(sample, run->first)) {
+            *run = (sample_run){kept, NULL};
+            *kept++ = *sample;
+        } else if (!run->last) {
+            run->last = kept;
+            *kept++ = *sample;
+        } else {
+            run->first->repeats++;
+            run->last->time_ns = sample->time_ns;
+        }
+    }
+    for (const held_sample *sample = samples; sample < kept; sample++)
+        runs[sample->thread].first = NULL;
+    return (size_t)(kept - samples);
+}
+
+/* No code changes among these samples. A history, and a browser's gaps, need each one's time. */
+static void add_samples(sample_timeline *timeline, held_sample *samples, size_t count)
+{
+    if (!timeline->rows->keeps_history && timeline->browser_interval_ns == 0)
+        count = fold_runs(timeline, samples, count);
+    for (size_t done = 0; done < count; done += BATCH_SAMPLES)
+        add_batch(timeline, samples + done,
+                  count - done < BATCH_SAMPLES ? count - done : BATCH_SAMPLES);
 }
 
 void timeline_visit_open(const sample_timeline *timeline, row_entry_handler *on_entry, void *user)
@@ -184,11 +227,19 @@ static int by_event_time(const void *left, const void *right)
     return COMPARE_MOMENTS((const held_event *)left, (const held_event *)right);
 }
 
-static bool event_comes_next(const sample_timeline *timeline, size_t sample, size_t event)
+/* Where the samples from `first` that come before the event end, or `limit` if that is less. */
+static size_t samples_before_event(const sample_timeline *timeline, size_t first, size_t limit,
+                                   size_t event)
 {
-    if (event == timeline->events.count || sample == timeline->samples.count)
-        return event < timeline->events.count;
-    return COMPARE_MOMENTS(&timeline->events.items[event], &timeline->samples.items[sample]) < 0;
+    size_t end = limit < timeline->samples.count ? limit : timeline->samples.count;
+    while (event < timeline->events.count && first < end) {
+        size_t middle = first + (end - first) / 2;
+        if (COMPARE_MOMENTS(&timeline->events.items[event], &timeline->samples.items[middle]) < 0)
+            end = middle;
+        else
+            first = middle + 1;
+    }
+    return end;
 }
 
 static void release_earliest(sample_timeline *timeline, size_t count)
@@ -201,11 +252,9 @@ static void release_earliest(sample_timeline *timeline, size_t count)
     size_t events = 0;
     while (samples + events < count) {
         size_t first = samples;
-        while (samples + events < count && samples - first < BATCH_SAMPLES &&
-               !event_comes_next(timeline, samples, events))
-            samples++;
+        samples = samples_before_event(timeline, first, count - events, events);
         if (samples > first) {
-            add_batch(timeline, &timeline->samples.items[first], samples - first);
+            add_samples(timeline, &timeline->samples.items[first], samples - first);
         } else {
             const held_event *event = &timeline->events.items[events++];
             event->apply(timeline, event);
@@ -272,12 +321,10 @@ void timeline_hold_sample(sample_timeline *timeline, traced_process *process, co
                           uint64_t weight_ns)
 {
     const bp_reader_event *event = taken->raw;
-    const traced_thread *threads = timeline->table->threads.items;
-    uint32_t *thread =
+    recent_thread *recent =
         &timeline->recent_threads[event->thread % BP_COUNT_OF(timeline->recent_threads)];
-    if (*thread >= timeline->clocks.count || threads[*thread].id != event->thread ||
-        threads[*thread].process != process || !threads[*thread].is_sampled)
-        *thread = find_thread(timeline, process, event);
+    if (recent->id != event->thread || recent->process != process)
+        *recent = (recent_thread){event->thread, process, find_thread(timeline, process, event)};
     uint32_t task = taken->sample.coroutine && timeline->rows->keeps_history
                         ? process_table_task(timeline->table, process, taken->sample.coroutine)
                         : 0;
@@ -285,9 +332,13 @@ void timeline_hold_sample(sample_timeline *timeline, traced_process *process, co
     if (!bp_array_reserve(&timeline->samples, count + 1))
         return;
     held_sample *sample = &timeline->samples.items[timeline->samples.count++];
-    *sample = (held_sample){
-        taken->time_ns,       weight_ns, event->stack, task, *thread, timeline->arrivals++,
-        taken->sample.waiting};
+    *sample = (held_sample){taken->time_ns,
+                            weight_ns,
+                            event->stack,
+                            task,
+                            recent->thread,
+                            timeline->arrivals++,
+                            .waiting = taken->sample.waiting};
     if (count > 0 && taken->time_ns < sample[-1].time_ns)
         timeline->out_of_order = true;
     timeline->sample_count += !is_closing(process, event->stack);

@@ -17,8 +17,22 @@ typedef struct {
     uint32_t task;
     uint32_t thread;
     uint32_t arrival;
+    uint16_t repeats; /* equal samples that followed it, and were folded into it */
     bool waiting;
 } held_sample;
+
+/* A guess at a thread's number. */
+typedef struct {
+    uint64_t id;
+    const traced_process *process;
+    uint32_t thread;
+} recent_thread;
+
+/* A thread's latest samples, if they are equal. The last is NULL while there is only one. */
+typedef struct {
+    held_sample *first;
+    held_sample *last;
+} sample_run;
 
 typedef struct sample_timeline sample_timeline;
 typedef struct held_event held_event;
@@ -75,8 +89,9 @@ struct sample_timeline {
     BP_ARRAY(held_event) events;
     uint32_t arrivals;
     bool out_of_order;
-    BP_ARRAY(thread_clock) clocks; /* by thread, as far as threads were sampled */
-    uint32_t recent_threads[1024]; /* guesses, by the low bits of the id */
+    BP_ARRAY(thread_clock) clocks;      /* by thread, as far as threads were sampled */
+    recent_thread recent_threads[1024]; /* by the low bits of the id */
+    BP_ARRAY(sample_run) runs;          /* by thread, while samples are folded */
     uint64_t sample_count;
     uint64_t browser_interval_ns; /* see timeline_set_header() */
 };
