@@ -305,8 +305,13 @@ thread_clock *timeline_clock(sample_timeline *timeline, uint32_t thread)
     return &timeline->clocks.items[thread];
 }
 
-__attribute__((noinline)) static uint32_t
-find_thread(sample_timeline *timeline, traced_process *process, const bp_reader_event *event)
+static recent_thread *recent_place(sample_timeline *timeline, uint64_t id)
+{
+    return &timeline->recent_threads[id % BP_COUNT_OF(timeline->recent_threads)];
+}
+
+static uint32_t find_thread(sample_timeline *timeline, traced_process *process,
+                            const bp_reader_event *event)
 {
     uint32_t index = process_table_thread(timeline->table, process, event->thread);
     traced_thread *thread = &timeline->table->threads.items[index];
@@ -314,40 +319,58 @@ find_thread(sample_timeline *timeline, traced_process *process, const bp_reader_
     if (event->thread_name && !thread->name)
         thread->name = catalog_text(event->thread_name, strlen(event->thread_name));
     timeline_clock(timeline, index);
+    *recent_place(timeline, event->thread) = (recent_thread){event->thread, process, index};
     return index;
+}
+
+/* There must be room for it. */
+static inline __attribute__((always_inline)) void append_sample(sample_timeline *timeline,
+                                                                const traced_process *process,
+                                                                const bp_event *taken,
+                                                                held_sample sample)
+{
+    size_t count = timeline->samples.count++;
+    held_sample *samples = timeline->samples.items;
+    sample.time_ns = taken->time_ns;
+    sample.stack = taken->raw->stack;
+    sample.arrival = timeline->arrivals++;
+    sample.waiting = taken->sample.waiting;
+    samples[count] = sample;
+    if (count > 0 && sample.time_ns < samples[count - 1].time_ns)
+        timeline->out_of_order = true;
+    timeline->sample_count += !is_closing(process, sample.stack);
+    /* .NET marks an event before which nothing earlier can come. Our writer marks them all. */
+    if (taken->raw->sorted && count >= SETTLED_SAMPLES && !process->is_ours &&
+        !timeline->out_of_order && timeline->events.count == 0)
+        timeline_release(timeline);
+    else
+        release_if_full(timeline);
+}
+
+/* Kept out of timeline_hold_sample(), which then calls nothing for most samples. */
+__attribute__((noinline)) static void hold_any_sample(sample_timeline *timeline,
+                                                      traced_process *process,
+                                                      const bp_event *taken, uint64_t weight_ns)
+{
+    held_sample sample = {.weight_ns = weight_ns,
+                          .thread = find_thread(timeline, process, taken->raw)};
+    if (timeline->rows->keeps_history)
+        sample.task = process_table_task(timeline->table, process, taken->sample.coroutine);
+    if (bp_array_reserve(&timeline->samples, timeline->samples.count + 1))
+        append_sample(timeline, process, taken, sample);
 }
 
 void timeline_hold_sample(sample_timeline *timeline, traced_process *process, const bp_event *taken,
                           uint64_t weight_ns)
 {
-    const bp_reader_event *event = taken->raw;
-    recent_thread *recent =
-        &timeline->recent_threads[event->thread % BP_COUNT_OF(timeline->recent_threads)];
-    if (recent->id != event->thread || recent->process != process)
-        *recent = (recent_thread){event->thread, process, find_thread(timeline, process, event)};
-    uint32_t task = taken->sample.coroutine && timeline->rows->keeps_history
-                        ? process_table_task(timeline->table, process, taken->sample.coroutine)
-                        : 0;
-    size_t count = timeline->samples.count;
-    if (!bp_array_reserve(&timeline->samples, count + 1))
-        return;
-    held_sample *sample = &timeline->samples.items[timeline->samples.count++];
-    *sample = (held_sample){taken->time_ns,
-                            weight_ns,
-                            event->stack,
-                            task,
-                            recent->thread,
-                            timeline->arrivals++,
-                            .waiting = taken->sample.waiting};
-    if (count > 0 && taken->time_ns < sample[-1].time_ns)
-        timeline->out_of_order = true;
-    timeline->sample_count += !is_closing(process, event->stack);
-    /* .NET marks an event before which nothing earlier can come. Our writer marks them all. */
-    if (count >= SETTLED_SAMPLES && event->sorted && !process->is_ours && !timeline->out_of_order &&
-        timeline->events.count == 0)
-        timeline_release(timeline);
+    const recent_thread *recent = recent_place(timeline, taken->raw->thread);
+    if (recent->id != taken->raw->thread || recent->process != process ||
+        (taken->sample.coroutine && timeline->rows->keeps_history) ||
+        timeline->samples.count == timeline->samples.capacity)
+        hold_any_sample(timeline, process, taken, weight_ns);
     else
-        release_if_full(timeline);
+        append_sample(timeline, process, taken,
+                      (held_sample){.weight_ns = weight_ns, .thread = recent->thread});
 }
 
 void timeline_hold(sample_timeline *timeline, held_event event)
