@@ -44,6 +44,8 @@ static const char *find_outermost(span text, const char *characters)
 {
     int depth = 0;
     for (const char *next = text.start; next < text.end; next++) {
+        if ((*next | ' ') >= 'a' && (*next | ' ') <= 'z') /* none is sought, and most are these */
+            continue;
         if (depth <= 0 && strchr(characters, *next))
             return next;
         depth += (strchr("<[(", *next) != NULL) - (strchr(">])", *next) != NULL);

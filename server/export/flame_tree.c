@@ -262,7 +262,8 @@ void flame_tree_write(json_writer *json, const char *key, const profile *source,
     stack_tree *tree = options->watch ? profile_watch_tree(options->watch, options->inverted)
                                       : grow_from_stacks(&self, options->changes);
     profile_indexes shown = {0};
-    size_t omitted = stack_tree_find_widest(tree, options->most_nodes, &shown);
+    size_t omitted =
+        stack_tree_find_widest(tree, options->most_nodes, options->least_width, &shown);
     self.nodes = stack_tree_nodes(tree, &self.node_count);
     for (size_t index = 0; options->watch && index < shown.count; index++)
         label_watched_frame(&self, options->watch, self.nodes[shown.items[index]].frame);

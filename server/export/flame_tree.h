@@ -15,6 +15,7 @@ typedef struct {
                                parents */
     bool inverted;          /* the root's children are the innermost functions */
     profile_watch *watch;   /* NULL, or has the stacks of the source, which is its profile */
+    double least_width; /* as a share of the whole; narrower nodes are left out in the same way */
 } flame_tree_options;
 
 /* Writes one object. */

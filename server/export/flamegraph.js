@@ -183,6 +183,17 @@ function fillOf(layout, node, dark) {
 }
 
 /**
+ * @param {CanvasRenderingContext2D} context @param {number} x @param {number} y
+ * @param {number} width
+ */
+function fillBox(context, x, y, width) {
+  if (width <= 8) return context.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
+  context.beginPath();
+  context.roundRect(x, y, width - 1, ROW_HEIGHT - 1, 3);
+  context.fill();
+}
+
+/**
  * A name, cut to fit. Its parameters go first, then its namespaces, and only then its end.
  * @param {CanvasRenderingContext2D} context @param {string} name @param {number} room
  */
@@ -571,12 +582,10 @@ export class FlameGraph {
       const faded = !matched && (this.#matches || node < this.#zoom);
       context.globalAlpha = faded ? 0.4 : 1;
       context.fillStyle = matched ? (dark ? "#7a4fd0" : "#c9a6ff") : fillOf(layout, node, dark);
-      context.beginPath();
-      context.roundRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1, width > 8 ? 3 : 0);
-      context.fill();
+      fillBox(context, x, y, width);
       context.globalAlpha = faded ? 0.7 : 1;
-      context.fillStyle = ink;
       if (width > 28) {
+        context.fillStyle = ink;
         const name = fit(context, visible(layout.frame(node).name), width - 11);
         context.fillText(name, x + 5, y + ROW_HEIGHT / 2, width - 9);
       }

@@ -257,11 +257,17 @@ static void open_node(stack_tree *tree, uint32_t node, double least_width)
 }
 
 /* Children that fall a little short are made too, or their parent would soon be opened again. */
-size_t stack_tree_find_widest(stack_tree *tree, size_t most, profile_indexes *widest)
+size_t stack_tree_find_widest(stack_tree *tree, size_t most, double least_width,
+                              profile_indexes *widest)
 {
-    double even_width = 1 / ((double)most + 1);
+    double even_width = wider(least_width, 1, (uint64_t)most + 1);
+    size_t omitted = 0;
     offer_children(tree, STACK_TREE_ROOT, NO_NODE);
-    while (widest->count < most && tree->candidates.count > 0) {
+    while (tree->candidates.count > 0 && tree->candidates.items[0].width >= least_width) {
+        if (widest->count == most) {
+            omitted = tree->candidates.count;
+            break;
+        }
         candidate next = take_widest(tree);
         uint32_t latest = next.is_hidden ? tree->nodes.items[next.node].first_child : NO_NODE;
         if (next.is_hidden)
@@ -270,7 +276,6 @@ size_t stack_tree_find_widest(stack_tree *tree, size_t most, profile_indexes *wi
             *bp_array_push(widest) = next.node;
         offer_children(tree, next.node, latest);
     }
-    size_t omitted = tree->candidates.count;
     bp_array_fini(&tree->candidates);
     return omitted;
 }

@@ -44,9 +44,11 @@ void stack_tree_destroy(stack_tree *tree); /* accepts NULL */
 void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more);
 
 /* Appends at most `most` nodes, each after its parent, without the root. A node is as wide as its
- * largest share: of the value, of that without waiting or without idling, or of the base. Gives how
- * many of their children were left out, at the least. */
-size_t stack_tree_find_widest(stack_tree *tree, size_t most, profile_indexes *widest);
+ * largest share: of the value, of that without waiting or without idling, or of the base. None is
+ * narrower than `least_width`. If `most` was too few, gives how many of their children were left
+ * out, at the least. */
+size_t stack_tree_find_widest(stack_tree *tree, size_t most, double least_width,
+                              profile_indexes *widest);
 
 /* They hold until the tree is next asked. */
 const stack_node *stack_tree_nodes(const stack_tree *tree, size_t *count);

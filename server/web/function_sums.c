@@ -8,6 +8,7 @@ typedef struct {
     profile_indexes frames;   /* these by function */
     profile_indexes files[2]; /* as line tables take them */
     line_table tables[2];
+    bool has_lines; /* anywhere in the file */
 } update;
 
 void web_function_sums_fini(web_function_sums *sums)
@@ -44,8 +45,9 @@ static void add_stack(void *user, const profile_stack *stack)
         if (level > 0)
             add_neighbour(self, WEB_CALLEES, stack->locations[level - 1], stack->value);
     }
-    line_table_add_stack(&self->tables[WEB_FILE_LINES], stack);
-    if (has_chosen)
+    if (self->has_lines)
+        line_table_add_stack(&self->tables[WEB_FILE_LINES], stack);
+    if (self->has_lines && has_chosen)
         line_table_add_stack(&self->tables[WEB_OWN_LINES], stack);
 }
 
@@ -59,6 +61,18 @@ static void find_functions(update *self, const web_question *question)
         *bp_array_push(&self->files[WEB_FILE_LINES]) =
             web_is_in_chosen_file(question, source, function) ? 0 : PROFILE_NONE;
     }
+}
+
+static bool file_has_lines(const update *self)
+{
+    const profile *source = self->source;
+    for (size_t index = 0; index < source->locations.count; index++) {
+        const profile_location *place = &source->locations.items[index];
+        if (self->files[WEB_FILE_LINES].items[place->function] != PROFILE_NONE &&
+            (place->line > 0 || source->functions.items[place->function].line > 0))
+            return true;
+    }
+    return false;
 }
 
 static void start_over_if_stale(web_function_sums *sums, const profile_watch *watch,
@@ -80,6 +94,7 @@ void web_function_sums_update(web_function_sums *sums, const profile_watch *watc
     update self = {sums, .source = profile_watch_profile(watch)};
     start_over_if_stale(sums, watch, question);
     find_functions(&self, question);
+    self.has_lines = file_has_lines(&self);
     uint32_t frame_count = profile_watch_frames(watch, &self.frames);
     for (int side = 0; side < 2; side++) {
         report_lines earlier = sums->lines[side];

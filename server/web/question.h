@@ -12,6 +12,7 @@ typedef struct {
     uint64_t base; /* the recording to compare with, or 0 */
     uint64_t base_from_ns, base_until_ns;
     uint64_t inverted;
+    uint64_t pixels;   /* the width of a flame graph that needs only the boxes that show; or 0 */
     char *name, *path; /* these four are of the chosen function */
     uint64_t hash, line;
     char *type; /* in a heap */

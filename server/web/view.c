@@ -6,6 +6,7 @@
 #include "server/web/tracks.h"
 
 #define MOST_FLAME_NODES 10000
+#define LEAST_BOX_PIXELS 0.5 /* that flamegraph.js draws */
 
 static void put_measures(json_writer *json, const profile *source)
 {
@@ -87,7 +88,9 @@ static void put_selected(json_writer *json, const web_job *job, const profile *s
     if (job->base)
         json_put_count(json, "base_whole", job->base->whole.value);
     web_put_function_table(json, source, changes);
-    flame_tree_options tree = {changes, MOST_FLAME_NODES, job->question.inverted != 0, watch};
+    flame_tree_options tree = {
+        changes, MOST_FLAME_NODES, job->question.inverted != 0, watch,
+        job->question.pixels ? LEAST_BOX_PIXELS / (double)job->question.pixels : 0};
     flame_tree_write(json, "flame", source, &tree);
     web_put_notices(json, source, job->base);
     pairing_fini(&pairs);

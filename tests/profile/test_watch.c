@@ -162,7 +162,7 @@ static void check_tree(profile_watch *watch, const profile *fresh, bool inverted
             add_prefixes(&all, fresh, &fresh->stacks.items[index], inverted);
     stack_tree *tree = profile_watch_tree(watch, inverted);
     profile_indexes shown = {0};
-    size_t count = 0, omitted = stack_tree_find_widest(tree, MOST_NODES, &shown);
+    size_t count = 0, omitted = stack_tree_find_widest(tree, MOST_NODES, 0, &shown);
     const stack_node *nodes = stack_tree_nodes(tree, &count);
     ck_assert_uint_eq(nodes[STACK_TREE_ROOT].weight.value, fresh->whole.ns);
     ck_assert_int_eq(omitted > 0, all.list.count > MOST_NODES + 1);

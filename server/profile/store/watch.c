@@ -7,6 +7,8 @@
 /* Changes are gathered so that a path's frames are walked once for many samples and threads. */
 #define MOST_CHANGES 32768
 #define BATCH_ENTRIES 64
+#define RECENT_ROWS 1024
+#define FETCH_DISTANCE 8
 
 typedef struct {
     uint32_t path;
@@ -15,13 +17,21 @@ typedef struct {
     uint64_t values[2];
 } path_change;
 
+/* To take back, its figures wrap around. */
+typedef struct {
+    uint32_t row;
+    uint64_t samples;
+    uint64_t value;
+} row_change;
+
 typedef struct {
     profile_watch *watch;
     row_selection work;
     function_tally tally;
     measure_id measure;
     bool has_everybody;
-    row_entry batch[BATCH_ENTRIES];
+    row_change recent[RECENT_ROWS]; /* by the row's low bits: most samples repeat a recent one */
+    row_change batch[BATCH_ENTRIES];
     size_t batch_count;
     BP_ARRAY(path_change) changes;
     profile_indexes numbers; /* by function: as in a watched spot */
@@ -173,8 +183,15 @@ static void apply_change(update *self, const path_change *change)
 
 static void apply_changes(update *self)
 {
-    for (size_t index = 0; index < self->changes.count; index++)
-        apply_change(self, &self->changes.items[index]);
+    const path_change *changes = self->changes.items;
+    for (size_t index = 0; index < self->changes.count; index++) {
+        if (index + FETCH_DISTANCE < self->changes.count) {
+            uint32_t coming = changes[index + FETCH_DISTANCE].path;
+            __builtin_prefetch(paths_spots(&self->work.store->rows.paths, coming).next);
+            __builtin_prefetch(&self->watch->kept.paths.items[coming]);
+        }
+        apply_change(self, &changes[index]);
+    }
     self->changes.count = 0;
 }
 
@@ -235,15 +252,24 @@ static void add_to_row(update *self, uint32_t row, uint64_t samples, uint64_t va
 static void add_batch(update *self)
 {
     const watched_path *paths = self->watch->kept.paths.items;
-    const row_entry *end = self->batch + self->batch_count;
-    for (const row_entry *entry = self->batch; entry < end; entry++)
-        __builtin_prefetch(&paths[self->work.rows[entry->row].path].change);
-    for (const row_entry *entry = self->batch; entry < end && self->changes.items; entry++)
-        __builtin_prefetch(self->changes.items + paths[self->work.rows[entry->row].path].change);
-    for (const row_entry *entry = self->batch; entry < end; entry++)
-        add_to_row(self, entry->row, entry->takes_back ? -entry->samples : entry->samples,
-                   entry->takes_back ? -entry->value : entry->value);
+    const row_change *end = self->batch + self->batch_count;
+    for (const row_change *more = self->batch; more < end; more++)
+        __builtin_prefetch(&paths[self->work.rows[more->row].path].change);
+    for (const row_change *more = self->batch; more < end && self->changes.items; more++)
+        __builtin_prefetch(self->changes.items + paths[self->work.rows[more->row].path].change);
+    for (const row_change *more = self->batch; more < end; more++)
+        add_to_row(self, more->row, more->samples, more->value);
     self->batch_count = 0;
+}
+
+static void pass_on(update *self, row_change *recent)
+{
+    if (recent->samples == 0 && recent->value == 0)
+        return;
+    self->batch[self->batch_count++] = *recent;
+    recent->samples = recent->value = 0;
+    if (self->batch_count == BATCH_ENTRIES)
+        add_batch(self);
 }
 
 static void add_entry(void *user, const row_entry *entry)
@@ -251,10 +277,14 @@ static void add_entry(void *user, const row_entry *entry)
     update *self = user;
     if (!values_have_entry(&self->work.store->rows, &self->work.store->scope, entry))
         return;
-    __builtin_prefetch(&self->work.rows[entry->row]);
-    self->batch[self->batch_count++] = *entry;
-    if (self->batch_count == BATCH_ENTRIES)
-        add_batch(self);
+    row_change *recent = &self->recent[entry->row % RECENT_ROWS];
+    if (recent->row != entry->row) {
+        pass_on(self, recent);
+        recent->row = entry->row;
+        __builtin_prefetch(&self->work.rows[entry->row]);
+    }
+    recent->samples += entry->takes_back ? -entry->samples : entry->samples;
+    recent->value += entry->takes_back ? -entry->value : entry->value;
 }
 
 static void add_open_entry(void *user, const row_entry *entry)
@@ -301,6 +331,8 @@ static bool add_what_is_new(update *self)
     kept->position = rows_history_end(&store->rows);
     kept->has_begun = true;
     timeline_visit_open(&store->timeline, add_open_entry, self);
+    for (size_t index = 0; index < RECENT_ROWS; index++)
+        pass_on(self, &self->recent[index]);
     add_batch(self);
     apply_changes(self);
     return was_read;

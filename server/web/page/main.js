@@ -136,6 +136,13 @@ function listenForTheme() {
   };
 }
 
+/** Chromium would fetch it again at each change of the address. */
+async function keepIcon() {
+  const link = /** @type {HTMLLinkElement} */ (byId("icon"));
+  const picture = await (await fetch(link.href)).text();
+  link.href = `data:image/svg+xml,${encodeURIComponent(picture)}`;
+}
+
 /** @param {unknown} error */
 function reportPollFailure(error) {
   if (error instanceof Refusal && error.status === 401) {
@@ -163,6 +170,7 @@ byId("dismiss").onclick = () => showProblem("");
 listenForFiles({ onOpened: showNew, onProblem: showProblem });
 listenForMenuDismissal();
 listenForTheme();
+keepIcon().catch(reportPollFailure);
 onMove(render);
 poll(refreshState, STATE_PERIOD_MS);
 poll(async () => {

@@ -31,7 +31,10 @@ export function selection() {
 /** @returns {Query} all that decides what the panels show */
 function wantedQuery() {
   const rest = pick(place(), ["base", "base_from_ns", "base_until_ns", "inverted", "type"]);
-  return { ...selection(), ...rest, heap: place().measure === HEAP ? 1 : undefined };
+  const { measure, zoom, search } = place();
+  // Boxes too narrow to show are fetched only once a zoom or a search needs them.
+  const pixels = zoom || search ? undefined : window.innerWidth;
+  return { ...selection(), ...rest, pixels, heap: measure === HEAP ? 1 : undefined };
 }
 
 /** @type {(error: unknown) => Refusal | null} */
@@ -75,11 +78,11 @@ export class RecordingView {
     if (recording?.id !== this.#shown?.recording.id) this.#reset();
     this.#shown = recording && { recording, state };
     byId("recording").hidden = !recording;
+    this.#refresh(); // first, so that the server works meanwhile
     this.#showFrame();
     this.#timeline.showRange();
     this.#table.followAddress();
     this.#flame.look(place());
-    this.#refresh();
     if (this.#view && !this.#loading) this.#detail.show(this.#view, selection());
   }
 
@@ -177,8 +180,8 @@ export class RecordingView {
     if (isOnlyHeap && !place().measure) return go({ measure: HEAP }, { replace: true });
     byId("flame-panel").hidden = view.samples === null;
     this.#timeline.show(view.timeline);
-    this.#flame.setData(view.flame);
     this.#table.show(view);
     this.#detail.show(view, selection());
+    this.#flame.setData(view.flame); // last, since it makes the browser lay the page out
   }
 }

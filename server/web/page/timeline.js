@@ -43,6 +43,8 @@ function drawAxis(durationNs) {
 export class Timeline {
   /** @type {Pick<TimelineData, "bucket_ns" | "duration_ns" | "series">} */
   #data = { bucket_ns: 1, duration_ns: 1, series: [] };
+  #drawnText = "";
+  #isEmpty = true;
   /** @type {Map<string, string>} */
   #colours = new Map();
   /** @type {{x: number, ns: number} | null} */
@@ -70,10 +72,20 @@ export class Timeline {
 
   reset() {
     this.#colours.clear();
+    this.#drawnText = "";
   }
 
   /** @param {TimelineData} data */
   show(data) {
+    const text = JSON.stringify(data);
+    if (text !== this.#drawnText) this.#draw(data);
+    this.#drawnText = text;
+    byId("timeline-panel").hidden = this.#isEmpty && !selectedRange();
+    this.showRange();
+  }
+
+  /** @param {TimelineData} data */
+  #draw(data) {
     this.#data = { ...data, duration_ns: Math.max(data.duration_ns, 1) };
     const drawn = data.series.filter((series) => series.ns.some(Boolean));
     this.#assignColours(drawn);
@@ -88,9 +100,8 @@ export class Timeline {
     });
     showTracks(data);
     const tracks = data.frames.length + data.pauses.length + data.gauges.length;
-    byId("timeline-panel").hidden = drawn.length + tracks === 0 && !selectedRange();
+    this.#isEmpty = drawn.length + tracks === 0;
     drawAxis(this.#data.duration_ns);
-    this.showRange();
   }
 
   /** @param {Series} series */
