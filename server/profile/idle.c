@@ -66,8 +66,7 @@ void idle_judge_fini(idle_judge *judge)
 bool idle_is_parked(idle_judge *judge, const profile_stack *stack)
 {
     const profile *source = judge->source;
-    while (judge->roles.count < source->functions.count)
-        bp_array_push(&judge->roles);
+    bp_array_fill_to(&judge->roles, source->functions.count);
     uint8_t *roles = judge->roles.items;
     for (uint32_t level = 0; stack->waiting && level < stack->depth && level < DEEPEST_WAIT;
          level++) {

@@ -214,8 +214,7 @@ static uint32_t find_site(description_table *table, uint32_t inlinee, uint32_t c
         *bp_array_push(&table->site_indexes) = (uint32_t)function->sites.count;
         profile_site *site = bp_array_push(&function->sites);
         *site = (profile_site){.caller = caller, .offset = offset};
-        while (site->block_counts.count < function->blocks.count)
-            bp_array_push(&site->block_counts);
+        bp_array_fill_to(&site->block_counts, function->blocks.count);
         allowance_spend(function->lines.count * sizeof(profile_line) + text_size(table, function) +
                         text_size(table, function_at(table, caller)));
     }

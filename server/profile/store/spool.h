@@ -25,16 +25,24 @@ void spool_fini(spool *self);
 /* For hot loops that have made room beforehand. Gives the end. */
 static inline uint8_t *varint_write(uint8_t *next, uint64_t number)
 {
-    for (; number >= 0x80; number >>= 7)
+    for (; number >= 0x4000; number >>= 7)
         *next++ = (uint8_t)(number | 0x80);
-    *next++ = (uint8_t)number;
-    return next;
+    unsigned has_second = number >= 0x80; /* as often as not, so it is no branch */
+    next[has_second] = (uint8_t)(number >> 7);
+    next[0] = (uint8_t)(number | has_second << 7);
+    return next + 1 + has_second;
 }
 
 /* Reads one that varint_write() wrote. */
 static inline uint64_t varint_read(const uint8_t **next)
 {
     uint64_t number = **next & 0x7F;
+    uint64_t has_second = **next >> 7;
+    uint64_t last = (*next)[has_second];
+    if (last < 0x80) {
+        *next += 1 + has_second;
+        return number | (last << 7 & -has_second);
+    }
     for (unsigned shift = 7; *(*next)++ >= 0x80; shift += 7)
         number |= (uint64_t)(**next & 0x7F) << shift;
     return number;
