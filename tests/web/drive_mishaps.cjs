@@ -100,6 +100,12 @@ run({
     await page.locator("#upload:has(progress)", { hasText: "Opening run.nettrace" }).waitFor();
   },
 
+  async speck(page) {
+    await rowOf(page, "speck").waitFor();
+    await page.getByLabel("Search functions").fill("speck");
+    await page.locator(".flame-matches", { hasText: "Matched 1.00 ms" }).waitFor();
+  },
+
   // Thread 100 only naps, and 101 works for 30 ms.
   async threads(page) {
     await cellOf(page, "render", 3).getByText("7").waitFor();

@@ -169,6 +169,16 @@ START_TEST(threads_searches_and_narrow_windows_are_read_rightly)
 }
 END_TEST
 
+START_TEST(a_search_finds_a_box_that_is_too_narrow_to_show)
+{
+    const made_function functions[] = {{"bulk", "/app/a.lua", .line = 1},
+                                       {"speck", "/app/a.lua", .line = 5}};
+    static const made_samples samples[] = {{"0", .count = 9999}, {"1", .count = 1}};
+    make_trace("in", &(made_trace){MADE_FUNCTIONS(functions), MADE_SAMPLES(samples)});
+    play(MISHAPS, "speck", "in");
+}
+END_TEST
+
 START_TEST(odd_traces_show_what_a_report_shows)
 {
     record_worker("calls.nettrace", "calls", 100);
@@ -246,6 +256,7 @@ Suite *test_suite(void)
     tcase_add_test(mishaps, a_file_that_is_recorded_again_shows_one_run);
     tcase_add_test(mishaps, files_come_and_go_under_fitting_names);
     tcase_add_test(mishaps, threads_searches_and_narrow_windows_are_read_rightly);
+    tcase_add_test(mishaps, a_search_finds_a_box_that_is_too_narrow_to_show);
     tcase_add_test(mishaps, odd_traces_show_what_a_report_shows);
     tcase_add_test(mishaps, a_long_file_opens_at_the_hot_line_and_a_namesake_not_at_all);
     tcase_add_test(mishaps, scrolling_reaches_every_function);
