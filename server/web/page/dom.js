@@ -88,7 +88,7 @@ export function reconcile(parent, items, how) {
     const child = /** @type {Child | undefined} */ (spare.get(key)) ?? how.create();
     spare.delete(key);
     keys.set(child, key);
-    child.inert = false;
+    if (child.inert) child.inert = false;
     how.update(child, item);
     return child;
   });

@@ -17,6 +17,7 @@ import { Timeline } from "./timeline.js";
 // moment of the machine from freezing a small one.
 const REST_FOR_EACH_BUSY_MS = 3;
 const BYTES_FOR_EACH_REST_MS = 4000;
+const FADE_AFTER_MS = 300;
 const NOT_A_TRACE = 422;
 
 /** @returns {Query} the recording, its measure, and the part of it that is selected */
@@ -44,6 +45,21 @@ const asRefusal = (error) => (error instanceof Refusal ? error : null);
 function whyNotAttached(message) {
   const advice = message.endsWith("without counts") ? ". Set Count to “default” for that" : "";
   return `Could not attach: ${message}${advice}.`;
+}
+
+/**
+ * Fades the panels if the wait gets long. With a delayed transition the browser would paint them
+ * all anew, twice, however short the wait.
+ */
+function showWait() {
+  const panel = byId("recording");
+  const timer = setTimeout(() => panel.classList.add("stale"), FADE_AFTER_MS);
+  panel.ariaBusy = "true";
+  return () => {
+    clearTimeout(timer);
+    panel.classList.remove("stale");
+    panel.ariaBusy = null;
+  };
 }
 
 export class RecordingView {
@@ -144,12 +160,12 @@ export class RecordingView {
     if (!isNewQuery && (wanted.revision === this.#loaded.revision || isResting)) return;
     const startMs = performance.now();
     this.#loading = true;
-    byId("recording").ariaBusy = String(isNewQuery);
+    const endWait = isNewQuery ? showWait() : null;
     try {
       await this.#load(wanted);
     } finally {
       this.#loading = false;
-      byId("recording").ariaBusy = null;
+      endWait?.();
     }
     const restMs = REST_FOR_EACH_BUSY_MS * (performance.now() - startMs);
     const longestRestMs = recording.bytes / BYTES_FOR_EACH_REST_MS;
