@@ -7,11 +7,11 @@ typedef struct {
     merge_state *state;
     const merge_run *run;
     bool pauses;
-} span_writer;
+} event_writer;
 
 static void write_span(void *user, const profile_span *span, const char *task_name)
 {
-    const span_writer *self = user;
+    const event_writer *self = user;
     merge_state *state = self->state;
     const merge_run *run = self->run;
     Bp__Frame message = BP__FRAME__INIT;
@@ -27,19 +27,19 @@ static void write_span(void *user, const profile_span *span, const char *task_na
                                     : (Bp__Record){.n_frames = 1, .frames = list});
 }
 
-static void write_gauge(merge_state *state, const merge_run *run, const profile_gauge *gauge)
+static void write_reading(void *user, uint32_t number, const profile_gauge *gauge,
+                          profile_reading reading)
 {
+    (void)number;
+    const event_writer *self = user;
     Bp__Reading message = BP__READING__INIT;
     message.name = gauge->name;
     message.unit = gauge->unit;
     message.increase = gauge->is_increase;
     message.pid = gauge->pid;
-    for (size_t index = 0; index < gauge->readings.count; index++) {
-        profile_reading reading = gauge->readings.items[index];
-        message.value = reading.value * (gauge->is_increase ? run->input->weight : 1);
-        merge_write_record(state, merge_ticks_at(run, reading.time_ns),
-                           (Bp__Record){.n_readings = 1, .readings = (Bp__Reading *[]){&message}});
-    }
+    message.value = reading.value * (gauge->is_increase ? self->run->input->weight : 1);
+    merge_write_record(self->state, merge_ticks_at(self->run, reading.time_ns),
+                       (Bp__Record){.n_readings = 1, .readings = (Bp__Reading *[]){&message}});
 }
 
 /* A lost event is a gap in 32-bit sequence numbers, so many take several. */
@@ -59,13 +59,13 @@ static void write_losses(merge_state *state, const merge_run *run)
 
 int merge_write_events(merge_state *state, const merge_run *run, bp_error *error)
 {
-    const profile *source = run->source;
     int status = 0;
     for (int pauses = false; status == 0 && pauses <= true; pauses++)
         status = profile_store_replay_spans(trace_file_store(run->trace), pauses, write_span,
-                                            &(span_writer){state, run, pauses}, error);
-    for (size_t index = 0; index < source->gauges.count; index++)
-        write_gauge(state, run, &source->gauges.items[index]);
+                                            &(event_writer){state, run, pauses}, error);
+    if (status == 0)
+        status = profile_store_replay_readings(trace_file_store(run->trace), write_reading,
+                                               &(event_writer){state, .run = run}, error);
     write_losses(state, run);
     return status;
 }

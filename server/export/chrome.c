@@ -221,16 +221,16 @@ static void write_spans(chrome_writer *writer, const profile_spans *spans, const
     bp_free(NULL, track_ids);
 }
 
-static void write_gauge(json_writer *json, const profile_gauge *gauge)
+static void write_reading(void *json, uint32_t number, const profile_gauge *gauge,
+                          profile_reading reading)
 {
-    for (size_t index = 0; index < gauge->readings.count; index++) {
-        begin_event(json, "C", gauge->name, gauge->pid, 0);
-        json_put_thousandths(json, "ts", gauge->readings.items[index].time_ns);
-        json_begin_object(json, "args");
-        json_put_double(json, "value", gauge->readings.items[index].value);
-        json_end_object(json);
-        end_event(json);
-    }
+    (void)number;
+    begin_event(json, "C", gauge->name, gauge->pid, 0);
+    json_put_thousandths(json, "ts", reading.time_ns);
+    json_begin_object(json, "args");
+    json_put_double(json, "value", reading.value);
+    json_end_object(json);
+    end_event(json);
 }
 
 static void write_facts(json_writer *json, const profile *source)
@@ -253,8 +253,8 @@ static int write_file(chrome_writer *writer, trace_file *trace, bp_error *error)
     int result = write_slices(writer, trace, error);
     write_spans(writer, &writer->source->frames, "Frames", "frame");
     write_spans(writer, &writer->source->pauses, "GC pauses", "gc");
-    for (size_t index = 0; index < writer->source->gauges.count; index++)
-        write_gauge(json, &writer->source->gauges.items[index]);
+    if (result == 0)
+        result = profile_store_replay_readings(trace_file_store(trace), write_reading, json, error);
     json_end_array(json);
     write_facts(json, writer->source);
     json_end_object(json);

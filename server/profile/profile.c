@@ -48,7 +48,7 @@ void profile_gauge_fini(profile_gauge *gauge)
 {
     bp_free(NULL, gauge->name);
     bp_free(NULL, gauge->unit);
-    bp_array_fini(&gauge->readings);
+    bp_array_fini(&gauge->peaks);
 }
 
 static void finish_measures(profile *self)

@@ -262,13 +262,18 @@ typedef struct {
     double value;
 } profile_reading;
 
-/* A number that a process gave from time to time. */
+/* A number that a process gave from time to time. A replay has every reading. */
 typedef struct {
     char *name;
     char *unit; /* as the process spelled it; may be "" */
     uint64_t pid;
     bool is_increase; /* each reading is how much a counter rose since the one before */
-    BP_ARRAY(profile_reading) readings; /* by time; at least one */
+    uint64_t count;   /* of readings; at least one */
+    double least, most, sum;
+    profile_reading last;
+    /* By time, and a few hundred at most: the highest of every `stride` readings. */
+    BP_ARRAY(profile_reading) peaks;
+    uint64_t stride;
 } profile_gauge;
 
 typedef struct {

@@ -1,7 +1,5 @@
 #include "server/report/breakdown.h"
 
-#include <math.h>
-
 #include "base/map.h"
 
 static int by_falling_value(const void *left, const void *right)
@@ -63,19 +61,6 @@ process_totals breakdown_by_process(const profile *source)
     bp_map_fini(&places);
     bp_array_sort(&totals, by_falling_running_time);
     return totals;
-}
-
-gauge_summary breakdown_of_gauge(const profile_gauge *gauge)
-{
-    gauge_summary summary = {.least = INFINITY, .most = -INFINITY};
-    for (size_t index = 0; index < gauge->readings.count; index++) {
-        summary.last = gauge->readings.items[index].value;
-        summary.least = fmin(summary.least, summary.last);
-        summary.most = fmax(summary.most, summary.last);
-        summary.sum += summary.last;
-    }
-    summary.mean = summary.sum / (double)gauge->readings.count;
-    return summary;
 }
 
 /* The first pause that starts at that time or later. */

@@ -25,17 +25,6 @@ typedef BP_ARRAY(process_total) process_totals;
 /* The time of each pid, the one that ran most first. The caller finishes the list. */
 process_totals breakdown_by_process(const profile *source);
 
-typedef struct {
-    double least;
-    double mean;
-    double most;
-    double last;
-    double sum;
-} gauge_summary;
-
-/* The gauge must have a reading. */
-gauge_summary breakdown_of_gauge(const profile_gauge *gauge);
-
 /* How much of a span its thread was paused for by the garbage collector. */
 uint64_t breakdown_paused_ns(const profile *source, const profile_span *span);
 

@@ -212,18 +212,18 @@ static void put_measure(json_writer *json, const profile *source, measure_id mea
 
 static void put_gauge(json_writer *json, const profile_gauge *gauge)
 {
-    gauge_summary summary = breakdown_of_gauge(gauge);
+
     json_break_line(json);
     json_begin_object(json, NULL);
     json_put_text(json, "name", gauge->name);
     json_put_text(json, "unit", gauge->unit[0] ? gauge->unit : NULL);
     put_known(json, "pid", gauge->pid);
-    json_put_count(json, "readings", gauge->readings.count);
-    json_put_double(json, "min", summary.least);
-    json_put_double(json, "mean", summary.mean);
-    json_put_double(json, "max", summary.most);
-    json_put_double(json, "last", summary.last);
-    json_put_double(json, "sum", gauge->is_increase ? summary.sum : NAN);
+    json_put_count(json, "readings", gauge->count);
+    json_put_double(json, "min", gauge->least);
+    json_put_double(json, "mean", gauge->sum / (double)gauge->count);
+    json_put_double(json, "max", gauge->most);
+    json_put_double(json, "last", gauge->last.value);
+    json_put_double(json, "sum", gauge->is_increase ? gauge->sum : NAN);
     json_end_object(json);
 }
 
@@ -271,7 +271,7 @@ static void put_counts_extent(json_writer *json, const profile *source)
 
 void report_put_json(json_writer *json, const profile *source)
 {
-    static const char *const counts[] = {"none", "calls", "blocks"};
+
     bool sampled = source->sampled;
     json_put_bool(json, "complete", source->complete);
     json_put_text(json, "cut_reason", source->cut_reason);
@@ -284,7 +284,8 @@ void report_put_json(json_writer *json, const profile *source)
     put_known(json, "pid", source->pid);
     put_known(json, "start_unix_ms", source->start_unix_ns / 1000000);
     json_put_text(json, "notice", source->notice);
-    json_put_text(json, "counts", source->covered ? "covered" : counts[source->counts]);
+    json_put_text(json, "counts",
+                  profile_counts_names[source->covered ? PROFILE_COUNTS_COVERED : source->counts]);
     json_put_text(json, "clock", !sampled ? NULL : source->cpu_clock ? "cpu" : "wall");
     put_known(json, "interval_ns", sampled ? source->interval_ns : 0);
     json_put_measured(json, "running_ns", sampled, source->time.ns - source->time.waiting_ns);

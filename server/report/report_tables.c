@@ -318,14 +318,14 @@ static void put_reading(text_table *table, const profile_gauge *gauge, double va
     table_put(table, text.text);
 }
 
-static void put_gauge_row(text_table *table, const profile *source, const profile_gauge *gauge,
-                          const gauge_summary *summary)
+static void put_gauge_row(text_table *table, const profile *source, const profile_gauge *gauge)
 {
-    const double figures[] = {summary->least, summary->mean, summary->most, summary->last};
+    const double figures[] = {gauge->least, gauge->sum / (double)gauge->count, gauge->most,
+                              gauge->last.value};
     for (size_t index = 0; index < BP_COUNT_OF(figures); index++)
         put_reading(table, gauge, figures[index]);
     if (gauge->is_increase)
-        put_reading(table, gauge, summary->sum);
+        put_reading(table, gauge, gauge->sum);
     else
         table_put(table, "");
     table_put(table, gauge->name);
@@ -345,10 +345,10 @@ static void print_gauges(FILE *stream, const profile *source, size_t top)
     size_t shown = 0;
     for (int wants_zeros = false; wants_zeros <= true; wants_zeros++)
         for (size_t index = 0; index < source->gauges.count && shown < top; index++) {
-            gauge_summary summary = breakdown_of_gauge(&source->gauges.items[index]);
-            if ((summary.least == 0 && summary.most == 0) != wants_zeros)
+            const profile_gauge *gauge = &source->gauges.items[index];
+            if ((gauge->least == 0 && gauge->most == 0) != wants_zeros)
                 continue;
-            put_gauge_row(&table, source, &source->gauges.items[index], &summary);
+            put_gauge_row(&table, source, gauge);
             shown++;
         }
     report_print_section(stream, &table, source->gauges.count, "gauge");

@@ -9,7 +9,6 @@
 #define MOST_WORKERS 1000
 #define MOST_SPANS 300
 #define MOST_GAUGES 200
-#define MOST_POINTS 300
 
 typedef struct {
     uint64_t id;
@@ -107,19 +106,13 @@ static void put_longest(json_writer *json, const char *key, const profile_spans 
     bp_array_fini(&longest);
 }
 
-/* Of readings that share a point the highest stays, so that no peak is lost. */
 static void put_points(json_writer *json, const profile_gauge *gauge)
 {
-    size_t count = gauge->readings.count, step = (count + MOST_POINTS - 1) / MOST_POINTS;
     json_begin_array(json, "points");
-    for (size_t start = 0; start < count; start += step) {
-        profile_reading highest = gauge->readings.items[start];
-        for (size_t index = start; index < start + step && index < count; index++)
-            if (gauge->readings.items[index].value > highest.value)
-                highest = gauge->readings.items[index];
+    for (size_t index = 0; index < gauge->peaks.count; index++) {
         json_begin_array(json, NULL);
-        json_put_count(json, NULL, highest.time_ns);
-        json_put_double(json, NULL, highest.value);
+        json_put_count(json, NULL, gauge->peaks.items[index].time_ns);
+        json_put_double(json, NULL, gauge->peaks.items[index].value);
         json_end_array(json);
     }
     json_end_array(json);
@@ -132,13 +125,13 @@ void web_put_tracks(json_writer *json, const profile *whole)
     json_begin_array(json, "gauges");
     for (size_t index = 0; index < whole->gauges.count && index < MOST_GAUGES; index++) {
         const profile_gauge *gauge = &whole->gauges.items[index];
-        gauge_summary summary = breakdown_of_gauge(gauge);
+
         json_begin_object(json, NULL);
         web_put_clipped(json, "name", gauge->name);
         web_put_clipped(json, "unit", gauge->unit);
-        json_put_double(json, "least", summary.least);
-        json_put_double(json, "most", summary.most);
-        json_put_double(json, "last", summary.last);
+        json_put_double(json, "least", gauge->least);
+        json_put_double(json, "most", gauge->most);
+        json_put_double(json, "last", gauge->last.value);
         put_points(json, gauge);
         json_end_object(json);
     }

@@ -1,6 +1,9 @@
 /* Every measure in every view, and the spans and gauges beside them. */
+#include <stdio.h>
+
 #include "base/text.h"
 #include "schema/memory_events.h"
+#include "server/profile/trace_file.h"
 #include "tests/profile/drafts.h"
 
 enum { MAIN = 0x1000, LOAD = 0x2000, DRAW = 0x3000 };
@@ -301,6 +304,61 @@ START_TEST(gauges_are_summed_up_narrowed_and_merged)
 }
 END_TEST
 
+#ifdef TEST_SANITIZED /* sanitizers reserve terabytes of addresses */
+#define SMALL_HEAP ""
+#else
+#define SMALL_HEAP "ulimit -d 12000 && "
+#endif
+
+/* Every millisecond has two readings, and a task that awaits and ends. */
+START_TEST(a_report_keeps_neither_readings_nor_tasks)
+{
+    enum { STEPS = 300000, PEAK_STEP = 123457 };
+    bp_writer draft;
+    begin_shop(&draft);
+    Bp__Task task = BP__TASK__INIT;
+    Bp__Reading reading = BP__READING__INIT;
+    reading.name = "queue";
+    for (uint64_t step = 1; step <= STEPS; step++) {
+        char name[32];
+        snprintf(name, sizeof name, "Task-%u", (unsigned)step);
+        task.id = step;
+        task.name = step == 1 ? "first" : name;
+        reading.value = step == PEAK_STEP ? 99 : (double)(step % 10);
+        Bp__Record record = BP__RECORD__INIT;
+        SET_LIST(record, readings, Bp__Reading *, &reading, &reading);
+        SET_LIST(record, tasks, Bp__Task *, &task);
+        if (step > 1)
+            record.n_gone_tasks = 1;
+        record.gone_tasks = (uint64_t[]){step - 1};
+        bp_write_record(&draft, draft_ticks(step), &record);
+        if (step <= 3)
+            put_amount(&draft, (bp_writer_amount){BP__MEASURE__MEASURE_AWAIT, MS, .task = step},
+                       step, LOAD);
+    }
+    draft_save(&draft, "long");
+    const char *text = test_run_ok(SMALL_HEAP "blockpipe report long --measure await --json");
+    const cJSON *gauge = cJSON_GetArrayItem(json_member(test_json(text), "gauges"), 0);
+    ck_assert_uint_eq(json_number(gauge, "readings"), 2 * STEPS);
+    ck_assert_uint_eq(json_number(gauge, "max"), 99);
+    assert_contains(text, "{\"name\":\"Task-*\",\"value\":2000000},{\"name\":\"first\"");
+
+    trace_file *file = NULL;
+    ck_assert_int_eq(trace_file_open("long",
+                                     &(trace_file_options){.selection.from_ns = 100000 * MS}, &file,
+                                     NULL),
+                     0);
+    const profile_gauge *part = trace_file_profile(file)->gauges.items;
+    ck_assert_uint_eq(part->count, 2 * (STEPS - 99999));
+    ck_assert(part->peaks.count >= 150 && part->peaks.count <= 300);
+    size_t peaks = 0;
+    for (size_t index = 0; index < part->peaks.count; index++)
+        peaks += part->peaks.items[index].time_ns == (PEAK_STEP - 100000) * MS;
+    ck_assert_uint_eq(peaks, 1);
+    trace_file_close(file);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("measures");
@@ -316,5 +374,6 @@ Suite *test_suite(void)
     tcase_add_test(spans, a_pause_is_shown_in_the_frame_that_it_slowed);
     tcase_add_test(spans, interleaved_requests_keep_their_own_time);
     tcase_add_test(spans, gauges_are_summed_up_narrowed_and_merged);
+    tcase_add_test(spans, a_report_keeps_neither_readings_nor_tasks);
     return suite;
 }

@@ -159,14 +159,23 @@ static uint32_t tag_of_utf16(amount_decoders *self, bp_cursor text)
 
 /* A server has no end of unnamed tasks, which must not take a row each. Hosts send the names of
  * only those that last. */
-static uint32_t tag_of_task(amount_decoders *self, uint32_t task)
+void amounts_name_task(amount_decoders *self, traced_process *process, const Bp__Task *task)
 {
-    const char *name = process_table_task_name(self->timeline->table, task);
+    const char *name = task->name;
     size_t prefix = strlen(UNNAMED_TASK);
-    if (!name || (strncmp(name, UNNAMED_TASK, prefix) == 0 &&
-                  name[prefix + strspn(name + prefix, "0123456789")] == '\0'))
-        name = UNNAMED_TASK "*";
-    return task > 0 ? rows_tag(self->timeline->rows, name, strlen(name)) : 0;
+    if (strncmp(name, UNNAMED_TASK, prefix) == 0 &&
+        name[prefix + strspn(name + prefix, "0123456789")] == '\0')
+        bp_map_remove(&process->task_tags, task->id);
+    else
+        *bp_map_insert(&process->task_tags, task->id) =
+            rows_tag(self->timeline->rows, name, strlen(name));
+}
+
+static uint32_t tag_of_task(amount_decoders *self, const traced_process *process, uint64_t task)
+{
+    static const char unnamed[] = UNNAMED_TASK "*";
+    uint32_t tag = task != 0 ? index_for_id(&process->task_tags, task) : 0;
+    return tag != PROFILE_NONE ? tag : rows_tag(self->timeline->rows, unnamed, strlen(unnamed));
 }
 
 static void on_amount(amount_decoders *self, traced_process *process, const bp_event *event)
@@ -182,7 +191,7 @@ static void on_amount(amount_decoders *self, traced_process *process, const bp_e
         held.amount.lane.tag =
             amount->type.left > 0
                 ? rows_tag(self->timeline->rows, amount->type.next, amount->type.left)
-                : tag_of_task(self, held.amount.task);
+                : tag_of_task(self, process, amount->task);
     timeline_hold(self->timeline, held);
 }
 

@@ -17,6 +17,9 @@ typedef struct {
 
 void amounts_fini(amount_decoders *self);
 
+/* The name becomes the tag of what the task awaits. */
+void amounts_name_task(amount_decoders *self, traced_process *process, const Bp__Task *task);
+
 /* Takes an event of any kind. */
 void amounts_on_event(amount_decoders *self, traced_process *process, const bp_event *event);
 

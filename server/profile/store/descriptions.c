@@ -372,6 +372,8 @@ void descriptions_on_gone(description_table *table, sample_timeline *timeline,
     }
     for (size_t index = 0; index < record->n_gone_modules; index++)
         bp_map_remove(&process->record_modules, record->gone_modules[index]);
-    for (size_t index = 0; index < record->n_gone_tasks; index++)
+    for (size_t index = 0; index < record->n_gone_tasks; index++) {
         bp_map_remove(&process->tasks, record->gone_tasks[index]);
+        bp_map_remove(&process->task_tags, record->gone_tasks[index]);
+    }
 }

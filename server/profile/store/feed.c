@@ -91,9 +91,11 @@ static const char *on_record(profile_store *store, const bp_event *event)
         add_thread(store, record->threads[index]);
     if (record->snapshot && (flaw = add_snapshot(store, record->snapshot, event->time_ns)))
         return flaw;
-    for (size_t index = 0; index < record->n_tasks; index++)
-        process_table_name_task(&store->table, store->process, record->tasks[index]->id,
-                                record->tasks[index]->name);
+    for (size_t index = 0; index < record->n_tasks; index++) {
+        const Bp__Task *task = record->tasks[index];
+        process_table_name_task(&store->table, store->process, task->id, task->name);
+        amounts_name_task(&store->amounts, store->process, task);
+    }
     add_spans(store, &store->frames, record->frames, record->n_frames);
     add_spans(store, &store->pauses, record->pauses, record->n_pauses);
     store->facts.has_pauses |= record->n_pauses > 0;
@@ -323,6 +325,7 @@ profile_store *profile_store_create(bool keeps_history)
     store->amounts.timeline = &store->timeline;
     store->rows.keeps_history = store->counts.keeps_history = keeps_history;
     store->frames.keeps_history = store->pauses.keeps_history = keeps_history;
+    store->gauges.keeps_history = store->table.numbers_tasks = keeps_history;
     store->record_allocator = (bp_allocator){reallocate_for_record, store};
     store->stream = bp_event_stream_create(&(bp_event_handlers){
         on_header, NULL, on_event, on_sequence_point, on_block, store, &store->record_allocator});

@@ -10,10 +10,11 @@ static void destroy_process(traced_process *process)
     for (size_t position = 0; (object = bp_map_next(&process->held_payloads, &position));)
         bp_free(NULL, bp_map_entry_pointer(object));
     collections_fini(&process->collections);
-    bp_map *maps[] = {&process->held_payloads,  &process->threads,         &process->tasks,
-                      &process->live_objects,   &process->modules,         &process->mappings,
-                      &process->types,          &process->chunks,          &process->record_types,
-                      &process->record_modules, &process->record_functions};
+    bp_map *maps[] = {
+        &process->held_payloads, &process->threads,        &process->tasks,
+        &process->task_tags,     &process->live_objects,   &process->modules,
+        &process->mappings,      &process->types,          &process->chunks,
+        &process->record_types,  &process->record_modules, &process->record_functions};
     for (size_t index = 0; index < BP_COUNT_OF(maps); index++)
         bp_map_fini(maps[index]);
     address_space_fini(&process->space);
@@ -61,7 +62,7 @@ uint32_t process_table_thread(process_table *table, traced_process *process, uin
 
 uint32_t process_table_task(process_table *table, traced_process *process, uint64_t id)
 {
-    if (id == 0)
+    if (id == 0 || !table->numbers_tasks)
         return 0;
     uint64_t *task = bp_map_insert(&process->tasks, id);
     if (*task == 0) {
@@ -74,7 +75,7 @@ uint32_t process_table_task(process_table *table, traced_process *process, uint6
 void process_table_name_task(process_table *table, traced_process *process, uint64_t id,
                              const char *name)
 {
-    if (id == 0)
+    if (id == 0 || !table->numbers_tasks)
         return;
     char *text = catalog_text(name, strlen(name));
     uint32_t number = bp_intern_add(&table->task_names, text, strlen(text), NULL);

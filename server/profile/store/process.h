@@ -27,6 +27,7 @@ typedef struct {
     address_space space;
     bp_map threads;
     bp_map tasks;
+    bp_map task_tags;     /* of those that have a name and are not gone */
     bp_map live_objects;  /* by address; the values are pointers that it owns */
     bp_map held_payloads; /* the same, by a number that a held event has */
     garbage_collections collections;
@@ -58,6 +59,7 @@ typedef struct {
     BP_ARRAY(traced_process *) processes;
     bp_map latest_by_pid;
     BP_ARRAY(traced_thread) threads;
+    bool numbers_tasks;          /* only a history tells them apart; otherwise every task is 0 */
     BP_ARRAY(traced_task) tasks; /* numbered from 1, since 0 is no task */
     bp_intern task_names;
 } process_table;

@@ -210,3 +210,10 @@ int profile_store_replay_counts(profile_store *store, trace_snapshot_handler *on
     return check_replay(store, counts_replay(&store->counts, &store->scope, on_snapshot, user),
                         error);
 }
+
+int profile_store_replay_readings(profile_store *store, trace_reading_handler *on_reading,
+                                  void *user, bp_error *error)
+{
+    return check_replay(store, gauges_replay(&store->gauges, &store->scope, on_reading, user),
+                        error);
+}

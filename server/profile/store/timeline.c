@@ -354,8 +354,7 @@ __attribute__((noinline)) static void hold_any_sample(sample_timeline *timeline,
 {
     held_sample sample = {.weight_ns = weight_ns,
                           .thread = find_thread(timeline, process, taken->raw)};
-    if (timeline->rows->keeps_history)
-        sample.task = process_table_task(timeline->table, process, taken->sample.coroutine);
+    sample.task = process_table_task(timeline->table, process, taken->sample.coroutine);
     if (bp_array_reserve(&timeline->samples, timeline->samples.count + 1))
         append_sample(timeline, process, taken, sample);
 }
