@@ -24,6 +24,5 @@ void flame_tree_write(json_writer *json, const char *key, const profile *source,
 
 /* An ES module and its style sheet. */
 extern const char flamegraph_js[], flamegraph_css[];
-extern const size_t flamegraph_js_size, flamegraph_css_size;
 
 #endif

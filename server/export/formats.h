@@ -17,7 +17,6 @@ typedef struct {
     const char *name;
     const char *summary;     /* a few words, for a menu */
     const char *suffixes[4]; /* the usual one first; ends with NULL */
-    const char *media_type;
     export_need need;
     bool replays; /* open the trace for replay; "chrome" cannot do without one */
     bool binary;  /* not for a terminal */

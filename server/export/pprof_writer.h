@@ -20,10 +20,10 @@ pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
                                   const pprof_value_type *types, size_t type_count,
                                   pprof_value_type period_type, uint64_t period);
 
-/* Ends the file and frees the writer. */
 /* As a comment, if the counts are not simply those of the whole trace. */
 void pprof_writer_put_counts_extent(pprof_writer *writer, const profile *source);
 
+/* Ends the file and frees the writer. */
 void pprof_writer_finish(pprof_writer *writer);
 
 /* Gives the id of a place in a function. `offset` may be PROFILE_NONE. */

@@ -10,9 +10,9 @@
 #include "base/map.h"
 
 #define HEAP_NONE UINT32_MAX
-#define HEAP_NO_LABEL                                                                              \
-    0 /* the empty text: an element, or a field that the runtime does not name                     \
-       */
+
+/* The empty text: an element, or a field that the runtime does not name. */
+#define HEAP_NO_LABEL 0
 
 /* The label of the root's edges to what none of the runtime's roots leads to. */
 #define HEAP_UNROOTED "no known root"

@@ -6,10 +6,9 @@
 
 #include "server/heap/gcdump_reader.h"
 #include "server/heap/trace_reader.h"
+#include "server/support/gzip_stream.h"
 
 #define CHUNK_BYTES (256U << 10)
-#define GZIP_FREE_BYTES (INT64_C(64) << 20)
-#define GZIP_MAX_RATIO 250
 
 static int read_trace(FILE *stream, heap_graph **graph, bp_error *error)
 {
@@ -37,7 +36,7 @@ int heap_read_stream(FILE *stream, heap_graph **graph, bp_error *error)
 /* Data that expands beyond reason ends there, as a cut file does. */
 static ssize_t read_unpacked(void *file, char *bytes, size_t size)
 {
-    if (!gzdirect(file) && gztell(file) > GZIP_FREE_BYTES + GZIP_MAX_RATIO * gzoffset(file))
+    if (!gzdirect(file) && gzip_expands_too_far((uint64_t)gzoffset(file), (uint64_t)gztell(file)))
         return 0;
     return gzread(file, bytes, (unsigned)(size < CHUNK_BYTES ? size : CHUNK_BYTES));
 }

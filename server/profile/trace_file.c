@@ -5,11 +5,10 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "server/support/gzip_stream.h"
+
 #define CHUNK_BYTES (256U << 10)
 #define GZIP_MAGIC "\x1F\x8B"
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define GZIP_FREE_BYTES (UINT64_C(64) << 20)
-#define GZIP_MAX_RATIO 250
 
 /* The reading of a file. */
 typedef struct {
@@ -52,7 +51,7 @@ static int inflate_some(trace_pass *pass)
     if (outcome != Z_OK && outcome != Z_STREAM_END && outcome != Z_BUF_ERROR)
         return bp_fail(&pass->stop, -EBADMSG, "damaged at byte offset %llu of its gzip data: %s",
                        (unsigned long long)offset, gzip->msg ? gzip->msg : "it cannot be unpacked");
-    if (pass->unpacked_bytes > GZIP_FREE_BYTES + GZIP_MAX_RATIO * offset)
+    if (gzip_expands_too_far(offset, pass->unpacked_bytes))
         return bp_fail(&pass->stop, -E2BIG,
                        "its gzip data expands more than the limit of %d times; unpack it first",
                        GZIP_MAX_RATIO);

@@ -1,12 +1,11 @@
 #include "server/support/gzip_stream.h"
 
-#include <stdint.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/memory.h"
 
-enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, ZLIB_MEMORY_LEVEL = 8, PIECE_BYTES = 1 << 14 };
+enum { ZLIB_MEMORY_LEVEL = 8, PIECE_BYTES = 1 << 14 };
 
 typedef struct {
     FILE *target;

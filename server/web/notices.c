@@ -64,9 +64,8 @@ void web_put_notices(json_writer *json, const profile *source, const profile *ba
             units_duration(base->counts_until_ns).text);
     if (source->forgotten_count > 0)
         say(json,
-            "%s functions that were unloaded and ran least are added up as [unloaded], and one "
-            "that "
-            "may have been loaded again since is marked ≈; downloads and comparisons have them all",
+            "%s functions that were unloaded and ran least are added up as [unloaded]; one that "
+            "may have been loaded again is marked ≈. Downloads and comparisons have them all",
             units_count(source->forgotten_count).text);
     if (source->notice)
         say(json, "%s", source->notice);

@@ -97,7 +97,6 @@ static void put_state(json_writer *json, const void *subject)
         put_peer(json, peer);
     json_end_array(json);
 
-    json_put_text(json, "folder", server->options.folder);
     put_recordings(json, "recordings", server, false);
     put_recordings(json, "discarded", server, true);
 }

@@ -23,10 +23,23 @@ const keyOfQuery = ({ name = "", path = "", hash = "", line = "" }) =>
 export const keyOf = (function_) => keyOfQuery(queryOf(function_));
 
 /** @param {FunctionName} function_ */
-export const placeOf = ({ module, line }) => (line ? `${module}:${line}` : module);
+const placeOf = ({ module, line }) => (line ? `${module}:${line}` : module);
 
-/** @param {FunctionName} function_ */
-export const choose = (function_) => go(queryOf(function_));
+export const nameCell = () => element("td", {}, element("button", {}, "", element("small")));
+
+/**
+ * Fills in a row that begins with a nameCell(), and gives that cell's button.
+ * @param {HTMLTableRowElement} row
+ * @param {FunctionName} function_
+ */
+export function showName(row, function_) {
+  const button = /** @type {HTMLElement} */ (row.cells[0].firstElementChild);
+  setText(button.childNodes[0], function_.name);
+  setText(button.childNodes[1], placeOf(function_));
+  button.title = `${function_.full_name}\n${placeOf(function_)}`;
+  row.onclick = () => go(queryOf(function_));
+  return button;
+}
 
 /**
  * @param {string} id
@@ -34,20 +47,15 @@ export const choose = (function_) => go(queryOf(function_));
  * @param {View} view
  */
 function showNeighbours(id, neighbours, view) {
-  const nameCell = () => element("td", {}, element("button", {}, "", element("small")));
   reconcile(byId(id), neighbours, {
     steady: true,
     key: keyOf,
     create: () => element("tr", {}, nameCell(), element("td")),
     update(row, neighbour) {
-      const button = /** @type {HTMLElement} */ (row.cells[0].firstElementChild);
-      setText(button.childNodes[0], neighbour.name);
-      setText(button.childNodes[1], placeOf(neighbour));
-      button.title = neighbour.full_name;
+      showName(row, neighbour);
       setText(row.cells[1], quantity(neighbour.value, view.unit));
       setShare(row.cells[1], neighbour.value / neighbours[0].value);
       row.cells[1].title = percent(neighbour.value / view.whole);
-      row.onclick = () => choose(neighbour);
     },
   });
 }

@@ -1,6 +1,6 @@
 // The table of functions: their figures, or how those changed since a base.
 import { go, place } from "./address.js";
-import { choose, keyOf, placeOf } from "./detail.js";
+import { keyOf, nameCell, showName } from "./detail.js";
 import { byId, element, fieldById, reconcile, setShare, setText, showText } from "./dom.js";
 import { count, percent, quantity, signed } from "./units.js";
 
@@ -197,13 +197,13 @@ export class FunctionTable {
       view,
       most: Math.max(...rows.map((row) => Math.abs(figure(row) ?? 0))),
     }));
-    const nameCell = () => element("td", {}, element("button", {}, "", element("small")));
     reconcile(byId("function-rows"), rows, {
       steady,
       key: (row) => columns.length + keyOf(row),
       create: () => element("tr", {}, nameCell(), ...columns.map(() => element("td"))),
       update: (line, row) => {
-        this.#updateName(line, row, row === tabStop);
+        showName(line, row).tabIndex = row === tabStop ? 0 : -1;
+        line.ariaCurrent = String(keyOf(row) === this.#chosenKey);
         columns.forEach((column, at) => updateCell(line.cells[at + 1], row, column, scales[at]));
       },
     });
@@ -219,20 +219,5 @@ export class FunctionTable {
   #rowsToDraw(chosen) {
     const inWindow = Math.ceil(window.innerHeight / LEAST_ROW_HEIGHT);
     return Math.max(this.#rowLimit, inWindow, chosen < FURTHEST_CHOSEN_ROW ? chosen + 2 : 0);
-  }
-
-  /**
-   * @param {HTMLTableRowElement} line
-   * @param {FunctionRow} row
-   * @param {boolean} isTabStop
-   */
-  #updateName(line, row, isTabStop) {
-    const button = /** @type {HTMLElement} */ (line.cells[0].firstElementChild);
-    setText(button.childNodes[0], row.name);
-    setText(button.childNodes[1], placeOf(row));
-    button.title = `${row.full_name}\n${placeOf(row)}`;
-    button.tabIndex = isTabStop ? 0 : -1;
-    line.ariaCurrent = String(keyOf(row) === this.#chosenKey);
-    line.onclick = () => choose(row);
   }
 }
