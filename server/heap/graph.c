@@ -49,34 +49,40 @@ uint32_t *heap_allocate_numbers(const heap_graph *graph)
     return heap_allocate((size_t)graph->root + 2, sizeof(uint32_t));
 }
 
-static void add_children(heap_tree *tree, const heap_graph *graph, uint32_t node, size_t *count)
+/* Gives whether it left out an edge for having the label `skipped`. */
+static bool add_children(heap_tree *tree, const heap_graph *graph, uint32_t node, uint32_t skipped)
 {
     const uint32_t *first = &graph->first_edges.items[node];
+    bool has_skipped = false;
     for (uint32_t edge = first[0]; edge < first[1]; edge++) {
         uint32_t target = graph->targets.items[edge];
         if (tree->parents[target] != HEAP_NONE)
             continue;
+        if (heap_label(graph, edge) == skipped) {
+            has_skipped = true;
+            continue;
+        }
         tree->parents[target] = node;
         tree->edges[target] = edge;
-        tree->order[(*count)++] = target;
+        tree->order[tree->count++] = target;
     }
+    return has_skipped;
 }
 
-void heap_tree_init(heap_tree *tree, const heap_graph *graph, uint32_t last_type)
+void heap_tree_init(heap_tree *tree, const heap_graph *graph, heap_last_resort last)
 {
     *tree = (heap_tree){heap_allocate_numbers(graph), heap_allocate_numbers(graph),
-                        heap_allocate_numbers(graph)};
+                        heap_allocate_numbers(graph), .count = 1};
     memset(tree->parents, 0xFF, graph->root * sizeof(uint32_t));
     tree->order[0] = tree->parents[graph->root] = graph->root;
-    BP_ARRAY(uint32_t) postponed = {0};
-    for (size_t next = 0, next_postponed = 0, count = 1; next < count; next++) {
+    heap_numbers postponed = {0};
+    for (size_t next = 0, next_postponed = 0; next < tree->count; next++) {
         uint32_t node = tree->order[next];
-        if (last_type != HEAP_NONE && node != graph->root && graph->types.items[node] == last_type)
+        if ((last.type != HEAP_NONE && graph->types.items[node] == last.type) ||
+            add_children(tree, graph, node, last.label))
             *bp_array_push(&postponed) = node;
-        else
-            add_children(tree, graph, node, &count);
-        while (next + 1 == count && next_postponed < postponed.count)
-            add_children(tree, graph, postponed.items[next_postponed++], &count);
+        while (next + 1 == tree->count && next_postponed < postponed.count)
+            add_children(tree, graph, postponed.items[next_postponed++], HEAP_NONE);
     }
     bp_array_fini(&postponed);
 }

@@ -76,10 +76,16 @@ typedef struct {
     uint32_t *order;   /* the nodes, nearest first */
     uint32_t *parents; /* by node */
     uint32_t *edges;   /* by node: the one from its parent */
+    size_t count;
 } heap_tree;
 
-/* Objects of `last_type`, which may be HEAP_NONE, lead on only to what nothing else leads to. */
-void heap_tree_init(heap_tree *tree, const heap_graph *graph, uint32_t last_type);
+/* Objects of the type, and edges with the label, lead only to what nothing else leads to. Either
+ * may be HEAP_NONE. */
+typedef struct {
+    uint32_t type, label;
+} heap_last_resort;
+
+void heap_tree_init(heap_tree *tree, const heap_graph *graph, heap_last_resort last);
 void heap_tree_fini(heap_tree *tree);
 
 #endif

@@ -133,7 +133,7 @@ void heap_name_lua_types(heap_graph *graph)
                   .table_children = bp_allocate(NULL, (size_t)graph->root + 1)};
     /* What a function holds for the moment must not rename a table from one snapshot to the next.
      */
-    heap_tree_init(&self.tree, graph, self.thread);
+    heap_tree_init(&self.tree, graph, (heap_last_resort){self.thread, HEAP_NONE});
     find_locals(&self);
     count_table_children(&self);
     uint32_t *types = graph->types.items;

@@ -8,6 +8,9 @@
 /* Beyond this, the names of an object's fields are taken to be a dictionary's keys. */
 #define MOST_EDGES_OF_A_RECORD 512
 
+/* A nameless slot of a Lua stack. It is often the shortest way, and never what holds a leak. */
+#define TEMPORARY "(temporary)"
+
 /* ---- Choosing the type ---- */
 
 static int closeness(const char *name, const char *wanted)
@@ -139,7 +142,8 @@ int heap_paths_find(heap_paths *found, const heap_graph *graph, const char *type
                        "the heap has no type '%.300s'; leave --why out to list them", type);
     found->type = heap_type_name(graph, chosen);
     heap_tree tree;
-    heap_tree_init(&tree, graph, HEAP_NONE);
+    uint32_t temporary = bp_intern_find(&graph->label_names, TEMPORARY, strlen(TEMPORARY));
+    heap_tree_init(&tree, graph, (heap_last_resort){HEAP_NONE, temporary});
     group_list groups = group_objects(graph, &tree, chosen);
     for (size_t index = 0; index < groups.count; index++) {
         const group *alike = &groups.items[index];

@@ -87,6 +87,17 @@ START_TEST(what_a_running_function_holds_keeps_its_name)
 }
 END_TEST
 
+START_TEST(a_path_takes_a_nameless_slot_only_if_there_is_no_other)
+{
+    test_write_file("end.lua", "local function new(name) return setmetatable({}, {__name = name}) "
+                               "end shop = {orders = {new('Order')}}\n"
+                               "print(shop.orders, new('Loose'), os.exit(0))\n");
+    heap_json("-o heap -- blockpipe-lua end.lua");
+    ck_assert_str_eq(fields_to("heap", "Order"), "_G.shop.orders.?");
+    ck_assert_str_eq(fields_to("heap", "Loose"), "main thread.(temporary)");
+}
+END_TEST
+
 START_TEST(a_state_that_waits_for_input_is_listed_meanwhile)
 {
     test_process *lua = start_ready("blockpipe-lua -e 'local held = {} for i = 1, 500 do held[i] = "
@@ -149,6 +160,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_snapshot_that_meets_its_limit_says_so);
     tcase_add_test(tests, what_the_main_chunk_left_on_its_stack_names_nothing);
     tcase_add_test(tests, what_a_running_function_holds_keeps_its_name);
+    tcase_add_test(tests, a_path_takes_a_nameless_slot_only_if_there_is_no_other);
     tcase_add_test(tests, a_state_that_waits_for_input_is_listed_meanwhile);
     tcase_add_test(tests, a_blocked_state_that_cannot_be_held_says_why_it_gives_no_snapshot);
     return suite;
