@@ -34,8 +34,7 @@ function(blockpipe_add_proto target proto)
   target_include_directories(${target} SYSTEM PUBLIC "${blockpipe_BINARY_DIR}/generated")
 endfunction()
 
-# Compiles a file into the target as `const char SYMBOL[]`, with a final NUL, and
-# `const size_t SYMBOL_size`.
+# Compiles a file into the target as `const char SYMBOL[]`, with a final NUL.
 function(blockpipe_embed_file target symbol file)
   cmake_path(ABSOLUTE_PATH file)
   set(source "${blockpipe_BINARY_DIR}/generated/${symbol}.c")

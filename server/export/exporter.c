@@ -37,6 +37,10 @@ void export_put_caveats(bp_buffer *text, const profile *source)
     for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
         bp_buffer_printf(next_caveat(text, start), "%s%s", note->what,
                          note->is_of_events ? " lost" : "");
+    if (source->measure != MEASURE_TIME && !source->measures[source->measure].recorded)
+        bp_buffer_printf(next_caveat(text, start), "there is no record of %s; %s",
+                         measure_table[source->measure].title,
+                         measure_table[source->measure].advice);
     if (source->measures[source->measure].caveat)
         bp_buffer_put_text(next_caveat(text, start), source->measures[source->measure].caveat);
     if (source->covered)

@@ -336,6 +336,10 @@ static void name_types(heap_trace_reader *self)
 int heap_trace_reader_finish(heap_trace_reader *self, heap_graph **graph, bp_error *error)
 {
     heap_draft *draft = &self->draft;
+    if (draft->addresses.count == 0 && !self->is_over &&
+        !bp_event_stream_progress(self->stream).ended)
+        heap_mark_incomplete(draft->graph,
+                             "it is cut short, before any heap snapshot; take it again");
     if (draft->addresses.count == 0)
         return bp_fail(
             error, -ENODATA, "%s",

@@ -100,7 +100,7 @@ void web_job_ask(web_job *job)
         return;
     }
     web_recording *base = web_find_recording(job->call->server, job->question.base);
-    if (base && job->status == 0)
+    if (base && !base->facts.is_discarded && job->status == 0)
         job->status = web_recording_read(base, &job->base_reading, &job->error);
     web_job_start(job);
 }

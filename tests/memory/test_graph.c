@@ -180,6 +180,16 @@ START_TEST(a_cut_snapshot_opens_and_says_so_in_every_form)
     assert_lacks(test_run_ok("blockpipe heap whole --why Odd --base cut"), "\033");
     test_run_ok("head -c 5000 cut.gcdump > short");
     assert_one_line_error(test_run("blockpipe heap short"), 1, "cut short");
+    assert_one_line_error(test_run("head -c 300 whole | blockpipe heap -"), 1, "cut short");
+}
+END_TEST
+
+START_TEST(a_saved_snapshot_is_what_its_name_says)
+{
+    test_run_ok("blockpipe heap -o x.nettrace.gz -- blockpipe-lua -e '' && gzip -t x.nettrace.gz");
+    assert_lacks(test_run_ok("blockpipe heap x.nettrace.gz"), "Incomplete");
+    assert_one_line_error(test_run("blockpipe heap -o x.html -- blockpipe-lua -e ''"), 2,
+                          ".nettrace, .gcdump or .heapsnapshot");
 }
 END_TEST
 
@@ -210,6 +220,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, garbage_takes_no_share_of_what_is_alive);
     tcase_add_test(tests, a_chain_of_ten_million_objects_overflows_no_stack);
     tcase_add_test(tests, a_cut_snapshot_opens_and_says_so_in_every_form);
+    tcase_add_test(tests, a_saved_snapshot_is_what_its_name_says);
     tcase_add_test(tests, mistakes_are_named);
     return suite;
 }

@@ -260,6 +260,8 @@ START_TEST(a_discard_can_be_undone_until_its_room_is_needed)
 
     client_receive(serve_send(&server, "POST /api/open", filler, sizeof filler));
     serve_json(&server, "POST /api/discard?recording=2");
+    ck_assert(!cJSON_HasObjectItem(serve_json(&server, "GET /api/view?recording=1&base=2"),
+                                   "base_whole"));
     ck_assert_int_eq(
         client_receive(serve_send(&server, "POST /api/open", filler, sizeof filler)).status, 200);
     ck_assert_int_eq(serve_ask(&server, "POST /api/restore?recording=2").status, 404);
@@ -435,6 +437,8 @@ START_TEST(memory_and_any_measure_can_be_scraped)
     test_wait_for_out(worker, "ready");
     const char *query = test_format("seconds=1&pid=%d", worker->pid);
     int memory = serve_send(&server, test_format("GET /debug/pprof/heap?%s", query), NULL, 0);
+    int unrecorded = serve_send(
+        &server, test_format("GET /debug/pprof/profile?measure=exceptions&%s", query), NULL, 0);
     client_response response =
         serve_ask(&server, test_format("GET /debug/pprof/profile?measure=alloc_bytes&%s", query));
     pprof_facts facts = pprof_read(response.body, response.size);
@@ -443,6 +447,9 @@ START_TEST(memory_and_any_measure_can_be_scraped)
     facts = pprof_read(response.body, response.size);
     ck_assert_str_eq(facts.types, "alloc_objects alloc_space inuse_objects inuse_space ");
     ck_assert_uint_gt(facts.total, 1000);
+    response = client_receive(unrecorded);
+    test_write_bytes("unrecorded.gz", response.body, response.size);
+    test_run_ok("zgrep -aq 'no record of exceptions' unrecorded.gz");
     response = serve_ask(&server, test_format("GET /debug/pprof/profile?measure=x&%s", query));
     ck_assert_int_eq(response.status, 400);
     serve_stop(&server);

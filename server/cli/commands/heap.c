@@ -6,6 +6,7 @@
 #include "server/heap/heap_file.h"
 #include "server/heap/trace_reader.h"
 #include "server/heap/views.h"
+#include "server/support/gzip_stream.h"
 #include "server/support/output_file.h"
 #include "server/support/units.h"
 
@@ -28,6 +29,7 @@ typedef struct {
 
     const export_format *format; /* NULL if the output is the trace itself */
     output_file *output;
+    FILE *trace_copy; /* while the trace itself is being saved */
     heap_trace_reader *reader;
     cli_collector collector;
     int command_status;
@@ -40,8 +42,8 @@ static int take_bytes(void *user, live_trace *trace, const void *bytes, size_t s
 {
     (void)trace;
     heap_request *request = user;
-    if (request->output && !request->format)
-        fwrite(bytes, 1, size, output_file_stream(request->output));
+    if (request->trace_copy)
+        fwrite(bytes, 1, size, request->trace_copy);
     bool had_all = heap_trace_reader_has_all(request->reader);
     int status = heap_trace_reader_feed(request->reader, bytes, size, error);
     if (!had_all && heap_trace_reader_has_all(request->reader))
@@ -67,7 +69,12 @@ static heap_graph *take_snapshot(heap_request *request)
                                          .on_begin = show_start,
                                          .user = request,
                                          .owns_output = request->json};
+    FILE *file = request->output && !request->format ? output_file_stream(request->output) : NULL;
+    bool is_gzipped = file && gzip_is_named(request->output_path);
+    request->trace_copy = is_gzipped ? gzip_stream_open(file) : file;
     request->command_status = cli_collect(&request->target, &request->collector);
+    if (is_gzipped)
+        fclose(request->trace_copy);
     heap_graph *graph = NULL;
     bp_error error;
     if (!request->collector.failed && heap_trace_reader_finish(request->reader, &graph, &error) < 0)
@@ -209,8 +216,9 @@ static bool check_options(cli_parser *parser, heap_request *request)
     else if (output && strcmp(output, "-") == 0)
         parser->status =
             cli_wrong_usage(parser, "standard output takes the report; give -o a file");
-    else if (request->input_path && output && !request->format)
-        parser->status = cli_wrong_usage(parser, "end the output with .gcdump or .heapsnapshot");
+    else if (output && !request->format && (request->input_path || format))
+        parser->status = cli_wrong_usage(parser, "end the output with %s.gcdump or .heapsnapshot",
+                                         request->input_path ? "" : ".nettrace, ");
     return parser->status == CLI_SUCCESS && (request->input_path || check_target(parser, request));
 }
 

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -76,8 +75,7 @@ static int write_output(const cli_parser *parser, const char *path, merge_inputs
     if (output_file_open(path, parser->operands.items, parser->operands.count, &output, &error) < 0)
         return cli_fail("%s", error.message);
     FILE *stream = output_file_stream(output);
-    const char *suffix = strrchr(path, '.');
-    FILE *gzip = suffix && strcasecmp(suffix, ".gz") == 0 ? gzip_stream_open(stream) : NULL;
+    FILE *gzip = gzip_is_named(path) ? gzip_stream_open(stream) : NULL;
     int status = isatty(fileno(stream))
                      ? cli_wrong_usage(parser, "a trace is not text; name a file with -o OUT")
                      : merge_into(inputs, paths, gzip ? gzip : stream);
