@@ -1,8 +1,8 @@
 #include "schema/nettrace_writer.h"
 
 #include <errno.h>
-#include <time.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 enum {
@@ -71,14 +71,29 @@ static void put_record_block(bp_writer *writer, const char *name, bp_buffer *rec
         put_block(writer, name, head, sizeof head, records);
 }
 
+static unsigned days_in_month(unsigned year, unsigned month)
+{
+    static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    bool is_leap_year = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return days[month - 1] + (month == 2 && is_leap_year);
+}
+
+/* gmtime_r() would open the time zone's file, and settle the zone before the program has chosen. */
 static void put_date(bp_buffer *output, int64_t unix_ms)
 {
-    time_t seconds = (time_t)(unix_ms / 1000);
-    struct tm date = {0};
-    gmtime_r(&seconds, &date);
-    int parts[] = {date.tm_year + 1900, date.tm_mon + 1, date.tm_wday, date.tm_mday,
-                   date.tm_hour,        date.tm_min,     date.tm_sec,  (int)(unix_ms % 1000)};
-    for (size_t index = 0; index < sizeof parts / sizeof *parts; index++)
+    enum { MS_PER_DAY = 86400000, THURSDAY = 4 };
+    uint64_t ms = unix_ms > 0 ? (uint64_t)unix_ms : 0;
+    uint64_t day = ms / MS_PER_DAY, weekday = (day + THURSDAY) % 7;
+    unsigned year = 1970, month = 1;
+    while (day >= days_in_month(year, month)) {
+        day -= days_in_month(year, month);
+        year += month == 12;
+        month = month % 12 + 1;
+    }
+    uint64_t parts[] = {
+        year,           month,    weekday, day + 1, ms / 3600000 % 24, ms / 60000 % 60,
+        ms / 1000 % 60, ms % 1000};
+    for (size_t index = 0; index < BP_COUNT_OF(parts); index++)
         bp_buffer_put_u16(output, (uint16_t)parts[index]);
 }
 

@@ -1,5 +1,6 @@
 /* What the writer writes, the reader reads. */
 #include <errno.h>
+#include <time.h>
 
 #include "schema/event_writer.h"
 #include "schema/nettrace_reader.h"
@@ -156,12 +157,43 @@ START_TEST(a_long_record_is_cut_into_pieces)
 }
 END_TEST
 
+static int keep_header(void *kept, const bp_reader_header *given)
+{
+    *(bp_reader_header *)kept = *given;
+    return 0;
+}
+
+/* The step is a day less a little, so it meets every date up to 2103, at changing times. */
+START_TEST(the_date_agrees_with_the_c_library)
+{
+    size_t disagreements = 0;
+    for (int64_t unix_ms = 0; unix_ms < INT64_C(4200000000000); unix_ms += 86398997) {
+        bp_writer writer;
+        bp_reader_header read = {0};
+        bp_reader *reader = bp_reader_create(&(bp_reader_handlers){keep_header, .user = &read});
+        bp_writer_init(&writer, NULL, &(bp_writer_header){unix_ms, 0, 1, .pid = 42});
+        bp_reader_feed(reader, writer.output.bytes, writer.output.size, NULL);
+        struct tm date;
+        gmtime_r(&(time_t){unix_ms / 1000}, &date);
+        int parts[] = {date.tm_year + 1900, date.tm_mon + 1, date.tm_wday, date.tm_mday,
+                       date.tm_hour,        date.tm_min,     date.tm_sec,  (int)(unix_ms % 1000)};
+        for (size_t index = 0; index < BP_COUNT_OF(parts); index++)
+            disagreements += read.date[index] != parts[index];
+        disagreements += read.start_unix_ns != (uint64_t)unix_ms * 1000000;
+        bp_reader_destroy(reader);
+        bp_writer_fini(&writer);
+    }
+    ck_assert_uint_eq(disagreements, 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("writer");
     TCase *tests = test_case(suite, "writer");
     tcase_add_loop_test(tests, random_events_come_back_as_they_were, 0, 3);
     tcase_add_test(tests, after_any_failed_allocation_the_output_is_whole_blocks);
+    tcase_add_test(tests, the_date_agrees_with_the_c_library);
     tcase_add_test(tests, a_long_record_is_cut_into_pieces);
     return suite;
 }
