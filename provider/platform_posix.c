@@ -37,7 +37,7 @@ enum { THREAD_CLOCK_BITS = 6, MOST_THREAD_IDS = 1 << 22 };
 const bool bp_platform_is_event_driven = false;
 
 /* Settled when an endpoint opens: getenv() in a sample would race with the program's setenv(). */
-static atomic_bool may_count_blockings;
+static atomic_bool is_sandboxed;
 
 /* ---- Time ---- */
 
@@ -67,7 +67,7 @@ bp_thread_usage bp_platform_thread_usage(uint64_t thread_id)
     struct rusage own;
     if (thread_id >= MOST_THREAD_IDS || clock_gettime(clock, &used) != 0)
         return (bp_thread_usage){0};
-    bool has_own = !thread_id && may_count_blockings && getrusage(RUSAGE_THREAD, &own) == 0;
+    bool has_own = !thread_id && !is_sandboxed && getrusage(RUSAGE_THREAD, &own) == 0;
     return (bp_thread_usage){thread_id ? thread_id : (uintptr_t)pthread_self(),
                              bp_platform_now_ns(),
                              (uint64_t)used.tv_sec * BP_SECOND + (uint64_t)used.tv_nsec,
@@ -102,8 +102,7 @@ void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_li
                                 .processor_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
                                 .system = "Linux",
                                 .architecture = ARCHITECTURE};
-    bool is_sandboxed = bp_platform_is_sandboxed();
-    may_count_blockings = !is_sandboxed;
+    is_sandboxed = bp_platform_is_sandboxed();
     if (is_sandboxed || getrandom(facts->cookie, sizeof facts->cookie, GRND_NONBLOCK) < 0) {
         uint64_t unique[] = {bp_hash_number(facts->pid), read_clock(CLOCK_REALTIME)};
         memcpy(facts->cookie, unique, sizeof unique);
@@ -113,7 +112,7 @@ void bp_platform_describe_process(bp_process_facts *facts, bp_buffer *command_li
 
 void *bp_platform_add_label(const char *runtime_name, const char *runtime_version)
 {
-    return bp_platform_is_sandboxed() ? NULL : bp_endpoint_add_label(runtime_name, runtime_version);
+    return is_sandboxed ? NULL : bp_endpoint_add_label(runtime_name, runtime_version);
 }
 
 void bp_platform_remove_label(void *label)
@@ -264,7 +263,8 @@ struct bp_thread {
 static void *run_thread(void *argument)
 {
     bp_thread *thread = argument;
-    pthread_setname_np(pthread_self(), "blockpipe");
+    if (!is_sandboxed)
+        pthread_setname_np(pthread_self(), "blockpipe");
     thread->run(thread->user);
     return NULL;
 }

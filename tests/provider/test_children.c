@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/provider/lifetime.h"
@@ -123,9 +124,9 @@ END_TEST
 enum { FORKERS = 4 };
 
 /* `./dev test --all` has time for the whole number. */
-static int forks_of_each(void)
+static int forks_of_each(bool is_sandboxed)
 {
-    return (getenv("BLOCKPIPE_REQUIRE_PEERS") ? 10000 : 600) / FORKERS;
+    return (getenv("BLOCKPIPE_REQUIRE_PEERS") && !is_sandboxed ? 10000 : 600) / FORKERS;
 }
 
 /* Its pipes take the numbers that it has closed, and would show any read, write or close of ours.
@@ -150,11 +151,13 @@ static bool daemon_is_undisturbed(uint64_t random)
     return is_well && rig.warning_count == 0;
 }
 
-static int fork_daemons(uint64_t seed)
+static int fork_daemons(uint64_t seed, bool is_sandboxed)
 {
-    rig_open(BP_DRIVER_THREAD);
+    if (is_sandboxed)
+        setenv("BLOCKPIPE_SANDBOX", "1", 1);
+    rig_open(is_sandboxed ? BP_DRIVER_HOST : BP_DRIVER_THREAD);
     int failures = 0;
-    for (int round = 0; round < forks_of_each(); round++) {
+    for (int round = 0; round < forks_of_each(is_sandboxed); round++) {
         uint64_t random = test_random(&seed);
         pid_t child = fork();
         if (child == 0) {
@@ -170,19 +173,32 @@ static int fork_daemons(uint64_t seed)
     return failures;
 }
 
-/* The forkers keep the cores busy for each other. */
+/* The forkers keep the cores busy for each other. In the second round the descriptors are among
+ * the program's, and its own thread takes the turns. */
 START_TEST(many_children_close_their_descriptors_and_exit_or_exec)
 {
     pid_t forkers[FORKERS];
     for (size_t index = 0; index < FORKERS; index++)
         if ((forkers[index] = fork()) == 0)
-            _exit(fork_daemons(index + 1) == 0 ? 7 : 1);
+            _exit(fork_daemons(index + 1, _i) == 0 ? 7 : 1);
     for (size_t index = 0; index < FORKERS; index++) {
         int status = 0;
         ck_assert(waitpid(forkers[index], &status, 0) > 0 && WIFEXITED(status));
         ck_assert_int_eq(WEXITSTATUS(status), 7);
     }
     ck_assert_uint_eq(count_sockets(), 0);
+}
+END_TEST
+
+/* The C library settles the zone at its first conversion of a time, even of one to UTC. */
+START_TEST(a_session_leaves_the_choice_of_a_time_zone_to_the_program)
+{
+    setenv("TZ", "AAA0", 1);
+    start_recording(BP_DRIVER_THREAD, "out.nettrace");
+    rig_stop();
+    setenv("TZ", "BBB-5", 1);
+    struct tm date;
+    ck_assert_int_eq(localtime_r(&(time_t){0}, &date)->tm_hour, 5);
 }
 END_TEST
 
@@ -201,7 +217,7 @@ static int record_in_sandbox(long forbidden)
 }
 
 static const long optional_calls[] = {SYS_close_range, SYS_memfd_create, SYS_getrandom,
-                                      SYS_eventfd2};
+                                      SYS_eventfd2, SYS_prctl};
 
 START_TEST(there_is_a_way_round_each_unusual_system_call)
 {
@@ -480,9 +496,10 @@ Suite *test_suite(void)
         tcase_add_loop_test(tests, a_daemon_can_be_attached_to_and_leaves_nothing_behind, 0, 3);
         tcase_add_loop_test(tests, there_is_a_way_round_each_unusual_system_call, 0,
                             BP_COUNT_OF(optional_calls));
-        tcase_add_test(test_case(suite, "forks"),
-                       many_children_close_their_descriptors_and_exit_or_exec);
+        tcase_add_loop_test(test_case(suite, "forks"),
+                            many_children_close_their_descriptors_and_exit_or_exec, 0, 2);
     }
+    tcase_add_test(tests, a_session_leaves_the_choice_of_a_time_zone_to_the_program);
     tcase_add_loop_test(tests, only_dead_sockets_are_swept, 0, 2);
     tests = test_case(suite, "children");
     tcase_add_loop_test(tests, a_child_waits_for_a_tool_that_wants_children, FIRST_FORKING_DRIVER,
