@@ -33,7 +33,7 @@ typedef struct {
 
     bool *flag;
     const char **text;
-    cli_texts *texts; /* may be repeated; the parser frees the list after the command */
+    cli_texts *texts; /* may be repeated; the parser owns the list, so add nothing to it */
     uint64_t *count;
     cli_counts *counts; /* repeated, as `texts` is */
     uint64_t *duration_ns;

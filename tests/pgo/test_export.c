@@ -224,6 +224,7 @@ START_TEST(a_wrong_assembly_gets_one_clear_line)
 {
     test_run_ok("head -c 600 Made.dll >cut.dll && echo words >text.dll && mkdir empty");
     assert_refused("--assembly absent.dll", "cannot read the assembly absent.dll: No such file");
+    assert_refused("--assembly $(yes Made.dll | head -40) absent.dll", "the assembly absent.dll");
     assert_refused("--assembly cut.dll", "cut.dll is damaged or cut short");
     assert_refused("--assembly text.dll", "text.dll is not a .NET assembly");
     assert_refused("--assembly /bin/sh", "/bin/sh is native code");

@@ -88,9 +88,11 @@ static int write_heap(const export_format *format, const char *path, FILE *strea
     return result < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
 }
 
+/* The inputs are the trace and then the assemblies. */
 static int write_export(const export_format *format, const export_options *options,
-                        const char *trace_path, FILE *stream)
+                        const cli_texts *inputs, FILE *stream)
 {
+    const char *trace_path = inputs->items[0];
     if (format->write_heap)
         return write_heap(format, trace_path, stream);
     profile_selection selection = options->selection;
@@ -101,8 +103,8 @@ static int write_export(const export_format *format, const export_options *optio
     const export_request request = {.profile = trace_file_profile(trace),
                                     .trace = format->replays ? trace : NULL,
                                     .sources = options->sources.paths,
-                                    .assemblies = options->assemblies.items,
-                                    .assembly_count = options->assemblies.count,
+                                    .assemblies = inputs->items + 1,
+                                    .assembly_count = inputs->count - 1,
                                     .hot_percent =
                                         options->hot_percent > 0 ? options->hot_percent : 0,
                                     .edges = options->edges,
@@ -119,19 +121,6 @@ static int write_export(const export_format *format, const export_options *optio
     return result < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
 }
 
-static int open_output(const export_options *options, const char *trace_path, output_file **output,
-                       bp_error *error)
-{
-    cli_texts inputs = {0};
-    *bp_array_push(&inputs) = trace_path;
-    for (size_t index = 0; index < options->assemblies.count; index++)
-        *bp_array_push(&inputs) = options->assemblies.items[index];
-    int result = output_file_open(options->output_path ? options->output_path : "-", inputs.items,
-                                  inputs.count, output, error);
-    bp_array_fini(&inputs);
-    return result;
-}
-
 static int run(cli_parser *parser)
 {
     export_options options = {.hot_percent = -1};
@@ -139,21 +128,22 @@ static int run(cli_parser *parser)
     if (!cli_parse(parser, 1, SIZE_MAX) || !cli_check_selection(parser, &options.selection) ||
         !cli_check_sources(parser, &options.sources))
         return parser->status;
-    /* `--assembly *.dll` leaves all but the first as operands. */
     if (parser->operands.count > 1 && options.assemblies.count == 0)
         return cli_wrong_usage(parser, "give one trace; 'blockpipe merge' makes one of several");
-    for (size_t index = 1; index < parser->operands.count; index++)
-        *bp_array_push(&options.assemblies) = parser->operands.items[index];
+    /* `--assembly *.dll` leaves all but the first as operands, so the others join them there. */
+    for (size_t index = 0; index < options.assemblies.count; index++)
+        *bp_array_push(&parser->operands) = options.assemblies.items[index];
     const export_format *format = choose_format(parser, &options);
     if (!format)
         return CLI_WRONG_USAGE;
 
-    const char *trace_path = parser->operands.items[0];
+    const cli_texts *inputs = &parser->operands;
     output_file *output = NULL;
     bp_error error;
-    if (open_output(&options, trace_path, &output, &error) < 0)
+    if (output_file_open(options.output_path ? options.output_path : "-", inputs->items,
+                         inputs->count, &output, &error) < 0)
         return cli_fail("%s", error.message);
-    int status = write_export(format, &options, trace_path, output_file_stream(output));
+    int status = write_export(format, &options, inputs, output_file_stream(output));
     if (status != CLI_SUCCESS)
         output_file_discard(output);
     else if (output_file_commit(output, &error) < 0)
