@@ -38,6 +38,12 @@ void cli_add_selection(cli_parser *parser, profile_selection *selection)
                                  .help = "only these functions' counts, and stacks through them"});
 }
 
+void cli_add_idle(cli_parser *parser, bool *shows_idle)
+{
+    cli_add(parser, (cli_option){"idle", .flag = shows_idle,
+                                 .help = "include the time in which threads waited for work"});
+}
+
 bool cli_check_selection(cli_parser *parser, const profile_selection *selection)
 {
     if (selection->until_ns == 0 || selection->from_ns < selection->until_ns)

@@ -12,6 +12,9 @@ void cli_add_measure(cli_parser *parser, measure_id *measure);
 /* Declares that, and the options that narrow a trace. */
 void cli_add_selection(cli_parser *parser, profile_selection *selection);
 
+/* Declares --idle. */
+void cli_add_idle(cli_parser *parser, bool *shows_idle);
+
 /* After cli_parse(). False after reporting wrong usage, with the parser's status set. */
 bool cli_check_selection(cli_parser *parser, const profile_selection *selection);
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "server/export/writers.h"
 #include "server/support/output_file.h"
 #include "transport/endpoint.h"
 
@@ -267,8 +268,10 @@ static int export_recording(const open_file *output, bp_error *error)
     trace_file *trace = NULL;
     output_file *file = NULL;
     const char *input = output->trace_path;
-    int status = trace_file_open(
-        input, &(trace_file_options){.replay = output->files->format->replays}, &trace, error);
+    trace_file_options options = {.selection.folds_idle =
+                                      output->files->format->write == export_flamegraph,
+                                  .replay = output->files->format->replays};
+    int status = trace_file_open(input, &options, &trace, error);
     if (status != 0)
         return status;
     export_request request = {.profile = trace_file_profile(trace),

@@ -20,4 +20,10 @@ typedef struct {
     bool omits_frames;
 } profile_selection;
 
+/* Whoever names a thread, a task or a function wants to see its waiting too. */
+static inline bool profile_selection_may_fold_idle(const profile_selection *selection)
+{
+    return !selection->thread && !selection->task && !selection->function;
+}
+
 #endif

@@ -99,6 +99,7 @@ void report_line_totals_by_file(const profile *source, const uint32_t *function_
 {
     line_table table = {.source = source, .function_files = function_files, .files = files};
     for (size_t index = 0; index < source->stacks.count; index++)
-        line_table_add_stack(&table, &source->stacks.items[index]);
+        if (!profile_folds(source, &source->stacks.items[index]))
+            line_table_add_stack(&table, &source->stacks.items[index]);
     line_table_finish(&table, file_count);
 }

@@ -141,6 +141,9 @@ static void print_file_heading(const listing *page, const annotated_file *file, 
     if (page->source->measure != MEASURE_TIME)
         fprintf(page->stream, "; shares of %s (%s)", measure_table[page->source->measure].title,
                 measure_text(page->source->measure, page->source->whole.value).text);
+    if (page->source->idle.ns > 0)
+        fprintf(page->stream, "; shares leave out %s of idle time (see --idle)",
+                units_duration(page->source->idle.ns).text);
     text_print(page->stream, STYLE_YELLOW, remark);
     fputc('\n', page->stream);
     put_columns(&text, page, counted > 0 || has_prior ? "count" : "calls", "self", "total", "line");

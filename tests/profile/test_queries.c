@@ -277,6 +277,21 @@ static void save_server(bool has_worker)
     draft_save(&draft, "server");
 }
 
+START_TEST(every_view_gives_a_function_the_same_share)
+{
+    save_server(true);
+    assert_contains(test_run_ok("blockpipe report server --callers load"), "75.0%  30.0 ms  load");
+    assert_contains(test_run_ok("blockpipe report server --callers load --idle"), "15.0%  30.0 ms");
+    const char *text = test_run_ok("blockpipe annotate server");
+    assert_contains(text, "75.0%   75.0%     20");
+    assert_contains(text, "100.0%     40");
+    assert_contains(text, "shares leave out 160 ms of idle time");
+    assert_contains(test_run_ok("blockpipe annotate server --idle"), "15.0%   15.0%     20");
+    assert_lacks(test_run_ok("blockpipe export server -f flamegraph --function _worker"),
+                 "\"idle_ns\":[60000000");
+}
+END_TEST
+
 START_TEST(views_lead_with_the_threads_that_work)
 {
     save_server(true);
@@ -368,6 +383,7 @@ Suite *test_suite(void)
     tcase_add_test(views, callers_and_callees_count_a_recursive_sample_once);
     tcase_add_test(views, a_hot_functions_caller_comes_before_the_framework);
     tcase_add_test(views, views_lead_with_the_threads_that_work);
+    tcase_add_test(views, every_view_gives_a_function_the_same_share);
     tcase_add_test(views, a_process_that_only_waits_shows_where);
     tcase_add_loop_test(views, a_sleeper_is_idle_in_spite_of_stray_samples, 0,
                         BP_COUNT_OF(sleepers));

@@ -6,11 +6,14 @@ static int run(cli_parser *parser)
 {
     profile_selection selection = {0};
     cli_sources sources = {0};
+    bool shows_idle = false;
+    cli_add_idle(parser, &shows_idle);
     cli_add_sources(parser, &sources);
     cli_add_selection(parser, &selection);
     if (!cli_parse(parser, 1, 2) || !cli_check_selection(parser, &selection) ||
         !cli_check_sources(parser, &sources))
         return parser->status;
+    selection.folds_idle = !shows_idle && profile_selection_may_fold_idle(&selection);
     trace_file *file = cli_open_trace(parser->operands.items[0], &selection, false);
     if (!file)
         return CLI_FAILURE;

@@ -96,7 +96,8 @@ static int write_export(const export_format *format, const export_options *optio
     if (format->write_heap)
         return write_heap(format, trace_path, stream);
     profile_selection selection = options->selection;
-    selection.folds_idle = format->write == export_flamegraph && !selection.thread;
+    selection.folds_idle =
+        format->write == export_flamegraph && profile_selection_may_fold_idle(&selection);
     trace_file *trace = cli_open_trace(trace_path, &selection, format->replays);
     if (!trace)
         return CLI_FAILURE;

@@ -91,8 +91,7 @@ static int run(cli_parser *parser)
     cli_add(parser, (cli_option){"tree", .flag = &request.tree, .help = "show the call tree"});
     cli_add(parser, (cli_option){"callers", .value_name = "NAME", .text = &request.callers,
                                  .help = "show who calls this function, and what it calls"});
-    cli_add(parser, (cli_option){"idle", .flag = &request.shows_idle,
-                                 .help = "include the time in which threads waited for work"});
+    cli_add_idle(parser, &request.shows_idle);
     cli_add(parser,
             (cli_option){"json", .flag = &request.json, .help = "print JSON, with every function"});
     cli_add_selection(parser, &request.selection);
@@ -102,8 +101,7 @@ static int run(cli_parser *parser)
         return cli_wrong_usage(parser,
                                "--slowest goes with none of --tree, --callers and --measure");
     request.selection.folds_idle = !request.shows_idle && !request.json && !request.slowest &&
-                                   !request.callers && !request.selection.thread &&
-                                   !request.selection.function && !request.selection.task;
+                                   profile_selection_may_fold_idle(&request.selection);
     request.selection.omits_frames = !request.slowest && !wants_trees(&request);
     trace_file *file =
         cli_open_trace(parser->operands.items[0], &request.selection, request.slowest > 0);
