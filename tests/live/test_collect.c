@@ -173,6 +173,16 @@ START_TEST(the_suffix_chooses_an_export)
 }
 END_TEST
 
+START_TEST(a_memory_profile_asks_for_allocations_and_not_for_counts)
+{
+    test_run_ok("blockpipe collect --counts none -o out.memory.pb.gz -- blockpipe-lua -e "
+                "'local function hoard() for _ = 1, 1e5 do local _ = {} end end hoard()'");
+    const char *texts = test_run_ok("gunzip <out.memory.pb.gz | tr -d '\\0'");
+    assert_contains(texts, "alloc_space");
+    assert_contains(texts, "hoard");
+}
+END_TEST
+
 START_TEST(a_failed_export_keeps_the_recording)
 {
     test_process *worker = start_worker("", "");
@@ -257,6 +267,7 @@ START_TEST(wrong_usage_is_named)
         {"--socket a --rotate 1m -o -", "several files"},
         {"--socket a --format nope", "nope"},
         {"--socket a --counts none --format lcov", "needs counts"},
+        {"--socket a -o out.gcdump", "take one with 'blockpipe heap'"},
         {"--socket a --providers Name:xyz", "hexadecimal"},
         {"--socket a --filter $(printf %040000d 0)", "64 KiB"}};
     for (size_t index = 0; index < BP_COUNT_OF(cases); index++)
@@ -296,6 +307,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, rotated_files_are_whole_and_add_up);
     tcase_add_test(tests, only_the_newest_files_are_kept);
     tcase_add_test(tests, the_suffix_chooses_an_export);
+    tcase_add_test(tests, a_memory_profile_asks_for_allocations_and_not_for_counts);
     tcase_add_test(tests, a_failed_export_keeps_the_recording);
     tcase_add_test(tests, an_unwritable_output_is_refused_before_anything_runs);
     tcase_add_test(tests, a_full_disk_ends_the_recording_but_not_the_program);

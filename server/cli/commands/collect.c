@@ -53,6 +53,22 @@ static void add_options(cli_parser *parser, collect_job *job)
     cli_add_push(parser, &job->push);
 }
 
+/* Has the session record what the export will need. */
+static int suit_format(const cli_parser *parser, const export_format *format, live_options *session)
+{
+    if (format->write_heap)
+        return cli_wrong_usage(parser, "%s holds a heap snapshot; take one with 'blockpipe heap'",
+                               format->name);
+    session->memory |= format->need == EXPORT_NEEDS_MEMORY;
+    if (format->need == EXPORT_NEEDS_SAMPLES || format->need == EXPORT_NEEDS_MEMORY)
+        return CLI_SUCCESS;
+    if (live_refuses_counts(session))
+        return cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none", format->name);
+    if (!session->has_counts)
+        live_choose_counts(session, PROFILE_COUNTS_BLOCKS);
+    return CLI_SUCCESS;
+}
+
 static int check_options(const cli_parser *parser, collect_job *job)
 {
     bp_error error;
@@ -67,14 +83,9 @@ static int check_options(const cli_parser *parser, collect_job *job)
         return cli_wrong_usage(parser, "--rotate and --all write several files, so -o cannot be -");
     if (live_files_choose_format(&job->files, job->format, &error) != 0)
         return cli_wrong_usage(parser, "%s", error.message);
-    live_options *session = &job->target.recorder.session;
-    if (job->files.format && job->files.format->need != EXPORT_NEEDS_SAMPLES) {
-        if (live_refuses_counts(session))
-            return cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none",
-                                   job->files.format->name);
-        if (!session->has_counts)
-            live_choose_counts(session, PROFILE_COUNTS_BLOCKS);
-    }
+    if (job->files.format &&
+        suit_format(parser, job->files.format, &job->target.recorder.session) != CLI_SUCCESS)
+        return CLI_WRONG_USAGE;
     if (job->each_process)
         job->target.recorder.grouping = LIVE_EACH_PROCESS;
     job->files.per_process = job->each_process;
