@@ -7,8 +7,7 @@
 #include "base/buffer.h"
 #include "server/profile/profile.h"
 
-/* Appends "name (module:line)", safe for a terminal. `line` may be 0. A line of compiled code
- * comes with the name of its source file in place of the module's. */
+/* Appends "name (file:line)", safe for a terminal. `line` may be 0. */
 void function_name_put(bp_buffer *text, const profile_module *module,
                        const profile_function *function, uint32_t line);
 void function_name_print(FILE *stream, const profile_module *module,

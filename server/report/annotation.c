@@ -8,9 +8,9 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "server/profile/wording.h"
 #include "server/report/listing.h"
 #include "server/report/report_text.h"
-#include "server/support/spelling.h"
 #include "server/support/units.h"
 
 #define MOST_WARNINGS 5
@@ -151,24 +151,16 @@ static void print_blocks(const annotation *work, const profile_function *functio
 static int explain_nothing(const annotation *work, bp_error *error)
 {
     const char *name = work->options->name;
-    spelling search = {.typed = name};
     bool matched = !name;
-    for (size_t index = 0; !matched && index < work->source->functions.count; index++) {
+    for (size_t index = 0; !matched && index < work->source->functions.count; index++)
         matched =
             profile_function_is_named(work->source, &work->source->functions.items[index], name);
-        spelling_consider(&search, work->source->functions.items[index].name);
-    }
-    if (matched)
-        return bp_fail(error, -ENODATA,
-                       "the trace has neither lines nor block counts for %s; 'blockpipe report' "
-                       "shows what it has",
-                       name ? name : "any code that ran");
-    if (search.best)
-        return bp_fail(error, -ENOENT, "no function or file matches '%s'; did you mean '%s'?", name,
-                       search.best);
-    return bp_fail(error, -ENOENT,
-                   "no function or file matches '%s'; 'blockpipe report' lists the functions",
-                   name);
+    if (!matched)
+        return profile_refuse_name(work->source, "function or file", name, error);
+    return bp_fail(error, -ENODATA,
+                   "the trace has neither lines nor block counts for %s; 'blockpipe report' "
+                   "shows what it has",
+                   name ? name : "any code that ran");
 }
 
 int annotation_print(FILE *stream, const profile *source, const annotation_options *options,

@@ -8,7 +8,6 @@
 #include "server/profile/missing_frames.h"
 #include "server/profile/wording.h"
 #include "server/report/report_text.h"
-#include "server/support/spelling.h"
 
 enum { ROOT = 0, FREE_NODES = 500000, INPUT_BYTES_PER_NODE = 2, DEEPEST_INDENT = 40 };
 
@@ -101,19 +100,11 @@ static int grow(tree_growth growth, bool outwards, bp_error *error)
 
 static int find_named(const profile *source, const char *name, bool *named, bp_error *error)
 {
-    spelling search = {.typed = name};
     bool any = false;
-    for (size_t index = 0; index < source->functions.count; index++) {
-        const profile_function *function = &source->functions.items[index];
-        any |= named[index] = profile_function_is_named(source, function, name);
-        spelling_consider(&search, function->name);
-    }
-    if (any)
-        return 0;
-    if (search.best)
-        return bp_fail(error, -ENOENT, "no function matches '%s'; did you mean '%s'?", name,
-                       search.best);
-    return bp_fail(error, -ENOENT, "no function matches '%s'; 'blockpipe report' lists them", name);
+    for (size_t index = 0; index < source->functions.count; index++)
+        any |= named[index] =
+            profile_function_is_named(source, &source->functions.items[index], name);
+    return any ? 0 : profile_refuse_name(source, "function", name, error);
 }
 
 int call_trees_init(call_trees *trees, const profile *source, const char *name, bp_error *error)

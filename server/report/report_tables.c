@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/buffer.h"
+#include "server/profile/wording.h"
 #include "server/report/breakdown.h"
 #include "server/report/report_text.h"
 #include "server/support/units.h"
@@ -15,12 +16,7 @@ void report_put_function_cells(text_table *table, const profile *source, uint32_
 {
     const profile_function *shown = &source->functions.items[function];
     bp_buffer place = {0};
-    if (shown->source_path)
-        bp_buffer_put_text(&place, basename(shown->source_path));
-    else if (shown->kind != PROFILE_FUNCTION_UNRESOLVED)
-        bp_buffer_put_text(&place, source->modules.items[shown->module].name);
-    if (line != 0)
-        bp_buffer_printf(&place, ":%" PRIu32, line);
+    profile_put_place(&place, &source->modules.items[shown->module], shown, line);
     bp_buffer_put_text(&place, note);
     table_put(table, profile_function_shown_name(shown));
     table_put(table, bp_buffer_text(&place));
@@ -209,7 +205,8 @@ static void put_site_row(text_table *table, const profile *source, const weighed
     table_put(table, profile_function_shown_name(function));
     bp_buffer place = {0};
     uint32_t line = profile_function_line_at(caller, site->offset);
-    bp_buffer_printf(&place, "in %s at offset %" PRIu32, caller->name, site->offset);
+    bp_buffer_printf(&place, "in %s at offset %" PRIu32, profile_function_shown_name(caller),
+                     site->offset);
     if (line != 0)
         bp_buffer_printf(&place, ", line %" PRIu32, line);
     table_put(table, bp_buffer_text(&place));

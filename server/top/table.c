@@ -1,6 +1,7 @@
 #include "server/top/table.h"
 
 #include "base/buffer.h"
+#include "server/profile/wording.h"
 #include "server/support/units.h"
 
 /* Providers send a snapshot at least once a second while anything runs. */
@@ -80,9 +81,7 @@ static top_row *row_of(top_table *table, const profile *source, const profile_fu
         function_keys_add(&table->keys, module->path, function, KEY_SOURCE | KEY_POSITION);
     if (number == table->rows.count) {
         bp_buffer place = {0};
-        bp_buffer_put_text(&place, module->name);
-        if (function->line != 0)
-            bp_buffer_printf(&place, ":%u", function->line);
+        profile_put_place(&place, module, function, function->line);
         *bp_array_push(&table->rows) =
             (top_row){.name = bp_copy_string(NULL, profile_function_shown_name(function)),
                       .place = bp_buffer_take_text(&place),

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     char *name;
-    char *place; /* module and line */
+    char *place; /* file and line */
     char *module_name;
     char *path;
     bool counted;

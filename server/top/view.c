@@ -34,7 +34,8 @@ static uint64_t value_in(const top_view *view, const profile_sum *sum)
 static bool row_matches(const char *filter, const top_row *row)
 {
     if (!strpbrk(filter, "*?"))
-        return strcasestr(row->name, filter) || strcasestr(row->place, filter);
+        return strcasestr(row->name, filter) || strcasestr(row->place, filter) ||
+               strcasestr(row->module_name, filter);
     return bp_glob_matches(filter, row->place) ||
            bp_glob_selects_function(filter, &(bp_glob_function){.name = row->name,
                                                                 .module_name = row->module_name,

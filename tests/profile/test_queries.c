@@ -4,6 +4,7 @@
 
 #include "server/profile/trace_file.h"
 #include "server/profile/watch.h"
+#include "server/top/table.h"
 #include "tests/profile/drafts.h"
 #include "tests/profile/handmade.h"
 
@@ -259,6 +260,28 @@ START_TEST(a_hot_functions_caller_comes_before_the_framework)
 }
 END_TEST
 
+START_TEST(a_line_is_shown_with_its_own_file)
+{
+    bp_writer draft;
+    begin_app(&draft, "/bin/Shop.dll");
+    Bp__Function function = draft_function(5, "Fetch", 12);
+    function.source_path = "C:\\src\\Cart.cs";
+    draft_describe(&draft, &function);
+    draft_sample(&draft, 1, 0, false, STACK(0x5000));
+    draft_sample(&draft, 1, 10, false, NULL, 0);
+    draft_save(&draft, "shop");
+    assert_contains(test_run_ok("blockpipe report shop"), "Fetch     Cart.cs:12");
+
+    trace_file *file = NULL;
+    ck_assert_int_eq(trace_file_open("shop", NULL, &file, NULL), 0);
+    top_table table = {0};
+    top_table_add(&table, trace_file_profile(file), 10 * MS, 0);
+    ck_assert_str_eq(table.rows.items[0].place, "Cart.cs:12");
+    top_table_fini(&table);
+    trace_file_close(file);
+}
+END_TEST
+
 /* ---- Idle threads ---- */
 
 /* Thread 1 is a pool's worker: it computes, blocks in the middle of its work, and parks. */
@@ -382,6 +405,7 @@ Suite *test_suite(void)
     tcase_add_test(views, the_tree_shows_who_calls_whom);
     tcase_add_test(views, callers_and_callees_count_a_recursive_sample_once);
     tcase_add_test(views, a_hot_functions_caller_comes_before_the_framework);
+    tcase_add_test(views, a_line_is_shown_with_its_own_file);
     tcase_add_test(views, views_lead_with_the_threads_that_work);
     tcase_add_test(views, every_view_gives_a_function_the_same_share);
     tcase_add_test(views, a_process_that_only_waits_shows_where);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "schema/dotnet_pgo.h"
+#include "server/profile/wording.h"
 
 #define TYPE_MAX_DEPTH 64
 #define OWN_SIGNATURE "(line "
@@ -20,18 +21,10 @@ void naming_fini(method_naming *naming)
     bp_array_fini(&naming->probed_functions);
 }
 
-static const char *last_part_of(const char *path)
-{
-    const char *name = path + strlen(path);
-    while (name > path && name[-1] != '/' && name[-1] != '\\')
-        name--;
-    return name;
-}
-
 /* As TraceEvent displays it. */
 static char *module_name_of(const char *path)
 {
-    const char *name = last_part_of(path);
+    const char *name = profile_file_name(path);
     size_t size = strlen(name);
     if (size > 4 && (!strcasecmp(name + size - 4, ".dll") || !strcasecmp(name + size - 4, ".exe")))
         size -= 4;
@@ -57,7 +50,7 @@ static uint32_t module_for(method_naming *naming, uint32_t named)
  * or "stem.name()" if it has no line. This gives back the name and the line. */
 static void restore_own_name(profile_function *function, const profile_module *module)
 {
-    const char *file = last_part_of(module->path);
+    const char *file = profile_file_name(module->path);
     const char *extension = strrchr(file, '.');
     size_t stem = extension && extension > file ? (size_t)(extension - file) : strlen(file);
     char *signature = strrchr(function->name, '(');
