@@ -1,9 +1,9 @@
 -- The groups of modes for bench/lua/compare.lua: the module in interpreters that we did not build.
 local groups = {}
 
-local function programs(...)
+local function programs(loop_rounds, ...)
     return {
-        { "loops", 60 }, { "tables", 55 }, { "strings", 55 }, { "coroutines", 80 },
+        { "loops", loop_rounds }, { "tables", 55 }, { "strings", 55 }, { "coroutines", 80 },
         { "objects", 60 }, ...
     }
 end
@@ -18,14 +18,15 @@ for _, version in ipairs({ "5.1", "5.2", "5.3", "5.5" }) do
         title = "Lua " .. version, interpreter = interpreter .. " -l blockpipe",
         environment = finding_module(version),
         plain = {
-            interpreter = interpreter, programs = programs({ "calls", 100 }),
-            counted_runs = 1, timed_runs = 3,
+            interpreter = interpreter, programs = programs(60, { "calls", 100 }),
+            counted_runs = 1, timed_runs = 1,
         },
         { "nobody attached", ceiling = { 1.01 } },
         { "samples at 1 kHz", ceiling = { 1.03 }, counts = "none" },
     })
 end
 
+-- The ceiling without a tool is close, so that mode and the baseline get more runs.
 local function luajit_group(title, plain)
     local with_probes = finding_module("5.1") .. " BLOCKPIPE_COUNTS=blocks"
     local own_profiler = {
@@ -35,11 +36,11 @@ local function luajit_group(title, plain)
     local function ceiling(mean)
         return plain.counted_runs and { mean }
     end
-    plain.interpreter = "luajit"
+    plain.interpreter, plain.run_factor = "luajit", 3
     return {
         title = title, plain = plain, interpreter = "luajit -l blockpipe",
         environment = finding_module("5.1"),
-        { "nobody attached", ceiling = ceiling(1.01) },
+        { "nobody attached", ceiling = ceiling(1.01), run_factor = 3 },
         {
             "samples at 1 kHz", ceiling = ceiling(1.12), counts = "none",
             rival = plain.counted_runs and own_profiler,
@@ -48,17 +49,19 @@ local function luajit_group(title, plain)
         { "probes asleep", ceiling = ceiling(1.12), environment = with_probes },
         { "every block", ceiling = ceiling(1.4), counts = "blocks", without_samples = true },
         { "blocks and samples", counts = "blocks" },
+        { "covered", counts = "covered", without_samples = true },
     }
 end
 
--- LuaJIT chooses its traces partly at random, most of all for recursion.
+-- LuaJIT chooses its traces partly at random, most of all for recursion. It is through the usual
+-- rounds of the first and the last program in 5 ms, so those get more.
 table.insert(groups, luajit_group("LuaJIT in instructions", {
-    programs = programs({ "calls", 100, counted_runs = 8 }), counted_runs = 2, timed_runs = 1,
+    programs = programs(300, { "calls", 300, counted_runs = 8 }), counted_runs = 2, timed_runs = 1,
 }))
 
 -- Valgrind takes minutes over the thousands of traces that luacheck needs, and over luacov.
 local timed = luajit_group("LuaJIT in time", {
-    programs = programs({ "calls", 100 }, { "luacheck", 20 }), timed_runs = 5,
+    programs = programs(300, { "calls", 300 }, { "luacheck", 20 }), timed_runs = 3,
 })
 if os.execute("luajit -l luacov.runner -e '' 2>/dev/null") then
     table.insert(timed, { "luacov", interpreter = "luajit -l luacov", is_slow = true })

@@ -54,6 +54,7 @@ end
 -- Gives the mean, the square of its relative standard error, and the last run.
 local function count_runs(mode, program, runs, slowdown)
     local sum, squares, run = 0, 0, nil
+    runs = runs * (mode.run_factor or 1)
     for _ = 1, runs do
         run = measure.run(mode, arguments_of(program, 1), slowdown)
         sum, squares = sum + run.instructions, squares + run.instructions ^ 2

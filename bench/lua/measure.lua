@@ -9,6 +9,7 @@ local VALGRIND = "valgrind --tool=cachegrind --cache-sim=no --fair-sched=yes"
 ---@field environment? string
 ---@field counts? string  collect with these counts, and samples
 ---@field without_samples? boolean
+---@field run_factor? integer  for compare.lua: it is counted this many times as often
 ---@field variant? string  for workload.lua
 
 ---@class Run
@@ -53,7 +54,7 @@ function measure.run(mode, arguments, slowdown)
         and string.format("blockpipe collect -o bench.nettrace --counts %s --interval %.0fus --",
             mode.counts, 1000 * (slowdown or 1))
     if mode.without_samples then -- only this command records so, and it prints after the program
-        collect = "blockpipe coverage --loaded-only -o bench.nettrace --counts blocks --"
+        collect = "blockpipe coverage --loaded-only -o bench.nettrace --counts " .. mode.counts .. " --"
     end
     local output = output_of(string.format("{ %s %s %s %s %s %s >result; }",
         mode.environment or "", collect or "", slowdown and VALGRIND or "", interpreter,

@@ -69,6 +69,38 @@ START_TEST(generated_programs_have_the_oracles_blocks_and_lines)
 }
 END_TEST
 
+/* Its lines and branches, with 1 for every count above 0. */
+static const char *what_ran(const char *counts, const char *arguments)
+{
+    record(test_format("--counts %s", counts), test_format(PROBED " %s", arguments));
+    return test_run_ok("blockpipe export " TRACE " -f lcov | grep DA: | "
+                       "sed -E '/^FNDA/d; s/,[1-9][0-9]*$/,1/'");
+}
+
+static uint64_t all_calls(const cJSON *report)
+{
+    uint64_t sum = 0;
+    for (const cJSON *item = json_member(report, "functions")->child; item; item = item->next)
+        sum += cJSON_IsNumber(json_member(item, "calls")) ? json_number(item, "calls") : 0;
+    return sum;
+}
+
+START_TEST(covering_and_counting_calls_agree_with_counting_blocks)
+{
+    use_module();
+    generate(_i);
+    const char *arguments =
+        test_format("-Ohotloop=1,hotexit=1 '%s'", _i ? "./program.lua" : lua_program("failures"));
+    const char *expected = what_ran("blocks", arguments);
+    const cJSON *exact = test_report(TRACE);
+    assert_contains(expected, ",1\n");
+    ck_assert(strcmp(what_ran("covered", arguments), expected) == 0);
+    record("--counts calls", test_format(PROBED " %s", arguments));
+    ck_assert_uint_gt(all_calls(exact), 20);
+    ck_assert_uint_eq(all_calls(test_report(TRACE)), all_calls(exact));
+}
+END_TEST
+
 /* The program counts its own lines, and prints them as lcov does. */
 START_TEST(no_line_after_an_error_counts_as_run)
 {
@@ -106,6 +138,40 @@ START_TEST(dumps_messages_and_lines_stay_as_they_were)
 }
 END_TEST
 
+/* In console.step, which has no upvalue of its own to get. */
+static long awake_probes(test_process *console)
+{
+    return strtol(run_line(console,
+                           "local count, code = 0, require('jit.util').funcbc "
+                           "for at = 1, 100 do "
+                           "count = count + ((code(step, at) or 0) % 256 == 45 and 1 or 0) "
+                           "end print(count)"),
+                  NULL, 10);
+}
+
+START_TEST(covering_probes_switch_themselves_off_and_come_on_for_each_label)
+{
+    use_module();
+    test_process *console = start_console(PROBED);
+    run_line(console, "work(50000)");
+    test_process *collector = attach(console, TRACE, "--counts covered");
+    run_line(console, "require('blockpipe').label('odd')");
+    ck_assert_int_eq(awake_probes(console), 2);
+    run_line(console, "for _ = 1, 50000 do step(1) end");
+    ck_assert_int_eq(awake_probes(console), 1);
+    for (int round = 1; round <= 2; round++) {
+        run_line(console, test_format("require('blockpipe').label('all%d') work(50000)", round));
+        ck_assert_int_eq(awake_probes(console), 0);
+    }
+    detach(collector);
+    ck_assert_str_eq(json_text(complete_report(TRACE), "counts"), "covered");
+    ck_assert_str_eq(test_run_ok("blockpipe coverage " TRACE
+                                 " --source '%s' --tests-of '%s:6' | sort",
+                                 test_source_path("tests/lua/programs"), lua_program("console")),
+                     "all1\nall2\n");
+}
+END_TEST
+
 START_TEST(probes_count_only_while_a_session_wants_them)
 {
     use_module();
@@ -114,11 +180,11 @@ START_TEST(probes_count_only_while_a_session_wants_them)
         run_line(console, "work(50000)");
         test_process *collector = attach(console, TRACE, "--counts blocks");
         run_line(console, test_format("work(%d)", 4000 * round));
+        ck_assert_int_eq(awake_probes(console), 2);
         detach(collector);
         ck_assert_uint_eq(count_at_line(complete_report(TRACE), "console.step", 6), 1000 * round);
     }
-    const char *first_opcode = "print(require('jit.util').funcbc(step, 1) % 256)";
-    wait_until(strcmp(run_line(console, first_opcode), "88\n") == 0); /* a jump */
+    wait_until(awake_probes(console) == 0);
 }
 END_TEST
 
@@ -266,6 +332,8 @@ Suite *test_suite(void)
     tcase_add_test(probes, chunks_that_are_collected_keep_their_counts);
     tcase_add_loop_test(probes, coverage_has_lines_branches_and_files_that_never_loaded, 0, 2);
     TCase *coverage = test_case(suite, "coverage");
+    tcase_add_loop_test(coverage, covering_and_counting_calls_agree_with_counting_blocks, 0, 3);
+    tcase_add_test(coverage, covering_probes_switch_themselves_off_and_come_on_for_each_label);
     tcase_add_test(coverage, an_unloaded_file_that_only_luajit_compiles_counts_as_missed);
     tcase_add_loop_test(coverage, a_coroutines_lines_go_to_the_label_under_which_they_ran, 0, 2);
     tcase_add_test(coverage, lines_that_the_running_frame_came_through_are_not_missed);

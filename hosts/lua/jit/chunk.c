@@ -80,13 +80,16 @@ static bool add_function(const builder *build, size_t index)
     const bplj_dumped *parent =
         index + 1 < chunk->dump.functions.count ? &dumped[build->lineages[index].parent] : NULL;
     bplua_schema schema;
-    *function = (bplj_function){.chunk = chunk, .counts = BP_COUNTS_BLOCKS};
+    *function = (bplj_function){
+        .chunk = chunk, .first_element = chunk->element_count, .mode = BPLJ_COUNTS_BLOCKS};
     if (bplj_schema_init(&schema, &chunk->dump, index) &&
-        bplj_rewrite(build->probed, &dumped[index], parent, &schema, &chunk->element_count,
-                     &function->probes))
+        bplj_counters_init(&function->counters, &dumped[index], &schema) &&
+        bplj_rewrite(build->probed, &dumped[index], parent, &schema, &function->counters,
+                     &chunk->element_count, &function->probes))
         function->handle = register_function(build, index, &schema);
+    function->block_count = schema.block_count;
     bplua_schema_fini(&schema);
-    function->counters = function->handle ? bp_function_counters(function->handle) : NULL;
+    function->values = function->handle ? bp_function_counters(function->handle) : NULL;
     return function->handle != NULL;
 }
 
@@ -167,55 +170,11 @@ bool bplj_chunk_bind(bplj_chunk *chunk, bplj_prototype *outermost)
     return true;
 }
 
-static void add_to(uint64_t *counter, uint64_t increase)
-{
-    __atomic_fetch_add(counter, increase, __ATOMIC_RELAXED);
-}
-
-void bplj_chunk_gather(bplj_chunk *chunk)
-{
-    for (size_t index = 0; index < chunk->dump.functions.count; index++) {
-        const bplj_function *function = &chunk->functions[index];
-        bplj_probe *probes = function->probes.items;
-        for (bplj_probe *probe = probes; probe && probe < probes + function->probes.count;
-             probe++) {
-            uint64_t increase = bplj_count_in(&chunk->elements[probe->element]) - probe->reported;
-            if (increase == 0)
-                continue;
-            probe->reported += increase;
-            add_to(&function->counters[probe->counter], increase);
-            if (probe == probes && probe->counter != 0)
-                add_to(&function->counters[0], increase);
-        }
-    }
-}
-
-static bool switch_function(bplj_function *function)
-{
-    bp_counts counts = bp_function_counts(function->handle);
-    if (counts == function->counts || function->probes.count == 0)
-        return false;
-    function->counts = counts;
-    for (size_t index = 0; index < function->probes.count; index++) {
-        const bplj_probe *probe = &function->probes.items[index];
-        bool is_wanted = counts == BP_COUNTS_BLOCKS || (counts == BP_COUNTS_CALLS && index == 0);
-        function->prototype->code[probe->offset] = is_wanted ? probe->awake : probe->asleep;
-    }
-    return true;
-}
-
-bool bplj_chunk_switch(bplj_chunk *chunk)
-{
-    bool has_changed = false;
-    for (size_t index = 0; index < chunk->dump.functions.count; index++)
-        has_changed |= switch_function(&chunk->functions[index]);
-    return has_changed;
-}
-
 void bplj_chunk_destroy(bplj_chunk *chunk)
 {
     for (size_t index = 0; chunk->functions && index < chunk->dump.functions.count; index++) {
         bp_function_release(chunk->functions[index].handle);
+        bp_array_fini(&chunk->functions[index].counters);
         bp_array_fini(&chunk->functions[index].probes);
     }
     free(chunk->functions);

@@ -5,13 +5,19 @@
 #include "jit/layout.h"
 #include "jit/rewrite.h"
 
+typedef enum { BPLJ_SLEEPS, BPLJ_COVERS, BPLJ_COUNTS_CALLS, BPLJ_COUNTS_BLOCKS } bplj_mode;
+
 typedef struct {
     struct bplj_chunk *chunk;
     bp_function *handle;
-    uint64_t *counters;
+    size_t block_count;
+    bplj_counters counters;
+    uint64_t *values; /* of the counters */
     bplj_prototype *prototype;
     bplj_probes probes; /* none if it could take none */
-    bp_counts counts;   /* what is awake */
+    uint32_t first_element;
+    bplj_mode mode;
+    bool has_fired; /* a covering probe */
 } bplj_function;
 
 typedef struct bplj_chunk {
@@ -20,7 +26,7 @@ typedef struct bplj_chunk {
     bplj_dump dump;           /* of the original */
     bplj_function *functions; /* in the dump's order */
     uint32_t element_count;
-    const uint64_t *elements; /* the array of the table that the probes count in */
+    uint64_t *elements; /* the array of the table that the probes count in */
 } bplj_chunk;
 
 /* Takes the dump of a chunk, registers its functions, and writes the dump with probes. NULL if that
@@ -30,12 +36,11 @@ bplj_chunk *bplj_chunk_create(bp_vm *vm, bp_buffer *original, bp_buffer *probed)
 /* Finds the loaded code of each function. False if it is not what was written. */
 bool bplj_chunk_bind(bplj_chunk *chunk, bplj_prototype *outermost);
 
-/* Adds what the probes have counted since the last time. Any thread, one at a time. */
-void bplj_chunk_gather(bplj_chunk *chunk);
-
-/* Wakes the probes that the sessions want, and no others. Returns whether any changed. */
-bool bplj_chunk_switch(bplj_chunk *chunk);
-
 void bplj_chunk_destroy(bplj_chunk *chunk);
+
+static inline const bplj_dumped *bplj_original_of(const bplj_function *function)
+{
+    return &function->chunk->dump.functions.items[function - function->chunk->functions];
+}
 
 #endif

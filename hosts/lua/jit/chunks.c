@@ -4,8 +4,11 @@
 
 #include "common/compat.h"
 #include "jit/bytecode.h"
+#include "jit/counting.h"
 
 #define OWNER_TYPE "blockpipe.chunk"
+#define ELEMENTS_TYPE "blockpipe.elements"
+#define OWNER_KEY (-1)
 #define MAX_FRAMES_TOLD 1024
 
 typedef struct {
@@ -68,10 +71,47 @@ static int finalize(lua_State *L)
     return 0;
 }
 
+/* For a metamethod of the elements. NULL if the chunk is gone, or the key is no probe's. */
+static bplj_chunk *chunk_of_elements(lua_State *L, uint32_t element)
+{
+    lua_rawgeti(L, 1, OWNER_KEY);
+    const owner *self = lua_touserdata(L, -1);
+    bplj_chunk *chunk = self && !self->chunks->is_released ? self->chunk : NULL;
+    return chunk && element < chunk->element_count ? chunk : NULL;
+}
+
+static int read_element(lua_State *L)
+{
+    uint32_t element = (uint32_t)lua_tointeger(L, 2);
+    const bplj_chunk *chunk = chunk_of_elements(L, element);
+    lua_pushnumber(L, chunk ? (lua_Number)bplj_chunk_read_element(chunk, element) : 0);
+    return 1;
+}
+
+static int write_element(lua_State *L)
+{
+    uint32_t element = (uint32_t)lua_tointeger(L, 2);
+    bplj_chunk *chunk = chunk_of_elements(L, element);
+    if (chunk)
+        bplj_chunk_cover(chunk, element);
+    return 0;
+}
+
+static void set_metatable(lua_State *L, const char *type, const luaL_Reg *methods)
+{
+    if (luaL_newmetatable(L, type))
+        luaL_register(L, NULL, methods);
+    lua_setmetatable(L, -2);
+}
+
 /* With the function on top. Pushes the table, and gives the owner in it. */
 static owner *push_elements(lua_State *L, bplj_chunks *chunks, int count)
 {
-    lua_createtable(L, count + 2, 0);
+    static const luaL_Reg of_elements[] = {
+        {"__index", read_element}, {"__newindex", write_element}, {NULL, NULL}};
+    static const luaL_Reg of_owner[] = {{"__gc", finalize}, {NULL, NULL}};
+    lua_createtable(L, count + 1, 1);
+    set_metatable(L, ELEMENTS_TYPE, of_elements);
     for (int index = 0; index < count; index++) {
         lua_pushinteger(L, 0);
         lua_rawseti(L, -2, index);
@@ -80,14 +120,10 @@ static owner *push_elements(lua_State *L, bplj_chunks *chunks, int count)
     lua_rawseti(L, -2, count);
     owner *self = lua_newuserdata(L, sizeof *self);
     *self = (owner){chunks, NULL};
-    if (luaL_newmetatable(L, OWNER_TYPE)) {
-        lua_pushcfunction(L, finalize);
-        lua_setfield(L, -2, "__gc");
-    }
-    lua_setmetatable(L, -2);
+    set_metatable(L, OWNER_TYPE, of_owner);
     lua_pushvalue(L, -2);
     lua_setfenv(L, -2);
-    lua_rawseti(L, -2, count + 1);
+    lua_rawseti(L, -2, OWNER_KEY);
     return self;
 }
 
@@ -111,7 +147,7 @@ static int load_copy(lua_State *L)
     chunk->elements = ((const bplj_table *)lua_topointer(L, -1))->array;
     lua_setupvalue(L, -2,
                    chunk->dump.functions.items[chunk->dump.functions.count - 1].upvalue_count + 1);
-    bplj_chunk_switch(chunk);
+    bplj_chunk_switch(chunk, &load->chunks->lock);
     add(load->chunks, chunk);
     self->chunk = chunk;
     return 1;
@@ -171,11 +207,6 @@ const bplj_function *bplj_chunks_find(const bplj_chunks *chunks, lua_State *L, i
     return bp_map_find_pointer(&chunks->functions, (uintptr_t)bplj_prototype_at(L, index));
 }
 
-static const bplj_dumped *original_of(const bplj_function *function)
-{
-    return &function->chunk->dump.functions.items[function - function->chunk->functions];
-}
-
 /* The API tells a frame's line and no more. Gives -1 if nothing fits. */
 static int first_on_line(const bplj_dumped *function, int line, bool must_call)
 {
@@ -193,7 +224,7 @@ bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, lua_State *L, int 
     const bplj_function *function = bplj_chunks_find(chunks, L, -1);
     if (!function)
         return NULL;
-    int found = first_on_line(original_of(function), line, false);
+    int found = first_on_line(bplj_original_of(function), line, false);
     *offset = found > 0 ? (uint32_t)found : 0;
     return function->handle;
 }
@@ -204,7 +235,7 @@ bool bplj_chunks_put_original(const bplj_chunks *chunks, lua_State *L, int index
     if (!function)
         return false;
     const bplj_dump *whole = &function->chunk->dump;
-    const bplj_dumped *last = original_of(function);
+    const bplj_dumped *last = bplj_original_of(function);
     const uint8_t *start = whole->functions.items[last->first_descendant].whole.next;
     bp_buffer_put(dump, whole->header.next, whole->header.left);
     bp_buffer_put(dump, start, (size_t)(last->whole.next - start) + last->whole.left);
@@ -218,29 +249,16 @@ static uintptr_t offset_before(const bplj_prototype *prototype, const uint32_t *
            1;
 }
 
-static bool starts_block(const bplj_probes *probes, uintptr_t offset)
-{
-    for (size_t index = 0; index < probes->count; index++) {
-        if (probes->items[index].offset == offset)
-            return !probes->items[index].is_waypoint;
-    }
-    return false;
-}
-
-/* It stands in a hook, before an instruction. Where that starts a block, the probe tells of it. */
+/* It stands in a hook, before an instruction. */
 static void tell_running_frame(const bplj_chunks *chunks, lua_State *thread, lua_Debug *frame)
 {
     const bplj_c_frame *c_frame = bplj_c_frame_at(((const bplj_thread *)thread)->c_frame);
     lua_getinfo(thread, "f", frame);
     const bplj_function *function = bplj_chunks_find(chunks, thread, -1);
     lua_pop(thread, 1);
-    if (!function || !c_frame)
-        return;
-    uintptr_t offset = offset_before(function->prototype, c_frame->next_instruction);
-    int64_t last = bplj_original_offset(&function->probes, offset - 1);
-    if (last >= 0 && last < original_of(function)->code_size &&
-        !starts_block(&function->probes, offset))
-        bp_function_under_way(function->handle, (uint32_t)last);
+    if (function && c_frame)
+        bplj_function_tell_stop(function,
+                                offset_before(function->prototype, c_frame->next_instruction));
 }
 
 void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread)
@@ -252,7 +270,8 @@ void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread)
         lua_getinfo(thread, "lf", &frame);
         const bplj_function *function = bplj_chunks_find(chunks, thread, -1);
         lua_pop(thread, 1);
-        int offset = function ? first_on_line(original_of(function), frame.currentline, true) : -1;
+        int offset =
+            function ? first_on_line(bplj_original_of(function), frame.currentline, true) : -1;
         if (offset >= 0)
             bp_function_under_way(function->handle, (uint32_t)offset);
     }
@@ -261,13 +280,9 @@ void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread)
 void bplj_chunks_tell_error(const bplj_chunks *chunks, const bplj_prototype *prototype,
                             const uint32_t *next_instruction)
 {
-    const bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
-    if (!function || function->counts != BP_COUNTS_BLOCKS)
-        return;
-    uintptr_t offset = offset_before(prototype, next_instruction);
-    int64_t original = bplj_original_offset(&function->probes, offset);
-    if (original >= 0 && original < original_of(function)->code_size)
-        bp_function_left_early(function->handle, (uint32_t)original);
+    bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
+    if (function)
+        bplj_function_tell_error(function, offset_before(prototype, next_instruction));
 }
 
 /* ---- All of them ---- */
@@ -276,7 +291,7 @@ bool bplj_chunks_switch(bplj_chunks *chunks)
 {
     bool has_changed = false;
     for (bplj_chunk *chunk = chunks->first; chunk; chunk = chunk->next)
-        has_changed |= bplj_chunk_switch(chunk);
+        has_changed |= bplj_chunk_switch(chunk, &chunks->lock);
     return has_changed;
 }
 

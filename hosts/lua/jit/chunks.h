@@ -12,11 +12,10 @@
 #include "jit/chunk.h"
 
 typedef struct {
-    pthread_mutex_t
-        lock; /* guards the list against gathering; the provider is not called under it */
+    pthread_mutex_t lock; /* against gathering; the provider is not called under it */
     bplj_chunk *first;
     bp_map functions; /* bplj_function by the address of its prototype */
-    bool counts_blocks;
+    bool is_counting;
     bool misses_errors; /* so that no count is exact */
     bool is_loading;
     bool is_released;

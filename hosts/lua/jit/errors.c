@@ -121,7 +121,7 @@ static _Unwind_Reason_Code raise_exception(exception *thrown)
     memcpy(&class, &thrown->header.exception_class, sizeof class);
     bool has_position = class == (ERROR_CLASS | LUA_ERRRUN) || class == (ERROR_CLASS | LUA_ERRERR);
     const bplj_errors *errors = has_position ? find_errors(thrown->global) : NULL;
-    if (errors && (errors->trial || errors->chunks->counts_blocks))
+    if (errors && (errors->trial || errors->chunks->is_counting))
         tell_frames(errors);
     errno = saved_errno;
     return original(thrown);

@@ -269,9 +269,9 @@ void bplua_jit_switch(bplua_state *state)
     switch_profiler(state, state->probes.samples && state->resting_mask == 0);
     if (!jit->has_probes)
         return;
-    jit->chunks.counts_blocks = state->probes.counts == BP_COUNTS_BLOCKS;
+    jit->chunks.is_counting = state->probes.counts != BP_COUNTS_NONE || state->probes.covering;
     if (bplj_chunks_switch(&jit->chunks) && !set_mode(state, BPLJ_MODE_FLUSH) &&
-        state->probes.counts != BP_COUNTS_NONE)
+        jit->chunks.is_counting)
         bplj_chunks_mark_approximate(&jit->chunks);
     tell_frames_under_way(state);
 }

@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     BPLJ_OBJECT_HEADER;
     uint8_t flags[2];
-    const uint64_t *array;
+    uint64_t *array;
 } bplj_table;
 
 typedef struct {
@@ -150,15 +150,26 @@ static inline const uint64_t *bplj_own_link(const uint64_t *link)
     return *link % BPLJ_LINK_KINDS == BPLJ_LINK_VARARG ? bplj_caller_link(link) : link;
 }
 
-/* A whole number in an array, which some processors keep as an integer. */
+#define BPLJ_NIL UINT64_MAX
+
+typedef union {
+    uint64_t bits;
+    double number;
+} bplj_value;
+
+/* A whole number in an array, which some processors keep as an integer. 0 for nil. */
 static inline uint64_t bplj_count_in(const uint64_t *slot)
 {
     enum { TAG_SHIFT = 47, INTEGER_TAG = 0x1FFF2 };
-    union {
-        uint64_t bits;
-        double number;
-    } value = {__atomic_load_n(slot, __ATOMIC_RELAXED)};
+    bplj_value value = {__atomic_load_n(slot, __ATOMIC_RELAXED)};
+    if (value.bits == BPLJ_NIL)
+        return 0;
     return value.bits >> TAG_SHIFT == INTEGER_TAG ? (uint32_t)value.bits : (uint64_t)value.number;
+}
+
+static inline uint64_t bplj_count_bits(uint64_t count)
+{
+    return (bplj_value){.number = (double)count}.bits;
 }
 
 /* What <luajit.h> declares. They are NULL in Lua 5.1. */

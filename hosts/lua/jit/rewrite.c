@@ -5,20 +5,24 @@
 #include "jit/bytecode.h"
 #include "jit/registers.h"
 
-enum { NO_COUNTER = -1, MAX_BYTE = 255, UPVALUE_NEVER_CHANGES = 0xC000, THE_NUMBER_ONE = 2 };
+enum { MAX_BYTE = 255, UPVALUE_NEVER_CHANGES = 0xC000, THE_NUMBER_ONE = 2 };
 
 /* An instruction of the original. What is put before it is, in this order: a probe for the arm that
  * runs on into it; the probe at which jumps arrive; and a stand-in for that of a generic for's
- * call, which LuaJIT's own jump must reach directly. */
+ * call, which LuaJIT's own jump must reach directly. After a test's jump comes the detour of the
+ * arm that jumps. */
 typedef struct {
     int arm_counter;
     int counter;
-    int start, label, own; /* in the new code: all of that, where jumps go, and the instruction */
+    int detour_counter;
+    int start, label; /* in the new code: all of that, and where jumps go */
+    int own;          /* the instruction, or the jump that ends its detour */
 } site;
 
 typedef struct {
     const bplj_dumped *function;
     const bplua_schema *schema;
+    const bplj_counters *counters;
     site *sites; /* and one for the end */
     int16_t *registers;
     bp_buffer code;
@@ -65,9 +69,14 @@ static int emit_increment(rewriter *writer, int offset, int table, int element)
     return spare;
 }
 
+static uint32_t make_jump(int first_free, int distance)
+{
+    return bplj_make_ad(BPLJ_JMP, first_free, BPLJ_JUMP_BIAS + distance);
+}
+
 static void emit_probe(rewriter *writer, int offset, int counter, int first_free)
 {
-    if (counter == NO_COUNTER)
+    if (counter == BPLJ_NO_COUNTER || writer->counters->items[counter].is_sum)
         return;
     bplj_probe *probe = bp_array_push(writer->probes);
     writer->is_impossible |=
@@ -75,14 +84,15 @@ static void emit_probe(rewriter *writer, int offset, int counter, int first_free
     if (writer->is_impossible)
         return;
     *probe =
-        (bplj_probe){(uint32_t)code_size(writer), (uint32_t)counter, writer->element_count++,
+        (bplj_probe){.offset = (uint32_t)code_size(writer),
+                     .first = (uint32_t)code_size(writer),
+                     .counter = counter,
+                     .element = writer->element_count++,
                      .awake = bplj_make_ad(BPLJ_UGET, first_free, writer->function->upvalue_count)};
-    probe->is_waypoint =
-        counter == writer->sites[offset].counter && (size_t)counter > writer->schema->block_count;
     emit(writer, offset, probe->awake);
     int used = emit_increment(writer, offset, first_free, (int)probe->element);
-    int rest = code_size(writer) - (int)probe->offset - 1;
-    probe->asleep = bplj_make_ad(BPLJ_JMP, first_free, BPLJ_JUMP_BIAS + rest);
+    probe->end = (uint32_t)code_size(writer);
+    probe->asleep = make_jump(first_free, (int)(probe->end - probe->offset) - 1);
     writer->register_count = used > writer->register_count ? used : writer->register_count;
 }
 
@@ -90,17 +100,20 @@ static void choose_sites(rewriter *writer)
 {
     const bplua_schema *schema = writer->schema;
     site *sites = writer->sites;
-    int counter = 1;
-    for (size_t block = 0; block < schema->block_count; block++)
-        sites[schema->blocks[block].offset].counter = counter++;
-    if (schema->blocks[0].kind == BP_BLOCK_LOOP_HEAD)
-        sites[0].arm_counter = 0;
+    for (size_t counter = 0; counter < writer->counters->count; counter++) {
+        if (writer->counters->items[counter].offset >= 0)
+            sites[writer->counters->items[counter].offset].counter = (int)counter;
+    }
+    sites[0].arm_counter = BPLJ_CALL_COUNTER;
+    int counter = (int)schema->block_count;
     for (const bp_edge *edge = schema->edges; edge < schema->edges + schema->edge_count; edge++) {
-        if (edge->kind == BP_EDGE_WAYPOINT)
-            sites[edge->from].counter = counter;
-        else if (edge->kind == BP_EDGE_ARM_PROBED)
-            sites[edge->to].arm_counter = counter;
         counter += bplua_has_own_counter(edge);
+        if (edge->kind != BP_EDGE_ARM_PROBED)
+            continue;
+        if (edge->to != edge->from + 1 && bplj_is_jump_of_test(writer->function, (int)edge->from))
+            sites[edge->from].detour_counter = counter;
+        else
+            sites[edge->to].arm_counter = counter;
     }
 }
 
@@ -109,14 +122,45 @@ static bool is_inside(const rewriter *writer, int64_t offset)
     return offset >= 0 && offset <= writer->function->code_size;
 }
 
+static void aim_jump(rewriter *writer, int jump, int destination)
+{
+    int distance = destination - jump - 1 + BPLJ_JUMP_BIAS;
+    writer->is_impossible |= distance < 0 || distance > UINT16_MAX;
+    if (!writer->code.failed)
+        bp_buffer_patch_u16(&writer->code, (size_t)jump * 4 + 2, (uint16_t)distance);
+}
+
+/* The test is turned round, and jumps over the detour. One that copies a value has no opposite, so
+ * it jumps into the detour, past a jump over it. The detour must stay here, since LuaJIT gives up a
+ * trace that leaves its loop's code. */
+static void emit_detour(rewriter *writer, int offset, int first_free)
+{
+    uint32_t test = bplj_instruction(writer->function, offset - 1);
+    int jump = code_size(writer) - 1;
+    int over = jump;
+    if (bplj_opcode(test) == BPLJ_ISTC || bplj_opcode(test) == BPLJ_ISFC) {
+        emit(writer, offset - 1, make_jump(writer->registers[offset + 1], 0));
+        aim_jump(writer, jump, ++over + 1);
+    } else if (!writer->code.failed) {
+        bp_buffer_patch_u16(&writer->code, (size_t)(jump - 1) * 4, (uint16_t)(test ^ 1));
+    }
+    emit_probe(writer, offset - 1, writer->sites[offset].detour_counter, first_free);
+    writer->sites[offset].own = code_size(writer);
+    emit(writer, offset - 1, make_jump(first_free, 0));
+    aim_jump(writer, over, code_size(writer));
+    if (writer->is_impossible)
+        return;
+    bplj_probe *probe = &writer->probes->items[writer->probes->count - 1];
+    probe->first = (uint32_t)jump + 1;
+    probe->end = (uint32_t)code_size(writer);
+}
+
 static void emit_site(rewriter *writer, int offset)
 {
     site *here = &writer->sites[offset];
     uint32_t instruction = bplj_instruction(writer->function, offset);
     int64_t target = bplj_target(instruction, offset);
     int first_free = writer->registers[offset];
-    writer->is_impossible |= (here->counter != NO_COUNTER || here->arm_counter != NO_COUNTER) &&
-                             bplj_is_bound(writer->function, offset);
     here->start = code_size(writer);
     emit_probe(writer, offset, here->arm_counter, first_free);
     here->label = code_size(writer);
@@ -125,7 +169,10 @@ static void emit_site(rewriter *writer, int offset)
         is_inside(writer, target))
         emit_probe(writer, offset, writer->sites[target].counter, bplj_a(instruction));
     here->own = code_size(writer);
+    writer->is_impossible |= here->own > here->start && bplj_is_bound(writer->function, offset);
     emit(writer, offset, instruction);
+    if (here->detour_counter != BPLJ_NO_COUNTER)
+        emit_detour(writer, offset, writer->registers[target]);
 }
 
 /* The ends of a loop must point right behind each other. */
@@ -140,23 +187,23 @@ static void move_jump(rewriter *writer, int offset)
     if (writer->is_impossible)
         return;
     const site *to = &writer->sites[target];
-    bool is_loop = opcode == BPLJ_FORI || opcode == BPLJ_FORL || opcode == BPLJ_LOOP;
+    bool is_loop =
+        opcode == BPLJ_FORI || opcode == BPLJ_FORL || opcode == BPLJ_ITERL || opcode == BPLJ_LOOP;
     bool runs_on = opcode == BPLJ_UCLO && target == offset + 1;
     bool is_direct =
         opcode == BPLJ_ISNEXT ||
         (opcode == BPLJ_UCLO && bplj_step_at(writer->function, offset).kind == BPLUA_LEAVES);
     int destination = is_loop || runs_on ? to->start : is_direct ? to->own : to->label;
-    int own = writer->sites[offset].own;
-    int distance = destination - own - 1 + BPLJ_JUMP_BIAS;
-    writer->is_impossible |= distance < 0 || distance > UINT16_MAX;
-    bp_buffer_patch_u16(&writer->code, (size_t)own * 4 + 2, (uint16_t)distance);
+    aim_jump(writer, writer->sites[offset].own, destination);
 }
 
 static void emit_code(rewriter *writer, bool with_probes)
 {
     int size = writer->function->code_size;
     for (int offset = 0; offset <= size; offset++)
-        writer->sites[offset] = (site){.arm_counter = NO_COUNTER, .counter = NO_COUNTER};
+        writer->sites[offset] = (site){.arm_counter = BPLJ_NO_COUNTER,
+                                       .counter = BPLJ_NO_COUNTER,
+                                       .detour_counter = BPLJ_NO_COUNTER};
     if (with_probes)
         choose_sites(writer);
     for (int offset = 0; offset < size; offset++)
@@ -233,11 +280,13 @@ static void emit_with_or_without_probes(rewriter *writer)
 }
 
 bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumped *parent,
-                  const bplua_schema *schema, uint32_t *element_count, bplj_probes *probes)
+                  const bplua_schema *schema, const bplj_counters *counters,
+                  uint32_t *element_count, bplj_probes *probes)
 {
     bp_buffer body = {0};
     rewriter writer = {.function = function,
                        .schema = schema,
+                       .counters = counters,
                        .sites = calloc((size_t)function->code_size + 1, sizeof(site)),
                        .registers = bplj_find_free_registers(function, schema),
                        .probes = probes,
@@ -265,13 +314,11 @@ bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumpe
 int64_t bplj_original_offset(const bplj_probes *probes, uint64_t offset)
 {
     uint64_t added = 0;
-    for (size_t index = 0; index < probes->count && probes->items[index].offset <= offset;
-         index++) {
+    for (size_t index = 0; index < probes->count && probes->items[index].first <= offset; index++) {
         const bplj_probe *probe = &probes->items[index];
-        uint64_t end = (uint64_t)bplj_target(probe->asleep, (int)probe->offset);
-        if (offset < end)
+        if (offset < probe->end)
             return -1;
-        added += end - probe->offset;
+        added += probe->end - probe->first;
     }
     return (int64_t)(offset - added);
 }

@@ -7,27 +7,28 @@
 #define HOSTS_LUA_JIT_REWRITE_H
 
 #include "base/buffer.h"
-#include "jit/schema.h"
+#include "jit/counters.h"
 
 #define BPLJ_MAX_ELEMENTS 32768
 
 typedef struct {
-    uint32_t offset;  /* in the new code */
-    uint32_t counter; /* as bp_function_counters() numbers them */
+    uint32_t offset;     /* in the new code */
+    uint32_t first, end; /* of all that was put in for it */
+    int counter;
     uint32_t element;
     uint32_t awake;
     uint32_t asleep;
-    bool is_waypoint;  /* only the instruction before leads to it */
     uint64_t reported; /* for its owner */
 } bplj_probe;
 
 typedef BP_ARRAY(bplj_probe) bplj_probes;
 
-/* Appends the function to a dump, with the upvalue, and with probes that are awake. The first one
- * counts the calls too. `parent` is NULL for the outermost function. Where the function cannot take
+/* Appends the function to a dump, with the upvalue, and with probes that are awake.
+ * `parent` is NULL for the outermost function. Where the function cannot take
  * probes it gets none. False if it cannot even take the upvalue, or memory ran out. */
 bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumped *parent,
-                  const bplua_schema *schema, uint32_t *element_count, bplj_probes *probes);
+                  const bplua_schema *schema, const bplj_counters *counters,
+                  uint32_t *element_count, bplj_probes *probes);
 
 /* Of an instruction of the new code. Negative if it is part of a probe. */
 int64_t bplj_original_offset(const bplj_probes *probes, uint64_t offset);

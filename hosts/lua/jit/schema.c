@@ -47,13 +47,18 @@ bplua_step bplj_step_at(const void *code, int offset)
     }
 }
 
+bool bplj_is_jump_of_test(const bplj_dumped *function, int offset)
+{
+    return opcode_at(function, offset - 1) <= BPLJ_LAST_TEST;
+}
+
 bool bplj_is_bound(const bplj_dumped *function, int offset)
 {
     unsigned opcode = opcode_at(function, offset);
     if (opcode == BPLJ_UCLO)
         opcode = opcode_at(function, bplj_target(bplj_instruction(function, offset), offset));
     return bplj_takes_results(opcode) || opcode_at(function, offset) == BPLJ_ITERL ||
-           opcode_at(function, offset - 1) <= BPLJ_LAST_TEST;
+           bplj_is_jump_of_test(function, offset);
 }
 
 /* ---- Lines ---- */
@@ -100,14 +105,6 @@ typedef struct {
     uint32_t call_line;
 } waypoint_search;
 
-static bool has_subtracted_arm(const waypoint_search *search, int test)
-{
-    const bp_edge *arms = search->next;
-    return opcode_at(search->function, test) <= BPLJ_LAST_TEST && search->end - arms >= 2 &&
-           arms[1].from == (uint32_t)test + 1 &&
-           (arms[0].kind == BP_EDGE_ARM_REST || arms[1].kind == BP_EDGE_ARM_REST);
-}
-
 /* Its turns are what its call counts beyond the entries. */
 static bool enters_generic_for(const bplj_dumped *function, int offset)
 {
@@ -119,8 +116,7 @@ static bool needs_waypoint(const waypoint_search *search, int offset)
 {
     bool starts_line = search->lines[offset] && search->lines[offset] != search->call_line;
     return search->has_called && !bplj_is_bound(search->function, offset) &&
-           (starts_line || has_subtracted_arm(search, offset) ||
-            enters_generic_for(search->function, offset));
+           (starts_line || enters_generic_for(search->function, offset));
 }
 
 static bool add_waypoints(bplua_schema *schema, const bplj_dumped *function, const uint32_t *lines)
@@ -152,12 +148,20 @@ static bool add_waypoints(bplua_schema *schema, const bplj_dumped *function, con
     return edges != NULL;
 }
 
+static void probe_all_arms(bplua_schema *schema)
+{
+    for (bp_edge *edge = schema->edges; edge < schema->edges + schema->edge_count; edge++)
+        edge->kind = edge->kind == BP_EDGE_ARM_REST ? BP_EDGE_ARM_PROBED : edge->kind;
+}
+
 bool bplj_schema_init(bplua_schema *schema, const bplj_dump *dump, size_t index)
 {
     const bplj_dumped *function = &dump->functions.items[index];
     uint32_t *lines = malloc((size_t)function->code_size * sizeof *lines);
     bool done = bplua_follow_flow(schema, function, function->code_size, bplj_step_at) && lines &&
                 list_lines(schema, dump, index, lines) && add_waypoints(schema, function, lines);
+    if (done)
+        probe_all_arms(schema);
     free(lines);
     return done;
 }

@@ -127,7 +127,7 @@ void bplua_hook_switch_probes(void *user, const bp_probes *probes)
     state->probes = *probes;
     state->resting_mask =
         (hooks_calls ? LUA_MASKCALL : 0) | (probes->sample_points ? LUA_MASKCOUNT : 0);
-    if (probes->counts == BP_COUNTS_NONE && !probes->samples)
+    if (probes->counts == BP_COUNTS_NONE && !probes->samples && !probes->covering)
         bplua_known_clear(&state->known);
     bplua_jit_switch(state);
     for (const bplua_resume *resume = bplua_resumes_innermost(&state->resumes); resume;

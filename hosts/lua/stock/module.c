@@ -39,6 +39,7 @@ static bp_provider *open_provider(const bplua_state *state)
         .runtime_version = state->jit ? "2.1" : bplua_own_version,
         .default_counts = bplua_jit_has_probes(state) ? BP_COUNTS_BLOCKS : BP_COUNTS_NONE,
         .most_counts = bplua_jit_has_probes(state) ? BP_COUNTS_BLOCKS : BP_COUNTS_CALLS,
+        .can_cover = bplua_jit_has_probes(state),
         .finish_on_sigterm = true,
         .counts_hint = counts_hint(state)};
     bplua_process_start(options, &provider);
