@@ -7,6 +7,10 @@
 
 enum { FIRST_STACK_FRAMES = 32 };
 
+/* A thread computes if it gets this part of a processor, which leaves room for a busy machine. */
+#define RUNNING_DIVISOR 10
+#define SHORTEST_READING_NS (40 * BP_MILLISECOND)
+
 static uint64_t timeout_ns(const bp_vm *vm)
 {
     return vm->options.answer_timeout_ms * BP_MILLISECOND;
@@ -66,6 +70,26 @@ static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
     return NULL;
 }
 
+static bp_thread_usage read_usage(const bp_blocked *blocked)
+{
+    uint64_t thread_id = blocked->stack.thread_id;
+    return thread_id ? bp_platform_thread_usage(thread_id) : (bp_thread_usage){0};
+}
+
+/* False while it is too early to say what the thread did since the last time. */
+static bool judge(bp_blocked *blocked)
+{
+    bp_thread_usage now = read_usage(blocked);
+    uint64_t passed_ns = now.read_ns - blocked->usage.read_ns;
+    if (!now.thread || !blocked->usage.thread)
+        return true;
+    if (passed_ns < SHORTEST_READING_NS)
+        return false;
+    blocked->is_running = now.cpu_ns - blocked->usage.cpu_ns >= passed_ns / RUNNING_DIVISOR;
+    blocked->usage = now;
+    return true;
+}
+
 static long walk(void *argument)
 {
     bp_track *track = argument;
@@ -89,7 +113,10 @@ static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
     bool is_known = bp_loop_call(provider->loop, walk, track) > 0;
     bp_lock_acquire(provider->lock);
     blocked->is_being_asked = false;
-    bp_stack_add_stand_ins(stack, provider->stand_ins, BP_SEEN_AFTER_BLOCK);
+    blocked->usage = read_usage(blocked);
+    blocked->is_running = false;
+    bp_stack_add_stand_ins(stack, provider->stand_ins,
+                           stack->execution ? BP_SEEN_RUNNING : BP_SEEN_AFTER_BLOCK);
     if (is_known && are_registered(stack))
         hold(blocked);
 }
@@ -109,9 +136,9 @@ void bp_blocked_cover(bp_provider *provider)
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
         for (bp_track *track = NULL; (track = bp_next_track(vm, track));) {
             const bp_stack *stack = &track->blocked.stack;
-            if (!is_current(track) || now_ns <= track->covered_ns)
+            if (!is_current(track) || now_ns <= track->covered_ns || !judge(&track->blocked))
                 continue;
-            bp_span span = bp_timeline_waiting_span(track, stack, now_ns);
+            bp_span span = bp_timeline_blocked_span(track, now_ns);
             bp_timeline_add(provider, &span, stack->frames.items);
             track->covered_ns = now_ns;
         }

@@ -176,7 +176,8 @@ struct bp_stack {
     BP_ARRAY(bp_stack_frame) frames;
     uint64_t coroutine;
     bp_execution execution;
-    uint64_t cpu_ns; /* as the host gives it, or BP_NEVER */
+    uint64_t cpu_ns;    /* as the host gives it, or BP_NEVER */
+    uint64_t thread_id; /* likewise, or 0 */
     bool is_waiting;
     bool is_truncated;
 };
@@ -188,6 +189,8 @@ typedef struct {
     bool is_held;             /* the stack is whole, and holds its functions */
     uint64_t silent_since_ns; /* of the silence that it belongs to */
     uint64_t asked_ns;
+    bp_thread_usage usage; /* at the last reading */
+    bool is_running;       /* before it */
 } bp_blocked;
 
 /* The whole of a bp_sampler. */

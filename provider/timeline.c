@@ -108,10 +108,13 @@ static bp_span span_of_stand_in(const bp_track *track, uint64_t end_ns)
                      .data_size = sizeof(bp_stack_frame)};
 }
 
-bp_span bp_timeline_waiting_span(const bp_track *track, const bp_stack *stack, uint64_t end_ns)
+bp_span bp_timeline_blocked_span(const bp_track *track, uint64_t end_ns)
 {
+    const bp_stack *stack = &track->blocked.stack;
     bp_span span = span_of_stand_in(track, end_ns);
+    span.kind = track->blocked.is_running ? BP_SPAN_RUNNING : BP_SPAN_WAITING;
     span.coroutine = stack->coroutine;
+    span.execution = (uint16_t)stack->execution;
     span.data_size *= (uint32_t)stack->frames.count;
     return span;
 }
@@ -321,8 +324,8 @@ static uint64_t cover_blocked_threads(bp_session *session, uint64_t start_ns)
             if (!is_blocked(session, track))
                 continue;
             const bp_stack *seen = track->blocked.is_held ? &track->blocked.stack : NULL;
-            bp_span part = seen ? bp_timeline_waiting_span(track, seen, end_ns)
-                                : span_of_stand_in(track, end_ns);
+            bp_span part =
+                seen ? bp_timeline_blocked_span(track, end_ns) : span_of_stand_in(track, end_ns);
             part.start_ns = bp_later(part.start_ns, start_ns);
             write_span(session, &part, seen ? seen->frames.items : &native);
             next_ns = bp_earlier(next_ns, bp_later(track->covered_ns, end_ns));

@@ -17,7 +17,7 @@ void bp_timeline_cover(bp_provider *provider, bp_track *track, bp_stand_in stand
                        uint64_t now_ns);
 
 /* The span that would give it to a stack in which the thread waits. */
-bp_span bp_timeline_waiting_span(const bp_track *track, const bp_stack *stack, uint64_t end_ns);
+bp_span bp_timeline_blocked_span(const bp_track *track, uint64_t end_ns);
 
 /* Gives [host] the time of the threads that are outside their VMs. */
 void bp_timeline_cover_outsiders(bp_provider *provider);

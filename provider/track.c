@@ -40,6 +40,11 @@ void bp_stack_set_cpu_time(bp_stack *stack, uint64_t cpu_ns)
     stack->cpu_ns = cpu_ns;
 }
 
+void bp_stack_set_thread(bp_stack *stack, uint64_t thread_id)
+{
+    stack->thread_id = thread_id;
+}
+
 void bp_stack_add_stand_ins(bp_stack *stack, bp_function *const *stand_ins, bp_sighting sighting)
 {
     bp_stack_frame *frames = stack->frames.items;

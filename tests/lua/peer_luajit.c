@@ -89,8 +89,9 @@ START_TEST(covering_and_counting_calls_agree_with_counting_blocks)
 {
     use_module();
     generate(_i);
-    const char *arguments =
-        test_format("-Ohotloop=1,hotexit=1 '%s'", _i ? "./program.lua" : lua_program("failures"));
+    /* The depth at which a stack overflows depends on what was compiled. */
+    const char *arguments = _i ? "-Ohotloop=1,hotexit=1 ./program.lua"
+                               : test_format("-joff '%s'", lua_program("failures"));
     const char *expected = what_ran("blocks", arguments);
     const cJSON *exact = test_report(TRACE);
     assert_contains(expected, ",1\n");

@@ -107,6 +107,68 @@ START_TEST(a_state_that_waits_shows_where)
 }
 END_TEST
 
+/* Until the program is stuck, its stack is another. */
+static const char *stuck_stack(const char *command, const char *way, const char *innermost)
+{
+    test_process *lua = test_start("%s '%s' %s", command, lua_program("stuck"), way);
+    const char *stack;
+    test_wait_for_out(lua, "ready");
+    wait_until(
+        strstr(stack = test_run_ok("blockpipe stack -p %d | tr -s ' \\n' ' ' | sed 's|/[^ ]*/||g'",
+                                   lua->pid),
+               innermost));
+    return stack;
+}
+
+#define UNDER_THE_WAY                                                                              \
+    " __index stuck.lua:30 serve stuck.lua:33 pcall [C] coroutine.wrap callback stuck.lua:36 "     \
+    "coroutine.wrap [C] main chunk stuck.lua:36 "
+
+START_TEST(a_state_that_computes_in_c_shows_where)
+{
+    const char *command = _i == RELEASE_COUNT
+                              ? "blockpipe-lua"
+                              : test_format("blockpipe run -- '%s'", interpreter(_i));
+    assert_contains(stuck_stack(command, "pattern", "running string.find"),
+                    "string.find [C] ways.pattern stuck.lua:6" UNDER_THE_WAY);
+}
+END_TEST
+
+START_TEST(a_stuck_stack_that_is_too_deep_says_so)
+{
+    assert_contains(
+        stuck_stack(test_format("blockpipe run -- '%s'", interpreter(_i)), "deep", "string.find"),
+        "the outermost frames are missing");
+}
+END_TEST
+
+START_TEST(luajit_shows_a_compiled_loop_and_a_deadlock)
+{
+    const char *command =
+        test_format("env BLOCKPIPE_COUNTS=%s blockpipe run -- luajit", _i ? "blocks" : "none");
+    assert_contains(stuck_stack(command, "lock", "ways.lock"),
+                    "waiting C function [C] ways.lock stuck.lua:18" UNDER_THE_WAY);
+    assert_contains(stuck_stack(command, "loop", "running ways.loop stuck.lua:11"),
+                    "ways.loop stuck.lua:11" UNDER_THE_WAY);
+}
+END_TEST
+
+START_TEST(long_calls_of_c_that_allocate_and_fail_survive_being_looked_at)
+{
+    test_process *lua = test_start("blockpipe run -- %s", running(_i, "busy_in_c", ""));
+    test_wait_for_out(lua, "ready");
+    test_run_ok("blockpipe collect -p %d -d 700ms -o " TRACE, lua->pid);
+    test_write_file("stop", "");
+    ck_assert_str_eq(test_finish(lua).out, "ready\nsurvived\n");
+    assert_contains(bare_stacks(), "string.gsub ");
+    ck_assert_str_eq(
+        test_run("blockpipe export " TRACE
+                 " -f folded | grep gsub | grep -v 'main chunk;.*wrap;.*pcall;.*descend;'")
+            .out,
+        "");
+}
+END_TEST
+
 START_TEST(in_the_wrong_lua_it_says_which_it_needs)
 {
     use_module(_i);
@@ -201,6 +263,12 @@ Suite *test_suite(void)
     tcase_add_loop_test(module, allocations_have_their_function, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, a_state_that_waits_shows_where, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, in_the_wrong_lua_it_says_which_it_needs, 0, LUAJIT);
+    TCase *stuck = test_case(suite, "stuck");
+    tcase_add_loop_test(stuck, a_state_that_computes_in_c_shows_where, 0, RELEASE_COUNT + 1);
+    tcase_add_loop_test(stuck, a_stuck_stack_that_is_too_deep_says_so, LUAJIT - 1, RELEASE_COUNT);
+    tcase_add_loop_test(stuck, luajit_shows_a_compiled_loop_and_a_deadlock, 0, 2);
+    tcase_add_loop_test(stuck, long_calls_of_c_that_allocate_and_fail_survive_being_looked_at, 0,
+                        RELEASE_COUNT);
     TCase *inject = test_case(suite, "inject");
     tcase_add_loop_test(inject, a_linked_application_gets_the_best_that_its_lua_allows, 0, 5);
     tcase_add_test(inject, two_luas_that_plugins_keep_to_themselves_are_left_alone);

@@ -1,5 +1,6 @@
 /* The module in Luas that we did not build. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/memory/checks.h"
 
@@ -94,6 +95,37 @@ START_TEST(it_survives_being_switched_200_times_under_load)
 }
 END_TEST
 
+static const cJSON *frame_named(const cJSON *report, const char *name)
+{
+    const cJSON *frame = json_member(report, "slowest_frames")->child;
+    while (frame && strcmp(json_text(frame, "name"), name) != 0)
+        frame = frame->next;
+    ck_assert_ptr_nonnull(frame);
+    return frame;
+}
+
+/* A pause is seen only from its first sample on, which comes late on a busy machine. */
+static bool pauses_match_own_clock(const char *command)
+{
+    double own_ns = strtod(test_run_ok("%s", command), NULL);
+    const cJSON *report = test_json(test_run_ok("blockpipe report trace --slowest 2 --json"));
+    double paused_ns = json_member(frame_named(report, "collect"), "paused_ns")->valuedouble;
+    ck_assert_uint_eq(json_number(frame_named(report, "compute"), "paused_ns"), 0);
+    ck_assert_double_le(paused_ns, own_ns * 1.1);
+    return paused_ns > own_ns * 0.85;
+}
+
+START_TEST(pauses_agree_with_the_program_s_own_clock)
+{
+    const char *lua = _i == 4 ? "luajit" : _i / 2 ? test_deps_path("lua5.4.8/bin/lua") : "lua5.4";
+    const char *command =
+        test_format("env LUA_CPATH='%s/?.so;%s/5.%d/?.so' '%s'", test_build_path("tests/bin"),
+                    test_build_path("lib/lua"), _i == 4 ? 1 : 4, lua);
+    wait_until(pauses_match_own_clock(test_format("%s %s", program(command, "stalls.lua"),
+                                                  _i % 2 ? "incremental" : "generational")));
+}
+END_TEST
+
 START_TEST(another_release_says_that_it_cannot_list_its_heap)
 {
     test_process *lua = start_ready(
@@ -107,6 +139,7 @@ END_TEST
 Suite *test_suite(void)
 {
     test_require_program("lua5.3");
+    test_require_program("luajit");
     test_require(test_file_exists(test_deps_path("lua5.4.8")), "run scripts/peers/memory.sh");
     Suite *suite = suite_create("memory.stock_lua");
     TCase *tests = test_case(suite, "allocations");
@@ -115,6 +148,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_leak_in_a_server_is_found, 0, 2);
     tcase_add_loop_test(test_case(suite, "switches"),
                         it_survives_being_switched_200_times_under_load, 0, 2);
+    tcase_add_loop_test(test_case(suite, "pauses"), pauses_agree_with_the_program_s_own_clock, 0,
+                        5);
     tests = test_case(suite, "heap");
     tcase_add_loop_test(tests, a_snapshot_adds_up_to_lua_s_own_count, 0, SYSTEM_5_3);
     tcase_add_loop_test(tests, a_state_that_waits_for_input_is_listed_meanwhile, 0, SYSTEM_5_3);

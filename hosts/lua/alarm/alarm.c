@@ -14,7 +14,7 @@
 #define HOLD_PATIENCE_NS 10000000L
 #define SECOND_NS 1000000000L
 
-typedef enum { FREE, WANTED, HELD, REFUSED } hold_state;
+typedef enum { FREE, WANTED, WANTED_ANYWHERE, HELD, REFUSED } hold_state;
 
 struct bplua_alarm {
     void (*ring)(void *user); /* NULL while the place is free */
@@ -24,6 +24,7 @@ struct bplua_alarm {
     atomic_bool is_raised;
     atomic_bool was_waiting;
     _Atomic hold_state hold;
+    uint64_t held_cpu_ns;
     sem_t replied;
     sem_t released;
 };
@@ -45,15 +46,24 @@ static void wait_for(sem_t *semaphore)
         continue;
 }
 
+static uint64_t own_cpu_ns(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * SECOND_NS + (uint64_t)used.tv_nsec;
+}
+
 static void ring_alarm(bplua_alarm *alarm, bool is_waiting)
 {
-    hold_state wanted = WANTED;
     alarm->was_waiting = is_waiting;
     alarm->ring(alarm->user);
-    if (!atomic_compare_exchange_strong(&alarm->hold, &wanted, is_waiting ? HELD : REFUSED))
+    hold_state wanted = alarm->hold == WANTED_ANYWHERE ? WANTED_ANYWHERE : WANTED;
+    bool stays = is_waiting || wanted == WANTED_ANYWHERE;
+    if (!atomic_compare_exchange_strong(&alarm->hold, &wanted, stays ? HELD : REFUSED))
         return;
+    alarm->held_cpu_ns = own_cpu_ns();
     sem_post(&alarm->replied);
-    if (is_waiting)
+    if (stays)
         wait_for(&alarm->released);
 }
 
@@ -179,10 +189,16 @@ void bplua_alarm_silence(bplua_alarm *alarm)
     atomic_store_explicit(&alarm->thread, 0, memory_order_release);
 }
 
+/* A forked child has one thread, numbered like itself. */
+uint64_t bplua_alarm_thread(const bplua_alarm *alarm)
+{
+    int thread = alarm->thread;
+    return (uint64_t)(thread && alarm->process != getpid() ? getpid() : thread);
+}
+
 static bool send_signal(bplua_alarm *alarm)
 {
     pid_t process = getpid();
-    /* A forked child has one thread, numbered like itself. */
     if (atomic_exchange(&alarm->process, process) != process && alarm->thread)
         alarm->thread = process;
     int thread = alarm->thread;
@@ -203,21 +219,33 @@ void bplua_alarm_answer(bplua_alarm *alarm)
     alarm->was_waiting = false;
 }
 
-bool bplua_alarm_hold(bplua_alarm *alarm)
+static bool hold(bplua_alarm *alarm, hold_state wanted)
 {
     struct timespec deadline;
-    hold_state wanted = WANTED;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_nsec += HOLD_PATIENCE_NS;
     deadline.tv_sec += deadline.tv_nsec / SECOND_NS;
     deadline.tv_nsec %= SECOND_NS;
-    alarm->hold = WANTED;
+    alarm->hold = wanted;
     if (!send_signal(alarm) || sem_timedwait(&alarm->replied, &deadline) != 0) {
         if (atomic_compare_exchange_strong(&alarm->hold, &wanted, FREE))
             return false;
         wait_for(&alarm->replied);
     }
     return atomic_exchange(&alarm->hold, FREE) == HELD;
+}
+
+bool bplua_alarm_hold(bplua_alarm *alarm)
+{
+    return hold(alarm, WANTED);
+}
+
+bool bplua_alarm_hold_anywhere(bplua_alarm *alarm, uint64_t *cpu_ns)
+{
+    if (!hold(alarm, WANTED_ANYWHERE))
+        return false;
+    *cpu_ns = alarm->held_cpu_ns;
+    return true;
 }
 
 void bplua_alarm_release(bplua_alarm *alarm)

@@ -5,6 +5,7 @@
 #define HOSTS_LUA_ALARM_ALARM_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define BPLUA_MAX_ALARMS 1024
 
@@ -21,6 +22,9 @@ void bplua_alarm_destroy(bplua_alarm *alarm);
 void bplua_alarm_move_here(bplua_alarm *alarm);
 void bplua_alarm_silence(bplua_alarm *alarm);
 
+/* Any thread. The system's id of the one that it rings on, or 0. */
+uint64_t bplua_alarm_thread(const bplua_alarm *alarm);
+
 /* Any thread. A thread that the last signal found waiting gets no other until it has answered, so
  * that a sleep which starts anew each time still ends. */
 void bplua_alarm_raise(bplua_alarm *alarm);
@@ -30,6 +34,11 @@ void bplua_alarm_answer(bplua_alarm *alarm);
  * system call, where it has no lock of the C library's and is not in the middle of changing the
  * state. If this gives true, the caller has the state to itself until it releases the thread. */
 bool bplua_alarm_hold(bplua_alarm *alarm);
+
+/* The same, wherever the thread is. Until the release, the caller must take no lock and must not
+ * allocate. Gives the CPU time that the thread has used. */
+bool bplua_alarm_hold_anywhere(bplua_alarm *alarm, uint64_t *cpu_ns);
+
 void bplua_alarm_release(bplua_alarm *alarm);
 
 #endif

@@ -36,8 +36,11 @@ enum {
     BPLJ_RET1 = 76,
     BPLJ_FORI = 77,
     BPLJ_FORL = 79,
+    BPLJ_JFORL = 81, /* those with a J enter compiled code */
     BPLJ_ITERL = 82,
+    BPLJ_JITERL = 84,
     BPLJ_LOOP = 85,
+    BPLJ_JLOOP = 87,
     BPLJ_JMP = 88 /* those after it are operators on bits, in newer builds */
 };
 

@@ -218,10 +218,10 @@ static int first_on_line(const bplj_dumped *function, int line, bool must_call)
     return -1;
 }
 
-bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, lua_State *L, int line,
-                                   uint32_t *offset)
+bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, const bplj_prototype *prototype,
+                                   int line, uint32_t *offset)
 {
-    const bplj_function *function = bplj_chunks_find(chunks, L, -1);
+    const bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
     if (!function)
         return NULL;
     int found = first_on_line(bplj_original_of(function), line, false);

@@ -34,9 +34,9 @@ void bplj_chunks_add_probes(bplj_chunks *chunks, bp_vm *vm, lua_State *L);
 /* NULL unless the value is a function that was rewritten. */
 const bplj_function *bplj_chunks_find(const bplj_chunks *chunks, lua_State *L, int index);
 
-/* For the function on top, with the offset at which the line starts. */
-bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, lua_State *L, int line,
-                                   uint32_t *offset);
+/* With the offset at which the line starts. NULL unless the prototype was rewritten. */
+bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, const bplj_prototype *prototype,
+                                   int line, uint32_t *offset);
 
 /* Writes the dump that the value would have without probes. False if it has none. */
 bool bplj_chunks_put_original(const bplj_chunks *chunks, lua_State *L, int index, bp_buffer *dump);

@@ -8,7 +8,7 @@
 
 #define ERROR_CLASS UINT64_C(0x4C55414A49543200) /* "LUAJIT2", and then the status */
 
-enum { MAX_WORDS_TO_RUNNING_THREAD = 32, TRIAL_RESULTS = 3 };
+enum { TRIAL_RESULTS = 3 };
 
 typedef struct {
     struct _Unwind_Exception header;
@@ -89,7 +89,7 @@ static bool is_running(const bplj_errors *errors, const bplj_thread *thread)
 /* An error in compiled code is raised again once the frames have been restored. */
 static void tell_frames(const bplj_errors *errors)
 {
-    const bplj_thread *thread = (const bplj_thread *)*errors->running_thread;
+    const bplj_thread *thread = errors->running->thread;
     if (errors->core->doing >= 0 || !is_running(errors, thread))
         return;
     const bplj_c_frame *c_frame = bplj_c_frame_at(thread->c_frame);
@@ -158,17 +158,6 @@ void bplj_errors_forget(bplj_errors *errors)
     pthread_mutex_unlock(&lock);
 }
 
-/* A buffer that lies before it may name the thread too. */
-static lua_State *const *find_running_thread(const bplj_core *core, const lua_State *L)
-{
-    lua_State *const *words = (lua_State *const *)(core + 1);
-    for (int index = MAX_WORDS_TO_RUNNING_THREAD; index >= 0; index--) {
-        if (words[index] == L)
-            return &words[index];
-    }
-    return NULL;
-}
-
 /* Calls the function on top, which stays. */
 static void fail_once(lua_State *L)
 {
@@ -184,10 +173,8 @@ bool bplj_errors_follow(bplj_errors *errors, lua_State *L, const bplj_core *core
     const bplj_thread *thread = (const bplj_thread *)L;
     int top = lua_gettop(L);
     trial test = {thread->c_frame, NULL, false};
-    *errors =
-        (bplj_errors){NULL, thread->global, core, find_running_thread(core, L), chunks, &test};
-    if (errors->running_thread &&
-        luaL_loadstring(L, "return function(a) return -a end") == LUA_OK &&
+    *errors = (bplj_errors){NULL, thread->global, core, bplj_find_running(core, L), chunks, &test};
+    if (errors->running && luaL_loadstring(L, "return function(a) return -a end") == LUA_OK &&
         lua_pcall(L, 0, 1, 0) == LUA_OK) {
         test.prototype = bplj_prototype_at(L, -1);
         fail_once(L);

@@ -11,7 +11,7 @@ typedef struct bplj_errors {
     struct bplj_errors *next;
     const char *global;
     const bplj_core *core;
-    lua_State *const *running_thread;
+    const bplj_running *running;
     const bplj_chunks *chunks;
     struct bplj_trial *trial; /* set while the layout is being tested */
 } bplj_errors;

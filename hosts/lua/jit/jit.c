@@ -34,6 +34,7 @@ void bplua_jit_open(bplua_state *state, lua_State *L, lua_Hook hook,
     int top = lua_gettop(L);
     bplua_jit *jit = lua_newuserdata(L, sizeof *jit);
     *jit = (bplua_jit){.core = bplj_find_core(L), .hook = hook, .poll = poll};
+    jit->running = jit->core ? bplj_find_running(jit->core, L) : NULL;
     bplua_register(L, &state->jit);
     bplj_chunks_init(&jit->chunks);
     if (bplua_push_loaded(L, "coroutine")) {
@@ -123,6 +124,12 @@ bool bplua_jit_may_set_hook(const bplua_state *state)
 bool bplua_jit_has_frames(const bplua_state *state)
 {
     return !state->jit || (state->jit->core && state->jit->core->doing == BPLJ_IN_C);
+}
+
+bool bplua_jit_is_collecting(const bplua_state *state)
+{
+    const bplj_core *core = state->jit ? state->jit->core : NULL;
+    return core && (core->doing == BPLJ_COLLECTING || core->hooks & BPLJ_IN_FINALIZER);
 }
 
 static void push_stand_in(bplua_state *state, bp_stack *stack, const char *name)
@@ -302,7 +309,7 @@ bool bplua_jit_has_probes(const bplua_state *state)
 bp_function *bplua_jit_probed_function(const bplua_state *state, lua_State *L, int line,
                                        uint32_t *offset)
 {
-    return bplj_chunks_find_line(&state->jit->chunks, L, line, offset);
+    return bplj_chunks_find_line(&state->jit->chunks, bplj_prototype_at(L, -1), line, offset);
 }
 
 void bplua_jit_loaded(bplua_state *state, lua_State *L)

@@ -35,6 +35,13 @@ bool bplua_jit_may_set_hook(const bplua_state *state);
 /* False while compiled code runs, which keeps no frames. */
 bool bplua_jit_has_frames(const bplua_state *state);
 
+/* Safe in a handler. */
+bool bplua_jit_is_collecting(const bplua_state *state);
+
+/* As bplua_glimpse_take(). False in another Lua. */
+struct bplua_glimpse;
+bool bplua_jit_glimpse(struct bplua_glimpse *glimpse, const bplua_state *state);
+
 /* Says what the VM was doing when the sample fell due. */
 void bplua_jit_describe_sample(bplua_state *state, bp_stack *stack);
 
@@ -75,6 +82,8 @@ void bplua_jit_gather_counters(void *user);
 #define bplua_jit_ring(state) false
 #define bplua_jit_may_set_hook(state) true
 #define bplua_jit_has_frames(state) true
+#define bplua_jit_is_collecting(state) false
+#define bplua_jit_glimpse(glimpse, state) false
 #define bplua_jit_describe_sample(state, stack) ((void)0)
 #define bplua_jit_resumed_by(state, thread) NULL
 #define bplua_jit_innermost(state, thread) (thread)

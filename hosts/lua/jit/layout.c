@@ -5,6 +5,7 @@
 enum {
     FIRST_CORE_OFFSET = 96,
     LAST_CORE_OFFSET = 256,
+    MAX_WORDS_TO_RUNNING_THREAD = 32,
     TELLTALE_HOOKS = LUA_MASKRET | LUA_MASKLINE
 };
 
@@ -41,6 +42,17 @@ bplj_core *bplj_find_core(lua_State *L)
         if (core->doing == BPLJ_IN_C && (core->main_thread == L) == is_main && core->main_thread &&
             shows_hooks(L, core))
             return core;
+    }
+    return NULL;
+}
+
+/* A buffer that lies before it may name the thread too. */
+const bplj_running *bplj_find_running(const bplj_core *core, const lua_State *L)
+{
+    lua_State *const *words = (lua_State *const *)(core + 1);
+    for (int index = MAX_WORDS_TO_RUNNING_THREAD; index >= 0; index--) {
+        if (words[index] == L)
+            return (const bplj_running *)&words[index];
     }
     return NULL;
 }

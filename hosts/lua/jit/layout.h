@@ -17,7 +17,11 @@
 
 enum { BPLJ_TYPE_THREAD = 6, BPLJ_TYPE_PROTOTYPE = 7, BPLJ_TYPE_FUNCTION = 8 };
 
-#define BPLJ_ADDRESS_BITS ((UINT64_C(1) << 47) - 1) /* of a slot that holds an object */
+enum { BPLJ_TAG_SHIFT = 47, BPLJ_C_FUNCTION = 1 };
+
+#define BPLJ_ADDRESS_BITS                                                                          \
+    ((UINT64_C(1) << BPLJ_TAG_SHIFT) - 1) /* of a slot that holds an object                        \
+                                           */
 
 typedef struct bplj_prototype {
     BPLJ_OBJECT_HEADER;
@@ -29,14 +33,17 @@ typedef struct bplj_prototype {
     const void *upvalues;
     uint32_t object_count;
     uint32_t sizes[3];
-    const void *debug_information[5];
+    const char *chunk_name; /* a string object */
+    uint32_t first_line, line_span;
+    const uint8_t *lines;
+    const void *names[2];
     uint32_t header;
     uint32_t code[];
 } bplj_prototype;
 
 typedef struct {
     BPLJ_OBJECT_HEADER;
-    uint8_t built_in; /* 0 for a Lua function */
+    uint8_t built_in; /* 0 for a Lua function, BPLJ_C_FUNCTION, or the number of one of LuaJIT's */
     uint8_t upvalue_count;
     const void *links[2];
     char *header;
@@ -106,8 +113,15 @@ typedef struct {
     lua_State *main_thread;
 } bplj_core;
 
-/* Call it from a C function. NULL if this build is laid out in another way. */
+/* Another stretch of it. */
+typedef struct {
+    const bplj_thread *thread;
+    const uint64_t *trace_base; /* of the frame that compiled code runs in */
+} bplj_running;
+
+/* Call them from a C function. NULL if this build is laid out in another way. */
 bplj_core *bplj_find_core(lua_State *L);
+const bplj_running *bplj_find_running(const bplj_core *core, const lua_State *L);
 
 /* Both give NULL for all but a Lua function. */
 static inline bplj_prototype *bplj_prototype_of(const bplj_closure *closure)
@@ -160,11 +174,12 @@ typedef union {
 /* A whole number in an array, which some processors keep as an integer. 0 for nil. */
 static inline uint64_t bplj_count_in(const uint64_t *slot)
 {
-    enum { TAG_SHIFT = 47, INTEGER_TAG = 0x1FFF2 };
+    enum { INTEGER_TAG = 0x1FFF2 };
     bplj_value value = {__atomic_load_n(slot, __ATOMIC_RELAXED)};
     if (value.bits == BPLJ_NIL)
         return 0;
-    return value.bits >> TAG_SHIFT == INTEGER_TAG ? (uint32_t)value.bits : (uint64_t)value.number;
+    return value.bits >> BPLJ_TAG_SHIFT == INTEGER_TAG ? (uint32_t)value.bits
+                                                       : (uint64_t)value.number;
 }
 
 static inline uint64_t bplj_count_bits(uint64_t count)

@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct bplua_jit {
     bplj_core *core; /* NULL in an unknown build, which is sampled through hooks alone */
+    const bplj_running *running;
     volatile sig_atomic_t is_watched;
     volatile sig_atomic_t was_doing;   /* when the flag was raised */
     volatile sig_atomic_t was_outside; /* likewise */

@@ -101,6 +101,19 @@ typedef struct {
     int counters[5];
 } bplua_whole_thread;
 
+enum { BPLUA_PHASE_MARK = 0, BPLUA_PHASE_ATOMIC = 2, BPLUA_PHASE_SWEEP = 3 };
+enum { BPLUA_STOPPED_FOR_FINALIZER = 2, BPLUA_AGE_BITS = 7 };
+
+/* As it is from 5.4.4 on. */
+typedef struct {
+    uint8_t phase;
+    uint8_t is_generational;
+    uint8_t is_stepping;
+    uint8_t multipliers[2];
+    uint8_t stops;
+    uint8_t settings[4];
+} bplua_collector;
+
 typedef struct bplua_global {
     const void *allocator[2];
     size_t sums[4];
@@ -111,14 +124,15 @@ typedef struct bplua_global {
     bplua_value nil;
     unsigned seed;
     uint8_t white;
-    uint8_t settings[10];
+    bplua_collector collector;
     const bplua_object *objects;
     const void *sweep_position;
     const bplua_object *with_finalizers;
     const void *gray_lists[5];
     const bplua_object *to_finalize;
     const bplua_object *fixed;
-    const void *ages[9];
+    const bplua_object *first_survivor;
+    const void *ages[8];
     const bplua_whole_thread *main_thread;
     const void *names[26];
     const bplua_table *metatables[BPLUA_BASIC_TYPES];

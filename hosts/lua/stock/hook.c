@@ -6,6 +6,7 @@
 #include "common/compat.h"
 #include "jit/jit.h"
 #include "stock/frames.h"
+#include "stock/pauses.h"
 #include "stock/release.h"
 
 #define ARMED_MASK (LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT)
@@ -94,6 +95,12 @@ void bplua_hook_arm(void *user)
     }
 }
 
+void bplua_hook_ring(void *user)
+{
+    bplua_pauses_look(user);
+    bplua_hook_arm(user);
+}
+
 /* The signal may come at any point, so the flag is read after the hook was put to rest. */
 void bplua_hook_update(bplua_state *state, lua_State *thread)
 {
@@ -139,12 +146,17 @@ void bplua_hook_switch_probes(void *user, const bp_probes *probes)
     state->is_counting = hooks_calls && bplua_jit_may_set_hook(state);
 }
 
+void bplua_hook_name_coroutine(const bplua_state *state, const lua_State *thread, bp_stack *stack)
+{
+    if (thread != state->main_thread)
+        bp_stack_set_coroutine(stack, 1 + (uintptr_t)thread / 64 % COROUTINE_NUMBERS);
+}
+
 static void walk_from(bplua_state *state, bplua_stop_place place, bp_stack *stack)
 {
     if (place.level == BPLUA_NO_FRAME)
         return;
-    if (place.thread != state->main_thread)
-        bp_stack_set_coroutine(stack, 1 + (uintptr_t)place.thread / 64 % COROUTINE_NUMBERS);
+    bplua_hook_name_coroutine(state, place.thread, stack);
     bplua_frames_walk(state, place.thread, place.level, stack);
 }
 
@@ -160,14 +172,17 @@ void bplua_hook_walk_stack(void *user, bp_stack *stack)
     walk_from(state, state->place.thread ? state->place : innermost_place(state), stack);
 }
 
-bool bplua_hook_walk_blocked_stack(void *user, bp_stack *stack)
+/* Under a hook of the program's own, silence does not mean that it stays where it is. */
+bool bplua_hook_is_silent(const bplua_state *state)
 {
-    bplua_state *state = user;
+    return !state->place.thread && !bplua_has_foreign_hook(running_thread(state));
+}
+
+bool bplua_hook_walk_waiting_stack(bplua_state *state, bp_stack *stack)
+{
     if (!bplua_alarm_hold(state->alarm))
         return false;
-    /* Under a hook of the program's own, silence does not mean that it stays where it is. */
-    bool is_known = !state->place.thread && bplua_jit_has_frames(state) &&
-                    !bplua_has_foreign_hook(running_thread(state));
+    bool is_known = bplua_hook_is_silent(state) && bplua_jit_has_frames(state);
     if (is_known) {
         walk_from(state, innermost_place(state), stack);
         bp_vm_list_heap(state->vm);
@@ -182,6 +197,8 @@ void bplua_hook_poll(bplua_state *state, bplua_stop_place place)
     bplua_hook_admit_losses(state);
     bplua_known_trim(&state->known);
     state->place = place;
+    state->poll_count++;
+    bplua_pauses_report(state);
     bplua_alarm_answer(state->alarm);
     state->is_interrupted = false;
     state->is_settling = true;

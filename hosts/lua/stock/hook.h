@@ -29,10 +29,18 @@ void bplua_hook_admit_losses(bplua_state *state);
 
 bool bplua_has_foreign_hook(lua_State *thread);
 
-/* These are callbacks, whose `user` is the bplua_state. The first is safe in a signal handler. */
+/* For a held thread: whether it is sure to poll before it leaves its innermost frame. */
+bool bplua_hook_is_silent(const bplua_state *state);
+
+/* On the provider's thread. False unless the state's waits in a system call. */
+bool bplua_hook_walk_waiting_stack(bplua_state *state, bp_stack *stack);
+
+void bplua_hook_name_coroutine(const bplua_state *state, const lua_State *thread, bp_stack *stack);
+
+/* These are callbacks, whose `user` is the bplua_state. The first is for the signal handler. */
+void bplua_hook_ring(void *user);
 void bplua_hook_arm(void *user);
 void bplua_hook_switch_probes(void *user, const bp_probes *probes);
 void bplua_hook_walk_stack(void *user, bp_stack *stack);
-bool bplua_hook_walk_blocked_stack(void *user, bp_stack *stack);
 
 #endif

@@ -6,6 +6,7 @@
 #include "stock/entries.h"
 #include "stock/frames.h"
 #include "stock/hook.h"
+#include "stock/onlooker.h"
 #include "stock/overrides.h"
 #include "stock/release.h"
 
@@ -73,6 +74,13 @@ static const bplua_resume *innermost_resume(void *user)
     return bplua_resumes_innermost(&state->resumes);
 }
 
+static bool walk_blocked_stack(void *user, bp_stack *stack)
+{
+    bplua_state *state = user;
+    bp_stack_set_thread(stack, bplua_alarm_thread(state->alarm));
+    return bplua_hook_walk_waiting_stack(state, stack) || bplua_onlooker_walk(state, stack);
+}
+
 static void stop_profiling(bplua_state *state)
 {
     bplua_entries_remove(state);
@@ -80,6 +88,8 @@ static void stop_profiling(bplua_state *state)
     bplua_memory_close(&state->memory);
     bplua_jit_stop(state);
     bplua_known_clear(&state->known);
+    bp_sampler_destroy(state->sampler);
+    bplua_onlooker_destroy(state->onlooker);
     bp_vm_destroy(state->vm);
     bplua_alarm_destroy(state->alarm);
     bplua_natives_fini(&state->natives);
@@ -104,8 +114,8 @@ static bool create_vm(bplua_state *state, bp_provider *provider)
     bp_sampler_options sampling = {.size = sizeof sampling,
                                    .walk_stack = bplua_hook_walk_stack,
                                    .user = state,
-                                   .walk_blocked_stack = bplua_hook_walk_blocked_stack};
-    state->alarm = bplua_alarm_create(bplua_hook_arm, state);
+                                   .walk_blocked_stack = walk_blocked_stack};
+    state->alarm = bplua_alarm_create(bplua_hook_ring, state);
     return state->alarm && bp_vm_create(provider, &options, &state->vm) == 0 &&
            bp_sampler_create(state->vm, &sampling, &state->sampler) == 0;
 }
@@ -163,6 +173,9 @@ static bplua_state *create_state(lua_State *L)
     bplua_state *state = lua_newuserdata(L, sizeof *state);
     *state = (bplua_state){.main_thread = main_thread_of(L)};
     state->search = create_spare_thread(L, &state->search, 2 * BPLUA_NATIVE_SEARCH_SLOTS);
+#if LUA_VERSION_NUM == 504
+    state->has_collector_flags = bplua_running_release() >= 4;
+#endif
     bool is_jit = bplua_jit_is_running();
     if (!bplua_frames_are_readable(L) ||
         !bplua_resumes_init(&state->resumes, state->main_thread,
@@ -189,6 +202,7 @@ static bplua_state *open_state(lua_State *L)
         return state;
     state = create_state(L);
     bplua_install_overrides(L, state);
+    state->onlooker = bplua_onlooker_create(L);
     start_profiling(state, L);
     return state;
 }

@@ -9,8 +9,8 @@ const char bplua_own_version[] = {'0' + LUA_VERSION_NUM / 100, '.', '0' + LUA_VE
                                   '\0'};
 
 #if LUA_VERSION_NUM == 504
-/* The N of 5.4.N. The headers have to answer for an application that does not export lua_ident. */
-static int running_release(void)
+/* The headers have to answer for an application that does not export lua_ident. */
+int bplua_running_release(void)
 {
     static const char series[] = "Lua 5.4.";
     const char *identity = lua_ident;
@@ -22,7 +22,7 @@ int bplua_close_failed_coroutine(lua_State *L, lua_State *coroutine)
 {
     int first_status = lua_status(coroutine);
     int status = lua_resetthread(coroutine);
-    if (running_release() == 2) /* it keeps the first error, and may leave no other */
+    if (bplua_running_release() == 2) /* it keeps the first error, and may leave no other */
         return first_status;
     lua_xmove(coroutine, L, 1);
     return status;
@@ -59,7 +59,7 @@ void bplua_check_release(lua_State *L)
     luaL_checkversion(L);
 #endif
 #if LUA_VERSION_NUM == 504
-    int release = running_release();
+    int release = bplua_running_release();
     if (release != 2 && release != 4 && release < 6)
         luaL_error(L, "blockpipe needs Lua 5.4.2, 5.4.4, 5.4.6 or a later 5.4, not 5.4.%d",
                    release);

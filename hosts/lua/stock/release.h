@@ -10,6 +10,11 @@ void bplua_check_release(lua_State *L);
 
 extern const char bplua_own_version[]; /* such as "5.4" */
 
+#if LUA_VERSION_NUM == 504
+/* The N of 5.4.N. */
+int bplua_running_release(void);
+#endif
+
 #if LUA_VERSION_NUM >= 504
 /* Closes a coroutine whose error is on top of L, as coroutine.wrap does. Leaves the error to raise
  * on top of L, and gives its status. */

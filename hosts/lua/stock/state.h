@@ -23,6 +23,9 @@ typedef struct bplua_state {
     lua_State *main_thread;
     bplua_resumes resumes;
     bplua_borrowing borrowing;
+    _Atomic uint64_t pause_begun_ns; /* 0 unless the last signal found the collector at work */
+    _Atomic uint64_t paused_ns;      /* in pauses that are over, and not yet reported */
+    bool has_collector_flags;        /* as Lua has from 5.4.4 on */
     atomic_bool is_interrupted;
     volatile sig_atomic_t is_counting;   /* the main thread should have our hook */
     volatile sig_atomic_t has_lost_hook; /* and was seen without it */
@@ -37,6 +40,8 @@ typedef struct bplua_state {
     bplua_known known;
     bplua_natives natives;
     bplua_memory memory;
+    struct bplua_onlooker *onlooker;
+    unsigned poll_count;
     lua_State *search;      /* never runs; it has room to look for names */
     bplua_stop_place place; /* set while the provider may take a sample */
     bool is_settling;       /* the stack is walked for an allocation */

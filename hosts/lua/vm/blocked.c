@@ -203,6 +203,8 @@ bool bplua_walk_blocked_stack(void *user, bp_stack *stack)
     reader look = {vm, stack, -1, false, false};
     if (is_still_silent(vm))
         look.memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    if (vm->alarm)
+        bp_stack_set_thread(stack, bplua_alarm_thread(vm->alarm));
     if (look.memory >= 0) {
         push_threads(&look);
         close(look.memory);

@@ -21,6 +21,10 @@ EQUAL(BPLUA_SPARE_COLOR, bitmask(TESTBIT));
 EQUAL(BPLUA_ARRAY_IS_LONGER, BITRAS);
 EQUAL(BPLUA_EXTRA_STACK, EXTRA_STACK);
 EQUAL(BPLUA_BASIC_TYPES, LUA_NUMTYPES);
+EQUAL(BPLUA_PHASE_MARK, GCSpropagate);
+EQUAL(BPLUA_PHASE_ATOMIC, GCSatomic);
+EQUAL(BPLUA_PHASE_SWEEP, GCSswpallgc);
+EQUAL(BPLUA_AGE_BITS, AGEBITS);
 
 EQUAL(sizeof(bplua_node), sizeof(Node));
 EQUAL(sizeof(bplua_table), sizeof(Table));
@@ -30,6 +34,11 @@ EQUAL(sizeof(bplua_whole_frame), sizeof(CallInfo));
 EQUAL(sizeof(bplua_whole_prototype), sizeof(Proto) - sizeof(bplua_prototype_fields));
 #if LUA_VERSION_RELEASE_NUM >= 50404
 AT(bplua_whole_thread, handlers[1], lua_State, errfunc);
+AT(bplua_global, collector.phase, global_State, gcstate);
+AT(bplua_global, collector.is_generational, global_State, gckind);
+AT(bplua_global, collector.is_stepping, global_State, gcstopem);
+AT(bplua_global, collector.stops, global_State, gcstp);
+EQUAL(BPLUA_STOPPED_FOR_FINALIZER, GCSTPGC);
 #endif
 
 AT(bplua_node, key.tag, Node, u.key_tt);
@@ -56,6 +65,8 @@ AT(bplua_global, objects, global_State, allgc);
 AT(bplua_global, with_finalizers, global_State, finobj);
 AT(bplua_global, to_finalize, global_State, tobefnz);
 AT(bplua_global, fixed, global_State, fixedgc);
+AT(bplua_global, sweep_position, global_State, sweepgc);
+AT(bplua_global, first_survivor, global_State, survival);
 AT(bplua_global, main_thread, global_State, mainthread);
 AT(bplua_global, metatables, global_State, mt);
 AT(bplua_global, rest[53 * 2 + 1], global_State, ud_warn);

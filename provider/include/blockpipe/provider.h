@@ -401,6 +401,10 @@ enum { BP_EXECUTION_UNKNOWN, BP_EXECUTION_COMPILED, BP_EXECUTION_INTERPRETED };
 /* For a VM with a JIT compiler: says how the sample's innermost frame was being run. */
 BP_API void bp_stack_set_execution(bp_stack *stack, bp_execution execution);
 
+/* For walk_blocked_stack: the system's id of the thread, whose CPU clock then tells when it
+ * computes. Without it, the thread waits. */
+BP_API void bp_stack_set_thread(bp_stack *stack, uint64_t thread_id);
+
 /* Reads the clock, takes a sample if one is due, and winds the countdown up again. A host with a
  * timer of its own calls this at each tick, in place of the sample points. */
 BP_API void bp_sampler_poll(bp_sampler *sampler);

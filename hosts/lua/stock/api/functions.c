@@ -5,12 +5,14 @@
 
 #include "jit/jit.h"
 #include "stock/api/definitions.h"
+#include "stock/frames.h"
 
 #define SOURCE_BYTES_COMPARED 4096
 #define MAX_LINES (1 << 20)
 
 typedef struct {
-    bplua_state *state;
+    const bplua_state *state;
+    bplua_known *known;
     bp_module *module;
     uint64_t source_name_hash;
 } learner;
@@ -46,7 +48,7 @@ static bp_function *register_lines(const learner *learning, const bplua_definiti
 
 static void learn(const learner *learning, const bplua_definition *definition)
 {
-    bplua_known *known = &learning->state->known;
+    bplua_known *known = learning->known;
     bplua_identity key =
         identify(learning->source_name_hash, definition->first_line, definition->last_line);
     if (learning->module && !bplua_known_find(known, &key))
@@ -78,6 +80,20 @@ static void learn_source(learner *learning, const bplua_source *source, const ch
     bp_array_fini(&found);
 }
 
+void bplua_frames_learn_source(const bplua_state *state, bplua_known *known,
+                               const bplua_source *source, const char *chunk_name)
+{
+    learner learning = {state, known, NULL, bp_hash(0, chunk_name, strlen(chunk_name))};
+    learn_source(&learning, source, chunk_name);
+}
+
+bplua_identity bplua_frames_identify(const lua_Debug *frame, uint32_t *offset)
+{
+    *offset = bplua_offset_of(frame);
+    return identify(bp_hash(0, frame->source, strlen(frame->source)), (uint32_t)frame->linedefined,
+                    (uint32_t)frame->lastlinedefined);
+}
+
 /* Without a source that has it, a function is called what its caller calls it. */
 static void learn_from_call(learner *learning, bplua_source *source, lua_State *thread,
                             lua_Debug *frame)
@@ -96,7 +112,8 @@ static void learn_from_call(learner *learning, bplua_source *source, lua_State *
 
 static bp_function *find_by_identity(bplua_state *state, lua_State *thread, lua_Debug *frame)
 {
-    learner learning = {state, NULL, bp_hash(0, frame->source, strlen(frame->source))};
+    learner learning = {state, &state->known, NULL,
+                        bp_hash(0, frame->source, strlen(frame->source))};
     bplua_identity key = identify(learning.source_name_hash, (uint32_t)frame->linedefined,
                                   (uint32_t)frame->lastlinedefined);
     bplua_identity main_chunk = identify(learning.source_name_hash, 0, 0);

@@ -7,12 +7,13 @@
 
 #include "common/names.h"
 #include "common/schema.h"
-#include "common/source.h"
+#include "stock/frames.h"
 
 #define SOURCE_BYTES_COMPARED 64
 
 typedef struct {
-    bplua_state *state;
+    const bplua_state *state;
+    bplua_known *known;
     bp_module *module;
     uint64_t source_name_hash;
     const char *first_name; /* replaces that of the first function, unless it is NULL */
@@ -32,7 +33,7 @@ static bplua_identity identify(const bplua_prototype *prototype, uint64_t source
 static bool learn_function(void *user, const bplua_named_function *named)
 {
     learner *learning = user;
-    bplua_known *known = &learning->state->known;
+    bplua_known *known = learning->known;
     bplua_identity key = identify(named->prototype, learning->source_name_hash);
     const char *name = learning->first_name ? learning->first_name : named->name;
     learning->first_name = NULL;
@@ -63,11 +64,27 @@ static void learn_by_compiling(learner *learning, const char *name, const bplua_
     lua_close(scratch);
 }
 
+void bplua_frames_learn_source(const bplua_state *state, bplua_known *known,
+                               const bplua_source *source, const char *chunk_name)
+{
+    learner learning = {state, known, NULL, bp_hash(0, chunk_name, strlen(chunk_name)), NULL};
+    learn_by_compiling(&learning, chunk_name, source);
+}
+
+bplua_identity bplua_frames_identify(const lua_Debug *frame, uint32_t *offset)
+{
+    const bplua_frame *call = (const bplua_frame *)frame->i_ci;
+    const bplua_prototype *prototype = bplua_frame_prototype(call);
+    ptrdiff_t next = call->next_instruction - prototype->code;
+    *offset = next > 0 ? (uint32_t)next - 1 : 0;
+    return identify(prototype, bp_hash(0, frame->source, strlen(frame->source)));
+}
+
 static bp_function *find_by_identity(bplua_state *state, const bplua_frame *frame)
 {
     const bplua_prototype *prototype = bplua_frame_prototype(frame);
     const char *name = source_name(prototype);
-    learner learning = {state, NULL, bp_hash(0, name, strlen(name)), NULL};
+    learner learning = {state, &state->known, NULL, bp_hash(0, name, strlen(name)), NULL};
     bplua_identity key = identify(prototype, learning.source_name_hash);
     bplua_source source;
     if (bplua_known_find(&state->known, &key) ||
