@@ -49,6 +49,12 @@ typedef void watched_sample_handler(void *user, uint32_t function, uint64_t time
 int profile_watch_replay(const profile_watch *watch, replay_position *position,
                          watched_sample_handler *on_sample, void *user, bp_error *error);
 
+typedef void watched_task_handler(void *user, const char *name, profile_sum time);
+
+/* Calls back for each name of the store's tasks, whatever is selected. Awaiting is waiting. */
+void profile_watch_visit_tasks(const profile_watch *watch, watched_task_handler *on_task,
+                               void *user);
+
 /* The frames of its tree: these two stand in as in missing_frames.h, and the rest are functions. */
 enum { WATCH_NO_STACK, WATCH_TRUNCATED, WATCH_FIRST_FUNCTION };
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/map.h"
-#include "server/report/breakdown.h"
 #include "server/web/call.h"
 
 #define MOST_WORKERS 1000
@@ -27,44 +26,37 @@ static int by_falling_work(const void *left, const void *right)
     return order ? order : BP_COMPARE(first->id, second->id);
 }
 
-static void put_worker(json_writer *json, const char *id, const char *name, uint64_t ns)
-{
-    json_begin_object(json, NULL);
-    json_put_text(json, "id", id);
-    web_put_clipped(json, "name", name);
-    json_put_count(json, "ns", ns);
-    json_end_object(json);
-}
-
-static void put_sorted(json_writer *json, const char *key, workers *list)
+/* A task has no id, and is chosen by its name. */
+static void put_sorted(json_writer *json, const char *key, workers *list, bool has_ids)
 {
     bp_array_sort(list, by_falling_work);
     json_begin_array(json, key);
     for (size_t index = 0; index < list->count && index < MOST_WORKERS; index++) {
+        const worker *next = &list->items[index];
         char id[24];
-        snprintf(id, sizeof id, "%" PRIu64, list->items[index].id);
-        put_worker(json, id, list->items[index].name, list->items[index].time.ns);
+        snprintf(id, sizeof id, "%" PRIu64, next->id);
+        json_begin_object(json, NULL);
+        json_put_text(json, "id", has_ids ? id : next->name);
+        web_put_clipped(json, "name", next->name);
+        json_put_count(json, "ns", next->time.ns);
+        json_end_object(json);
     }
     json_end_array(json);
     bp_array_fini(list);
 }
 
-/* A task is known by the time that it awaited, and chosen by its name. */
-static void put_tasks(json_writer *json, const profile *whole)
+static void add_task(void *user, const char *name, profile_sum time)
 {
-    tag_totals tasks = breakdown_by_tag(whole, MEASURE_AWAIT);
-    json_begin_array(json, "tasks");
-    for (size_t index = 0; index < tasks.count && index < MOST_WORKERS; index++)
-        put_worker(json, tasks.items[index].name, tasks.items[index].name,
-                   tasks.items[index].value);
-    json_end_array(json);
-    bp_array_fini(&tasks);
+    workers *tasks = user;
+    worker task = {tasks->count, name, time};
+    *bp_array_push(tasks) = task;
 }
 
-void web_put_workers(json_writer *json, const profile *whole)
+void web_put_workers(json_writer *json, const profile_watch *watch)
 {
+    const profile *whole = profile_watch_profile(watch);
     profile_sum *times = profile_thread_sums(whole, MEASURE_TIME);
-    workers threads = {0}, processes = {0};
+    workers threads = {0}, processes = {0}, tasks = {0};
     bp_map places = {0}; /* by pid, among the processes, from 1 */
     for (size_t index = 0; index < whole->threads.count; index++) {
         const profile_thread *thread = &whole->threads.items[index];
@@ -77,9 +69,10 @@ void web_put_workers(json_writer *json, const profile *whole)
             bp_array_push(&processes)->id = thread->pid;
         profile_sum_merge(&processes.items[*place - 1].time, &times[index]);
     }
-    put_sorted(json, "processes", &processes);
-    put_sorted(json, "threads", &threads);
-    put_tasks(json, whole);
+    profile_watch_visit_tasks(watch, add_task, &tasks);
+    put_sorted(json, "processes", &processes, true);
+    put_sorted(json, "threads", &threads, true);
+    put_sorted(json, "tasks", &tasks, false);
     bp_map_fini(&places);
     bp_free(NULL, times);
 }

@@ -3,11 +3,11 @@
 #ifndef SERVER_WEB_TRACKS_H
 #define SERVER_WEB_TRACKS_H
 
-#include "server/profile/profile.h"
+#include "server/profile/watch.h"
 #include "server/support/json.h"
 
 /* Writes "processes", "threads" and "tasks", each by falling work. */
-void web_put_workers(json_writer *json, const profile *whole);
+void web_put_workers(json_writer *json, const profile_watch *watch);
 
 /* Writes "frames", "pauses" and "gauges". */
 void web_put_tracks(json_writer *json, const profile *whole);

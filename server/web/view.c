@@ -48,7 +48,6 @@ static void put_facts(json_writer *json, const profile *whole)
     json_put_count(json, "waiting_ns", whole->time.waiting_ns);
     put_measures(json, whole);
     put_formats(json, whole);
-    web_put_workers(json, whole);
 }
 
 /* The menus list everybody, and the timeline shows the chosen ones' whole time. */
@@ -62,6 +61,7 @@ static int put_whole(json_writer *json, web_reading *reading, const web_question
     if (status != 0)
         return status;
     put_facts(json, profile_watch_profile(watch->query));
+    web_put_workers(json, watch->query);
     if ((status = web_reading_watch(reading, &chosen, &watch, error)) != 0)
         return status;
     json_begin_object(json, "timeline");

@@ -156,6 +156,19 @@ run({
     await showsPath();
   },
 
+  // Process 42 has the most time and the least work. So has the task `sleeper`.
+  async workers(page) {
+    await rowOf(page, "in_cruncher").waitFor();
+    const menu = (name) => page.getByLabel(name, { exact: true });
+    const choices = (name) => menu(name).locator("option").allTextContents();
+    assert.match((await choices("Process"))[2], /^Process 42 · 60.0 s/);
+    assert.deepEqual(await choices("Task"),
+      ["All tasks", "cruncher · 20.0 ms", "Task-* · 30.0 ms", "sleeper · 5.00 s"]);
+    await menu("Task").selectOption("cruncher");
+    await rowOf(page, "in_sleeper").waitFor({ state: "detached" });
+    assert.deepEqual(await names(page), ["in_cruncher"]);
+  },
+
   // In the new trace `hash` takes 4 ms more under each of three callers.
   async comparison(page) {
     await open(page, "new.nettrace");

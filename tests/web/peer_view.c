@@ -119,6 +119,47 @@ START_TEST(recordings_and_ranges_are_compared)
 }
 END_TEST
 
+/* It runs for so long in a function of its own, and then awaits. */
+static void put_task(bp_writer *draft, uint64_t id, const char *name, uint64_t running_ms,
+                     uint64_t awaited_ms)
+{
+    Bp__Function function = draft_function(id, test_format("in_%s", name), (uint32_t)id);
+    draft_describe(draft, &function);
+    Bp__Task task = BP__TASK__INIT;
+    task.id = id;
+    task.name = (char *)name;
+    Bp__Record record = BP__RECORD__INIT;
+    SET_LIST(record, tasks, Bp__Task *, &task);
+    uint64_t start_ms = 100 * id;
+    bp_write_record(draft, draft_ticks(start_ms), &record);
+    uint32_t stack = bp_writer_stack(draft, STACK(0x1000 * id));
+    bp_write_sample(draft, &(bp_writer_sample){1, draft_ticks(start_ms), stack, false, id});
+    if (awaited_ms > 0)
+        bp_write_amount(draft, &(bp_writer_amount){BP__MEASURE__MEASURE_AWAIT, awaited_ms * MS,
+                                                   .samples = 1, .thread = 1, .task = id,
+                                                   .ticks = draft_ticks(start_ms), .stack = stack});
+    draft_sample(draft, 1, start_ms + running_ms, false, NULL, 0);
+}
+
+START_TEST(processes_and_tasks_are_offered_by_their_work)
+{
+    bp_writer draft;
+    draft_begin(&draft);
+    draft_session(&draft, BP__COUNTS__COUNTS_NONE);
+    draft_module(&draft, 1, "/src/shop.py", 0);
+    put_task(&draft, 1, "sleeper", 1, 5000);
+    put_task(&draft, 2, "Task-7", 5, 10);
+    put_task(&draft, 3, "cruncher", 20, 0);
+    put_task(&draft, 4, "Task-8", 5, 10);
+    draft_sample(&draft, 2, 500, true, STACK(0x1000));
+    draft_sample(&draft, 2, 60500, false, NULL, 0);
+    draft_save(&draft, "tasks");
+    test_run_ok("BLOCKPIPE_OUTPUT=busy blockpipe-lua -e 'while os.clock() < 0.2 do end' && "
+                "blockpipe merge tasks busy -o in");
+    play(VIEW, "workers", "in");
+}
+END_TEST
+
 /* ---- Mishaps ---- */
 
 START_TEST(a_second_click_does_nothing_and_a_discard_is_undone)
@@ -251,6 +292,7 @@ Suite *test_suite(void)
     tcase_add_test(offers, files_open_by_operand_picker_and_drop);
     tcase_add_test(offers, a_heap_shows_what_keeps_a_type_alive);
     tcase_add_test(offers, recordings_and_ranges_are_compared);
+    tcase_add_test(offers, processes_and_tasks_are_offered_by_their_work);
     TCase *mishaps = test_case(suite, "mishaps");
     tcase_add_test(mishaps, a_second_click_does_nothing_and_a_discard_is_undone);
     tcase_add_test(mishaps, a_file_that_is_recorded_again_shows_one_run);

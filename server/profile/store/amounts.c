@@ -162,9 +162,7 @@ static uint32_t tag_of_utf16(amount_decoders *self, bp_cursor text)
 void amounts_name_task(amount_decoders *self, traced_process *process, const Bp__Task *task)
 {
     const char *name = task->name;
-    size_t prefix = strlen(UNNAMED_TASK);
-    if (strncmp(name, UNNAMED_TASK, prefix) == 0 &&
-        name[prefix + strspn(name + prefix, "0123456789")] == '\0')
+    if (task_is_unnamed(name))
         bp_map_remove(&process->task_tags, task->id);
     else
         *bp_map_insert(&process->task_tags, task->id) =

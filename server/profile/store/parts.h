@@ -39,6 +39,7 @@ struct profile_store {
     span_table frames;
     span_table pauses;
     gauge_table gauges;
+    replay_position tasks_position; /* how much of the history the tasks' times hold */
 
     /* Of the latest query, for replays. */
     query_scope scope;

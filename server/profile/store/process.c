@@ -66,7 +66,7 @@ uint32_t process_table_task(process_table *table, traced_process *process, uint6
         return 0;
     uint64_t *task = bp_map_insert(&process->tasks, id);
     if (*task == 0) {
-        *bp_array_push(&table->tasks) = (traced_task){id, PROFILE_NONE};
+        *bp_array_push(&table->tasks) = (traced_task){.id = id, .name = PROFILE_NONE};
         *task = table->tasks.count;
     }
     return (uint32_t)*task;
@@ -87,6 +87,13 @@ void process_table_name_task(process_table *table, traced_process *process, uint
         task = process_table_task(table, process, id);
     }
     table->tasks.items[task - 1].name = number;
+}
+
+bool task_is_unnamed(const char *name)
+{
+    size_t prefix = strlen(UNNAMED_TASK);
+    return strncmp(name, UNNAMED_TASK, prefix) == 0 &&
+           name[prefix + strspn(name + prefix, "0123456789")] == '\0';
 }
 
 const char *process_table_task_name(const process_table *table, uint32_t task)

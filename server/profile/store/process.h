@@ -51,7 +51,8 @@ typedef struct {
 
 typedef struct {
     uint64_t id;
-    uint32_t name; /* in `task_names`, or PROFILE_NONE */
+    uint32_t name;                   /* in `task_names`, or PROFILE_NONE */
+    uint64_t running_ns, waiting_ns; /* see tasks.c */
 } traced_task;
 
 /* A zeroed table is empty. */
@@ -74,6 +75,9 @@ uint32_t process_table_task(process_table *table, traced_process *process, uint6
 /* An id that gets another name is another task from then on. */
 void process_table_name_task(process_table *table, traced_process *process, uint64_t id,
                              const char *name);
+
+/* Whether it is a name that asyncio made up. */
+bool task_is_unnamed(const char *name);
 
 /* NULL if it has none. It holds until a task is named. */
 const char *process_table_task_name(const process_table *table, uint32_t task);
