@@ -125,6 +125,14 @@ void bp_utf16_read(bp_cursor *cursor, bp_buffer *utf8)
         bp_utf8_put_utf16(utf8, units, unit_count);
 }
 
+bp_cursor bp_utf16_take(bp_cursor *cursor)
+{
+    bp_cursor text = *cursor;
+    bp_utf16_read(cursor, NULL);
+    text.left -= cursor->left;
+    return text;
+}
+
 static const char *after_character(const char *text)
 {
     do

@@ -25,6 +25,9 @@ void bp_utf16_put(bp_buffer *buffer, const char *text);
 /* Steps over UTF-16LE and its final zero unit, and appends it to `utf8` unless that is NULL. */
 void bp_utf16_read(bp_cursor *cursor, bp_buffer *utf8);
 
+/* Steps over the same, and gives a cursor over it for bp_utf16_read(). */
+bp_cursor bp_utf16_take(bp_cursor *cursor);
+
 /* `*` matches any run of characters, `/` included, and `?` any one. Nothing else is special,
  * since brackets are common in function names. */
 bool bp_glob_matches(const char *pattern, const char *text);

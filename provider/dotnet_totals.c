@@ -1,24 +1,39 @@
 /* Sends a session's final counts in the events that .NET itself sends. */
 #include "provider/dotnet_state.h"
 #include "schema/dotnet_pgo_companions.h"
+#include "schema/event_sources.h"
 
-#define RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define INSTANCE_ID_SHIFT 40
 
-enum { KEYWORD_LOADER = 0x8, KEYWORD_JIT = 0x10, LEVEL_INFORMATION = 4, LEVEL_VERBOSE = 5 };
 enum { WORK_PER_EVENT = 800, WORK_PER_BLOCK = 30 };
 
-static const bp_writer_type assembly_event = {
-    RUNTIME, BP_PGO_EVENT_ASSEMBLY_LOAD, NULL, KEYWORD_LOADER, 1, .level = LEVEL_INFORMATION};
-static const bp_writer_type types_event = {
-    RUNTIME, BP_PGO_EVENT_TYPES, NULL, BP_PGO_KEYWORD_TYPES, 0, .level = LEVEL_INFORMATION};
-static const bp_writer_type details_event = {RUNTIME, BP_PGO_EVENT_METHOD_DETAILS,
-                                             NULL,    BP_PGO_KEYWORD_METHOD_DETAILS,
-                                             0,       .level = LEVEL_INFORMATION};
+static const bp_writer_type assembly_event = {BP_SOURCE_RUNTIME,
+                                              BP_PGO_EVENT_ASSEMBLY_LOAD,
+                                              NULL,
+                                              BP_KEYWORD_LOADER,
+                                              1,
+                                              .level = BP_LEVEL_INFORMATION};
+static const bp_writer_type types_event = {BP_SOURCE_RUNTIME,
+                                           BP_PGO_EVENT_TYPES,
+                                           NULL,
+                                           BP_PGO_KEYWORD_TYPES,
+                                           0,
+                                           .level = BP_LEVEL_INFORMATION};
+static const bp_writer_type details_event = {BP_SOURCE_RUNTIME,
+                                             BP_PGO_EVENT_METHOD_DETAILS,
+                                             NULL,
+                                             BP_PGO_KEYWORD_METHOD_DETAILS,
+                                             0,
+                                             .level = BP_LEVEL_INFORMATION};
 static const bp_writer_type jitting_event = {
-    RUNTIME, BP_PGO_EVENT_JITTING_STARTED, NULL, KEYWORD_JIT, 1, .level = LEVEL_VERBOSE};
-static const bp_writer_type counts_event = {
-    RUNTIME, BP_PGO_EVENT_COUNTS, NULL, BP_PGO_KEYWORD_COUNTS, 0, .level = LEVEL_INFORMATION};
+    BP_SOURCE_RUNTIME,        BP_PGO_EVENT_JITTING_STARTED, NULL, BP_KEYWORD_JIT, 1,
+    .level = BP_LEVEL_VERBOSE};
+static const bp_writer_type counts_event = {BP_SOURCE_RUNTIME,
+                                            BP_PGO_EVENT_COUNTS,
+                                            NULL,
+                                            BP_PGO_KEYWORD_COUNTS,
+                                            0,
+                                            .level = BP_LEVEL_INFORMATION};
 
 static void send_payload(bp_session *session, const bp_writer_type *type)
 {

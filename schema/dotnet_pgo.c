@@ -11,14 +11,6 @@ enum { VALUES_NONE, VALUES_32, VALUES_64, VALUES_TYPES, VALUES_METHODS, VALUES_M
 enum { FAMILY_NUMBERS, FAMILY_TYPES, FAMILY_METHODS };
 enum { PREFIX_2_BYTES = 0x80, PREFIX_4_BYTES = 0xC0, PREFIX_8_BYTES = 0xC1 };
 
-static bp_cursor take_text(bp_cursor *cursor)
-{
-    bp_cursor text = *cursor;
-    bp_utf16_read(cursor, NULL);
-    text.left -= cursor->left;
-    return text;
-}
-
 int bp_pgo_chunk_decode(const void *payload, size_t size, bp_pgo_chunk *chunk)
 {
     bp_cursor cursor = bp_cursor_over(payload, size);
@@ -30,9 +22,9 @@ int bp_pgo_chunk_decode(const void *payload, size_t size, bp_pgo_chunk *chunk)
     chunk->method_id = bp_cursor_u64(&cursor);
     chunk->module_id = bp_cursor_u64(&cursor);
     chunk->token = bp_cursor_u32(&cursor);
-    chunk->type_name = take_text(&cursor);
-    chunk->name = take_text(&cursor);
-    chunk->signature = take_text(&cursor);
+    chunk->type_name = bp_utf16_take(&cursor);
+    chunk->name = bp_utf16_take(&cursor);
+    chunk->signature = bp_utf16_take(&cursor);
     chunk->data = bp_cursor_slice(&cursor, data_size);
     return cursor.failed ? -EBADMSG : 0;
 }

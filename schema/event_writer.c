@@ -2,14 +2,11 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "schema/event_sources.h"
 
-#define RUNTIME "Microsoft-Windows-DotNETRuntime"
-#define RUNDOWN RUNTIME "Rundown"
-#define METRICS "System.Diagnostics.Metrics"
 #define FIELDS(list) .fields = (list), .field_count = BP_COUNT_OF(list)
 
-enum { LEVEL_INFORMATION = 4, LEVEL_VERBOSE = 5 };
-enum { KEYWORD_VALUES = 2, KEYWORD_LOADER = 8, KEYWORD_JIT = 0x10 };
+enum { KEYWORD_VALUES = 2 };
 enum { SAMPLE_NATIVE = 1, SAMPLE_MANAGED = 2, METHOD_JITTED = 8, MODULE_MANIFEST = 8 };
 enum { MAX_PIECE_BYTES = 32767 }; /* TraceEvent reads an array's length as signed */
 
@@ -27,8 +24,8 @@ void bp_write_process_info(bp_writer *writer, uint64_t ticks, const char *comman
     static const bp_writer_field fields[] = {{"CommandLine", BP_WRITER_TEXT},
                                              {"OSInformation", BP_WRITER_TEXT},
                                              {"ArchInformation", BP_WRITER_TEXT}};
-    static const bp_writer_type type = {"Microsoft-DotNETCore-EventPipe", 1, "ProcessInfo",
-                                        .version = 1, FIELDS(fields)};
+    static const bp_writer_type type = {BP_SOURCE_EVENT_PIPE, 1, "ProcessInfo", .version = 1,
+                                        FIELDS(fields)};
     const char *texts[] = {command_line, system, architecture};
     put_texts(bp_writer_begin_payload(writer), texts, BP_COUNT_OF(texts));
     bp_writer_put_payload(writer, &type, writer->own_thread, ticks);
@@ -36,8 +33,7 @@ void bp_write_process_info(bp_writer *writer, uint64_t ticks, const char *comman
 
 void bp_write_sample(bp_writer *writer, const bp_writer_sample *sample)
 {
-    static const bp_writer_type type = {"Microsoft-DotNETCore-SampleProfiler",
-                                        .level = LEVEL_INFORMATION};
+    static const bp_writer_type type = {BP_SOURCE_SAMPLES, .level = BP_LEVEL_INFORMATION};
     bp_buffer *payload = bp_writer_begin_payload(writer);
     bp_buffer_put_u32(payload, sample->waiting ? SAMPLE_NATIVE : SAMPLE_MANAGED);
     if (sample->coroutine)
@@ -51,8 +47,10 @@ void bp_write_method(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
                      const bp_writer_method *method)
 {
     static const bp_writer_type types[] = {
-        [BP_WRITER_AT_LOAD] = {RUNTIME, 143, NULL, KEYWORD_JIT, 1, .level = LEVEL_VERBOSE},
-        [BP_WRITER_AT_RUNDOWN] = {RUNDOWN, 144, NULL, KEYWORD_JIT, 1, .level = LEVEL_VERBOSE},
+        [BP_WRITER_AT_LOAD] = {BP_SOURCE_RUNTIME, 143, NULL, BP_KEYWORD_JIT, 1,
+                               .level = BP_LEVEL_VERBOSE},
+        [BP_WRITER_AT_RUNDOWN] = {BP_SOURCE_RUNDOWN, 144, NULL, BP_KEYWORD_JIT, 1,
+                                  .level = BP_LEVEL_VERBOSE},
     };
     bp_buffer *payload = bp_writer_begin_payload(writer);
     bp_buffer_put_u64(payload, method->id);
@@ -79,9 +77,10 @@ void bp_write_module(bp_writer *writer, uint64_t ticks, bp_writer_moment moment,
 {
     static const uint8_t no_debug_id[BP_DEBUG_ID_BYTES];
     static const bp_writer_type types[] = {
-        [BP_WRITER_AT_LOAD] = {RUNTIME, 152, NULL, KEYWORD_LOADER, 2, .level = LEVEL_INFORMATION},
-        [BP_WRITER_AT_RUNDOWN] = {RUNDOWN, 154, NULL, KEYWORD_LOADER, 2,
-                                  .level = LEVEL_INFORMATION},
+        [BP_WRITER_AT_LOAD] = {BP_SOURCE_RUNTIME, 152, NULL, BP_KEYWORD_LOADER, 2,
+                               .level = BP_LEVEL_INFORMATION},
+        [BP_WRITER_AT_RUNDOWN] = {BP_SOURCE_RUNDOWN, 154, NULL, BP_KEYWORD_LOADER, 2,
+                                  .level = BP_LEVEL_INFORMATION},
     };
     bp_buffer *payload = bp_writer_begin_payload(writer);
     bp_buffer_put_u64(payload, module->id);
@@ -106,8 +105,8 @@ void bp_write_instrument(bp_writer *writer, uint64_t ticks, const bp_writer_inst
         {"instrumentType", BP_WRITER_TEXT}, {"unit", BP_WRITER_TEXT},
         {"description", BP_WRITER_TEXT},    {"instrumentTags", BP_WRITER_TEXT},
         {"meterTags", BP_WRITER_TEXT},      {"meterScopeHash", BP_WRITER_TEXT}};
-    static const bp_writer_type type = {METRICS,        7, "BeginInstrumentReporting",
-                                        KEYWORD_VALUES, 1, LEVEL_INFORMATION,
+    static const bp_writer_type type = {BP_SOURCE_METRICS, 7, "BeginInstrumentReporting",
+                                        KEYWORD_VALUES,    1, BP_LEVEL_INFORMATION,
                                         FIELDS(fields)};
     const char *kind = instrument->is_counter ? "ObservableCounter`1" : "ObservableGauge`1";
     const char *texts[] = {instrument->session_id,
@@ -147,19 +146,11 @@ void bp_write_measurement(bp_writer *writer, uint64_t ticks, const bp_writer_ins
         {"meterVersion", BP_WRITER_TEXT}, {"instrumentName", BP_WRITER_TEXT},
         {"unit", BP_WRITER_TEXT},         {"tags", BP_WRITER_TEXT},
         {"rate", BP_WRITER_TEXT},         {"value", BP_WRITER_TEXT}};
-    static const bp_writer_type gauge = {METRICS,
-                                         5,
-                                         "GaugeValuePublished",
-                                         KEYWORD_VALUES,
-                                         1,
-                                         LEVEL_INFORMATION,
+    static const bp_writer_type gauge = {BP_SOURCE_METRICS,   5, "GaugeValuePublished",
+                                         KEYWORD_VALUES,      1, BP_LEVEL_INFORMATION,
                                          FIELDS(gauge_fields)};
-    static const bp_writer_type counter = {METRICS,
-                                           4,
-                                           "CounterRateValuePublished",
-                                           KEYWORD_VALUES,
-                                           1,
-                                           LEVEL_INFORMATION,
+    static const bp_writer_type counter = {BP_SOURCE_METRICS,     4, "CounterRateValuePublished",
+                                           KEYWORD_VALUES,        1, BP_LEVEL_INFORMATION,
                                            FIELDS(counter_fields)};
     const char *texts[] = {instrument->session_id, instrument->meter, "",
                            instrument->name,       instrument->unit,  ""};
@@ -177,8 +168,8 @@ void bp_write_measurement(bp_writer *writer, uint64_t ticks, const bp_writer_ins
 void bp_write_amount(bp_writer *writer, const bp_writer_amount *amount)
 {
     static const bp_writer_field fields[] = {{"Data", BP_WRITER_BYTES}};
-    static const bp_writer_type type = {"Blockpipe", 3, "Amount", .level = LEVEL_INFORMATION,
-                                        FIELDS(fields)};
+    static const bp_writer_type type = {BP_SOURCE_BLOCKPIPE, 3, "Amount",
+                                        .level = BP_LEVEL_INFORMATION, FIELDS(fields)};
     const uint64_t numbers[] = {amount->measure, amount->value, amount->samples, amount->thread,
                                 amount->task};
     size_t type_size = amount->type ? strnlen(amount->type, MAX_PIECE_BYTES / 2) : 0;
@@ -204,10 +195,10 @@ void bp_record_pack(bp_buffer *packed, const Bp__Record *record)
 static const bp_writer_type *record_type(bool is_last_piece)
 {
     static const bp_writer_field fields[] = {{"Data", BP_WRITER_BYTES}};
-    static const bp_writer_type last = {"Blockpipe", 1, "Record", .level = LEVEL_INFORMATION,
-                                        FIELDS(fields)};
-    static const bp_writer_type earlier = {"Blockpipe", 2, "RecordPiece",
-                                           .level = LEVEL_INFORMATION, FIELDS(fields)};
+    static const bp_writer_type last = {BP_SOURCE_BLOCKPIPE, 1, "Record",
+                                        .level = BP_LEVEL_INFORMATION, FIELDS(fields)};
+    static const bp_writer_type earlier = {BP_SOURCE_BLOCKPIPE, 2, "RecordPiece",
+                                           .level = BP_LEVEL_INFORMATION, FIELDS(fields)};
     return is_last_piece ? &last : &earlier;
 }
 

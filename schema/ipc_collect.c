@@ -126,7 +126,6 @@ static int read_provider(bp_cursor *payload, unsigned version, bp_ipc_collect *c
         bp_buffer text = {.allocator = collect->providers.allocator};
         bp_ipc_read_string(payload, &text);
         *texts[index] = bp_buffer_take_text(&text);
-        bp_buffer_fini(&text);
     }
     if (!provider->name || !provider->arguments)
         return -ENOMEM;

@@ -61,8 +61,7 @@ void bp_ipc_end(bp_buffer *out, size_t start)
 {
     if (out->size - start > BP_IPC_MAX_MESSAGE_BYTES)
         out->failed = true;
-    if (!out->failed)
-        bp_buffer_patch_u16(out, start + sizeof MESSAGE_MAGIC, (uint16_t)(out->size - start));
+    bp_buffer_patch_u16(out, start + sizeof MESSAGE_MAGIC, (uint16_t)(out->size - start));
 }
 
 void bp_ipc_put_empty(bp_buffer *out, uint16_t command)
@@ -96,8 +95,7 @@ void bp_ipc_put_string(bp_buffer *out, const char *text, size_t most_units)
         out->size = start + most_units * 2;
         bp_buffer_put_u16(out, 0);
     }
-    if (!out->failed)
-        bp_buffer_patch_u32(out, count_offset, (uint32_t)((out->size - start) / 2));
+    bp_buffer_patch_u32(out, count_offset, (uint32_t)((out->size - start) / 2));
 }
 
 void bp_ipc_read_string(bp_cursor *cursor, bp_buffer *utf8)

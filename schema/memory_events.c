@@ -2,21 +2,23 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "schema/dotnet_pgo_companions.h"
+#include "schema/event_sources.h"
 
-#define RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define OWN_EVENT(id, name, list)                                                                  \
     {                                                                                              \
-        "Blockpipe", (id), (name), 0, 0, LEVEL_INFORMATION, (list), BP_COUNT_OF(list), NULL, 0     \
+        BP_SOURCE_BLOCKPIPE, (id), (name), 0, 0, BP_LEVEL_INFORMATION, (list), BP_COUNT_OF(list),  \
+            NULL, 0                                                                                \
     }
 #define RUNTIME_EVENT(id, keywords, version)                                                       \
     {                                                                                              \
-        RUNTIME, (id), NULL, (keywords), (version), LEVEL_INFORMATION, NULL, 0, NULL, 0            \
+        BP_SOURCE_RUNTIME, (id), NULL, (keywords), (version), BP_LEVEL_INFORMATION, NULL, 0, NULL, \
+            0                                                                                      \
     }
 
-enum { LEVEL_INFORMATION = 4, KEYWORD_TYPES = 0x80000, CODE_UINT64 = 12 };
 enum { PAUSE_FOR_GC = 1, PAUSE_FOR_BACKGROUND_GC = 6, FREEING_IS_HEARD = 1 };
 
-static const bp_writer_field freed_fields[] = {{"Address", (bp_writer_code)CODE_UINT64}};
+static const bp_writer_field freed_fields[] = {{"Address", BP_WRITER_UINT64}};
 static const bp_writer_field names_fields[] = {{"Count", BP_WRITER_INT32}};
 static const bp_writer_field note_fields[] = {{"Reason", BP_WRITER_TEXT}};
 
@@ -29,7 +31,7 @@ static const bp_writer_type types[BP_MEMORY_EVENTS] = {
     [BP_EVENT_PAUSE_END] = RUNTIME_EVENT(3, BP_KEYWORD_GC, 1),
     [BP_EVENT_GC_START] = RUNTIME_EVENT(1, BP_KEYWORD_GC, 2),
     [BP_EVENT_GC_END] = RUNTIME_EVENT(2, BP_KEYWORD_GC, 1),
-    [BP_EVENT_HEAP_TYPES] = RUNTIME_EVENT(15, KEYWORD_TYPES, 0),
+    [BP_EVENT_HEAP_TYPES] = RUNTIME_EVENT(15, BP_PGO_KEYWORD_TYPES, 0),
     [BP_EVENT_HEAP_ROOTS] = RUNTIME_EVENT(16, BP_KEYWORD_HEAP_DUMP, 0),
     [BP_EVENT_HEAP_DEPENDENTS] = RUNTIME_EVENT(17, BP_KEYWORD_HEAP_DUMP, 0),
     [BP_EVENT_HEAP_NODES] = RUNTIME_EVENT(18, BP_KEYWORD_HEAP_DUMP, 0),
@@ -49,14 +51,6 @@ bp_memory_event bp_memory_event_of(const bp_reader_type *type)
             strcmp(types[event].provider, type->provider) == 0)
             return event;
     return BP_EVENT_NOT_MEMORY;
-}
-
-static bp_cursor take_text(bp_cursor *payload)
-{
-    bp_cursor text = *payload;
-    bp_utf16_read(payload, NULL);
-    text.left -= payload->left;
-    return text;
 }
 
 /* ---- Allocations ---- */
@@ -87,7 +81,7 @@ bool bp_decode_allocation(bp_cursor payload, uint32_t pointer_size,
                           bp_decoded_allocation *allocation)
 {
     bp_cursor_take(&payload, 4 + 2 + pointer_size);
-    allocation->type_name = take_text(&payload);
+    allocation->type_name = bp_utf16_take(&payload);
     allocation->address = bp_cursor_number(&payload, pointer_size);
     allocation->size = bp_cursor_u64(&payload);
     bp_cursor_u64(&payload);

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "schema/event_sources.h"
 
 typedef enum { GAUGE, COUNTER, UP_DOWN_COUNTER, HISTOGRAM, EVENT_COUNTER, NO_READINGS } value_kind;
 
@@ -16,8 +17,7 @@ static value_kind kind_of(const bp_reader_type *type)
                                         "UpDownCounterRateValuePublished",
                                         "HistogramValuePublished"};
     for (value_kind kind = 0; kind < BP_COUNT_OF(names); kind++)
-        if (strcmp(type->name, names[kind]) == 0 &&
-            strcmp(type->provider, "System.Diagnostics.Metrics") == 0)
+        if (strcmp(type->name, names[kind]) == 0 && strcmp(type->provider, BP_SOURCE_METRICS) == 0)
             return kind;
     return strcmp(type->name, "EventCounters") == 0 ? EVENT_COUNTER : NO_READINGS;
 }

@@ -12,6 +12,9 @@
 /* Everything but samples is written on this thread id, so that no tool takes it for time spent. */
 #define BP_WRITER_OWN_THREAD 0x7FFFFFFFU
 
+/* Where in the stream the header's pid is, as a u32. */
+#define BP_WRITER_PID_OFFSET 89
+
 #define BP_WRITER_MAX_FRAMES 8190 /* TraceEvent mangles deeper stacks */
 
 typedef struct {
@@ -24,7 +27,12 @@ typedef struct {
     uint32_t pointer_size; /* for copied stacks; 0 takes 8, which bp_writer_stack() needs */
 } bp_writer_header;
 
-typedef enum { BP_WRITER_INT32 = 9, BP_WRITER_TEXT = 18, BP_WRITER_BYTES = 19 } bp_writer_code;
+typedef enum {
+    BP_WRITER_INT32 = 9,
+    BP_WRITER_UINT64 = 12,
+    BP_WRITER_TEXT = 18,
+    BP_WRITER_BYTES = 19
+} bp_writer_code;
 
 typedef struct {
     const char *name;

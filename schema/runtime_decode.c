@@ -3,10 +3,8 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "schema/dotnet_pgo_companions.h"
+#include "schema/event_sources.h"
 #include "schema/meter_events.h"
-
-#define RUNTIME "Microsoft-Windows-DotNETRuntime"
-#define RUNDOWN "Microsoft-Windows-DotNETRuntimeRundown"
 
 enum { CODE_I32 = 9, CODE_U32, CODE_I64, CODE_U64 };
 
@@ -16,39 +14,39 @@ static const struct {
     uint32_t event_id;
     bp_decoded_kind kind;
 } known_events[] = {
-    {"Microsoft-DotNETCore-SampleProfiler", NULL, 0, BP_DECODED_SAMPLE},
-    {"Microsoft-DotNETCore-EventPipe", NULL, 1, BP_DECODED_PROCESS_INFO},
-    {RUNTIME, NULL, 143, BP_DECODED_METHOD},
-    {RUNTIME, NULL, 144, BP_DECODED_METHOD_UNLOAD},
-    {RUNTIME, NULL, 152, BP_DECODED_MODULE},
-    {RUNTIME, NULL, 153, BP_DECODED_MODULE},
-    {RUNTIME, NULL, BP_PGO_EVENT_COUNTS, BP_DECODED_PGO_COUNTS},
-    {RUNTIME, NULL, BP_PGO_EVENT_TYPES, BP_DECODED_PGO_TYPES},
-    {RUNTIME, NULL, BP_PGO_EVENT_METHOD_DETAILS, BP_DECODED_PGO_METHOD_DETAILS},
-    {RUNTIME, NULL, 303, BP_DECODED_ALLOCATION},
-    {RUNTIME, NULL, 10, BP_DECODED_ALLOCATION_TICK},
-    {RUNTIME, NULL, 1, BP_DECODED_COLLECTION},
-    {RUNTIME, NULL, 2, BP_DECODED_COLLECTION},
-    {RUNTIME, NULL, 21, BP_DECODED_SURVIVORS},
-    {RUNTIME, NULL, 22, BP_DECODED_SURVIVORS},
-    {RUNTIME, NULL, 23, BP_DECODED_SURVIVORS},
-    {RUNTIME, NULL, 18, BP_DECODED_HEAP},
-    {RUNTIME, NULL, 9, BP_DECODED_PAUSE_BEGIN},
-    {RUNTIME, NULL, 3, BP_DECODED_PAUSE_END},
-    {RUNTIME, NULL, 80, BP_DECODED_EXCEPTION},
-    {RUNTIME, NULL, 81, BP_DECODED_CONTENTION_BEGIN},
-    {RUNTIME, NULL, 91, BP_DECODED_CONTENTION_END},
-    {RUNDOWN, NULL, 146, BP_DECODED_RUNDOWN_END},
-    {RUNDOWN, NULL, 143, BP_DECODED_METHOD},
-    {RUNDOWN, NULL, 144, BP_DECODED_METHOD},
-    {RUNTIME, NULL, 190, BP_DECODED_IL_MAP},
-    {RUNDOWN, NULL, 150, BP_DECODED_IL_MAP},
-    {RUNDOWN, NULL, 153, BP_DECODED_MODULE},
-    {RUNDOWN, NULL, 154, BP_DECODED_MODULE},
-    {"Blockpipe", NULL, 1, BP_DECODED_RECORD},
-    {"Blockpipe", NULL, 2, BP_DECODED_RECORD_PIECE},
-    {"Blockpipe", NULL, 3, BP_DECODED_AMOUNT},
-    {"Blockpipe", NULL, 4, BP_DECODED_FREED},
+    {BP_SOURCE_SAMPLES, NULL, 0, BP_DECODED_SAMPLE},
+    {BP_SOURCE_EVENT_PIPE, NULL, 1, BP_DECODED_PROCESS_INFO},
+    {BP_SOURCE_RUNTIME, NULL, 143, BP_DECODED_METHOD},
+    {BP_SOURCE_RUNTIME, NULL, 144, BP_DECODED_METHOD_UNLOAD},
+    {BP_SOURCE_RUNTIME, NULL, 152, BP_DECODED_MODULE},
+    {BP_SOURCE_RUNTIME, NULL, 153, BP_DECODED_MODULE},
+    {BP_SOURCE_RUNTIME, NULL, BP_PGO_EVENT_COUNTS, BP_DECODED_PGO_COUNTS},
+    {BP_SOURCE_RUNTIME, NULL, BP_PGO_EVENT_TYPES, BP_DECODED_PGO_TYPES},
+    {BP_SOURCE_RUNTIME, NULL, BP_PGO_EVENT_METHOD_DETAILS, BP_DECODED_PGO_METHOD_DETAILS},
+    {BP_SOURCE_RUNTIME, NULL, 303, BP_DECODED_ALLOCATION},
+    {BP_SOURCE_RUNTIME, NULL, 10, BP_DECODED_ALLOCATION_TICK},
+    {BP_SOURCE_RUNTIME, NULL, 1, BP_DECODED_COLLECTION},
+    {BP_SOURCE_RUNTIME, NULL, 2, BP_DECODED_COLLECTION},
+    {BP_SOURCE_RUNTIME, NULL, 21, BP_DECODED_SURVIVORS},
+    {BP_SOURCE_RUNTIME, NULL, 22, BP_DECODED_SURVIVORS},
+    {BP_SOURCE_RUNTIME, NULL, 23, BP_DECODED_SURVIVORS},
+    {BP_SOURCE_RUNTIME, NULL, 18, BP_DECODED_HEAP},
+    {BP_SOURCE_RUNTIME, NULL, 9, BP_DECODED_PAUSE_BEGIN},
+    {BP_SOURCE_RUNTIME, NULL, 3, BP_DECODED_PAUSE_END},
+    {BP_SOURCE_RUNTIME, NULL, 80, BP_DECODED_EXCEPTION},
+    {BP_SOURCE_RUNTIME, NULL, 81, BP_DECODED_CONTENTION_BEGIN},
+    {BP_SOURCE_RUNTIME, NULL, 91, BP_DECODED_CONTENTION_END},
+    {BP_SOURCE_RUNDOWN, NULL, 146, BP_DECODED_RUNDOWN_END},
+    {BP_SOURCE_RUNDOWN, NULL, 143, BP_DECODED_METHOD},
+    {BP_SOURCE_RUNDOWN, NULL, 144, BP_DECODED_METHOD},
+    {BP_SOURCE_RUNTIME, NULL, 190, BP_DECODED_IL_MAP},
+    {BP_SOURCE_RUNDOWN, NULL, 150, BP_DECODED_IL_MAP},
+    {BP_SOURCE_RUNDOWN, NULL, 153, BP_DECODED_MODULE},
+    {BP_SOURCE_RUNDOWN, NULL, 154, BP_DECODED_MODULE},
+    {BP_SOURCE_BLOCKPIPE, NULL, 1, BP_DECODED_RECORD},
+    {BP_SOURCE_BLOCKPIPE, NULL, 2, BP_DECODED_RECORD_PIECE},
+    {BP_SOURCE_BLOCKPIPE, NULL, 3, BP_DECODED_AMOUNT},
+    {BP_SOURCE_BLOCKPIPE, NULL, 4, BP_DECODED_FREED},
     {"Universal.Events", "cpu", 0, BP_DECODED_MACHINE_CPU},
     {"Universal.Events", "cswitch", 0, BP_DECODED_MACHINE_SWITCH},
     {"Universal.System", "ProcessMapping", 0, BP_DECODED_MACHINE_MAPPING},
@@ -70,7 +68,7 @@ bp_decoded_kind bp_decode_kind(const bp_reader_type *type)
 
 bool bp_decode_is_rundown(const bp_reader_type *type)
 {
-    return strcmp(type->provider, RUNDOWN) == 0;
+    return strcmp(type->provider, BP_SOURCE_RUNDOWN) == 0;
 }
 
 bool bp_decode_amount(bp_cursor payload, bp_decoded_amount *amount)
@@ -85,13 +83,6 @@ bool bp_decode_amount(bp_cursor payload, bp_decoded_amount *amount)
     return !data.failed;
 }
 
-static bp_cursor take_utf16(bp_cursor *payload)
-{
-    bp_cursor text = *payload;
-    bp_utf16_read(payload, NULL);
-    return text;
-}
-
 bool bp_decode_allocation_tick(const bp_reader_event *event, uint32_t pointer_size,
                                bp_decoded_allocation *allocation)
 {
@@ -99,7 +90,7 @@ bool bp_decode_allocation_tick(const bp_reader_event *event, uint32_t pointer_si
     bp_cursor_take(&payload, 4 + 4 + 2); /* a narrow amount, the kind of heap, the instance */
     uint64_t amount = bp_cursor_u64(&payload);
     bp_cursor_take(&payload, pointer_size); /* the type's id */
-    *allocation = (bp_decoded_allocation){take_utf16(&payload), .size = amount, .objects = 1};
+    *allocation = (bp_decoded_allocation){bp_utf16_take(&payload), .size = amount, .objects = 1};
     if (event->type->version >= BP_TICK_VERSION_WITH_SIZE) {
         bp_cursor_take(&payload, 4 + pointer_size); /* the heap, the address */
         allocation->size = bp_cursor_u64(&payload);
@@ -124,9 +115,9 @@ bool bp_decode_method(bp_cursor payload, bp_decoded_method *method)
     method->size = bp_cursor_u32(&payload);
     method->token = bp_cursor_u32(&payload);
     bp_cursor_u32(&payload); /* flags */
-    method->type_name = take_utf16(&payload);
-    method->name = take_utf16(&payload);
-    method->signature = take_utf16(&payload);
+    method->type_name = bp_utf16_take(&payload);
+    method->name = bp_utf16_take(&payload);
+    method->signature = bp_utf16_take(&payload);
     bool is_whole = !payload.failed;
     bp_cursor_u16(&payload);
     method->version = bp_cursor_u64(&payload); /* a first compilation's event ends before it */
@@ -149,10 +140,10 @@ bool bp_decode_module(bp_cursor payload, bp_decoded_module *module)
     *module = (bp_decoded_module){.id = bp_cursor_u64(&payload)};
     module->assembly_id = bp_cursor_u64(&payload);
     bp_cursor_take(&payload, 8); /* flags and a reserved word */
-    module->path = take_utf16(&payload);
+    module->path = bp_utf16_take(&payload);
     if (payload.failed)
         return false;
-    take_utf16(&payload); /* the native image's path */
+    bp_utf16_take(&payload); /* the native image's path */
     bp_cursor_u16(&payload);
     const uint8_t *debug_id = bp_cursor_take(&payload, sizeof module->debug_id);
     if (debug_id)
