@@ -146,10 +146,18 @@ void bp_server_resume(bp_provider *provider)
     provider->listener_awaits_resume = false;
 }
 
+/* At SIGTERM the program runs on beside this thread, and may close its descriptors. */
+static long sweep(void *unused)
+{
+    (void)unused;
+    bp_platform_sweep();
+    return 0;
+}
+
 void bp_server_stop_listening(bp_provider *provider)
 {
     if (provider->listener && provider->has_forked && provider->can_wake)
-        bp_platform_sweep(); /* of children that called exec */
+        bp_loop_call(provider->loop, sweep, NULL); /* of children that called exec */
     bp_listener_destroy(provider->listener);
     provider->listener = NULL;
     provider->listener_awaits_resume = false;
@@ -157,7 +165,7 @@ void bp_server_stop_listening(bp_provider *provider)
     provider->label = NULL;
     for (bp_connection *next = bp_next_connection(provider, NULL), *peer; (peer = next);) {
         next = bp_next_connection(provider, peer);
-        if (peer->has_command)
+        if (peer->has_command && !peer->is_idle)
             peer->port = NULL;
         else
             bp_connection_drop(peer);
