@@ -114,29 +114,40 @@ static void send_to_stream(bp_session *session)
 
 /* ---- Files ---- */
 
-static void expand(bp_buffer *path, const char *pattern, uint32_t pid, unsigned program)
+/* The file of a process after `earlier` programs: PID-2 for the second, or else NAME.1. */
+static void expand(bp_buffer *path, const char *pattern, uint32_t pid, unsigned earlier)
 {
+    const char *rest = pattern;
     bp_buffer_clear(path);
-    for (const char *mark; (mark = strstr(pattern, BP_PID_MARK));
-         pattern = mark + strlen(BP_PID_MARK)) {
-        bp_buffer_put(path, pattern, (size_t)(mark - pattern));
+    for (const char *mark; (mark = strstr(rest, BP_PID_MARK)); rest = mark + strlen(BP_PID_MARK)) {
+        bp_buffer_put(path, rest, (size_t)(mark - rest));
         bp_buffer_printf(path, "%u", pid);
-        if (program > 1)
-            bp_buffer_printf(path, "-%u", program);
+        if (earlier > 0)
+            bp_buffer_printf(path, "-%u", earlier + 1);
     }
-    bp_buffer_put_text(path, pattern);
+    bp_buffer_put_text(path, rest);
+    if (earlier > 0 && rest == pattern)
+        bp_buffer_printf(path, ".%u", earlier);
 }
 
-/* exec keeps the pid, so the programs that a process runs in turn are numbered. */
+unsigned bp_output_find_unused_path(const bp_provider *provider, const char *pattern,
+                                    bp_buffer *path)
+{
+    for (unsigned earlier = 0;; earlier++) {
+        expand(path, pattern, provider->facts.pid, earlier);
+        if (!bp_file_is_of_this_process(bp_buffer_text(path)))
+            return earlier;
+    }
+}
+
 static int open_expanded(bp_session *session, const char *pattern)
 {
     const bp_provider *provider = session->provider;
-    bool is_numbered = session->request.children && strstr(pattern, BP_PID_MARK);
     bp_buffer path = {.allocator = provider->allocator};
-    unsigned program = 0;
-    do
-        expand(&path, pattern, provider->facts.pid, ++program);
-    while (is_numbered && bp_file_is_of_this_process(bp_buffer_text(&path)) && !path.failed);
+    if (session->request.children && strstr(pattern, BP_PID_MARK))
+        bp_output_find_unused_path(provider, pattern, &path);
+    else
+        expand(&path, pattern, provider->facts.pid, 0);
     const char *text = bp_buffer_text(&path);
     int status = path.failed ? -ENOMEM : bp_file_open(provider->loop, text, &session->outlet.file);
     bp_buffer_fini(&path);

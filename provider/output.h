@@ -12,6 +12,11 @@ int bp_output_open_stream(bp_provider *provider, bp_request *request, bp_stream 
 int bp_output_open_file(bp_provider *provider, bp_request *request, const char *path_pattern,
                         bp_session **session);
 
+/* exec keeps the pid, so the programs that a process runs in turn are numbered. Fills `path` with
+ * the first name that none of them has written, and gives how many have. */
+unsigned bp_output_find_unused_path(const bp_provider *provider, const char *pattern,
+                                    bp_buffer *path);
+
 bp_session *bp_output_find(const bp_provider *provider, uint64_t session_id);
 
 /* Whether a tool has asked for this process's children too. */

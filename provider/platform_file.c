@@ -10,13 +10,11 @@
 #include <unistd.h>
 
 #include "provider/platform.h"
+#include "schema/nettrace_writer.h"
 #include "transport/endpoint.h"
 
 /* Files are stamped by a coarse clock. */
-#define STAMP_SLACK_S 0.02
-
-/* Where a NetTrace header has it. */
-enum { TRACE_PID_OFFSET = 89 };
+#define STAMP_SLACK_MS 20
 
 static int claim(int file)
 {
@@ -55,23 +53,14 @@ int bp_file_open(bp_loop *loop, const char *path, bp_file **file)
     return status;
 }
 
-static double seconds_of(struct timespec time)
-{
-    return (double)time.tv_sec + (double)time.tv_nsec / (double)BP_SECOND;
-}
-
 bool bp_file_is_of_this_process(const char *path)
 {
     struct stat facts;
     if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
         return false;
-    struct timespec now;
-    struct timespec since_boot;
-    clock_gettime(CLOCK_REALTIME, &now);
-    clock_gettime(CLOCK_BOOTTIME, &since_boot);
-    double start_s = (double)bp_endpoint_key((uint64_t)getpid()) / (double)sysconf(_SC_CLK_TCK);
-    double age_s = seconds_of(since_boot) - start_s;
-    return seconds_of(now) - seconds_of(facts.st_mtim) <= age_s + STAMP_SLACK_S;
+    int64_t written_ms = (int64_t)facts.st_mtim.tv_sec * 1000 + facts.st_mtim.tv_nsec / 1000000;
+    int64_t file_age_ms = bp_platform_unix_ms() - written_ms - STAMP_SLACK_MS;
+    return file_age_ms <= 0 || (uint64_t)file_age_ms <= bp_endpoint_age_ms((uint64_t)getpid());
 }
 
 bool bp_file_move_own_trace(const char *path, const char *new_path)
@@ -80,7 +69,8 @@ bool bp_file_move_own_trace(const char *path, const char *new_path)
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     if (file < 0)
         return false;
-    bool is_own = pread(file, &pid, sizeof pid, TRACE_PID_OFFSET) == sizeof pid && pid == getpid();
+    bool is_own =
+        pread(file, &pid, sizeof pid, BP_WRITER_PID_OFFSET) == sizeof pid && pid == getpid();
     bool is_whole = flock(file, LOCK_EX | LOCK_NB) == 0;
     close(file);
     return is_own && is_whole && rename(path, new_path) == 0;

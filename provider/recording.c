@@ -41,16 +41,11 @@ bool bp_recording_pin_folder(bp_provider *provider)
 static void keep_earlier_program(const bp_provider *provider, const char *output)
 {
     static bool has_recorded;
-    if (__atomic_exchange_n(&has_recorded, true, __ATOMIC_RELAXED) ||
-        !bp_file_is_of_this_process(output))
+    if (__atomic_exchange_n(&has_recorded, true, __ATOMIC_RELAXED))
         return;
     bp_buffer path = {.allocator = provider->allocator};
-    unsigned program = 0;
-    do {
-        bp_buffer_clear(&path);
-        bp_buffer_printf(&path, "%s.%u", output, ++program);
-    } while (bp_file_is_of_this_process(bp_buffer_text(&path)) && !path.failed);
-    if (!path.failed && bp_file_move_own_trace(output, bp_buffer_text(&path))) {
+    if (bp_output_find_unused_path(provider, output, &path) > 0 && !path.failed &&
+        bp_file_move_own_trace(output, bp_buffer_text(&path))) {
         bp_error error;
         bp_fail(&error, 0, "what this process ran before its exec is in %s", bp_buffer_text(&path));
         bp_warn(provider, &error);

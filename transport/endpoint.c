@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "transport/socket.h"
@@ -46,6 +47,15 @@ uint64_t bp_endpoint_key(uint64_t pid)
     char path[64];
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/stat", pid);
     return read_start_time(path);
+}
+
+uint64_t bp_endpoint_age_ms(uint64_t pid)
+{
+    uint64_t start_ms = bp_endpoint_key(pid) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return start_ms != 0 && start_ms <= now_ms ? now_ms - start_ms : UINT64_MAX;
 }
 
 void bp_endpoint_put_own_path(bp_buffer *path)

@@ -10,6 +10,9 @@ const char *bp_endpoint_directory(void);
 /* The key is the time when the process started, which tells a reused pid apart; 0 if unknown. */
 uint64_t bp_endpoint_key(uint64_t pid);
 
+/* How long ago that was, to a tick of the kernel's clock; UINT64_MAX if unknown. */
+uint64_t bp_endpoint_age_ms(uint64_t pid);
+
 /* Appends the path on which the calling process should listen. */
 void bp_endpoint_put_own_path(bp_buffer *path);
 
