@@ -2,6 +2,7 @@
 
 #include "hosts/python/src/catalog.h"
 #include "hosts/python/src/counting.h"
+#include "hosts/python/src/covering.h"
 #include "hosts/python/src/hang_watch.h"
 #include "hosts/python/src/helper_thread.h"
 #include "hosts/python/src/memory.h"
@@ -232,6 +233,7 @@ void agent_abandon(void *unused)
     agent.servant.running = false;
     memory_stop(NULL);
     ticker_stop();
+    covering_stop_looking();
     catalog_stop();
 }
 
@@ -243,7 +245,8 @@ void agent_reset_in_child(bool attachable)
     agent.servant.running = false;
     agent.has_turn = NULL;
     ticker_stop();
-    switch_off();
+    if (!attachable || !counting_can_pass_on())
+        switch_off();
     if (attachable)
         begin_serving();
 }

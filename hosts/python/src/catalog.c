@@ -13,6 +13,9 @@
 
 enum { MOST_NESTING = 256 };
 
+/* In a load time: the code was announced, and has not been taken. */
+#define IS_NEW UINT64_C(1)
+
 code_entry *catalog_recent_entries[CATALOG_RECENT_SIZE];
 
 /* The maps change under the lock. Those that change only under the GIL can be read under either. */
@@ -23,6 +26,8 @@ static struct {
     bp_map load_times; /* of every live code object, by address; only under the GIL */
     bp_map entries;    /* the same */
     bp_map functions;
+    void (*announce)(PyCodeObject *code);
+    size_t new_count;
     bool lends;
     BP_ARRAY(bp_function *) retired; /* their code is gone, but they may be on loan */
 } catalog = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -48,22 +53,54 @@ static PyCodeObject *nested_code(PyCodeObject *code, Py_ssize_t index)
     return PyCode_Check(constant) ? (PyCodeObject *)constant : NULL;
 }
 
-static void note_live(PyCodeObject *code)
+static void note_live(PyCodeObject *code, bool is_new)
 {
     catalog_lock();
     uint64_t *loaded_ns = bp_map_insert(&catalog.load_times, key_of(code));
     if (loaded_ns && *loaded_ns == 0) {
-        *loaded_ns = sources_now_ns();
+        *loaded_ns = (sources_now_ns() & ~IS_NEW) | is_new;
+        catalog.new_count += is_new;
         folders_note(code);
     }
     catalog_unlock();
+}
+
+static bool take_if_new(const PyCodeObject *code)
+{
+    uint64_t *loaded_ns = bp_map_find(&catalog.load_times, key_of(code));
+    if (!loaded_ns || !(*loaded_ns & IS_NEW))
+        return false;
+    __atomic_store_n(loaded_ns, *loaded_ns & ~IS_NEW, __ATOMIC_RELAXED);
+    catalog.new_count--;
+    return true;
+}
+
+static void take_tree(PyCodeObject *code, void (*visit)(PyCodeObject *code), int depth)
+{
+    if (depth > MOST_NESTING || !take_if_new(code))
+        return;
+    visit(code);
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(code->co_consts); i++)
+        if (nested_code(code, i))
+            take_tree(nested_code(code, i), visit, depth + 1);
+}
+
+bool catalog_take_new(PyCodeObject *code, void (*visit)(PyCodeObject *code))
+{
+    take_tree(code, visit, 0);
+    return catalog.new_count > 0;
+}
+
+void catalog_announce_new(void (*announce)(PyCodeObject *code))
+{
+    catalog.announce = announce;
 }
 
 static void note_tree(PyCodeObject *code, int depth)
 {
     if (!code || depth > MOST_NESTING || catalog_is_live(code))
         return;
-    note_live(code);
+    note_live(code, false);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(code->co_consts); i++)
         note_tree(nested_code(code, i), depth + 1);
 }
@@ -160,8 +197,12 @@ static void forget_code(PyCodeObject *code)
     catalog_lock();
     code_entry *entry = catalog_find(code);
     bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
-    bp_map_remove(&catalog.entries, key_of(code));
-    bp_map_remove(&catalog.functions, key_of(code));
+    if (entry)
+        bp_map_remove(&catalog.entries, key_of(code));
+    if (function)
+        bp_map_remove(&catalog.functions, key_of(code));
+    if (catalog.new_count > 0)
+        take_if_new(code);
     bp_map_remove(&catalog.load_times, key_of(code));
     folders_forget(code);
     catalog_unlock();
@@ -173,10 +214,13 @@ static void forget_code(PyCodeObject *code)
 
 static int watch_code(PyCodeEvent event, PyCodeObject *code)
 {
-    if (event == PY_CODE_EVENT_CREATE)
-        note_live(code);
-    else
+    if (event != PY_CODE_EVENT_CREATE) {
         forget_code(code);
+        return 0;
+    }
+    note_live(code, catalog.announce != NULL);
+    if (catalog.announce)
+        catalog.announce(code);
     return 0;
 }
 
@@ -208,6 +252,8 @@ void catalog_stop(void)
     catalog_end_loans(false);
     catalog_forget_sources();
     catalog.vm = NULL;
+    catalog.announce = NULL;
+    catalog.new_count = 0;
 }
 
 void catalog_forget_sources(void)
@@ -217,7 +263,7 @@ void catalog_forget_sources(void)
     catalog_unlock();
 }
 
-bp_function *catalog_function(PyCodeObject *code)
+static bp_function *find_or_describe(PyCodeObject *code, const code_shape *shape)
 {
     bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
     const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
@@ -229,12 +275,17 @@ bp_function *catalog_function(PyCodeObject *code)
     bp_module *generated = generated_module(catalog.vm, code, path, *loaded_ns);
     bp_module *module = generated ? generated : sources_module(catalog.vm, path, *loaded_ns);
     bp_free(NULL, path);
-    function = module ? describe_code(module, code) : NULL;
+    function = module ? describe_code(module, code, shape) : NULL;
     bp_module_release(generated);
     if (!function || bp_map_put_pointer(&catalog.functions, key_of(code), function))
         return function;
     bp_function_release(function);
     return NULL;
+}
+
+bp_function *catalog_function(PyCodeObject *code)
+{
+    return find_or_describe(code, NULL);
 }
 
 bp_function *catalog_lend(PyCodeObject *code)
@@ -273,11 +324,12 @@ code_entry *catalog_next(size_t *position)
     return entry ? bp_map_entry_pointer(entry) : NULL;
 }
 
-static code_entry *create_entry(PyCodeObject *code)
+static code_entry *create_entry(PyCodeObject *code, const code_shape *shape)
 {
-    note_live(code);
+    if (!catalog_is_live(code))
+        note_live(code, false);
     catalog_lock();
-    bp_function *function = catalog_function(code);
+    bp_function *function = find_or_describe(code, shape);
     code_entry *entry = function ? bp_allocate(NULL, sizeof *entry) : NULL;
     if (entry)
         *entry = (code_entry){.code = code, .function = function};
@@ -294,7 +346,7 @@ static code_entry *enter_tree(PyCodeObject *code, int depth)
     code_entry *entry = catalog_find(code);
     if (entry)
         return entry;
-    entry = create_entry(code);
+    entry = create_entry(code, NULL);
     for (Py_ssize_t i = 0; depth < MOST_NESTING && i < PyTuple_GET_SIZE(code->co_consts); i++)
         if (entry && nested_code(code, i))
             enter_tree(nested_code(code, i), depth + 1);
@@ -305,6 +357,12 @@ code_entry *catalog_enter(PyCodeObject *code)
 {
     code_entry *entry = catalog_recent(code);
     return entry ? entry : (*catalog_recent_slot(code) = enter_tree(code, 0));
+}
+
+code_entry *catalog_enter_alone(PyCodeObject *code, const code_shape *shape)
+{
+    code_entry *entry = catalog_find(code);
+    return entry ? entry : create_entry(code, shape);
 }
 
 bool catalog_may_be_counted(const PyCodeObject *code)

@@ -12,11 +12,10 @@ typedef struct {
     uint64_t calls;
     uint64_t published_calls;
     tally *blocks; /* while its blocks are counted, from its first event on */
-    cover *marks;  /* the same, while it is only asked whether they run */
+    cover *marks;  /* while it is only asked whether they run */
     bp_function *function;
     bp_counts wanted;
-    bool ready;         /* `wanted` and `blocks` suit the open sessions */
-    bool counts_starts; /* it is ready, and every start is an event */
+    bool ready; /* `wanted` and `blocks` suit the open sessions */
 } code_entry;
 
 /* Returns false with a Python exception set. */
@@ -44,6 +43,16 @@ bool catalog_is_live(const PyCodeObject *code);
 
 /* Registers the code, if it is new, and the code nested in it. NULL if memory ran out. */
 code_entry *catalog_enter(PyCodeObject *code);
+
+/* The same without the nested code. `shape` is the code's, or NULL. */
+code_entry *catalog_enter_alone(PyCodeObject *code, const code_shape *shape);
+
+/* From now on `announce` hears of each code object as it is made; NULL ends that. Such code is new
+ * until it is taken. */
+void catalog_announce_new(void (*announce)(PyCodeObject *code));
+
+/* Visits the code if it is new, and the new code nested in it. Gives whether any is left. */
+bool catalog_take_new(PyCodeObject *code, void (*visit)(PyCodeObject *code));
 
 /* Whether some session may count the code. It is cheap, and registers nothing. */
 bool catalog_may_be_counted(const PyCodeObject *code);

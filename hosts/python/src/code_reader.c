@@ -22,6 +22,13 @@
 
 #include "hosts/python/src/peek.h"
 
+/* The opcodes below it are at most specialised. */
+#ifdef ENTER_EXECUTOR
+#define FIRST_DISGUISE Py_MIN(ENTER_EXECUTOR, MIN_INSTRUMENTED_OPCODE)
+#else
+#define FIRST_DISGUISE MIN_INSTRUMENTED_OPCODE
+#endif
+
 #define UNINSTRUMENT(name) [INSTRUMENTED_##name] = name
 
 static const uint8_t uninstrumented[256] = {
@@ -84,6 +91,10 @@ static bool read_unit(const PyCodeObject *code, size_t unit, uint8_t *word)
     uint16_t both =
         __atomic_load_n((const uint16_t *)code->co_code_adaptive + unit, __ATOMIC_ACQUIRE);
     memcpy(word, &both, UNIT_SIZE);
+    if (word[0] < FIRST_DISGUISE) {
+        word[0] = unspecialized[word[0]];
+        return true;
+    }
     if (!undo_executor(code, unit, word))
         return false;
     if (word[0] == INSTRUMENTED_LINE)
@@ -97,7 +108,9 @@ static bool read_unit(const PyCodeObject *code, size_t unit, uint8_t *word)
 uint8_t *code_plain_bytes(const PyCodeObject *code)
 {
     size_t unit_count = (size_t)Py_SIZE(code);
-    uint8_t *bytes = bp_allocate(NULL, unit_count * UNIT_SIZE);
+    uint8_t *bytes = bp_allocate(NULL, (unit_count + 1) * UNIT_SIZE);
+    if (bytes)
+        bytes[unit_count * UNIT_SIZE] = RERAISE;
     for (size_t unit = 0; bytes && unit < unit_count;) {
         uint8_t *word = bytes + unit * UNIT_SIZE;
         if (!read_unit(code, unit, word)) {

@@ -5,8 +5,8 @@
 
 #include "hosts/python/src/frames.h"
 
-/* The bytecode as it was compiled, of Py_SIZE(code) units; bp_free() it. NULL if memory ran out, or
- * if the JIT was changing the code just then. */
+/* The bytecode as it was compiled, of Py_SIZE(code) units, and then one RERAISE to end any scan;
+ * bp_free() it. NULL if memory ran out, or if the JIT was changing the code just then. */
 uint8_t *code_plain_bytes(const PyCodeObject *code);
 
 /* Where the units from `first` up to `end` come from. What is not known is -1. */

@@ -1,6 +1,7 @@
 #include "hosts/python/src/handlers.h"
 
 #include "hosts/python/src/counting.h"
+#include "hosts/python/src/covering.h"
 #include "hosts/python/src/fusion.h"
 #include "hosts/python/src/greenlets.h"
 #include "hosts/python/src/jumps.h"
@@ -13,9 +14,6 @@ static const int global_events[] = {
     [BP_COUNTS_BLOCKS] = EVENT_BIT(EVENT_START) | EVENT_BIT(EVENT_RESUME) | EVENT_BIT(EVENT_RAISE) |
                          EVENT_BIT(EVENT_RERAISE) | EVENT_BIT(EVENT_HANDLED),
 };
-
-static const int covering_events =
-    EVENT_BIT(EVENT_START) | EVENT_BIT(EVENT_RESUME) | EVENT_BIT(EVENT_HANDLED);
 
 static bp_counts mode;
 static bool is_covering;
@@ -106,12 +104,7 @@ static void drop_unwanted_tallies(void)
 {
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));) {
-        entry->ready = entry->counts_starts = false;
-        if (entry->marks) {
-            monitoring_set_local(entry->code, 0);
-            cover_destroy(entry->marks);
-            entry->marks = NULL;
-        }
+        entry->ready = false;
         if (!entry->blocks ||
             (mode == BP_COUNTS_BLOCKS && bp_function_counts(entry->function) == BP_COUNTS_BLOCKS))
             continue;
@@ -144,8 +137,6 @@ void counting_switch(const bp_probes *probes)
     /* Audit hooks run here and can give the GIL away, so this comes before any bookkeeping. */
     bool opened = is_on && monitoring_open(event_handlers);
     bool saw_blocks = mode == BP_COUNTS_BLOCKS;
-    if (is_covering && mode == BP_COUNTS_NONE)
-        monitoring_restart();
     mode = probes->counts;
     is_covering = probes->covering > 0;
     handlers_count_calls = mode != BP_COUNTS_NONE;
@@ -153,20 +144,26 @@ void counting_switch(const bp_probes *probes)
     jumps_watch(mode == BP_COUNTS_BLOCKS);
     drop_unwanted_tallies();
     wanted_forget();
-    if (is_on)
+    covering_switch(is_covering, handlers_count_calls);
+    if (handlers_count_calls)
         catalog_enter_all();
     if (is_covering)
         catalog_describe_imported();
     if (!is_on)
         release_monitoring();
-    else if (!opened ||
-             !monitoring_set_global(global_events[mode] | (is_covering ? covering_events : 0)))
+    else if (!opened || !monitoring_set_global(global_events[mode] | cover_global_events()))
         doubt_all();
-    else if (sees_blocks)
+    else if (mode == BP_COUNTS_BLOCKS)
         inherit_frames();
     visit_frames(restore_tracer);
     if (saw_blocks || sees_blocks)
         tell_frames_under_way(opened);
+}
+
+bool counting_can_pass_on(void)
+{
+    cover_publish_all();
+    return mode == BP_COUNTS_NONE;
 }
 
 void counting_finish(void)
@@ -177,6 +174,7 @@ void counting_finish(void)
     }
     /* The probes that are left fire once at most, which is cheaper than taking them out. */
     is_covering = false;
+    covering_stop_looking();
     monitoring_set_global(0);
     monitoring_close();
 }

@@ -3,19 +3,12 @@
 #include <opcode.h>
 
 #include "base/memory.h"
-#include "hosts/python/src/code_reader.h"
 #include "hosts/python/src/monitoring.h"
-
-/* Before 3.14 both arms of a branch share one event, and are switched off together. */
-#define ARMS_SHARE_EVENT (PY_VERSION_HEX < 0x030E0000)
-
-/* A block that starts no line is still seen to end, by one of the others. */
-#define COVER_EVENTS                                                                               \
-    (EVENT_BIT(EVENT_LINE) | EVENT_BIT(EVENT_BRANCH) | EVENT_BIT(EVENT_JUMP) |                     \
-     EVENT_BIT(EVENT_YIELD) | EVENT_BIT(EVENT_RETURN))
+#include "hosts/python/src/planting.h"
 
 typedef struct {
-    uint32_t reached; /* 1 + the furthest unit, or 0 */
+    uint32_t last_line; /* where its last line starts; 0 if it has just one */
+    uint32_t reached;   /* 1 + the furthest unit, or 0 */
     uint32_t published;
     bool taken[FLOW_ARMS];
 } block_marks;
@@ -23,55 +16,95 @@ typedef struct {
 struct cover {
     PyCodeObject *code;
     bp_function *function;
-    flow_graph graph;
-    uint32_t *last_line_at; /* for each block, where its last line starts; 0 if it has just one */
-    block_marks *blocks;
+    code_shape shape;
     bool calls_are_counted;
     bool changed;
     cover *next_touched;
     cover **touched_link; /* what points to it, or NULL if it is not in the list */
+    block_marks blocks[];
 };
 
 static cover *first_touched;
+static size_t async_covers; /* those whose code has an `async for` */
 
-static void find_last_lines(cover *marks)
+static uint8_t opcode_at(const flow_graph *graph, uint32_t unit)
 {
-    const flow_graph *graph = &marks->graph;
-    location_reader reader = code_locations(marks->code);
-    int line = -1;
-    for (code_line_range range; code_next_line(&reader, &range); line = range.line) {
-        uint32_t block =
-            range.first < graph->code.unit_count ? graph->block_at[range.first] : NO_BLOCK;
-        if (block != NO_BLOCK && range.line != line && range.line > 0 &&
-            range.first > Py_MAX(graph->body, graph->blocks[block].first))
-            marks->last_line_at[block] = range.first;
+    return graph->bytes[(size_t)unit * UNIT_SIZE];
+}
+
+/* The block in whose middle the line starts, or NO_BLOCK. */
+static uint32_t block_around(const flow_graph *graph, const bp_line *line)
+{
+    uint32_t unit = line->offset / UNIT_SIZE, block = graph->block_at[unit];
+    return line->line > 0 && block != NO_BLOCK && unit > graph->body &&
+                   unit > graph->blocks[block].first
+               ? block
+               : NO_BLOCK;
+}
+
+/* Neither a RESUME nor the frame's set-up has an instruction event. Where nothing follows those in
+ * the block, the next block's probe speaks for it. */
+static uint32_t first_probe(const flow_graph *graph, const flow_block *block)
+{
+    uint32_t unit = Py_MAX(block->first, graph->body);
+    return opcode_at(graph, unit) == RESUME ? bytecode_decode(&graph->code, unit).end : unit;
+}
+
+/* A probe starts each block and each line. An arm needs one only if its block has other ways in. */
+static void plant_probes(const cover *marks)
+{
+    const flow_graph *graph = &marks->shape.graph;
+    for (const flow_block *block = graph->blocks; block < graph->blocks + graph->block_count;
+         block++) {
+        uint32_t unit = first_probe(graph, block);
+        if (unit < block->end)
+            planting_add_instruction(marks->code, graph, unit);
+        for (int arm = 0; arm < FLOW_ARMS; arm++)
+            if (block->arms[arm].counter)
+                planting_add_arm(marks->code, graph, block, arm);
     }
+    for (size_t i = 0; i < marks->shape.lines.count; i++) {
+        const bp_line *line = &marks->shape.lines.items[i];
+        if (block_around(graph, line) != NO_BLOCK)
+            planting_add_instruction(marks->code, graph, line->offset / UNIT_SIZE);
+    }
+}
+
+int cover_global_events(void)
+{
+    return async_covers > 0 ? EVENT_BIT(EVENT_HANDLED) : 0;
 }
 
 static void switch_on(cover *marks)
 {
-    if (!monitoring_set_local(marks->code, COVER_EVENTS))
+    planting_state state = planting_begin(marks->code);
+    if (state == PLANTING_OPEN)
+        plant_probes(marks);
+    if (state == PLANTING_FAILED || !monitoring_add_global(cover_global_events()))
         bp_function_mark_approximate(marks->function);
 }
 
-cover *cover_create(PyCodeObject *code, bp_function *function, bool calls_are_counted)
+cover *cover_create(PyCodeObject *code, code_shape *shape, bp_function *function,
+                    bool calls_are_counted)
 {
-    cover *marks = bp_allocate(NULL, sizeof *marks);
-    if (!marks || !flow_init(&marks->graph, code))
-        goto fail;
+    cover *marks =
+        bp_allocate(NULL, sizeof *marks + shape->graph.block_count * sizeof *marks->blocks);
+    if (!marks)
+        return NULL;
     marks->code = code;
-    marks->calls_are_counted = calls_are_counted;
     marks->function = function;
-    marks->blocks = bp_allocate(NULL, marks->graph.block_count * sizeof *marks->blocks);
-    marks->last_line_at = bp_allocate(NULL, marks->graph.block_count * sizeof(uint32_t));
-    if (!marks->blocks || !marks->last_line_at)
-        goto fail;
-    find_last_lines(marks);
+    marks->calls_are_counted = calls_are_counted;
+    marks->shape = *shape;
+    *shape = (code_shape){0};
+    async_covers += marks->shape.graph.async_loops;
+    for (size_t i = 0; i < marks->shape.lines.count; i++) {
+        const bp_line *line = &marks->shape.lines.items[i];
+        uint32_t block = block_around(&marks->shape.graph, line);
+        if (block != NO_BLOCK)
+            marks->blocks[block].last_line = line->offset / UNIT_SIZE;
+    }
     switch_on(marks);
     return marks;
-fail:
-    cover_destroy(marks);
-    return NULL;
 }
 
 static void raise_counter(cover *marks, uint32_t number)
@@ -81,14 +114,14 @@ static void raise_counter(cover *marks, uint32_t number)
 
 static void publish(cover *marks)
 {
-    for (uint32_t i = 0; marks->changed && i < marks->graph.block_count; i++) {
+    for (uint32_t i = 0; marks->changed && i < marks->shape.graph.block_count; i++) {
         block_marks *block = &marks->blocks[i];
-        if (block->reached == block->published || block->published > marks->last_line_at[i])
+        if (block->reached == block->published || block->published > block->last_line)
             continue;
         if (i == 0 && block->published == 0 && !marks->calls_are_counted)
             raise_counter(marks, 0);
         raise_counter(marks, 1 + i);
-        if (block->reached <= marks->last_line_at[i])
+        if (block->reached <= block->last_line)
             bp_function_left_early(marks->function, (block->reached - 1) * UNIT_SIZE);
         block->published = block->reached;
     }
@@ -108,27 +141,14 @@ void cover_destroy(cover *marks)
 {
     if (!marks)
         return;
-    if (marks->blocks && marks->last_line_at)
-        publish(marks);
+    publish(marks);
     unlist(marks);
-    flow_fini(&marks->graph);
-    bp_free(NULL, marks->blocks);
-    bp_free(NULL, marks->last_line_at);
+    async_covers -= marks->shape.graph.async_loops;
+    shape_fini(&marks->shape);
     bp_free(NULL, marks);
 }
 
-/* The block that stores an `async for`'s item may run straight into an inner loop, with no event.
- */
-static void imply_item(cover *marks, uint32_t block)
-{
-    const flow_block *head = &marks->graph.blocks[block];
-    if (block > 0 && head->loop_head && head[-1].silent == block &&
-        marks->last_line_at[block - 1] == 0 &&
-        bytecode_decode(&marks->graph.code, head[-1].first).opcode == END_SEND)
-        marks->blocks[block - 1].reached = head[-1].last + 1;
-}
-
-void cover_reach(cover *marks, uint32_t unit)
+static void reach(cover *marks, uint32_t unit)
 {
     if (!marks->touched_link) {
         marks->next_touched = first_touched;
@@ -136,50 +156,57 @@ void cover_reach(cover *marks, uint32_t unit)
             first_touched->touched_link = &marks->next_touched;
         *(marks->touched_link = &first_touched) = marks;
     }
-    uint32_t block = unit < marks->graph.code.unit_count ? marks->graph.block_at[unit] : NO_BLOCK;
+    uint32_t block = marks->shape.graph.block_at[unit];
     if (block != NO_BLOCK && marks->blocks[block].reached <= unit) {
         marks->blocks[block].reached = unit + 1;
         marks->changed = true;
-        imply_item(marks, block);
     }
+}
+
+static bool ends_async_loop(const flow_graph *graph, uint32_t unit)
+{
+    return graph->async_loops && bytecode_decode(&graph->code, unit).opcode == END_ASYNC_FOR;
+}
+
+void cover_reach(cover *marks, uint32_t unit)
+{
+    const flow_graph *graph = &marks->shape.graph;
+    if (unit >= graph->code.unit_count || ends_async_loop(graph, unit))
+        return;
+    reach(marks, unit);
+    uint32_t block = graph->block_at[unit];
+    if (block == NO_BLOCK || block == 0)
+        return;
+    const flow_block *before = &graph->blocks[block - 1];
+    if (before->end == unit && first_probe(graph, before) >= unit &&
+        (block == 1 || marks->blocks[block - 2].reached))
+        reach(marks, before->last);
 }
 
 /* Any other exception only passes through the end of an `async for`. */
 void cover_handle(cover *marks, uint32_t unit, PyObject *exception)
 {
-    if (unit < marks->graph.code.unit_count &&
-        (bytecode_decode(&marks->graph.code, unit).opcode != END_ASYNC_FOR ||
-         PyErr_GivenExceptionMatches(exception, PyExc_StopAsyncIteration)))
-        cover_reach(marks, unit);
-}
-
-/* Whether some other event is sure to come whenever the arm is taken. */
-static bool speaks_for_itself(const cover *marks, const flow_arm *arm)
-{
-    uint32_t block = marks->graph.block_at[arm->unit];
-    instruction last = bytecode_decode(&marks->graph.code, marks->graph.blocks[block].last);
-    return !arm->counter && (marks->last_line_at[block] > 0 || last.kind == STEP_BRANCH ||
-                             last.opcode == RETURN_VALUE ||
-                             PyCode_Addr2Line(marks->code, (int)(arm->unit * UNIT_SIZE)) !=
-                                 PyCode_Addr2Line(marks->code, (int)(arm->origin * UNIT_SIZE)));
+    const flow_graph *graph = &marks->shape.graph;
+    if (unit < graph->code.unit_count && ends_async_loop(graph, unit) &&
+        PyErr_GivenExceptionMatches(exception, PyExc_StopAsyncIteration))
+        reach(marks, unit);
 }
 
 bool cover_branch(cover *marks, uint32_t from, uint32_t to)
 {
     uint32_t block = NO_BLOCK;
-    int which = flow_find_arm(&marks->graph, from, to, &block);
+    int which = flow_find_arm(&marks->shape.graph, from, to, &block);
     if (which < 0)
         return true;
-    cover_reach(marks, to);
-    const flow_arm *arms = marks->graph.blocks[block].arms;
+    const flow_arm *arms = marks->shape.graph.blocks[block].arms;
     bool *taken = marks->blocks[block].taken;
-    if (taken[which])
-        return !ARMS_SHARE_EVENT || taken[!which];
-    taken[which] = true;
-    cover_reach(marks, arms[which].origin);
-    if (arms[which].counter)
-        raise_counter(marks, arms[which].counter);
-    return !ARMS_SHARE_EVENT || taken[!which] || speaks_for_itself(marks, &arms[!which]);
+    if (!taken[which]) {
+        taken[which] = true;
+        reach(marks, arms[which].origin);
+        if (arms[which].counter)
+            raise_counter(marks, arms[which].counter);
+    }
+    return !ARMS_SHARE_EVENT || taken[!which] || !arms[!which].counter;
 }
 
 void cover_publish_all(void)
@@ -194,8 +221,8 @@ void cover_all_again(void)
         cover *marks = first_touched;
         publish(marks);
         unlist(marks);
-        memset(marks->blocks, 0, marks->graph.block_count * sizeof *marks->blocks);
-        monitoring_set_local(marks->code, 0);
+        for (uint32_t i = 0; i < marks->shape.graph.block_count; i++)
+            marks->blocks[i] = (block_marks){.last_line = marks->blocks[i].last_line};
         switch_on(marks);
     }
 }

@@ -5,15 +5,14 @@
 #ifndef HOSTS_PYTHON_COVER_H
 #define HOSTS_PYTHON_COVER_H
 
-#include "hosts/python/src/flow.h"
-
-#include <blockpipe/provider.h>
+#include "hosts/python/src/shape.h"
 
 typedef struct cover cover;
 
-/* Switches the code's events on. NULL if memory ran out. Where calls are counted, it leaves their
- * counter alone. */
-cover *cover_create(PyCodeObject *code, bp_function *function, bool calls_are_counted);
+/* Switches the code's events on, and takes the shape, which it leaves zeroed. NULL if memory ran
+ * out. Where calls are counted, it leaves their counter alone. */
+cover *cover_create(PyCodeObject *code, code_shape *shape, bp_function *function,
+                    bool calls_are_counted);
 
 /* Publishes it first. Unless the code is dying, switch its events off too. */
 void cover_destroy(cover *marks);
@@ -24,6 +23,9 @@ void cover_handle(cover *marks, uint32_t unit, PyObject *exception);
 
 /* Gives false if this event must come again, for the sake of the branch's other arm. */
 bool cover_branch(cover *marks, uint32_t from, uint32_t to);
+
+/* The global events that the covers need. They switch those on themselves, too. */
+int cover_global_events(void);
 
 /* These two take time only for the functions that ran since their events were last switched on. */
 void cover_publish_all(void);

@@ -2,11 +2,11 @@
 #ifndef HOSTS_PYTHON_DESCRIBE_H
 #define HOSTS_PYTHON_DESCRIBE_H
 
-#include <Python.h>
-#include <blockpipe/provider.h>
+#include "hosts/python/src/shape.h"
 
 /* Gives the registered function, or NULL if memory ran out. Needs the catalog's lock, and may
  * not have the GIL, so it calls nothing of Python's. */
-bp_function *describe_code(bp_module *module, PyCodeObject *code);
+bp_function *describe_code(bp_module *module, PyCodeObject *code,
+                           const code_shape *shape /* or NULL */);
 
 #endif

@@ -92,11 +92,14 @@ static void add_block(edge_search *search, uint32_t number)
 {
     const flow_block *block = &search->graph->blocks[number];
     uint32_t handler = add_handlers(search, block);
-    instruction last = bytecode_decode(&search->graph->code, block->last);
     if (flow_has_arms(block)) {
         for (const flow_arm *arm = block->arms; arm < block->arms + FLOW_ARMS; arm++)
-            add_edge(search, last.unit, arm->unit, arm->counter ? BP_EDGE_ARM_PROBED : BP_EDGE_ARM);
-    } else if (last.kind == STEP_JUMP) {
+            add_edge(search, block->last, arm->unit,
+                     arm->counter ? BP_EDGE_ARM_PROBED : BP_EDGE_ARM);
+        return;
+    }
+    instruction last = bytecode_decode(&search->graph->code, block->last);
+    if (last.kind == STEP_JUMP) {
         add_jump(search, &last);
     } else if (last.kind == STEP_SEND) {
         add_send(search, &last, handler);
@@ -108,8 +111,10 @@ static void add_block(edge_search *search, uint32_t number)
 bool edges_list(edge_list *edges, const flow_graph *graph, bool is_generator_expression)
 {
     edge_search search = {edges, graph, .in_expression = bp_allocate(NULL, graph->block_count)};
-    if (!search.in_expression)
+    if (!search.in_expression || !bp_array_reserve(edges, 2 * (size_t)graph->block_count)) {
+        bp_free(NULL, search.in_expression);
         return false;
+    }
     memset(search.in_expression, is_generator_expression, graph->block_count);
     search.has_range = bytecode_next_handler(&graph->code, &search.table_position, &search.range);
     for (uint32_t block = 0; block < graph->block_count; block++)

@@ -1,15 +1,15 @@
 #include "hosts/python/src/flow.h"
 
 #include <opcode.h>
+#include <wchar.h>
 
 #include "base/memory.h"
 #include "hosts/python/src/code_reader.h"
 
-enum { REACHED = 1, HEAD = 2, LOOP_HEAD = 4 };
-
 typedef struct {
     const bytecode *code;
-    uint8_t *marks;    /* for each unit */
+    uint8_t *reached;  /* for each unit: 0 or 1 */
+    uint8_t *heads;    /* the same */
     uint32_t *waiting; /* heads whose instructions are yet to be followed */
     uint32_t waiting_count;
     uint32_t head_count;
@@ -17,45 +17,40 @@ typedef struct {
 
 static void add_head(search *found, uint32_t unit)
 {
-    if (unit >= found->code->unit_count || (found->marks[unit] & HEAD))
+    if (unit >= found->code->unit_count || found->heads[unit])
         return;
-    found->marks[unit] |= HEAD;
+    found->heads[unit] = 1;
     found->waiting[found->waiting_count++] = unit;
     found->head_count++;
 }
 
 static bool ends_block(step_kind kind)
 {
-    return kind != STEP_PLAIN && kind != STEP_RESUME;
+    return kind > STEP_RESUME;
 }
 
-static void follow(search *found, uint32_t unit)
+static void follow(search *found, uint32_t first)
 {
     const bytecode code = *found->code;
-    uint8_t *marks = found->marks;
-    for (; unit < code.unit_count && !(marks[unit] & REACHED); unit++) {
-        if (ends_block(bytecode_kind(&code, unit)))
-            break;
-        marks[unit] |= REACHED;
-    }
-    if (unit == code.unit_count || (marks[unit] & REACHED))
+    if (found->reached[first])
         return;
-    instruction step = bytecode_decode(&code, unit);
-    for (; unit < step.end; unit++)
-        marks[unit] |= REACHED;
+    size_t unit = first;
+    while (!ends_block((step_kind)bytecode_kinds[code.bytes[unit * UNIT_SIZE]]))
+        unit++;
+    if (unit == code.unit_count || found->reached[unit]) {
+        memset(found->reached + first, 1, unit - first);
+        return;
+    }
+    instruction step = bytecode_decode(&code, (uint32_t)unit);
+    memset(found->reached + first, 1, step.end - first);
     add_head(found, step.next);
     add_head(found, step.target);
-    /* The other backward jump only comes back from a handler or repeats a send. */
-    if (step.opcode == JUMP_BACKWARD && step.target <= step.unit)
-        marks[step.target] |= LOOP_HEAD;
 }
 
 static bool any_reached(const search *found, const handler_range *range)
 {
-    for (uint32_t unit = range->first; unit < range->end && unit < found->code->unit_count; unit++)
-        if (found->marks[unit] & REACHED)
-            return true;
-    return false;
+    uint32_t end = Py_MIN(range->end, found->code->unit_count);
+    return range->first < end && memchr(found->reached + range->first, 1, end - range->first);
 }
 
 static void follow_waiting(search *found)
@@ -79,29 +74,39 @@ static void find_heads(search *found)
     }
 }
 
-/* Gives the unit after it. The block's `last` may still be an inline cache. */
-static uint32_t add_block(flow_graph *graph, const uint8_t *marks, uint32_t first)
+static void fill(uint32_t *items, uint32_t first, uint32_t end, uint32_t value)
 {
-    const bytecode code = graph->code;
-    uint32_t block = graph->block_count++, unit = first;
-    do
-        graph->block_at[unit++] = block;
-    while (unit < code.unit_count && marks[unit] == REACHED);
-    graph->blocks[block] =
-        (flow_block){.first = first, .last = unit - 1, .loop_head = marks[first] & LOOP_HEAD};
-    while (code.bytes[(size_t)first * UNIT_SIZE] == EXTENDED_ARG && first + 1 < unit)
-        first++;
-    graph->async_loops |= code.bytes[(size_t)first * UNIT_SIZE] == END_ASYNC_FOR;
-    return unit;
+    _Static_assert(sizeof(wchar_t) == sizeof value, "wmemset() must fill whole items");
+    wmemset((wchar_t *)items + first, (wchar_t)value, end - first);
 }
 
-static void number_blocks(flow_graph *graph, const uint8_t *marks)
+/* The block's `last` may still be an inline cache. */
+static void add_block(flow_graph *graph, uint32_t first, uint32_t end)
 {
-    for (uint32_t unit = 0; unit < graph->code.unit_count;) {
-        if (marks[unit] & HEAD)
-            unit = add_block(graph, marks, unit);
-        else
-            graph->block_at[unit++] = NO_BLOCK;
+    const uint8_t *bytes = graph->bytes;
+    uint32_t block = graph->block_count++;
+    fill(graph->block_at, first, end, block);
+    graph->blocks[block] = (flow_block){.first = first, .last = end - 1, .end = end};
+    while (bytes[(size_t)first * UNIT_SIZE] == EXTENDED_ARG && first + 1 < end)
+        first++;
+    graph->async_loops |= bytes[(size_t)first * UNIT_SIZE] == END_ASYNC_FOR;
+}
+
+/* The first unit from `first` on that has the mark, or `end`. */
+static uint32_t find_mark(const uint8_t *marks, int mark, uint32_t first, uint32_t end)
+{
+    const uint8_t *place = memchr(marks + first, mark, end - first);
+    return place ? (uint32_t)(place - marks) : end;
+}
+
+static void number_blocks(flow_graph *graph, const search *found)
+{
+    for (uint32_t first = 0, next = 0; first < graph->code.unit_count; first = next) {
+        next = find_mark(found->heads, 1, first + 1, graph->code.unit_count);
+        uint32_t end = find_mark(found->reached, 0, first, next);
+        add_block(graph, first, end);
+        if (end < next)
+            fill(graph->block_at, end, next, NO_BLOCK);
     }
 }
 
@@ -131,6 +136,9 @@ static void link_block(flow_graph *graph, uint32_t block)
         silent = last.next;
     } else if (last.kind == STEP_JUMP) {
         silent = last.target;
+        /* The other backward jump only comes back from a handler or repeats a send. */
+        if (last.opcode == JUMP_BACKWARD && last.target <= last.unit)
+            graph->blocks[graph->block_at[last.target]].loop_head = true;
     } else if (last.kind == STEP_BRANCH) {
         graph->branches = true;
         if (last.next != NO_UNIT && last.target != NO_UNIT) {
@@ -225,7 +233,7 @@ static bool build(flow_graph *graph, search *found)
     graph->order = bp_reallocate(NULL, NULL, found->head_count, sizeof *graph->order);
     if (!graph->blocks || !graph->order)
         return false;
-    number_blocks(graph, found->marks);
+    number_blocks(graph, found);
     find_start(graph);
     for (uint32_t block = 0; block < graph->block_count; block++)
         link_block(graph, block);
@@ -246,12 +254,13 @@ bool flow_init(flow_graph *graph, PyCodeObject *code)
                              .handlers = (uint8_t *)PyBytes_AS_STRING(code->co_exceptiontable),
                              .handlers_size = (size_t)PyBytes_GET_SIZE(code->co_exceptiontable)};
     search found = {.code = &graph->code,
-                    .marks = bp_allocate(NULL, units),
-                    .waiting = bp_reallocate(NULL, NULL, units, sizeof *found.waiting)};
+                    .waiting = bp_reallocate(NULL, NULL, units, sizeof *found.waiting + 2)};
+    if (found.waiting) {
+        found.reached = memset(found.waiting + units, 0, 2 * (size_t)units);
+        found.heads = found.reached + units;
+    }
     graph->block_at = bp_reallocate(NULL, NULL, units, sizeof *graph->block_at);
-    bool built =
-        units > 0 && found.marks && found.waiting && graph->block_at && build(graph, &found);
-    bp_free(NULL, found.marks);
+    bool built = units > 0 && found.waiting && graph->block_at && build(graph, &found);
     bp_free(NULL, found.waiting);
     if (!built)
         flow_fini(graph);

@@ -10,6 +10,12 @@
 
 #define NO_BLOCK UINT32_MAX
 
+/* Each release has moved some events, so block counts on a later one cannot be vouched for. */
+#define IS_UNKNOWN_RELEASE (PY_VERSION_HEX >= 0x03100000)
+
+/* Before 3.14 both arms of a branch share one event, and are switched off together. */
+#define ARMS_SHARE_EVENT (PY_VERSION_HEX < 0x030E0000)
+
 /* One way on from a branch. */
 typedef struct {
     uint32_t origin;  /* the branch's unit */
@@ -22,6 +28,7 @@ enum { FLOW_ARMS = 2 };
 typedef struct {
     uint32_t first;           /* unit */
     uint32_t last;            /* the unit of its last opcode */
+    uint32_t end;             /* the unit after it */
     uint32_t silent;          /* the block that its silent edge leads to, or NO_BLOCK */
     flow_arm arms[FLOW_ARMS]; /* zeros unless it ends in a branch */
     bool loop_head;

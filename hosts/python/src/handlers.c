@@ -27,13 +27,10 @@ void handlers_update_events(code_entry *entry)
 
 code_entry *handlers_prepare(PyCodeObject *code)
 {
-    bool is_wanted = PyCode_Check(code) &&
-                     (handlers_count_calls || catalog_recent(code) || catalog_may_be_counted(code));
-    code_entry *entry = is_wanted ? catalog_enter(code) : NULL;
+    code_entry *entry = handlers_count_calls && PyCode_Check(code) ? catalog_enter(code) : NULL;
     if (!entry || entry->ready)
         return entry;
     entry->ready = true;
-    entry->counts_starts = handlers_count_calls;
     opcode_events_restore(code);
     fusion_restore(code);
     entry->wanted = bp_function_counts(entry->function);
@@ -43,9 +40,6 @@ code_entry *handlers_prepare(PyCodeObject *code)
             handlers_update_events(entry);
         else
             bp_function_mark_approximate(entry->function);
-    } else if (!entry->blocks && bp_function_is_covered(entry->function) &&
-               !(entry->marks = cover_create(code, entry->function, handlers_count_calls))) {
-        bp_function_mark_approximate(entry->function);
     }
     return entry;
 }
@@ -64,26 +58,8 @@ static tally *tally_of(PyObject *code)
 
 static cover *cover_of(PyObject *code)
 {
-    code_entry *entry = handlers_prepare((PyCodeObject *)code);
+    code_entry *entry = catalog_find((PyCodeObject *)code);
     return entry ? entry->marks : NULL;
-}
-
-static PyObject *reach_once(PyObject *code, uint32_t unit)
-{
-    cover *marks = cover_of(code);
-    if (marks)
-        cover_reach(marks, unit);
-    return monitoring_disable();
-}
-
-/* Also for code that gets no entry. */
-static PyObject *find_once(PyObject *code, uint32_t unit)
-{
-    if (PyCode_Check(code)) {
-        opcode_events_restore((PyCodeObject *)code);
-        fusion_restore((PyCodeObject *)code);
-    }
-    return reach_once(code, unit);
 }
 
 static const void *current_frame(void)
@@ -109,8 +85,6 @@ static tally *tally_of_running(PyObject *code)
 
 __attribute__((noinline)) static PyObject *start_slowly(PyObject *code)
 {
-    if (!handlers_count_calls)
-        return find_once(code, 0);
     code_entry *entry = handlers_prepare((PyCodeObject *)code);
     if (entry)
         entry->calls++;
@@ -122,7 +96,7 @@ __attribute__((noinline)) static PyObject *start_slowly(PyObject *code)
 static PyObject *on_start(HANDLER_PARAMETERS)
 {
     code_entry *entry = catalog_recent(arguments[0]);
-    if (!entry || !entry->counts_starts)
+    if (!entry || !entry->ready)
         return start_slowly(arguments[0]);
     if (entry->blocks) {
         if (entry->blocks->careful)
@@ -163,7 +137,7 @@ static PyObject *on_branch(HANDLER_PARAMETERS)
     return Py_None;
 }
 
-static inline code_entry *arrive(PyObject *const *arguments)
+static inline void arrive(PyObject *const *arguments)
 {
     code_entry *entry = catalog_recent(arguments[0]);
     if (!entry || !entry->ready)
@@ -171,24 +145,20 @@ static inline code_entry *arrive(PyObject *const *arguments)
     tally *counts = entry ? entry->blocks : NULL;
     if (counts)
         tally_arrive(counts, counts->careful ? current_frame() : NULL, unit_of(arguments[1]));
-    return entry;
 }
 
 static PyObject *on_handled(HANDLER_PARAMETERS)
 {
-    code_entry *entry = arrive(arguments);
-    if (entry && entry->marks)
-        cover_handle(entry->marks, unit_of(arguments[1]), arguments[2]);
+    arrive(arguments);
+    cover *marks = cover_of(arguments[0]);
+    if (marks)
+        cover_handle(marks, unit_of(arguments[1]), arguments[2]);
     return Py_None;
 }
 
 static PyObject *on_resume(HANDLER_PARAMETERS)
 {
-    if (!handlers_count_calls)
-        return find_once(arguments[0], unit_of(arguments[1]));
-    code_entry *entry = arrive(arguments);
-    if (entry && entry->marks)
-        cover_reach(entry->marks, unit_of(arguments[1]));
+    arrive(arguments);
     return Py_None;
 }
 
@@ -215,35 +185,13 @@ static PyObject *on_jump(HANDLER_PARAMETERS)
     tally *counts = tally_of(arguments[0]);
     if (counts && tally_jump(counts, current_frame(), unit_of(arguments[1]), unit_of(arguments[2])))
         return Py_None;
-    cover *marks = counts ? NULL : cover_of(arguments[0]);
-    if (marks) {
-        cover_reach(marks, unit_of(arguments[1]));
-        cover_reach(marks, unit_of(arguments[2]));
-    }
     return monitoring_disable();
-}
-
-static PyObject *on_return(HANDLER_PARAMETERS)
-{
-    return reach_once(arguments[0], unit_of(arguments[1]));
-}
-
-static PyObject *on_line(HANDLER_PARAMETERS)
-{
-    const void *frame = current_frame();
-    if (!frame)
-        return monitoring_disable();
-    frame_view view = frame_read(frame);
-    bool is_running = view.code && (PyObject *)view.code == arguments[0];
-    return is_running ? reach_once((PyObject *)view.code, frame_unit(&view)) : monitoring_disable();
 }
 
 static PyObject *on_yield(HANDLER_PARAMETERS)
 {
     tally *counts = tally_of(arguments[0]);
-    return counts && tally_yield(counts, unit_of(arguments[1]))
-               ? Py_None
-               : reach_once(arguments[0], unit_of(arguments[1]));
+    return counts && tally_yield(counts, unit_of(arguments[1])) ? Py_None : monitoring_disable();
 }
 
 static PyObject *on_instruction(HANDLER_PARAMETERS)
@@ -251,6 +199,9 @@ static PyObject *on_instruction(HANDLER_PARAMETERS)
     tally *counts = tally_of(arguments[0]);
     if (counts && tally_instruction(counts, current_frame(), unit_of(arguments[1])))
         return Py_None;
+    cover *marks = counts ? NULL : cover_of(arguments[0]);
+    if (marks)
+        cover_reach(marks, unit_of(arguments[1]));
     return monitoring_disable();
 }
 
@@ -258,5 +209,4 @@ const vectorcallfunc event_handlers[EVENT_KINDS] = {
     [EVENT_START] = on_start, [EVENT_RESUME] = on_resume,   [EVENT_YIELD] = on_yield,
     [EVENT_JUMP] = on_jump,   [EVENT_BRANCH] = on_branch,   [EVENT_INSTRUCTION] = on_instruction,
     [EVENT_RAISE] = on_raise, [EVENT_RERAISE] = on_reraise, [EVENT_HANDLED] = on_handled,
-    [EVENT_LINE] = on_line,   [EVENT_RETURN] = on_return,
 };

@@ -7,10 +7,11 @@
 
 extern const vectorcallfunc event_handlers[EVENT_KINDS];
 
-/* Unless calls are counted, starts and resumptions only serve to find code, and come once. */
+/* False while sessions only cover code, or none is open. */
 extern bool handlers_count_calls;
 
-/* The code's entry, set up to count what the sessions want of it. NULL if memory ran out. */
+/* The code's entry, set up to count what the sessions want of it. NULL if they count nothing,
+ * or memory ran out. */
 code_entry *handlers_prepare(PyCodeObject *code);
 
 /* Switches the entry's local events to the ones that its tally needs now. */

@@ -13,28 +13,23 @@ static const struct {
     const char *name;
     event_kind kind;
 } event_names[] = {
-    {"PY_START", EVENT_START},
-    {"PY_RESUME", EVENT_RESUME},
-    {"PY_YIELD", EVENT_YIELD},
-    {"JUMP", EVENT_JUMP},
+    {"PY_START", EVENT_START},          {"PY_RESUME", EVENT_RESUME},
+    {"PY_YIELD", EVENT_YIELD},          {"JUMP", EVENT_JUMP},
 #if PY_VERSION_HEX >= 0x030E0000
-    {"BRANCH_LEFT", EVENT_BRANCH},
-    {"BRANCH_RIGHT", EVENT_BRANCH},
+    {"BRANCH_LEFT", EVENT_BRANCH},      {"BRANCH_RIGHT", EVENT_BRANCH},
 #else
     {"BRANCH", EVENT_BRANCH},
 #endif
-    {"INSTRUCTION", EVENT_INSTRUCTION},
-    {"RAISE", EVENT_RAISE},
-    {"RERAISE", EVENT_RERAISE},
-    {"EXCEPTION_HANDLED", EVENT_HANDLED},
-    {"LINE", EVENT_LINE},
-    {"PY_RETURN", EVENT_RETURN},
+    {"INSTRUCTION", EVENT_INSTRUCTION}, {"RAISE", EVENT_RAISE},
+    {"RERAISE", EVENT_RERAISE},         {"EXCEPTION_HANDLED", EVENT_HANDLED},
 };
 
 static struct {
     PyObject *module;
     PyObject *disable;
+    PyObject *set_local_events;
     int tool;
+    int global_events;
     int flags[BP_COUNT_OF(event_names)]; /* the interpreter's number for each name */
 } monitoring = {.tool = NO_TOOL};
 
@@ -75,7 +70,9 @@ static bool find_module(void)
         found = succeeded(flag) && monitoring.flags[i] > 0;
     }
     Py_XDECREF(events);
-    monitoring.disable = found ? PyObject_GetAttrString(module, "DISABLE") : NULL;
+    monitoring.set_local_events = found ? PyObject_GetAttrString(module, "set_local_events") : NULL;
+    monitoring.disable =
+        monitoring.set_local_events ? PyObject_GetAttrString(module, "DISABLE") : NULL;
     monitoring.module = monitoring.disable ? Py_NewRef(module) : NULL;
     PyErr_Clear();
     return monitoring.module != NULL;
@@ -128,22 +125,28 @@ static int flags_of(int events)
 
 bool monitoring_set_global(int events)
 {
+    monitoring.global_events = events;
     return monitoring.tool != NO_TOOL &&
            succeeded(PyObject_CallMethod(monitoring.module, "set_events", "ii", monitoring.tool,
                                          flags_of(events)));
 }
 
+bool monitoring_add_global(int events)
+{
+    return !(events & ~monitoring.global_events) ||
+           monitoring_set_global(monitoring.global_events | events);
+}
+
 bool monitoring_set_local(PyCodeObject *code, int events)
 {
     return monitoring.tool != NO_TOOL &&
-           succeeded(PyObject_CallMethod(monitoring.module, "set_local_events", "iOi",
-                                         monitoring.tool, code, flags_of(events)));
+           succeeded(PyObject_CallFunction(monitoring.set_local_events, "iOi", monitoring.tool,
+                                           code, flags_of(events)));
 }
 
-void monitoring_restart(void)
+uint8_t monitoring_tool_bit(void)
 {
-    if (monitoring.module)
-        succeeded(PyObject_CallMethod(monitoring.module, "restart_events", NULL));
+    return monitoring.tool == NO_TOOL ? 0 : (uint8_t)(1 << monitoring.tool);
 }
 
 PyObject *monitoring_disable(void)

@@ -15,8 +15,6 @@ typedef enum {
     EVENT_RAISE,
     EVENT_RERAISE,
     EVENT_HANDLED,
-    EVENT_LINE,
-    EVENT_RETURN,
     EVENT_KINDS
 } event_kind;
 
@@ -30,10 +28,11 @@ void monitoring_close(void);
 
 /* `events` is a set of EVENT_BITs. These return false if the interpreter refused. */
 bool monitoring_set_global(int events);
+bool monitoring_add_global(int events);
 bool monitoring_set_local(PyCodeObject *code, int events);
 
-/* Makes the global events come again where a handler has switched them off. */
-void monitoring_restart(void);
+/* Ours in the interpreter's sets of tools, or 0 unless it is open. */
+uint8_t monitoring_tool_bit(void);
 
 /* What a handler returns to hear no more of this event at this place. A new reference. */
 PyObject *monitoring_disable(void);
