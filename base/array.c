@@ -25,17 +25,15 @@ bool bp_array_grow(const bp_allocator *allocator, void *items, size_t *capacity,
     return true;
 }
 
-void *bp_array_extend(const bp_allocator *allocator, void *items, size_t *count, size_t *capacity,
-                      size_t item_size)
-{
-    if (*count == *capacity && !bp_array_grow(allocator, items, capacity, *count + 1, item_size))
-        return NULL;
-    return memset(load_items(items) + (*count)++ * item_size, 0, item_size);
-}
-
 void bp_sort(void *items, size_t count, size_t item_size,
              int (*compare)(const void *, const void *))
 {
-    if (count > 1) /* qsort may not be given the NULL of an empty array */
-        qsort(items, count, item_size, compare);
+    /* Many arrays are in order already, and qsort may not be given the NULL of an empty one. */
+    const uint8_t *item = items;
+    for (size_t index = 1; index < count; index++, item += item_size) {
+        if (compare(item, item + item_size) > 0) {
+            qsort(items, count, item_size, compare);
+            return;
+        }
+    }
 }

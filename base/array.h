@@ -57,9 +57,17 @@
 /* The functions behind the macros. `items` is the address of the array's pointer. */
 bool bp_array_grow(const bp_allocator *allocator, void *items, size_t *capacity, size_t wanted,
                    size_t item_size);
-void *bp_array_extend(const bp_allocator *allocator, void *items, size_t *count, size_t *capacity,
-                      size_t item_size);
 void bp_sort(void *items, size_t count, size_t item_size,
              int (*compare)(const void *, const void *));
+
+static inline void *bp_array_extend(const bp_allocator *allocator, void *items, size_t *count,
+                                    size_t *capacity, size_t item_size)
+{
+    if (*count == *capacity && !bp_array_grow(allocator, items, capacity, *count + 1, item_size))
+        return NULL;
+    char *first = NULL;
+    memcpy(&first, items, sizeof first);
+    return memset(first + (*count)++ * item_size, 0, item_size);
+}
 
 #endif

@@ -8,6 +8,7 @@
 uint64_t bp_fingerprint(uint64_t previous, const void *bytes, size_t size)
 {
     uint64_t hash = previous ? previous : FNV_OFFSET_BASIS;
+#pragma GCC unroll 8
     for (size_t index = 0; index < size; index++)
         hash = (hash ^ ((const uint8_t *)bytes)[index]) * FNV_PRIME;
     return hash;

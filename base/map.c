@@ -25,7 +25,7 @@ static size_t home_of(const bp_map *map, uint64_t key)
 }
 
 /* The key's entry, or the free one where it would go. */
-static bp_map_entry *probe(const bp_map *map, uint64_t key)
+static inline bp_map_entry *probe(const bp_map *map, uint64_t key)
 {
     size_t index = home_of(map, key);
     while (map->entries[index].used && map->entries[index].key != key)
@@ -72,15 +72,16 @@ uint64_t *bp_map_find(const bp_map *map, uint64_t key)
 
 uint64_t *bp_map_insert(bp_map *map, uint64_t key)
 {
-    uint64_t *value = bp_map_find(map, key);
-    if (value)
-        return value;
-    if (map->count >= map->capacity / 4 * 3 &&
-        !rebuild(map, map->capacity ? map->capacity * 2 : 8, map->seed))
-        return NULL;
-    bp_map_entry *entry = probe(map, key);
-    if (map->seed == 0 && run_through(map, entry) >= SUSPICIOUS_RUN &&
-        rebuild(map, map->capacity, bp_hash_secret()))
+    bp_map_entry *entry = map->capacity > 0 ? probe(map, key) : NULL;
+    if (entry && entry->used)
+        return &entry->value;
+    if (!entry || map->count >= map->capacity / 4 * 3) {
+        if (!rebuild(map, map->capacity ? map->capacity * 2 : 8, map->seed))
+            return NULL;
+        entry = probe(map, key);
+    }
+    if (map->seed == 0 && map->count >= SUSPICIOUS_RUN &&
+        run_through(map, entry) >= SUSPICIOUS_RUN && rebuild(map, map->capacity, bp_hash_secret()))
         entry = probe(map, key);
     *entry = (bp_map_entry){.key = key, .used = true};
     map->count++;

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <string.h>
+
 #define LAST_CHARACTER 0x10FFFFU
 
 static bool is_high_surrogate(uint32_t unit)
@@ -61,7 +63,13 @@ void bp_utf8_put(bp_buffer *buffer, uint32_t character)
 /* Steps over ASCII other than NUL, which is most of any text. */
 static bp_cursor take_plain(bp_cursor *cursor)
 {
+    const uint64_t ones = UINT64_MAX / 255;
     size_t size = 0;
+    for (uint64_t word = 0; size + sizeof word <= cursor->left; size += sizeof word) {
+        memcpy(&word, cursor->next + size, sizeof word);
+        if ((word | (word - ones)) & (ones << 7))
+            break;
+    }
     while (size < cursor->left && (int8_t)cursor->next[size] > 0)
         size++;
     return bp_cursor_slice(cursor, size);

@@ -83,6 +83,8 @@ static int add_filter(bp_request *request, const char *glob, size_t size)
     if (!filter)
         return -ENOMEM;
     *filter = bp_copy_label(request->filters.allocator, glob, size);
+    const char *rest = *filter ? *filter + (glob[0] == '!') : "";
+    request->filters_names |= rest[0] != '/' || strchr(rest, '!');
     return *filter ? 0 : -ENOMEM;
 }
 
@@ -252,14 +254,36 @@ bool bp_filters_select(const char *const *globs, size_t count, const bp_module *
     return filters_select(globs, count, module, info->name, info->source_path);
 }
 
+/* A glob that starts with a slash and names no function can match only a path. */
+static bool goes_by_module(const bp_request *request, const bp_function *function)
+{
+    return !request->filters_names && !function->source_path && function->name[0] != '/' &&
+           function->module->name[0] != '/';
+}
+
+/* Functions come module by module, so the last verdict is kept. */
+static bool request_selects(const bp_request *request, const bp_function *function)
+{
+    uint32_t *kept = (uint32_t *)&request->last_verdict;
+    uint64_t key = function->module->id << 1;
+    uint32_t verdict = __atomic_load_n(kept, __ATOMIC_RELAXED);
+    bool can_keep = key <= UINT32_MAX && goes_by_module(request, function);
+    if (can_keep && (verdict & ~1U) == key)
+        return verdict & 1;
+    bool selects =
+        filters_select((const char *const *)request->filters.items, request->filters.count,
+                       function->module, function->name, function->source_path);
+    if (can_keep)
+        __atomic_store_n(kept, (uint32_t)key | selects, __ATOMIC_RELAXED);
+    return selects;
+}
+
 bp_counts bp_request_counts(const bp_request *request, const bp_function *function)
 {
     if (request->counts == BP_COUNTS_NONE || (function->flags & BP_FUNCTION_UNCOUNTED))
         return BP_COUNTS_NONE;
-    return filters_select((const char *const *)request->filters.items, request->filters.count,
-                          function->module, function->name, function->source_path)
-               ? request->counts
-               : BP_COUNTS_NONE;
+    return request->filters.count == 0 || request_selects(request, function) ? request->counts
+                                                                             : BP_COUNTS_NONE;
 }
 
 /* A glob that starts with a slash can match only a path. */

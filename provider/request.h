@@ -25,7 +25,9 @@ typedef struct {
     bp_counts counts;
     uint64_t interval_ns; /* 0 for no samples */
     BP_ARRAY(char *) filters;
-    char *gauge_session; /* NULL for no gauges */
+    bool filters_names;    /* some filter may tell the functions of one module apart */
+    uint32_t last_verdict; /* of the filters: a module's id times 2, plus 1 if they select it */
+    char *gauge_session;   /* NULL for no gauges */
     const char *gauge_meter;
     uint64_t gauge_period_ns;
 } bp_request;

@@ -5,6 +5,8 @@
 #include "schema/event_writer.h"
 
 #define RECORD_MAX_BYTES (64U << 20)
+#define MOST_POOL_BYTES ((size_t)120 << 10)
+#define POOL_BYTES_PER_BYTE 16
 #define SECOND_NS UINT64_C(1000000000)
 
 /* What the stream keeps in a type's note. */
@@ -19,7 +21,6 @@ struct bp_event_stream {
     bp_reader *reader;
     bp_reader_header header;
     bp_buffer pieces;
-    bool out_of_memory; /* for the record in hand */
 };
 
 /* ---- Time ---- */
@@ -56,33 +57,66 @@ static int damaged(bp_event_stream *stream, const char *reason)
 
 /* ---- Records ---- */
 
+/* A record has many small parts, which all go at once. Those that fit come from one pool. */
+typedef struct {
+    const bp_allocator *allocator;
+    uint8_t *pool;
+    size_t pool_size;
+    size_t pool_used;
+    bool has_spilled;
+    bool has_run_out;
+} record_memory;
+
 static void *allocate_for_record(void *user, size_t size)
 {
-    bp_event_stream *stream = user;
-    void *memory = bp_reallocate(stream->handlers.record_allocator, NULL, 1, size);
-    stream->out_of_memory |= !memory;
-    return memory;
+    record_memory *memory = user;
+    if (size < memory->pool_size - memory->pool_used) {
+        void *part = memory->pool + memory->pool_used;
+        memory->pool_used += (size / sizeof(uint64_t) + 1) * sizeof(uint64_t);
+        return part;
+    }
+    void *part = bp_reallocate(memory->allocator, NULL, 1, size);
+    memory->has_spilled = true;
+    memory->has_run_out |= !part;
+    return part;
 }
 
-static void free_for_record(void *user, void *memory)
+static void free_for_record(void *user, void *part)
 {
-    bp_free(((bp_event_stream *)user)->handlers.record_allocator, memory);
+    const record_memory *memory = user;
+    if ((uintptr_t)part - (uintptr_t)memory->pool >= memory->pool_size)
+        bp_free(memory->allocator, part);
 }
 
-static int deliver_record(bp_event_stream *stream, bp_event *event, bp_cursor packed)
+static int unpack_and_deliver(bp_event_stream *stream, bp_event *event, record_memory *memory)
 {
-    ProtobufCAllocator allocator = {allocate_for_record, free_for_record, stream};
-    Bp__Record *record = bp__record__unpack(&allocator, packed.left, packed.next);
+    ProtobufCAllocator allocator = {allocate_for_record, free_for_record, memory};
+    Bp__Record *record = bp__record__unpack(&allocator, event->packed.left, event->packed.next);
     if (!record)
-        return stream->out_of_memory ? bp_event_stream_refuse(stream, -ENOMEM, "out of memory")
-                                     : damaged(stream, "a Blockpipe record is malformed");
+        return memory->has_run_out ? bp_event_stream_refuse(stream, -ENOMEM, "out of memory")
+                                   : damaged(stream, "a Blockpipe record is malformed");
     event->record = record;
     int status = record->session && record->session->format_version > BP_WRITER_FORMAT_VERSION
                      ? bp_event_stream_refuse(
                            stream, -ENOTSUP,
                            "its records were written by a newer Blockpipe; upgrade to read them")
                      : deliver(stream, event);
-    bp__record__free_unpacked(record, &allocator);
+    if (memory->has_spilled)
+        bp__record__free_unpacked(record, &allocator);
+    return status;
+}
+
+static int deliver_record(bp_event_stream *stream, bp_event *event, bp_cursor packed)
+{
+    size_t size = packed.left * POOL_BYTES_PER_BYTE;
+    record_memory memory = {stream->handlers.record_allocator,
+                            .pool_size = size < MOST_POOL_BYTES ? size : MOST_POOL_BYTES};
+    memory.pool = bp_reallocate(memory.allocator, NULL, 1, memory.pool_size);
+    if (!memory.pool)
+        return bp_event_stream_refuse(stream, -ENOMEM, "out of memory");
+    event->packed = packed;
+    int status = unpack_and_deliver(stream, event, &memory);
+    bp_free(memory.allocator, memory.pool);
     return status;
 }
 
@@ -162,9 +196,10 @@ static bool decode_if_known(const bp_event_stream *stream, bp_event *event)
 /* Kept out of on_event(), which samples should find small. */
 __attribute__((noinline)) static int read_other(bp_event_stream *stream, bp_event *event)
 {
-    if (event->kind == BP_DECODED_RECORD || event->kind == BP_DECODED_RECORD_PIECE)
+    bool is_record = event->kind == BP_DECODED_RECORD || event->kind == BP_DECODED_RECORD_PIECE;
+    if (is_record && !stream->handlers.ignores_records)
         return read_piece(stream, event);
-    if (!decode_if_known(stream, event))
+    if (is_record || !decode_if_known(stream, event))
         event->kind = BP_DECODED_OTHER;
     const char *flaw = decode(event);
     return flaw ? damaged(stream, flaw) : deliver(stream, event);

@@ -27,7 +27,10 @@ typedef struct {
         bp_decoded_allocation allocation; /* also of a tick */
         uint64_t address;                 /* that was freed */
         double waited_ns;                 /* at the end of a contention */
-        const Bp__Record *record;
+        struct {
+            const Bp__Record *record;
+            bp_cursor packed; /* the same as it came, or empty */
+        };
     };
 } bp_event;
 
@@ -43,6 +46,7 @@ typedef struct {
     /* For unpacked records, which two bytes can make large. A refusal stops the stream, with the
      * reason that the allocator gave to bp_event_stream_refuse() if it gave one. May be NULL. */
     const bp_allocator *record_allocator;
+    bool ignores_records; /* they come as BP_DECODED_OTHER, and are not checked */
 } bp_event_handlers;
 
 typedef struct bp_event_stream bp_event_stream;

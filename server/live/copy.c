@@ -97,8 +97,9 @@ static uint64_t follow_snapshot(const live_copy *copy, strand *own, uint64_t tic
     return own->counted_from_ticks < copy->header.start_ticks ? own->counted_from_ticks : 0;
 }
 
-static void put_record(live_copy *copy, strand *own, const Bp__Record *record, uint64_t ticks)
+static void put_record(live_copy *copy, strand *own, const bp_event *event, uint64_t ticks)
 {
+    const Bp__Record *record = event->record;
     bp_buffer packed = {0};
     Bp__Record rest = *record;
     Bp__Snapshot snapshot;
@@ -108,7 +109,10 @@ static void put_record(live_copy *copy, strand *own, const Bp__Record *record, u
         rest.snapshot = &snapshot;
     }
     rest.n_frames = own->rebased_ns ? 0 : record->n_frames;
-    bp_record_pack(&packed, &rest);
+    if (event->packed.left > 0 && !record->snapshot && rest.n_frames == record->n_frames)
+        bp_buffer_put(&packed, event->packed.next, event->packed.left);
+    else
+        bp_record_pack(&packed, &rest);
     for (size_t index = rest.n_frames; index < record->n_frames; index++) {
         Bp__Frame frame = *record->frames[index];
         frame.start = ticks_in_trace(own, frame.start);
@@ -139,7 +143,7 @@ void live_copy_put(live_copy *copy, const live_feed *feed, const bp_event *event
     strand *own = turn_to(copy, feed);
     uint64_t ticks = ticks_in_trace(own, raw->ticks);
     if (event->kind == BP_DECODED_RECORD) {
-        put_record(copy, own, event->record, ticks);
+        put_record(copy, own, event, ticks);
         return;
     }
     if (!copy->joint)

@@ -37,6 +37,7 @@ static int put_session(const live_cpu_clock *clock, const bp_event *event, event
     bp_event added = *event;
     added.kind = BP_DECODED_RECORD;
     added.record = &record;
+    added.packed = (bp_cursor){0};
     return hand_on(user, &added);
 }
 

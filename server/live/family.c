@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "server/live/procfs.h"
-
 #define MAX_GENERATIONS 256
 #define MOST_SKIPPED_SCANS 16
 
 void live_family_fini(live_family *family)
 {
     bp_array_fini(&family->members);
+    bp_array_fini(&family->listed);
     bp_map_fini(&family->known);
 }
 
@@ -59,18 +58,30 @@ static bool needs_scan(live_family *family)
            has_lost_a_member(family);
 }
 
+static bool is_unchanged(const live_family *family, const procfs_numbers *pids)
+{
+    return pids->count > 0 && pids->count == family->listed.count &&
+           pids->count == family->known.count &&
+           memcmp(pids->items, family->listed.items, pids->count * sizeof *pids->items) == 0;
+}
+
 void live_family_scan(live_family *family, uint64_t now_ms)
 {
     if (!needs_scan(family))
         return;
     procfs_numbers pids = {0};
     procfs_list(&pids);
+    if (is_unchanged(family, &pids)) {
+        bp_array_fini(&pids);
+        return;
+    }
     bp_map present = {0};
     for (size_t index = 0; index < pids.count; index++) {
         bool belongs = classify(family, pids.items[index], now_ms, 0);
         *bp_map_insert(&present, pids.items[index]) = belongs;
     }
-    bp_array_fini(&pids);
+    bp_array_fini(&family->listed);
+    family->listed = pids;
     bp_map_fini(&family->known);
     family->known = present;
     size_t count = 0;

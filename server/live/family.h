@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "server/live/procfs.h"
 
 typedef struct {
     uint64_t pid;
@@ -15,9 +16,10 @@ typedef struct {
 
 typedef struct {
     BP_ARRAY(live_relative) members;
-    bp_map known;         /* for each process on the machine, whether it is a member */
-    uint64_t newest_id;   /* of the machine's processes and threads, at the last scan */
-    uint64_t quiet_scans; /* how many in a row found that unchanged */
+    bp_map known;          /* for each process on the machine, whether it is a member */
+    procfs_numbers listed; /* the same processes, as the last scan found them */
+    uint64_t newest_id;    /* of the machine's processes and threads, at the last scan */
+    uint64_t quiet_scans;  /* how many in a row found that unchanged */
 } live_family;
 
 void live_family_fini(live_family *family);

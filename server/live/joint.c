@@ -220,8 +220,8 @@ live_joint *live_joint_create(bp_buffer *output)
 {
     live_joint *joint = bp_allocate(NULL, sizeof *joint);
     joint->output = output;
-    joint->stream = bp_event_stream_create(
-        &(bp_event_handlers){on_header, on_type, on_event, NULL, on_block, .user = joint});
+    joint->stream = bp_event_stream_create(&(bp_event_handlers){
+        on_header, on_type, on_event, NULL, on_block, .user = joint, .ignores_records = true});
     return joint;
 }
 

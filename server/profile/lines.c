@@ -137,6 +137,7 @@ static profile_line_count count_line(line_rule *rule, const line_member *members
 static void count_lines(line_rule *rule, bool covered, profile_line_counts *counts)
 {
     BP_ARRAY(line_member) members = {0};
+    (void)bp_array_reserve(&members, rule->graph.pieces.count);
     for (uint32_t piece = 0; piece < rule->graph.pieces.count; piece++)
         if (rule->graph.pieces.items[piece].line != 0)
             *bp_array_push(&members) = (line_member){

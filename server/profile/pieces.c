@@ -72,6 +72,7 @@ static void cut_pieces(piece_graph *graph, const profile_function *function)
     code_walk walk = {.function = function};
     size_t block = 0, entry = 0;
     uint32_t line = 0;
+    (void)bp_array_reserve(&graph->pieces, function->blocks.count + function->lines.count);
     while (block < function->blocks.count || entry < function->lines.count) {
         uint32_t offset =
             block < function->blocks.count ? function->blocks.items[block].offset : UINT32_MAX;

@@ -14,6 +14,7 @@
 
 #define REPLACED_BYTE "\xEF\xBF\xBD"
 #define READ_BYTES 65536
+#define LINE_STEP_BYTES 256
 #define MOST_TAIL_PARTS 32
 
 /* ---- Paths ---- */
@@ -185,8 +186,9 @@ static int read_bytes(const char *path, bp_buffer *bytes)
     if (descriptor < 0)
         return descriptor;
     ssize_t size = 0;
-    while (bytes->size <= SOURCE_MAX_BYTES && bp_buffer_reserve(bytes, READ_BYTES) &&
-           (size = read(descriptor, bytes->bytes + bytes->size, READ_BYTES)) > 0)
+    while (bytes->size <= SOURCE_MAX_BYTES &&
+           bp_buffer_reserve(bytes, bytes->size < bytes->capacity ? 1 : READ_BYTES) &&
+           (size = read(descriptor, bytes->bytes + bytes->size, bytes->capacity - bytes->size)) > 0)
         bytes->size += (size_t)size;
     int status = size < 0 ? -errno : size > 0 ? -EFBIG : 0;
     close(descriptor);
@@ -213,12 +215,22 @@ void source_release_view(bp_cursor file)
         munmap((void *)file.next, file.left);
 }
 
+static size_t size_before(const uint8_t *bytes, size_t size, char wanted)
+{
+    const uint8_t *found = memchr(bytes, wanted, size);
+    return found ? (size_t)(found - bytes) : size;
+}
+
 /* Steps over a line and its end, which is LF, CRLF or CR, and tells whether it had one. */
 static bp_cursor take_line(bp_cursor *text, bool *ended)
 {
     size_t size = 0;
-    while (size < text->left && text->next[size] != '\n' && text->next[size] != '\r')
-        size++;
+    /* In steps, or a file whose lines end in CR would be searched to its end for each. */
+    for (size_t step = LINE_STEP_BYTES; step == LINE_STEP_BYTES && size < text->left;
+         size += step) {
+        step = text->left - size < step ? text->left - size : step;
+        step = size_before(text->next + size, size_before(text->next + size, step, '\n'), '\r');
+    }
     bp_cursor line = bp_cursor_slice(text, size);
     *ended = text->left > 0;
     if (*ended && bp_cursor_u8(text) == '\r' && text->left > 0 && *text->next == '\n')

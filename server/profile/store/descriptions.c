@@ -115,6 +115,9 @@ static bool is_rising(const uint32_t *numbers, size_t count, size_t step, bool s
 
 static void read_code(profile_function *function, const Bp__Function *record)
 {
+    (void)bp_array_reserve(&function->flow, record->n_flow / 3);
+    (void)bp_array_reserve(&function->lines, record->n_line_offsets);
+    (void)bp_array_reserve(&function->blocks, record->n_block_offsets);
     for (size_t index = 0; index < record->n_flow; index += 3) {
         const uint32_t *way = &record->flow[index];
         profile_way_kind kind = way[2] <= PROFILE_WAY_WAYPOINT ? way[2] : PROFILE_WAY_FLOW;
@@ -125,12 +128,14 @@ static void read_code(profile_function *function, const Bp__Function *record)
     for (size_t index = 0; index < record->n_line_offsets; index++)
         *bp_array_push(&function->lines) =
             (profile_line){record->line_offsets[index], record->line_numbers[index]};
-    for (size_t index = 0; index < record->n_block_offsets; index++) {
+    for (size_t index = 0, passed = 0; index < record->n_block_offsets; index++) {
         uint32_t offset = record->block_offsets[index];
+        while (passed < record->n_line_offsets && record->line_offsets[passed] <= offset)
+            passed++;
         uint32_t kind = index < record->n_block_kinds ? record->block_kinds[index] : 0;
         *bp_array_push(&function->blocks) =
             (profile_block){.offset = offset,
-                            .line = profile_function_line_at(function, offset),
+                            .line = passed > 0 ? record->line_numbers[passed - 1] : 0,
                             .kind = kind <= PROFILE_BLOCK_LOOP_HEAD ? kind : PROFILE_BLOCK_OTHER};
     }
 }

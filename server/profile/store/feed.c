@@ -327,8 +327,9 @@ profile_store *profile_store_create(bool keeps_history)
     store->frames.keeps_history = store->pauses.keeps_history = keeps_history;
     store->gauges.keeps_history = store->table.numbers_tasks = keeps_history;
     store->record_allocator = (bp_allocator){reallocate_for_record, store};
-    store->stream = bp_event_stream_create(&(bp_event_handlers){
-        on_header, NULL, on_event, on_sequence_point, on_block, store, &store->record_allocator});
+    store->stream = bp_event_stream_create(
+        &(bp_event_handlers){on_header, NULL, on_event, on_sequence_point, on_block, store,
+                             .record_allocator = &store->record_allocator});
     return store;
 }
 
