@@ -21,6 +21,7 @@ static struct {
     atomic_bool is_wanted; /* the VM was interrupted, and has not been polled since */
     atomic_bool has_pending_call;
     atomic_bool may_speak;
+    bool keeps_covers; /* of the parent, while a new child waits for its first session */
     const PyThreadState *has_turn; /* or NULL; under the GIL */
 } agent;
 
@@ -34,8 +35,17 @@ static void interrupt(void *unused)
 static void switch_probes(void *unused, const bp_probes *probes)
 {
     (void)unused;
+    if (agent.keeps_covers && probes->counts == BP_COUNTS_NONE && !probes->covering)
+        return;
+    agent.keeps_covers = false;
     counting_switch(probes);
     catalog_forget_sources();
+}
+
+static void switch_off(void)
+{
+    agent.keeps_covers = false;
+    switch_probes(NULL, &(bp_probes){0});
 }
 
 static void refresh_counters(void *unused, bool boundary)
@@ -162,6 +172,8 @@ static int begin_serving(void)
 {
     agent.pid = getpid();
     poll_vm();
+    if (agent.keeps_covers)
+        switch_off();
     int error = helper_thread_start(&agent.servant, "blockpipe-gil", serve);
     helper_thread_wake(&agent.servant); /* for an interrupt that came before it ran */
     return error ? error : ticker_start(agent.provider, watch_for_hangs);
@@ -173,11 +185,6 @@ static void stop_servant(void)
     PyThreadState *state = PyEval_SaveThread();
     helper_thread_stop(&agent.servant);
     PyEval_RestoreThread(state);
-}
-
-static void switch_off(void)
-{
-    switch_probes(NULL, &(bp_probes){0});
 }
 
 static void destroy(void)
@@ -245,7 +252,8 @@ void agent_reset_in_child(bool attachable)
     agent.servant.running = false;
     agent.has_turn = NULL;
     ticker_stop();
-    if (!attachable || !counting_can_pass_on())
+    agent.keeps_covers = attachable && counting_can_pass_on();
+    if (!agent.keeps_covers)
         switch_off();
     if (attachable)
         begin_serving();

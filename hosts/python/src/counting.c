@@ -144,6 +144,8 @@ void counting_switch(const bp_probes *probes)
     jumps_watch(mode == BP_COUNTS_BLOCKS);
     drop_unwanted_tallies();
     wanted_forget();
+    int events = global_events[mode] | (is_covering ? covering_global_events() : 0);
+    bool is_heard = opened && monitoring_set_global(events);
     covering_switch(is_covering, handlers_count_calls);
     if (handlers_count_calls)
         catalog_enter_all();
@@ -151,7 +153,7 @@ void counting_switch(const bp_probes *probes)
         catalog_describe_imported();
     if (!is_on)
         release_monitoring();
-    else if (!opened || !monitoring_set_global(global_events[mode] | cover_global_events()))
+    else if (!is_heard)
         doubt_all();
     else if (mode == BP_COUNTS_BLOCKS)
         inherit_frames();
@@ -163,7 +165,7 @@ void counting_switch(const bp_probes *probes)
 bool counting_can_pass_on(void)
 {
     cover_publish_all();
-    return mode == BP_COUNTS_NONE;
+    return is_covering && mode == BP_COUNTS_NONE;
 }
 
 void counting_finish(void)

@@ -6,7 +6,7 @@
 
 void counting_switch(const bp_probes *probes);
 
-/* In a forked child: whether the probes can stay as they are until the next switch. */
+/* In a forked child: whether the probes only cover, and so can stay until the next switch. */
 bool counting_can_pass_on(void);
 
 /* Switches it off for good, as the program ends. */

@@ -25,7 +25,6 @@ struct cover {
 };
 
 static cover *first_touched;
-static size_t async_covers; /* those whose code has an `async for` */
 
 static uint8_t opcode_at(const flow_graph *graph, uint32_t unit)
 {
@@ -70,9 +69,9 @@ static void plant_probes(const cover *marks)
     }
 }
 
-int cover_global_events(void)
+bool cover_needs_handlers(const cover *marks)
 {
-    return async_covers > 0 ? EVENT_BIT(EVENT_HANDLED) : 0;
+    return marks->shape.graph.async_loops;
 }
 
 static void switch_on(cover *marks)
@@ -80,7 +79,7 @@ static void switch_on(cover *marks)
     planting_state state = planting_begin(marks->code);
     if (state == PLANTING_OPEN)
         plant_probes(marks);
-    if (state == PLANTING_FAILED || !monitoring_add_global(cover_global_events()))
+    if (state == PLANTING_FAILED)
         bp_function_mark_approximate(marks->function);
 }
 
@@ -96,7 +95,6 @@ cover *cover_create(PyCodeObject *code, code_shape *shape, bp_function *function
     marks->calls_are_counted = calls_are_counted;
     marks->shape = *shape;
     *shape = (code_shape){0};
-    async_covers += marks->shape.graph.async_loops;
     for (size_t i = 0; i < marks->shape.lines.count; i++) {
         const bp_line *line = &marks->shape.lines.items[i];
         uint32_t block = block_around(&marks->shape.graph, line);
@@ -143,7 +141,6 @@ void cover_destroy(cover *marks)
         return;
     publish(marks);
     unlist(marks);
-    async_covers -= marks->shape.graph.async_loops;
     shape_fini(&marks->shape);
     bp_free(NULL, marks);
 }

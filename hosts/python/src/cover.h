@@ -24,8 +24,8 @@ void cover_handle(cover *marks, uint32_t unit, PyObject *exception);
 /* Gives false if this event must come again, for the sake of the branch's other arm. */
 bool cover_branch(cover *marks, uint32_t from, uint32_t to);
 
-/* The global events that the covers need. They switch those on themselves, too. */
-int cover_global_events(void);
+/* Whether it must hear of handled exceptions, by that global event. */
+bool cover_needs_handlers(const cover *marks);
 
 /* These two take time only for the functions that ran since their events were last switched on. */
 void cover_publish_all(void);

@@ -10,16 +10,15 @@ enum { NO_WATCHER = -1 };
 
 static int watcher = NO_WATCHER;
 static bool counts_calls;
+static int global_events;
 
 static bool needs_cover(const bp_function *function)
 {
     return bp_function_is_covered(function) && bp_function_counts(function) != BP_COUNTS_BLOCKS;
 }
 
-static void cover_if_wanted(PyCodeObject *code)
+static void create_cover(PyCodeObject *code)
 {
-    if (!catalog_may_be_counted(code))
-        return;
     const code_entry *known = catalog_find(code);
     if (known && (known->marks || !needs_cover(known->function)))
         return;
@@ -32,6 +31,36 @@ static void cover_if_wanted(PyCodeObject *code)
             bp_function_mark_approximate(entry->function);
     }
     shape_fini(&shape);
+}
+
+static void drop_cover(code_entry *entry)
+{
+    monitoring_set_local(entry->code, 0);
+    cover_destroy(entry->marks);
+    entry->marks = NULL;
+}
+
+/* This makes every exception dearer, so it waits until some cover needs it. */
+static void listen_to_handlers(void)
+{
+    code_entry *entry = NULL;
+    for (size_t position = 0; (entry = catalog_next(&position));)
+        if (entry->marks)
+            drop_cover(entry);
+    global_events = EVENT_BIT(EVENT_HANDLED);
+    monitoring_add_global(global_events);
+    for (size_t position = 0; (entry = catalog_next(&position));)
+        create_cover(entry->code);
+}
+
+static void cover_if_wanted(PyCodeObject *code)
+{
+    if (!catalog_may_be_counted(code))
+        return;
+    create_cover(code);
+    const code_entry *entry = global_events ? NULL : catalog_find(code);
+    if (entry && entry->marks && cover_needs_handlers(entry->marks))
+        listen_to_handlers();
 }
 
 static void stop_watching(void)
@@ -70,11 +99,9 @@ void covering_stop_looking(void)
     stop_watching();
 }
 
-static void drop_cover(code_entry *entry)
+int covering_global_events(void)
 {
-    monitoring_set_local(entry->code, 0);
-    cover_destroy(entry->marks);
-    entry->marks = NULL;
+    return global_events;
 }
 
 void covering_switch(bool is_on, bool calls_are_counted)
@@ -86,6 +113,7 @@ void covering_switch(bool is_on, bool calls_are_counted)
             drop_cover(entry);
     counts_calls = calls_are_counted;
     if (!is_on) {
+        global_events = 0;
         covering_stop_looking();
         return;
     }

@@ -188,6 +188,16 @@ static PyObject *on_jump(HANDLER_PARAMETERS)
     return monitoring_disable();
 }
 
+static PyObject *on_line(HANDLER_PARAMETERS)
+{
+    cover *marks = cover_of(arguments[0]);
+    const void *frame = marks ? current_frame() : NULL;
+    frame_view view = frame ? frame_read(frame) : (frame_view){0};
+    if (frame && (PyObject *)view.code == arguments[0])
+        cover_reach(marks, frame_unit(&view));
+    return monitoring_disable();
+}
+
 static PyObject *on_yield(HANDLER_PARAMETERS)
 {
     tally *counts = tally_of(arguments[0]);
@@ -209,4 +219,5 @@ const vectorcallfunc event_handlers[EVENT_KINDS] = {
     [EVENT_START] = on_start, [EVENT_RESUME] = on_resume,   [EVENT_YIELD] = on_yield,
     [EVENT_JUMP] = on_jump,   [EVENT_BRANCH] = on_branch,   [EVENT_INSTRUCTION] = on_instruction,
     [EVENT_RAISE] = on_raise, [EVENT_RERAISE] = on_reraise, [EVENT_HANDLED] = on_handled,
+    [EVENT_LINE] = on_line,
 };

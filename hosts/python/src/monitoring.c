@@ -13,15 +13,21 @@ static const struct {
     const char *name;
     event_kind kind;
 } event_names[] = {
-    {"PY_START", EVENT_START},          {"PY_RESUME", EVENT_RESUME},
-    {"PY_YIELD", EVENT_YIELD},          {"JUMP", EVENT_JUMP},
+    {"PY_START", EVENT_START},
+    {"PY_RESUME", EVENT_RESUME},
+    {"PY_YIELD", EVENT_YIELD},
+    {"JUMP", EVENT_JUMP},
 #if PY_VERSION_HEX >= 0x030E0000
-    {"BRANCH_LEFT", EVENT_BRANCH},      {"BRANCH_RIGHT", EVENT_BRANCH},
+    {"BRANCH_LEFT", EVENT_BRANCH},
+    {"BRANCH_RIGHT", EVENT_BRANCH},
 #else
     {"BRANCH", EVENT_BRANCH},
 #endif
-    {"INSTRUCTION", EVENT_INSTRUCTION}, {"RAISE", EVENT_RAISE},
-    {"RERAISE", EVENT_RERAISE},         {"EXCEPTION_HANDLED", EVENT_HANDLED},
+    {"INSTRUCTION", EVENT_INSTRUCTION},
+    {"RAISE", EVENT_RAISE},
+    {"RERAISE", EVENT_RERAISE},
+    {"EXCEPTION_HANDLED", EVENT_HANDLED},
+    {"LINE", EVENT_LINE},
 };
 
 static struct {

@@ -15,6 +15,7 @@ typedef enum {
     EVENT_RAISE,
     EVENT_RERAISE,
     EVENT_HANDLED,
+    EVENT_LINE,
     EVENT_KINDS
 } event_kind;
 

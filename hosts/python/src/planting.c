@@ -9,6 +9,13 @@
 
 #define PLANTED_EVENTS (EVENT_BIT(EVENT_INSTRUCTION) | EVENT_BIT(EVENT_BRANCH))
 
+/* A debug build asserts that the events which were asked for are active. */
+#ifdef Py_DEBUG
+#define CAN_PLANT false
+#else
+#define CAN_PLANT (!IS_UNKNOWN_RELEASE)
+#endif
+
 static const int planted_numbers[] = {
     PY_MONITORING_EVENT_INSTRUCTION,
 #if PY_VERSION_HEX >= 0x030E0000
@@ -50,10 +57,11 @@ static bool allocate_tables(PyCodeObject *code)
     return data->per_instruction_opcodes && data->per_instruction_tools;
 }
 
+/* The events from STOP_ITERATION on change no instruction, and 3.12 leaves their places unset. */
 static bool has_other_tools(const _PyCoMonitoringData *data)
 {
     uint8_t tools = 0;
-    for (size_t event = 0; event < sizeof data->active_monitors.tools; event++)
+    for (size_t event = 0; event < PY_MONITORING_EVENT_STOP_ITERATION; event++)
         tools |= data->active_monitors.tools[event];
     return (tools & ~own_bit) != 0;
 }
@@ -70,14 +78,19 @@ static bool switch_on_nowhere(PyCodeObject *code)
     return monitoring_set_local(code, PLANTED_EVENTS);
 }
 
+/* When another tool disables a line event, the interpreter skips the instruction event there. So
+ * line events are asked for too, but stay inactive until some tool changes the code's events. */
 planting_state planting_begin(PyCodeObject *code)
 {
     own_bit = monitoring_tool_bit();
-    if (!own_bit || (!IS_UNKNOWN_RELEASE && !(allocate_tables(code) && switch_on_nowhere(code))))
+    if (!own_bit || (CAN_PLANT && !(allocate_tables(code) && switch_on_nowhere(code))))
         return PLANTING_FAILED;
-    if (!IS_UNKNOWN_RELEASE && !has_other_tools(code->_co_monitoring))
+    if (CAN_PLANT && !has_other_tools(code->_co_monitoring)) {
+        code->_co_monitoring->local_monitors.tools[PY_MONITORING_EVENT_LINE] |= own_bit;
         return PLANTING_OPEN;
-    return monitoring_set_local(code, 0) && monitoring_set_local(code, PLANTED_EVENTS)
+    }
+    return monitoring_set_local(code, 0) &&
+                   monitoring_set_local(code, PLANTED_EVENTS | EVENT_BIT(EVENT_LINE))
                ? PLANTING_EVERYWHERE
                : PLANTING_FAILED;
 }

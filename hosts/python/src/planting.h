@@ -14,7 +14,8 @@ typedef enum {
     PLANTING_EVERYWHERE /* they come from every place, so nothing is left to plant */
 } planting_state;
 
-/* Replaces the code's local events. monitoring_set_local() takes them away again. */
+/* Replaces the code's local events. monitoring_set_local() takes them away again. Set the global
+ * events first, since any change of those brings line events from every line. */
 planting_state planting_begin(PyCodeObject *code);
 
 /* These two need PLANTING_OPEN. The first passes over the instructions that can have no event. */
