@@ -73,6 +73,8 @@ static void on_begin(void *user, const live_recording *recording)
 static void on_end(void *user, const live_recording *recording)
 {
     const collection *self = user;
+    if (self->collector->on_end)
+        self->collector->on_end(self->collector->user, recording);
     if (self->collector->is_quiet || keeps_screen(self))
         return;
     prepare_for_message(self);

@@ -14,6 +14,7 @@ typedef struct {
     bool owns_terminal; /* say only what cannot wait, and keep the terminal from a command */
     bool owns_output;   /* send a command's standard output to standard error */
     void (*on_begin)(void *user, const live_identity *process); /* its trace is flowing */
+    void (*on_end)(void *user, const live_recording *recording);
     void (*on_message)(void *user); /* an owner of the terminal must now give it back */
     void *user;
 

@@ -97,6 +97,8 @@ void coverage_settle(coverage *self)
 
 void coverage_fini(coverage *self)
 {
+    for (size_t index = 0; index < LANGUAGE_COUNT; index++)
+        bp_free(NULL, self->interpreters[index]);
     for (size_t index = 0; index < self->files.count; index++) {
         coverage_file *file = &self->files.items[index];
         for (size_t function = 0; function < file->functions.count; function++)

@@ -51,13 +51,18 @@ typedef struct {
     bp_intern filter_lists; /* of the profiles, as in each */
     bool covered;           /* counts say only whether */
     bool speaks[LANGUAGE_COUNT];
-    char runtimes[LANGUAGE_COUNT][32]; /* "Python 3.15.1", or empty */
+    char runtimes[LANGUAGE_COUNT][32];  /* "Python 3.15.1", or empty */
+    char *interpreters[LANGUAGE_COUNT]; /* the executable of each, or NULL if it is not known */
     uint64_t start_unix_ns;
     uint64_t from_ns, until_ns; /* that the counts cover; both 0 unless they are of a range */
 } coverage;
 
 /* `loaded` is false for a profile that only lists code. */
 void coverage_add(coverage *self, const profile *source, bool loaded);
+
+/* Tells which runtime ran the covered code; the first of each language holds. `program` is the
+ * executable of its process, or NULL. */
+void coverage_note_runtime(coverage *self, const char *runtime, const char *program);
 
 /* One that never loaded, and has no bytes. */
 void coverage_add_empty_file(coverage *self, const char *path);

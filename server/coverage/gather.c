@@ -1,5 +1,6 @@
 /* Adds a profile to the coverage, file by file. */
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/hash.h"
 #include "server/coverage/labels.h"
@@ -166,15 +167,26 @@ static void note_codeless_files(coverage *self, const profile *source)
     }
 }
 
+/* A program that embeds the runtime, as uwsgi does, has another name. */
+void coverage_note_runtime(coverage *self, const char *runtime, const char *program)
+{
+    const coverage_language *language = coverage_language_of("", runtime);
+    size_t index = language ? (size_t)(language - coverage_languages) : 0;
+    if (!language || self->runtimes[index][0])
+        return;
+    snprintf(self->runtimes[index], sizeof *self->runtimes, "%s", runtime);
+    const char *slash = program ? strrchr(program, '/') : NULL;
+    if (slash && strncasecmp(slash + 1, language->name, strlen(language->name)) == 0)
+        self->interpreters[index] = bp_copy_string(NULL, program);
+}
+
 void coverage_add(coverage *self, const profile *source, bool loaded)
 {
     gathering work = {.result = self, .source = source};
     const coverage_language *language = coverage_language_of("", source->runtime);
-    if (language) {
+    if (language)
         self->speaks[language - coverage_languages] = true;
-        snprintf(self->runtimes[language - coverage_languages], sizeof *self->runtimes, "%s",
-                 source->runtime);
-    }
+    coverage_note_runtime(self, source->runtime, NULL);
     const char *filters = source->filters ? source->filters : "";
     if (loaded && source->counts == PROFILE_COUNTS_BLOCKS)
         bp_intern_add(&self->filter_lists, filters, strlen(filters), NULL);

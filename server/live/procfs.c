@@ -195,6 +195,20 @@ char *procfs_runtime(uint64_t pid)
     return bp_buffer_take_text(&runtime);
 }
 
+char *procfs_own_program(uint64_t pid)
+{
+    procfs_status status;
+    struct stat running, found;
+    if (!procfs_read_status(pid, &status) || status.user != geteuid())
+        return NULL;
+    char *path = realpath(path_of(pid, "exe").text, NULL);
+    if (path && stat(path_of(pid, "exe").text, &running) == 0 && stat(path, &found) == 0 &&
+        running.st_dev == found.st_dev && running.st_ino == found.st_ino)
+        return path;
+    free(path);
+    return NULL;
+}
+
 static bool find_coreclr(void *found, char *line)
 {
     *(bool *)found = strstr(line, "/libcoreclr.so") != NULL;

@@ -34,6 +34,10 @@ bool procfs_is_younger_than(uint64_t pid, uint64_t age_ms);
 char *procfs_command(uint64_t pid);
 char *procfs_runtime(uint64_t pid);
 
+/* The path of its executable, which the caller frees. NULL unless the process is this user's and
+ * the path leads to the same file from here, so that running it gives nobody new rights. */
+char *procfs_own_program(uint64_t pid);
+
 bool procfs_runs_dotnet(uint64_t pid);
 
 /* `thread` is the id that the process knows. NULL if there is none; the caller frees it. */

@@ -124,8 +124,11 @@ static int run_launcher(const file_walk *walk, const char *trace_path, bp_error 
     find_launcher(launcher, walk->language->launcher);
     live_environment variables;
     prepare_environment(&variables, walk->known, trace_path);
-    live_environment_set(&variables, "BLOCKPIPE_RECORDED_RUNTIME",
-                         walk->known->runtimes[walk->language - coverage_languages]);
+    size_t language = (size_t)(walk->language - coverage_languages);
+    const char *interpreter = walk->known->interpreters[language];
+    live_environment_set(&variables, "BLOCKPIPE_RECORDED_RUNTIME", walk->known->runtimes[language]);
+    live_environment_set(&variables, "BLOCKPIPE_RECORDED_INTERPRETER",
+                         interpreter ? interpreter : "");
     live_launch_options options = {.command = (char *[]){launcher, (char *)"--list-code", NULL},
                                    .variables = &variables,
                                    .streams =

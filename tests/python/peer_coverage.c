@@ -171,16 +171,95 @@ START_TEST(unloaded_files_are_listed_and_never_run)
 }
 END_TEST
 
-START_TEST(a_file_for_a_newer_python_than_the_one_that_lists_it_is_missed)
+static const char NEWER[] =
+    "# a template string\nname = t'{1}'\n\nif name:\n    print(\n        name)\n";
+
+/* PATH and BLOCKPIPE_PYTHON have the oldest release, which cannot compile the file. */
+START_TEST(unloaded_files_are_compiled_by_the_release_that_ran_the_covered_code)
 {
     use_python(OLDEST_PYTHON);
-    test_write_file("main.py", "print(1)\n");
-    test_write_file("newer.py", "# a template string\nname = t'{1}'\n\nprint(name)\n");
-    test_result result = test_run("blockpipe coverage --fail-under 90 -- '%s' main.py",
-                                  test_deps_path("python3.15/bin/python3"));
-    ck_assert_int_eq(result.status, 3);
-    assert_contains(result.out, "33.3%  TOTAL");
+    test_run_ok("mkdir app && '%s' -m venv --without-pip environment",
+                test_deps_path("python3.15/bin/python3"));
+    test_write_file("app/main.py", "print(1)\n");
+    test_write_file("app/newer.py", NEWER);
+    test_write_file(
+        "driver.py",
+        "import subprocess\nsubprocess.run(['environment/bin/python', 'app/main.py'])\n");
+    static const char *const targets[] = {"-o run.nettrace -- environment/bin/python app/main.py",
+                                          "-- python driver.py", "run.nettrace"};
+    for (size_t index = 0; index < BP_COUNT_OF(targets); index++) {
+        test_result result = test_run("blockpipe coverage --source app %s", targets[index]);
+        ck_assert_int_eq(result.status, 0);
+        assert_contains(result.out, "16.7%  TOTAL");
+        assert_lacks(result.err, "warning");
+    }
+}
+END_TEST
+
+START_TEST(a_file_for_a_release_that_is_not_there_is_missed_by_its_text)
+{
+    use_python(OLDEST_PYTHON);
+    test_write_file("newer.py", NEWER);
+    test_result result =
+        test_run("printf '%%s/newer.py' \"$PWD\" | BLOCKPIPE_RECORDED_RUNTIME='Python 3.99.0' "
+                 "BLOCKPIPE_COUNTS=blocks BLOCKPIPE_OUTPUT=listed.nettrace "
+                 "blockpipe-python --list-code");
     assert_contains(result.err, "set BLOCKPIPE_PYTHON");
+    assert_contains(test_run_ok("blockpipe coverage listed.nettrace"), "0.0%  newer.py  2-5");
+}
+END_TEST
+
+/* In pick(), blocks begin with instructions that their specialised predecessors would skip. */
+static const char SUBJECT[] = "def pick(n, items, text):\n"
+                              "    (None if n < 0\n"
+                              "     else items.append(n))\n"
+                              "    if n >= 0:\n"
+                              "        a = n\n"
+                              "        n = a\n"
+                              "    if n % 2:\n"
+                              "        text = (text + 'a'\n"
+                              "                )\n"
+                              "    if n < 0:\n"
+                              "        return None\n"
+                              "    return text\n"
+                              "def work(rounds):\n"
+                              "    for n in range(rounds):\n"
+                              "        pick(n, [], str(n))\n"
+                              "        if n < 0:\n"
+                              "            break\n"
+                              "def twin():\n"
+                              "    module = compile(open(__file__).read(), 'twin', 'exec')\n"
+                              "    return module.co_consts[0]\n";
+
+START_TEST(probes_hold_beside_other_tools_and_in_hot_code)
+{
+    static const char *const ways[] = {"alone",       "warm",        "tracer-first", "tracer-later",
+                                       "tracer-gone", "tools-first", "tools-later",  "restart"};
+    use_python(_i);
+    test_write_file("subject.py", SUBJECT);
+    setenv("PYTHONPATH", test_format(".:%s", getenv("PYTHONPATH")), 1);
+    setenv("PYTHON_JIT", "1", 1);
+    for (size_t index = 0; index < BP_COUNT_OF(ways); index++) {
+        const char *table = test_run_ok("python $PROGRAMS/meddling.py %1$s && "
+                                        "blockpipe coverage --source subject.py %1$s.nettrace",
+                                        ways[index]);
+        ck_assert_msg(strstr(table, "subject.py  4->7, 11, 17\n"), "%s:\n%s", ways[index], table);
+    }
+}
+END_TEST
+
+/* The cached code has the old path until the import mends it. */
+START_TEST(moved_and_replaced_code_is_covered)
+{
+    use_python(_i);
+    unsetenv("PYTHONDONTWRITEBYTECODE");
+    test_run_ok("mkdir old");
+    test_write_file("old/moved.py", "def run(x):\n    if x:\n        return 1\n    return 2\n");
+    test_run_ok("python -m compileall -q \"$PWD/old\" && mv old new");
+    test_write_file("main.py",
+                    "from new.moved import run\nrun(1)\n"
+                    "run.__code__ = run.__code__.replace(co_qualname='other')\nrun(0)\n");
+    test_run_ok("blockpipe coverage --source new --fail-under 100 -- python main.py");
 }
 END_TEST
 
@@ -263,10 +342,14 @@ Suite *test_suite(void)
     TCase *real = test_case(suite, "projects");
     add_python_test(real, toolz_is_covered_as_by_coverage_py);
     add_python_test(real, pyflakes_is_covered_as_by_coverage_py);
+    TCase *probes = test_case(suite, "probes");
+    add_test_of_every_release(probes, probes_hold_beside_other_tools_and_in_hot_code);
+    add_test_of_every_release(probes, moved_and_replaced_code_is_covered);
     TCase *use = test_case(suite, "use");
     add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
     add_python_test(use, unloaded_files_are_listed_and_never_run);
-    tcase_add_test(use, a_file_for_a_newer_python_than_the_one_that_lists_it_is_missed);
+    tcase_add_test(use, unloaded_files_are_compiled_by_the_release_that_ran_the_covered_code);
+    tcase_add_test(use, a_file_for_a_release_that_is_not_there_is_missed_by_its_text);
     add_test_of_every_release(use, later_and_overlapping_sessions_each_get_a_whole_answer);
     return suite;
 }

@@ -8,6 +8,7 @@
 #include "server/coverage/tests.h"
 #include "server/coverage/writers.h"
 #include "server/live/files.h"
+#include "server/live/procfs.h"
 #include "server/live/profiles.h"
 #include "server/live/unloaded.h"
 #include "server/support/output_file.h"
@@ -38,6 +39,7 @@ typedef struct {
     BP_ARRAY(coverage_output) outputs;
     live_files trace; /* its pattern is NULL unless the trace is kept */
     bool has_blocks;
+    bp_map programs; /* of the processes under way, by pid; each may be NULL */
 } coverage_job;
 
 static void add_options(cli_parser *parser, coverage_job *job)
@@ -163,6 +165,32 @@ static int take_profile(void *job, const live_trace *trace, profile *source, bp_
     return 0;
 }
 
+static void note_program(void *user, const live_identity *process)
+{
+    coverage_job *job = user;
+    free(bp_map_find_pointer(&job->programs, process->pid));
+    bp_map_put_pointer(&job->programs, process->pid, procfs_own_program(process->pid));
+}
+
+/* A tool such as tox runs on one release, and the tests on another. */
+static void note_runtime(void *user, const live_recording *recording)
+{
+    coverage_job *job = user;
+    char *program = bp_map_find_pointer(&job->programs, recording->process->pid);
+    if (recording->summary->counts_a_function)
+        coverage_note_runtime(&job->result, recording->process->runtime, program);
+    free(program);
+    bp_map_remove(&job->programs, recording->process->pid);
+}
+
+static void forget_programs(coverage_job *job)
+{
+    const bp_map_entry *entry = NULL;
+    for (size_t position = 0; (entry = bp_map_next(&job->programs, &position));)
+        free(bp_map_entry_pointer(entry));
+    bp_map_fini(&job->programs);
+}
+
 static void ask_for_labels(void)
 {
     const char *plugins = getenv("PYTEST_PLUGINS");
@@ -189,8 +217,12 @@ static bool record(cli_parser *parser, coverage_job *job, int *status)
     cli_collector collector = {.sinks = {&to_coverage, job->trace.pattern ? &to_file : NULL},
                                .shows_no_progress = parser->launch != NULL,
                                .is_quiet = parser->launch != NULL,
-                               .owns_output = job->json || asks_for_tests(job)};
+                               .owns_output = job->json || asks_for_tests(job),
+                               .on_begin = note_program,
+                               .on_end = note_runtime,
+                               .user = job};
     *status = cli_collect(&job->target, &collector);
+    forget_programs(job);
     owned_texts_fini(&filters);
     return !collector.failed;
 }
