@@ -26,7 +26,35 @@ if(SKBUILD)
   set(installed_package blockpipe)
 endif()
 blockpipe_sources(sources src/*.c)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/blockpipe"
+     blockpipe/*.py blockpipe/*.pyi blockpipe/*.typed)
 add_custom_target(blockpipe_python ALL)
+
+# A program that cannot cache them would compile these at every start, in its own heap. pip does the
+# same for the wheel. A cache that goes by the source's hash holds wherever it is installed.
+function(add_bytecode python minor)
+  set(caches "")
+  foreach(folder "" startup/)
+    set(names __init__ _hooks)
+    if(folder)
+      set(names blockpipe_startup sitecustomize)
+    endif()
+    foreach(name ${names})
+      set(source "${package}/${folder}${name}.py")
+      set(cache "${package}/${folder}__pycache__/${name}.cpython-3${minor}.pyc")
+      list(APPEND sources_to_compile "${source}")
+      list(APPEND caches "${cache}")
+      install(FILES "${cache}" DESTINATION "${installed_package}/${folder}__pycache__"
+              COMPONENT python)
+    endforeach()
+  endforeach()
+  add_custom_command(
+    OUTPUT ${caches} DEPENDS ${sources_to_compile}
+    COMMAND "${python}" -I -m compileall -q -f --invalidation-mode checked-hash -s "${package}"
+            ${sources_to_compile})
+  add_custom_target(blockpipe_bytecode3.${minor} DEPENDS ${caches})
+  add_dependencies(blockpipe_python blockpipe_bytecode3.${minor})
+endfunction()
 
 function(add_extension python)
   execute_process(
@@ -52,6 +80,8 @@ print(sys.version_info[1], c.get_path('include'), c.get_config_var('EXT_SUFFIX')
                         LIBRARY_OUTPUT_DIRECTORY "${package}")
   if(SKBUILD)
     set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  else()
+    add_bytecode("${python}" ${minor})
   endif()
   add_dependencies(blockpipe_python ${target})
   install(TARGETS ${target} DESTINATION "${installed_package}" COMPONENT python)
@@ -73,8 +103,6 @@ if(NOT default_python)
   return()
 endif()
 
-file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/blockpipe"
-     blockpipe/*.py blockpipe/*.pyi blockpipe/*.typed)
 foreach(file ${files})
   configure_file(blockpipe/${file} "${package}/${file}" COPYONLY)
 endforeach()
