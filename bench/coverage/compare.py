@@ -23,14 +23,12 @@ PROJECTS = DEPS / "python-projects/lib/python3.12/site-packages"
 class Suite:
     sources: list[str]
     tests: list[str]
-    most_instructions: float = 1.05
 
 
 SUITES = {
     "pyflakes": Suite(["pyflakes"], ["pyflakes", "-k", "not IntegrationTests and not TestMain"]),
     "networkx": Suite(["networkx/readwrite"], ["networkx/readwrite"]),
-    # The cost goes by the size of the code, and these tests are over in a fifth of a second.
-    "toolz": Suite(["toolz"], ["toolz"], most_instructions=1.15),
+    "toolz": Suite(["toolz"], ["toolz"]),
 }
 ALGORITHMS = [
     f"algorithms/{part}" for part in ("shortest_paths", "tree", "components", "traversal")
@@ -38,7 +36,7 @@ ALGORITHMS = [
 MANY_TESTS = Suite(
     ["networkx"], [f"networkx/{part}" for part in ("classes", "utils", "readwrite", *ALGORITHMS)]
 )
-MOST_BYTES_PER_TEST, TIMINGS = 10_000, 2
+MOST_INSTRUCTIONS, MOST_BYTES_PER_TEST, TIMINGS = 1.05, 10_000, 2
 SET_CHILD_SUBREAPER = 36
 
 type Command = list[str]
@@ -59,6 +57,12 @@ def alone(release: str, suite: Suite) -> list[Command]:
 def ours(release: str, suite: Suite, *options: str) -> list[Command]:
     sources = [f"--source={source}" for source in suite.sources]
     return [["blockpipe", "coverage", *sources, *options, "--", *alone(release, suite)[0]]]
+
+
+def floor(release: str, suite: Suite) -> Command:
+    path = f"PYTHONPATH={Path(__file__).parent / 'floor'}:{PROJECTS}"
+    source = f"FLOOR_SOURCE={os.path.abspath(suite.sources[0])}"
+    return ["env", path, source, *alone(release, suite)[0]]
 
 
 def theirs(release: str, suite: Suite, *settings: str) -> list[Command]:
@@ -135,8 +139,11 @@ def compare_instructions() -> Iterator[str]:
             plain = count_instructions(release, alone(release, suite)[0])
             ratio = count_instructions(release, ours(release, suite)[0]) / plain
             print(f"{name} on {release}, instructions: {ratio:.3f} of {plain:,}", flush=True)
-            if ratio > suite.most_instructions:
-                yield f"{name} on {release} is past its ceiling of {suite.most_instructions}"
+            if ratio > MOST_INSTRUCTIONS:
+                run(release, [floor(release, suite)])
+                least = count_instructions(release, floor(release, suite)) / plain
+                print(f"    callbacks that only switch themselves off: {least:.3f}", flush=True)
+                yield f"{name} on {release} is past its ceiling of {MOST_INSTRUCTIONS}"
 
 
 def compare_labels() -> Iterator[str]:
