@@ -25,7 +25,8 @@ static void print_traces(const diff_printer *printer, const char *const *paths)
         display_print(printer->stream, paths[side]);
         fprintf(printer->stream, ": %s", units_duration(source->duration_ns).text);
         if (source->sampled)
-            fprintf(printer->stream, ", %s samples", units_count(source->time.samples).text);
+            fprintf(printer->stream, ", %s sample%s", units_count(source->time.samples).text,
+                    units_plural(source->time.samples));
         if (changes->counts != PROFILE_COUNTS_NONE)
             fprintf(printer->stream, ", %s %s", units_count(changes->executions[side]).text,
                     changes->counts == PROFILE_COUNTS_BLOCKS ? "blocks run" : "calls");
@@ -110,18 +111,24 @@ static void print_value_figures(const diff_printer *printer, const diff_row *row
             measure_text(changes->measure, values[SIDE_NEW]).text, diff_self_growth(changes, row));
 }
 
+static void print_heading_end(const diff_printer *printer, double whole_growth, bool has_base)
+{
+    if (printer->changes->unit_name) {
+        fputs(" for each call of ", printer->stream);
+        display_print(printer->stream, printer->changes->unit_name);
+    }
+    if (has_base)
+        fprintf(printer->stream, ": %+.2f%% in all", whole_growth);
+    fputc('\n', printer->stream);
+}
+
 /* A share of the time hides how fast the machine was. Other measures compare as they are. */
 static void print_values(const diff_printer *printer)
 {
     const diff *changes = printer->changes;
     fprintf(printer->stream, "\nEach function's own %s", measure_table[changes->measure].title);
-    if (changes->unit_name) {
-        fputs(" for each call of ", printer->stream);
-        display_print(printer->stream, changes->unit_name);
-    }
-    if (changes->pairs->profiles[SIDE_BASE]->whole.value > 0)
-        fprintf(printer->stream, ": %+.2f%% in all", diff_whole_value_growth(changes));
-    fputc('\n', printer->stream);
+    print_heading_end(printer, diff_whole_value_growth(changes),
+                      changes->pairs->profiles[SIDE_BASE]->whole.value > 0);
     print_table(printer, value_change, 0,
                 "      change         base          new   share  function", print_value_figures,
                 "  every function's is the same");
@@ -155,13 +162,8 @@ static void print_counts(const diff_printer *printer)
 {
     const diff *changes = printer->changes;
     fputs(changes->counts == PROFILE_COUNTS_BLOCKS ? "\nBlocks run" : "\nCalls", printer->stream);
-    if (changes->unit_name) {
-        fputs(" for each call of ", printer->stream);
-        display_print(printer->stream, changes->unit_name);
-    }
-    if (changes->executions[SIDE_BASE] > 0)
-        fprintf(printer->stream, ": %+.2f%% in all", diff_whole_count_growth(changes));
-    fputc('\n', printer->stream);
+    print_heading_end(printer, diff_whole_count_growth(changes),
+                      changes->executions[SIDE_BASE] > 0);
     print_table(printer, count_change, 0,
                 "   change            base             new   share  function", print_count_figures,
                 "  every function's count is the same");

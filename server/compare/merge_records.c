@@ -50,15 +50,15 @@ static uint64_t counters_of(const profile_function *function)
 
 static void describe_module(record_batch *batch, uint32_t index)
 {
-    static const uint8_t no_debug_id[sizeof((profile_module){0}.debug_id)];
+
     profile_module *module = &batch->state->merged->modules.items[index];
     Bp__Module message = BP__MODULE__INIT;
     message.id = id_of(index);
     message.path = module->path;
     message.name = module->name;
     message.source_hash = module->source_hash;
-    if (memcmp(module->debug_id, no_debug_id, sizeof no_debug_id) != 0)
-        message.debug_id = (ProtobufCBinaryData){sizeof no_debug_id, module->debug_id};
+    if (profile_is_debug_id(module->debug_id))
+        message.debug_id = (ProtobufCBinaryData){sizeof module->debug_id, module->debug_id};
     Bp__Record record = BP__RECORD__INIT;
     record.n_modules = 1;
     record.modules = (Bp__Module *[]){&message};

@@ -1,14 +1,13 @@
 #include "server/live/paused_process.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+
+#include "server/live/procfs.h"
 
 static bool is_held(const paused_process *process, pid_t id)
 {
@@ -35,18 +34,13 @@ static int hold(paused_process *process, pid_t id)
 
 static int hold_listed(paused_process *process)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", (int)process->pid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -ESRCH;
-    int status = 0;
-    for (const struct dirent *entry; status == 0 && (entry = readdir(folder));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0 && !is_held(process, id))
-            status = hold(process, id);
-    }
-    closedir(folder);
+    procfs_numbers ids = {0};
+    procfs_list_threads((uint64_t)process->pid, &ids);
+    int status = ids.count > 0 ? 0 : -ESRCH;
+    for (size_t index = 0; status == 0 && index < ids.count; index++)
+        if (!is_held(process, (pid_t)ids.items[index]))
+            status = hold(process, (pid_t)ids.items[index]);
+    bp_array_fini(&ids);
     return status;
 }
 

@@ -302,7 +302,7 @@ int live_source_start(live_source *source, bp_error *error)
     if (choice->name)
         return attach_by_name(source, error);
     live_target *target = choice->process ? live_target_retain(choice->process)
-                                          : live_target_at(source->loop, choice->socket, 0);
+                                          : live_target_at(source->loop, choice->socket);
     source->on_process(source->user, target, true);
     live_target_release(target);
     return 0;

@@ -49,9 +49,9 @@ static live_target *create(uv_loop_t *loop, const char *address, uint64_t pid)
     return target;
 }
 
-live_target *live_target_at(uv_loop_t *loop, const char *address, uint64_t pid)
+live_target *live_target_at(uv_loop_t *loop, const char *address)
 {
-    return create(loop, address, pid);
+    return create(loop, address, 0);
 }
 
 live_target *live_target_reversed(uv_loop_t *loop, uint64_t pid)

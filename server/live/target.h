@@ -21,8 +21,8 @@ typedef struct {
     bool has_companion; /* known once a session has started: see live_target_companion() */
 } live_identity;
 
-/* Neither connects yet. `pid` is the process's as seen from here, or 0 if that is unknown. */
-live_target *live_target_at(uv_loop_t *loop, const char *address, uint64_t pid);
+/* Neither connects yet. */
+live_target *live_target_at(uv_loop_t *loop, const char *address);
 live_target *live_target_of_process(uv_loop_t *loop, const live_process *process);
 
 live_target *live_target_retain(live_target *target);

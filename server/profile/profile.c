@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/glob.h"
+#include "server/profile/sorted.h"
 
 void profile_indexes_reset(profile_indexes *indexes, size_t count)
 {
@@ -131,16 +132,8 @@ const char *profile_function_path(const profile *self, const profile_function *f
 
 uint32_t profile_function_line_at(const profile_function *function, uint32_t offset)
 {
-    size_t low = 0;
-    size_t high = function->lines.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (function->lines.items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 ? function->lines.items[low - 1].line : 0;
+    size_t begun = sorted_count_below(&function->lines, offset, offset + UINT64_C(1));
+    return begun > 0 ? function->lines.items[begun - 1].line : 0;
 }
 
 bool profile_function_matches(const profile *self, const profile_function *function,

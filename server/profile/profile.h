@@ -30,6 +30,11 @@ typedef struct {
     uint8_t debug_id[16]; /* the GUID of a .NET module's symbols, or zeros */
 } profile_module;
 
+static inline bool profile_is_debug_id(const uint8_t bytes[16])
+{
+    return memcmp(bytes, (uint8_t[16]){0}, 16) != 0;
+}
+
 typedef enum {
     PROFILE_BLOCK_OTHER,
     PROFILE_BLOCK_ENTRY,

@@ -1,6 +1,7 @@
 #include "server/report/breakdown.h"
 
 #include "base/map.h"
+#include "server/profile/sorted.h"
 
 static int by_falling_value(const void *left, const void *right)
 {
@@ -63,20 +64,6 @@ process_totals breakdown_by_process(const profile *source)
     return totals;
 }
 
-/* The first pause that starts at that time or later. */
-static size_t first_pause_from(const profile_spans *pauses, uint64_t time_ns)
-{
-    size_t low = 0;
-    for (size_t high = pauses->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (pauses->items[middle].start_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static bool stops(const profile *source, const profile_span *pause, uint32_t thread)
 {
     return pause->thread == thread ||
@@ -88,9 +75,9 @@ static bool stops(const profile *source, const profile_span *pause, uint32_t thr
 static size_t pauses_near(const profile *source, const profile_span *span, size_t *first)
 {
     uint64_t longest_ns = source->longest_pause_ns;
-    *first = first_pause_from(&source->pauses,
-                              span->start_ns > longest_ns ? span->start_ns - longest_ns : 0);
-    return first_pause_from(&source->pauses, span->start_ns + span->duration_ns);
+    *first = sorted_count_below(&source->pauses, start_ns,
+                                span->start_ns > longest_ns ? span->start_ns - longest_ns : 0);
+    return sorted_count_below(&source->pauses, start_ns, span->start_ns + span->duration_ns);
 }
 
 size_t breakdown_pauses_to_search(const profile *source, const profile_span *span)

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <malloc.h>
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "server/cli/guard_options.h"
 #include "server/cli/messages.h"
+#include "server/cli/stop_requests.h"
 #include "server/cli/trace_input.h"
 #include "server/web/server.h"
 #include "transport/websocket_listener.h"
@@ -14,8 +14,6 @@
 #define DEFAULT_MAX_SIZE_BYTES (UINT64_C(1) << 30)
 #define DEFAULT_MAX_TOTAL_SIZE_BYTES (UINT64_C(8) << 30)
 
-static const int stop_signals[] = {SIGINT, SIGTERM};
-
 typedef struct {
     const char *bind;
     uint64_t port;
@@ -24,7 +22,7 @@ typedef struct {
     cli_sources sources;
     web_options options;
     uv_loop_t loop;
-    uv_signal_t signals[BP_COUNT_OF(stop_signals)];
+    cli_stop_signals signals;
     web_server *server;
 } serve_state;
 
@@ -106,23 +104,19 @@ static void announce(const bp_http_server *http, const char *folder)
     bp_buffer_fini(&url);
 }
 
-static void on_stop_signal(uv_signal_t *handle, int number)
+static void on_stop_signal(void *loop, int signal_number)
 {
-    (void)number;
-    uv_stop(handle->loop);
+    (void)signal_number;
+    uv_stop(loop);
 }
 
 /* Afterwards the signals end the process again, should a worker be slow to finish. */
 static void run_until_signal(serve_state *self)
 {
-    for (size_t index = 0; index < BP_COUNT_OF(stop_signals); index++) {
-        uv_signal_init(&self->loop, &self->signals[index]);
-        uv_signal_start(&self->signals[index], on_stop_signal, stop_signals[index]);
-    }
+    cli_catch_stop_signals(&self->signals, &self->loop, on_stop_signal, &self->loop);
     announce(web_server_http(self->server), self->options.folder);
     uv_run(&self->loop, UV_RUN_DEFAULT);
-    for (size_t index = 0; index < BP_COUNT_OF(stop_signals); index++)
-        uv_close((uv_handle_t *)&self->signals[index], NULL);
+    cli_release_stop_signals(&self->signals);
 }
 
 static int serve(serve_state *self, const char *path, bp_error *error)
@@ -167,7 +161,7 @@ static int run(cli_parser *parser)
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 #endif
-    signal(SIGPIPE, SIG_IGN); /* whoever read the address may have closed our output since */
+
     int status = uv_loop_init(&self.loop);
     if (status < 0)
         return cli_fail("cannot start: %s", uv_strerror(status));

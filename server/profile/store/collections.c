@@ -1,5 +1,7 @@
 #include "server/profile/store/collections.h"
 
+#include "server/profile/sorted.h"
+
 enum { GC_START = 1, GC_END = 2, MOVED_RANGES = 22, GENERATION_RANGE = 23 };
 enum { TYPE_BACKGROUND = 1 };
 enum { OLDEST_GENERATION = 2 }; /* the heaps of large and pinned objects have higher numbers */
@@ -53,30 +55,17 @@ static void add_generation(garbage_collection *self, bool is_background, bp_curs
                             generation < OLDEST_GENERATION};
 }
 
+/* Both kinds of item start with an address. */
 static int compare_starts(const void *left, const void *right)
 {
     return BP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-/* Both kinds of item start with an address. Gives how many are below this one. */
-static size_t count_below(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (compare_starts((const char *)items + middle * item_size, &address) < 0)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
 }
 
 /* NULL if none of the sorted ranges has it. */
 static const address_range *range_of(const address_ranges *all, uint64_t address)
 {
     const address_range *ranges = all->items;
-    size_t before = count_below(ranges, all->count, sizeof *ranges, address + 1);
+    size_t before = sorted_count_below(all, start, address + 1);
     return before > 0 && address < ranges[before - 1].end ? &ranges[before - 1] : NULL;
 }
 
@@ -109,7 +98,7 @@ static void add_survivors(garbage_collection *self, bool have_moved, bp_cursor p
             self->has_young_survivors ||
             (range_of(&self->condemned, from) && range_of(&self->condemned, from)->is_young);
         object_fate *fates = self->fates.items;
-        for (size_t index = count_below(fates, self->fates.count, sizeof *fates, from);
+        for (size_t index = sorted_count_below(&self->fates, address, from);
              index < self->fates.count && fates[index].address - from < size &&
              !fates[index].new_address;
              index++)

@@ -1,6 +1,7 @@
 #include "server/profile/store/descriptions.h"
 
 #include "server/profile/function_key.h"
+#include "server/profile/sorted.h"
 #include "server/profile/store/allowance.h"
 
 #define NEVER_DESCRIBED "a function refers to something that was never described"
@@ -170,14 +171,8 @@ uint32_t descriptions_with_serial(const description_table *table, uint64_t seria
     const uint64_t *serials = table->serials.items;
     if (serial < table->serials.count && serials[serial] == serial)
         return (uint32_t)serial;
-    size_t low = 0;
-    for (size_t high = table->serials.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (serials[middle] < serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        sorted_search(serials, table->serials.count, sizeof *serials, 0, sizeof *serials, serial);
     return low < table->serials.count && serials[low] == serial ? (uint32_t)low : PROFILE_NONE;
 }
 

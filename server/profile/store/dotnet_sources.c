@@ -32,10 +32,10 @@ static clr_symbols *read_symbols(const char *recorded_path, const uint8_t *debug
 static const clr_symbols *symbols_of(dotnet_sources *sources, const char *path,
                                      const uint8_t *debug_id)
 {
-    static const uint8_t no_debug_id[16];
-    uint64_t key = bp_hash_bytes(debug_id, sizeof no_debug_id);
+
+    uint64_t key = bp_hash_bytes(debug_id, sizeof((profile_module){0}.debug_id));
     const char *suffix = strrchr(path, '.');
-    if (!suffix || memcmp(debug_id, no_debug_id, sizeof no_debug_id) == 0)
+    if (!suffix || !profile_is_debug_id(debug_id))
         return NULL;
     if (bp_map_find(&sources->symbols, key))
         return bp_map_find_pointer(&sources->symbols, key);

@@ -45,13 +45,13 @@ static named_module *name_module(method_names *names, bp_map *ids, uint64_t id, 
 
 void methods_on_module(method_names *names, traced_process *process, bp_decoded_module module)
 {
-    static const uint8_t no_debug_id[16];
+
     bp_buffer *path = &names->scratch;
     bp_buffer_clear(path);
     bp_utf16_read(&module.path, path);
     named_module *named =
         name_module(names, &process->modules, module.id, catalog_text(path->bytes, path->size));
-    if (memcmp(module.debug_id, no_debug_id, sizeof no_debug_id) != 0)
+    if (profile_is_debug_id(module.debug_id))
         memcpy(named->debug_id, module.debug_id, sizeof named->debug_id);
 }
 

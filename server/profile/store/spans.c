@@ -10,8 +10,7 @@ void spans_fini(span_table *table)
 
 static void keep(span_table *table, profile_span span)
 {
-    while (table->thread_totals.count <= span.thread)
-        bp_array_push(&table->thread_totals);
+    bp_array_fill_to(&table->thread_totals, (size_t)span.thread + 1);
     table->thread_totals.items[span.thread].count++;
     table->thread_totals.items[span.thread].ns += span.duration_ns;
     span.name = bp_copy_string(NULL, span.name);
