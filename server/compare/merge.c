@@ -32,7 +32,7 @@ typedef struct {
     uint64_t until_unix_ns;
     uint64_t from_ticks; /* ...and of where they are in the output */
     uint64_t until_ticks;
-} timeline;
+} output_clock;
 
 static int open_run(merge_state *state, merge_run *run, bool replay, bp_error *error)
 {
@@ -204,7 +204,7 @@ static void write_opening(merge_state *state, const common_facts *facts)
     merge_write_record(state, MERGE_FIRST_TICKS, (Bp__Record){.session = &session});
 }
 
-static void place_run(timeline *time, merge_run *run)
+static void place_run(output_clock *time, merge_run *run)
 {
     const profile *source = run->source;
     if (source->start_unix_ns >= time->until_unix_ns || source->start_unix_ns == 0) {
@@ -217,7 +217,7 @@ static void place_run(timeline *time, merge_run *run)
     run->start_ticks = merge_sum(time->from_ticks, source->start_unix_ns - time->from_unix_ns);
 }
 
-static int write_run(merge_state *state, merge_run *run, timeline *time, bp_error *error)
+static int write_run(merge_state *state, merge_run *run, output_clock *time, bp_error *error)
 {
     int status = open_run(state, run, true, error);
     if (status != 0)
@@ -254,7 +254,7 @@ static int write_trace(merge_state *state, const merge_places *places, const com
 {
     state->budget = budget_for_input(facts->input_bytes);
     write_opening(state, facts);
-    timeline time = {.until_ticks = MERGE_FIRST_TICKS};
+    output_clock time = {.until_ticks = MERGE_FIRST_TICKS};
     for (size_t index = 0; index < places->count; index++) {
         merge_place *place = &places->items[index];
         merge_run run = {place->input, index + 1, place->series,

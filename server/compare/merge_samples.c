@@ -11,7 +11,7 @@ enum { IN_THIS_RUN = 1 }; /* in place of the ticks of a thread's end */
 typedef struct {
     uint64_t end_ticks;
     bool open; /* its latest sample still has to be ended */
-} thread_clock;
+} written_thread;
 
 /* How much of a stack was read and written so far. Rounding these sums, and not each sample, keeps
  * a fractional weight from favouring any stack. */
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     merge_state *state;
     const merge_run *run;
-    thread_clock *threads;
+    written_thread *threads;
     stack_progress *stacks[MEASURE_COUNT];
     BP_ARRAY(uint64_t) addresses;
     const profile_stack *latest_stack; /* the one that the writer was last given... */
@@ -111,7 +111,7 @@ static uint32_t write_stack(run_writer *self, const profile_stack *stack)
 
 static void end_sample(run_writer *self, uint32_t thread)
 {
-    thread_clock *clock = &self->threads[thread];
+    written_thread *clock = &self->threads[thread];
     if (clock->open)
         bp_write_sample(&self->state->writer,
                         &(bp_writer_sample){.thread = merge_thread_id(self->run, thread),
@@ -180,7 +180,7 @@ static void write_sample(void *user, const trace_sample *sample)
     uint64_t ns = 0;
     if (!weigh(self, sample, &copies, &ns))
         return;
-    thread_clock *clock = &self->threads[stack->thread];
+    written_thread *clock = &self->threads[stack->thread];
     uint64_t start_ticks = merge_ticks_at(self->run, sample->time_ns);
     if (start_ticks > clock->end_ticks) {
         end_sample(self, stack->thread);

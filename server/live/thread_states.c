@@ -17,7 +17,7 @@ typedef struct {
     int state_file; /* -1 once it has ended */
     uint64_t ended_look;
     BP_ARRAY(stretch) running;
-} watched_thread;
+} polled_thread;
 
 struct live_thread_states {
     uint64_t pid;
@@ -28,7 +28,7 @@ struct live_thread_states {
     bp_map listed;  /* the ids as seen from here */
 };
 
-static void drop_thread(watched_thread *thread)
+static void drop_thread(polled_thread *thread)
 {
     if (!thread)
         return;
@@ -49,13 +49,13 @@ static void add_new_threads(live_thread_states *states)
             continue;
         bp_map_insert(&states->listed, id);
         drop_thread(bp_map_find_pointer(&states->threads, status.own_pid));
-        watched_thread thread = {id, .state_file = procfs_open_state(states->pid, id)};
+        polled_thread thread = {id, .state_file = procfs_open_state(states->pid, id)};
         bp_map_put_pointer(&states->threads, status.own_pid, bp_copy(NULL, &thread, sizeof thread));
     }
     bp_array_fini(&ids);
 }
 
-static void drop_stretches(watched_thread *thread, size_t count)
+static void drop_stretches(polled_thread *thread, size_t count)
 {
     if (count > 0 && thread->running.items)
         memmove(thread->running.items, thread->running.items + count,
@@ -63,7 +63,7 @@ static void drop_stretches(watched_thread *thread, size_t count)
 }
 
 /* A change is taken to have come halfway between two looks. */
-static void look_at(live_thread_states *states, watched_thread *thread, uint64_t change_ns)
+static void look_at(live_thread_states *states, polled_thread *thread, uint64_t change_ns)
 {
     char state = procfs_read_state(thread->state_file);
     stretch *last =
@@ -92,7 +92,7 @@ static void on_look(uv_timer_t *timer)
     procfs_numbers ended = {0};
     size_t position = 0;
     for (const bp_map_entry *entry; (entry = bp_map_next(&states->threads, &position));) {
-        watched_thread *thread = bp_map_entry_pointer(entry);
+        polled_thread *thread = bp_map_entry_pointer(entry);
         if (thread->ended_look == 0)
             look_at(states, thread, states->looked_ns / 2 + now_ns / 2);
         else if (states->looks - thread->ended_look > LOOKS_AFTER_END)
@@ -108,7 +108,7 @@ static void on_look(uv_timer_t *timer)
 
 bool live_thread_was_running(live_thread_states *states, uint64_t thread, uint64_t time_ns)
 {
-    watched_thread *found = bp_map_find_pointer(&states->threads, thread);
+    polled_thread *found = bp_map_find_pointer(&states->threads, thread);
     if (!found)
         return false;
     size_t over = 0;

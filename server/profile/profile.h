@@ -16,7 +16,7 @@
 #include "server/support/losses.h"
 
 #define PROFILE_NONE UINT32_MAX
-#define PROFILE_MAX_FRAMES 100000 /* at least so many marked frames, and pauses, are kept */
+#define PROFILE_MAX_SPANS 100000 /* at least so many marked frames, and pauses, are kept */
 
 typedef BP_ARRAY(uint32_t) profile_indexes;
 

@@ -191,7 +191,7 @@ END_TEST
 
 START_TEST(more_pauses_than_a_profile_keeps_are_all_counted)
 {
-    enum { AT_ONCE = 1000, PAUSES = 2 * PROFILE_MAX_FRAMES + AT_ONCE };
+    enum { AT_ONCE = 1000, PAUSES = 2 * PROFILE_MAX_SPANS + AT_ONCE };
     Bp__Frame pause = BP__FRAME__INIT;
     pause.thread = 7;
     pause.duration = 5;

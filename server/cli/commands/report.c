@@ -86,7 +86,7 @@ static int run(cli_parser *parser)
             (cli_option){"sort", .value_name = "KEY", .choice = &request.order, .choices = orders,
                          .help = "rank by self (default), running, total, calls or blocks"});
     cli_add(parser, (cli_option){"slowest", .value_name = "N", .count = &request.slowest,
-                                 .least = 1, .most = PROFILE_MAX_FRAMES,
+                                 .least = 1, .most = PROFILE_MAX_SPANS,
                                  .help = "show what the N slowest marked frames ran"});
     cli_add(parser, (cli_option){"tree", .flag = &request.tree, .help = "show the call tree"});
     cli_add(parser, (cli_option){"callers", .value_name = "NAME", .text = &request.callers,

@@ -15,8 +15,8 @@ static void keep(span_table *table, profile_span span)
     table->thread_totals.items[span.thread].ns += span.duration_ns;
     span.name = bp_copy_string(NULL, span.name);
     *bp_array_push(&table->longest) = span;
-    if (table->longest.count >= 2 * PROFILE_MAX_FRAMES)
-        profile_spans_keep_longest(&table->longest, PROFILE_MAX_FRAMES);
+    if (table->longest.count >= 2 * PROFILE_MAX_SPANS)
+        profile_spans_keep_longest(&table->longest, PROFILE_MAX_SPANS);
 }
 
 void spans_add(span_table *table, profile_span span, uint32_t task)
