@@ -156,7 +156,17 @@ static void warn_of_gaps(const char *name, const profile *content)
         cli_warn("%s", content->measures[content->measure].caveat);
 }
 
-trace_file *cli_open_trace(const char *path, const profile_selection *selection, bool replay)
+static bool has_measure(const char *name, const profile *content)
+{
+    bool has_it = content->measure == MEASURE_TIME || content->measures[content->measure].recorded;
+    if (!has_it)
+        cli_fail("%s has no record of %s; %s", name, measure_table[content->measure].title,
+                 measure_table[content->measure].advice);
+    return has_it;
+}
+
+static trace_file *open_trace(const char *path, const profile_selection *selection, bool replay,
+                              bool needs_measure)
 {
     if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
         cli_fail("standard input is a terminal; pipe a trace in, or name a file");
@@ -176,9 +186,7 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
     }
     const profile *content = trace_file_profile(file);
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    if (content->measure != MEASURE_TIME && !content->measures[content->measure].recorded) {
-        cli_fail("%s has no record of %s; %s", name, measure_table[content->measure].title,
-                 measure_table[content->measure].advice);
+    if (needs_measure && !has_measure(name, content)) {
         trace_file_close(file);
         return NULL;
     }
@@ -193,4 +201,29 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
         cli_warn("%s has no counts, since no function matched its --filter", name);
     warn_of_selection(content, &options.selection);
     return file;
+}
+
+trace_file *cli_open_trace(const char *path, const profile_selection *selection, bool replay)
+{
+    return open_trace(path, selection, replay, true);
+}
+
+bool cli_open_compared_traces(const char *const paths[2], const profile_selection *selection,
+                              trace_file *files[2])
+{
+    const measure_row *row = &measure_table[selection->measure];
+    files[0] = open_trace(paths[0], selection, false, !row->is_incidental);
+    files[1] = files[0] ? open_trace(paths[1], selection, false, !row->is_incidental) : NULL;
+    for (int side = 0; files[1] && side < 2; side++) {
+        profile *own = trace_file_profile(files[side]);
+        if (row->is_incidental && own->losses.is_dotnet && !own->measures[own->measure].recorded &&
+            trace_file_profile(files[!side])->measures[own->measure].recorded) {
+            cli_warn("%s has no record of %s, which is taken to mean none", paths[side],
+                     row->title);
+            own->measures[own->measure].recorded = true;
+        }
+        if (!has_measure(paths[side], own))
+            return false;
+    }
+    return files[1] != NULL;
 }

@@ -40,4 +40,9 @@ void cli_show_warning(void *user, const char *message);
  * NULL; `replay` is as in trace_file_options. */
 trace_file *cli_open_trace(const char *path, const profile_selection *selection, bool replay);
 
+/* The same for two. If only one has an incidental measure, the other has none of it. False after
+ * reporting a failure; close both files either way. */
+bool cli_open_compared_traces(const char *const paths[2], const profile_selection *selection,
+                              trace_file *files[2]);
+
 #endif

@@ -217,8 +217,12 @@ static void print_breaches(const diff_printer *printer, const gate_breaches *bre
         if (breach->row)
             function_name_print(printer->stream, breach->row->module, breach->row->function,
                                 breach->row->function->line);
-        fprintf(printer->stream, "%s grew by %.*f%s\n", breach->row ? "" : "the whole program",
-                breach->growth < 0.1 ? 6 : 2, breach->growth, units[breach->kind]);
+        fputs(breach->row ? "" : "the whole program", printer->stream);
+        if (isinf(breach->growth))
+            fputs(" grew, and the base has none at all\n", printer->stream);
+        else
+            fprintf(printer->stream, " grew by %.*f%s\n", breach->growth < 0.1 ? 6 : 2,
+                    breach->growth, units[breach->kind]);
     }
 }
 

@@ -35,7 +35,8 @@ typedef struct {
     const char *const *machinery;
     /* Where events have no tag: the types whose methods among those frames give one. */
     const char *const *frame_tags;
-    bool is_memory; /* a value of pprof's profile of memory */
+    bool is_incidental; /* a trace of .NET has it only once it occurs */
+    bool is_memory;     /* a value of pprof's profile of memory */
     /* It says how much there is at a moment, not how much happened in a while: a selection gives
      * it as of its end, whatever its start. */
     bool is_level;

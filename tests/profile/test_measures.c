@@ -97,6 +97,33 @@ START_TEST(a_measure_gates_a_diff)
 }
 END_TEST
 
+static void save_dotnet(const char *path, uint64_t exceptions)
+{
+    bp_writer draft;
+    draft_begin(&draft);
+    draft_method(&draft, 0, METHOD_LOAD, "Parse", LOAD);
+    draft_sample(&draft, 1, 1, false, STACK(LOAD));
+    if (exceptions > 0)
+        put_amount(&draft, (bp_writer_amount){BP__MEASURE__MEASURE_EXCEPTIONS, .value = exceptions},
+                   2, LOAD);
+    draft_save(&draft, path);
+}
+
+START_TEST(a_gate_on_exceptions_holds_from_none_and_to_none)
+{
+    const char *diff = "blockpipe diff --measure exceptions --measure-threshold 5";
+    save_dotnet("calm", 0);
+    save_dotnet("throwing", 40);
+    test_result worse = test_run("%s calm throwing", diff);
+    ck_assert_int_eq(worse.status, 3);
+    assert_contains(worse.out, "the whole program grew, and the base has none at all");
+    test_result mended = test_run("%s throwing calm", diff);
+    assert_one_line_error(mended, 0, "calm has no record of exceptions, which is taken to mean");
+    assert_contains(mended.out, "-100.00% in all");
+    assert_one_line_error(test_run("%s calm calm", diff), 1, "no record of exceptions");
+}
+END_TEST
+
 START_TEST(what_was_not_recorded_is_null_and_cannot_be_shown)
 {
     save_shop("shop", MEASURE_AWAIT, 1);
@@ -366,6 +393,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(table, a_measure_is_in_every_view, MEASURE_TIME + 1, MEASURE_COUNT);
     tcase_add_loop_test(table, a_measure_gates_a_diff, MEASURE_TIME + 1, MEASURE_COUNT);
     tcase_add_test(table, what_was_not_recorded_is_null_and_cannot_be_shown);
+    tcase_add_test(table, a_gate_on_exceptions_holds_from_none_and_to_none);
     TCase *memory = test_case(suite, "memory");
     tcase_add_test(memory, live_memory_is_a_level_as_of_the_selections_end);
     tcase_add_test(memory, live_objects_pass_from_one_interval_to_the_next);

@@ -143,12 +143,12 @@ static int run(cli_parser *parser)
         return cli_fail("%s", error.message);
 
     int status = CLI_FAILURE;
-    trace_file *base = cli_open_trace(job.paths[SIDE_BASE], &job.selection, false);
-    trace_file *newer = base ? cli_open_trace(job.paths[SIDE_NEW], &job.selection, false) : NULL;
-    if (newer)
-        status = compare(&job, trace_file_profile(base), trace_file_profile(newer));
-    trace_file_close(newer);
-    trace_file_close(base);
+    trace_file *files[SIDE_COUNT];
+    if (cli_open_compared_traces(job.paths, &job.selection, files))
+        status = compare(&job, trace_file_profile(files[SIDE_BASE]),
+                         trace_file_profile(files[SIDE_NEW]));
+    trace_file_close(files[SIDE_BASE]);
+    trace_file_close(files[SIDE_NEW]);
     output_file_discard(job.flamegraph);
     return status;
 }
