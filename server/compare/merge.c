@@ -296,6 +296,7 @@ int merge_traces(const merge_request *request, FILE *stream, bp_error *error)
     merge_table_fini(&state.namesakes);
     merge_table_fini(&state.described.threads);
     merge_table_fini(&state.described.sites);
+    merge_table_fini(&state.described.gauge_series);
     bp_map_fini(&state.files);
     bp_writer_fini(&state.writer);
     profile_destroy(catalog_finish(&state.catalog));

@@ -27,16 +27,18 @@ static void write_span(void *user, const profile_span *span, const char *task_na
                                     : (Bp__Record){.n_frames = 1, .frames = list});
 }
 
-static void write_reading(void *user, uint32_t number, const profile_gauge *gauge,
-                          profile_reading reading)
+static void write_reading(void *user, const profile_gauge *gauge, profile_reading reading)
 {
-    (void)number;
+
     const event_writer *self = user;
     Bp__Reading message = BP__READING__INIT;
     message.name = gauge->name;
     message.unit = gauge->unit;
     message.increase = gauge->is_increase;
     message.pid = gauge->pid;
+    merge_table *known = &self->state->described.gauge_series;
+    const uint64_t key[] = {self->run->series, gauge->series};
+    message.series = *merge_table_at(known, key, sizeof key, known->values.count);
     message.value = reading.value * (gauge->is_increase ? self->run->input->weight : 1);
     merge_write_record(self->state, merge_ticks_at(self->run, reading.time_ns),
                        (Bp__Record){.n_readings = 1, .readings = (Bp__Reading *[]){&message}});

@@ -75,7 +75,8 @@ typedef struct {
         bp_map task_names; /* by their ids in the output: the latest, which the run's store owns */
         uint64_t task_count;
         merge_table threads; /* what tells them apart; the values are the ticks of their ends */
-        merge_table sites;   /* their first counters */
+        merge_table gauge_series; /* by those of the run and of its gauge */
+        merge_table sites;        /* their first counters */
     } described;
 } merge_state;
 

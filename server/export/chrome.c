@@ -221,10 +221,8 @@ static void write_spans(chrome_writer *writer, const profile_spans *spans, const
     bp_free(NULL, track_ids);
 }
 
-static void write_reading(void *json, uint32_t number, const profile_gauge *gauge,
-                          profile_reading reading)
+static void write_reading(void *json, const profile_gauge *gauge, profile_reading reading)
 {
-    (void)number;
     begin_event(json, "C", gauge->name, gauge->pid, 0);
     json_put_thousandths(json, "ts", reading.time_ns);
     json_begin_object(json, "args");

@@ -272,6 +272,7 @@ typedef struct {
     char *name;
     char *unit; /* as the process spelled it; may be "" */
     uint64_t pid;
+    uint64_t series;  /* in a merged trace, it tells apart the processes that have one pid */
     bool is_increase; /* each reading is how much a counter rose since the one before */
     uint64_t count;   /* of readings; at least one */
     double least, most, sum;

@@ -95,9 +95,8 @@ typedef void trace_snapshot_handler(void *user, const trace_snapshot *snapshot);
 int profile_store_replay_counts(profile_store *store, trace_snapshot_handler *on_snapshot,
                                 void *user, bp_error *error);
 
-/* `number` tells the trace's gauges apart. The gauge's figures are of the whole trace. */
-typedef void trace_reading_handler(void *user, uint32_t number, const profile_gauge *gauge,
-                                   profile_reading reading);
+/* The gauge's figures are of the whole trace. */
+typedef void trace_reading_handler(void *user, const profile_gauge *gauge, profile_reading reading);
 
 /* Calls back for every reading of every gauge. */
 int profile_store_replay_readings(profile_store *store, trace_reading_handler *on_reading,

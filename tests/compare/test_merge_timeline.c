@@ -156,6 +156,20 @@ START_TEST(every_measure_gauge_pause_and_task_is_kept)
 }
 END_TEST
 
+START_TEST(containers_with_one_pid_keep_their_gauges_apart)
+{
+    make_run("one", 1, 0, 1);
+    make_run("other", 1, 500, 10);
+    make_run("rotated", 1, 2000, 3); /* goes on from the first */
+    test_run_ok("blockpipe merge one other rotated -o sum && blockpipe merge sum -o again");
+    const cJSON *gauges = json_member(report_of("again"), "gauges");
+    ck_assert_int_eq(cJSON_GetArraySize(gauges), 2);
+    ck_assert_uint_eq(json_number(gauges->child, "readings"), 4);
+    ck_assert_uint_eq(json_number(gauges->child, "max"), 6);
+    ck_assert_uint_eq(json_number(gauges->child->next, "min"), 10);
+}
+END_TEST
+
 START_TEST(a_task_id_that_is_used_again_keeps_each_name)
 {
     char *names[] = {"fetch", NULL, "save"};
@@ -399,6 +413,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "timeline");
     tcase_add_test(tests, recordings_that_overlapped_overlap_and_others_follow);
     tcase_add_test(tests, every_measure_gauge_pause_and_task_is_kept);
+    tcase_add_test(tests, containers_with_one_pid_keep_their_gauges_apart);
     tcase_add_test(tests, a_task_id_that_is_used_again_keeps_each_name);
     tcase_add_test(tests, more_pauses_than_a_profile_keeps_are_all_counted);
     tcase_add_test(tests, the_counts_of_a_cut_merge_reach_to_its_latest_snapshot);

@@ -72,8 +72,8 @@ static void add_readings(profile_store *store, const Bp__Record *record, uint64_
 {
     for (size_t index = 0; index < record->n_readings; index++) {
         const Bp__Reading *reading = record->readings[index];
-        gauges_add(&store->gauges, store->process,
-                   reading->pid ? reading->pid : store->process->pid, now_ns,
+        gauge_owner owner = {reading->pid ? reading->pid : store->process->pid, reading->series};
+        gauges_add(&store->gauges, store->process, owner, now_ns,
                    &(bp_reading){reading->name, reading->unit, reading->value, reading->increase});
     }
 }
@@ -167,7 +167,8 @@ static void on_reading(void *user, const bp_reading *reading)
 {
     const reading_moment *moment = user;
     profile_store *store = moment->store;
-    gauges_add(&store->gauges, store->process, store->process->pid, moment->time_ns, reading);
+    gauges_add(&store->gauges, store->process, (gauge_owner){.pid = store->process->pid},
+               moment->time_ns, reading);
 }
 
 /* Gives NULL, or what is wrong with the event. */

@@ -51,20 +51,20 @@ static void add_reading(profile_gauge *gauge, profile_reading reading)
         gauge->last = reading;
 }
 
-void gauges_add(gauge_table *table, const traced_process *process, uint64_t pid, uint64_t time_ns,
-                const bp_reading *reading)
+void gauges_add(gauge_table *table, const traced_process *process, gauge_owner owner,
+                uint64_t time_ns, const bp_reading *reading)
 {
     if (!isfinite(reading->value))
         return;
     bp_buffer_clear(&table->key);
-    bp_buffer_put_u64(&table->key, pid);
+    bp_buffer_put(&table->key, &owner, sizeof owner);
     bp_buffer_put_text(&table->key, reading->name);
     uint32_t number = bp_intern_add(&table->keys, table->key.bytes, table->key.size, NULL);
     if (number == table->gauges.count)
         *bp_array_push(&table->gauges) =
             (traced_gauge){{catalog_text(reading->name, strlen(reading->name)),
-                            catalog_text(reading->unit, strlen(reading->unit)), pid,
-                            .is_increase = reading->is_increase},
+                            catalog_text(reading->unit, strlen(reading->unit)), owner.pid,
+                            owner.series, .is_increase = reading->is_increase},
                            process->index};
     add_reading(&table->gauges.items[number].series, (profile_reading){time_ns, reading->value});
     uint64_t entry[] = {number, time_ns, 0};
@@ -98,23 +98,27 @@ bool gauges_replay(const gauge_table *table, const query_scope *scope,
         profile_reading reading = {.time_ns = time_ns - scope->from_ns};
         memcpy(&reading.value, &bits, sizeof bits);
         if (scope_has_time(scope, time_ns) && is_selected(&table->gauges.items[number], scope))
-            on_reading(user, number, &table->gauges.items[number].series, reading);
+            on_reading(user, &table->gauges.items[number].series, reading);
     }
     return spool_reader_finish(reader);
 }
 
-static void add_replayed(void *parts, uint32_t number, const profile_gauge *whole,
-                         profile_reading reading)
+typedef struct {
+    const traced_gauge *wholes;
+    profile_gauge *parts; /* one for each of those */
+} gauge_narrowing;
+
+static void add_replayed(void *user, const profile_gauge *whole, profile_reading reading)
 {
-    (void)whole;
-    add_reading((profile_gauge *)parts + number, reading);
+    const gauge_narrowing *narrowed = user;
+    add_reading(&narrowed->parts[(const traced_gauge *)whole - narrowed->wholes], reading);
 }
 
 void gauges_select(const gauge_table *table, const query_scope *scope, profile *result)
 {
     profile_gauge *parts = bp_allocate(NULL, (table->gauges.count + 1) * sizeof *parts);
     if (scope_has_range(scope))
-        gauges_replay(table, scope, add_replayed, parts);
+        gauges_replay(table, scope, add_replayed, &(gauge_narrowing){table->gauges.items, parts});
     for (size_t number = 0; number < table->gauges.count; number++) {
         const profile_gauge *whole = &table->gauges.items[number].series;
         profile_gauge part = parts[number];
@@ -129,6 +133,7 @@ void gauges_select(const gauge_table *table, const query_scope *scope, profile *
         part.name = bp_copy_string(NULL, whole->name);
         part.unit = bp_copy_string(NULL, whole->unit);
         part.pid = whole->pid;
+        part.series = whole->series;
         part.is_increase = whole->is_increase;
         bp_array_sort(&part.peaks, by_time);
         *bp_array_push(&result->gauges) = part;

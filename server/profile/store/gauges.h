@@ -23,9 +23,14 @@ typedef struct {
 
 void gauges_fini(gauge_table *table);
 
-/* `pid` is the process's, unless a merge says otherwise. */
-void gauges_add(gauge_table *table, const traced_process *process, uint64_t pid, uint64_t time_ns,
-                const bp_reading *reading);
+/* Whose a reading is. Only a merge has a series, or another pid than the process's. */
+typedef struct {
+    uint64_t pid;
+    uint64_t series;
+} gauge_owner;
+
+void gauges_add(gauge_table *table, const traced_process *process, gauge_owner owner,
+                uint64_t time_ns, const bp_reading *reading);
 
 /* Calls back for the readings in the scope. False if the history could not be read. */
 bool gauges_replay(const gauge_table *table, const query_scope *scope,
