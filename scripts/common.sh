@@ -88,6 +88,22 @@ need_dotnet() {
     fi
 }
 
+# download_nuget FOLDER ID VERSION: unpacks one package into FOLDER/packages/id/VERSION.
+download_nuget() {
+    local sdk
+    sdk=$(dotnet --version)
+    cat >"$1/fetch.csproj" <<END
+<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup>
+    <TargetFramework>net${sdk%%.*}.0</TargetFramework>
+    <NuGetAudit>false</NuGetAudit>
+  </PropertyGroup>
+  <ItemGroup><PackageDownload Include="$2" Version="[$3]" /></ItemGroup>
+</Project>
+END
+    quietly dotnet restore --disable-build-servers --packages "$1/packages" "$1"
+}
+
 # files_to_lint REGEX [FILE]...: the matching ones of the given files, or of the whole project.
 files_to_lint() {
     local pattern=$1

@@ -13,16 +13,7 @@ need_packs() {
         [ ! -d "$PACKS/$id/$PACK_VERSION" ] || continue
         say "installing $id"
         work=$(mktemp -d)
-        cat >"$work/fetch.csproj" <<END
-<Project Sdk="Microsoft.NET.Sdk">
-  <PropertyGroup>
-    <TargetFramework>net10.0</TargetFramework>
-    <NuGetAudit>false</NuGetAudit>
-  </PropertyGroup>
-  <ItemGroup><PackageDownload Include="$id" Version="[$PACK_VERSION]" /></ItemGroup>
-</Project>
-END
-        quietly dotnet restore --disable-build-servers --packages "$work/packages" "$work"
+        download_nuget "$work" "$id" "$PACK_VERSION"
         [ ! -d "$work/packages/${id,,}/$PACK_VERSION/tools" ] ||
             chmod -R +x "$work/packages/${id,,}/$PACK_VERSION/tools"
         mkdir -p "$PACKS/$id"

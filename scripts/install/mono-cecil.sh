@@ -9,21 +9,12 @@ version=0.11.6
 target=$DEPS/cecil
 
 [ ! -f "$target/Mono.Cecil.dll" ] || exit 0
-sdk=$(dotnet --version 2>/dev/null) || exit 0
+dotnet --version >/dev/null 2>&1 || exit 0
 
 say "installing Mono.Cecil"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cat >"$work/fetch.csproj" <<END
-<Project Sdk="Microsoft.NET.Sdk">
-  <PropertyGroup>
-    <TargetFramework>net${sdk%%.*}.0</TargetFramework>
-    <NuGetAudit>false</NuGetAudit>
-  </PropertyGroup>
-  <ItemGroup><PackageDownload Include="Mono.Cecil" Version="[$version]" /></ItemGroup>
-</Project>
-END
-if ! quietly dotnet restore --disable-build-servers --packages "$work/packages" "$work"; then
+if ! download_nuget "$work" Mono.Cecil "$version"; then
     say "leaving out the hosts of .NET: Mono.Cecil could not be fetched"
     exit 0
 fi
