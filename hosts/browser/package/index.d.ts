@@ -15,8 +15,9 @@ export interface LuaOptions {
   /**
    * Where the profiler connects, in the syntax of DOTNET_DiagnosticPorts:
    * `ws://127.0.0.1:8088/diagnostics,nosuspend`. Without `nosuspend`, createLua() waits until a
-   * collector resumes it or a time limit passes. `js://cpu-samples`, `js://block-counts` and
-   * `js://counters` start that collection before any Lua code runs.
+   * collector resumes it or a time limit passes. `js://cpu-samples`, `js://block-counts`,
+   * `js://counters`, `js://allocations` and `js://gcdump` start that collection before any Lua
+   * code runs.
    */
   ports?: string;
   /** The options of a collection that `ports` starts. */
