@@ -99,6 +99,8 @@ run({
     await page.getByRole("button", { name: "Callers" }).click();
     await page.locator("#callers tr", { hasText: "load_level" }).click();
     await page.locator("#callees tr", { hasText: "burn" }).waitFor();
+    await page.getByRole("button", { name: "Callers" }).hover();
+    await page.locator("#callers tr", { hasText: "load_level" }).waitFor({ state: "detached" });
     await page.getByRole("button", { name: "Inverted" }).click();
     await settled(page);
     await page.locator(".flame-scroller").press("ArrowDown");

@@ -72,7 +72,8 @@ const keys = new WeakMap();
 /**
  * Gives `parent` one child for each item. Children are kept from one update to the next, so that
  * neither the focus nor a click in progress is lost. A `steady` list does not change its order
- * while the pointer is over it: new children go last, and those that are gone turn inert.
+ * while the pointer is over it: new children go last, and those that are gone turn inert, until
+ * the pointer leaves.
  * @template Item
  * @template {HTMLElement} Child
  * @param {HTMLElement} parent
@@ -92,7 +93,9 @@ export function reconcile(parent, items, how) {
     how.update(child, item);
     return child;
   });
-  if (how.steady && parent.matches(":hover")) {
+  const waits = how.steady && parent.matches(":hover");
+  parent.onpointerleave = waits ? () => reconcile(parent, items, { ...how, steady: false }) : null;
+  if (waits) {
     for (const child of spare.values()) /** @type {HTMLElement} */ (child).inert = true;
     parent.append(...children.filter((child) => !child.parentNode));
     return;
