@@ -5,9 +5,9 @@
 
 #include "base/glob.h"
 #include "provider/platform.h"
+#include "schema/dotnet_pgo.h"
+#include "schema/event_sources.h"
 #include "schema/memory_events.h"
-
-#define KEYWORD_PGO UINT64_C(0x10000000000)
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
@@ -73,6 +73,12 @@ static void limit_to_host(bp_request *request, const bp_provider_options *host)
         request->interval_ns = clamp(request->interval_ns, BP_MIN_INTERVAL_NS, BP_MAX_INTERVAL_NS);
 }
 
+/* A glob that starts with a slash and names no function can match only a path. */
+static bool is_path_alone(const char *glob)
+{
+    return glob[0] == '/' && !strchr(glob, '!');
+}
+
 static int add_filter(bp_request *request, const char *glob, size_t size)
 {
     if (size == 0)
@@ -84,7 +90,7 @@ static int add_filter(bp_request *request, const char *glob, size_t size)
         return -ENOMEM;
     *filter = bp_copy_label(request->filters.allocator, glob, size);
     const char *rest = *filter ? *filter + (glob[0] == '!') : "";
-    request->filters_names |= rest[0] != '/' || strchr(rest, '!');
+    request->filters_names |= !is_path_alone(rest);
     return *filter ? 0 : -ENOMEM;
 }
 
@@ -159,15 +165,13 @@ static void apply_memory_keywords(bp_request *request, uint64_t keywords, uint64
 int bp_request_from_command(bp_request *request, const bp_allocator *allocator,
                             const bp_provider_options *host, const bp_ipc_collect *collect)
 {
-    const bp_ipc_provider *samples =
-        bp_ipc_collect_find(collect, "Microsoft-DotNETCore-SampleProfiler");
-    const bp_ipc_provider *runtime =
-        bp_ipc_collect_find(collect, "Microsoft-Windows-DotNETRuntime");
-    const bp_ipc_provider *gauges = bp_ipc_collect_find(collect, "System.Diagnostics.Metrics");
-    const bp_ipc_provider *records = bp_ipc_collect_find(collect, "Blockpipe");
+    const bp_ipc_provider *samples = bp_ipc_collect_find(collect, BP_SOURCE_SAMPLES);
+    const bp_ipc_provider *runtime = bp_ipc_collect_find(collect, BP_SOURCE_RUNTIME);
+    const bp_ipc_provider *gauges = bp_ipc_collect_find(collect, BP_SOURCE_METRICS);
+    const bp_ipc_provider *records = bp_ipc_collect_find(collect, BP_SOURCE_BLOCKPIPE);
     *request = (bp_request){
         .records = records != NULL,
-        .totals = runtime && (runtime->keywords & KEYWORD_PGO),
+        .totals = runtime && (runtime->keywords & BP_PGO_KEYWORD_COUNTS),
         .rundown = collect->rundown_keywords != 0,
         .interval_ns = samples && bp_ipc_provider_wants(samples, 0) ? BP_DEFAULT_INTERVAL_NS : 0,
         .filters.allocator = allocator,
@@ -254,7 +258,6 @@ bool bp_filters_select(const char *const *globs, size_t count, const bp_module *
     return filters_select(globs, count, module, info->name, info->source_path);
 }
 
-/* A glob that starts with a slash and names no function can match only a path. */
 static bool goes_by_module(const bp_request *request, const bp_function *function)
 {
     return !request->filters_names && !function->source_path && function->name[0] != '/' &&
@@ -286,7 +289,11 @@ bp_counts bp_request_counts(const bp_request *request, const bp_function *functi
                                                                              : BP_COUNTS_NONE;
 }
 
-/* A glob that starts with a slash can match only a path. */
+static bool may_select_in(const char *glob, const char *path)
+{
+    return !is_path_alone(glob) || bp_glob_selects_path(glob, path);
+}
+
 bool bp_request_may_count(const bp_request *request, const char *path)
 {
     bool selects = false, may_match = false;
@@ -295,7 +302,7 @@ bool bp_request_may_count(const bp_request *request, const char *path)
         if (glob[0] == '!' && bp_glob_selects_path(glob + 1, path))
             return false;
         selects |= glob[0] != '!';
-        may_match |= glob[0] != '!' && (glob[0] != '/' || bp_glob_selects_path(glob, path));
+        may_match |= glob[0] != '!' && may_select_in(glob, path);
     }
     return request->counts != BP_COUNTS_NONE && (may_match || !selects);
 }

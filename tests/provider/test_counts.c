@@ -128,6 +128,19 @@ START_TEST(early_exits_and_doubts_are_reported)
 }
 END_TEST
 
+START_TEST(a_filter_that_names_a_function_may_count_its_file)
+{
+    rig_open(BP_DRIVER_HOST);
+    tool *client = tool_collect("filter=/app/shop.lua!total");
+    ck_assert(bp_vm_may_count(rig.vm, "/app/shop.lua"));
+    tool_stop(client);
+    tool_collect("filter=/app/shop.lua");
+    ck_assert(bp_vm_may_count(rig.vm, "/app/shop.lua"));
+    ck_assert(!bp_vm_may_count(rig.vm, "/app/other.lua"));
+    rig_stop();
+}
+END_TEST
+
 START_TEST(inlined_code_is_counted_once)
 {
     rig_open(BP_DRIVER_HOST);
@@ -407,6 +420,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, derived_counters_that_come_too_late_mark_the_trace_as_cut);
     tcase_add_loop_test(tests, a_region_may_be_stopped_from_a_callback, 0, 2);
     tcase_add_test(tests, a_large_snapshot_is_written_in_slices);
+    tcase_add_test(tests, a_filter_that_names_a_function_may_count_its_file);
     tcase_add_test(tests, inlined_code_is_counted_once);
     tcase_add_loop_test(tests, derived_counters_are_refreshed_at_both_ends, 0, 2);
     tcase_add_loop_test(tests, a_session_waits_until_probes_are_on, 0, 2);
