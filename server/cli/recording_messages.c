@@ -92,8 +92,9 @@ static void warn_of_losses(const live_recording *recording)
                                                      .samples = summary->samples,
                                                      .frame_marks = summary->frame_marks});
     for (const loss_note *note = notes.items; note < notes.items + notes.count; note++)
-        cli_warn("in process %" PRIu64 ", %s%s: %s", recording->process->pid, note->what,
-                 note->is_of_events ? " were lost" : "", note->advice);
+        cli_warn(note->is_of_events ? "process %" PRIu64 " lost %s: %s"
+                                    : "in process %" PRIu64 ", %s: %s",
+                 recording->process->pid, note->what, note->advice);
 }
 
 void cli_tell_end(const live_recorder_options *options, const live_recording *recording)

@@ -16,7 +16,8 @@ static long resident_kib(const test_process *process)
 
 static void assert_only_samples_were_lost(const char *trace, const char *messages, uint64_t calls)
 {
-    assert_contains(messages, "were lost");
+    assert_contains(messages, " lost ");
+    assert_contains(messages, " samples of ");
     ck_assert(is_complete(trace));
     ck_assert_uint_gt(json_number(test_report(trace), "lost_events"), 0);
     ck_assert_uint_eq(figure_in(trace, "work", "calls"), calls);
