@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "server/support/units.h"
@@ -128,11 +127,7 @@ bool procfs_read_status(uint64_t pid, procfs_status *status)
 
 bool procfs_is_younger_than(uint64_t pid, uint64_t age_ms)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-    uint64_t start_ms = bp_endpoint_key(pid) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
-    return start_ms != 0 && now_ms - start_ms < age_ms;
+    return bp_endpoint_age_ms(pid) < age_ms;
 }
 
 bool procfs_descends_from(uint64_t pid, uint64_t ancestor)

@@ -7,12 +7,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "schema/event_sources.h"
 #include "schema/memory_events.h"
 
-#define SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 #define DEFAULT_BUFFER_MEGABYTES 256
-#define LEVEL_INFORMATIONAL 4
-#define LEVEL_VERBOSE 5
 #define SAMPLE_KEYWORDS UINT64_C(0xF00000000000)
 #define NAME_KEYWORDS UINT64_C(0x20018)        /* modules, compiled methods and their IL maps */
 #define COUNT_KEYWORDS UINT64_C(0x140000A0018) /* also types, method details and counts */
@@ -84,7 +82,7 @@ static int parse_provider(char *text, bp_ipc_collect *request, bp_error *error)
     const char *keywords_text = next_field(&text, ':');
     const char *level_text = next_field(&text, ':');
     uint64_t keywords = 0;
-    uint32_t level = LEVEL_INFORMATIONAL;
+    uint32_t level = BP_LEVEL_INFORMATION;
     if (!*name)
         return bp_fail(error, -EINVAL,
                        "a provider has no name; write NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]]");
@@ -122,7 +120,8 @@ static void ask_for_records(const live_options *options, bp_ipc_collect *request
         bp_ipc_put_argument(&arguments, "clock", "cpu");
     if (options->holds_forks)
         bp_ipc_put_argument(&arguments, "children", "1");
-    add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, bp_buffer_text(&arguments));
+    add_provider(request, BP_SOURCE_BLOCKPIPE, UINT64_MAX, BP_LEVEL_VERBOSE,
+                 bp_buffer_text(&arguments));
     bp_buffer_fini(&arguments);
 }
 
@@ -130,10 +129,11 @@ static void ask_provider(const live_options *options, bp_ipc_collect *request)
 {
     ask_for_records(options, request);
     if (options->memory)
-        add_provider(request, "System.Diagnostics.Metrics", METER_KEYWORDS, LEVEL_INFORMATIONAL,
+        add_provider(request, BP_SOURCE_METRICS, METER_KEYWORDS, BP_LEVEL_INFORMATION,
                      "SessionId=Blockpipe;Metrics=Blockpipe");
-    add_provider(request, LIVE_RUNTIME_PROVIDER,
-                 BP_KEYWORD_GC | (options->memory ? BP_KEYWORD_ALLOCATIONS : 0), LEVEL_VERBOSE, "");
+    add_provider(request, BP_SOURCE_RUNTIME,
+                 BP_KEYWORD_GC | (options->memory ? BP_KEYWORD_ALLOCATIONS : 0), BP_LEVEL_VERBOSE,
+                 "");
 }
 
 static int ask_dotnet(const live_options *options, live_recipient recipient,
@@ -162,16 +162,16 @@ static int ask_dotnet(const live_options *options, live_recipient recipient,
     if (recipient == LIVE_TO_DOTNET_IN_PAGE && !options->memory)
         return 0;
     bool counts = lacks_counts && live_counts_suit_jit(options->counts);
-    add_provider(request, LIVE_RUNTIME_PROVIDER, counts ? COUNT_KEYWORDS : NAME_KEYWORDS,
-                 LEVEL_VERBOSE, "");
+    add_provider(request, BP_SOURCE_RUNTIME, counts ? COUNT_KEYWORDS : NAME_KEYWORDS,
+                 BP_LEVEL_VERBOSE, "");
     /* Its counters start a thread and compile code, which the JIT's counts should not include. */
     if (options->memory && !counts && recipient != LIVE_TO_DOTNET_IN_PAGE)
-        add_provider(request, "System.Runtime", 0, LEVEL_INFORMATIONAL,
+        add_provider(request, "System.Runtime", 0, BP_LEVEL_INFORMATION,
                      "EventCounterIntervalSec=1");
     /* Pauses wait for --memory, since .NET reports one for each sample too. */
     uint64_t memory = BP_KEYWORD_GC | BP_KEYWORD_ALLOCATIONS | SURVIVOR_KEYWORDS;
-    add_provider(request, LIVE_RUNTIME_PROVIDER, STALL_KEYWORDS | (options->memory ? memory : 0),
-                 LEVEL_VERBOSE, "");
+    add_provider(request, BP_SOURCE_RUNTIME, STALL_KEYWORDS | (options->memory ? memory : 0),
+                 BP_LEVEL_VERBOSE, "");
     return 0;
 }
 
@@ -182,9 +182,10 @@ static int ask_for_heap(live_heap heap, bool is_dotnet, bp_ipc_collect *request,
             error, -ENOTSUP,
             ".NET lists its heap only when a session starts; run 'blockpipe heap -p PID' "
             "at the moment that you want, without --duration");
-    add_provider(request, LIVE_RUNTIME_PROVIDER, BP_KEYWORDS_HEAP_SNAPSHOT, LEVEL_VERBOSE, "");
+    add_provider(request, BP_SOURCE_RUNTIME, BP_KEYWORDS_HEAP_SNAPSHOT, BP_LEVEL_VERBOSE, "");
     if (heap == LIVE_HEAP_AT_END)
-        add_provider(request, "Blockpipe", UINT64_MAX, LEVEL_VERBOSE, "counts=none;heap=end");
+        add_provider(request, BP_SOURCE_BLOCKPIPE, UINT64_MAX, BP_LEVEL_VERBOSE,
+                     "counts=none;heap=end");
     return 0;
 }
 
@@ -196,7 +197,7 @@ int live_put_request(const live_options *options, live_recipient recipient, bp_b
     if (request.buffer_megabytes == 0)
         request.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES;
     if (options->heap == LIVE_NO_HEAP && !options->without_samples)
-        add_provider(&request, SAMPLE_PROVIDER, SAMPLE_KEYWORDS, LEVEL_INFORMATIONAL, "");
+        add_provider(&request, BP_SOURCE_SAMPLES, SAMPLE_KEYWORDS, BP_LEVEL_INFORMATION, "");
     int status = 0;
     if (options->heap != LIVE_NO_HEAP)
         status = ask_for_heap(options->heap, is_dotnet, &request, error);

@@ -6,8 +6,6 @@
 #include "schema/ipc.h"
 #include "server/profile/count_mode.h"
 
-#define LIVE_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
-
 /* A session with a heap snapshot records nothing else. */
 typedef enum { LIVE_NO_HEAP, LIVE_HEAP_NOW, LIVE_HEAP_AT_END } live_heap;
 

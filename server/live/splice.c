@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "schema/event_sources.h"
 #include "schema/event_stream.h"
 #include "schema/event_writer.h"
 #include "server/live/block_copy.h"
@@ -237,7 +238,7 @@ live_splice *live_splice_create(uint64_t pid)
     splice->trace = bp_event_stream_create(&(bp_event_handlers){
         on_trace_header, NULL, on_trace_event, settle, on_trace_block, .user = splice});
     for (uint32_t version = 0; version < VERSIONS; version++) {
-        bp_writer_type type = {.provider = LIVE_RUNTIME_PROVIDER, .version = version, .level = 4};
+        bp_writer_type type = {.provider = BP_SOURCE_RUNTIME, .version = version, .level = 4};
         splice->method_types[version] = splice->module_types[version] = type;
         splice->method_types[version].event_id = METHOD_LOAD;
         splice->module_types[version].event_id = MODULE_LOAD;
