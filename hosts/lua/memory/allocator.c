@@ -70,6 +70,37 @@ static void *reallocate(void *user, void *block, size_t old_size, size_t size)
     return self->original(self->original_user, block, old_size, size);
 }
 
+/* Going round the standard allocator and realloc() saves more than the sampling costs. */
+static void *reallocate_directly(void *user, void *block, size_t old_size, size_t size)
+{
+    bplua_allocator *self = user;
+    if (size == 0 && !bp_allocations_may_hold(self->allocations, block)) {
+        free(block);
+        return NULL;
+    }
+    if (block)
+        return reallocate(user, block, old_size, size);
+    if (bp_allocations_count_down(self->allocations, size))
+        return reallocate_slowly(self, block, old_size, size);
+    return size > 0 ? malloc(size) : NULL;
+}
+
+/* A program may have linked Lua to another malloc(). Only the same one gives a freed block back. */
+static bool may_go_directly(const bplua_allocator *self)
+{
+    enum { TRIAL_SIZE = 200 };
+    if (self->original_user || !self->options.standard_allocator ||
+        self->original != self->options.standard_allocator())
+        return false;
+    void *theirs = self->original(NULL, NULL, 0, TRIAL_SIZE);
+    uintptr_t address = (uintptr_t)theirs;
+    self->original(NULL, theirs, theirs ? TRIAL_SIZE : 0, 0);
+    void *volatile ours = malloc(TRIAL_SIZE);
+    bool is_same = address && (uintptr_t)ours == address;
+    free(ours);
+    return is_same;
+}
+
 bplua_allocator *bplua_allocator_create(lua_State *L, const bplua_allocator_options *options)
 {
     bplua_allocator *self = malloc(sizeof *self);
@@ -88,7 +119,7 @@ void bplua_allocator_switch(bplua_allocator *self, bp_allocations *allocations)
         self->original = current;
         self->original_user = user;
         self->is_in_chain = true;
-        lua_setallocf(self->L, reallocate, self);
+        lua_setallocf(self->L, may_go_directly(self) ? reallocate_directly : reallocate, self);
     } else if (!allocations && user == self) {
         self->is_in_chain = false;
         lua_setallocf(self->L, self->original, self->original_user);

@@ -14,6 +14,8 @@ typedef struct {
     /* Optional, for when it could not: makes the host call bplua_allocator_settle() soon. */
     void (*interrupt)(void *user);
     void *user;
+    /* Optional: the allocator of luaL_newstate(), which does no more than call the C library. */
+    lua_Alloc (*standard_allocator)(void);
 } bplua_allocator_options;
 
 typedef struct bplua_allocator bplua_allocator;

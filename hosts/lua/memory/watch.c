@@ -51,8 +51,8 @@ static void switch_memory(void *user, const bp_memory_probes *probes)
         bplua_report_garbage(memory->main_thread, memory->probes.allocations, false);
     if (probes->allocations && !memory->allocator)
         memory->allocator = bplua_allocator_create(
-            memory->main_thread,
-            &(bplua_allocator_options){memory->sampler, can_walk, interrupt, memory});
+            memory->main_thread, &(bplua_allocator_options){memory->sampler, can_walk, interrupt,
+                                                            memory, memory->standard_allocator});
     if (memory->allocator && probes->allocations != memory->probes.allocations)
         bplua_allocator_switch(memory->allocator, probes->allocations);
     memory->probes = *probes;

@@ -15,7 +15,8 @@ typedef struct {
     void (*walk_stack)(void *user, bp_stack *stack);
     void (*interrupt)(void *user); /* as bplua_allocator_options has it */
     void *user;
-    size_t uncounted_bytes; /* that the host has taken out of Lua's own count */
+    lua_Alloc (*standard_allocator)(void); /* as bplua_allocator_options has it */
+    size_t uncounted_bytes;                /* that the host has taken out of Lua's own count */
 
     bp_vm *vm;
     bplua_allocator *allocator;

@@ -74,6 +74,15 @@ static const bplua_resume *innermost_resume(void *user)
     return bplua_resumes_innermost(&state->resumes);
 }
 
+static lua_Alloc standard_allocator(void)
+{
+    lua_State *scratch = luaL_newstate();
+    lua_Alloc allocator = scratch ? lua_getallocf(scratch, NULL) : NULL;
+    if (scratch)
+        lua_close(scratch);
+    return allocator;
+}
+
 static bool walk_blocked_stack(void *user, bp_stack *stack)
 {
     bplua_state *state = user;
@@ -128,8 +137,13 @@ static void start_profiling(bplua_state *state, lua_State *L)
         stop_profiling(state);
         return;
     }
-    state->memory = (bplua_memory){state->main_thread,    state->sampler, innermost_resume,
-                                   bplua_hook_walk_stack, bplua_hook_arm, .user = state};
+    state->memory = (bplua_memory){state->main_thread,
+                                   state->sampler,
+                                   innermost_resume,
+                                   bplua_hook_walk_stack,
+                                   bplua_hook_arm,
+                                   .user = state,
+                                   .standard_allocator = standard_allocator};
     bplua_memory_watch(&state->memory, state->vm);
     *state->library = (bplua_library){state->vm, state->sampler};
     bplua_hook_poll(state, (bplua_stop_place){L, 0});

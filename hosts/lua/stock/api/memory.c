@@ -11,7 +11,8 @@ static void switch_memory(void *user, const bp_memory_probes *probes)
     if (probes->allocations && !memory->allocator)
         memory->allocator = bplua_allocator_create(
             memory->main_thread,
-            &(bplua_allocator_options){memory->sampler, NULL, memory->interrupt, memory->user});
+            &(bplua_allocator_options){memory->sampler, NULL, memory->interrupt, memory->user,
+                                       memory->standard_allocator});
     if (memory->allocator)
         bplua_allocator_switch(memory->allocator, probes->allocations);
 }
