@@ -199,14 +199,24 @@ static void note_place(bp_session *session, bp_place_kind kind, bp_function *fun
         mark_approximate(function);
 }
 
-void bp_function_left_early(bp_function *function, uint32_t offset)
+static void tell_sessions(bp_place_kind kind, bp_function *function, uint32_t offset)
 {
     bp_provider *provider = function->module->provider;
     bp_lock_acquire(provider->lock);
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
         if (session->scan.has_baseline)
-            note_place(session, BP_PLACE_EARLY_EXIT, function, offset);
+            note_place(session, kind, function, offset);
     bp_lock_release(provider->lock);
+}
+
+void bp_function_left_early(bp_function *function, uint32_t offset)
+{
+    tell_sessions(BP_PLACE_EARLY_EXIT, function, offset);
+}
+
+void bp_function_resumed(bp_function *function, uint32_t offset)
+{
+    tell_sessions(BP_PLACE_LATE_ENTRY, function, offset);
 }
 
 static bool is_answering(const bp_vm *vm, uint64_t question)
@@ -220,13 +230,14 @@ void bp_function_under_way(bp_function *function, uint32_t offset)
     bp_lock_acquire(provider->lock);
     const bp_vm *vm = function->module->owner;
     for (bp_session *session = NULL; vm && (session = bp_next_session(provider, session));) {
-        if (vm->is_polling && is_answering(vm, session->start_question))
-            note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
+        bool starts = vm->is_polling && is_answering(vm, session->start_question);
         bool has_stopped = session->stop.question && session->stop.question <= vm->answered;
-        if (session->request.covered)
-            continue;
-        if (vm->is_polling ? is_answering(vm, session->stop.question)
-                           : session->scan.has_baseline && !has_stopped)
+        bool ends = vm->is_polling ? is_answering(vm, session->stop.question)
+                                   : session->scan.has_baseline && !has_stopped;
+        if (starts)
+            note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
+        /* To a covering session, the two together say only that the frame was there. */
+        if (session->request.covered ? starts : ends)
             note_place(session, BP_PLACE_UNFINISHED, function, offset);
     }
     bp_lock_release(provider->lock);

@@ -34,14 +34,21 @@ static bool has_waypoints(const profile_function *function)
     return false;
 }
 
-/* A function with just its lines, and blocks, waypoints and early exits of its own. */
+static void copy_places(profile_places *copy, const profile_places *places)
+{
+    for (size_t index = 0; index < places->count; index++)
+        *bp_array_push(copy) = places->items[index];
+}
+
+/* A function with just its lines, and blocks, waypoints and places of its own. */
 static profile_function copy_blocks(const profile_function *function)
 {
     profile_function copy = {.counts = function->counts, .covered = true, .lines = function->lines};
     for (size_t index = 0; index < function->blocks.count; index++)
         *bp_array_push(&copy.blocks) = function->blocks.items[index];
-    for (size_t index = 0; index < function->early_exits.count; index++)
-        *bp_array_push(&copy.early_exits) = function->early_exits.items[index];
+    copy_places(&copy.early_exits, &function->early_exits);
+    copy_places(&copy.late_entries, &function->late_entries);
+    copy_places(&copy.unfinished, &function->unfinished);
     if (!has_waypoints(function))
         return copy;
     for (size_t index = 0; index < function->flow.count; index++)
@@ -57,8 +64,11 @@ static void clear_counts(profile_function *copy)
         copy->blocks.items[index].count = 0;
     for (size_t index = 0; index < copy->arm_counts.count; index++)
         copy->arm_counts.items[index] = 0;
-    for (size_t index = 0; index < copy->early_exits.count; index++)
-        copy->early_exits.items[index].count = 0;
+    for (profile_change_kind kind = PROFILE_EARLY_EXIT; kind <= PROFILE_UNFINISHED; kind++) {
+        profile_places *places = profile_function_places(copy, kind);
+        for (size_t index = 0; index < places->count; index++)
+            places->items[index].count = 0;
+    }
 }
 
 /* NULL if the change does not bear on which lines ran. */
@@ -67,10 +77,12 @@ static uint64_t *count_of(profile_function *copy, const profile_change *change)
     if (change->kind == PROFILE_COUNTER && change->where > 0 &&
         change->where <= copy->blocks.count + copy->arm_counts.count)
         return profile_function_counter(copy, change->where);
-    for (size_t index = 0; change->kind == PROFILE_EARLY_EXIT && index < copy->early_exits.count;
-         index++)
-        if (copy->early_exits.items[index].offset == change->where)
-            return &copy->early_exits.items[index].count;
+    if (change->kind == PROFILE_COUNTER)
+        return NULL;
+    profile_places *places = profile_function_places(copy, change->kind);
+    for (size_t index = 0; index < places->count; index++)
+        if (places->items[index].offset == change->where)
+            return &places->items[index].count;
     return NULL;
 }
 
