@@ -1,6 +1,7 @@
 #include "provider/blocked.h"
 
 #include "provider/heap_snapshot.h"
+#include "provider/memory_watch.h"
 #include "provider/snapshot.h"
 #include "provider/timeline.h"
 #include "provider/track.h"
@@ -53,6 +54,24 @@ static bool are_registered(const bp_stack *stack)
     return true;
 }
 
+/* A session that stops waits for one try. */
+static bool owes_garbage(const bp_track *track)
+{
+    const bp_session *session = bp_memory_watch_garbage_owed_by(track->vm);
+    return session && track->options.walk_blocked_stack && is_silent(track) &&
+           track->blocked.asked_question < session->stop.question &&
+           track->vm->wanted_since_ns + timeout_ns(track->vm) <= bp_platform_now_ns();
+}
+
+bool bp_blocked_owe_garbage(const bp_provider *provider)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
+            if (owes_garbage(track))
+                return provider->options.driver == BP_DRIVER_THREAD;
+    return false;
+}
+
 static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
 {
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));) {
@@ -61,6 +80,8 @@ static bp_track *next_to_ask(bp_provider *provider, uint64_t now_ns)
             bool owes_heap = bp_heap_snapshot_owed_by(vm) != NULL;
             if (!provider->probes.samples || !is_current(track))
                 let_go(provider, blocked);
+            if (owes_garbage(track))
+                return track;
             if (((provider->probes.samples && !blocked->is_held) || owes_heap) &&
                 track->options.walk_blocked_stack && is_silent(track) &&
                 bp_later(vm->wanted_since_ns, blocked->asked_ns) + timeout_ns(vm) <= now_ns)
@@ -102,6 +123,7 @@ static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
     bp_stack *stack = &blocked->stack;
     let_go(provider, blocked);
     blocked->asked_ns = now_ns;
+    blocked->asked_question = track->vm->asked;
     blocked->silent_since_ns = track->vm->wanted_since_ns;
     *stack = (bp_stack){.frames = stack->frames};
     stack->frames.allocator = provider->allocator;
@@ -154,7 +176,7 @@ static void note_frames(bp_session *session, const bp_stack *stack, bool has_mis
             continue;
         if (has_missed_start)
             bp_snapshot_note_place(session, BP_PLACE_LATE_ENTRY, frame->function, frame->offset);
-        if (!session->request.covered)
+        if (has_missed_start || !session->request.covered)
             bp_snapshot_note_place(session, BP_PLACE_UNFINISHED, frame->function, frame->offset);
     }
 }

@@ -10,6 +10,9 @@ void bp_blocked_look(bp_provider *provider);
 
 /* The rest are called under the lock. */
 
+/* Whether a session that samples allocations must wait for the next look before it ends. */
+bool bp_blocked_owe_garbage(const bp_provider *provider);
+
 /* Gives the blocked threads their time since the last call. */
 void bp_blocked_cover(bp_provider *provider);
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "provider/heap_snapshot.h"
+#include "provider/memory_watch.h"
 #include "provider/observation.h"
 #include "provider/pump.h"
 
@@ -284,13 +285,16 @@ void bp_vm_list_heap(bp_vm *vm)
             session->observed.heap.is_cut |= !is_whole;
         }
     }
+    bool owes_garbage = !vm->is_polling && bp_memory_watch_garbage_owed_by(vm);
     bp_lock_release(provider->lock);
+    if (owes_garbage)
+        bp_memory_watch_switch(vm);
 }
 
 bool bp_vm_owes_heap(bp_vm *vm)
 {
     bp_lock_acquire(vm->provider->lock);
-    bool owes = bp_heap_snapshot_owed_by(vm) != NULL;
+    bool owes = bp_heap_snapshot_owed_by(vm) || bp_memory_watch_garbage_owed_by(vm);
     bp_lock_release(vm->provider->lock);
     return owes;
 }

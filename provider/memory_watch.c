@@ -289,6 +289,7 @@ static bp_memory_probes choose_probes(bp_vm *vm)
         if (!allocations)
             bp_session_lack_memory(session);
     }
+    vm->samples_allocations = probes.allocations != NULL;
     bp_lock_release(provider->lock);
     return probes;
 }
@@ -305,6 +306,18 @@ void bp_memory_watch_switch(bp_vm *vm)
     vm->memory.switch_memory(vm->memory.user, &probes);
     if (before.allocations && !probes.allocations)
         destroy_sampler(before.allocations);
+}
+
+const bp_session *bp_memory_watch_garbage_owed_by(const bp_vm *vm)
+{
+    const bp_session *stopping = NULL;
+    for (const bp_session *session = NULL; (session = bp_next_session(vm->provider, session));) {
+        if (session->request.allocations && bp_session_needs_probes(session))
+            return NULL;
+        if (session->request.allocations && session->state == BP_SESSION_STOPPING)
+            stopping = session;
+    }
+    return vm->samples_allocations && vm->memory.walk_heap ? stopping : NULL;
 }
 
 void bp_memory_watch_fini(bp_vm *vm)

@@ -271,6 +271,8 @@ static uint64_t settle(bp_session *session, uint64_t now_ns)
         uint64_t deadline_ns = bp_demand_session_deadline(session);
         if (deadline_ns > now_ns && !session->stop.is_hurried)
             return deadline_ns;
+        if (!session->stop.is_hurried && bp_blocked_owe_garbage(session->provider))
+            return now_ns;
         /* Other sessions may keep the queue from ever being empty. */
         const bp_queue *queue = &session->provider->queue;
         session->stop.last_span = bp_earlier(session->stop.last_span, queue->added_count);

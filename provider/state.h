@@ -164,6 +164,8 @@ struct bp_vm {
     /* The VM thread's. */
     bp_probes probes;
     bp_memory_probes memory_probes;
+    bool samples_allocations; /* as those say, but under the lock */
+
     uint64_t paused_ns; /* and not yet reported */
     uint64_t pause_reported_ns;
     uint64_t walked_question; /* of the last heap snapshot that it served */
@@ -189,8 +191,9 @@ typedef struct {
     bool is_held;             /* the stack is whole, and holds its functions */
     uint64_t silent_since_ns; /* of the silence that it belongs to */
     uint64_t asked_ns;
-    bp_thread_usage usage; /* at the last reading */
-    bool is_running;       /* before it */
+    uint64_t asked_question; /* the VM's last, by then */
+    bp_thread_usage usage;   /* at the last reading */
+    bool is_running;         /* before it */
 } bp_blocked;
 
 /* The whole of a bp_sampler. */

@@ -75,6 +75,28 @@ START_TEST(a_state_that_waits_for_input_is_listed_meanwhile)
 }
 END_TEST
 
+START_TEST(the_garbage_of_a_state_that_waits_is_not_live)
+{
+    test_write_file("idle.lua",
+                    "local function leak() kept = {} for i = 1, 5e4 do kept[i] = {i} end end\n"
+                    "local function churn() for i = 1, 2e5 do local _ = {i} end end\n"
+                    "collectgarbage('stop') print('ready') io.flush() io.read()\n"
+                    "leak() churn() print('idle') io.flush() print(io.read())\n");
+    test_process *lua =
+        start_ready(test_format("%s idle.lua", _i ? "blockpipe-lua" : stock_lua(SYSTEM_5_4)));
+    test_process *collector = start_collect(test_format("--memory -p %d -o trace", lua->pid));
+    test_send(lua, "\n");
+    test_wait_for_out(lua, "idle");
+    detach(collector);
+    const cJSON *report = complete_report("trace");
+    ck_assert_uint_gt(json_number(report_function(report, "churn"), "self_alloc_bytes"), 1e7);
+    ck_assert_uint_eq(json_number(report_function(report, "churn"), "self_live_bytes"), 0);
+    ck_assert_uint_gt(json_number(report_function(report, "leak"), "self_live_bytes"), 2e6);
+    test_send(lua, "woken\n");
+    assert_contains(test_finish(lua).out, "woken");
+}
+END_TEST
+
 START_TEST(a_leak_in_a_server_is_found)
 {
     check_planted_leak(program(_i ? "blockpipe-lua" : stock_lua(SYSTEM_5_4), "server.lua"), "Visit",
@@ -145,6 +167,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "allocations");
     tcase_add_loop_test(tests, known_amounts_are_estimated_within_a_tenth, 0, SYSTEM_5_3);
     tcase_add_loop_test(tests, a_constructor_s_bytes_go_to_its_own_line, 0, SYSTEM_5_3);
+    tcase_add_loop_test(tests, the_garbage_of_a_state_that_waits_is_not_live, 0, 2);
     tcase_add_loop_test(tests, a_leak_in_a_server_is_found, 0, 2);
     tcase_add_loop_test(test_case(suite, "switches"),
                         it_survives_being_switched_200_times_under_load, 0, 2);

@@ -187,14 +187,6 @@ static bool is_still_silent(const bplua_vm *vm)
            BPLUA_LOAD(G(vm->main_thread)->blockpipe.attention) & BPLUA_INTERRUPTED;
 }
 
-static void list_heap(const bplua_vm *vm)
-{
-    if (!vm->alarm || !bp_vm_owes_heap(vm->handle) || !bplua_alarm_hold(vm->alarm))
-        return;
-    bp_vm_list_heap(vm->handle);
-    bplua_alarm_release(vm->alarm);
-}
-
 bool bplua_walk_blocked_stack(void *user, bp_stack *stack)
 {
     bplua_vm *vm = user;
@@ -209,8 +201,12 @@ bool bplua_walk_blocked_stack(void *user, bp_stack *stack)
         push_threads(&look);
         close(look.memory);
     }
-    if (is_still_silent(vm))
-        list_heap(vm);
+    bool is_held = is_still_silent(vm) && vm->alarm && bp_vm_owes_heap(vm->handle) &&
+                   bplua_alarm_hold(vm->alarm);
     pthread_mutex_unlock(&vm->lock);
+    if (is_held) {
+        bp_vm_list_heap(vm->handle);
+        bplua_alarm_release(vm->alarm);
+    }
     return look.memory >= 0 && !look.has_failed;
 }
