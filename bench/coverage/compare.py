@@ -1,5 +1,5 @@
-"""compare.py DEPS [PART]...: the cost of coverage, from the command to the printed table, with
-branches. Every figure includes all the processes that the command starts.
+"""compare.py DEPS [PART]... [SUITE]...: the cost of coverage, from the command to the printed
+table, with branches. Every figure includes all the processes that the command starts.
 """
 
 import contextlib
@@ -30,6 +30,7 @@ SUITES = {
     "networkx": Suite(["networkx/readwrite"], ["networkx/readwrite"]),
     "toolz": Suite(["toolz"], ["toolz"]),
 }
+CHOSEN = {name: SUITES[name] for name in sys.argv[2:] if name in SUITES} or SUITES
 ALGORITHMS = [
     f"algorithms/{part}" for part in ("shortest_paths", "tree", "components", "traversal")
 ]
@@ -104,7 +105,7 @@ def totals(output: str) -> list[str]:
 def compare_time() -> Iterator[str]:
     # Before 3.14 coverage.py cannot take branches from sys.monitoring.
     for release, core in ("3.12", "ctrace"), ("3.15", "sysmon"):
-        for name, suite in SUITES.items():
+        for name, suite in CHOSEN.items():
             rivals = (
                 alone(release, suite),
                 ours(release, suite),
@@ -134,7 +135,7 @@ def count_instructions(release: str, command: Command) -> int:
 
 def compare_instructions() -> Iterator[str]:
     for release in "3.15", "3.12":
-        for name, suite in SUITES.items():
+        for name, suite in CHOSEN.items():
             run(release, ours(release, suite))  # fills the bytecode caches
             plain = count_instructions(release, alone(release, suite)[0])
             ratio = count_instructions(release, ours(release, suite)[0]) / plain
@@ -174,7 +175,8 @@ def main() -> None:
             shutil.copytree(PROJECTS / project, project)
         for release in "3.12", "3.15":  # as an installer does
             subprocess.run([python(release), "-m", "compileall", "-qq", *SUITES], check=True)
-        failures = [failure for name in sys.argv[2:] or parts for failure in parts[name]()]
+        names = [name for name in sys.argv[2:] if name not in SUITES] or list(parts)
+        failures = [failure for name in names for failure in parts[name]()]
     sys.exit("\n".join(failures) or None)
 
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What `blockpipe coverage` costs on real test suites, beside coverage.py. Arguments name some of the
-# parts: time, instructions, labels.
+# parts (time, instructions, labels) and of the suites (pyflakes, networkx, toolz).
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/glob.h"
@@ -72,6 +74,27 @@ static bool is_installed(const char *rest)
     return strstr(rest, "/lib/python3.") != NULL;
 }
 
+static bool holds_entry(const char *folder, size_t size, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/%s", (int)size, folder, name);
+    return access(path, F_OK) == 0;
+}
+
+bool coverage_is_environment(const char *folder, size_t size)
+{
+    return holds_entry(folder, size, "pyvenv.cfg") || holds_entry(folder, size, "conda-meta");
+}
+
+/* As `pytest` itself is. `rest` is the path's end. */
+static bool is_installed_script(const char *path, const char *rest)
+{
+    for (const char *bin = rest; (bin = strstr(bin, "/bin/")); bin++)
+        if (coverage_is_environment(path, (size_t)(bin - path)))
+            return true;
+    return false;
+}
+
 const char *coverage_scope_shorten(const coverage_scope *scope, const char *path)
 {
     const char *rest = below(scope->working_folder, path);
@@ -90,7 +113,7 @@ bool coverage_scope_holds(const coverage_scope *scope, const char *path)
 {
     for (size_t index = 0; index < scope->roots.count; index++) {
         const char *rest = below(scope->roots.items[index], path);
-        if (rest && !is_installed(rest))
+        if (rest && !is_installed(rest) && !is_installed_script(path, rest))
             return !is_omitted(scope, path);
     }
     return false;

@@ -31,6 +31,9 @@ bool coverage_scope_holds(const coverage_scope *scope, const char *path);
 /* Whether a folder of this name holds installed packages. */
 bool coverage_is_installation(const char *name, size_t size);
 
+/* Whether the first `size` bytes name a virtual environment or one of conda's. */
+bool coverage_is_environment(const char *folder, size_t size);
+
 /* Appends filters that keep a session to the scope's code, and to what the maps may move there. */
 void coverage_scope_list_filters(const coverage_scope *scope, const source_paths *paths,
                                  owned_texts *filters);

@@ -36,8 +36,8 @@ static bool holds_entry(file_walk *walk, const char *name)
 static bool is_left_alone(file_walk *walk, const char *name)
 {
     return name[0] == '.' || coverage_is_installation(name, strlen(name)) ||
-           strcmp(name, "__pycache__") == 0 || holds_entry(walk, "pyvenv.cfg") ||
-           holds_entry(walk, "conda-meta") ||
+           strcmp(name, "__pycache__") == 0 ||
+           coverage_is_environment(bp_buffer_text(&walk->path), walk->path.size) ||
            (strcmp(name, "build") == 0 && holds_entry(walk, "lib"));
 }
 

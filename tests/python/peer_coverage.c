@@ -151,7 +151,8 @@ END_TEST
 START_TEST(unloaded_files_are_listed_and_never_run)
 {
     use_python(_i);
-    test_run_ok("mkdir -p src/tool .venv/lib/python3.12/site-packages");
+    test_run_ok("mkdir -p src/tool .venv/bin .venv/lib/python3.12/site-packages && "
+                "touch .venv/pyvenv.cfg");
     test_write_file(
         "main.py",
         "import sys\nsys.path += ['.venv/lib/python3.12/site-packages']\nimport library\n");
@@ -165,6 +166,8 @@ START_TEST(unloaded_files_are_listed_and_never_run)
     assert_lacks(result.out, "library");
     assert_contains(result.err, "broken.py");
     ck_assert(!test_file_exists("ran") && !test_file_exists("src/tool/__pycache__"));
+    test_write_file(".venv/bin/runner", "import runpy\nrunpy.run_path('main.py')\n");
+    assert_lacks(test_run_ok("blockpipe coverage -- python .venv/bin/runner"), "runner");
     test_run_ok("blockpipe coverage --fail-under 100 --omit 'src/*' -- python main.py");
     test_run_ok("blockpipe coverage --fail-under 100 --loaded-only -o main.nettrace --source "
                 "main.py -- python main.py");
