@@ -128,6 +128,9 @@ static void ask_for_records(const live_options *options, bp_ipc_collect *request
 static void ask_provider(const live_options *options, bp_ipc_collect *request)
 {
     ask_for_records(options, request);
+    /* Coverage may stay on for days, and nothing else in it grows with time. */
+    if (options->counts == PROFILE_COUNTS_COVERED && options->without_samples && !options->memory)
+        return;
     if (options->memory)
         add_provider(request, BP_SOURCE_METRICS, METER_KEYWORDS, BP_LEVEL_INFORMATION,
                      "SessionId=Blockpipe;Metrics=Blockpipe");

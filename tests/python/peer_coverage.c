@@ -266,6 +266,17 @@ START_TEST(moved_and_replaced_code_is_covered)
 }
 END_TEST
 
+START_TEST(a_trace_of_coverage_has_no_pauses_to_grow_by)
+{
+    use_python(NEWEST_PYTHON);
+    test_write_file("main.py", "import gc\ngc.collect()\n");
+    test_run_ok("blockpipe coverage -o covered.nettrace -- python main.py && "
+                "blockpipe collect -o plain.nettrace -- blockpipe-python main.py");
+    assert_contains(test_run_ok("blockpipe report plain.nettrace"), "GC pauses");
+    assert_lacks(test_run_ok("blockpipe report covered.nettrace"), "GC pauses");
+}
+END_TEST
+
 static const char SERVICE[] = "import sys, values\n"
                               "def handle(request):\n"
                               "    if request == 'a':\n"
@@ -348,6 +359,7 @@ Suite *test_suite(void)
     TCase *probes = test_case(suite, "probes");
     add_test_of_every_release(probes, probes_hold_beside_other_tools_and_in_hot_code);
     add_test_of_every_release(probes, moved_and_replaced_code_is_covered);
+    tcase_add_test(probes, a_trace_of_coverage_has_no_pauses_to_grow_by);
     TCase *use = test_case(suite, "use");
     add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
     add_python_test(use, unloaded_files_are_listed_and_never_run);

@@ -17,10 +17,20 @@ static bool needs_cover(const bp_function *function)
     return bp_function_is_covered(function) && bp_function_counts(function) != BP_COUNTS_BLOCKS;
 }
 
+/* The interpreter's own shims have none, and may lie in read-only memory. */
+static bool can_have_events(const PyCodeObject *code)
+{
+#ifdef CO_NO_MONITORING_EVENTS
+    return !(code->co_flags & CO_NO_MONITORING_EVENTS);
+#else
+    return code != NULL;
+#endif
+}
+
 static void create_cover(PyCodeObject *code)
 {
     const code_entry *known = catalog_find(code);
-    if (known && (known->marks || !needs_cover(known->function)))
+    if (!can_have_events(code) || (known && (known->marks || !needs_cover(known->function))))
         return;
     code_shape shape;
     bool has_shape = shape_init(&shape, code);
