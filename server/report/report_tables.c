@@ -293,6 +293,11 @@ static void print_tags(FILE *stream, const profile *source, size_t top)
     if (!measure->tag_name)
         return;
     tag_totals totals = breakdown_by_tag(source, source->measure);
+    uint64_t rest = source->whole.value;
+    for (size_t place = 0; place < totals.count; place++)
+        rest -= totals.items[place].value;
+    if (totals.count > 0 && rest > 0) /* such as the arrays inside Lua's tables */
+        *bp_array_push(&totals) = (tag_total){"[unknown]", rest};
     text_table table = {{"share", measure->column, measure->tag_name, ""}, .column_count = 4};
     for (size_t place = 0; place < totals.count && place < top; place++) {
         report_put_value_cells(&table, source->measure, totals.items[place].value,

@@ -97,6 +97,19 @@ START_TEST(a_measure_gates_a_diff)
 }
 END_TEST
 
+START_TEST(the_shares_by_type_add_up)
+{
+    bp_writer draft;
+    begin_shop(&draft);
+    put_amount(&draft, (bp_writer_amount){BP__MEASURE__MEASURE_ALLOC_BYTES, 300, .type = "Order"},
+               1, LOAD);
+    put_amount(&draft, (bp_writer_amount){BP__MEASURE__MEASURE_ALLOC_BYTES, .value = 700}, 2, LOAD);
+    draft_save(&draft, "shop");
+    assert_contains(test_run_ok("blockpipe report shop --measure alloc_bytes"),
+                    "70.0%  700 B  [unknown]");
+}
+END_TEST
+
 static void save_dotnet(const char *path, uint64_t exceptions)
 {
     bp_writer draft;
@@ -393,6 +406,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(table, a_measure_is_in_every_view, MEASURE_TIME + 1, MEASURE_COUNT);
     tcase_add_loop_test(table, a_measure_gates_a_diff, MEASURE_TIME + 1, MEASURE_COUNT);
     tcase_add_test(table, what_was_not_recorded_is_null_and_cannot_be_shown);
+    tcase_add_test(table, the_shares_by_type_add_up);
     tcase_add_test(table, a_gate_on_exceptions_holds_from_none_and_to_none);
     TCase *memory = test_case(suite, "memory");
     tcase_add_test(memory, live_memory_is_a_level_as_of_the_selections_end);
