@@ -58,12 +58,10 @@ static uint64_t walk_to(code_walk *walk, uint32_t offset, bool through)
     uint64_t end = (uint64_t)offset + through;
     walk->left = piece_count_sum(walk->left,
                                  pass_places(&function->early_exits, &walk->next_exit, start, end));
-    if (!function->covered) {
-        walk->entered = piece_count_sum(
-            walk->entered, pass_places(&function->late_entries, &walk->next_entry, start, end));
-        walk->left = piece_count_sum(
-            walk->left, pass_places(&function->unfinished, &walk->next_unfinished, start, end));
-    }
+    walk->entered = piece_count_sum(
+        walk->entered, pass_places(&function->late_entries, &walk->next_entry, start, end));
+    walk->left = piece_count_sum(
+        walk->left, pass_places(&function->unfinished, &walk->next_unfinished, start, end));
     return less_by(walk->entered, walk->left);
 }
 

@@ -293,13 +293,17 @@ END_TEST
 START_TEST(a_coroutines_lines_go_to_the_label_under_which_they_ran)
 {
     test_write_file("main.lua", "local task = coroutine.wrap(function()\n"
-                                "    coroutine.yield()\n"
+                                "    print('started')\n"
+                                "    local given = coroutine.yield()\n"
                                 "    print('resumed')\n"
+                                "    if given then print(given) end\n"
                                 "end)\n"
                                 "require('blockpipe').label('one') task()\n"
                                 "require('blockpipe').label('two') task()\n");
     test_run_ok("blockpipe coverage -o " TRACE " -- %s main.lua", _i ? "lua5.4" : "luajit");
-    ck_assert_str_eq(test_run_ok("blockpipe coverage " TRACE " --tests-of main.lua:3"), "two\n");
+    for (int line = 2; line <= 5; line++)
+        ck_assert_str_eq(test_run_ok("blockpipe coverage " TRACE " --tests-of main.lua:%d", line),
+                         line <= 3 ? "one\n" : "two\n");
 }
 END_TEST
 

@@ -125,8 +125,19 @@ static void cover_lines(uint32_t *shadow, const bplua_prototype *prototype,
     }
 }
 
+/* Whether the block's lines before this one have all fired. */
+static bool follows_fired_lines(const uint32_t *shadow, uint32_t offset)
+{
+    uint32_t before = offset;
+    while (before > 0 && !counter_in(shadow[--before]))
+        continue;
+    return before == offset || counter_in(shadow[before]) != counter_in(shadow[offset]) ||
+           (uint8_t)shadow[before] != BPLUA_COVER_CODE;
+}
+
 /* A line that is not its block's last is told as a pass that ended with it. So whatever becomes of
- * the frame, the counts hold what has begun and no more. */
+ * the frame, the counts hold what has begun and no more. A frame that came through the earlier
+ * lines before the probes were switched on is told as a pass that began here. */
 void bplua_shadow_fire_line(uint32_t *shadow, const bplua_prototype *prototype,
                             bp_function *function, uint32_t offset)
 {
@@ -138,7 +149,12 @@ void bplua_shadow_fire_line(uint32_t *shadow, const bplua_prototype *prototype,
         next++;
     if (next < size && counter_in(shadow[next]) == counter)
         bp_function_left_early(function, next - 1);
-    bp_count(&counters[counter]);
+    if (follows_fired_lines(shadow, offset)) {
+        bp_count(&counters[counter]);
+    } else {
+        bp_function_resumed(function, offset - 1);
+        shadow[offset] = 0; /* or a watch would count the block */
+    }
     if (offset == 0)
         bp_count(&counters[0]);
     set_code(&shadow[offset], has_arms(shadow, prototype->code_size, offset)
