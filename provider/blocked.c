@@ -6,8 +6,6 @@
 #include "provider/timeline.h"
 #include "provider/track.h"
 
-enum { FIRST_STACK_FRAMES = 32 };
-
 /* A thread computes if it gets this part of a processor, which leaves room for a busy machine. */
 #define RUNNING_DIVISOR 10
 #define SHORTEST_READING_NS (40 * BP_MILLISECOND)
@@ -128,7 +126,7 @@ static void ask(bp_provider *provider, bp_track *track, uint64_t now_ns)
     *stack = (bp_stack){.frames = stack->frames};
     stack->frames.allocator = provider->allocator;
     stack->frames.count = 0;
-    if (!bp_array_reserve(&stack->frames, FIRST_STACK_FRAMES))
+    if (!bp_array_reserve(&stack->frames, BP_FIRST_STACK_FRAMES))
         return;
     blocked->is_being_asked = true;
     bp_lock_release(provider->lock);

@@ -8,8 +8,6 @@
 #include "provider/timeline.h"
 #include "provider/track.h"
 
-enum { FIRST_STACK_FRAMES = 32 };
-
 /* Freeings are no more than the allocations that were let in, and a heap walk has its own limit. */
 static bool enqueue(bp_provider *provider, bp_memory_event event, const bp_span *span,
                     const bp_buffer *data)
@@ -34,7 +32,7 @@ void bp_observation_walk(bp_provider *provider, bp_stack *stack,
     stack->frames.allocator = provider->allocator;
     stack->frames.count = stack->coroutine = 0;
     stack->is_truncated = false;
-    if (bp_array_reserve(&stack->frames, FIRST_STACK_FRAMES)) {
+    if (bp_array_reserve(&stack->frames, BP_FIRST_STACK_FRAMES)) {
         walk_stack(user, stack);
         bp_stack_add_stand_ins(stack, provider->stand_ins, BP_SEEN_RUNNING);
     }

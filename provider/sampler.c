@@ -10,7 +10,6 @@
 #include "provider/track.h"
 
 enum {
-    FIRST_STACK_FRAMES = 32,
     THREAD_IDS_PER_PROCESS = 256,       /* so that they seldom meet in a trace of several */
     FIRST_CHOSEN_THREAD_ID = 0x40000000 /* above any of the system's */
 };
@@ -26,7 +25,7 @@ int bp_sampler_create(bp_vm *vm, const bp_sampler_options *options, bp_sampler *
     bp_track *track = bp_allocate(provider->allocator, sizeof *track);
     given.name = bp_copy_label(provider->allocator, given.name ? given.name : vm->options.name,
                                BP_MAX_NAME_BYTES);
-    if (!track || !given.name || !bp_array_reserve(&stack.frames, FIRST_STACK_FRAMES)) {
+    if (!track || !given.name || !bp_array_reserve(&stack.frames, BP_FIRST_STACK_FRAMES)) {
         bp_free(provider->allocator, track);
         bp_free(provider->allocator, (void *)given.name);
         return -ENOMEM;

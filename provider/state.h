@@ -17,6 +17,7 @@
 
 #define BP_MAX_SESSIONS 128
 #define BP_MAX_STACK_FRAMES 1024 /* the innermost ones are kept */
+#define BP_FIRST_STACK_FRAMES 32 /* the room before a walk, which stand-ins rely on */
 #define BP_MAX_MARK_BYTES 255    /* of a frame mark's name */
 
 /* The pump works in slices. Work is counted in rough nanoseconds, since clocks may be coarse. */
@@ -139,8 +140,8 @@ enum {
     BP_WANT_START = 8, /* the counters where a session starts */
     BP_WANT_STOP = 16,
     BP_WANT_HEAP = 32,
-    BP_WANT_HEAP_WALK = 1024,
-    BP_WANT_COVER = 1024, /* probes that have fired, on again */
+    BP_WANT_HEAP_WALK = 64,
+    BP_WANT_COVER = 128, /* probes that have fired, on again */
 };
 
 struct bp_vm {
@@ -160,6 +161,7 @@ struct bp_vm {
     bool is_answering;
     uint64_t heap_bytes;
     bp_memory_options memory;
+    uint64_t walked_question; /* of the last heap snapshot that it served */
 
     /* The VM thread's. */
     bp_probes probes;
@@ -168,7 +170,6 @@ struct bp_vm {
 
     uint64_t paused_ns; /* and not yet reported */
     uint64_t pause_reported_ns;
-    uint64_t walked_question; /* of the last heap snapshot that it served */
     bool marks_frames;
     bp_call_watch call_watch;
     bool is_polling;

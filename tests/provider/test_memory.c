@@ -224,6 +224,26 @@ START_TEST(an_object_s_references_may_span_many_events)
 }
 END_TEST
 
+static void refuse_to_cover_again(void *user)
+{
+    (void)user;
+    ck_abort_msg("no label has changed");
+}
+
+START_TEST(a_snapshot_switches_no_covering_probe_on_again)
+{
+    rig_prepare(BP_DRIVER_HOST);
+    rig.vm_options.cover_again = refuse_to_cover_again;
+    rig_start();
+    watch(rig.vm, host.blocks);
+    host.heap_objects = 10;
+    heap_graph *graph = read_snapshot(collect(BP_KEYWORDS_HEAP_SNAPSHOT));
+    ck_assert_uint_eq(graph->root, 10);
+    heap_graph_destroy(graph);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_vm_that_does_not_answer_is_said_to_be_missing)
 {
     open_host(BP_DRIVER_HOST);
@@ -277,6 +297,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_stalled_reader_loses_allocations_but_no_freeing);
     tcase_add_loop_test(tests, values_and_pauses_add_up, 0, 2);
     tcase_add_loop_test(tests, an_object_s_references_may_span_many_events, 0, 2);
+    tcase_add_test(tests, a_snapshot_switches_no_covering_probe_on_again);
     tcase_add_test(tests, a_vm_that_does_not_answer_is_said_to_be_missing);
     tcase_add_test(tests, each_of_the_provider_s_allocations_may_fail);
     return suite;
