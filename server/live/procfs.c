@@ -125,11 +125,6 @@ bool procfs_read_status(uint64_t pid, procfs_status *status)
     return status->own_pid != 0;
 }
 
-bool procfs_is_younger_than(uint64_t pid, uint64_t age_ms)
-{
-    return bp_endpoint_age_ms(pid) < age_ms;
-}
-
 bool procfs_descends_from(uint64_t pid, uint64_t ancestor)
 {
     procfs_status status;

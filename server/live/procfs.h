@@ -28,7 +28,6 @@ typedef struct {
 /* False if there is no such process, or it has ended. */
 bool procfs_read_status(uint64_t pid, procfs_status *status);
 bool procfs_descends_from(uint64_t pid, uint64_t ancestor);
-bool procfs_is_younger_than(uint64_t pid, uint64_t age_ms);
 
 /* The caller frees these two. The runtime is "unknown" if its mappings do not tell. */
 char *procfs_command(uint64_t pid);

@@ -205,7 +205,7 @@ static bool has_listener(live_source *source, uint64_t pid)
 /* In `PROGRAM & blockpipe top -p $!`, the program has hardly begun. */
 static void await_start(live_source *source, uint64_t pid)
 {
-    while (!source->choice->inject && procfs_is_younger_than(pid, START_PATIENCE_MS) &&
+    while (!source->choice->inject && bp_endpoint_age_ms(pid) < START_PATIENCE_MS &&
            procfs_read_status(pid, &(procfs_status){0}) && !has_listener(source, pid)) {
         uv_sleep(START_LOOK_MS);
         uv_update_time(source->loop);
