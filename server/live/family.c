@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #define MAX_GENERATIONS 256
 #define MOST_SKIPPED_SCANS 16
@@ -58,35 +59,63 @@ static bool needs_scan(live_family *family)
            has_lost_a_member(family);
 }
 
-static bool is_unchanged(const live_family *family, const procfs_numbers *pids)
+/* Calls back for each of `pids` that `others` lacks. Both rise. */
+static void visit_missing(live_family *family, const procfs_numbers *pids,
+                          const procfs_numbers *others, uint64_t now_ms,
+                          void (*visit)(live_family *family, uint64_t pid, uint64_t now_ms))
 {
-    return pids->count > 0 && pids->count == family->listed.count &&
-           pids->count == family->known.count &&
-           memcmp(pids->items, family->listed.items, pids->count * sizeof *pids->items) == 0;
+    for (size_t index = 0, other = 0; index < pids->count; index++) {
+        while (other < others->count && others->items[other] < pids->items[index])
+            other++;
+        if (other == others->count || others->items[other] != pids->items[index])
+            visit(family, pids->items[index], now_ms);
+    }
 }
 
+static void forget_stranger(live_family *family, uint64_t pid, uint64_t now_ms)
+{
+    (void)now_ms;
+    const uint64_t *belongs = bp_map_find(&family->known, pid);
+    if (belongs && !*belongs)
+        bp_map_remove(&family->known, pid);
+}
+
+static void meet(live_family *family, uint64_t pid, uint64_t now_ms)
+{
+    classify(family, pid, now_ms, 0);
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+    return BP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void drop_gone_members(live_family *family)
+{
+    const procfs_numbers *pids = &family->listed;
+    size_t count = 0;
+    for (size_t index = 0; index < family->members.count; index++) {
+        const live_relative *member = &family->members.items[index];
+        if (pids->count > 0 &&
+            bsearch(&member->pid, pids->items, pids->count, sizeof *pids->items, compare_pids))
+            family->members.items[count++] = *member;
+        else
+            bp_map_remove(&family->known, member->pid);
+    }
+    family->members.count = count;
+}
+
+/* It works only on the processes that came and went. A new one may have an id that was known. */
 void live_family_scan(live_family *family, uint64_t now_ms)
 {
     if (!needs_scan(family))
         return;
-    procfs_numbers pids = {0};
-    procfs_list(&pids);
-    if (is_unchanged(family, &pids)) {
-        bp_array_fini(&pids);
-        return;
-    }
-    bp_map present = {0};
-    for (size_t index = 0; index < pids.count; index++) {
-        bool belongs = classify(family, pids.items[index], now_ms, 0);
-        *bp_map_insert(&present, pids.items[index]) = belongs;
-    }
-    bp_array_fini(&family->listed);
-    family->listed = pids;
-    bp_map_fini(&family->known);
-    family->known = present;
-    size_t count = 0;
-    for (size_t index = 0; index < family->members.count; index++)
-        if (bp_map_find(&present, family->members.items[index].pid))
-            family->members.items[count++] = family->members.items[index];
-    family->members.count = count;
+    procfs_numbers before = family->listed, *pids = &family->listed;
+    *pids = (procfs_numbers){0};
+    procfs_list(pids);
+    visit_missing(family, &before, pids, now_ms, forget_stranger);
+    visit_missing(family, pids, &before, now_ms, forget_stranger);
+    visit_missing(family, pids, &before, now_ms, meet);
+    drop_gone_members(family);
+    bp_array_fini(&before);
 }
