@@ -266,6 +266,26 @@ START_TEST(moved_and_replaced_code_is_covered)
 }
 END_TEST
 
+START_TEST(a_forked_child_covers_afresh_or_not_at_all)
+{
+    use_python(_i);
+    test_write_file("work.py", "def run(x):\n    if x:\n        return 1\n    return 2\n");
+    test_write_file("main.py", "import os, sys, work\nwork.run(0), work.run(1)\n"
+                               "if os.fork() == 0:\n"
+                               "    work.run(1)\n"
+                               "    print(os.getpid(), sys.monitoring.get_tool(4))\n"
+                               "    os._exit(0)\n"
+                               "os.wait()\n");
+    assert_contains(test_run_ok("set -- $(BLOCKPIPE_COUNTS=covered BLOCKPIPE_OUTPUT={pid}.nettrace "
+                                "blockpipe-python main.py) && "
+                                "blockpipe coverage --source work.py $1.nettrace"),
+                    "60.0%  work.py  4\n");
+    assert_contains(test_run_ok("BLOCKPIPE_COUNTS=covered BLOCKPIPE_OUTPUT=parent.nettrace "
+                                "blockpipe-python main.py"),
+                    " None\n");
+}
+END_TEST
+
 START_TEST(a_trace_of_coverage_has_no_pauses_to_grow_by)
 {
     use_python(NEWEST_PYTHON);
@@ -359,6 +379,7 @@ Suite *test_suite(void)
     TCase *probes = test_case(suite, "probes");
     add_test_of_every_release(probes, probes_hold_beside_other_tools_and_in_hot_code);
     add_test_of_every_release(probes, moved_and_replaced_code_is_covered);
+    add_python_test(probes, a_forked_child_covers_afresh_or_not_at_all);
     tcase_add_test(probes, a_trace_of_coverage_has_no_pauses_to_grow_by);
     TCase *use = test_case(suite, "use");
     add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
