@@ -54,7 +54,8 @@ function measure.run(mode, arguments, slowdown)
         and string.format("blockpipe collect -o bench.nettrace --counts %s --interval %.0fus --",
             mode.counts, 1000 * (slowdown or 1))
     if mode.without_samples then -- only this command records so, and it prints after the program
-        collect = "blockpipe coverage --loaded-only -o bench.nettrace --counts " .. mode.counts .. " --"
+        collect = string.format("blockpipe coverage --loaded-only -o bench.nettrace --counts %s --",
+            mode.counts)
     end
     local output = output_of(string.format("{ %s %s %s %s %s %s >result; }",
         mode.environment or "", collect or "", slowdown and VALGRIND or "", interpreter,
