@@ -269,8 +269,11 @@ void live_copy_begin_again(live_copy *copy)
     header->start_ticks += (uint64_t)(whole_ms * ticks_per_ms);
     begin(copy);
     for (size_t index = 0; index < copy->strands.count; index++) {
-        live_feed *feed = turn_to(copy, copy->strands.items[index].feed)->feed;
-        live_descriptions_write(&feed->descriptions, &copy->writer, header->start_ticks + 1);
+        strand *own = turn_to(copy, copy->strands.items[index].feed);
+        live_descriptions *list = &own->feed->descriptions;
+        uint64_t info_thread = list->info_thread ? list->info_thread : BP_WRITER_OWN_THREAD;
+        live_descriptions_write(list, &copy->writer, thread_in_trace(copy, own, info_thread),
+                                header->start_ticks + 1);
     }
 }
 

@@ -5,6 +5,7 @@ enum { FULL_RECORD_BYTES = 16 << 10, LEAST_GONE_TO_SWEEP = 1024 };
 /* What an item is about. A record and a standard event have the same id for the same thing. */
 typedef enum {
     ABOUT_PROCESS,
+    ABOUT_INFO,
     ABOUT_MODULE,
     ABOUT_FUNCTION,
     ABOUT_THREAD,
@@ -142,6 +143,9 @@ void live_descriptions_add(live_descriptions *list, const bp_event *event,
         keep_event(list, subject_of(ABOUT_MODULE, event->module.id), event, type);
         break;
     case BP_DECODED_PROCESS_INFO:
+        list->info_thread = event->raw->thread;
+        keep_event(list, subject_of(ABOUT_INFO, 0), event, type);
+        break;
     case BP_DECODED_PGO_TYPES:
     case BP_DECODED_PGO_METHOD_DETAILS:
         keep_event(list, subject_of(ABOUT_PROCESS, 0), event, type);
@@ -152,7 +156,8 @@ void live_descriptions_add(live_descriptions *list, const bp_event *event,
 }
 
 /* Records that are packed one after another read as one, and so share an event. */
-void live_descriptions_write(live_descriptions *list, bp_writer *writer, uint64_t ticks)
+void live_descriptions_write(live_descriptions *list, bp_writer *writer, uint64_t info_thread,
+                             uint64_t ticks)
 {
     sweep(list);
     bp_buffer records = {0};
@@ -165,9 +170,11 @@ void live_descriptions_write(live_descriptions *list, bp_writer *writer, uint64_
             bp_write_packed_record(writer, ticks, &records);
             bp_buffer_clear(&records);
         }
+        uint64_t thread =
+            head.subject == subject_of(ABOUT_INFO, 0) ? info_thread : writer->own_thread;
         if (head.type)
-            bp_writer_put(writer, &(bp_writer_event){head.type, writer->own_thread, ticks,
-                                                     .payload = bytes, .payload_size = head.size});
+            bp_writer_put(writer, &(bp_writer_event){head.type, thread, ticks, .payload = bytes,
+                                                     .payload_size = head.size});
     }
     bp_buffer_fini(&records);
 }

@@ -12,7 +12,8 @@
 typedef struct {
     bp_buffer items; /* in the order of their arrival */
     size_t count;
-    bp_map gone; /* for each subject, the size of `items` when it went */
+    bp_map gone;          /* for each subject, the size of `items` when it went */
+    uint64_t info_thread; /* of the ProcessInfo event: it tells .NET from our providers */
 } live_descriptions;
 
 void live_descriptions_fini(live_descriptions *list);
@@ -21,7 +22,8 @@ void live_descriptions_fini(live_descriptions *list);
 void live_descriptions_add(live_descriptions *list, const bp_event *event,
                            const bp_writer_type *type);
 
-/* Writes them on the writer's own thread. */
-void live_descriptions_write(live_descriptions *list, bp_writer *writer, uint64_t ticks);
+/* Writes them on the writer's own thread, but for the ProcessInfo event. */
+void live_descriptions_write(live_descriptions *list, bp_writer *writer, uint64_t info_thread,
+                             uint64_t ticks);
 
 #endif
