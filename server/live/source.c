@@ -257,7 +257,8 @@ static void account_for(live_source *source, live_relative *member)
 {
     bp_error error;
     member->is_settled = true;
-    if (member->socket != 0 || !has_runtime(member->pid))
+    if (member->socket != 0 || !has_runtime(member->pid) ||
+        procfs_environment_mentions(member->pid, "BLOCKPIPE_REWRITER=")) /* a launcher's helper */
         return;
     if (offer(source, member, false, &error) != 0)
         message_send(source->on_warning, source->user, "a descendant is not recorded: %s",

@@ -41,8 +41,9 @@ int rewriter_version(const rewriter *self, uint64_t *version, bp_error *error)
 static int run_child(const char *const *arguments, const int *streams)
 {
     /* None of the user's settings apply: a runtime's logs would go into the copies, and a tool that
-     * waits for the program would take the rewriter for it. */
-    char *environment[] = {"DOTNET_EnableDiagnostics=0", NULL};
+     * waits for the program would take the rewriter for it. The mark keeps `collect` from warning
+     * that it is not recorded. */
+    char *environment[] = {"DOTNET_EnableDiagnostics=0", "BLOCKPIPE_REWRITER=1", NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < STREAM_COUNT; i++)
