@@ -1,6 +1,6 @@
 #include "hosts/mono/interpreter_frames.h"
 
-#include <sys/uio.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 /* The start of Mono's InterpFrame, which lies in its caller's part of the machine's stack. */
@@ -11,6 +11,13 @@ typedef struct {
     uintptr_t arguments;
     uintptr_t values; /* the lowest address of the method's own part of the stack */
 } frame_layout;
+
+typedef struct {
+    const mono_host *host;
+    int memory; /* the process's, as a file: a sandbox may kill for process_vm_readv() */
+    uintptr_t end;
+    interpreter_frames *frames;
+} search;
 
 /* Each word may be anything, and the thread may wake meanwhile. */
 __attribute__((no_sanitize("address", "thread"))) static uintptr_t word_at(uintptr_t address)
@@ -26,12 +33,12 @@ static frame_layout frame_at(uintptr_t address)
 }
 
 /* The kernel does the reading, since a false frame points anywhere. */
-static MonoMethod *method_of(const mono_host *host, const frame_layout *frame)
+static MonoMethod *method_of(const search *self, const frame_layout *frame)
 {
-    MonoMethod *method = NULL;
-    struct iovec from = {(void *)frame->compiled, sizeof(uintptr_t)};
-    process_vm_readv(getpid(), &(struct iovec){&method, from.iov_len}, 1, &from, 1, 0);
-    return method && bp_map_find(&host->functions, (uintptr_t)method) ? method : NULL;
+    uintptr_t method = 0;
+    bool is_read = pread(self->memory, &method, sizeof method, (off_t)frame->compiled) > 0;
+    return is_read && method && bp_map_find(&self->host->functions, method) ? (MonoMethod *)method
+                                                                            : NULL;
 }
 
 /* A method's part of the stack points to its frame. That of a method which has returned is the
@@ -47,19 +54,19 @@ static bool is_pointed_to(uintptr_t address, uintptr_t values)
 }
 
 /* Adds a frame and its callers, and gives the address of the last; or adds nothing and gives 0. */
-static uintptr_t add_chain(const mono_host *host, uintptr_t address, uintptr_t lowest,
-                           uintptr_t end, interpreter_frames *frames)
+static uintptr_t add_chain(const search *self, uintptr_t address, uintptr_t lowest)
 {
+    interpreter_frames *frames = self->frames;
     size_t first = frames->count;
     for (uintptr_t callee = 0;
-         address % sizeof address == 0 && address <= end - sizeof(frame_layout);) {
+         address % sizeof address == 0 && address <= self->end - sizeof(frame_layout);) {
         frame_layout frame = frame_at(address);
         if (frame.values < lowest || frame.values >= (callee ? callee : address) ||
             (frame.caller != 0 && frame.caller <= address))
             break;
-        MonoMethod *method = method_of(host, &frame);
+        MonoMethod *method = method_of(self, &frame);
         if (!method ||
-            (callee ? host_is_native(host, method) : !is_pointed_to(address, frame.values)))
+            (callee ? host_is_native(self->host, method) : !is_pointed_to(address, frame.values)))
             break;
         *bp_array_push(frames) = (interpreter_frame){method, frame.values};
         if (frame.caller == 0)
@@ -72,15 +79,20 @@ static uintptr_t add_chain(const mono_host *host, uintptr_t address, uintptr_t l
     return 0;
 }
 
-void interpreter_frames_find(const mono_host *host, uintptr_t pointer, uintptr_t end,
+bool interpreter_frames_find(const mono_host *host, uintptr_t pointer, uintptr_t end,
                              interpreter_frames *frames)
 {
     frames->count = 0;
+    search self = {host, open("/proc/self/mem", O_RDONLY | O_CLOEXEC), end, frames};
+    if (self.memory < 0)
+        return false;
     uintptr_t lowest = pointer;
     for (uintptr_t address = pointer - pointer % sizeof pointer; address < end;
          address += sizeof address) {
-        uintptr_t outermost = add_chain(host, address, lowest, end, frames);
+        uintptr_t outermost = add_chain(&self, address, lowest);
         if (outermost)
             address = lowest = outermost;
     }
+    close(self.memory);
+    return true;
 }

@@ -13,8 +13,9 @@ typedef struct {
 typedef BP_ARRAY(interpreter_frame) interpreter_frames;
 
 /* Replaces `frames` with those between a stack pointer and the stack's end, innermost first. A
- * Mono that lays its frames out otherwise gives none. It needs the host's lock. */
-void interpreter_frames_find(const mono_host *host, uintptr_t pointer, uintptr_t end,
+ * Mono that lays its frames out otherwise gives none. False if memory cannot be read.
+ * It needs the host's lock. */
+bool interpreter_frames_find(const mono_host *host, uintptr_t pointer, uintptr_t end,
                              interpreter_frames *frames);
 
 #endif

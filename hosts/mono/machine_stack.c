@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,5 +90,15 @@ uintptr_t machine_stack_pointer(machine_stack *stack)
     if (stack->answer <= ASKED)
         return 0;
     uintptr_t pointer = atomic_exchange(&stack->answer, NOT_ASKED);
-    return pointer > stack->start && pointer < stack->end ? pointer : 0;
+    return machine_stack_contains(stack, pointer) ? pointer : 0;
+}
+
+void machine_stack_forget(machine_stack *stack)
+{
+    stack->answer = NOT_ASKED;
+}
+
+bool machine_stack_contains(const machine_stack *stack, uintptr_t address)
+{
+    return address > stack->start && address < stack->end;
 }

@@ -4,6 +4,7 @@
 #define HOSTS_MONO_MACHINE_STACK_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -20,5 +21,11 @@ void machine_stack_fini(void);
 
 /* Gives 0 if it is not known yet; a later call may have the answer. It does not wait. */
 uintptr_t machine_stack_pointer(machine_stack *stack);
+
+/* Drops an answer that nobody took. */
+void machine_stack_forget(machine_stack *stack);
+
+/* False for an address on another stack, such as a fiber's. */
+bool machine_stack_contains(const machine_stack *stack, uintptr_t address);
 
 #endif

@@ -26,6 +26,8 @@ typedef struct thread_stack {
     mono_host *host;
     bp_sampler *sampler;
     machine_stack machine;
+    pthread_t thread;
+    char *name; /* NULL until the program gives one */
     bool predates_session;
 
     /* Its frames are not noted from the start of a session to its next call or return. It stands
@@ -33,6 +35,7 @@ typedef struct thread_stack {
     atomic_bool is_stale;
     interpreter_frames found;
     bool needs_look;
+    bool was_read;
 
     noted_frame *_Atomic top;
     noted_frame *thrown; /* the innermost frame that an exception has been thrown over */
@@ -68,13 +71,22 @@ static void forget_frames(thread_stack *stack)
     STORE(stack->top, stack->frames);
 }
 
+static void find_frames(thread_stack *stack, uintptr_t pointer)
+{
+    stack->found.count = 0;
+    stack->was_read =
+        machine_stack_contains(&stack->machine, pointer) &&
+        interpreter_frames_find(stack->host, pointer, stack->machine.end, &stack->found);
+    has_found_frames |= stack->found.count > 0;
+}
+
 /* Notes the frames that were entered before the session, as if their callbacks had come. `method`
  * is the one whose callback this is. */
 static void catch_up(thread_stack *stack, MonoMethod *method, uintptr_t address, bool is_entering)
 {
     pthread_mutex_lock(&stack->host->lock);
     interpreter_frames *found = &stack->found;
-    interpreter_frames_find(stack->host, address, stack->machine.end, found);
+    find_frames(stack, address);
     size_t own = 0;
     while (own < found->count && found->items[own].method != method)
         own++;
@@ -83,7 +95,6 @@ static void catch_up(thread_stack *stack, MonoMethod *method, uintptr_t address,
         push(stack, found->items[i].method, found->items[i].address - CALLBACK_BYTES);
     if (is_entering)
         push(stack, method, address);
-    has_found_frames |= found->count > 0;
     stack->needs_look = false;
     STORE(stack->is_stale, false);
     pthread_mutex_unlock(&stack->host->lock);
@@ -182,7 +193,9 @@ void stacks_switch(mono_host *host, bool wanted)
     for (size_t i = 0; wanted && i < host->stacks.count; i++) {
         thread_stack *stack = host->stacks.items[i];
         stack->is_stale = stack->needs_look = stack->predates_session = true;
+        stack->was_read = false;
         stack->found.count = 0;
+        machine_stack_forget(&stack->machine);
     }
 }
 
@@ -238,8 +251,7 @@ static void walk(void *user, bp_stack *sample)
                            LAST_OFFSET))
             return;
     }
-    bool is_whole =
-        !stack->predates_session || (has_found_frames && (!stack->needs_look || !is_empty));
+    bool is_whole = !stack->predates_session || (stack->was_read && has_found_frames);
     bp_function *root = !is_whole ? host->earlier_frames : is_empty ? host->runtime_frame : NULL;
     if (root)
         bp_stack_push(sample, root, 0);
@@ -254,9 +266,8 @@ static void look_for_frames(thread_stack *stack)
     uintptr_t pointer = machine_stack_pointer(&stack->machine);
     if (!pointer)
         return;
-    interpreter_frames_find(stack->host, pointer, stack->machine.end, &stack->found);
+    find_frames(stack, pointer);
     const interpreter_frame *innermost = stack->found.count > 0 ? stack->found.items : NULL;
-    has_found_frames |= innermost != NULL;
     stack->needs_look = innermost && innermost->address - pointer > CALLBACK_BYTES &&
                         !host_is_native(stack->host, innermost->method);
 }
@@ -279,7 +290,9 @@ void stacks_adopt_threads(mono_host *host)
             continue;
         bp_sampler_options options = {
             .size = sizeof options,
-            .name = is_main ? "main" : "worker",
+            .name = stack->name ? stack->name
+                    : is_main   ? "main"
+                                : "worker",
             .thread_id = (uint64_t)stack->machine.thread_id,
             .walk_stack = walk,
             .user = stack,
@@ -294,10 +307,25 @@ void stacks_add_thread(mono_host *host)
         return;
     own_stack = bp_allocate(NULL, sizeof *own_stack);
     own_stack->host = host;
+    own_stack->thread = pthread_self();
     own_stack->frames[0].address = UINTPTR_MAX;
     machine_stack_init(&own_stack->machine);
     forget_frames(own_stack);
     *bp_array_push(&host->stacks) = own_stack;
+}
+
+void stacks_name_thread(mono_host *host, pthread_t thread, const char *name)
+{
+    for (size_t i = 0; i < host->stacks.count; i++) {
+        thread_stack *stack = host->stacks.items[i];
+        if (!pthread_equal(stack->thread, thread) ||
+            (stack->name && strcmp(stack->name, name) == 0))
+            continue;
+        bp_free(NULL, stack->name);
+        stack->name = bp_copy_string(NULL, name);
+        bp_sampler_destroy(stack->sampler); /* the next one has the name */
+        stack->sampler = NULL;
+    }
 }
 
 void stacks_remove_thread(mono_host *host)
@@ -308,6 +336,7 @@ void stacks_remove_thread(mono_host *host)
             bp_sampler_destroy(own_stack->sampler);
             machine_stack_fini();
             bp_array_fini(&own_stack->found);
+            bp_free(NULL, own_stack->name);
             bp_free(NULL, own_stack);
             own_stack = NULL;
             return;

@@ -17,6 +17,7 @@ void stacks_note_throw(void);
 void stacks_add_thread(mono_host *host);
 void stacks_remove_thread(mono_host *host);
 
+void stacks_name_thread(mono_host *host, pthread_t thread, const char *name);
 void stacks_switch(mono_host *host, bool wanted);
 
 /* Gives a sampler to each thread that is in a method. Call it before each sample. */

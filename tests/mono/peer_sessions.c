@@ -92,7 +92,7 @@ static const char hung_program[] =
     "  static void Main(string[] words) { Monitor.Enter(gate);\n"
     "    foreach (var body in new Action[] { Spin, words.Length > 0 ? Allocate : (Action)Spin,\n"
     "                                        Work, Pause, Lock, Reflect })\n"
-    "      new Thread(() => Nest(1, body)) { IsBackground = true }.Start();\n"
+    "      new Thread(() => Nest(1, body)) { IsBackground = true, Name = \"job\" }.Start();\n"
     "    ready.Wait(); Console.WriteLine(\"ready\"); Console.In.Read(); stop = true; } }\n";
 
 /* Gives a line for each thread, with the program's own methods. */
@@ -141,6 +141,7 @@ START_TEST(stack_names_the_methods_that_were_running_before_it)
     test_wait_for_out(program, "ready");
     for (int i = 0; i < 2; i++)
         wait_until(shows_each_thread(program, allocates));
+    assert_contains(test_run_ok("blockpipe stack -p %d", program->pid), " job: waiting");
     test_close_input(program);
     test_result result = test_finish(program);
     ck_assert_int_eq(result.status, 0);
