@@ -93,11 +93,12 @@ compile_from_profile "$APP" markdig -p:Workload=Markdown
 publish link_app "$APP" markdig-full-aot -p:Workload=Markdown -p:RunAOTCompilation=true
 compile_from_profile examples/blazor shop
 publish dotnet "$APP" json-calls -p:Workload=Json "${PROBED[@]}" -p:BlockpipeCounts=calls
+publish dotnet "$APP" json-covered -p:Workload=Json "${PROBED[@]}" -p:BlockpipeCounts=covered
 publish dotnet "$APP" json-blocks-samples -p:Workload=Json "${PROBED[@]}" -p:BlockpipeSamples=true
 
 rm -f ratios.txt
 echo "In Chromium, with the framework probed too: trained on one input, and measured on another"
-table json-{interpreter,calls,blocks,blocks-samples,our-profile,full-aot}
+table json-{interpreter,calls,blocks,covered,blocks-samples,our-profile,full-aot}
 table markdig-{interpreter,blocks,our-profile,full-aot}
 echo "The Blazor example: from a click on its JSON button to the updated page"
 table shop-{interpreter,our-profile}

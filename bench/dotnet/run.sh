@@ -11,6 +11,8 @@ work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill; rm -rf "$work"' EXIT
 cd "$work"
 export BLOCKPIPE_CACHE=$work/cache
+# On one core .NET would wait ten times as long before it optimises, and so outlast the warm-up.
+export DOTNET_TC_DelaySingleProcMultiplier=1
 
 variants=(dotnet calls blocks shared lines covered coverlet coverlet-single-hit)
 core=$(taskset -pc $$ | sed 's/.*[ ,-]//')
@@ -62,6 +64,6 @@ row coverlet "coverlet, lines and branches"
 row covered "blockpipe-dotnet, whether lines and branches ran"
 row coverlet-single-hit "coverlet with SingleHit"
 at_most shared 1.5
-at_most blocks 2.2
+at_most blocks 1.5
 at_most lines 1 coverlet
 at_most covered 1 coverlet-single-hit

@@ -37,6 +37,8 @@ probe_row() {
 measure_probes() {
     blockpipe-mono "${json[@]}" >/dev/null
     blockpipe-mono "${loop[@]}" >/dev/null
+    blockpipe-mono --counts=covered "${json[@]}" >/dev/null
+    blockpipe-mono --counts=covered "${loop[@]}" >/dev/null
     json_base=$(instructions mono --interpreter "${json[@]}")
     loop_base=$(instructions mono --interpreter "${loop[@]}")
     echo "Instructions beyond mono --interpreter, start-up included, with a warm cache"
@@ -45,6 +47,7 @@ measure_probes() {
     probe_row "--counts=calls --no-samples" blockpipe-mono --counts=calls --no-samples
     probe_row "--counts=blocks --no-samples" blockpipe-mono --counts=blocks --no-samples
     probe_row "the same with --atomic" blockpipe-mono --counts=blocks --no-samples --atomic
+    probe_row "--counts=covered --no-samples" blockpipe-mono --counts=covered --no-samples
     probe_row "--counts=none, nobody attached" blockpipe-mono --counts=none
     # Valgrind runs some 50 times slower, so this is about one sample for each millisecond of work.
     BLOCKPIPE_OUTPUT=sampled.nettrace BLOCKPIPE_INTERVAL=50ms \

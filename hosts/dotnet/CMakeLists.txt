@@ -16,6 +16,7 @@ blockpipe_sources(sources coreclr/*.c)
 add_executable(blockpipe-dotnet ${sources} "${folder}/rewriter.dll")
 blockpipe_own_code(blockpipe-dotnet)
 target_link_libraries(blockpipe-dotnet PRIVATE blockpipe_launcher ${CMAKE_DL_LIBS})
+set_target_properties(blockpipe-dotnet PROPERTIES ENABLE_EXPORTS ON)
 
 # The program looks for the rewriter in ../lib/blockpipe/dotnet, whatever the system's libdir is.
 install(TARGETS blockpipe-dotnet COMPONENT dotnet)

@@ -93,7 +93,7 @@ bool assembly_add_probed(mono_host *host, MonoImage *image, const probed_copy *c
 {
     const launch_options *options = &host->settings.options;
     counting_options counting = {mono_image_get_filename(image), options->counts, &options->filters,
-                                 host->approximate};
+                                 host->approximate, options->only_covers};
     counted_copy counted;
     if (counted_assembly_init(&counted.assembly, host->vm, &copy->map, &counting) < 0)
         return false;

@@ -110,7 +110,7 @@ static void on_image_unloading(mono_host *host, MonoImage *image)
 /* Nothing tells which methods two threads run at once, so all are marked. */
 static void mark_approximate(mono_host *host)
 {
-    if (host->approximate || host->settings.options.atomic)
+    if (host->approximate || host->settings.options.atomic || host->settings.options.only_covers)
         return;
     host->approximate = true;
     for (size_t i = 0; i < host->counted.count; i++) {
@@ -139,6 +139,15 @@ static void on_thread_stopped(mono_host *host, uintptr_t thread)
     pthread_mutex_lock(&host->lock);
     if (thread == (uintptr_t)pthread_self())
         stacks_remove_thread(host);
+    pthread_mutex_unlock(&host->lock);
+}
+
+static void on_thread_named(mono_host *host, uintptr_t thread, const char *name)
+{
+    if (!name || strcmp(name, "Main") == 0) /* Mono's own name for what is "main" in every host */
+        return;
+    pthread_mutex_lock(&host->lock);
+    stacks_name_thread(host, (pthread_t)thread, name);
     pthread_mutex_unlock(&host->lock);
 }
 
@@ -193,6 +202,7 @@ void events_install(mono_host *host)
         mono_profiler_set_gc_finalizing_object_callback(profiler, on_finalizing);
     if (!host->settings.no_samples) {
         mono_profiler_set_call_instrumentation_filter_callback(profiler, choose_hooks);
+        mono_profiler_set_thread_name_callback(profiler, on_thread_named);
         stacks_install(host);
     }
 }

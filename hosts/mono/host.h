@@ -15,10 +15,10 @@
 
 #define FUNCTION_NATIVE_MARK 1U /* in the lowest bit of an entry of `functions` */
 
-/* A probed copy's functions, and the table that its probes increment. */
+/* A probed copy's functions, and the table of counters or flags that its probes write. */
 typedef struct {
     counted_assembly assembly;
-    uint64_t *table;
+    void *table;
 } counted_copy;
 
 /* Mono's callbacks get a pointer to this struct, whose tag Mono chose. */

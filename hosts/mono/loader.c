@@ -27,13 +27,13 @@ static void offer_references(mono_host *host, MonoImage *image, const char *path
 }
 
 /* One copy serves calls too, so it always has the probes for blocks. */
-static void fetch_copy(cache_request *request)
+static void fetch_copy(cache_request *request, bool only_covers)
 {
     word_list folders = {0};
     *bp_array_push(&folders) = path_folder(request->path);
     words_split(&folders, getenv("MONO_PATH"), ":");
     char *launcher = realpath(THIS_PROGRAM, NULL);
-    rewriter maker = {"mono",
+    rewriter maker = {only_covers ? "mono-covered" : "mono",
                       "mono/rewriter.exe",
                       {launcher ? launcher : THIS_PROGRAM, LOADER_PLAIN_MONO_OPTION},
                       BP_COUNTS_BLOCKS,
@@ -83,7 +83,7 @@ static int offer(mono_host *host, const char *given_path, bp_error *error)
         result = bp_fail(error, -EBUSY, "%s was loaded before it could be given probes", path);
     } else if (is_new) {
         cache_request request = {.path = path};
-        fetch_copy(&request);
+        fetch_copy(&request, host->settings.options.only_covers);
         *error = request.error;
         result = request.status < 0 ? request.status : open_copy(host, path, &request.copy, error);
         bp_buffer_fini(&request.copy);

@@ -18,7 +18,8 @@ static mono_host the_host = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static void switch_probes(void *user, const bp_probes *probes)
 {
     mono_host *host = user;
-    host->wants_exits = probes->counts == BP_COUNTS_BLOCKS || probes->covering > 0;
+    host->wants_exits = !host->settings.options.only_covers &&
+                        (probes->counts == BP_COUNTS_BLOCKS || probes->covering > 0);
     stacks_switch(host, probes->samples && !host->settings.no_samples);
 }
 
@@ -26,8 +27,13 @@ static void refresh_counters(void *user, bool boundary)
 {
     (void)boundary;
     mono_host *host = user;
-    for (size_t i = 0; i < host->counted.count; i++)
-        counted_assembly_refresh(&host->counted.items[i].assembly, host->counted.items[i].table);
+    for (size_t i = 0; i < host->counted.count; i++) {
+        const counted_copy *copy = &host->counted.items[i];
+        if (!copy->assembly.times_set)
+            counted_assembly_refresh(&copy->assembly, copy->table);
+        else if (counted_assembly_take_flags(&copy->assembly, copy->table))
+            counted_assembly_refresh(&copy->assembly, copy->assembly.times_set);
+    }
 }
 
 static void poll_provider(void)
@@ -59,12 +65,13 @@ static int start_provider(mono_host *host)
 {
     char *version = mono_get_runtime_build_info();
     version[strcspn(version, " ")] = '\0';
+    bp_counts counts = options_offer_counts(&host->settings.options);
     bp_provider_options options = {
         .size = sizeof options,
         .runtime_name = "Mono",
         .runtime_version = version,
-        .default_counts = host->settings.options.counts,
-        .most_counts = host->settings.options.counts,
+        .default_counts = counts,
+        .most_counts = counts,
         .warn = service_on_warning,
         .can_cover = host->settings.options.counts == BP_COUNTS_BLOCKS,
         .finish_on_sigterm = true,

@@ -23,6 +23,15 @@ static void aim(uint8_t *code, const uint64_t *counter, bool atomic)
         memcpy(code + PROBE_INCREMENT, plain_increment, sizeof plain_increment);
 }
 
+static void aim_at_flag(uint8_t *code, const uint8_t *flag)
+{
+    static const uint8_t set[] = {0x17, 0x52}; /* ldc.i4.1; stind.i1 */
+    uint64_t address = (uintptr_t)flag;
+    memcpy(code + PROBE_ADDRESS, &address, sizeof address);
+    memset(code + PROBE_INCREMENT, IL_NOP, PROBE_BYTES - PROBE_INCREMENT);
+    memcpy(code + PROBE_INCREMENT, set, sizeof set);
+}
+
 static void mark_wanted(map_words sums, bool *is_wanted)
 {
     while (sums.count > 0) {
@@ -32,7 +41,7 @@ static void mark_wanted(map_words sums, bool *is_wanted)
     }
 }
 
-uint64_t *probes_aim(const probed_copy *copy, const counted_assembly *assembly, bool atomic)
+void *probes_aim(const probed_copy *copy, const counted_assembly *assembly, bool atomic)
 {
     size_t count = copy->map.probe_count;
     uint64_t *table = bp_allocate(NULL, (count + 1) * sizeof *table);
@@ -41,7 +50,9 @@ uint64_t *probes_aim(const probed_copy *copy, const counted_assembly *assembly, 
         mark_wanted(assembly->functions.items[i].sums, is_wanted);
     for (size_t i = 0; i < count; i++) {
         uint8_t *code = (uint8_t *)copy->image.next + copy->probe_positions.items[i];
-        if (is_wanted[i])
+        if (is_wanted[i] && assembly->times_set)
+            aim_at_flag(code, (uint8_t *)table + i);
+        else if (is_wanted[i])
             aim(code, &table[i], atomic);
         else
             memset(code, IL_NOP, PROBE_BYTES);

@@ -1,5 +1,5 @@
-/* One probed copy serves every mode and filter, because each launch points the probes that it wants
- * at its table, and blanks the others. */
+/* One probed copy serves calls, blocks and every filter, because each launch points the probes that
+ * it wants at its table, and blanks the others. */
 #ifndef HOSTS_MONO_PROBES_H
 #define HOSTS_MONO_PROBES_H
 
@@ -10,6 +10,6 @@
 bool probes_are_in_image(const probed_copy *copy);
 
 /* Changes the image, and gives the table, which is never freed. */
-uint64_t *probes_aim(const probed_copy *copy, const counted_assembly *assembly, bool atomic);
+void *probes_aim(const probed_copy *copy, const counted_assembly *assembly, bool atomic);
 
 #endif

@@ -74,6 +74,9 @@ int settings_read(int argument_count, char **arguments, launch_settings *setting
     int next = read_options(argument_count, arguments, settings, error);
     if (next < 0)
         return next;
+    if (settings->options.shared)
+        return bp_fail(error, -EINVAL,
+                       "--shared is for blockpipe-dotnet; here threads share counters already");
     options_finish(&settings->options);
     settings->program = next < argument_count ? arguments[next] : NULL;
     while (next < argument_count)

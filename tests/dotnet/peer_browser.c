@@ -48,16 +48,27 @@ static void use_page(test_process *server, const char *trace)
     assert_lacks(console, "blockpipe:");
 }
 
+/* The published page has the collector's address, so the second collector listens at the same. */
 static void record_published_app(void)
 {
     test_process *collector =
         test_start("blockpipe collect --listen ws://127.0.0.1:0/diagnostics -o page.nettrace");
-    char *address = strstr(test_wait_for_err(collector, "\n"), "ws://");
-    test_run_ok(PUBLISH " -p:Blockpipe=%.*s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
-                (int)strcspn(address, " \n"), address);
-    use_page(test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js")),
-             "");
+    char *text = strstr(test_wait_for_err(collector, "\n"), "ws://");
+    char *address = test_format("%.*s", (int)strcspn(text, " \n"), text);
+    test_run_ok(PUBLISH " -p:Blockpipe=%s -p:BlockpipeFramework=true -p:BlockpipeSamples=true",
+                address);
+    test_process *server =
+        test_start("node '%s' site/wwwroot", test_source_path("hosts/browser/demo/server.js"));
+    use_page(server, "");
     finish_collect(collector, 0);
+
+    collector = test_start("blockpipe collect --listen %s -o firefox.nettrace", address);
+    test_wait_for_err(collector, "\n");
+    test_use_browser(TEST_FIREFOX);
+    use_page(server, "");
+    finish_collect(collector, 0);
+    ck_assert_uint_eq(calls_of(complete_report("firefox.nettrace"), "Shop.Order.Sample(int32)"),
+                      CLICKS + 2000);
 }
 
 static void assert_counts_of_other_runtimes(const cJSON *page)

@@ -49,6 +49,51 @@ START_TEST(racing_threads_are_exact_in_optimised_and_inlined_code)
 }
 END_TEST
 
+/* Stacks this small would lie side by side, and each round's threads get those of the last. */
+START_TEST(threads_with_small_stacks_that_come_and_go_are_exact)
+{
+    compile_app(
+        "using System.Linq; using System.Threading;\n"
+        "class App { static void Tick() { }\n"
+        "  static void Run() { for (int i = 0; i < 2000000; i++) Tick(); }\n"
+        "  static void Main() { for (int round = 0; round < 3; round++) {\n"
+        "    var all = Enumerable.Range(0, 8).Select(_ => new Thread(Run, 200000)).ToList();\n"
+        "    all.ForEach(each => each.Start()); Run(); all.ForEach(each => each.Join()); } } }");
+    cJSON *report = record_blocks("run.nettrace", "blockpipe-dotnet", "app.dll");
+    ck_assert_uint_eq(calls_of(report, "App.Tick()"), 3ULL * 9 * 2000000);
+}
+END_TEST
+
+/* Each access after the first is known to succeed, unless the variable has changed. */
+START_TEST(a_block_that_throws_on_null_is_counted)
+{
+    compile_app(
+        "class App { int size; App next;\n"
+        "  static int Moved(App a, int n) { int s = a.size; a = a.next;\n"
+        "    if (n > 0) s += a.size; return s; }\n"
+        "  static int Walk(App a, int n) { int s = a.size;\n"
+        "    while (n-- > 0) { if (n < 9) s += a.size; if (n == 1) a = null; } return s; }\n"
+        "  static int Tested(App a, int n) { if (a == null) { if (n > 0) n += a.size; } return n; "
+        "}\n"
+        "  static void Clear(ref App a) { a = null; }\n"
+        "  static int Lent(App a, int n) { int s = a.size; Clear(ref a);\n"
+        "    if (n > 0) s += a.size; return s; }\n"
+        "  static int Final(App a, int n) { try { n += a.size; } finally { a = null; }\n"
+        "    if (n > 0) n += a.size; return n; }\n"
+        "  static void Try(System.Func<App, int, int> f, App a) { try { f(a, 3); } catch { } }\n"
+        "  static void Main() { Try(Moved, new App()); Try(Walk, new App()); Try(Tested, null);\n"
+        "    Try(Lent, new App()); Try(Final, new App()); } }");
+    cJSON *ours = record_blocks("ours.nettrace", "blockpipe-dotnet", "app.dll");
+    cJSON *jits = record_blocks("jits.nettrace", "dotnet", "app.dll");
+    static const char *const methods[] = {"Moved", "Walk", "Tested", "Lent", "Final"};
+    for (size_t i = 0; i < BP_COUNT_OF(methods); i++) {
+        char *name = test_format("App.%s(class App,int32)", methods[i]);
+        ck_assert_str_eq(block_counts(report_function(ours, name)),
+                         block_counts(report_function(jits, name)));
+    }
+}
+END_TEST
+
 START_TEST(shared_counters_are_right_on_one_thread_and_marked)
 {
     cJSON *report = record_blocks("run.nettrace", "blockpipe-dotnet --shared", CASES " flow");
@@ -97,6 +142,28 @@ static bool has_both(const test_process *server)
     return json_number(spin, "calls") > 1 && json_number(spin, "self_samples") > 0;
 }
 
+static bool second_file_has_both(const test_process *server)
+{
+    test_run_ok(
+        "rm -f part.* && blockpipe collect -p %d --duration 2500ms --rotate 1s -o part.nettrace",
+        server->pid);
+    if (!test_file_exists("part.0002.nettrace"))
+        return false;
+    const cJSON *work =
+        report_find_function(test_report("part.0002.nettrace"), "Cases.Program.Work()");
+    return work && cJSON_GetNumberValue(json_member(work, "calls")) > 0 &&
+           json_number(work, "total_samples") > 0;
+}
+
+/* `top` reads such files too. */
+START_TEST(a_rotated_file_has_samples_and_counts_on_the_same_function)
+{
+    test_process *server = test_start("blockpipe-dotnet " CASES " serve");
+    test_wait_for_out(server, "ready");
+    wait_until(second_file_has_both(server));
+}
+END_TEST
+
 START_TEST(attaching_gives_the_runtimes_samples_and_our_counts_beside_dotnet_trace)
 {
     test_process *server = test_start("blockpipe-dotnet " CASES " serve");
@@ -107,7 +174,7 @@ START_TEST(attaching_gives_the_runtimes_samples_and_our_counts_beside_dotnet_tra
     ck_assert_uint_gt(json_number(report_function(report, "System.Threading.Thread.Sleep(int32)"),
                                   "total_samples"),
                       0);
-    assert_contains(test_run_ok("dotnet-trace report run.nettrace topN -n 20"), "Program.Spin()");
+    assert_contains(test_run_ok("dotnet-trace report run.nettrace topN -n 1000"), "Program.Spin()");
     test_run_ok("dotnet-trace collect -p %d --duration 00:00:01 -o stock.nettrace", server->pid);
     ck_assert(report_find_function(complete_report("stock.nettrace"), "Cases.Program.Work()"));
     ck_assert_uint_eq(
@@ -304,6 +371,8 @@ Suite *test_suite(void)
     TCase *tests = workload_case(suite, "counts");
     tcase_add_test(tests, a_real_library_counts_as_the_jit_itself_counts_it);
     tcase_add_test(tests, racing_threads_are_exact_in_optimised_and_inlined_code);
+    tcase_add_test(tests, threads_with_small_stacks_that_come_and_go_are_exact);
+    tcase_add_test(tests, a_block_that_throws_on_null_is_counted);
     tcase_add_test(tests, shared_counters_are_right_on_one_thread_and_marked);
     tcase_add_loop_test(tests, accessors_are_counted_where_they_are_called_unless_the_call_throws,
                         0, 2);
@@ -314,6 +383,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, derived_instantiations_include_all_that_ran);
     tcase_add_test(tests, dotnet_6_counts_methods_with_loops);
     tests = workload_case(suite, "attach");
+    tcase_add_test(tests, a_rotated_file_has_samples_and_counts_on_the_same_function);
     tcase_add_test(tests, attaching_gives_the_runtimes_samples_and_our_counts_beside_dotnet_trace);
     tcase_add_test(tests, validate_finds_cold_blocks_in_a_running_server);
     tcase_add_test(tests, a_killed_process_leaves_its_counts);

@@ -7,13 +7,16 @@
 
 static const char *const launchers[] = {"blockpipe-mono", "blockpipe-dotnet"};
 
-/* Writes "FILE:LINE RAN" for each line, and "FILE:LINE TAKEN/ARMS" for each that branches. */
+/* Writes "FILE:LINE RAN" for each line. For each that branches it writes "FILE:LINE TAKEN ARMS",
+ * how often the line ran, and how often all of its arms did. */
 static void list_outcomes(const char *lcov, const char *name)
 {
     test_run_ok("awk -F '[:,]' '/^SF:/ { file = $2; sub(/.*Src.Newtonsoft.Json./, \"\", file) }\n"
-                "/^DA:/ { print file \":\" $2, ($3 > 0) >\"lines\" }\n"
-                "/^BRDA:/ { arms[file \":\" $2]++; taken[file \":\" $2] += ($NF + 0 > 0) }\n"
-                "END { for (at in arms) print at, taken[at] \"/\" arms[at] >\"branches\" }' %s && "
+                "/^DA:/ { runs[file \":\" $2] = $3; print file \":\" $2, ($3 > 0) >\"lines\" }\n"
+                "/^BRDA:/ { at = file \":\" $2; arms[at]++; taken[at] += ($NF + 0 > 0)\n"
+                "  hits[at] += $NF }\n"
+                "END { for (at in arms)\n"
+                "  print at, taken[at], arms[at], runs[at] + 0, hits[at] >\"branches\" }' %s && "
                 "sort lines >%s.lines && sort branches >%s.branches",
                 lcov, name, name);
 }
@@ -21,6 +24,30 @@ static void list_outcomes(const char *lcov, const char *name)
 static long count_lines_of(const char *command)
 {
     return strtol(test_run_ok("%s | wc -l", command), NULL, 10);
+}
+
+/* Gives the lines whose branches pass a test, which is in awk's language. */
+static char *branches_where(const char *condition)
+{
+    return test_run_ok(
+        "join ours.branches theirs.branches | awk '!/NameTable/ { our_taken = $2; "
+        "our_arms = $3; taken = $6; arms = $7; runs = $8; hits = $9; if (%s) print $1 }'",
+        condition);
+}
+
+/* Coverlet counts an arm at the instruction that it leads to, however that is reached. Its own
+ * figures then show more arms taken than the line has run. The one line where they do not is a
+ * `foreach`, which it counts for three statements, and whose end is reached by a `break`. */
+static void assert_branches_are_coverlets(void)
+{
+    ck_assert_uint_gt(count_occurrences(branches_where("our_arms == arms"), "\n"), 2700);
+    ck_assert_str_eq(branches_where("our_arms > arms || our_taken > taken"), "");
+    ck_assert_str_eq(branches_where("our_arms == arms && our_taken != taken && hits <= runs"),
+                     "Utilities/CollectionUtils.cs:131\n");
+    ck_assert_uint_eq(
+        count_occurrences(branches_where("our_arms == arms && our_taken != taken"), "\n"), 54);
+    /* It has more arms where a line has several tests. */
+    ck_assert_str_eq(branches_where("our_arms < arms && (our_taken > 0) != (runs > 0)"), "");
 }
 
 START_TEST(a_real_librarys_lines_and_branches_are_coverlets)
@@ -39,12 +66,7 @@ START_TEST(a_real_librarys_lines_and_branches_are_coverlets)
      * statement that did. */
     ck_assert_str_eq(test_run_ok("join ours.lines theirs.lines | awk '$2 != $3 && !/NameTable/'"),
                      "Utilities/ReflectionUtils.cs:920 0 1\n");
-    /* Coverlet has more arms where a line has several tests, and calls some taken that were not. */
-    test_run_ok("join ours.branches theirs.branches | grep -v NameTable | awk -F '[ /]' '$(NF - 2) "
-                "== $NF { print $(NF - 3) - $(NF - 1) }' >surplus");
-    ck_assert_int_gt(count_lines_of("grep -x 0 surplus"), 2700);
-    ck_assert_int_lt(count_lines_of("grep -x -e '-[0-9]*' surplus"), 70);
-    ck_assert_int_eq(count_lines_of("grep '^[1-9]' surplus"), 0);
+    assert_branches_are_coverlets();
 }
 END_TEST
 
@@ -100,6 +122,21 @@ START_TEST(a_program_labels_its_own_work_and_runs_without_us)
 }
 END_TEST
 
+START_TEST(a_line_after_a_throw_is_covered_only_if_it_ran)
+{
+    compile_app("class App { static int[] items = { 1 }; static int sum;\n"
+                "  static void Sometimes(int i) { sum += items[i];\n"
+                "    sum++; }\n"
+                "  static void Always(int i) { sum += items[i + 1];\n"
+                "    sum++; }\n"
+                "  static void Main() { for (int i = 0; i < 2; i++) {\n"
+                "    try { Sometimes(i); } catch { } try { Always(i); } catch { } } } }\n");
+    test_run_ok("blockpipe coverage -o run.nettrace -- %s app.dll", launchers[_i]);
+    char *lines = test_run_ok("blockpipe export run.nettrace --format lcov");
+    assert_contains(lines, "DA:3,1\nDA:4,1\nDA:5,0\n");
+}
+END_TEST
+
 static bool sees_it_spin(const test_process *server)
 {
     test_run_ok("blockpipe collect -p %d --counts covered --duration 200ms -o run.nettrace",
@@ -109,7 +146,7 @@ static bool sees_it_spin(const test_process *server)
 
 START_TEST(probes_that_fire_once_answer_each_session_and_pass_for_no_counts)
 {
-    test_process *server = test_start("blockpipe-dotnet --counts=covered Cases/Cases.dll serve");
+    test_process *server = test_start("%s --counts=covered Cases/Cases.dll serve", launchers[_i]);
     test_wait_for_out(server, "ready");
     for (int session = 0; session < 2; session++) {
         wait_until(sees_it_spin(server));
@@ -134,6 +171,8 @@ Suite *test_suite(void)
     TCase *tests = workload_case(suite, "labels");
     tcase_add_test(tests, dotnet_test_is_covered_to_its_end_and_names_its_tests);
     tcase_add_loop_test(tests, a_program_labels_its_own_work_and_runs_without_us, 0, 2);
-    tcase_add_test(tests, probes_that_fire_once_answer_each_session_and_pass_for_no_counts);
+    tcase_add_loop_test(tests, probes_that_fire_once_answer_each_session_and_pass_for_no_counts, 0,
+                        2);
+    tcase_add_loop_test(tests, a_line_after_a_throw_is_covered_only_if_it_ran, 0, 2);
     return suite;
 }

@@ -52,10 +52,16 @@ export class Platform {
     this.#afterPump = () => {};
   }
 
-  /** @param {() => void} finish ends the provider's sessions */
-  close(finish) {
+  /** @param {() => void} finish ends the provider's sessions, and cannot wait */
+  flush(finish) {
     this.#links.flushing = true;
     finish();
+    this.#links.flushing = false;
+  }
+
+  /** @param {() => void} finish ends the provider's sessions */
+  close(finish) {
+    this.flush(finish);
     this.#takeTurn = null;
     clearTimeout(this.#timer);
     this.client.close();

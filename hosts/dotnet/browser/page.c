@@ -10,13 +10,14 @@
 enum { STACK_CAPACITY = 4096, METHOD_BITS = 20 };
 
 FROM_PAGE("warn") void page_warn(void *user, const char *message);
-FROM_PAGE("copyCounters") bool page_copy_counters(size_t assembly, uint64_t *table);
+/* It clears the originals if they are flags. */
+FROM_PAGE("copyCounters") bool page_copy_counters(size_t assembly, void *table);
 /* Gives the depth. The frame at depth d is at d modulo the capacity. */
 FROM_PAGE("copyStack") uint32_t page_copy_stack(uint32_t *frames);
 
 typedef struct {
     counted_assembly counted;
-    uint64_t *table; /* NULL until the assembly has loaded */
+    void *table; /* NULL until the assembly has loaded */
 } page_assembly;
 
 static struct {
@@ -24,6 +25,7 @@ static struct {
     bp_vm *vm;
     bp_sampler *sampler;
     bp_counts counts;
+    bool only_covers;
     page_assembly *assemblies; /* by the rewriter's numbers */
     size_t assembly_count;
     uint32_t frames[STACK_CAPACITY];
@@ -44,8 +46,12 @@ static void refresh_counters(void *user, bool boundary)
     (void)user, (void)boundary;
     for (size_t i = 0; i < page.assembly_count; i++) {
         page_assembly *assembly = &page.assemblies[i];
-        if (assembly->table && page_copy_counters(i, assembly->table))
+        if (!assembly->table || !page_copy_counters(i, assembly->table))
+            continue;
+        if (!page.only_covers)
             counted_assembly_refresh(&assembly->counted, assembly->table);
+        else if (counted_assembly_take_flags(&assembly->counted, assembly->table))
+            counted_assembly_refresh(&assembly->counted, assembly->counted.times_set);
     }
 }
 
@@ -69,15 +75,15 @@ static void walk_stack(void *user, bp_stack *stack)
     }
 }
 
-FOR_PAGE int page_open(const char *ports, const char *version, bp_counts counts, bool has_stack,
-                       size_t assembly_count)
+FOR_PAGE int page_open(const char *ports, const char *version, bp_counts counts, bool only_covers,
+                       bool has_stack, size_t assembly_count)
 {
     bp_provider_options options = {
         .size = sizeof options,
         .runtime_name = ".NET WebAssembly",
         .runtime_version = version,
-        .default_counts = counts,
-        .most_counts = counts,
+        .default_counts = only_covers ? BP_COUNTS_NONE : counts,
+        .most_counts = only_covers ? BP_COUNTS_NONE : counts,
         .counts_hint = "the build fixes the counts; build with -p:BlockpipeCounts=blocks",
         .ports = ports,
         .warn = page_warn,
@@ -92,6 +98,7 @@ FOR_PAGE int page_open(const char *ports, const char *version, bp_counts counts,
                                 .refresh_counters = refresh_counters};
     bp_sampler_options sampler_options = {.size = sizeof sampler_options, .walk_stack = walk_stack};
     page.counts = counts;
+    page.only_covers = only_covers;
     page.assembly_count = assembly_count;
     page.assemblies = bp_allocate(NULL, assembly_count * sizeof *page.assemblies);
     int status = page.assemblies ? bp_provider_create(&options, &page.provider) : -ENOMEM;
@@ -111,11 +118,12 @@ FOR_PAGE int page_add_assembly(size_t number, const void *map_bytes, size_t size
     probe_map map;
     if (!probe_map_parse(bp_cursor_over(map_bytes, size), &map))
         return -EBADMSG;
-    counting_options options = {.path = path, .counts = page.counts};
+    counting_options options = {
+        .path = path, .counts = page.counts, .only_covers = page.only_covers};
     int status = counted_assembly_init(&assembly->counted, page.vm, &map, &options);
     if (status < 0)
         return status;
-    assembly->table = bp_allocate(NULL, (map.probe_count + 1) * sizeof *assembly->table);
+    assembly->table = bp_allocate(NULL, (map.probe_count + 1) * sizeof(uint64_t));
     return assembly->table ? (int)map.probe_count : -ENOMEM;
 }
 
@@ -135,6 +143,18 @@ FOR_PAGE void page_close(void)
 {
     refresh_counters(NULL, true);
     bp_provider_finish(page.provider);
+}
+
+/* These two end the sessions for a page that may be left, and connect again if it is not. */
+FOR_PAGE void page_hang_up(void)
+{
+    refresh_counters(NULL, true);
+    bp_provider_before_exec(page.provider);
+}
+
+FOR_PAGE void page_reconnect(void)
+{
+    bp_provider_after_failed_exec(page.provider);
 }
 
 FOR_PAGE void page_enter(void)

@@ -70,9 +70,10 @@ static counted_function add_function(registration *work, mapped_function *mapped
                                 .offset_of_samples = mapped->info.code_size - 1,
                                 .moves = mapped->moves};
     bool is_counted = name_and_select(work, mapped) && mapped->sums.count > 0;
-    mapped->info.flags = !is_counted                  ? BP_FUNCTION_UNCOUNTED
-                         : work->options->approximate ? BP_FUNCTION_APPROXIMATE
-                                                      : 0;
+    bool is_approximate = work->options->approximate && !work->options->only_covers;
+    mapped->info.flags = !is_counted      ? BP_FUNCTION_UNCOUNTED
+                         : is_approximate ? BP_FUNCTION_APPROXIMATE
+                                          : 0;
     if (bp_function_register(work->module, &mapped->info, &counted.function) < 0 || !is_counted)
         return counted;
     counted.sums = mapped->sums;
@@ -100,7 +101,7 @@ static int add_functions(registration *work, const probe_map *map, counted_assem
 int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map *map,
                           const counting_options *options)
 {
-    *assembly = (counted_assembly){0};
+    *assembly = (counted_assembly){.probe_count = map->probe_count};
     bp_module_info info = {.size = sizeof info,
                            .path = options->path,
                            .name = map->name,
@@ -112,6 +113,10 @@ int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map
     registration work = {.module = assembly->module, .options = options};
     status = add_functions(&work, map, assembly);
     bp_buffer_fini(&work.text);
+    if (status == 0 && options->only_covers) {
+        assembly->times_set = bp_allocate(NULL, (assembly->probe_count + 1) * sizeof(uint64_t));
+        status = assembly->times_set ? 0 : -ENOMEM;
+    }
     if (status < 0) {
         bp_module_release(assembly->module);
         bp_array_fini(&assembly->functions);
@@ -133,4 +138,18 @@ void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *
             __atomic_store_n(counter, sum, __ATOMIC_RELAXED);
         }
     }
+}
+
+bool counted_assembly_take_flags(const counted_assembly *assembly, uint8_t *flags)
+{
+    bool has_news = false;
+    for (size_t probe = 0; probe < assembly->probe_count; probe++) {
+        uint8_t *flag = &flags[probe];
+        if (__atomic_load_n(flag, __ATOMIC_RELAXED)) {
+            __atomic_store_n(flag, 0, __ATOMIC_RELAXED);
+            assembly->times_set[probe]++;
+            has_news = true;
+        }
+    }
+    return has_news;
 }

@@ -19,6 +19,8 @@ typedef struct {
 typedef struct {
     bp_module *module;
     BP_ARRAY(counted_function) functions; /* in the map's order */
+    size_t probe_count;
+    uint64_t *times_set; /* if its probes only set flags: how often each was found set */
 } counted_assembly;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     bp_counts counts;
     const word_list *filters; /* may be NULL */
     bool approximate;
+    bool only_covers; /* each probe sets a byte, which no race can spoil */
 } counting_options;
 
 /* Registers every function of the map, whose bytes must stay. Gives -ENOENT, and registers nothing,
@@ -35,5 +38,9 @@ int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map
 
 /* On the VM thread. Others may be incrementing the table meanwhile. */
 void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *table);
+
+/* Counts each flag that is set in `times_set`, and clears it, so that its probe also tells the next
+ * session or label. Gives whether there was one. */
+bool counted_assembly_take_flags(const counted_assembly *assembly, uint8_t *flags);
 
 #endif

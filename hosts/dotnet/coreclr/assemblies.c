@@ -20,7 +20,7 @@
 typedef struct {
     const dotnet_runtime *runtime;
     const launch_options *options;
-    table_kind kind;
+    bool is_shared;
     word_list paths;   /* all that the runtime may load */
     word_list folders; /* that they are in */
     BP_ARRAY(cache_request) requests;
@@ -128,14 +128,14 @@ static void count_copy(swap *self, bp_vm *vm, cache_request *request, size_t pla
         service_warn(request->error.message);
     }
     counting_options counting = {request->path, self->options->counts, &self->options->filters,
-                                 self->kind == TABLE_SHARED};
+                                 self->is_shared, self->options->only_covers};
     counted_assembly assembly;
     if (request->status < 0 || used.copy.map.probe_count == 0 ||
         counted_assembly_init(&assembly, vm, &used.copy.map, &counting) < 0) {
         bp_buffer_fini(&request->copy);
         return;
     }
-    tables_add(&used.copy.map, &assembly, self->kind);
+    tables_add(&used.copy.map, &assembly);
     *bp_array_push(&self->used) = used;
 }
 
@@ -144,10 +144,7 @@ static int make_copies(swap *self, bp_vm *vm, bp_error *error)
     list_folders(self);
     for (size_t i = 0; i < self->places.count; i++)
         bp_array_push(&self->requests)->path = self->paths.items[self->places.items[i]];
-    static const char *const probe_kinds[] = {[TABLE_FOR_EACH_THREAD] = "coreclr",
-                                              [TABLE_SHARED] = "coreclr-shared",
-                                              [TABLE_OF_FLAGS] = "coreclr-covered"};
-    rewriter maker = {probe_kinds[self->kind],
+    rewriter maker = {self->options->only_covers ? "coreclr-covered" : "coreclr",
                       "dotnet/rewriter.dll",
                       {self->runtime->muxer, "exec"},
                       self->options->counts,
@@ -170,16 +167,14 @@ static void tell_runtime(const swap *self)
         bp_buffer_printf(&text, "%s%s", i > 0 ? ":" : "", self->paths.items[i]);
     runtime_set_property(self->runtime, ASSEMBLIES_PROPERTY, bp_buffer_text(&text));
     bp_buffer_fini(&text);
-    runtime_offer_function(self->runtime, TABLES_PROPERTY, (uintptr_t)tables_of_thread);
+    tables_start(self->runtime);
 }
 
 int assemblies_swap(const dotnet_runtime *runtime, const launch_options *options, bp_vm *vm,
                     bp_error *error)
 {
     swap self = {.runtime = runtime, .options = options};
-    self.kind = options->only_covers ? TABLE_OF_FLAGS
-                : options->shared    ? TABLE_SHARED
-                                     : TABLE_FOR_EACH_THREAD;
+    self.is_shared = options->shared || options->only_covers || !tables_separate_threads();
     words_split(&self.paths, runtime_property(runtime, ASSEMBLIES_PROPERTY), ":");
     choose_own(&self);
     int status = 0;

@@ -97,7 +97,7 @@ static char *runtime_version(const dotnet_runtime *runtime)
 
 static int start_provider(const dotnet_runtime *runtime, const launch_options *launch)
 {
-    bp_counts counts = launch->only_covers ? BP_COUNTS_NONE : launch->counts;
+    bp_counts counts = options_offer_counts(launch);
     char *version = runtime_version(runtime);
     bp_provider_options options = {
         .size = sizeof options,
@@ -114,8 +114,6 @@ static int start_provider(const dotnet_runtime *runtime, const launch_options *l
         .no_samples = true,
         .finish_on_sigterm = true,
     };
-    if (launch->only_covers && getenv("BLOCKPIPE_OUTPUT"))
-        setenv("BLOCKPIPE_COUNTS", "covered", true); /* which no default_counts can say */
     int result = bp_provider_create(&options, &host.provider);
     bp_free(NULL, version);
     bp_vm_options vm_options = {.size = sizeof vm_options,
@@ -165,6 +163,10 @@ static int read_options(int count, char **arguments, launch_options *options)
         next++;
     if (result < 0)
         service_fail(EXIT_USAGE, error.message);
+    if (options->atomic)
+        service_fail(
+            EXIT_USAGE,
+            "--atomic is for blockpipe-mono; here counts are exact across threads already");
     if (next == count)
         service_fail(EXIT_USAGE, "name a program to run; --help lists the options");
     options_finish(options);

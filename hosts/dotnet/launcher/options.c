@@ -79,3 +79,10 @@ void options_finish(launch_options *options)
     if (options->filters.count == 0)
         words_split(&options->filters, getenv("BLOCKPIPE_FILTER"), ";");
 }
+
+bp_counts options_offer_counts(const launch_options *options)
+{
+    if (options->only_covers && getenv("BLOCKPIPE_OUTPUT"))
+        setenv("BLOCKPIPE_COUNTS", "covered", true); /* which no default_counts can say */
+    return options->only_covers ? BP_COUNTS_NONE : options->counts;
+}

@@ -23,6 +23,9 @@ int options_read(launch_options *options, const char *option, bp_error *error);
 /* Takes BLOCKPIPE_FILTER, if no option gave a filter. */
 void options_finish(launch_options *options);
 
+/* Gives the most that a session may count. Call it before the provider is created. */
+bp_counts options_offer_counts(const launch_options *options);
+
 /* What follows the prefix, or NULL. */
 const char *option_value(const char *option, const char *prefix);
 

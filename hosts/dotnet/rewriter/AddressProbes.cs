@@ -6,7 +6,7 @@ using Mono.Cecil.Cil;
 namespace Blockpipe.Rewriter
 {
     /// <summary>
-    /// For Mono: <c>Interlocked.Increment(ref *(long*)ADDRESS)</c>, with room for a plain increment.
+    /// For Mono: <c>Interlocked.Increment(ref *(long*)ADDRESS)</c>, with room for a plain increment or a store.
     /// The address is a marker and the probe's number until the host, at each launch, puts that of
     /// the probe's place in its table there.
     /// </summary>
@@ -17,8 +17,9 @@ namespace Blockpipe.Rewriter
         private readonly MethodReference increment;
         private readonly int marker = 0x5B10C4B1;
 
-        public AddressProbes(ModuleDefinition module, byte[] original) : base(module)
+        public AddressProbes(ModuleDefinition module, byte[] original, bool onlyCovers) : base(module)
         {
+            HostSeesExceptions = !onlyCovers;
             increment = Emit.StaticMethod(Emit.CoreType(module, "mscorlib", "System.Threading", "Interlocked"),
                                           "Increment", module.TypeSystem.Int64,
                                           new ByReferenceType(module.TypeSystem.Int64));
@@ -26,7 +27,8 @@ namespace Blockpipe.Rewriter
                 marker += 0x01010101;
         }
 
-        public override bool HostSeesExceptions => true;
+        /// <summary>A flag cannot tell whether its block ran more often than an exception left it.</summary>
+        public override bool HostSeesExceptions { get; }
 
         public override bool TakesLabels => true;
 

@@ -132,9 +132,11 @@ namespace Blockpipe.Rewriter
         private byte[] MakeCopy(Original original, int number, string page)
         {
             ModuleDefinition module = original.Module;
-            var probes = new FieldProbes(module);
+            bool onlyCovers = Setting("counts") == "covered";
+            Counts counts = onlyCovers ? Counts.Blocks : (Counts)Enum.Parse(typeof(Counts), Setting("counts"), true);
+            var probes = new FieldProbes(module, onlyCovers);
             ShadowStack stack = StackHome() == "" ? null : new ShadowStack(module, StackHome(), number);
-            var copy = new ProbedCopy(original, (Counts)Enum.Parse(typeof(Counts), Setting("counts"), true), probes, stack);
+            var copy = new ProbedCopy(original, counts, probes, stack);
             TypeDefinition directory = Emit.AddClass(module, "Directory", TypeAttributes.NotPublic);
             AddData(directory, "Map", copy.WriteMap(false));
             if (page != "")

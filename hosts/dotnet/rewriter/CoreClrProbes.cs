@@ -12,23 +12,29 @@ namespace Blockpipe.Rewriter
     /// </summary>
     internal abstract class CoreClrProbes : Probes
     {
-        private const string TableProperty = "Blockpipe.TableOfThread";
         private const string LabelProperty = "Blockpipe.SetLabel";
 
         private readonly long assemblyHash;
+        private readonly TypeDefinition counters;
 
         protected CoreClrProbes(Original original) : base(original.Module)
         {
             assemblyHash = unchecked((long)original.Hash);
-            Owner = Emit.AddClass(Module, "Counters", TypeAttributes.BeforeFieldInit);
-            Table = Emit.AddField(Owner, "Table", Types.IntPtr);
+            counters = Emit.AddClass(Module, "Counters", TypeAttributes.BeforeFieldInit);
+            Table = AddConstant("Table");
+            IsOptimized = Module.Assembly?.CustomAttributes.Any(ForbidsOptimizing) != true;
         }
 
         public override bool CanWaiveAccess => true;
 
         public override bool TakesLabels => true;
 
-        protected TypeDefinition Owner { get; }
+        /// <summary>
+        /// If so a probe is a call of a helper, since the size of a method's IL decides whether it is
+        /// inlined. In a debug build that would stay a call.
+        /// </summary>
+        protected bool IsOptimized { get; }
+
         protected FieldDefinition Table { get; }
         protected TypeSystem Types => Module.TypeSystem;
 
@@ -44,33 +50,58 @@ namespace Blockpipe.Rewriter
             return Emit.AddMethod(owner, "Send", Types.Void, code, Types.String);
         }
 
-        /// <summary>Takes a counter's address twice.</summary>
-        protected static Instruction[] AddOne()
+        /// <summary>A field that is a constant in optimised code.</summary>
+        protected FieldDefinition AddConstant(string name)
         {
-            return Emit.Plain(OpCodes.Ldind_I8, OpCodes.Ldc_I4_1, OpCodes.Conv_I8, OpCodes.Add, OpCodes.Stind_I8);
+            FieldDefinition field = Emit.AddField(counters, name, Types.IntPtr);
+            field.IsInitOnly = true;
+            return field;
         }
 
-        /// <summary>Sets the field Table for all threads, which makes it a constant in optimised code.</summary>
-        protected void FetchTableOnce()
+        protected MethodDefinition AddHelper(string name, TypeReference result, IEnumerable<Instruction> code,
+                                             params TypeReference[] parameters)
         {
-            Table.IsInitOnly = true;
-            MethodDefinition initializer = Emit.AddMethod(Owner, ".cctor", Types.Void, FetchTable().Concat(Emit.Plain(OpCodes.Ret)));
+            MethodDefinition helper = Emit.AddMethod(counters, name, result, code.Concat(Emit.Plain(OpCodes.Ret)), parameters);
+            helper.ImplAttributes = MethodImplAttributes.AggressiveInlining;
+            return helper;
+        }
+
+        /// <summary>Sets the field Table, once all probes are made, and then runs `more`.</summary>
+        protected void AddInitializer(int tableBytes, IEnumerable<Instruction> more)
+        {
+            Instruction keep = Instruction.Create(OpCodes.Stsfld, Table);
+            IEnumerable<Instruction> code = AskHost("Blockpipe.Table").Concat(new[] {
+                Instruction.Create(OpCodes.Dup), Instruction.Create(OpCodes.Brtrue, keep), Instruction.Create(OpCodes.Pop),
+                Emit.Number(tableBytes), CallMarshal("AllocHGlobal", Types.IntPtr, Types.Int32), keep
+            }).Concat(more).Concat(Emit.Plain(OpCodes.Ret));
+            MethodDefinition initializer = Emit.AddMethod(counters, ".cctor", Types.Void, code);
             initializer.IsSpecialName = initializer.IsRuntimeSpecialName = true;
         }
 
-        /// <summary>Sets the field Table, once all probes are made.</summary>
-        protected IEnumerable<Instruction> FetchTable()
+        /// <summary>Pushes the address that one of the host's functions gives for this assembly, or 0.</summary>
+        protected IEnumerable<Instruction> AskHost(string property)
         {
-            Instruction withoutHost = Emit.Number(Count * sizeof(long));
-            Instruction keep = Instruction.Create(OpCodes.Stsfld, Table);
-            return UnlessHosted(TableProperty, withoutHost).Concat(new[] { Instruction.Create(OpCodes.Ldc_I8, assemblyHash) })
-                .Concat(CallHost(TableProperty, Types.IntPtr, Types.Int64)).Concat(new[] {
-                    Instruction.Create(OpCodes.Dup), Instruction.Create(OpCodes.Brtrue, keep), Instruction.Create(OpCodes.Pop),
-                    withoutHost, CallMarshal("AllocHGlobal", Types.IntPtr, Types.Int32), keep
-                });
+            Instruction withoutHost = Instruction.Create(OpCodes.Ldc_I4_0);
+            Instruction done = Instruction.Create(OpCodes.Nop);
+            return UnlessHosted(property, withoutHost).Concat(new[] { Instruction.Create(OpCodes.Ldc_I8, assemblyHash) })
+                .Concat(CallHost(property, Types.IntPtr, Types.Int64))
+                .Concat(new[] { Instruction.Create(OpCodes.Br, done), withoutHost, Instruction.Create(OpCodes.Conv_I), done });
         }
 
-        protected TypeReference SystemType(string name) => Emit.CoreType(Module, Emit.CoreLibrary, "System", name);
+        // Both of its constructors have DisableOptimizations in the fourth byte.
+        private static bool ForbidsOptimizing(CustomAttribute attribute)
+        {
+            return attribute.AttributeType.FullName == "System.Diagnostics.DebuggableAttribute" &&
+                   (attribute.GetBlob().ElementAtOrDefault(3) & 1) != 0;
+        }
+
+        private Instruction CallMarshal(string name, TypeReference result, TypeReference parameter)
+        {
+            TypeReference marshal = Emit.CoreType(Module, Emit.CoreLibrary, "System.Runtime.InteropServices", "Marshal");
+            return Instruction.Create(OpCodes.Call, Emit.StaticMethod(marshal, name, result, parameter));
+        }
+
+        private TypeReference SystemType(string name) => Emit.CoreType(Module, Emit.CoreLibrary, "System", name);
 
         private IEnumerable<Instruction> UnlessHosted(string property, Instruction target)
         {
@@ -92,12 +123,6 @@ namespace Blockpipe.Rewriter
         {
             MethodReference getData = Emit.StaticMethod(SystemType("AppContext"), "GetData", Types.Object, Types.String);
             return new[] { Instruction.Create(OpCodes.Ldstr, name), Instruction.Create(OpCodes.Call, getData) };
-        }
-
-        private Instruction CallMarshal(string name, TypeReference result, TypeReference parameter)
-        {
-            TypeReference marshal = Emit.CoreType(Module, Emit.CoreLibrary, "System.Runtime.InteropServices", "Marshal");
-            return Instruction.Create(OpCodes.Call, Emit.StaticMethod(marshal, name, result, parameter));
         }
     }
 }

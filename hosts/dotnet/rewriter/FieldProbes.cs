@@ -14,8 +14,11 @@ namespace Blockpipe.Rewriter
         /// <summary>As in browser/script/profiler.js. Mono searches a class's fields one by one.</summary>
         public const int PageCounters = 256;
 
-        public FieldProbes(ModuleDefinition module) : base(module)
+        private readonly bool onlyCovers;
+
+        public FieldProbes(ModuleDefinition module, bool onlyCovers) : base(module)
         {
+            this.onlyCovers = onlyCovers;
         }
 
         public List<TypeDefinition> Pages { get; } = new List<TypeDefinition>();
@@ -26,8 +29,10 @@ namespace Blockpipe.Rewriter
                 Pages.Add(Emit.AddClass(Module, "Counters" + Pages.Count, TypeAttributes.NotPublic));
             TypeDefinition page = Pages[probe / PageCounters];
             while (page.Fields.Count <= probe % PageCounters)
-                Emit.AddField(page, "C" + page.Fields.Count, Module.TypeSystem.Int64);
+                Emit.AddField(page, "C" + page.Fields.Count, onlyCovers ? Module.TypeSystem.Byte : Module.TypeSystem.Int64);
             FieldDefinition counter = page.Fields[probe % PageCounters];
+            if (onlyCovers)
+                return new[] { Instruction.Create(OpCodes.Ldc_I4_1), Instruction.Create(OpCodes.Stsfld, counter) };
             return new[] {
                 Instruction.Create(OpCodes.Ldsfld, counter), Instruction.Create(OpCodes.Ldc_I4_1),
                 Instruction.Create(OpCodes.Conv_I8), Instruction.Create(OpCodes.Add),

@@ -14,20 +14,26 @@ namespace Blockpipe.Rewriter
 
         public FlagProbes(Original original) : base(original)
         {
-            Instruction done = Instruction.Create(OpCodes.Ret);
-            fire = Emit.AddMethod(Owner, "Fire", Types.Void, Address()
-                .Concat(new[] { Instruction.Create(OpCodes.Ldind_U1), Instruction.Create(OpCodes.Brtrue_S, done) })
-                .Concat(Address()).Concat(Emit.Plain(OpCodes.Ldc_I4_1, OpCodes.Stind_I1)).Concat(new[] { done }), Types.Int32);
-            fire.ImplAttributes = MethodImplAttributes.AggressiveInlining;
+            fire = AddHelper("Fire", Types.Void, SetOnce(() => Instruction.Create(OpCodes.Ldarg_0)), Types.Int32);
         }
 
-        public override Instruction[] Increment(int probe) => new[] { Emit.Number(probe), Instruction.Create(OpCodes.Call, fire) };
-
-        public override void Finish() => FetchTableOnce();
-
-        private Instruction[] Address()
+        public override Instruction[] Increment(int probe)
         {
-            return new[] { Instruction.Create(OpCodes.Ldsfld, Table) }.Concat(Emit.Plain(OpCodes.Ldarg_0, OpCodes.Add)).ToArray();
+            return IsOptimized ? new[] { Emit.Number(probe), Instruction.Create(OpCodes.Call, fire) } : SetOnce(() => Emit.Number(probe));
+        }
+
+        public override void Finish() => AddInitializer(Count, new Instruction[0]);
+
+        private Instruction[] SetOnce(System.Func<Instruction> loadProbe)
+        {
+            Instruction done = Instruction.Create(OpCodes.Nop);
+            return Address(loadProbe()).Concat(new[] { Instruction.Create(OpCodes.Ldind_U1), Instruction.Create(OpCodes.Brtrue_S, done) })
+                .Concat(Address(loadProbe())).Concat(Emit.Plain(OpCodes.Ldc_I4_1, OpCodes.Stind_I1)).Concat(new[] { done }).ToArray();
+        }
+
+        private Instruction[] Address(Instruction loadProbe)
+        {
+            return new[] { Instruction.Create(OpCodes.Ldsfld, Table), loadProbe, Instruction.Create(OpCodes.Add) };
         }
     }
 }

@@ -8,7 +8,7 @@ namespace Blockpipe.Rewriter
 {
     /// <summary>
     /// Finds the instructions of a module at which a frame can throw or wait. A method is trusted to
-    /// have a `this` that is not null, and the types that it names to load.
+    /// have a `this` and `ref` parameters that are not null, and the types that it names to load.
     /// </summary>
     internal sealed class Hazards
     {
@@ -16,6 +16,17 @@ namespace Blockpipe.Rewriter
 
         private static readonly HashSet<Code> AlwaysHarmless = new HashSet<Code>(
             Enum.GetValues(typeof(Code)).Cast<Code>().Where(code => IsAlwaysHarmless(code.ToString())));
+
+        // Their code is in another assembly, or is replaced by the runtime.
+        private static readonly HashSet<string> HarmlessMethods = new HashSet<string>(new[] {
+            "Object .ctor GetType", "Type GetTypeFromHandle", "Math Min Max", "ValueTuple`2 .ctor",
+            "String get_Length IsNullOrEmpty op_Equality op_Inequality",
+            "Nullable`1 .ctor get_HasValue GetValueOrDefault",
+            "Span`1 get_Length get_IsEmpty", "ReadOnlySpan`1 get_Length get_IsEmpty",
+            "Collections.Generic.List`1 get_Count", "Runtime.CompilerServices.Unsafe Add AddByteOffset As AsRef NullRef SizeOf",
+            "Runtime.InteropServices.MemoryMarshal GetReference", "Runtime.Intrinsics.Vector128 get_IsHardwareAccelerated",
+            "Numerics.BitOperations LeadingZeroCount Log2 PopCount RotateLeft TrailingZeroCount"
+        }.Select(line => line.Split(' ')).SelectMany(words => words.Skip(1).Select(name => "System." + words[0] + "::" + name)));
 
         private readonly HashSet<Instruction> hazards = new HashSet<Instruction>();
         private readonly Dictionary<MethodDefinition, bool> returnsAtOnce = new Dictionary<MethodDefinition, bool>();
@@ -39,7 +50,8 @@ namespace Blockpipe.Rewriter
             string[] families = {
                 "Nop", "Ldarg", "Ldarga", "Starg", "Ldloc", "Ldloca", "Stloc", "Ldc", "Ldnull", "Ldstr", "Dup", "Pop",
                 "Add", "Sub", "Mul", "And", "Or", "Xor", "Shl", "Shr", "Neg", "Not", "Conv", "Ceq", "Cgt", "Clt", "Br",
-                "Brtrue", "Brfalse", "Beq", "Bne", "Bge", "Bgt", "Ble", "Blt", "Switch", "Ret", "Isinst", "Sizeof", "Volatile"
+                "Brtrue", "Brfalse", "Beq", "Bne", "Bge", "Bgt", "Ble", "Blt", "Switch", "Ret", "Isinst", "Sizeof", "Volatile",
+                "Ldtoken", "Ldftn"
             };
             return families.Contains(code.Split('_')[0]) && !code.Contains("Ovf");
         }
@@ -51,6 +63,11 @@ namespace Blockpipe.Rewriter
             return value > 0;
         }
 
+        private static bool IsOfType(MethodReference method, string name)
+        {
+            return method?.Name == name && method.DeclaringType.FullName == "System.Type";
+        }
+
         // Examines the method when it is first asked about. A recursion counts as a loop.
         private bool ReturnsAtOnce(MethodDefinition method)
         {
@@ -60,7 +77,7 @@ namespace Blockpipe.Rewriter
             returnsAtOnce[method] = false;
             depth++;
             var graph = new FlowGraph(method.Body);
-            var operands = new Operands(method);
+            var operands = new Operands(method, graph);
             List<Instruction> found = graph.Blocks.SelectMany(block => operands.Follow(block).Where(
                 instruction => !IsHarmless(instruction, operands))).ToList();
             depth--;
@@ -71,12 +88,18 @@ namespace Blockpipe.Rewriter
 
         private bool IsHarmless(Instruction instruction, Operands operands)
         {
-            switch (instruction.OpCode.Code)
+            Code code = instruction.OpCode.Code;
+            if (code >= Code.Ldind_I1 && code <= Code.Stind_R8)
+                return operands.IsPresent(code < Code.Stind_Ref ? 0 : 1);
+            switch (code)
             {
+                case Code.Ldlen:
+                case Code.Ldobj:
                 case Code.Ldfld:
                 case Code.Ldflda:
                 case Code.Initobj:
                     return operands.IsPresent(0);
+                case Code.Stobj:
                 case Code.Stfld:
                     return operands.IsPresent(1);
                 case Code.Ldsfld:
@@ -92,8 +115,11 @@ namespace Blockpipe.Rewriter
                 case Code.Call:
                 case Code.Callvirt:
                     return IsHarmlessCall(instruction, (MethodReference)instruction.Operand, operands);
+                case Code.Newobj:
+                    var constructor = (MethodReference)instruction.Operand;
+                    return constructor.DeclaringType.IsValueType && IsHarmlessMethod(constructor, false);
                 default:
-                    return AlwaysHarmless.Contains(instruction.OpCode.Code);
+                    return AlwaysHarmless.Contains(code);
             }
         }
 
@@ -102,10 +128,17 @@ namespace Blockpipe.Rewriter
             if (call.Previous?.OpCode.OpCodeType == OpCodeType.Prefix ||
                 (target.HasThis && !operands.IsPresent(target.Parameters.Count)))
                 return false;
-            if (target.Name == ".ctor" && target.DeclaringType.FullName == "System.Object")
+            if (IsOfType(target, "op_Equality") || IsOfType(target, "op_Inequality"))
+                return IsOfType(operands.Source(0)?.Operand as MethodReference, "GetTypeFromHandle");
+            return IsHarmlessMethod(target, call.OpCode == OpCodes.Callvirt);
+        }
+
+        private bool IsHarmlessMethod(MethodReference target, bool mayBeOverridden)
+        {
+            if (HarmlessMethods.Contains(target.DeclaringType.GetElementType().FullName + "::" + target.Name))
                 return true;
             MethodDefinition callee = Original.IsDefinedIn(module, target.DeclaringType) ? target.Resolve() : null;
-            return callee != null && (call.OpCode == OpCodes.Call || !callee.IsVirtual) &&
+            return callee != null && !(mayBeOverridden && callee.IsVirtual) &&
                    (callee.DeclaringType.IsBeforeFieldInit || !HasInitializer(callee.DeclaringType)) &&
                    ReturnsAtOnce(callee);
         }

@@ -47,7 +47,9 @@ namespace Blockpipe.Rewriter
                 foreach (Edge arm in block.Outgoing.Where(edge => !edge.IsOnlyWayIn))
                     edgeProbes[arm] = nextProbe();
             }
-            foreach (Block block in graph.Blocks.Where(each => !FollowsFromEntries(each) && !FollowsFromExits(each)))
+            foreach (Block block in graph.Blocks.Where(each => each.Incoming.Count > 1 && NeedsProbe(each) && !each.StartsHandler))
+                CountLastWayIn(block);
+            foreach (Block block in graph.Blocks.Where(NeedsProbe))
                 blockProbes[block] = nextProbe();
         }
 
@@ -106,12 +108,13 @@ namespace Blockpipe.Rewriter
                     probes.Add(probe);
                     continue;
                 }
-                foreach (Edge edge in FollowsFromEntries(next) ? next.Incoming : next.Outgoing)
+                bool fromEntries = FollowsFromEntries(next);
+                foreach (Edge edge in fromEntries ? next.Incoming : next.Outgoing)
                 {
                     if (HasProbe(edge, out probe))
                         probes.Add(probe);
                     else
-                        pending.Push(edge.To);
+                        pending.Push(fromEntries ? edge.From : edge.To);
                 }
             }
             return probes;
@@ -151,10 +154,26 @@ namespace Blockpipe.Rewriter
             return HasCountedExits(block) ? block.Outgoing.SelectMany(Sum).ToList() : null;
         }
 
-        private bool FollowsFromEntries(Block block)
+        // Where the other ways into a block are counted, a probe on this one fires less often than one in the block.
+        private void CountLastWayIn(Block block)
         {
-            return !block.StartsHandler && block.Incoming.All(edgeProbes.ContainsKey);
+            List<Edge> uncounted = block.Incoming.Where(edge => !IsCounted(edge)).ToList();
+            Code code = uncounted[0].From.Last.OpCode.Code;
+            if (uncounted.Count == 1 && code != Code.Leave && code != Code.Leave_S)
+                edgeProbes[uncounted[0]] = nextProbe();
         }
+
+        private bool NeedsProbe(Block block) => !FollowsFromEntries(block) && !FollowsFromExits(block);
+
+        // An edge is as frequent as the block that can take no other. The last test keeps a loop from defining itself.
+        private bool IsCounted(Edge edge)
+        {
+            return edgeProbes.ContainsKey(edge) ||
+                   (!edge.IsOnlyWayIn && edge.From.Outgoing.Count == 1 && !CanThrow(edge.From) &&
+                    (edge.From.Offset < edge.To.Offset || edge.From.Incoming.Count == 1));
+        }
+
+        private bool FollowsFromEntries(Block block) => !block.StartsHandler && block.Incoming.All(IsCounted);
 
         private bool FollowsFromExits(Block block) => !CanThrow(block) && HasCountedExits(block);
 

@@ -9,7 +9,7 @@ namespace Blockpipe.Rewriter
     /// <summary>
     /// Puts probes into copies of assemblies.
     ///
-    ///     rewriter mono|coreclr|coreclr-shared|coreclr-covered calls|blocks FOLDER...
+    ///     rewriter mono|mono-covered|coreclr|coreclr-covered calls|blocks FOLDER...
     ///     rewriter browser SETTINGS-FILE
     ///
     /// The first form is for a launcher, and the folders hold the dependencies. Standard input has
@@ -64,17 +64,10 @@ namespace Blockpipe.Rewriter
 
         private static Probes ProbesFor(string runtime, Original original)
         {
-            switch (runtime)
-            {
-                case "mono":
-                    return new AddressProbes(original.Module, original.Bytes);
-                case "coreclr-shared":
-                    return new SharedTableProbes(original);
-                case "coreclr-covered":
-                    return new FlagProbes(original);
-                default:
-                    return new ThreadTableProbes(original);
-            }
+            bool onlyCovers = runtime.EndsWith("-covered", StringComparison.Ordinal);
+            if (runtime.StartsWith("mono", StringComparison.Ordinal))
+                return new AddressProbes(original.Module, original.Bytes, onlyCovers);
+            return onlyCovers ? (Probes)new FlagProbes(original) : new ThreadTableProbes(original);
         }
 
         private static byte[] MakeCopy(Original original, string runtime, Counts counts)
@@ -89,7 +82,7 @@ namespace Blockpipe.Rewriter
             var parts = new BinaryWriter(result);
             MapWriter.WritePart(parts, image);
             MapWriter.WritePart(parts, symbols.ToArray());
-            MapWriter.WritePart(parts, copy.WriteMap(runtime == "mono"));
+            MapWriter.WritePart(parts, copy.WriteMap(probes is AddressProbes));
             MapWriter.WritePart(parts, typeTokens.SelectMany(BitConverter.GetBytes).ToArray());
             MapWriter.WritePart(parts, probes.Locate(image).SelectMany(BitConverter.GetBytes).ToArray());
             return result.ToArray();

@@ -1,3 +1,5 @@
+using System;
+using System.Collections.Generic;
 using System.Linq;
 using Mono.Cecil;
 using Mono.Cecil.Cil;
@@ -5,45 +7,70 @@ using Mono.Cecil.Cil;
 namespace Blockpipe.Rewriter
 {
     /// <summary>
-    /// For counts on CoreCLR: each thread has a table of its own, so plain increments are exact and
-    /// share no cache line. A method fetches the table once.
+    /// For CoreCLR: each thread has a table of its own, so plain increments are exact and share no
+    /// cache line. A thread-static field costs a call, so a method finds the table by where its frame
+    /// is, in the directory of coreclr/threads.h.
     /// </summary>
     internal sealed class ThreadTableProbes : CoreClrProbes
     {
-        private readonly MethodDefinition attach;
-        private VariableDefinition local;
+        /// <summary>As in coreclr/threads.c.</summary>
+        private const int RegionBits = 22;
+
+        private readonly FieldDefinition directory;
+        private readonly MethodDefinition find;
+        private readonly MethodDefinition fire;
+
+        /// <summary>From the first thread's table to this one's.</summary>
+        private VariableDefinition distance;
 
         public ThreadTableProbes(Original original) : base(original)
         {
-            Table.CustomAttributes.Add(new CustomAttribute(
-                Emit.InstanceMethod(SystemType("ThreadStaticAttribute"), ".ctor", Types.Void)));
-            attach = Emit.AddMethod(Owner, "Attach", Types.IntPtr, new Instruction[0]);
+            directory = AddConstant("Directory");
+            find = AddFind();
+            fire = AddHelper("Fire", Types.Void, AddOne(() => Emit.Plain(OpCodes.Ldarg_0, OpCodes.Ldarg_1)), Types.IntPtr, Types.Int32);
         }
 
         public override Instruction[] Prepare(MethodBody body)
         {
-            local = Emit.AddLocal(body, Types.IntPtr);
-            Instruction keep = Instruction.Create(OpCodes.Stloc, local);
-            return new[] {
-                Instruction.Create(OpCodes.Ldsfld, Table), Instruction.Create(OpCodes.Dup),
-                Instruction.Create(OpCodes.Brtrue_S, keep), Instruction.Create(OpCodes.Pop),
-                Instruction.Create(OpCodes.Call, attach), keep
-            };
+            distance = Emit.AddLocal(body, Types.IntPtr);
+            return new[] { Instruction.Create(OpCodes.Call, find), Instruction.Create(OpCodes.Stloc, distance) };
         }
 
-        // With a `dup` for the address, the JIT would make two instructions of this, and not one.
-        public override Instruction[] Increment(int probe) => Address(probe).Concat(Address(probe)).Concat(AddOne()).ToArray();
+        public override Instruction[] Increment(int probe)
+        {
+            Func<Instruction[]> operands = () => new[] { Emit.LoadLocal(distance), Emit.Number(probe * sizeof(long)) };
+            return IsOptimized ? operands().Concat(new[] { Instruction.Create(OpCodes.Call, fire) }).ToArray() : AddOne(operands);
+        }
 
         public override void Finish()
         {
-            foreach (Instruction instruction in FetchTable().Concat(new[] {
-                         Instruction.Create(OpCodes.Ldsfld, Table), Instruction.Create(OpCodes.Ret) }))
-                attach.Body.Instructions.Add(instruction);
+            AddInitializer(Count * sizeof(long), AskHost("Blockpipe.Directory").Concat(new[] { Instruction.Create(OpCodes.Stsfld, directory) }));
         }
 
-        private Instruction[] Address(int probe)
+        // Directory == 0 ? 0 : Directory[(nuint)&local >> RegionBits]
+        private MethodDefinition AddFind()
         {
-            return new[] { Emit.LoadLocal(local), Emit.Number(probe * sizeof(long)), Instruction.Create(OpCodes.Add) };
+            var local = new VariableDefinition(Types.Byte);
+            Instruction look = Instruction.Create(OpCodes.Ldloca_S, local);
+            MethodDefinition method = AddHelper("Find", Types.IntPtr, new[] {
+                Instruction.Create(OpCodes.Ldsfld, directory), Instruction.Create(OpCodes.Brtrue_S, look)
+            }.Concat(Emit.Plain(OpCodes.Ldc_I4_0, OpCodes.Conv_I, OpCodes.Ret)).Concat(new[] {
+                look, Instruction.Create(OpCodes.Conv_U), Emit.Number(RegionBits), Instruction.Create(OpCodes.Shr_Un),
+                Instruction.Create(OpCodes.Sizeof, Types.IntPtr), Instruction.Create(OpCodes.Mul),
+                Instruction.Create(OpCodes.Ldsfld, directory)
+            }).Concat(Emit.Plain(OpCodes.Add, OpCodes.Ldind_I)));
+            method.Body.Variables.Add(local);
+            method.Body.InitLocals = false;
+            return method;
+        }
+
+        // With a `dup` for the address, the JIT would make two instructions of this, and not one.
+        private Instruction[] AddOne(Func<Instruction[]> loadDistanceAndOffset)
+        {
+            Func<IEnumerable<Instruction>> address = () => loadDistanceAndOffset()
+                .Concat(new[] { Instruction.Create(OpCodes.Ldsfld, Table) }).Concat(Emit.Plain(OpCodes.Add, OpCodes.Add));
+            return address().Concat(address())
+                .Concat(Emit.Plain(OpCodes.Ldind_I8, OpCodes.Ldc_I4_1, OpCodes.Conv_I8, OpCodes.Add, OpCodes.Stind_I8)).ToArray();
         }
     }
 }

@@ -46,15 +46,24 @@ namespace Blockpipe.Rewriter
             before[instruction].AddRange(code);
         }
 
-        /// <summary>Runs when the instruction, which is no jump, goes on to the next. The code has no jumps either.</summary>
-        public void After(Instruction instruction, Instruction[] code) => after[instruction] = code;
+        /// <summary>Runs when the instruction, which is no jump, goes on to the next. No jump leaves the code.</summary>
+        public void After(Instruction instruction, Instruction[] code)
+        {
+            after[instruction] = after.ContainsKey(instruction) ? after[instruction].Concat(code).ToArray() : code;
+        }
 
-        /// <summary>Runs when the conditional branch that ends the edge's block takes that edge.</summary>
+        /// <summary>Runs when the edge is taken, which must not be by a `leave`.</summary>
         public void Along(Edge edge, Instruction[] code)
         {
-            if (!detours.ContainsKey(edge.From.Last))
-                detours[edge.From.Last] = new Dictionary<Instruction, Instruction[]>();
-            detours[edge.From.Last][edge.To.First] = code;
+            Instruction last = edge.From.Last;
+            if (last.OpCode.FlowControl == FlowControl.Branch)
+                Before(last, code);
+            else if (last.OpCode.FlowControl != FlowControl.Cond_Branch)
+                After(last, code);
+            else if (detours.ContainsKey(last))
+                detours[last][edge.To.First] = code;
+            else
+                detours[last] = new Dictionary<Instruction, Instruction[]> { [edge.To.First] = code };
         }
 
         public void Finish()

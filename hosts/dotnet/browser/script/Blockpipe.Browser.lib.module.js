@@ -5,9 +5,11 @@ import { Profiler } from "./profiler.js";
 /** @import { DotnetRuntime } from "./types.js" */
 
 const DEFAULT_COLLECTOR = "ws://127.0.0.1:8088/diagnostics";
-const WHAT_THE_BUILD_HAS = [
+
+/** @param {Profiler} profiler */
+const whatTheBuildHas = ({ onlyCovers }) => [
   { providerName: "Microsoft-DotNETCore-SampleProfiler" },
-  { providerName: "Blockpipe" },
+  { providerName: "Blockpipe", arguments: onlyCovers ? "counts=covered" : "" },
 ];
 
 /** @param {() => Promise<unknown>} save */
@@ -30,7 +32,7 @@ function recordForDownload(profiler) {
     const trace = profiler.client.collect(
       "block-counts",
       { durationSeconds: Infinity, signal: stopping.signal, onStart: () => onStart(undefined) },
-      WHAT_THE_BUILD_HAS,
+      whatTheBuildHas(profiler),
     );
     trace.catch(fail);
     const save = () => {
@@ -42,6 +44,17 @@ function recordForDownload(profiler) {
   });
 }
 
+/**
+ * Firefox closes a page's WebSockets as soon as it starts to load another, before "pagehide".
+ * @param {Profiler} profiler
+ */
+function endWithPage(profiler) {
+  globalThis.addEventListener?.("pagehide", ({ persisted }) => persisted || profiler.close());
+  if (globalThis.navigator?.userAgent.includes("Firefox/")) {
+    addEventListener("beforeunload", () => profiler.hangUp());
+  }
+}
+
 /** @param {Profiler} profiler */
 async function start(profiler) {
   if (profiler.target === "download") {
@@ -49,7 +62,7 @@ async function start(profiler) {
     await recordForDownload(profiler);
   } else {
     await profiler.open(profiler.target === "true" ? DEFAULT_COLLECTOR : profiler.target);
-    globalThis.addEventListener?.("pagehide", ({ persisted }) => persisted || profiler.close());
+    endWithPage(profiler);
   }
   profiler.startCounting();
 }

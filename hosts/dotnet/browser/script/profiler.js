@@ -8,8 +8,8 @@ import { Sampler } from "./sampler.js";
 /** @import { DotnetRuntime, Native } from "./types.js" */
 
 const COUNT_MODES = ["none", "calls", "blocks"];
-const COUNTER_BYTES = 8;
-const PAGE_BYTES = 256 * COUNTER_BYTES; // as in rewriter/FieldProbes.cs
+const RECONNECT_MILLISECONDS = 3000;
+const PAGE_COUNTERS = 256; // as in rewriter/FieldProbes.cs
 
 /** @param {string} file such as "Reports.wasm" */
 const assemblyIn = (file) => file.replace(/\.(wasm|dll)$/, "");
@@ -21,12 +21,14 @@ async function loadNative(blockpipe) {
   const module = await WebAssembly.compile(await response.arrayBuffer());
   const { default: instantiate } = await import(new URL("provider.js", import.meta.url).href);
   /** @type {Promise<Native>} */
-  const loading = instantiate({
-    /** @type {(imports: WebAssembly.Imports, receive: (made: unknown) => void) => object} */
-    instantiateWasm(imports, receive) {
-      WebAssembly.instantiate(module, { ...imports, blockpipe }).then(receive);
-      return {};
-    },
+  const loading = new Promise((resolve, reject) => {
+    instantiate({
+      /** @type {(imports: WebAssembly.Imports, receive: (made: unknown) => void) => object} */
+      instantiateWasm(imports, receive) {
+        WebAssembly.instantiate(module, { ...imports, blockpipe }).then(receive).catch(reject);
+        return {};
+      },
+    }).then(resolve, reject);
   });
   return loading;
 }
@@ -42,6 +44,9 @@ export class Profiler {
   #pages = [];
   #isCounting = false;
   #settings;
+  #counterBytes;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #reconnection;
 
   /** @param {DotnetRuntime} dotnet */
   constructor(dotnet) {
@@ -52,6 +57,9 @@ export class Profiler {
     this.#settings = { counts, stackHome, originals, assemblies };
     /** The value of the build's property. */
     this.target = target;
+    /** Whether its probes set flags, and do not count. */
+    this.onlyCovers = counts === "covered";
+    this.#counterBytes = this.onlyCovers ? 1 : 8;
   }
 
   /**
@@ -60,16 +68,18 @@ export class Profiler {
    */
   async open(ports) {
     const { counts, stackHome, assemblies } = this.#settings;
+    const { onlyCovers } = this;
     const native = await loadNative({
       ...this.#platform.imports(),
       copyCounters: (number, table) => this.#copyCounters(number, table),
       copyStack: (frames) => this.#sampler?.copyStack(frames) ?? 0,
     });
     this.#native = this.#platform.native = native;
-    const mode = COUNT_MODES.indexOf(counts);
+    const hasStack = stackHome !== "";
+    const mode = COUNT_MODES.indexOf(onlyCovers ? "blocks" : counts);
     const status = withCopy(native, ports, (portsText) =>
       withCopy(native, this.#dotnet.runtimeBuildInfo.productVersion, (version) =>
-        native._page_open(portsText, version, mode, stackHome !== "", assemblies.length),
+        native._page_open(portsText, version, mode, onlyCovers, hasStack, assemblies.length),
       ),
     );
     if (status < 0) throw new Error(`the provider failed to start, with error ${-status}`);
@@ -87,6 +97,13 @@ export class Profiler {
 
   close() {
     this.#platform.close(() => this.#native._page_close());
+  }
+
+  /** Ends the sessions now, and connects again later if the page is still there. */
+  hangUp() {
+    this.#platform.flush(() => this.#native._page_hang_up());
+    clearTimeout(this.#reconnection);
+    this.#reconnection = setTimeout(() => this.#native._page_reconnect(), RECONNECT_MILLISECONDS);
   }
 
   #addAssemblies() {
@@ -119,9 +136,9 @@ export class Profiler {
     if (probeCount < 0) throw new Error(`${name} cannot be counted, with error ${-probeCount}`);
     const pages = directory.words("Pages");
     for (let page = 0; page < pages.length; page += 2) {
-      pages[page + 1] += COUNTER_BYTES;
-      const size = Math.min(PAGE_BYTES, probeCount * COUNTER_BYTES - (page / 2) * PAGE_BYTES);
-      if (pages[page + 1] - pages[page] !== size) {
+      pages[page + 1] += this.#counterBytes;
+      const counters = Math.min(PAGE_COUNTERS, probeCount - (page / 2) * PAGE_COUNTERS);
+      if (pages[page + 1] - pages[page] !== counters * this.#counterBytes) {
         throw new Error("this runtime lays static fields out in an unknown way");
       }
     }
@@ -137,7 +154,8 @@ export class Profiler {
     const pages = this.#isCounting ? (this.#pages[number] ?? []) : [];
     for (let page = 0; page < pages.length; page += 2) {
       const counters = heap.subarray(pages[page], pages[page + 1]);
-      this.#native.HEAPU8.set(counters, table + (page / 2) * PAGE_BYTES);
+      this.#native.HEAPU8.set(counters, table + (page / 2) * PAGE_COUNTERS * this.#counterBytes);
+      if (this.onlyCovers) counters.fill(0);
     }
     return pages.length > 0;
   }

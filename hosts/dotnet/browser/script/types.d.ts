@@ -7,12 +7,15 @@ export interface Native extends Provider {
     ports: number,
     version: number,
     counts: number,
+    onlyCovers: boolean,
     hasStack: boolean,
     assemblyCount: number,
   ): number;
   _page_add_assembly(number: number, map: number, size: number, path: number): number;
   _page_pump(): number;
   _page_close(): void;
+  _page_hang_up(): void;
+  _page_reconnect(): void;
   _page_enter(): void;
   _page_leave(): void;
   _page_poll(): number;
