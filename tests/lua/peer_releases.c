@@ -1,6 +1,8 @@
 /* The one module in every release of Lua, and how libblockpipe-inject finds the right one. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support/lua_test.h"
 
@@ -104,6 +106,40 @@ START_TEST(a_state_that_waits_shows_where)
                 strstr(bare_stacks(), "coroutine.wrap callback;ask;io.read ")));
     test_send(lua, "answer\n");
     ck_assert_str_eq(test_finish(lua).out, "ready\nanswer\n");
+}
+END_TEST
+
+/* io.popen flushes every stream, under the lock of their list. */
+START_TEST(a_state_that_waits_with_a_lock_of_stdio_goes_on)
+{
+    test_write_file("flush.lua", "local function spawn() io.popen('true'):close() end\n"
+                                 "local pipe = io.open('pipe', 'r+')\n"
+                                 "pipe:write('more') print('ready') io.flush()\n"
+                                 "spawn() print('done')\n");
+    test_run_ok("mkfifo pipe");
+    int full = open("pipe", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    char bytes[4096] = "";
+    while (write(full, bytes, sizeof bytes) > 0)
+        continue;
+    test_process *lua = test_start("blockpipe run -- '%s' flush.lua", interpreter(_i));
+    test_wait_for_out(lua, "ready");
+    wait_until(strstr(test_run_ok("blockpipe stack -p %d", lua->pid), "spawn"));
+    ck_assert_int_gt(read(full, bytes, sizeof bytes), 0);
+    ck_assert_str_eq(test_finish(lua).out, "ready\ndone\n");
+    close(full);
+}
+END_TEST
+
+START_TEST(what_lua_skips_at_the_start_of_a_file_hides_no_name)
+{
+    const char *starts[] = {"\xEF\xBB\xBF", "# it's a comment\n"};
+    for (int start = _i == 0; start < 2; start++) { /* Lua 5.1 takes no byte order mark */
+        test_write_file("start.lua", test_format("%sfunction first() end\n"
+                                                 "local alias = first alias()\n",
+                                                 starts[start]));
+        record("--inject --counts calls", test_format("'%s' start.lua", interpreter(_i)));
+        ck_assert_uint_eq(calls_of(complete_report(TRACE), "first"), 1);
+    }
 }
 END_TEST
 
@@ -262,6 +298,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(module, a_region_has_its_frame_marks, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, allocations_have_their_function, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, a_state_that_waits_shows_where, 0, RELEASE_COUNT);
+    tcase_add_loop_test(module, a_state_that_waits_with_a_lock_of_stdio_goes_on, 0, RELEASE_COUNT);
+    tcase_add_loop_test(module, what_lua_skips_at_the_start_of_a_file_hides_no_name, 0,
+                        RELEASE_COUNT);
     tcase_add_loop_test(module, in_the_wrong_lua_it_says_which_it_needs, 0, LUAJIT);
     TCase *stuck = test_case(suite, "stuck");
     tcase_add_loop_test(stuck, a_state_that_computes_in_c_shows_where, 0, RELEASE_COUNT + 1);

@@ -148,6 +148,29 @@ START_TEST(pauses_agree_with_the_program_s_own_clock)
 }
 END_TEST
 
+/* The program computes after each of the smallest steps of a cycle. */
+START_TEST(a_collector_that_rests_between_steps_makes_no_pause)
+{
+    test_write_file("rest.lua", "local blockpipe = require('blockpipe')\n"
+                                "collectgarbage('incremental', 200, 1, 1) collectgarbage()\n"
+                                "local recording = assert(blockpipe.record('trace'))\n"
+                                "repeat\n"
+                                "    local has_ended = collectgarbage('step', 0)\n"
+                                "    blockpipe.frame_begin('compute')\n"
+                                "    local deadline = os.clock() + 0.004\n"
+                                "    while os.clock() < deadline do end\n"
+                                "    blockpipe.frame_end()\n"
+                                "until has_ended\n"
+                                "assert(recording:stop())\n");
+    test_run_ok("%s rest.lua", stock_lua(_i));
+    const cJSON *frames = json_member(
+        test_json(test_run_ok("blockpipe report trace --slowest 1000 --json")), "slowest_frames");
+    ck_assert_int_gt(cJSON_GetArraySize(frames), 10);
+    for (const cJSON *frame = frames->child; frame; frame = frame->next) /* null without any */
+        ck_assert_double_eq(json_member(frame, "paused_ns")->valuedouble, 0);
+}
+END_TEST
+
 START_TEST(another_release_says_that_it_cannot_list_its_heap)
 {
     test_process *lua = start_ready(
@@ -171,8 +194,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_leak_in_a_server_is_found, 0, 2);
     tcase_add_loop_test(test_case(suite, "switches"),
                         it_survives_being_switched_200_times_under_load, 0, 2);
-    tcase_add_loop_test(test_case(suite, "pauses"), pauses_agree_with_the_program_s_own_clock, 0,
-                        5);
+    tests = test_case(suite, "pauses");
+    tcase_add_loop_test(tests, pauses_agree_with_the_program_s_own_clock, 0, 5);
+    tcase_add_loop_test(tests, a_collector_that_rests_between_steps_makes_no_pause, 0, SYSTEM_5_3);
     tests = test_case(suite, "heap");
     tcase_add_loop_test(tests, a_snapshot_adds_up_to_lua_s_own_count, 0, SYSTEM_5_3);
     tcase_add_loop_test(tests, a_state_that_waits_for_input_is_listed_meanwhile, 0, SYSTEM_5_3);

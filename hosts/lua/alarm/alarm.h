@@ -31,8 +31,9 @@ void bplua_alarm_raise(bplua_alarm *alarm);
 void bplua_alarm_answer(bplua_alarm *alarm);
 
 /* On another thread: rings, and holds the state's thread in the handler if it was waiting in a
- * system call, where it has no lock of the C library's and is not in the middle of changing the
- * state. If this gives true, the caller has the state to itself until it releases the thread. */
+ * system call, where it is not in malloc() or in the middle of changing the state. If this gives
+ * true, the caller has the state to itself until it releases the thread. It must not use stdio
+ * meanwhile: a thread that waits in fflush(NULL) has the lock that fopen() needs. */
 bool bplua_alarm_hold(bplua_alarm *alarm);
 
 /* The same, wherever the thread is. Until the release, the caller must take no lock and must not

@@ -30,9 +30,30 @@ static uint64_t read_file(const char *path, bp_buffer *copy)
     return size == 0 ? hash : 0;
 }
 
-bool bplua_source_read(const bplua_source *source, bp_buffer *text)
+/* Lua skips a byte order mark, and then a line that starts with #. */
+static void blank_preamble(bp_buffer *text)
 {
-    return source->hash != 0 && read_file(source->path, text) == source->hash && !text->failed;
+    static const uint8_t mark[] = {0xEF, 0xBB, 0xBF};
+    bool has_mark = text->size >= sizeof mark && memcmp(text->bytes, mark, sizeof mark) == 0;
+    size_t size = has_mark ? sizeof mark : 0;
+    bool has_comment = size < text->size && text->bytes[size] == '#';
+    while (has_comment && size < text->size && text->bytes[size] != '\n')
+        size++;
+    memset(text->bytes, ' ', size);
+}
+
+bool bplua_source_read(const bplua_source *source, const char *chunk_name, bp_buffer *text)
+{
+    if (source->hash == 0)
+        return false;
+    if (!source->is_file)
+        bp_buffer_put(text, chunk_name, strlen(chunk_name));
+    else if (read_file(source->path, text) != source->hash)
+        return false;
+    if (text->failed || text->size == 0)
+        return false;
+    blank_preamble(text);
+    return text->bytes[0] != '\x1B';
 }
 
 /* The path is the file's one true one, and the name that by which the program knows it. */

@@ -18,8 +18,9 @@ typedef struct {
 bool bplua_source_init(bplua_source *source, const char *chunk_name);
 void bplua_source_fini(bplua_source *source);
 
-/* Appends a file's bytes. False unless they are still those of its hash. */
-bool bplua_source_read(const bplua_source *source, bp_buffer *text);
+/* Fills an empty buffer with the text that Lua compiled: the file's, or the chunk's own name. False
+ * if there is none, or the file has changed. It takes no lock of stdio's. */
+bool bplua_source_read(const bplua_source *source, const char *chunk_name, bp_buffer *text);
 
 /* NULL if memory ran out. */
 bp_module *bplua_source_register(const bplua_source *source, bp_vm *vm);

@@ -19,9 +19,8 @@ enum { BPLJ_TYPE_THREAD = 6, BPLJ_TYPE_PROTOTYPE = 7, BPLJ_TYPE_FUNCTION = 8 };
 
 enum { BPLJ_TAG_SHIFT = 47, BPLJ_C_FUNCTION = 1 };
 
-#define BPLJ_ADDRESS_BITS                                                                          \
-    ((UINT64_C(1) << BPLJ_TAG_SHIFT) - 1) /* of a slot that holds an object                        \
-                                           */
+/* Of a slot that holds an object. */
+#define BPLJ_ADDRESS_BITS ((UINT64_C(1) << BPLJ_TAG_SHIFT) - 1)
 
 typedef struct bplj_prototype {
     BPLJ_OBJECT_HEADER;

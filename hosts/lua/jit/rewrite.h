@@ -23,9 +23,9 @@ typedef struct {
 
 typedef BP_ARRAY(bplj_probe) bplj_probes;
 
-/* Appends the function to a dump, with the upvalue, and with probes that are awake.
- * `parent` is NULL for the outermost function. Where the function cannot take
- * probes it gets none. False if it cannot even take the upvalue, or memory ran out. */
+/* Appends the function to a dump, with the upvalue, and with probes that are awake. `parent` is
+ * NULL for the outermost function. Where the function cannot take probes it gets none. False if it
+ * cannot even take the upvalue, or memory ran out. */
 bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumped *parent,
                   const bplua_schema *schema, const bplj_counters *counters,
                   uint32_t *element_count, bplj_probes *probes);

@@ -60,8 +60,12 @@ void bplua_pauses_look(bplua_state *state)
         state->pause_begun_ns = now_ns();
 }
 
+/* An incremental collector can rest at the end of a sweep, where it looks like a major collection.
+ * One that still seems at work while the program runs was not. */
 void bplua_pauses_report(bplua_state *state)
 {
+    if (state->pause_begun_ns && is_collecting(state))
+        state->pause_begun_ns = 0;
     end_pause(state);
     uint64_t length_ns = atomic_exchange(&state->paused_ns, 0);
     uint64_t end_ns = length_ns ? bp_pause_begin(state->vm) : 0;

@@ -11,7 +11,6 @@
 #pragma weak luaL_loadbuffer
 #pragma weak luaL_loadbufferx
 #pragma weak luaL_loadfile
-#pragma weak luaL_loadfilex
 #pragma weak luaL_register
 #pragma weak lua_call
 #pragma weak lua_callk

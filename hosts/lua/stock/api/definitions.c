@@ -286,11 +286,7 @@ bplua_definitions bplua_find_definitions(const bplua_source *source, const char 
 {
     bplua_definitions found = {0};
     bp_buffer text = {0};
-    if (source->hash == 0)
-        return found;
-    if (!source->is_file)
-        return scan_text(chunk_name, strlen(chunk_name));
-    if (bplua_source_read(source, &text) && text.size > 0 && text.bytes[0] != '\x1B')
+    if (bplua_source_read(source, chunk_name, &text))
         found = scan_text((const char *)text.bytes, text.size);
     bp_buffer_fini(&text);
     return found;

@@ -68,8 +68,6 @@ static void skip_blanks(bplua_lexer *lexer)
     for (;;) {
         if (peek(lexer, 0) >= 0 && peek(lexer, 0) <= ' ') {
             step(lexer);
-        } else if (peek(lexer, 0) == '#' && peek(lexer, 1) == '!') {
-            skip_line(lexer);
         } else if (peek(lexer, 0) == '-' && peek(lexer, 1) == '-') {
             lexer->next += 2;
             if (!skip_long_string(lexer))

@@ -54,14 +54,14 @@ static void learn_chunk(learner *learning, const bplua_prototype *chunk, const b
 /* In a state of its own, so that the program's heap is left alone. */
 static void learn_by_compiling(learner *learning, const char *name, const bplua_source *source)
 {
-    lua_State *scratch = source->hash != 0 ? luaL_newstate() : NULL;
-    if (!scratch)
-        return;
-    int status = source->is_file ? luaL_loadfilex(scratch, source->path, "t")
-                                 : luaL_loadbufferx(scratch, name, strlen(name), "=", "t");
-    if (status == LUA_OK)
-        learn_chunk(learning, bplua_prototype_at(scratch, -1), source);
-    lua_close(scratch);
+    bp_buffer text = {0};
+    lua_State *scratch = bplua_source_read(source, name, &text) ? luaL_newstate() : NULL;
+    if (scratch) {
+        if (luaL_loadbufferx(scratch, (const char *)text.bytes, text.size, "=", "t") == LUA_OK)
+            learn_chunk(learning, bplua_prototype_at(scratch, -1), source);
+        lua_close(scratch);
+    }
+    bp_buffer_fini(&text);
 }
 
 void bplua_frames_learn_source(const bplua_state *state, bplua_known *known,
