@@ -157,8 +157,8 @@ static const char *stuck_stack(const char *command, const char *way, const char 
 }
 
 #define UNDER_THE_WAY                                                                              \
-    " __index stuck.lua:30 serve stuck.lua:33 pcall [C] coroutine.wrap callback stuck.lua:36 "     \
-    "coroutine.wrap [C] main chunk stuck.lua:36 "
+    " __index stuck.lua:30 serve stuck.lua:33 pcall [C] coroutine.wrap callback stuck.lua:42 "     \
+    "coroutine.wrap [C] main chunk stuck.lua:42 "
 
 START_TEST(a_state_that_computes_in_c_shows_where)
 {
@@ -167,6 +167,14 @@ START_TEST(a_state_that_computes_in_c_shows_where)
                               : test_format("blockpipe run -- '%s'", interpreter(_i));
     assert_contains(stuck_stack(command, "pattern", "running string.find"),
                     "string.find [C] ways.pattern stuck.lua:6" UNDER_THE_WAY);
+}
+END_TEST
+
+START_TEST(a_finalizer_that_never_ends_shows_where)
+{
+    assert_contains(stuck_stack(test_format("blockpipe run -- '%s'", interpreter(_i)), "finalizer",
+                                "running ways.loop"),
+                    "collectgarbage [C] ways.finalizer stuck.lua:39" UNDER_THE_WAY);
 }
 END_TEST
 
@@ -304,6 +312,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(module, in_the_wrong_lua_it_says_which_it_needs, 0, LUAJIT);
     TCase *stuck = test_case(suite, "stuck");
     tcase_add_loop_test(stuck, a_state_that_computes_in_c_shows_where, 0, RELEASE_COUNT + 1);
+    tcase_add_loop_test(stuck, a_finalizer_that_never_ends_shows_where, 0, LUAJIT);
     tcase_add_loop_test(stuck, a_stuck_stack_that_is_too_deep_says_so, LUAJIT - 1, RELEASE_COUNT);
     tcase_add_loop_test(stuck, luajit_shows_a_compiled_loop_and_a_deadlock, 0, 2);
     tcase_add_loop_test(stuck, long_calls_of_c_that_allocate_and_fail_survive_being_looked_at, 0,

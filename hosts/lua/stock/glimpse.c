@@ -113,22 +113,26 @@ static bool open_call(lua_State *thread, const call *address, const call *copy, 
 }
 #endif
 
-/* The innermost function of each thread must be one of C: Lua's own have not saved their place. */
+/* A finalizer runs without hooks, so the innermost call may be half made and have a stale place.
+ * Lua is therefore never asked for its line. A thread that has resumed another waits in C. */
 static void describe_call(bplua_glimpse *glimpse, bplua_seen_frame *frame, lua_State *thread,
                           lua_Debug *record, bool is_innermost)
 {
     lua_getinfo(thread, "S", record);
     bool is_lua = record->what[0] != 'C';
-    glimpse->has_failed |= is_lua && is_innermost;
+    bool is_resumer = is_innermost && thread != glimpse->innermost;
+    glimpse->has_failed |= is_lua && is_resumer;
     if (glimpse->has_failed)
         return;
-    lua_getinfo(thread, "lnu", record);
-    bool is_wrapper = is_innermost && thread != glimpse->innermost && record->nups > 0;
-    const char *name = is_wrapper ? "coroutine.wrap" : record->name;
+    record->currentline = record->linedefined;
+    lua_getinfo(thread, is_innermost ? "nu" : "lnu", record);
+    const char *name = is_resumer && record->nups > 0 ? "coroutine.wrap" : record->name;
     if (name && name[0] != '?')
         memcpy(frame->name, name, strnlen(name, sizeof frame->name - 1));
     if (is_lua)
         bplua_glimpse_describe(glimpse, frame, *record);
+    if (is_innermost)
+        frame->offset = 0;
 }
 
 static void add_thread(bplua_glimpse *glimpse, lua_State *thread)
@@ -145,6 +149,7 @@ static void add_thread(bplua_glimpse *glimpse, lua_State *thread)
         bplua_slot function;
         BPLUA_READ(glimpse, &function, copy.function);
         glimpse->has_failed |= (function.tag & TYPE_BITS) != LUA_TFUNCTION;
+        glimpse->fingerprint = bp_hash(glimpse->fingerprint, &(uint8_t){(uint8_t)function.tag}, 1);
         bplua_seen_frame *frame = bplua_glimpse_add(glimpse, copy.function, function.as.object);
         if (frame)
             describe_call(glimpse, frame, thread, &record, address == top);

@@ -1,4 +1,4 @@
--- Usage: stuck.lua pattern|deep|loop|lock
+-- Usage: stuck.lua pattern|deep|loop|lock|finalizer
 -- Gets stuck in a coroutine, without a system call and where no hook fires.
 local way, ways = ..., {}
 
@@ -31,6 +31,12 @@ local function serve(...)
     end })
     print("ready") io.flush()
     return request.answer, ...
+end
+
+function ways.finalizer()
+    local object = newproxy and newproxy(true) or setmetatable({}, { __gc = true }) -- luacheck: ignore
+    getmetatable(object).__gc, object = ways.loop, nil -- luacheck: ignore
+    collectgarbage()
 end
 
 coroutine.wrap(function() pcall(serve) end)()
