@@ -69,6 +69,23 @@ START_TEST(objects_are_measured_and_traced_without_being_touched)
 }
 END_TEST
 
+/* As a server does before it forks its workers. */
+START_TEST(frozen_objects_are_in_the_heap)
+{
+    test_write_file("frozen.py", "import gc\n"
+                                 "class Item: pass\n"
+                                 "early = [Item() for _ in range(500)]\n"
+                                 "gc.freeze()\n"
+                                 "late = [Item() for _ in range(70)] + early\n"
+                                 "print('ready', flush=True); input()\n");
+    test_process *python =
+        start_ready(test_format("env BLOCKPIPE_PYTHON='%s/bin/python3' blockpipe-python frozen.py",
+                                test_deps_path(_i ? "python3.15" : "python-early")));
+    cJSON *heap = heap_json(test_format("-p %d", python->pid));
+    ck_assert_uint_eq(type_number(heap, "Item", "objects"), 570);
+}
+END_TEST
+
 START_TEST(the_collector_s_runs_are_pauses_and_nothing_stays_behind)
 {
     test_write_file("pauses.py", "import blockpipe, gc, time\n"
@@ -135,6 +152,8 @@ Suite *test_suite(void)
     for (size_t index = 0; index < BP_COUNT_OF(versions); index++)
         test_require(test_file_exists(test_deps_path(test_format("python%s", versions[index]))),
                      "Python is not installed; run scripts/peers/python.sh");
+    test_require(test_file_exists(test_deps_path("python-early")),
+                 "Python 3.12.3 is not installed; run scripts/peers/memory.sh");
     Suite *suite = suite_create("memory.python");
     TCase *tests = test_case(suite, "allocations");
     tcase_add_loop_test(tests, known_amounts_are_estimated_within_a_tenth, 0,
@@ -150,5 +169,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(test_case(suite, "heap"),
                         objects_are_measured_and_traced_without_being_touched, 0,
                         BP_COUNT_OF(versions));
+    tcase_add_loop_test(test_case(suite, "frozen"), frozen_objects_are_in_the_heap, 0, 2);
     return suite;
 }

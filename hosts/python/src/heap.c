@@ -19,14 +19,15 @@ typedef struct {
     bp_heap *heap;
     bp_map type_indexes;
     BP_ARRAY(type_facts) types;
-    bp_map found;                  /* the untracked objects, as a bit for each word of memory */
-    BP_ARRAY(PyObject *) unlisted; /* untracked ones that were found */
+    bp_map found;                  /* objects, as a bit for each word of memory */
+    BP_ARRAY(PyObject *) unlisted; /* those that were found, and that the collector will not give */
     bp_buffer text;
     const PyCodeObject *running; /* whose variables are being added as roots */
     /* Of the object that is being listed: what it refers to under a name. */
     PyObject *named[MOST_NAMED_TARGETS];
     size_t named_count;
     bool is_all_named;
+    bool follows_tracked;
     bool is_full;
     bool lacks_memory;
 } lister;
@@ -107,18 +108,39 @@ static size_t measure(PyObject *object, PyCFunction size_of)
     return (size_t)size + layout_hidden_bytes(object);
 }
 
-/* ---- Finding what the collector does not track ---- */
+/* ---- Finding what the collector does not give ---- */
 
-static void find(lister *listing, PyObject *object)
+static bool mark_if_new(lister *listing, const PyObject *object)
 {
-    if (!object || PyObject_GC_IsTracked(object))
-        return;
     uintptr_t word = (uintptr_t)object / sizeof(void *);
     uint64_t *bits = bp_map_insert(&listing->found, word / 64);
     listing->lacks_memory |= !bits;
     if (!bits || *bits >> word % 64 & 1)
-        return;
+        return false;
     *bits |= UINT64_C(1) << word % 64;
+    return true;
+}
+
+static int mark_given(PyObject *object, void *listing)
+{
+    mark_if_new(listing, object);
+    return 1;
+}
+
+/* Before 3.12.10 and 3.13.3 the collector leaves out what gc.freeze() has put aside. */
+static void prepare_for_frozen(lister *listing)
+{
+    listing->follows_tracked =
+        Py_Version < 0x030C0A00 || (Py_Version >= 0x030D0000 && Py_Version < 0x030D0300);
+    if (listing->follows_tracked)
+        PyUnstable_GC_VisitObjects(mark_given, listing);
+}
+
+static void find(lister *listing, PyObject *object)
+{
+    if (!object || (!listing->follows_tracked && PyObject_GC_IsTracked(object)) ||
+        !mark_if_new(listing, object))
+        return;
     PyObject **added = bp_array_push(&listing->unlisted);
     listing->lacks_memory |= !added;
     if (added)
@@ -320,7 +342,9 @@ void heap_list(void *unused, bp_heap *heap)
     (void)unused;
     PyObject *pending = PyErr_GetRaisedException();
     lister listing = {.heap = heap};
+    prepare_for_frozen(&listing);
     add_roots(&listing);
+    list_unlisted(&listing, NULL);
     PyUnstable_GC_VisitObjects(list_tracked, &listing);
     if (listing.lacks_memory)
         bp_heap_mark_incomplete(heap, "the process ran out of memory while it listed its heap");
