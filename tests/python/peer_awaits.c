@@ -78,7 +78,7 @@ Suite *test_suite(void)
     TCase *tasks = test_case(suite, "tasks");
     add_test_of_every_release(tasks,
                               a_task_is_followed_through_coroutines_generators_and_awaitables);
-    add_test_of_every_release(tasks, a_running_task_has_its_name);
+    tcase_add_loop_test(tasks, a_running_task_has_its_name, 0, INSTALLED_COUNT);
     add_python_test(tasks, each_loop_has_its_own_tasks);
     add_python_test(test_case(suite, "frames"),
                     a_frame_follows_its_task_among_interleaved_requests);

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const folders[RELEASE_COUNT] = {"python3.12", "python3.15", "python3.13",
-                                                   "python3.14"};
+static const char *const folders[INSTALLED_COUNT] = {"python3.12", "python3.15", "python3.13",
+                                                     "python3.14", "python-3.14.0"};
 
 void require_pythons(void)
 {
-    for (int which = 0; which < RELEASE_COUNT; which++)
+    for (int which = 0; which < INSTALLED_COUNT; which++)
         test_require(test_file_exists(test_deps_path(folders[which])),
                      test_format("%s is not installed", folders[which]));
     test_require(test_file_exists(test_build_path("bin/blockpipe-python")),

@@ -6,6 +6,8 @@
 
 enum { OLDEST_PYTHON, NEWEST_PYTHON, PYTHON_COUNT };
 enum { PYTHON_3_13 = PYTHON_COUNT, PYTHON_3_14, RELEASE_COUNT };
+/* Its thread states are smaller than those of the headers that the host is built with. */
+enum { PYTHON_3_14_0 = RELEASE_COUNT, INSTALLED_COUNT };
 
 /* For test_suite(): skips unless the Pythons are installed and the host is built. */
 void require_pythons(void);

@@ -5,6 +5,7 @@
 
 #if PY_VERSION_HEX >= 0x030E0000
 #include <internal/pycore_llist.h>
+#include <internal/pycore_runtime.h>
 #include <internal/pycore_tstate.h>
 #endif
 
@@ -62,10 +63,17 @@ static bool has_root(const task_members *task, const void *root)
 
 #if PY_VERSION_HEX >= 0x030E0000
 
+/* For the members that follow the public state, which has grown between patch releases. */
+static const _PyThreadStateImpl *private_state(const PyThreadState *address)
+{
+    const char *end = (const char *)address + _PyRuntime.debug_offsets.thread_state.size;
+    return (const _PyThreadStateImpl *)(end - sizeof *address);
+}
+
 /* Links that were read at different times can form a ring, which comes back to the landmark. */
 bool tasks_list(task_list *tasks, const PyThreadState *address)
 {
-    const struct llist_node *head = &((const _PyThreadStateImpl *)address)->asyncio_tasks_head;
+    const struct llist_node *head = &private_state(address)->asyncio_tasks_head;
     const struct llist_node *node = peek_pointer((const void *)&head->next);
     const struct llist_node *landmark = NULL;
     for (size_t steps = 1; node && node != head; steps++) {
@@ -85,7 +93,7 @@ bool tasks_belongs(const task_members *task, const PyObject *loop)
 
 static const task_members *running_task(const PyThreadState *address, const void *root)
 {
-    const _PyThreadStateImpl *thread = (const _PyThreadStateImpl *)address;
+    const _PyThreadStateImpl *thread = private_state(address);
     const task_members *task =
         members_of(peek_pointer((const void *)&thread->asyncio_running_task));
     return has_root(task, root) ? task : NULL;
