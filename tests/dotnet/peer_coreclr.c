@@ -325,6 +325,9 @@ START_TEST(a_program_finds_its_neighbours_with_or_without_a_cache)
     test_write_file("data", "found");
     ck_assert_str_eq(test_run_ok("blockpipe-dotnet app.dll"), "found");
     ck_assert_str_eq(test_run_ok("BLOCKPIPE_CACHE=/dev/null blockpipe-dotnet app.dll"), "found");
+    ck_assert_str_eq(test_run_ok("BLOCKPIPE_CACHE=relative blockpipe-dotnet app.dll"), "found");
+    ck_assert_str_eq(test_run_ok("BLOCKPIPE_CACHE=/dev/null TMPDIR=. blockpipe-dotnet app.dll"),
+                     "found");
     test_run_ok("mv app.runtimeconfig.json other.json");
     ck_assert_str_eq(test_run_ok("blockpipe-dotnet exec --runtimeconfig other.json app.dll"),
                      "found");

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +22,11 @@ static void remove_temporary_folder(void)
 
 static const char *make_temporary_folder(void)
 {
-    const char *parent = getenv("TMPDIR");
-    temporary_folder = path_join(parent && *parent ? parent : "/tmp", "blockpipe-dotnet-XXXXXX");
+    const char *given = getenv("TMPDIR");
+    const char *parent = given && *given ? given : "/tmp";
+    char absolute[PATH_MAX];
+    temporary_folder =
+        path_join(realpath(parent, absolute) ? absolute : parent, "blockpipe-dotnet-XXXXXX");
     if (!mkdtemp(temporary_folder))
         return NULL;
     atexit(remove_temporary_folder);

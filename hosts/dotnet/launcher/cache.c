@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -34,12 +35,12 @@ char *cache_folder(const rewriter *maker)
         return NULL;
     bp_buffer_printf(&folder, "/%s", maker->runtime);
     folder_create(bp_buffer_text(&folder));
+    char path[PATH_MAX];
     struct stat status;
-    if (stat(bp_buffer_text(&folder), &status) == 0 && status.st_uid == geteuid() &&
-        (status.st_mode & (S_IWGRP | S_IWOTH)) == 0)
-        return bp_buffer_take_text(&folder);
+    bool is_private = realpath(bp_buffer_text(&folder), path) && stat(path, &status) == 0 &&
+                      status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
     bp_buffer_fini(&folder);
-    return NULL;
+    return is_private ? bp_copy_string(NULL, path) : NULL;
 }
 
 static char *entry_path(const char *folder, const cache_request *request)

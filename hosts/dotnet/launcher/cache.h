@@ -21,7 +21,8 @@ typedef struct {
 /* Runs the rewriter at most once for them all. A cache that cannot be used only costs time. */
 void cache_fetch(const rewriter *maker, cache_request *requests, size_t count);
 
-/* NULL if there is none that is safe to use. The caller frees it. */
+/* Absolute, since .NET loads from no other path. NULL if there is none that is safe to use. The
+ * caller frees it. */
 char *cache_folder(const rewriter *maker);
 
 #endif
