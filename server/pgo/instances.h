@@ -8,6 +8,7 @@
 
 #define PGO_MAX_INSTANCE_TYPES 256
 #define PGO_MAX_SIGNATURE_BYTES 65536
+#define PGO_MAX_SIGNATURE_DEPTH 64
 #define PGO_CORE_ASSEMBLY "System.Private.CoreLib"
 #define PGO_CANON_ASSEMBLY "System.Private.Canon"
 

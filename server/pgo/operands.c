@@ -2,8 +2,6 @@
 
 #include "server/pgo/signature_text.h"
 
-#define MAX_SIGNATURE_DEPTH 64
-
 typedef struct {
     const pgo_context *context;
     bp_cursor from;
@@ -67,7 +65,7 @@ static bool read_type(type_reader *self, unsigned depth)
 {
     bp_intern *names = self->context->definitions->names;
     size_t start = self->to->types.count;
-    if (depth == MAX_SIGNATURE_DEPTH || start > PGO_MAX_INSTANCE_TYPES)
+    if (depth == PGO_MAX_SIGNATURE_DEPTH || start > PGO_MAX_INSTANCE_TYPES)
         return false;
     uint8_t element = bp_cursor_u8(&self->from);
     bool is_whole = true;

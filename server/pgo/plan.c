@@ -3,16 +3,12 @@
 #include <errno.h>
 
 #include "server/pgo/derivation.h"
+#include "server/profile/pieces.h"
 
 int pgo_fail_damaged(bp_error *error, const pgo_method *method)
 {
     return bp_fail(error, -EBADMSG, "%s is damaged, in the method %s; build or copy it again",
                    method->file->path, method->function->name);
-}
-
-static uint64_t add_saturating(uint64_t left, uint64_t right)
-{
-    return left > UINT64_MAX - right ? UINT64_MAX : left + right;
 }
 
 static int compare_counts(const void *left_item, const void *right_item)
@@ -36,7 +32,7 @@ static void normalize_counts(pgo_counts *counts)
          i++) {
         if (kept > 0 && compare_counts(&counts->items[kept - 1], &counts->items[i]) == 0)
             counts->items[kept - 1].count =
-                add_saturating(counts->items[kept - 1].count, counts->items[i].count);
+                piece_count_sum(counts->items[kept - 1].count, counts->items[i].count);
         else
             counts->items[kept++] = counts->items[i];
     }
@@ -56,9 +52,9 @@ static void add_counts(pgo_method *method, const profile_function *function)
         *bp_array_push(&method->counts) =
             (bp_pgo_count){true, edge->from_offset, edge->to_offset, edge->count};
         if (function->blocks.count == 0)
-            executions = add_saturating(executions, edge->count);
+            executions = piece_count_sum(executions, edge->count);
     }
-    method->executions = add_saturating(method->executions, executions);
+    method->executions = piece_count_sum(method->executions, executions);
 }
 
 /* One method can be several functions, as in a merge of a run on Mono with one on .NET. */

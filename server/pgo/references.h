@@ -5,8 +5,6 @@
 #include "server/pgo/image_writer.h"
 #include "server/pgo/plan.h"
 
-#define PGO_MAX_SIGNATURE_DEPTH 64
-
 /* Gives the token of a MemberRef or a MethodSpec, or 0 if the method's signature is damaged. */
 uint32_t pgo_reference_method(pgo_image *image, bp_intern *names, const pgo_method *method,
                               const pgo_instance *instance);

@@ -1,7 +1,6 @@
 #include "server/pgo/signature_text.h"
 
 #define CONVENTION_GENERIC 0x10
-#define MAX_DEPTH 64
 #define MAX_RANK 32
 
 typedef struct {
@@ -134,7 +133,7 @@ static void print_function_pointer(printer *self, unsigned depth)
 
 static void print_type(printer *self, unsigned depth)
 {
-    uint8_t element = depth++ < MAX_DEPTH ? bp_cursor_u8(&self->from) : 0;
+    uint8_t element = depth++ < PGO_MAX_SIGNATURE_DEPTH ? bp_cursor_u8(&self->from) : 0;
     switch (element) {
     case CLR_ELEMENT_STRUCT:
     case CLR_ELEMENT_CLASS:

@@ -6,6 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "hosts/python/src/helper_thread.h"
+
 enum { MOST_OPEN_FILES = 32, STATUS_START_BYTES = 64, THREAD_CLOCK_BITS = 6 };
 
 static int open_files;
@@ -17,7 +19,7 @@ static uint64_t read_cpu_clock(unsigned long native_id)
     struct timespec used;
     if (clock_gettime((clockid_t)(~(unsigned)native_id << 3 | THREAD_CLOCK_BITS), &used) != 0)
         return 0;
-    return (uint64_t)used.tv_sec * 1000000000U + (uint64_t)used.tv_nsec;
+    return timespec_ns(used);
 }
 
 uint64_t activity_advance(activity *thread, unsigned long native_id)

@@ -26,11 +26,6 @@ struct cover {
 
 static cover *first_touched;
 
-static uint8_t opcode_at(const flow_graph *graph, uint32_t unit)
-{
-    return graph->bytes[(size_t)unit * UNIT_SIZE];
-}
-
 /* The block in whose middle the line starts, or NO_BLOCK. */
 static uint32_t block_around(const flow_graph *graph, const bp_line *line)
 {
@@ -46,7 +41,7 @@ static uint32_t block_around(const flow_graph *graph, const bp_line *line)
 static uint32_t first_probe(const flow_graph *graph, const flow_block *block)
 {
     uint32_t unit = Py_MAX(block->first, graph->body);
-    return opcode_at(graph, unit) == RESUME ? bytecode_decode(&graph->code, unit).end : unit;
+    return flow_opcode_at(graph, unit) == RESUME ? bytecode_decode(&graph->code, unit).end : unit;
 }
 
 /* A probe starts each block and each line. An arm needs one only if its block has other ways in. */

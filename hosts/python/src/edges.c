@@ -31,7 +31,7 @@ static void mark_comprehensions(edge_search *search)
     int depth = 0, previous = NOP;
     search->has_marked_comprehensions = true;
     for (uint32_t unit = 0; unit < graph->code.unit_count; unit++) {
-        int opcode = graph->code.bytes[(size_t)unit * UNIT_SIZE];
+        int opcode = flow_opcode_at(graph, unit);
         if (opcode == CACHE)
             continue;
         uint32_t block = graph->block_at[unit];

@@ -57,6 +57,11 @@ typedef struct {
 bool flow_init(flow_graph *graph, PyCodeObject *code);
 void flow_fini(flow_graph *graph);
 
+static inline uint8_t flow_opcode_at(const flow_graph *graph, uint32_t unit)
+{
+    return graph->bytes[(size_t)unit * UNIT_SIZE];
+}
+
 static inline bool flow_has_arms(const flow_block *block)
 {
     return block->arms[0].unit != 0;

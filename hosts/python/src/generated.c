@@ -5,9 +5,10 @@
 
 #include "base/array.h"
 #include "hosts/python/src/code_reader.h"
+#include "hosts/python/src/helper_thread.h"
 #include "hosts/python/src/text.h"
 
-enum { MOST_FILE_BYTES = 16 << 20, NS_PER_SECOND = 1000000000 };
+enum { MOST_FILE_BYTES = 16 << 20 };
 
 typedef struct {
     char *text;
@@ -19,8 +20,7 @@ static bool read_lines(file_lines *file, const char *path, uint64_t loaded_ns)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MOST_FILE_BYTES ||
-        (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec >
-            loaded_ns)
+        timespec_ns(status.st_mtim) > loaded_ns)
         return false;
     file->text = bp_allocate(NULL, (size_t)status.st_size + 1);
     int descriptor = file->text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;

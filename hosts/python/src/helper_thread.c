@@ -6,8 +6,6 @@
 
 #include "base/own_descriptors.h"
 
-#define NS_PER_SECOND 1000000000U
-
 static _Thread_local bool has_own_descriptors;
 
 /* Read under the GIL, since getenv() on a helper would race with a change of os.environ. */
@@ -17,7 +15,7 @@ static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return timespec_ns(now);
 }
 
 uint64_t monotonic_ns(void)

@@ -100,11 +100,6 @@ static uint8_t *running_opcode(PyCodeObject *code, uint32_t unit)
     return (uint8_t *)code->co_code_adaptive + (size_t)unit * UNIT_SIZE;
 }
 
-static uint8_t plain_opcode(const flow_graph *graph, uint32_t unit)
-{
-    return graph->bytes[(size_t)unit * UNIT_SIZE];
-}
-
 static bool is_instrumented(uint8_t opcode)
 {
     return opcode >= MIN_INSTRUMENTED_OPCODE;
@@ -113,15 +108,15 @@ static bool is_instrumented(uint8_t opcode)
 /* Some specialised instructions do the work of the next one too, and skip it. */
 static void unspecialize_previous(PyCodeObject *code, const flow_graph *graph, uint32_t unit)
 {
-    while (plain_opcode(graph, --unit) == CACHE) {
+    while (flow_opcode_at(graph, --unit) == CACHE) {
     }
     if (!is_instrumented(*running_opcode(code, unit)))
-        *running_opcode(code, unit) = plain_opcode(graph, unit);
+        *running_opcode(code, unit) = flow_opcode_at(graph, unit);
 }
 
 void planting_add_instruction(PyCodeObject *code, const flow_graph *graph, uint32_t unit)
 {
-    uint8_t plain = plain_opcode(graph, unit), *running = running_opcode(code, unit);
+    uint8_t plain = flow_opcode_at(graph, unit), *running = running_opcode(code, unit);
     if (unit <= graph->start || plain == CACHE || plain == RESUME || plain == END_FOR)
         return;
     _PyCoMonitoringData *data = code->_co_monitoring;
@@ -138,7 +133,7 @@ void planting_add_instruction(PyCodeObject *code, const flow_graph *graph, uint3
  */
 static uint32_t find_teller(const flow_graph *graph, const flow_block *block, int arm)
 {
-    bool is_loop = plain_opcode(graph, block->last) == FOR_ITER;
+    bool is_loop = flow_opcode_at(graph, block->last) == FOR_ITER;
     return !ARMS_SHARE_EVENT && is_loop == (arm == 1) ? block->arms[arm].unit - 1 : block->last;
 }
 
@@ -146,7 +141,7 @@ void planting_add_arm(PyCodeObject *code, const flow_graph *graph, const flow_bl
 {
     _PyCoMonitoringData *data = code->_co_monitoring;
     uint32_t unit = find_teller(graph, block, arm);
-    uint8_t opcode = with_branch_event[plain_opcode(graph, unit)];
+    uint8_t opcode = with_branch_event[flow_opcode_at(graph, unit)];
     uint8_t *running = running_opcode(code, unit);
     if (!opcode)
         return;

@@ -6,6 +6,7 @@
 #include "base/guest_file.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "hosts/python/src/helper_thread.h"
 #include "hosts/python/src/text.h"
 
 enum { MOST_SOURCE_BYTES = 64 << 20, READ_SIZE = 8192, MOST_HASHES = 8192 };
@@ -22,16 +23,11 @@ typedef struct {
 static bp_map files;  /* by a hash of the filename */
 static bp_map hashes; /* of the contents, by a hash of what stat() tells */
 
-static uint64_t to_ns(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
-}
-
 uint64_t sources_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return to_ns(now);
+    return timespec_ns(now);
 }
 
 static bool is_label(const char *filename)
@@ -45,7 +41,7 @@ static uint64_t change_time(const char *filename)
     struct stat status;
     if (is_label(filename) || stat(filename, &status) != 0)
         return 0;
-    return Py_MIN(to_ns(status.st_mtim), to_ns(status.st_ctim));
+    return Py_MIN(timespec_ns(status.st_mtim), timespec_ns(status.st_ctim));
 }
 
 static uint64_t read_and_hash(const char *path)
@@ -71,12 +67,12 @@ static uint64_t hash_file(const char *path)
         status.st_size > MOST_SOURCE_BYTES)
         return 0;
     const uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                              to_ns(status.st_ctim)};
+                              timespec_ns(status.st_ctim)};
     uint64_t key = bp_hash_bytes(facts, sizeof facts);
     const uint64_t *known = bp_map_find(&hashes, key);
     if (known)
         return *known;
-    bool has_settled = to_ns(status.st_ctim) + SETTLING_NS < sources_now_ns();
+    bool has_settled = timespec_ns(status.st_ctim) + SETTLING_NS < sources_now_ns();
     uint64_t hash = read_and_hash(path);
     if (hashes.count >= MOST_HASHES)
         bp_map_clear(&hashes);
