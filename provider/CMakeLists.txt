@@ -10,6 +10,6 @@ elseif(WASI)
   target_sources(blockpipe_provider PRIVATE platform_wasm.c platform_wasi.c)
 else()
   target_sources(blockpipe_provider PRIVATE platform_posix.c platform_loop.c platform_keeper.c
-                 platform_bell.c platform_file.c platform_signal.c)
+                 platform_bell.c platform_file.c platform_signal.c platform_last.c)
   target_link_libraries(blockpipe_provider PRIVATE Threads::Threads)
 endif()

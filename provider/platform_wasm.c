@@ -33,6 +33,14 @@ void bp_platform_sweep(void)
 {
 }
 
+void bp_platform_follow_program(void)
+{
+}
+
+void bp_platform_stop_following(void)
+{
+}
+
 void bp_platform_replace_variable(const char *name, const char *value)
 {
     (void)name, (void)value;

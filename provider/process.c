@@ -70,6 +70,8 @@ static void disown_all(void)
             vm->is_answering = false;
         bp_demand_ask(provider, BP_WANT_PROBES);
     }
+    if (next_provider(NULL))
+        bp_platform_follow_program();
     unlock_all();
 }
 
@@ -80,6 +82,7 @@ static void finish_all(void)
     bp_lock_acquire(bp_lock_of_process());
     for (bp_provider *provider = NULL; (provider = next_provider(provider));)
         bp_provider_finish(provider);
+    bp_platform_stop_following();
     bp_lock_release(bp_lock_of_process());
 }
 
@@ -90,6 +93,7 @@ int bp_process_add(bp_provider *provider)
     int status = is_watching_process ? 0 : bp_platform_watch_process(&hooks);
     is_watching_process = status == 0;
     bp_list_append(&providers, &provider->link);
+    bp_platform_follow_program();
     bp_lock_release(bp_lock_of_process());
     return status;
 }
@@ -98,5 +102,7 @@ void bp_process_remove(bp_provider *provider)
 {
     bp_lock_acquire(bp_lock_of_process());
     bp_list_remove(&provider->link);
+    if (!next_provider(NULL))
+        bp_platform_stop_following();
     bp_lock_release(bp_lock_of_process());
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,6 +60,35 @@ START_TEST(a_session_outlives_the_closing_of_every_descriptor)
     ck_assert(read_trace("out.nettrace")->complete);
     assert_calls(read_trace("out.nettrace"), "work", 43);
     ck_assert_str_eq(test_read_file("its-own", NULL), "");
+}
+END_TEST
+
+static void *work_after_main(void *main_thread)
+{
+    pthread_join(*(pthread_t *)main_thread, NULL);
+    for (int turn = 0; turn < 200; turn++) /* long enough for several looks at who is left */
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    rig_call(rig_function("work", 1), 1, 5);
+    fputs("buffered", fopen("its-own", "w"));
+    return NULL;
+}
+
+START_TEST(a_process_ends_with_the_programs_last_thread)
+{
+    static pthread_t main_thread;
+    pid_t child = fork();
+    if (child == 0) {
+        pthread_t worker;
+        main_thread = pthread_self();
+        start_recording(BP_DRIVER_THREAD, "out.nettrace");
+        pthread_create(&worker, NULL, work_after_main, &main_thread);
+        pthread_detach(worker);
+        pthread_exit(NULL);
+    }
+    ck_assert_int_eq(wait_for(child), 0);
+    ck_assert(read_trace("out.nettrace")->complete);
+    assert_calls(read_trace("out.nettrace"), "work", 5);
+    ck_assert_str_eq(test_read_file("its-own", NULL), "buffered");
 }
 END_TEST
 
@@ -493,6 +523,7 @@ Suite *test_suite(void)
         tcase_add_loop_test(tests, a_session_outlives_the_closing_of_every_descriptor, 0, 2);
         tcase_add_test(tests, an_older_kernel_leaves_us_no_copy_of_a_pipe_and_the_program_its_lock);
         tcase_add_test(tests, a_child_that_ran_no_fork_handler_can_exit);
+        tcase_add_test(tests, a_process_ends_with_the_programs_last_thread);
         tcase_add_loop_test(tests, a_daemon_can_be_attached_to_and_leaves_nothing_behind, 0, 3);
         tcase_add_loop_test(tests, there_is_a_way_round_each_unusual_system_call, 0,
                             BP_COUNT_OF(optional_calls));

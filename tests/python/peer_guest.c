@@ -22,6 +22,25 @@ START_TEST(a_lock_on_a_source_file_is_kept)
 }
 END_TEST
 
+START_TEST(a_child_that_a_thread_forks_ends_with_that_thread)
+{
+    use_python(_i);
+    test_write_file("forks.py", "import os, threading\n"
+                                "def work():\n"
+                                "    child = os.fork()\n"
+                                "    sum(n for n in range(1000))\n"
+                                "    if child: print('status', os.waitpid(child, 0)[1])\n"
+                                "thread = threading.Thread(target=work)\n"
+                                "thread.start()\n"
+                                "thread.join()\n");
+    ck_assert_str_eq(test_run_ok("blockpipe run -- python forks.py"), "status 0\n");
+    assert_contains(test_run_ok("blockpipe collect --inject --children --counts calls -o out "
+                                "-- python forks.py"),
+                    "status 0\n");
+    ck_assert_uint_ge(calls_of(complete_report("out"), "work.<locals>.<genexpr>"), 2);
+}
+END_TEST
+
 START_TEST(a_subinterpreter_that_shares_the_allocator_is_left_alone)
 {
     static const char program_text[] =
@@ -166,6 +185,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("python.guest");
     TCase *harm = test_case(suite, "harm");
     tcase_add_test(harm, a_lock_on_a_source_file_is_kept);
+    tcase_add_loop_test(harm, a_child_that_a_thread_forks_ends_with_that_thread, OLDEST_PYTHON,
+                        NEWEST_PYTHON + 1);
     tcase_add_test(harm, a_subinterpreter_that_shares_the_allocator_is_left_alone);
     tcase_add_test(harm, only_the_launched_program_is_told_of_trouble);
     tcase_add_test(harm, a_recording_waits_while_an_audit_hook_holds_up_an_attach);
