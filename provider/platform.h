@@ -96,7 +96,7 @@ int bp_platform_watch_process(const bp_process_hooks *hooks);
 
 /* Under the process's lock. Once the calling thread has ended, the process exits as soon as the
  * program has no other, until it is told to stop. */
-void bp_platform_follow_program(void);
+void bp_platform_follow_program(void (*before_exit)(void));
 void bp_platform_stop_following(void);
 
 /* ---- Locks and the thread ---- */

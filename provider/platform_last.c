@@ -26,6 +26,7 @@ enum { LINKS_OF_EMPTY_FOLDER = 2 };
 static struct {
     bool is_on;
     pthread_key_t key; /* its destructor runs when a followed thread ends */
+    void (*before_exit)(void);
     pid_t waiting_process;
     pthread_t waiter;
     sigset_t program_signals;
@@ -104,6 +105,7 @@ static void *wait_and_exit(void *unused)
         pthread_join(looker, NULL);
     if (!is_alone || atomic_exchange(&following.is_over, true))
         return unused;
+    following.before_exit();
     pthread_sigmask(SIG_SETMASK, &following.program_signals, NULL);
     exit(0); /* NOLINT(concurrency-mt-unsafe): as the C library does on the last thread */
 }
@@ -122,8 +124,9 @@ static void on_thread_end(void *unused)
     bp_lock_release(bp_lock_of_process());
 }
 
-void bp_platform_follow_program(void)
+void bp_platform_follow_program(void (*before_exit)(void))
 {
+    following.before_exit = before_exit;
     if (!following.is_on && !bp_platform_is_sandboxed())
         following.is_on = pthread_key_create(&following.key, on_thread_end) == 0;
     if (following.is_on)

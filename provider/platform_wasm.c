@@ -33,8 +33,9 @@ void bp_platform_sweep(void)
 {
 }
 
-void bp_platform_follow_program(void)
+void bp_platform_follow_program(void (*before_exit)(void))
 {
+    (void)before_exit;
 }
 
 void bp_platform_stop_following(void)

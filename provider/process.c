@@ -1,6 +1,7 @@
 #include "provider/process.h"
 
 #include "provider/demand.h"
+#include "provider/ending.h"
 #include "provider/gaps.h"
 #include "provider/output.h"
 
@@ -51,6 +52,19 @@ static void unlock_all(void)
     bp_lock_release(bp_lock_of_process());
 }
 
+/* The program's last thread has ended without a word to its host. */
+static void await_all_counts(void)
+{
+    bp_lock_acquire(bp_lock_of_process());
+    for (bp_provider *provider = NULL; (provider = next_provider(provider));) {
+        bp_lock_acquire(provider->pump_lock);
+        if (provider->can_wake && !provider->is_finished)
+            bp_ending_await_last_counts(provider);
+        bp_lock_release(provider->pump_lock);
+    }
+    bp_lock_release(bp_lock_of_process());
+}
+
 /* Most children call exec at once, so all else waits until a VM runs. But a reader sees the end of
  * its stream only when every copy of the descriptor is closed. */
 static void disown_all(void)
@@ -71,7 +85,7 @@ static void disown_all(void)
         bp_demand_ask(provider, BP_WANT_PROBES);
     }
     if (next_provider(NULL))
-        bp_platform_follow_program();
+        bp_platform_follow_program(await_all_counts);
     unlock_all();
 }
 
@@ -93,7 +107,7 @@ int bp_process_add(bp_provider *provider)
     int status = is_watching_process ? 0 : bp_platform_watch_process(&hooks);
     is_watching_process = status == 0;
     bp_list_append(&providers, &provider->link);
-    bp_platform_follow_program();
+    bp_platform_follow_program(await_all_counts);
     bp_lock_release(bp_lock_of_process());
     return status;
 }

@@ -37,7 +37,7 @@ START_TEST(a_child_that_a_thread_forks_ends_with_that_thread)
     assert_contains(test_run_ok("blockpipe collect --inject --children --counts calls -o out "
                                 "-- python forks.py"),
                     "status 0\n");
-    ck_assert_uint_ge(calls_of(complete_report("out"), "work.<locals>.<genexpr>"), 2);
+    ck_assert_uint_eq(calls_of(complete_report("out"), "work.<locals>.<genexpr>"), 2);
 }
 END_TEST
 

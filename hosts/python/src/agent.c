@@ -244,6 +244,17 @@ void agent_abandon(void *unused)
     catalog_stop();
 }
 
+/* Python 3.12 aborts if it is asked for a thread state once it has none, as the servant may do
+ * after the thread that forked has ended. Only the main thread's, whose id is 1, stays to the end.
+ */
+static void keep_a_thread_state(void)
+{
+#if PY_VERSION_HEX < 0x030D0000
+    if (PyThreadState_GetID(PyThreadState_Get()) != 1)
+        _PyThreadState_Prealloc(PyInterpreterState_Get());
+#endif
+}
+
 void agent_reset_in_child(bool attachable)
 {
     if (!agent.vm || agent.pid == 0)
@@ -255,8 +266,10 @@ void agent_reset_in_child(bool attachable)
     agent.keeps_covers = attachable && counting_can_pass_on();
     if (!agent.keeps_covers)
         switch_off();
-    if (attachable)
-        begin_serving();
+    if (!attachable)
+        return;
+    keep_a_thread_state();
+    begin_serving();
 }
 
 void agent_before_exec(void)
