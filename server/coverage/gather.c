@@ -1,5 +1,6 @@
 /* Adds a profile to the coverage, file by file. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/hash.h"
@@ -23,6 +24,59 @@ static uint32_t listed_line(const gathering *work, uint32_t line)
     return !work->result->scope ? line : marks.excluded ? 0 : marks.statement;
 }
 
+/* Of Python's named code, only a class's body begins on the line that defines it and goes on. */
+static bool is_class_body(const gathering *work, const profile_function *function)
+{
+    const coverage_language *language =
+        coverage_language_of(work->file->path, work->source->runtime);
+    return language && strcmp(language->name, "Python") == 0 && !strchr(function->name, '<') &&
+           function->lines.items[0].line == function->line;
+}
+
+static int by_line(const void *left, const void *right)
+{
+    return BP_COMPARE(((const profile_line_count *)left)->line,
+                      ((const profile_line_count *)right)->line);
+}
+
+static profile_line_count *find_line(const profile_line_counts *all, uint32_t line)
+{
+    return all->count == 0 ? NULL
+                           : bsearch(&(profile_line_count){.line = line}, all->items, all->count,
+                                     sizeof *all->items, by_line);
+}
+
+/* A script that is under way keeps the code of its classes. Where it had come through one's
+ * definition, the body had run too. Tells whether it marked any line. */
+static bool mark_earlier_class(const gathering *work, const placed_function *placed,
+                               profile_line_counts *all)
+{
+    const profile_function *function = placed->function;
+    const profile_line_count *head = find_line(all, placed_line(placed, function->line));
+    if (!head || !head->earlier || function->calls > 0 || function->late_entries.count > 0 ||
+        !is_class_body(work, function))
+        return false;
+    bool marked = false;
+    for (size_t index = 0; index < function->lines.count; index++) {
+        profile_line_count *line =
+            find_line(all, placed_line(placed, function->lines.items[index].line));
+        if (line && !line->earlier)
+            marked = line->earlier = true;
+    }
+    return marked;
+}
+
+/* One may be nested in another. */
+static void mark_earlier_classes(const gathering *work, const placed_file *placed,
+                                 profile_line_counts *all)
+{
+    for (bool marked = true; marked;) {
+        marked = false;
+        for (size_t index = 0; index < placed->functions.count; index++)
+            marked |= mark_earlier_class(work, &placed->functions.items[index], all);
+    }
+}
+
 /* A statement began as often as the first of its lines that ran. */
 static void add_lines(gathering *work, const placed_file *placed)
 {
@@ -36,6 +90,7 @@ static void add_lines(gathering *work, const placed_file *placed)
         }
     }
     profile_line_counts_settle(&all);
+    mark_earlier_classes(work, placed, &all);
     profile_line_count *statement = NULL;
     for (size_t index = 0; index < all.count; index++) {
         profile_line_count line = all.items[index];

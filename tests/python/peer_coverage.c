@@ -286,6 +286,21 @@ START_TEST(a_forked_child_covers_afresh_or_not_at_all)
 }
 END_TEST
 
+START_TEST(the_classes_of_a_script_under_way_are_not_missed)
+{
+    use_python(_i);
+    test_write_file("main.py",
+                    "import blockpipe\n"
+                    "class Outer:\n    class Inner:\n        size = 1\n"
+                    "    def method(self):\n        return 1\n"
+                    "with blockpipe.record('run.nettrace', counts='covered'):\n    pass\n"
+                    "class Later:\n    size = 2\n");
+    assert_contains(
+        test_run_ok("python main.py && blockpipe coverage --source main.py --json run.nettrace"),
+        "\"missing_lines\":[6,9,10]");
+}
+END_TEST
+
 START_TEST(a_trace_of_coverage_has_no_pauses_to_grow_by)
 {
     use_python(NEWEST_PYTHON);
@@ -380,6 +395,7 @@ Suite *test_suite(void)
     add_test_of_every_release(probes, probes_hold_beside_other_tools_and_in_hot_code);
     add_test_of_every_release(probes, moved_and_replaced_code_is_covered);
     add_python_test(probes, a_forked_child_covers_afresh_or_not_at_all);
+    add_test_of_every_release(probes, the_classes_of_a_script_under_way_are_not_missed);
     tcase_add_test(probes, a_trace_of_coverage_has_no_pauses_to_grow_by);
     TCase *use = test_case(suite, "use");
     add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
