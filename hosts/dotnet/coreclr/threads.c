@@ -99,6 +99,7 @@ static void *run_with_block(void *argument)
 
 /* The runtime and every library call this one. A guard of a whole region below each stack keeps the
  * next one out of its regions, and costs only addresses. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
                                                           const pthread_attr_t *attributes,
                                                           thread_main *main, void *argument)
