@@ -9,4 +9,4 @@ set -euo pipefail
 need_packages llvm-19 # an older one cannot read the compiler's bitcode
 need_packs Microsoft.NETCore.App.Runtime.AOT.linux-x64.Cross.browser-wasm
 compiler=$PACKS/Microsoft.NETCore.App.Runtime.AOT.linux-x64.Cross.browser-wasm/$PACK_VERSION
-ln -sf "$compiler/tools/mono-aot-cross" "$DEPS/bin/mono-aot-cross"
+ln -sfr "$compiler/tools/mono-aot-cross" "$DEPS/bin/mono-aot-cross"
