@@ -104,7 +104,9 @@ __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
                                                           const pthread_attr_t *attributes,
                                                           thread_main *main, void *argument)
 {
-    thread_create *create = (thread_create *)dlsym(RTLD_NEXT, "pthread_create");
+    static thread_create *_Atomic create; /* looked up once, since that takes the loader's lock */
+    if (!create)
+        create = (thread_create *)dlsym(RTLD_NEXT, "pthread_create");
     if (!directory || block_size == 0)
         return create(thread, attributes, main, argument);
     pthread_attr_t
