@@ -175,20 +175,37 @@ static void assert_download_has_calls(test_process *server, const char *trace)
     ck_assert(!report_find_function(report, "System.Object..ctor()"));
 }
 
+/* What `dotnet run` starts, without its evaluating the project again. */
+static test_process *build_and_serve(const char *counts)
+{
+    test_run_ok("dotnet build shop --disable-build-servers -p:CompressionEnabled=false "
+                "-p:Blockpipe=download -p:BlockpipeCounts=%s",
+                counts);
+    return test_start("dotnet '%s'/*.devserver/*/tools/blazor-devserver.dll --applicationpath "
+                      "\"$PWD/shop/bin/Debug/net10.0/Shop.dll\" --urls http://127.0.0.1:0",
+                      test_deps_path("blazor-packages"));
+}
+
+static void assert_download_tells_what_ran(test_process *server)
+{
+    test_use_browser(TEST_CHROMIUM);
+    use_page(server, "covered.nettrace");
+    cJSON *report = complete_report("covered.nettrace");
+    ck_assert_str_eq(block_counts(report_function(report, "Cases.Flow.CountDown(int32)")),
+                     "0:1 9:1");
+    ck_assert_uint_eq(calls_of(report, ADD_ORDER), 1);
+    ck_assert_uint_eq(calls_of(report, "Shop.Till.Synchronize()"), 0);
+}
+
 START_TEST(a_debug_build_records_its_own_code_to_a_download)
 {
     create_app();
-    test_run_ok("dotnet build shop --disable-build-servers -p:CompressionEnabled=false "
-                "-p:Blockpipe=download -p:BlockpipeCounts=calls");
-    /* What `dotnet run` starts, without its evaluating the project again. */
-    test_process *server =
-        test_start("dotnet '%s'/*.devserver/*/tools/blazor-devserver.dll --applicationpath "
-                   "\"$PWD/shop/bin/Debug/net10.0/Shop.dll\" --urls http://127.0.0.1:0",
-                   test_deps_path("blazor-packages"));
+    test_process *server = build_and_serve("calls");
     for (int browser = 0; browser < TEST_BROWSER_COUNT; browser++) {
         test_use_browser(browser);
         assert_download_has_calls(server, test_format("saved-%d.nettrace", browser));
     }
+    assert_download_tells_what_ran(build_and_serve("covered"));
     assert_contains(test_run("dotnet build shop --no-restore --disable-build-servers "
                              "-p:Blockpipe=yes")
                         .out,
