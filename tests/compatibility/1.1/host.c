@@ -60,6 +60,7 @@ static void switch_memory(void *user, const bp_memory_probes *probes)
 
 static void walk_stack(void *user, bp_stack *stack)
 {
+    bp_stack_set_thread(stack, 0);
     bp_stack_push(stack, ((host *)user)->choose, 0);
 }
 
@@ -151,6 +152,8 @@ static void count_calls(const host *self)
     for (int call = 0; call < 2; call++)
         for (int index = 0; index < 3; index++)
             bp_count(&counters[index]);
+    bp_function_left_early(self->choose, 2); /* these two cancel out */
+    bp_function_resumed(self->choose, 2);
     bp_function_under_way(self->choose, 2);
     EXPECT(bp_vm_set_label(self->vm, NULL) == 0);
 }

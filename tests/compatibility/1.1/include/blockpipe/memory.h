@@ -133,7 +133,8 @@ BP_API void bp_pause_end(bp_vm *vm, bp_sampler *sampler, uint64_t begun);
  * never listed is ignored. Leave weak references out. Texts are `size` bytes without a NUL. */
 
 /* Calls walk_heap for each session that waits, as bp_vm_poll() does. A sampler's walk_blocked_stack
- * may call it too, while it keeps the VM's thread from running. */
+ * may call it too, while it keeps the VM's thread from running. There it also calls switch_memory,
+ * if the last session that samples allocations is stopping. */
 BP_API void bp_vm_list_heap(bp_vm *vm);
 
 /* Whether a session waits for that, for a host to whom holding the thread is dear. Any thread. */

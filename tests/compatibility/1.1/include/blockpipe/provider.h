@@ -334,6 +334,11 @@ BP_API bool bp_function_is_covered(const bp_function *function);
  * the block that raised its counter, and switch the block's probe on again. */
 BP_API void bp_function_left_early(bp_function *function, uint32_t offset);
 
+/* The opposite: a pass that has not raised the block's counter goes on after the instruction at
+ * `offset`. For a covering probe within a block, which a frame may reach under another label than
+ * the one under which it entered. */
+BP_API void bp_function_resumed(bp_function *function, uint32_t offset);
+
 /* Says that a frame has begun the instruction at `offset`, and not the next. Call it for every
  * frame in each switch_probes: a session that starts then counts the rest of the block, and one
  * that stops does not. At any other time it says that the frame ends there, with the program.
@@ -400,6 +405,10 @@ enum { BP_EXECUTION_UNKNOWN, BP_EXECUTION_COMPILED, BP_EXECUTION_INTERPRETED };
 
 /* For a VM with a JIT compiler: says how the sample's innermost frame was being run. */
 BP_API void bp_stack_set_execution(bp_stack *stack, bp_execution execution);
+
+/* For walk_blocked_stack: the system's id of the thread, whose CPU clock then tells when it
+ * computes. Without it, the thread waits. */
+BP_API void bp_stack_set_thread(bp_stack *stack, uint64_t thread_id);
 
 /* Reads the clock, takes a sample if one is due, and winds the countdown up again. A host with a
  * timer of its own calls this at each tick, in place of the sample points. */
