@@ -227,8 +227,11 @@ START_TEST(samples_say_what_the_vm_was_doing)
     assert_contains(stacks, "[JIT compiler]");
     const char *section = strstr(test_run_ok("blockpipe report " TRACE), "hot, but not compiled");
     ck_assert_ptr_nonnull(section);
-    assert_contains(section,
-                    "makes_closures"); /* it may get the last sample of a trace before it */
+    assert_contains(section, "makes_closures");
+    /* It may get the sample that was raised as the trace before it ended. */
+    const cJSON *closures = report_function(report, "makes_closures");
+    ck_assert_uint_le(json_number(closures, "self_compiled_ns"),
+                      json_number(closures, "total_ns") / 10);
     assert_lacks(section, "compiles ");
 }
 END_TEST
