@@ -53,9 +53,13 @@ static int put_sample(live_cpu_clock *clock, const bp_event *event, event_handle
         changed.sample.waiting = false;
         raw.payload = bp_cursor_over(&running_state, sizeof running_state);
     }
-    if (!changed.sample.waiting && raw.stack && raw.stack->depth > 0) {
-        bp_map_insert(&clock->running, raw.thread);
-    } else if (bp_map_find(&clock->running, raw.thread)) {
+    const uint64_t *kept_ticks = bp_map_find(&clock->running, raw.thread);
+    if (kept_ticks && clock->states && raw.ticks > *kept_ticks)
+        live_thread_spend(clock->states, raw.thread, raw.ticks - *kept_ticks);
+    if (!changed.sample.waiting && raw.stack && raw.stack->depth > 0 &&
+        (!clock->states || live_thread_has_cpu_time(clock->states, raw.thread, raw.ticks))) {
+        *bp_map_insert(&clock->running, raw.thread) = raw.ticks;
+    } else if (kept_ticks) {
         bp_map_remove(&clock->running, raw.thread);
         raw.stack = NULL;
     } else {

@@ -1,6 +1,6 @@
 /* Turns .NET's trace of wall time into one of CPU time, as a provider sends it: a sample of a
- * blocked thread becomes one that only ends the sample before it, and a session record names the
- * clock. */
+ * thread that was blocked, or had no processor, becomes one that only ends the sample before it,
+ * and a session record names the clock. */
 #ifndef SERVER_LIVE_CPU_CLOCK_H
 #define SERVER_LIVE_CPU_CLOCK_H
 
@@ -10,7 +10,7 @@
 
 typedef struct {
     live_thread_states *states; /* NULL unless the process is local */
-    bp_map running;             /* the threads whose latest sample was kept */
+    bp_map running;             /* by thread, the time of its latest sample if that was kept */
     bool has_session;
 } live_cpu_clock;
 

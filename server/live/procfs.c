@@ -82,11 +82,27 @@ void procfs_list_threads(uint64_t pid, procfs_numbers *ids)
     list_numbers(path_of(pid, "task").text, ids);
 }
 
+static int open_of_thread(uint64_t pid, uint64_t thread, const char *file)
+{
+    char name[40];
+    snprintf(name, sizeof name, "task/%" PRIu64 "/%s", thread, file);
+    return open(path_of(pid, name).text, O_RDONLY | O_CLOEXEC);
+}
+
 int procfs_open_state(uint64_t pid, uint64_t thread)
 {
-    char name[32];
-    snprintf(name, sizeof name, "task/%" PRIu64 "/stat", thread);
-    return open(path_of(pid, name).text, O_RDONLY | O_CLOEXEC);
+    return open_of_thread(pid, thread, "stat");
+}
+
+uint64_t procfs_thread_cpu_ns(uint64_t pid, uint64_t thread)
+{
+    char text[32] = {0};
+    int descriptor = open_of_thread(pid, thread, "schedstat");
+    if (descriptor < 0)
+        return 0;
+    bool was_read = read(descriptor, text, sizeof text - 1) > 0;
+    close(descriptor);
+    return was_read ? strtoull(text, NULL, 10) : 0;
 }
 
 /* It follows the thread's name, which is in parentheses and may hold more of them. */

@@ -19,6 +19,9 @@ void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
 int procfs_open_state(uint64_t pid, uint64_t thread);
 char procfs_read_state(int descriptor);
 
+/* How long it has been on a processor, as of the kernel's last tick. 0 if that is unknown. */
+uint64_t procfs_thread_cpu_ns(uint64_t pid, uint64_t thread);
+
 typedef struct {
     uint64_t parent;
     uint64_t user;    /* the effective one */

@@ -7,9 +7,15 @@
 
 enum { LOOK_MS = 4, LOOKS_BETWEEN_LISTINGS = 10, MAX_STRETCHES = 4096 };
 
+/* Of CPU time that no sample stands for. It makes up for the kernel's ticks and the samples' gaps,
+ * and is too little to move much from one function to the next. */
+#define MOST_CREDIT_NS 20000000
+
+/* From halfway since the look before, until halfway to the next. */
 typedef struct {
     uint64_t from_ns;
     uint64_t until_ns; /* UINT64_MAX while it lasts */
+    uint64_t cpu_ns;   /* the thread's clock after it, or 0 if that is unknown */
 } stretch;
 
 typedef struct {
@@ -17,6 +23,8 @@ typedef struct {
     int state_file; /* -1 once it has ended */
     uint64_t ended_look;
     BP_ARRAY(stretch) running;
+    size_t passed;     /* of those, by the times that were asked about */
+    uint64_t spent_ns; /* on its clock, as far as samples stand for it */
 } polled_thread;
 
 struct live_thread_states {
@@ -49,7 +57,8 @@ static void add_new_threads(live_thread_states *states)
             continue;
         bp_map_insert(&states->listed, id);
         drop_thread(bp_map_find_pointer(&states->threads, status.own_pid));
-        polled_thread thread = {id, .state_file = procfs_open_state(states->pid, id)};
+        polled_thread thread = {id, .state_file = procfs_open_state(states->pid, id),
+                                .spent_ns = procfs_thread_cpu_ns(states->pid, id)};
         bp_map_put_pointer(&states->threads, status.own_pid, bp_copy(NULL, &thread, sizeof thread));
     }
     bp_array_fini(&ids);
@@ -60,6 +69,7 @@ static void drop_stretches(polled_thread *thread, size_t count)
     if (count > 0 && thread->running.items)
         memmove(thread->running.items, thread->running.items + count,
                 (thread->running.count -= count) * sizeof(stretch));
+    thread->passed -= count < thread->passed ? count : thread->passed;
 }
 
 /* A change is taken to have come halfway between two looks. */
@@ -69,10 +79,12 @@ static void look_at(live_thread_states *states, polled_thread *thread, uint64_t 
     stretch *last =
         thread->running.count ? &thread->running.items[thread->running.count - 1] : NULL;
     bool was_running = last && last->until_ns == UINT64_MAX;
-    if (was_running && state != 'R')
-        last->until_ns = change_ns;
-    else if (!was_running && state == 'R')
-        *bp_array_push(&thread->running) = (stretch){change_ns, UINT64_MAX};
+    uint64_t cpu_ns =
+        was_running || state == 'R' ? procfs_thread_cpu_ns(states->pid, thread->id) : 0;
+    if (was_running)
+        *last = (stretch){last->from_ns, change_ns, cpu_ns};
+    if (state == 'R')
+        *bp_array_push(&thread->running) = (stretch){change_ns, UINT64_MAX, cpu_ns};
     if (thread->running.count > MAX_STRETCHES)
         drop_stretches(thread, MAX_STRETCHES / 2);
     if (state == 0 && thread->ended_look == 0) {
@@ -106,16 +118,37 @@ static void on_look(uv_timer_t *timer)
     states->looked_ns = now_ns;
 }
 
+/* The one at that time, or else the next. NULL if there is neither. */
+static const stretch *stretch_from(polled_thread *thread, uint64_t time_ns)
+{
+    for (; thread && thread->passed < thread->running.count; thread->passed++)
+        if (time_ns < thread->running.items[thread->passed].until_ns)
+            return &thread->running.items[thread->passed];
+    return NULL;
+}
+
 bool live_thread_was_running(live_thread_states *states, uint64_t thread, uint64_t time_ns)
 {
+    const stretch *next = stretch_from(bp_map_find_pointer(&states->threads, thread), time_ns);
+    return next && next->from_ns <= time_ns;
+}
+
+bool live_thread_has_cpu_time(live_thread_states *states, uint64_t thread, uint64_t time_ns)
+{
     polled_thread *found = bp_map_find_pointer(&states->threads, thread);
-    if (!found)
-        return false;
-    size_t over = 0;
-    while (over < found->running.count && found->running.items[over].until_ns <= time_ns)
-        over++;
-    drop_stretches(found, over);
-    return found->running.count > 0 && found->running.items[0].from_ns <= time_ns;
+    const stretch *next = stretch_from(found, time_ns);
+    if (!next || next->cpu_ns == 0)
+        return true;
+    if (found->spent_ns + MOST_CREDIT_NS < next->cpu_ns)
+        found->spent_ns = next->cpu_ns - MOST_CREDIT_NS;
+    return found->spent_ns < next->cpu_ns;
+}
+
+void live_thread_spend(live_thread_states *states, uint64_t thread, uint64_t sampled_ns)
+{
+    polled_thread *found = bp_map_find_pointer(&states->threads, thread);
+    if (found)
+        found->spent_ns += sampled_ns;
 }
 
 live_thread_states *live_thread_states_create(uv_loop_t *loop, uint64_t pid)

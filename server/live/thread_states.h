@@ -16,4 +16,9 @@ void live_thread_states_destroy(live_thread_states *states); /* accepts NULL */
  * process knows it, and the time is by uv_hrtime(). Ask about each thread in time order. */
 bool live_thread_was_running(live_thread_states *states, uint64_t thread, uint64_t time_ns);
 
+/* False if the samples of a thread that was ready to run stand for all the time that its CPU clock
+ * had counted by then. Tell of each sample that is kept, with how long it lasted. */
+bool live_thread_has_cpu_time(live_thread_states *states, uint64_t thread, uint64_t time_ns);
+void live_thread_spend(live_thread_states *states, uint64_t thread, uint64_t sampled_ns);
+
 #endif

@@ -7,13 +7,14 @@
 #define SLEPT_NS (10 * 200e6) /* in all requests */
 
 enum { COMPUTE, BLOCK, NATIVE, ENDPOINTS };
+enum { WALL, CPU, CLOCKS };
 
 static const char *const functions[ENDPOINTS] = {
     "Service.Program.Compute()", "Service.Program.Block()", "Service.Program.Native()"};
 
 /* Records the server while it answers, and gives what it says that each endpoint took. Each call
  * can gain or lose one gap between samples, which a busy machine widens, so the calls are long. */
-static cJSON *record_under_load(const char *options, double spent_ns[ENDPOINTS])
+static cJSON *record_under_load(const char *options, double spent_ns[CLOCKS][ENDPOINTS])
 {
     test_process *server = test_start("dotnet '%s'", test_deps_path(SERVICE));
     const char *address = strtok(test_wait_for_out(server, " ready"), " ");
@@ -24,10 +25,10 @@ static cJSON *record_under_load(const char *options, double spent_ns[ENDPOINTS])
     detach(collector);
     test_send(server, "\n");
     char *next = strstr(test_wait_for_out(server, "done"), "spent ") + strlen("spent ");
-    for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++) {
-        spent_ns[endpoint] = strtod(next, &next);
-        ck_assert(spent_ns[endpoint] > 1e8);
-    }
+    for (int clock = 0; clock < CLOCKS; clock++)
+        for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++)
+            spent_ns[clock][endpoint] = strtod(next, &next);
+    ck_assert(spent_ns[WALL][BLOCK] >= 0.9 * SLEPT_NS && spent_ns[CPU][COMPUTE] > 1e8);
     return complete_report("out");
 }
 
@@ -39,10 +40,10 @@ static double total_ns(const cJSON *report, int endpoint)
 
 START_TEST(each_endpoint_has_the_time_that_its_own_clock_gave)
 {
-    double spent_ns[ENDPOINTS];
+    double spent_ns[CLOCKS][ENDPOINTS];
     const cJSON *report = record_under_load("", spent_ns);
     for (int endpoint = 0; endpoint < ENDPOINTS; endpoint++)
-        ck_assert_double_eq_tol(total_ns(report, endpoint) / spent_ns[endpoint], 1, 0.1);
+        ck_assert_double_eq_tol(total_ns(report, endpoint) / spent_ns[WALL][endpoint], 1, 0.1);
     /* A sample in the managed part of a stub has no name. */
     ck_assert_uint_lt(json_number(report, "unresolved_samples"),
                       json_number(report, "sample_count") / 200);
@@ -54,14 +55,13 @@ START_TEST(each_endpoint_has_the_time_that_its_own_clock_gave)
 }
 END_TEST
 
-/* A thread that is ready to run counts as running, so a busy machine takes nothing away. */
 START_TEST(the_cpu_clock_keeps_native_work_and_drops_blocking)
 {
-    double spent_ns[ENDPOINTS];
+    double spent_ns[CLOCKS][ENDPOINTS];
     const cJSON *report = record_under_load("--clock cpu", spent_ns);
-    ck_assert_double_eq_tol(total_ns(report, COMPUTE) / spent_ns[COMPUTE], 1, 0.2);
-    ck_assert_double_eq_tol(total_ns(report, NATIVE) / spent_ns[NATIVE], 1, 0.2);
-    ck_assert_double_gt(spent_ns[BLOCK] - total_ns(report, BLOCK), 0.8 * SLEPT_NS);
+    ck_assert_double_eq_tol(total_ns(report, COMPUTE) / spent_ns[CPU][COMPUTE], 1, 0.2);
+    ck_assert_double_eq_tol(total_ns(report, NATIVE) / spent_ns[CPU][NATIVE], 1, 0.2);
+    ck_assert_double_lt(total_ns(report, BLOCK), 0.2 * SLEPT_NS);
     assert_contains(test_run_ok("blockpipe report out"), "CPU time");
 }
 END_TEST

@@ -1,5 +1,6 @@
 // An ASP.NET server with an endpoint that computes, one that blocks and one in native code. It
-// prints its address, and for each line of input the nanoseconds that each has taken so far.
+// prints its address, and for each line of input the nanoseconds that each has taken so far: first
+// of wall time, then of CPU time.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -10,10 +11,21 @@ static class Program
 {
     const int BufferBytes = 16 << 20;
     static readonly IntPtr buffer = Marshal.AllocHGlobal(BufferBytes);
-    static readonly long[] spent = new long[3];
+    static readonly long[] spent = new long[6];
 
     [DllImport("libc", EntryPoint = "memfrob")]
     static extern IntPtr Scramble(IntPtr bytes, nuint size);
+
+    [DllImport("libc", EntryPoint = "clock_gettime")]
+    static extern int ReadClock(int clock, [Out] long[] secondsAndNanoseconds);
+
+    static long ThreadCpuNanoseconds()
+    {
+        const int ThreadCpuClock = 3;
+        var time = new long[2];
+        _ = ReadClock(ThreadCpuClock, time);
+        return time[0] * 1_000_000_000 + time[1];
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Compute()
@@ -34,8 +46,8 @@ static class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Native()
     {
-        long start = Stopwatch.GetTimestamp();
-        while (Stopwatch.GetElapsedTime(start).TotalMilliseconds < 150)
+        long start = ThreadCpuNanoseconds();
+        while (ThreadCpuNanoseconds() - start < 150_000_000)
             Scramble(buffer, BufferBytes);
         return 0;
     }
@@ -43,7 +55,9 @@ static class Program
     static long Timed(int endpoint, Func<long> work)
     {
         long start = Stopwatch.GetTimestamp();
+        long cpuStart = ThreadCpuNanoseconds();
         long result = work();
+        Interlocked.Add(ref spent[3 + endpoint], ThreadCpuNanoseconds() - cpuStart);
         Interlocked.Add(ref spent[endpoint], (long)Stopwatch.GetElapsedTime(start).TotalNanoseconds);
         return result;
     }
