@@ -10,6 +10,11 @@ static void put_string(FILE *stream, const char *text)
     putc_unlocked('"', stream);
     for (bp_cursor cursor = bp_cursor_over(text, strlen(text)); cursor.left > 0;) {
         const uint8_t *start = cursor.next;
+        if (*start > '<' && *start < 0x7F && *start != '\\') { /* letters, which are most */
+            putc_unlocked(*start, stream);
+            cursor = bp_cursor_over(start + 1, cursor.left - 1);
+            continue;
+        }
         uint32_t character = bp_utf8_next(&cursor);
         if (character == '"' || character == '\\')
             fprintf(stream, "\\%c", (int)character);

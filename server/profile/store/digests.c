@@ -36,12 +36,13 @@ static void digest_entry(void *user, const row_entry *entry)
     uint64_t *place = bp_map_insert(
         &self->places, is_joined ? (uint64_t)(1 + lane.waiting) << 32 | row->path : entry->row);
     if (*place == 0) {
-        bp_array_push(&digest->sums)->row = entry->row;
+        *bp_array_push(&digest->sums) = (digest_sum){{row->path, .lane = row->lane}, entry->row};
         *place = digest->sums.count;
     }
     digest_sum *sum = &digest->sums.items[*place - 1];
-    sum->samples += entry->takes_back ? -entry->samples : entry->samples;
-    sum->value += entry->takes_back ? -entry->value : entry->value;
+    sum->more.samples += entry->takes_back ? -entry->samples : entry->samples;
+    sum->more.value += entry->takes_back ? -entry->value : entry->value;
+    digest->has_levels |= measure_table[lane.measure].is_level;
     digest->row_end = entry->row < digest->row_end ? digest->row_end : entry->row + 1;
     digest->earliest_ns =
         entry->time_ns < digest->earliest_ns ? entry->time_ns : digest->earliest_ns;
@@ -86,23 +87,19 @@ static bool serves(const history_digest *digest, const query_scope *scope,
 }
 
 bool digests_replay(const digest_table *digests, const row_table *rows, const query_scope *scope,
-                    const profile_indexes *resting_rows, row_entry_handler *on_entry, void *user)
+                    const profile_indexes *resting_rows, row_entry_handler *on_entry,
+                    digest_handler *on_digest, void *user)
 {
     bool was_read = true;
     for (size_t index = 0; index <= digests->count; index++) {
         const history_digest *digest = index < digests->count ? &digests->items[index] : NULL;
-        if (!digest || !serves(digest, scope, resting_rows)) {
+        if (!digest || !serves(digest, scope, resting_rows))
             was_read &= rows_replay_part(rows, start_of(rows, index),
                                          digest ? start_of(rows, index + 1).offset : UINT64_MAX,
                                          scope->from_ns, scope->until_ns, on_entry, user);
-            continue;
-        }
-        for (size_t item = 0; digest->earliest_ns < scope->until_ns && item < digest->sums.count;
-             item++) {
-            const digest_sum *sum = &digest->sums.items[item];
-            on_entry(user, &(row_entry){sum->row, 0, digest->earliest_ns, sum->samples,
-                                        .value = sum->value});
-        }
+        else if (digest->earliest_ns < scope->until_ns &&
+                 (digest->earliest_ns >= scope->from_ns || digest->has_levels))
+            on_digest(user, digest);
     }
     return was_read;
 }

@@ -8,7 +8,7 @@
 #define MOST_CHANGES 32768
 #define BATCH_ENTRIES 64
 #define RECENT_ROWS 1024
-#define FETCH_DISTANCE 8
+#define FETCH_DISTANCE ((size_t)8)
 
 typedef struct {
     uint32_t path;
@@ -229,23 +229,29 @@ static void follow_resting_rows(update *self)
     }
 }
 
-static void add_to_row(update *self, uint32_t row, uint64_t samples, uint64_t value)
+/* `more` has the row's path and lane. */
+static void add_figures(update *self, uint32_t row, stack_row more)
 {
     watched_state *kept = &self->watch->kept;
-    stack_row more = {self->work.rows[row].path, self->work.rows[row].lane, samples, value};
     row_lane lane = self->work.lanes[more.lane];
     if (!watch_selects_lane(self->watch, &self->work.store->scope, lane))
         return;
-    kept->lanes.items[more.lane].samples += samples;
-    kept->lanes.items[more.lane].value += value;
+    kept->lanes.items[more.lane].samples += more.samples;
+    kept->lanes.items[more.lane].value += more.value;
     watched_thread *thread = &kept->threads.items[lane.thread];
     if (thread->row == row) {
-        thread->samples += samples;
-        thread->ns += value;
+        thread->samples += more.samples;
+        thread->ns += more.value;
     } else if (lane.measure == self->measure) {
         thread->has_others = true;
         gather(self, &more);
     }
+}
+
+static void add_to_row(update *self, uint32_t row, uint64_t samples, uint64_t value)
+{
+    const stack_row *known = &self->work.rows[row];
+    add_figures(self, row, (stack_row){known->path, known->lane, samples, value});
 }
 
 /* Rows and paths outgrow the processor's cache, so they are fetched for many entries at once. */
@@ -304,13 +310,30 @@ static void add_all_rows(update *self)
             add_to_row(self, row, table->rows.items[row].samples, table->rows.items[row].value);
 }
 
+static void add_digest(void *user, const history_digest *digest)
+{
+    update *self = user;
+    const watched_path *paths = self->watch->kept.paths.items;
+    const digest_sum *sums = digest->sums.items;
+    bool is_before = digest->earliest_ns < self->work.store->scope.from_ns;
+    for (size_t index = 0; index < digest->sums.count; index++) {
+        if (index + 2 * FETCH_DISTANCE < digest->sums.count && self->changes.items) {
+            __builtin_prefetch(&paths[sums[index + 2 * FETCH_DISTANCE].more.path].change);
+            __builtin_prefetch(self->changes.items +
+                               paths[sums[index + FETCH_DISTANCE].more.path].change);
+        }
+        if (!is_before || measure_table[self->work.lanes[sums[index].more.lane].measure].is_level)
+            add_figures(self, sums[index].row, sums[index].more);
+    }
+}
+
 static bool add_digests(update *self)
 {
     const profile_store *store = self->work.store;
     for (size_t thread = 0; thread < self->watch->kept.threads.count; thread++)
         self->watch->kept.threads.items[thread].has_others = true;
     return digests_replay(&store->digests, &store->rows, &store->scope, &self->work.resting_rows,
-                          add_entry, self);
+                          add_entry, add_digest, self);
 }
 
 static bool add_what_is_new(update *self)

@@ -9,7 +9,7 @@ profile *profile_watch_profile(const profile_watch *watch)
     return watch->latest;
 }
 
-static bp_cursor spots_of(const profile_watch *watch, uint32_t path)
+static inline bp_cursor spots_of(const profile_watch *watch, uint32_t path)
 {
     bp_cursor spots = paths_spots(&watch->store->rows.paths, path);
     uint32_t first_byte = watch->kept.paths.items[path].first_byte;

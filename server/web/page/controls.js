@@ -11,15 +11,14 @@ import { capitalised, duration } from "./units.js";
 export const HEAP = "heap";
 const RANGE = "range";
 
+/** @type {Map<string, string>} by menu, the options that it is known to have, in their order */
+const filled = new Map();
+
 /**
- * A menu with nothing to choose from is hidden.
- * @param {string} id
+ * @param {HTMLElement} menu
  * @param {Option[]} options
- * @param {string} chosen
  */
-function fill(id, options, chosen) {
-  const menu = fieldById(id);
-  menu.hidden = options.length < 2;
+function setOptions(menu, options) {
   reconcile(menu, options, {
     steady: true,
     key: ([value]) => value,
@@ -29,6 +28,20 @@ function fill(id, options, chosen) {
       setText(option, text);
     },
   });
+}
+
+/**
+ * A menu with nothing to choose from is hidden.
+ * @param {string} id
+ * @param {Option[]} options
+ * @param {string} chosen
+ */
+function fill(id, options, chosen) {
+  const menu = fieldById(id);
+  menu.hidden = options.length < 2;
+  const wanted = JSON.stringify(options);
+  if (filled.get(id) !== wanted) setOptions(menu, options);
+  filled.set(id, menu.matches(":hover") ? "" : wanted);
   if (menu.value !== chosen) menu.value = chosen;
 }
 

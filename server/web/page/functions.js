@@ -16,7 +16,7 @@ import { count, percent, quantity, signed } from "./units.js";
  */
 
 // Rows are drawn as the table is scrolled towards them.
-const ROWS_AT_A_TIME = 40;
+const ROWS_AT_A_TIME = 16;
 const LEAST_ROW_HEIGHT = 20;
 const FURTHEST_CHOSEN_ROW = 300;
 const BY_NAME = "name";
@@ -143,8 +143,14 @@ export class FunctionTable {
   #chosenKey = "";
   #drawnAddress = "";
   #rowLimit = ROWS_AT_A_TIME;
+  #height = window.innerHeight;
 
   constructor() {
+    new ResizeObserver(([{ contentRect }]) => {
+      const hasGrown = contentRect.height > this.#height;
+      this.#height = contentRect.height;
+      if (hasGrown) this.#draw(true);
+    }).observe(byId("function-scroll"));
     byId("function-scroll").onscroll = () => this.#followScrolling();
     byId("filter").oninput = () => go({ filter: fieldById("filter").value }, { replace: true });
     byId("function-rows").onkeydown = step;
@@ -213,11 +219,11 @@ export class FunctionTable {
   }
 
   /**
-   * Enough to fill the window, and to reach past the chosen row unless that is far down.
+   * Enough to fill the panel, and to reach past the chosen row unless that is far down.
    * @param {number} chosen
    */
   #rowsToDraw(chosen) {
-    const inWindow = Math.ceil(window.innerHeight / LEAST_ROW_HEIGHT);
-    return Math.max(this.#rowLimit, inWindow, chosen < FURTHEST_CHOSEN_ROW ? chosen + 2 : 0);
+    const inPanel = Math.ceil(this.#height / LEAST_ROW_HEIGHT);
+    return Math.max(this.#rowLimit, inPanel, chosen < FURTHEST_CHOSEN_ROW ? chosen + 2 : 0);
   }
 }
