@@ -73,6 +73,13 @@ static void *work_after_main(void *main_thread)
     return NULL;
 }
 
+/* LeakSanitizer, which comes next, would miss what only the main thread's stack had held. */
+static void exit_with_7(void)
+{
+    fflush(NULL);
+    _exit(7);
+}
+
 START_TEST(a_process_ends_with_the_programs_last_thread)
 {
     static pthread_t main_thread;
@@ -80,12 +87,13 @@ START_TEST(a_process_ends_with_the_programs_last_thread)
     if (child == 0) {
         pthread_t worker;
         main_thread = pthread_self();
+        atexit(exit_with_7);
         start_recording(BP_DRIVER_THREAD, "out.nettrace");
         pthread_create(&worker, NULL, work_after_main, &main_thread);
         pthread_detach(worker);
         pthread_exit(NULL);
     }
-    ck_assert_int_eq(wait_for(child), 0);
+    ck_assert_int_eq(wait_for(child), 7);
     ck_assert(read_trace("out.nettrace")->complete);
     assert_calls(read_trace("out.nettrace"), "work", 5);
     ck_assert_str_eq(test_read_file("its-own", NULL), "buffered");
