@@ -197,7 +197,7 @@ START_TEST(top_names_what_runs)
 {
     test_process *process = start_workload("", "");
     test_process *top = test_start("blockpipe top -p %d --refresh 200ms", process->pid);
-    test_wait_for_out(top, "-  Program.Crunch  Workload");
+    test_wait_for_out(top, "-  Program.Crunch  Program.cs:");
     finish_collect(top, SIGTERM);
 }
 END_TEST
