@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
 
-need_packages time valgrind
+need_packages time valgrind procps
 bash "$ROOT/scripts/peers/dotnet-tools.sh"
 bash "$ROOT/scripts/peers/dotnet-programs.sh"
 scratch=$(mktemp -d)
@@ -39,6 +39,10 @@ record_both() {
     record sleepers dotnet built/Sleepers.dll 100
 }
 
+print_row() {
+    printf '%-46s %8s s CPU %8s MiB\n' "$@"
+}
+
 # measure RUNS LABEL COMMAND...: prints a row, and sets `seconds` and `mebibytes` to the median run's.
 measure() {
     local runs=$1 label=$2 run
@@ -49,7 +53,30 @@ measure() {
     read -r seconds mebibytes < <(awk '{ printf "%.2f %.1f\n", $1 + $2, $3 / 1024 }' runs |
         sort -n | sed -n "$((runs / 2 + 1))p")
     rm runs
-    printf '%-46s %8s s CPU %8s MiB\n' "$label" "$seconds" "$mebibytes"
+    print_row "$label" "$seconds" "$mebibytes"
+}
+
+# take_turns LABEL 'ARGUMENTS' THEIR-ARGUMENT...: a shared machine's speed drifts by half within a
+# minute. So dotnet-trace is stopped every two seconds for one run of blockpipe. Sets `theirs` to its
+# CPU time, `seconds` to the mean of ours, and `mebibytes` to our most.
+take_turns() {
+    local label=$1 ours timer TIMEFORMAT='%3U %3S'
+    read -ra ours <<<"$2"
+    shift 2
+    /usr/bin/time -o peer -f '%U %S %M' dotnet-trace "$@" >peer.log 2>&1 &
+    timer=$!
+    while sleep 2 && pkill -STOP -P "$timer"; do
+        { time /usr/bin/time -a -o sizes -f %M blockpipe "${ours[@]}" >ours.log 2>&1; } 2>>runs ||
+            { pkill -KILL -P "$timer"; fail "$(cat ours.log)"; }
+        pkill -CONT -P "$timer" || true
+    done
+    wait "$timer" || fail "$(cat peer.log)"
+    theirs=$(awk '{ print $1 + $2 }' peer)
+    seconds=$(awk '{ sum += $1 + $2 } END { printf "%.3f", sum / NR }' runs)
+    mebibytes=$(sort -n sizes | awk 'END { printf "%.1f", $1 / 1024 }')
+    print_row "dotnet-trace $label" "$theirs" "$(awk '{ printf "%.1f", $3 / 1024 }' peer)"
+    print_row "blockpipe ${ours[0]}, $(wc -l <runs) runs" "$seconds" "$mebibytes"
+    rm runs sizes
 }
 
 # check LABEL EXPRESSION COMPARISON
@@ -68,20 +95,15 @@ instructions() {
 report_beside_dotnet_trace() {
     local theirs
     blockpipe report "$1" | grep -E '^(Recorded|Samples) '
-    measure 1 "dotnet-trace report topN" dotnet-trace report "$1" topN
-    theirs=$seconds
-    measure 5 "blockpipe report" blockpipe report "$1"
+    take_turns "report topN" "report $1" report "$1" topN
     check "times less CPU" "$theirs / $seconds" ">= $2"
     check "MiB" "$mebibytes" "< 64"
 }
 
 export_beside_dotnet_trace() {
     local theirs
-    measure 1 "dotnet-trace convert --format speedscope" \
-        dotnet-trace convert crowd.nettrace --format speedscope -o theirs
-    theirs=$seconds
-    measure 3 "blockpipe export --format speedscope" \
-        blockpipe export crowd.nettrace --format speedscope -o ours.json
+    take_turns "convert --format speedscope" "export crowd.nettrace --format speedscope -o ours.json" \
+        convert crowd.nettrace --format speedscope -o theirs
     check "times less CPU" "$theirs / $seconds" ">= 25"
 }
 
