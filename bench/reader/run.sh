@@ -108,9 +108,11 @@ export_beside_dotnet_trace() {
 }
 
 view_beside_report() {
-    local server range change
+    local server range change before
     bash "$ROOT/scripts/peers/browsers.sh"
     measure 5 "blockpipe report" blockpipe report crowd.nettrace
+    before=$seconds
+    rm -f address
     blockpipe serve --port 0 crowd.nettrace >address 2>serve.log &
     server=$!
     until [ -s address ]; do
@@ -120,8 +122,9 @@ view_beside_report() {
     read -r range change < <(NODE_PATH=$DEPS/playwright/node_modules \
         node "$ROOT/bench/reader/redraw.cjs" "$(head -n 1 address)")
     kill "$server"
-    check "the web view's new range, in reports" "$range / $seconds" "< 0.2"
-    check "its new measure, in reports" "$change / $seconds" "< 0.2"
+    measure 5 "blockpipe report, afterwards" blockpipe report crowd.nettrace
+    check "the web view's new range, in reports" "2 * $range / ($before + $seconds)" "< 0.2"
+    check "its new measure, in reports" "2 * $change / ($before + $seconds)" "< 0.2"
 }
 
 with_ten_times_the_events() {
