@@ -96,8 +96,10 @@ static void add_lines(gathering *work, const placed_file *placed)
         profile_line_count line = all.items[index];
         if ((line.line = listed_line(work, line.line)) == 0)
             continue;
-        if (!statement || statement->line != line.line)
-            *(statement = bp_array_push(&work->file->lines)) = line;
+        if (!statement || statement->line != line.line) {
+            *bp_array_push(&work->file->lines) = line;
+            statement = &work->file->lines.items[work->file->lines.count - 1];
+        }
         statement->count = statement->count > 0 ? statement->count : line.count;
         statement->under_way |= line.under_way;
         statement->earlier |= line.earlier;

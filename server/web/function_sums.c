@@ -66,9 +66,10 @@ static void find_functions(update *self, const web_question *question)
 static bool file_has_lines(const update *self)
 {
     const profile *source = self->source;
+    const profile_indexes *in_file = &self->files[WEB_FILE_LINES];
     for (size_t index = 0; index < source->locations.count; index++) {
         const profile_location *place = &source->locations.items[index];
-        if (self->files[WEB_FILE_LINES].items[place->function] != PROFILE_NONE &&
+        if (place->function < in_file->count && in_file->items[place->function] != PROFILE_NONE &&
             (place->line > 0 || source->functions.items[place->function].line > 0))
             return true;
     }

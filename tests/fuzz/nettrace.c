@@ -44,7 +44,7 @@ static void look(profile_watch *watch, size_t choice, replay_position *position,
         .measure = choice % 2 ? MEASURE_TIME : choice / 2 % MEASURE_COUNT, .folds_idle = true};
     size_t count = 0;
     flame_tree_write(&(json_writer){.stream = sink}, NULL, profile_watch_update(watch, &selection),
-                     &(flame_tree_options){NULL, 20, choice % 3 == 0, watch, choice % 2 * 0.1});
+                     &(flame_tree_options){NULL, 20, choice % 3 == 0, watch, choice % 2 ? 0.1 : 0});
     profile_watch_visit(watch, 0, count_frames, &count);
     profile_watch_replay(watch, position, count_sample, &count, NULL);
 }

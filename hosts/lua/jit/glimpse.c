@@ -177,6 +177,8 @@ bool bplua_jit_glimpse(bplua_glimpse *glimpse, const bplua_state *state)
     const bplj_running *running = glimpse->is_compiled ? jit->running : NULL;
     const bplj_thread *threads[MAX_THREADS];
     int count = list_threads(glimpse, &state->resumes, running ? running->thread : NULL, threads);
+    if (count == 0)
+        return true;
     glimpse->innermost = (lua_State *)threads[count - 1];
     glimpse->has_failed |= running && !running->trace_base;
     add_thread(glimpse, jit, threads[--count], running ? running->trace_base : NULL);

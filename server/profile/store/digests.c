@@ -55,8 +55,8 @@ void digests_extend(digest_table *digests, const sample_timeline *timeline)
     digestion self = {.rows = rows};
     while ((digests->count + 1) * DIGEST_SEGMENTS < rows->segments.count) {
         replay_position start = start_of(rows, digests->count);
-        history_digest *digest = self.digest = bp_array_push(digests);
-        digest->earliest_ns = UINT64_MAX;
+        *bp_array_push(digests) = (history_digest){.earliest_ns = UINT64_MAX};
+        history_digest *digest = self.digest = &digests->items[digests->count - 1];
         for (uint32_t thread = 0; thread < timeline->clocks.count; thread++)
             *bp_array_push(&digest->resting_rows) = timeline_resting_row(timeline, thread, true);
         bp_map_clear(&self.places);
