@@ -1,7 +1,6 @@
 #include "stock/pauses.h"
 
-#include <time.h>
-
+#include "common/clock.h"
 #include "jit/jit.h"
 
 #define LONGEST_INTERVAL_NS 1000000 /* a longer one would make every pause look long */
@@ -34,19 +33,12 @@ static bool is_collecting(const bplua_state *state)
 }
 #endif
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static void end_pause(bplua_state *state)
 {
     uint64_t begun_ns = atomic_exchange(&state->pause_begun_ns, 0);
     if (!begun_ns)
         return;
-    uint64_t length_ns = now_ns() - begun_ns;
+    uint64_t length_ns = bplua_now_ns() - begun_ns;
     state->paused_ns +=
         length_ns > state->probes.interval_ns ? length_ns : state->probes.interval_ns;
 }
@@ -57,7 +49,7 @@ void bplua_pauses_look(bplua_state *state)
         !is_collecting(state))
         end_pause(state);
     else if (!state->pause_begun_ns)
-        state->pause_begun_ns = now_ns();
+        state->pause_begun_ns = bplua_now_ns();
 }
 
 /* An incremental collector can rest at the end of a sweep, where it looks like a major collection.

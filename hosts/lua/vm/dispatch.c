@@ -1,10 +1,9 @@
 #include "vm/dispatch.h"
 
-#include <time.h>
-
 #include "ldebug.h"
 #include "lvm.h"
 
+#include "common/clock.h"
 #include "vm/call_reports.h"
 #include "vm/sampling.h"
 
@@ -58,21 +57,14 @@ void bplua_dispatch_interrupt(bplua_state_fields *state)
         __atomic_store_n(&state->dispatch[code], interrupted, __ATOMIC_RELAXED);
 }
 
-static int64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* A loop on another core sees the table change a cache line at a time, and would stop more often
  * at the instructions whose lines came first, or that it had to fetch again. So it first gets the
  * time to settle into a table that watches the flag, which then changes at once for them all. */
 void bplua_dispatch_interrupt_anywhere(bplua_state_fields *state)
 {
     set_table(state, state->labels->alerts);
-    int64_t settled_ns = monotonic_ns() + SETTLING_NS;
-    for (int reads = 0; reads < MOST_CLOCK_READS && monotonic_ns() < settled_ns;)
+    uint64_t settled_ns = bplua_now_ns() + SETTLING_NS;
+    for (int reads = 0; reads < MOST_CLOCK_READS && bplua_now_ns() < settled_ns;)
         reads++;
     bplua_dispatch_interrupt(state);
 }
