@@ -10,4 +10,5 @@ bash scripts/peers/python-services.sh
 need_packages wrk
 quietly cmake --build build --target blockpipe_python blockpipe_cli
 export PATH=$ROOT/build/bin:$DEPS/python-services/bin:$PATH:$DEPS/python3.15/bin
+bash bench/services/hung.sh
 python bench/services/compare.py "$@"
