@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "server/coverage/labels.h"
 #include "server/coverage/places.h"
+#include "server/profile/sorted.h"
 
 typedef struct {
     coverage *result;
@@ -33,17 +34,10 @@ static bool is_class_body(const gathering *work, const profile_function *functio
            function->lines.items[0].line == function->line;
 }
 
-static int by_line(const void *left, const void *right)
-{
-    return BP_COMPARE(((const profile_line_count *)left)->line,
-                      ((const profile_line_count *)right)->line);
-}
-
 static profile_line_count *find_line(const profile_line_counts *all, uint32_t line)
 {
-    return all->count == 0 ? NULL
-                           : bsearch(&(profile_line_count){.line = line}, all->items, all->count,
-                                     sizeof *all->items, by_line);
+    size_t index = sorted_count_below(all, line, line);
+    return index < all->count && all->items[index].line == line ? &all->items[index] : NULL;
 }
 
 /* A script that is under way keeps the code of its classes. Where it had come through one's
