@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/own_descriptors.h"
-#include "transport/thread.h"
+#include "base/own_thread.h"
 
 struct bp_keeper {
     pid_t pid;
@@ -33,7 +33,6 @@ struct bp_keeper {
 static void *watch(void *argument)
 {
     bp_keeper *self = argument;
-    pthread_setname_np(pthread_self(), "blockpipe-poll");
     while (!self->is_ending) {
         struct epoll_event event;
         eventfd_t knocks = 0;
@@ -81,13 +80,12 @@ static bool set_up(bp_keeper *self)
     return self->knock >= 0 && self->watched >= 0 && self->poll_set >= 0 &&
            set_watched(self, EPOLL_CTL_ADD, self->knock, 0) == 0 &&
            set_watched(self, EPOLL_CTL_ADD, self->poll_set, EPOLLONESHOT) == 0 &&
-           bp_quiet_thread_start(&self->watcher, watch, self) == 0;
+           bp_own_thread_start(&self->watcher, "poll", watch, self) == 0;
 }
 
 static void *keep(void *argument)
 {
     bp_keeper *self = argument;
-    pthread_setname_np(pthread_self(), "blockpipe-io");
     bool is_set_up = set_up(self);
     self->result = is_set_up;
     bp_bell_ring(&self->answered);
@@ -119,7 +117,7 @@ bp_keeper *bp_keeper_create(const bp_allocator *allocator, bp_bell *news)
         return NULL;
     self->pid = getpid();
     self->news = news;
-    if (bp_quiet_thread_start(&self->thread, keep, self) == 0) {
+    if (bp_own_thread_start(&self->thread, "io", keep, self) == 0) {
         bp_bell_wait(&self->answered, BP_NEVER);
         if (self->result)
             return self;

@@ -3,20 +3,18 @@
 #include "provider/platform.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/own_descriptors.h"
+#include "base/own_thread.h"
+#include "base/proc_stat.h"
 #include "provider/platform_bell.h"
-#include "transport/thread.h"
 
 #define THREADS_FOLDER "/proc/self/task"
 
@@ -36,29 +34,13 @@ static struct {
 
 /* ---- Who is left ---- */
 
-/* `status` is the thread's "stat" file. A main thread that has ended stays listed as a zombie. */
-static bool is_ours_or_ended(const char *status)
-{
-    static const char *const names[] = {"(blockpipe) ",       "(blockpipe-io) ",
-                                        "(blockpipe-poll) ",  "(blockpipe-gil) ",
-                                        "(blockpipe-ticks) ", "(blockpipe-end) "};
-    const char *name_end = strrchr(status, ')');
-    for (size_t index = 0; index < BP_COUNT_OF(names); index++)
-        if (strstr(status, names[index]))
-            return true;
-    return name_end && strncmp(name_end, ") Z", 3) == 0;
-}
-
+/* A main thread that has ended stays listed as a zombie. */
 static bool may_be_of_program(const char *thread)
 {
-    char text[sizeof THREADS_FOLDER + NAME_MAX + sizeof "//stat"];
-    snprintf(text, sizeof text, THREADS_FOLDER "/%s/stat", thread);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, text, sizeof text - 1);
-    if (file >= 0)
-        close(file);
-    text[size > 0 ? size : 0] = 0;
-    return !is_ours_or_ended(text);
+    char path[sizeof THREADS_FOLDER + NAME_MAX + sizeof "//stat"];
+    snprintf(path, sizeof path, THREADS_FOLDER "/%s/stat", thread);
+    bp_proc_stat facts = bp_proc_stat_load(path);
+    return !bp_is_own_thread(facts.name) && facts.state != 'Z';
 }
 
 /* A listing can skip a thread while another ends, so the folder's links must agree with it. */
@@ -100,8 +82,7 @@ static void *wait_and_exit(void *unused)
 {
     pthread_t looker;
     bool is_alone = false;
-    pthread_setname_np(pthread_self(), "blockpipe-end");
-    if (bp_quiet_thread_start(&looker, look_until_alone, &is_alone) == 0)
+    if (bp_own_thread_start(&looker, "end", look_until_alone, &is_alone) == 0)
         pthread_join(looker, NULL);
     if (!is_alone || atomic_exchange(&following.is_over, true))
         return unused;
@@ -118,7 +99,7 @@ static void on_thread_end(void *unused)
         following.stop = (bp_bell){0};
         following.is_over = false;
         pthread_sigmask(SIG_SETMASK, NULL, &following.program_signals);
-        if (bp_quiet_thread_start(&following.waiter, wait_and_exit, NULL) == 0)
+        if (bp_own_thread_start(&following.waiter, "end", wait_and_exit, NULL) == 0)
             following.waiting_process = getpid();
     }
     bp_lock_release(bp_lock_of_process());

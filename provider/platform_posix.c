@@ -14,9 +14,9 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/own_thread.h"
 #include "base/text.h"
 #include "transport/endpoint.h"
-#include "transport/thread.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x64"
@@ -263,8 +263,6 @@ struct bp_thread {
 static void *run_thread(void *argument)
 {
     bp_thread *thread = argument;
-    if (!is_sandboxed)
-        pthread_setname_np(pthread_self(), "blockpipe");
     thread->run(thread->user);
     return NULL;
 }
@@ -276,7 +274,8 @@ int bp_thread_start(const bp_allocator *allocator, void (*run)(void *user), void
         bp_copy(allocator, &(bp_thread){.run = run, .user = user}, sizeof *started);
     if (!started)
         return -ENOMEM;
-    int status = bp_quiet_thread_start(&started->handle, run_thread, started);
+    int status =
+        bp_own_thread_start(&started->handle, is_sandboxed ? NULL : "pump", run_thread, started);
     if (status < 0)
         bp_free(allocator, started);
     else

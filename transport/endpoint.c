@@ -14,12 +14,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/proc_stat.h"
 #include "transport/socket.h"
 
 #define PREFIX "dotnet-diagnostic-"
 #define COMPANION_PREFIX "blockpipe-counted-"
 #define ROUTER "dsrouter-"
-#define START_TIME_FIELD 22
 
 const char *bp_endpoint_directory(void)
 {
@@ -27,26 +27,11 @@ const char *bp_endpoint_directory(void)
     return directory && *directory ? directory : "/tmp";
 }
 
-static uint64_t read_start_time(const char *path)
-{
-    char line[1024] = {0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return 0;
-    ssize_t size = read(descriptor, line, sizeof line - 1);
-    close(descriptor);
-    /* The second field is the program's name in parentheses, which may hold anything. */
-    const char *place = size > 0 ? strrchr(line, ')') : NULL;
-    for (int field = 2; place && field < START_TIME_FIELD; field++)
-        place = strchr(place + 1, ' ');
-    return place ? strtoull(place, NULL, 10) : 0;
-}
-
 uint64_t bp_endpoint_key(uint64_t pid)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/stat", pid);
-    return read_start_time(path);
+    return bp_proc_stat_load(path).start_ticks;
 }
 
 uint64_t bp_endpoint_age_ms(uint64_t pid)
@@ -63,7 +48,7 @@ void bp_endpoint_put_own_path(bp_buffer *path)
     const char *directory = bp_endpoint_directory();
     const char *separator = directory[strlen(directory) - 1] == '/' ? "" : "/";
     bp_buffer_printf(path, "%s%s" PREFIX "%d-%" PRIu64 "-socket", directory, separator,
-                     (int)getpid(), read_start_time("/proc/self/stat"));
+                     (int)getpid(), bp_proc_stat_load("/proc/self/stat").start_ticks);
 }
 
 bool bp_endpoint_make_companion(bp_buffer *path)

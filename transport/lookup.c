@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "transport/thread.h"
+#include "base/own_thread.h"
 
 /* It may outlive its owner, and so takes no memory from the owner's allocator. */
 struct bp_lookup {
@@ -47,10 +47,11 @@ static void *look_up(void *argument)
     return NULL;
 }
 
-/* A thread shares the descriptor table of the one that starts it, and the resolver opens files. */
+/* A thread has the name and the descriptors of the one that starts it, and the resolver opens
+ * files. */
 static long start_thread(void *argument)
 {
-    return bp_quiet_thread_start(&((bp_lookup *)argument)->thread, look_up, argument);
+    return bp_own_thread_start(&((bp_lookup *)argument)->thread, NULL, look_up, argument);
 }
 
 static void add_orphan(bp_lookup *lookup)

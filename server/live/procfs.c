@@ -105,15 +105,6 @@ uint64_t procfs_thread_cpu_ns(uint64_t pid, uint64_t thread)
     return was_read ? strtoull(text, NULL, 10) : 0;
 }
 
-/* It follows the thread's name, which is in parentheses and may hold more of them. */
-char procfs_read_state(int descriptor)
-{
-    char text[64] = {0};
-    const char *name_end =
-        pread(descriptor, text, sizeof text - 3, 0) > 0 ? strrchr(text, ')') : NULL;
-    return (char)(name_end ? name_end[2] : 0);
-}
-
 static bool read_status_line(void *user, char *line)
 {
     procfs_status *status = user;

@@ -14,10 +14,8 @@ void procfs_list(procfs_numbers *pids);
 uint64_t procfs_newest_id(void);
 void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
 
-/* A descriptor, or -1, from which a thread's state can be read again and again: 'R' for running,
- * another of ps's letters, or 0 if it has ended. */
+/* A descriptor for bp_proc_stat_read(), or -1. */
 int procfs_open_state(uint64_t pid, uint64_t thread);
-char procfs_read_state(int descriptor);
 
 /* How long it has been on a processor, as of the kernel's last tick. 0 if that is unknown. */
 uint64_t procfs_thread_cpu_ns(uint64_t pid, uint64_t thread);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "base/proc_stat.h"
 #include "server/live/procfs.h"
 
 enum { LOOK_MS = 4, LOOKS_BETWEEN_LISTINGS = 10, MAX_STRETCHES = 4096 };
@@ -75,7 +76,7 @@ static void drop_stretches(polled_thread *thread, size_t count)
 /* A change is taken to have come halfway between two looks. */
 static void look_at(live_thread_states *states, polled_thread *thread, uint64_t change_ns)
 {
-    char state = procfs_read_state(thread->state_file);
+    char state = bp_proc_stat_read(thread->state_file).state;
     stretch *last =
         thread->running.count ? &thread->running.items[thread->running.count - 1] : NULL;
     bool was_running = last && last->until_ns == UINT64_MAX;

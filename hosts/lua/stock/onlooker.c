@@ -10,6 +10,7 @@
 
 #include "alarm/alarm.h"
 #include "base/array.h"
+#include "base/proc_stat.h"
 #include "jit/jit.h"
 #include "stock/frames.h"
 #include "stock/glimpse.h"
@@ -174,16 +175,9 @@ static bool take(bplua_glimpse *glimpse, const bplua_state *state, bool describe
 
 static bool is_asleep(uint64_t thread_id)
 {
-    char text[96] = "";
-    snprintf(text, sizeof text, "/proc/self/task/%" PRIu64 "/stat", thread_id);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") S", 3) == 0;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%" PRIu64 "/stat", thread_id);
+    return bp_proc_stat_load(path).state == 'S';
 }
 
 /* Describes the frames if they are those of the first sighting, or else makes this the first. A

@@ -1,14 +1,12 @@
 #include "hosts/python/src/activity.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "base/proc_stat.h"
 #include "hosts/python/src/helper_thread.h"
 
-enum { MOST_OPEN_FILES = 32, STATUS_START_BYTES = 64, THREAD_CLOCK_BITS = 6 };
+enum { MOST_OPEN_FILES = 32, THREAD_CLOCK_BITS = 6 };
 
 static int open_files;
 
@@ -29,15 +27,11 @@ uint64_t activity_advance(activity *thread, unsigned long native_id)
     return before_ns && thread->cpu_ns >= before_ns ? thread->cpu_ns - before_ns : ACTIVITY_UNKNOWN;
 }
 
-/* The file starts "ID (NAME) STATE". Gives 0 if it is not that. */
+/* Gives 0 unless the file is open, and is that thread's. */
 static char read_state(const proc_file *status, unsigned long native_id)
 {
-    char text[STATUS_START_BYTES + 1];
-    ssize_t size = status->number ? pread(status->number, text, STATUS_START_BYTES, 0) : 0;
-    text[size > 0 ? size : 0] = 0;
-    const char *name_end = strrchr(text, ')');
-    return (char)(name_end && name_end[1] && strtoul(text, NULL, 10) == native_id ? name_end[2]
-                                                                                  : 0);
+    bp_proc_stat facts = status->number ? bp_proc_stat_read(status->number) : (bp_proc_stat){0};
+    return (char)(facts.id == native_id ? facts.state : 0);
 }
 
 static char open_and_read_state(activity *thread, unsigned long native_id)

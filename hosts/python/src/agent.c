@@ -174,7 +174,7 @@ static int begin_serving(void)
     poll_vm();
     if (agent.keeps_covers)
         switch_off();
-    int error = helper_thread_start(&agent.servant, "blockpipe-gil", serve);
+    int error = helper_thread_start(&agent.servant, "gil", serve);
     helper_thread_wake(&agent.servant); /* for an interrupt that came before it ran */
     return error ? error : ticker_start(agent.provider, watch_for_hangs);
 }

@@ -1,10 +1,10 @@
 #include "hosts/python/src/helper_thread.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "base/own_descriptors.h"
+#include "base/own_thread.h"
 
 static _Thread_local bool has_own_descriptors;
 
@@ -28,22 +28,16 @@ uint64_t own_cpu_ns(void)
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
-int helper_thread_start(helper_thread *helper, const char *name, void *(*run)(void *))
+int helper_thread_start(helper_thread *helper, const char *role, void *(*run)(void *))
 {
     const char *sandbox = getenv("BLOCKPIPE_SANDBOX");
     is_sandboxed = sandbox && *sandbox && *sandbox != '0';
-    sigset_t all, previous;
     sem_init(&helper->alarm, 0, 0);
     helper->running = true;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&helper->thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int error = bp_own_thread_start(&helper->thread, is_sandboxed ? NULL : role, run, NULL);
     if (error)
         helper->running = false;
-    else
-        pthread_setname_np(helper->thread, name);
-    return -error;
+    return error;
 }
 
 void helper_thread_stop(helper_thread *helper)

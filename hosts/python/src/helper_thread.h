@@ -29,7 +29,7 @@ uint64_t monotonic_ns(void);
 uint64_t own_cpu_ns(void);
 
 /* Returns 0 or a negative errno value. Also right in a forked child, where the thread is gone. */
-int helper_thread_start(helper_thread *helper, const char *name, void *(*run)(void *));
+int helper_thread_start(helper_thread *helper, const char *role, void *(*run)(void *));
 
 /* Waits for it to end. Harmless if it is not running. */
 void helper_thread_stop(helper_thread *helper);

@@ -110,7 +110,7 @@ int ticker_start(bp_provider *provider, uint64_t (*tend)(bool is_boundary))
     int error = bp_vm_create(provider, &options, &ticker.vm);
     if (error)
         return error;
-    return helper_thread_start(&ticker.helper, "blockpipe-ticks", run);
+    return helper_thread_start(&ticker.helper, "ticks", run);
 }
 
 void ticker_stop(void)

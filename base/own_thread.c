@@ -1,10 +1,19 @@
-#include "transport/thread.h"
+#ifdef __linux__
+
+#include "base/own_thread.h"
 
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <string.h>
+
+/* Not "blockpipe-": a program's threads have its name, which may be blockpipe-lua. */
+#define PREFIX "blockpipe:"
+
+enum { NAME_BYTES = 16 };
 
 typedef struct {
+    const char *role;
     void *(*run)(void *argument);
     void *argument;
     sem_t has_started;
@@ -15,13 +24,17 @@ static void *begin(void *argument)
     thread_start *start = argument;
     void *(*run)(void *) = start->run;
     void *user = start->argument;
+    char name[NAME_BYTES] = PREFIX;
+    if (start->role)
+        pthread_setname_np(pthread_self(), strncat(name, start->role, sizeof name - sizeof PREFIX));
     sem_post(&start->has_started);
     return run(user);
 }
 
-int bp_quiet_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument)
+int bp_own_thread_start(pthread_t *thread, const char *role, void *(*run)(void *argument),
+                        void *argument)
 {
-    thread_start start = {.run = run, .argument = argument};
+    thread_start start = {.role = role, .run = run, .argument = argument};
     sigset_t all;
     sigset_t before;
     sem_init(&start.has_started, 0, 0);
@@ -34,3 +47,10 @@ int bp_quiet_thread_start(pthread_t *thread, void *(*run)(void *argument), void 
     sem_destroy(&start.has_started);
     return status;
 }
+
+bool bp_is_own_thread(const char *name)
+{
+    return strncmp(name, PREFIX, strlen(PREFIX)) == 0;
+}
+
+#endif
