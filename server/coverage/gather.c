@@ -4,9 +4,9 @@
 #include <strings.h>
 
 #include "base/hash.h"
+#include "server/coverage/file_lines.h"
 #include "server/coverage/labels.h"
 #include "server/coverage/places.h"
-#include "server/profile/sorted.h"
 
 typedef struct {
     coverage *result;
@@ -25,66 +25,11 @@ static uint32_t listed_line(const gathering *work, uint32_t line)
     return !work->result->scope ? line : marks.excluded ? 0 : marks.statement;
 }
 
-/* Of Python's named code, only a class's body begins on the line that defines it and goes on. */
-static bool is_class_body(const gathering *work, const profile_function *function)
-{
-    const coverage_language *language =
-        coverage_language_of(work->file->path, work->source->runtime);
-    return language && strcmp(language->name, "Python") == 0 && !strchr(function->name, '<') &&
-           function->lines.items[0].line == function->line;
-}
-
-static profile_line_count *find_line(const profile_line_counts *all, uint32_t line)
-{
-    size_t index = sorted_count_below(all, line, line);
-    return index < all->count && all->items[index].line == line ? &all->items[index] : NULL;
-}
-
-/* A script that is under way keeps the code of its classes. Where it had come through one's
- * definition, the body had run too. Tells whether it marked any line. */
-static bool mark_earlier_class(const gathering *work, const placed_function *placed,
-                               profile_line_counts *all)
-{
-    const profile_function *function = placed->function;
-    const profile_line_count *head = find_line(all, placed_line(placed, function->line));
-    if (!head || !head->earlier || function->calls > 0 || function->late_entries.count > 0 ||
-        !is_class_body(work, function))
-        return false;
-    bool marked = false;
-    for (size_t index = 0; index < function->lines.count; index++) {
-        profile_line_count *line =
-            find_line(all, placed_line(placed, function->lines.items[index].line));
-        if (line && !line->earlier)
-            marked = line->earlier = true;
-    }
-    return marked;
-}
-
-/* One may be nested in another. */
-static void mark_earlier_classes(const gathering *work, const placed_file *placed,
-                                 profile_line_counts *all)
-{
-    for (bool marked = true; marked;) {
-        marked = false;
-        for (size_t index = 0; index < placed->functions.count; index++)
-            marked |= mark_earlier_class(work, &placed->functions.items[index], all);
-    }
-}
-
 /* A statement began as often as the first of its lines that ran. */
 static void add_lines(gathering *work, const placed_file *placed)
 {
-    profile_line_counts all = {0}, own = {0};
-    for (size_t index = 0; index < placed->functions.count; index++) {
-        profile_function_line_counts(placed->functions.items[index].function, &own);
-        for (size_t entry = 0; entry < own.count; entry++) {
-            own.items[entry].line =
-                placed_line(&placed->functions.items[index], own.items[entry].line);
-            *bp_array_push(&all) = own.items[entry];
-        }
-    }
-    profile_line_counts_settle(&all);
-    mark_earlier_classes(work, placed, &all);
+    profile_line_counts all = {0};
+    file_lines_count(&all, work->source, placed->functions.items, placed->functions.count);
     profile_line_count *statement = NULL;
     for (size_t index = 0; index < all.count; index++) {
         profile_line_count line = all.items[index];
@@ -99,7 +44,6 @@ static void add_lines(gathering *work, const placed_file *placed)
         statement->earlier |= line.earlier;
     }
     bp_array_fini(&all);
-    bp_array_fini(&own);
 }
 
 /* Where every line is listed, a branch belongs to the first of its statement's that has code. */

@@ -1,5 +1,7 @@
 #include "server/report/line_totals.h"
 
+#include "server/coverage/file_lines.h"
+
 static uint64_t key_of(uint32_t file, uint32_t line)
 {
     return (uint64_t)file << 32 | line;
@@ -16,24 +18,36 @@ static report_line *line_at(line_table *table, uint32_t file, uint32_t line)
     return &lines->items[*place - 1];
 }
 
-static void add_counts(line_table *table)
+typedef BP_ARRAY(placed_function) placed_functions;
+
+static void add_file_counts(line_table *table, uint32_t file, const placed_functions *functions)
 {
     profile_line_counts counts = {0};
-    for (size_t function = 0; function < table->source->functions.count; function++) {
-        uint32_t file = table->function_files[function];
-        if (file == PROFILE_NONE)
-            continue;
-        profile_function_line_counts(&table->source->functions.items[function], &counts);
-        for (size_t index = 0; index < counts.count; index++) {
-            report_line *line = line_at(table, file, counts.items[index].line);
-            if (counts.items[index].count > line->count)
-                line->count = counts.items[index].count;
-            line->under_way |= counts.items[index].under_way;
-            line->earlier |= counts.items[index].earlier;
-            line->counted = line->count > 0 || !(line->under_way || line->earlier);
-        }
+    file_lines_count(&counts, table->source, functions->items, functions->count);
+    for (size_t index = 0; index < counts.count; index++) {
+        const profile_line_count *found = &counts.items[index];
+        report_line *line = line_at(table, file, found->line);
+        line->count = found->count;
+        line->under_way = found->under_way;
+        line->earlier = found->earlier;
+        line->counted = profile_line_is_measured(found);
     }
     bp_array_fini(&counts);
+}
+
+static void add_counts(line_table *table, size_t file_count)
+{
+    placed_functions *files = bp_allocate(NULL, file_count * sizeof *files);
+    for (size_t index = 0; index < table->source->functions.count; index++)
+        if (table->function_files[index] != PROFILE_NONE)
+            bp_array_push(&files[table->function_files[index]])->function =
+                &table->source->functions.items[index];
+    for (uint32_t file = 0; file < file_count; file++) {
+        if (files[file].count > 0)
+            add_file_counts(table, file, &files[file]);
+        bp_array_fini(&files[file]);
+    }
+    bp_free(NULL, files);
 }
 
 static void add_frame(line_table *table, const profile_location *location,
@@ -88,7 +102,7 @@ static int by_line(const void *left, const void *right)
 
 void line_table_finish(line_table *table, size_t file_count)
 {
-    add_counts(table);
+    add_counts(table, file_count);
     for (size_t file = 0; file < file_count; file++)
         bp_array_sort(&table->files[file], by_line);
     bp_map_fini(&table->places);

@@ -298,6 +298,22 @@ START_TEST(the_classes_of_a_script_under_way_are_not_missed)
     assert_contains(
         test_run_ok("python main.py && blockpipe coverage --source main.py --json run.nettrace"),
         "\"missing_lines\":[6,9,10]");
+    assert_contains(test_run_ok("blockpipe annotate run.nettrace main.py | grep 'size = 1'"),
+                    "prior");
+    assert_lacks(test_run_ok("blockpipe annotate run.nettrace main.py | grep 'size = 2'"), "prior");
+    const char *record = test_run_ok("blockpipe export run.nettrace -f lcov");
+    assert_lacks(record, "DA:4,");
+    assert_contains(record, "DA:10,0\n");
+}
+END_TEST
+
+START_TEST(an_export_says_that_it_lacks_the_files_that_never_loaded)
+{
+    use_python(NEWEST_PYTHON);
+    test_write_file("main.py", "print()\n");
+    test_result collected = test_run("blockpipe collect -o c.info -- blockpipe-python main.py");
+    assert_contains(collected.err, "never loaded are left out; 'blockpipe coverage");
+    assert_lacks(test_run("blockpipe coverage -o c.info -- python main.py").err, "never loaded");
 }
 END_TEST
 
@@ -400,6 +416,7 @@ Suite *test_suite(void)
     TCase *use = test_case(suite, "use");
     add_python_test(use, workers_and_children_are_covered_and_each_line_knows_its_tests);
     add_python_test(use, unloaded_files_are_listed_and_never_run);
+    tcase_add_test(use, an_export_says_that_it_lacks_the_files_that_never_loaded);
     tcase_add_test(use, unloaded_files_are_compiled_by_the_release_that_ran_the_covered_code);
     tcase_add_test(use, a_file_for_a_release_that_is_not_there_is_missed_by_its_text);
     add_test_of_every_release(use, later_and_overlapping_sessions_each_get_a_whole_answer);

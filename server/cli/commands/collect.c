@@ -113,6 +113,8 @@ static int run(cli_parser *parser)
     if (job.push.pusher)
         *sink = &to_push;
     int status = cli_collect(&job.target, &job.collector);
+    if (!job.collector.failed && job.files.format && job.files.format->need == EXPORT_NEEDS_LINES)
+        cli_note("Files that never loaded are left out; 'blockpipe coverage -o FILE' has them too");
     int push_status = cli_finish_push(&job.push);
     live_files_fini(&job.files);
     return status != CLI_SUCCESS ? status : push_status;
