@@ -3,10 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "server/cli/messages.h"
 #include "server/cli/recording_messages.h"
 #include "server/cli/stop_requests.h"
-#include "server/live/profiles.h"
 
 #define TICK_MS 100
 #define TICKS_OF_PATIENCE 10
@@ -16,7 +14,7 @@
 typedef struct {
     cli_collector *collector;
     live_recorder_options options;
-    cli_stop_signals signals;
+    signal_set signals;
     cli_progress_display display;
     uv_timer_t tick;
     uint64_t ticks;
@@ -67,7 +65,7 @@ static void on_begin(void *user, const live_recording *recording)
     if (!collector->owns_terminal && !collector->is_quiet)
         cli_tell_start(&self->options, recording->process);
     if (collector->on_begin)
-        collector->on_begin(collector->user, recording->process);
+        collector->on_begin(collector->user, recording);
 }
 
 static void on_end(void *user, const live_recording *recording)
@@ -196,7 +194,7 @@ int cli_collect(const cli_target *target, cli_collector *collector)
     cli_clear_status();
     live_recorder_destroy(collector->running);
     collector->running = NULL;
-    cli_release_stop_signals(&self.signals);
+    signal_set_close(&self.signals);
     uv_close((uv_handle_t *)&self.tick, NULL);
     for (int turn = 0; turn < TURNS_TO_CLOSE; turn++)
         uv_run(loop, UV_RUN_NOWAIT);
@@ -207,24 +205,4 @@ int cli_collect(const cli_target *target, cli_collector *collector)
         explain_silence(&self.options.choice);
     return collector->failed && progress.command_status == 0 ? CLI_FAILURE
                                                              : progress.command_status;
-}
-
-static int keep_profile(void *user, const live_trace *trace, profile *result, bp_error *error)
-{
-    (void)trace, (void)error;
-    *(profile **)user = result;
-    return 0;
-}
-
-profile *cli_collect_profile(const cli_target *target, bool owns_output, int *status)
-{
-    profile *result = NULL;
-    live_profiles profiles = {.on_profile = keep_profile, .user = &result};
-    live_sink sink = live_profiles_sink(&profiles, 0);
-    cli_collector collector = {.sinks = {&sink}, .owns_output = owns_output};
-    *status = cli_collect(target, &collector);
-    if (!collector.failed || !result)
-        return result;
-    profile_destroy(result);
-    return NULL;
 }

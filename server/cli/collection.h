@@ -4,7 +4,6 @@
 #define SERVER_CLI_COLLECTION_H
 
 #include "server/cli/target_options.h"
-#include "server/profile/profile.h"
 
 /* Zero is the default of every member. */
 typedef struct {
@@ -13,7 +12,7 @@ typedef struct {
     bool is_quiet;      /* say nothing of starts and ends, and leave standard input alone */
     bool owns_terminal; /* say only what cannot wait, and keep the terminal from a command */
     bool owns_output;   /* send a command's standard output to standard error */
-    void (*on_begin)(void *user, const live_identity *process); /* its trace is flowing */
+    void (*on_begin)(void *user, const live_recording *recording); /* its trace is flowing */
     void (*on_end)(void *user, const live_recording *recording);
     void (*on_message)(void *user); /* an owner of the terminal must now give it back */
     void *user;
@@ -26,9 +25,5 @@ typedef struct {
 
 /* Gives the status to exit with: a launched command's, unless the recording failed. */
 int cli_collect(const cli_target *target, cli_collector *collector);
-
-/* Gives the profile, which the caller owns, or NULL after reporting a failure. `status` is as from
- * cli_collect(). With `owns_output`, as in cli_collector. */
-profile *cli_collect_profile(const cli_target *target, bool owns_output, int *status);
 
 #endif

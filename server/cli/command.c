@@ -3,8 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/buffer.h"
-#include "server/cli/messages.h"
+#include "server/support/format.h"
 #include "server/support/spelling.h"
 #include "server/support/units.h"
 
@@ -13,86 +12,70 @@ void cli_add(cli_parser *parser, cli_option option)
     *bp_array_push(&parser->options) = option;
 }
 
-int cli_wrong_usage(const cli_parser *parser, const char *format, ...)
+void cli_wrong_usage(const cli_parser *parser, const char *format, ...)
 {
-    bp_buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    bp_buffer_vprintf(&text, format, arguments);
+    const char *text = format_arguments(format, arguments);
     va_end(arguments);
-    cli_fail("%s (see 'blockpipe %s --help')", bp_buffer_text(&text), parser->command->name);
-    bp_buffer_fini(&text);
-    return CLI_WRONG_USAGE;
+    cli_fail("%s (see 'blockpipe %s --help')", text, parser->command->name);
+    cli_give_up(CLI_WRONG_USAGE);
 }
 
-static int store_choice(const cli_parser *parser, const cli_option *option, const char *value)
+static int read_choice(const cli_parser *parser, const cli_option *option, const char *value)
 {
-    for (int index = 0; option->choices[index]; index++) {
-        if (strcasecmp(option->choices[index], value) == 0) {
-            *option->choice = index;
-            return CLI_SUCCESS;
-        }
-    }
+    for (int index = 0; option->choices[index]; index++)
+        if (strcasecmp(option->choices[index], value) == 0)
+            return index;
     bp_buffer list = {0};
     for (const char *const *choice = option->choices; *choice; choice++)
         bp_buffer_printf(&list, "%s%s", list.size > 0 ? ", " : "", *choice);
     cli_wrong_usage(parser, "--%s takes one of %s, not '%s'", option->name, bp_buffer_text(&list),
                     value);
-    bp_buffer_fini(&list);
-    return CLI_WRONG_USAGE;
 }
 
-static int check_limits(const cli_parser *parser, const cli_option *option, double value,
-                        units_text (*show)(uint64_t))
+static void check_limits(const cli_parser *parser, const cli_option *option, double value,
+                         units_text (*show)(uint64_t))
 {
     if (value < (double)option->least)
-        return cli_wrong_usage(parser, "--%s must be at least %s", option->name,
-                               show(option->least).text);
+        cli_wrong_usage(parser, "--%s must be at least %s", option->name, show(option->least).text);
     if (option->most > 0 && value > (double)option->most)
-        return cli_wrong_usage(parser, "--%s must be at most %s", option->name,
-                               show(option->most).text);
-    return CLI_SUCCESS;
+        cli_wrong_usage(parser, "--%s must be at most %s", option->name, show(option->most).text);
 }
 
-static int store_number(const cli_parser *parser, const cli_option *option, const char *value)
+static void store_number(const cli_parser *parser, const cli_option *option, const char *value)
 {
-    const char *expected = "a number such as 2.5";
-    if (option->count) {
-        if (units_parse_count(value, option->count))
-            return check_limits(parser, option, (double)*option->count, units_count);
-        expected = "a whole number";
-    } else if (option->duration_ns) {
-        if (units_parse_duration(value, option->duration_ns))
-            return check_limits(parser, option, (double)*option->duration_ns, units_duration);
-        expected = "a time such as 10s, 500ms, 2m or 00:00:10";
-    } else if (option->size_bytes) {
-        if (units_parse_size(value, option->size_bytes))
-            return check_limits(parser, option, (double)*option->size_bytes, units_size);
-        expected = "a size such as 500K or 100MB";
-    } else if (units_parse_decimal(value, option->decimal)) {
-        return check_limits(parser, option, *option->decimal, units_count);
-    }
-    return cli_wrong_usage(parser, "--%s takes %s, not '%s'", option->name, expected, value);
+    uint64_t *count = option->counts ? bp_array_push(option->counts) : option->count;
+    if (count && units_parse_count(value, count))
+        check_limits(parser, option, (double)*count, units_count);
+    else if (option->duration_ns && units_parse_duration(value, option->duration_ns))
+        check_limits(parser, option, (double)*option->duration_ns, units_duration);
+    else if (option->size_bytes && units_parse_size(value, option->size_bytes))
+        check_limits(parser, option, (double)*option->size_bytes, units_size);
+    else if (option->decimal && units_parse_decimal(value, option->decimal))
+        check_limits(parser, option, *option->decimal, units_count);
+    else
+        cli_wrong_usage(parser, "--%s takes %s, not '%s'", option->name,
+                        count                 ? "a whole number"
+                        : option->duration_ns ? "a time such as 10s, 500ms, 2m or 00:00:10"
+                        : option->size_bytes  ? "a size such as 500K or 100MB"
+                                              : "a number such as 2.5",
+                        value);
 }
 
-static int store(const cli_parser *parser, const cli_option *option, const char *value)
+static void store(const cli_parser *parser, const cli_option *option, const char *value)
 {
     if (option->choice)
-        return store_choice(parser, option, value);
-    if (option->counts) {
-        cli_option single = *option;
-        single.count = bp_array_push(option->counts);
-        return store_number(parser, &single, value);
-    }
-    if (!option->text && !option->texts)
-        return store_number(parser, option, value);
-    if (!*value)
-        return cli_wrong_usage(parser, "--%s cannot be empty", option->name);
-    *(option->text ? option->text : bp_array_push(option->texts)) = value;
-    return CLI_SUCCESS;
+        *option->choice = read_choice(parser, option, value);
+    else if (!option->text && !option->texts)
+        store_number(parser, option, value);
+    else if (!*value)
+        cli_wrong_usage(parser, "--%s cannot be empty", option->name);
+    else
+        *(option->text ? option->text : bp_array_push(option->texts)) = value;
 }
 
-static int reject_unknown(const cli_parser *parser, const char *argument)
+_Noreturn static void reject_unknown(const cli_parser *parser, const char *argument)
 {
     char *typed = bp_copy_string(NULL, argument);
     typed[strcspn(typed, "=")] = 0;
@@ -104,10 +87,7 @@ static int reject_unknown(const cli_parser *parser, const char *argument)
         search.best = "pid"; /* as dotnet-trace calls it */
     if (search.best)
         cli_wrong_usage(parser, "unknown option %s; did you mean --%s?", typed, search.best);
-    else
-        cli_wrong_usage(parser, "unknown option %s", typed);
-    bp_free(NULL, typed);
-    return CLI_WRONG_USAGE;
+    cli_wrong_usage(parser, "unknown option %s", typed);
 }
 
 static bool is_named(const cli_option *option, const char *name, size_t length)
@@ -135,68 +115,55 @@ static const cli_option *find_option(const cli_parser *parser, const char *argum
     return found;
 }
 
-static int read_option(const cli_parser *parser, char ***next)
+static void read_option(const cli_parser *parser, char ***next)
 {
     const char *argument = *(*next)++;
     const char *value = NULL;
     const cli_option *option = find_option(parser, argument, &value);
     if (!option)
-        return reject_unknown(parser, argument);
-    if (option->flag) {
+        reject_unknown(parser, argument);
+    if (option->flag && value)
+        cli_wrong_usage(parser, "--%s takes no value", option->name);
+    else if (option->flag)
         *option->flag = true;
-        return value ? cli_wrong_usage(parser, "--%s takes no value", option->name) : CLI_SUCCESS;
-    }
-    if (!value && (!**next || strncmp(**next, "--", 2) == 0))
-        return cli_wrong_usage(parser, "--%s needs a value", option->name);
-    return store(parser, option, value ? value : *(*next)++);
+    else if (!value && (!**next || strncmp(**next, "--", 2) == 0))
+        cli_wrong_usage(parser, "--%s needs a value", option->name);
+    else
+        store(parser, option, value ? value : *(*next)++);
 }
 
-static int read_after_dashes(cli_parser *parser, char **rest)
+static void read_after_dashes(cli_parser *parser, char **rest)
 {
-    if (parser->command->launches) {
+    if (parser->command->launches && !*rest)
+        cli_wrong_usage(parser, "a command must follow --");
+    if (parser->command->launches)
         parser->launch = rest;
-        return *rest ? CLI_SUCCESS : cli_wrong_usage(parser, "a command must follow --");
-    }
-    while (*rest)
+    while (*rest && !parser->launch)
         *bp_array_push(&parser->operands) = *rest++;
-    return CLI_SUCCESS;
 }
 
-static int reject_operand(const cli_parser *parser, const char *operand)
+static void reject_operand(const cli_parser *parser, const char *operand)
 {
     uint64_t pid = 0;
     const char *advice = "";
     if (parser->command->launches)
         advice = units_parse_count(operand, &pid) ? "; a process id goes after -p"
                                                   : "; a command to start goes after --";
-    return cli_wrong_usage(parser, "unexpected argument '%s'%s", operand, advice);
+    cli_wrong_usage(parser, "unexpected argument '%s'%s", operand, advice);
 }
 
 /* Stops at an operand too many, since the options after it may be another program's. */
-static int read_arguments(cli_parser *parser, size_t most_operands)
+static void read_arguments(cli_parser *parser, size_t most_operands)
 {
-    int status = CLI_SUCCESS;
-    for (char **next = parser->arguments; *next && status == CLI_SUCCESS;) {
-        if (parser->operands.count > most_operands)
-            break;
-        if (strcmp(*next, "--") == 0)
-            return read_after_dashes(parser, next + 1);
+    char **next = parser->arguments;
+    while (*next && strcmp(*next, "--") != 0 && parser->operands.count <= most_operands) {
         if ((*next)[0] == '-' && (*next)[1])
-            status = read_option(parser, &next);
+            read_option(parser, &next);
         else
             *bp_array_push(&parser->operands) = *next++;
     }
-    return status;
-}
-
-static int check_operands(const cli_parser *parser, size_t least, size_t most)
-{
-    if (parser->operands.count < least)
-        return cli_wrong_usage(parser, "usage: blockpipe %s %s", parser->command->name,
-                               parser->command->usage);
-    if (parser->operands.count > most)
-        return reject_operand(parser, parser->operands.items[most]);
-    return CLI_SUCCESS;
+    if (*next && parser->operands.count <= most_operands)
+        read_after_dashes(parser, next + 1);
 }
 
 bool cli_parse(cli_parser *parser, size_t least_operands, size_t most_operands)
@@ -205,7 +172,7 @@ bool cli_parse(cli_parser *parser, size_t least_operands, size_t most_operands)
         parser->describe(parser);
         return false;
     }
-    parser->status = read_arguments(parser, most_operands);
+    read_arguments(parser, most_operands);
     for (size_t index = 0; index < parser->options.count; index++) {
         const cli_option *option = &parser->options.items[index];
         if (option->texts)
@@ -213,9 +180,12 @@ bool cli_parse(cli_parser *parser, size_t least_operands, size_t most_operands)
         if (option->counts)
             *bp_array_push(&parser->owned) = option->counts->items;
     }
-    if (parser->status == CLI_SUCCESS)
-        parser->status = check_operands(parser, least_operands, most_operands);
-    return parser->status == CLI_SUCCESS;
+    if (parser->operands.count < least_operands)
+        cli_wrong_usage(parser, "usage: blockpipe %s %s", parser->command->name,
+                        parser->command->usage);
+    if (parser->operands.count > most_operands)
+        reject_operand(parser, parser->operands.items[most_operands]);
+    return true;
 }
 
 int cli_run(const cli_command *command, char **arguments,

@@ -5,7 +5,7 @@
  *         bool json = false;
  *         cli_add(parser, (cli_option){"json", .flag = &json, .help = "print JSON"});
  *         if (!cli_parse(parser, 1, 1))
- *             return parser->status;
+ *             return CLI_SUCCESS;
  *         ... parser->operands.items[0] ...
  *     }
  *
@@ -17,8 +17,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
-
-enum { CLI_SUCCESS = 0, CLI_FAILURE = 1, CLI_WRONG_USAGE = 2, CLI_FINDINGS = 3 };
+#include "server/cli/messages.h"
 
 typedef BP_ARRAY(const char *) cli_texts;
 typedef BP_ARRAY(uint64_t) cli_counts;
@@ -68,16 +67,15 @@ struct cli_parser {
 
     cli_texts operands;
     char **launch; /* what follows `--` if the command launches, or NULL */
-    int status;    /* to exit with when cli_parse() gives false */
 };
 
 void cli_add(cli_parser *parser, cli_option option);
 
-/* False after a usage error, which was reported, and after --help. */
+/* False if the command is only to be described. */
 bool cli_parse(cli_parser *parser, size_t least_operands, size_t most_operands);
 
-/* Reports wrong usage in one line, and gives CLI_WRONG_USAGE. */
-int cli_wrong_usage(const cli_parser *parser, const char *format, ...)
+/* Reports wrong usage in one line, and gives up. */
+_Noreturn void cli_wrong_usage(const cli_parser *parser, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* Runs a command, or with `describe` only shows that function its options. Gives the status. */

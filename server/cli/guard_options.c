@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "server/cli/messages.h"
 
 #define TOKEN_LEAST_BYTES 16
 #define TOKEN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~+/="
@@ -39,52 +38,49 @@ static void warn_of_refusal(void *user, const bp_http_head *head, const bp_http_
 }
 
 /* A pattern that no browser could ever match is a mistake, and would refuse without a clue. */
-static int check_patterns(const cli_parser *parser, const cli_guard *guard)
+static void check_patterns(const cli_parser *parser, const cli_guard *guard)
 {
     for (size_t index = 0; index < guard->origins.count; index++) {
         const char *origin = guard->origins.items[index];
         if (strcmp(origin, "*") != 0 && strcmp(origin, "null") != 0 &&
             (!bp_glob_matches("?*://?*", origin) || bp_glob_matches("*://*/*", origin)))
-            return cli_wrong_usage(
-                parser, "'%s' is no origin; write SCHEME://HOST[:PORT] with no path", origin);
+            cli_wrong_usage(parser, "'%s' is no origin; write SCHEME://HOST[:PORT] with no path",
+                            origin);
     }
     for (size_t index = 0; index < guard->hosts.count; index++)
         if (strpbrk(guard->hosts.items[index], ":/ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
-            return cli_wrong_usage(parser, "--allow-host takes a name in lower case with no port");
-    return CLI_SUCCESS;
+            cli_wrong_usage(parser, "--allow-host takes a name in lower case with no port");
 }
 
-static int set_token(cli_guard *guard, const char *text, const char *source)
+static void set_token(cli_guard *guard, const char *text, const char *source)
 {
     size_t size = strspn(text, TOKEN_CHARACTERS);
     if (size < TOKEN_LEAST_BYTES || size > BP_HTTP_MAX_TOKEN_BYTES ||
         text[size + strspn(text + size, " \r\n")])
-        return cli_fail("%s must hold %d to %d letters and digits; try 'openssl rand -hex 20'",
-                        source, TOKEN_LEAST_BYTES, BP_HTTP_MAX_TOKEN_BYTES);
+        cli_give_up(cli_fail("%s must hold %d to %d letters and digits; try 'openssl rand -hex 20'",
+                             source, TOKEN_LEAST_BYTES, BP_HTTP_MAX_TOKEN_BYTES));
     memcpy(guard->token, text, size);
-    return CLI_SUCCESS;
 }
 
-static int read_token(cli_guard *guard)
+static void read_token_file(cli_guard *guard)
 {
-    if (!guard->token_file) {
-        const char *text = getenv("BLOCKPIPE_TOKEN");
-        return text && text[0] ? set_token(guard, text, "BLOCKPIPE_TOKEN") : CLI_SUCCESS;
-    }
     FILE *file = fopen(guard->token_file, "re");
     if (!file)
-        return cli_fail("cannot read %s: %s", guard->token_file, strerror(errno));
+        cli_give_up(cli_fail("cannot read %s: %s", guard->token_file, strerror(errno)));
     char text[2 * BP_HTTP_MAX_TOKEN_BYTES];
     text[fread(text, 1, sizeof text - 1, file)] = 0;
     fclose(file);
-    return set_token(guard, text, guard->token_file);
+    set_token(guard, text, guard->token_file);
 }
 
-bool cli_check_guard(cli_parser *parser, cli_guard *guard)
+void cli_check_guard(const cli_parser *parser, cli_guard *guard)
 {
-    parser->status = check_patterns(parser, guard);
-    if (parser->status == CLI_SUCCESS)
-        parser->status = read_token(guard);
+    check_patterns(parser, guard);
+    const char *token = getenv("BLOCKPIPE_TOKEN");
+    if (guard->token_file)
+        read_token_file(guard);
+    else if (token && token[0])
+        set_token(guard, token, "BLOCKPIPE_TOKEN");
     guard->http = (bp_http_options){.guard = {.token = guard->token[0] ? guard->token : NULL,
                                               .origins = guard->origins.items,
                                               .origin_count = guard->origins.count,
@@ -92,5 +88,4 @@ bool cli_check_guard(cli_parser *parser, cli_guard *guard)
                                               .host_count = guard->hosts.count},
                                     .on_refusal = warn_of_refusal,
                                     .user = guard};
-    return parser->status == CLI_SUCCESS;
 }

@@ -21,7 +21,7 @@ typedef struct {
 /* Declares --allow-origin, --allow-host and --token-file. */
 void cli_add_guard(cli_parser *parser, cli_guard *guard);
 
-/* After cli_parse(). False after reporting a failure, with the parser's status set. */
-bool cli_check_guard(cli_parser *parser, cli_guard *guard);
+/* After cli_parse(). */
+void cli_check_guard(const cli_parser *parser, cli_guard *guard);
 
 #endif

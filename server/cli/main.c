@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +5,7 @@
 
 #include "server/cli/help.h"
 #include "server/cli/manual.h"
-#include "server/cli/messages.h"
+#include "server/support/output_file.h"
 #include "server/support/spelling.h"
 
 /* Each is a file in commands/. */
@@ -36,6 +35,7 @@ static const struct {
 static void exit_out_of_memory(void)
 {
     fputs("blockpipe: out of memory\n", stderr);
+    output_file_remove_unfinished();
     exit(CLI_FAILURE);
 }
 
@@ -114,8 +114,5 @@ int main(int argument_count, char **arguments)
 {
     occupy_closed_streams();
     bp_memory_on_exhaustion(exit_out_of_memory);
-    int status = dispatch(arguments + (argument_count > 0));
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail("cannot write to standard output: %s", strerror(errno));
-    return status;
+    return cli_flush_output(dispatch(arguments + (argument_count > 0)));
 }

@@ -1,8 +1,12 @@
 #include "server/cli/messages.h"
 
-#include <stdlib.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "server/support/display.h"
+#include "server/support/format.h"
+#include "server/support/output_file.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -12,16 +16,15 @@ static bool status_shown;
 __attribute__((format(printf, 3, 0))) static void
 write_line(const char *prefix, size_t status_columns, const char *format, va_list arguments)
 {
-    bp_buffer text = {0};
+    char *text = format_arguments(format, arguments);
     bp_buffer line = {0};
-    bp_buffer_vprintf(&text, format, arguments);
     bp_buffer_printf(&line, "%s%s", status_shown ? ERASE_LINE : "", prefix);
     status_shown = status_columns > 0;
-    display_put_clipped(&line, bp_buffer_text(&text), status_shown ? status_columns - 1 : SIZE_MAX);
+    display_put_clipped(&line, text, status_shown ? status_columns - 1 : SIZE_MAX);
     if (!status_shown)
         bp_buffer_put_u8(&line, '\n');
     fputs(bp_buffer_text(&line), stderr);
-    bp_buffer_fini(&text);
+    bp_free(NULL, text);
     bp_buffer_fini(&line);
 }
 
@@ -31,7 +34,7 @@ int cli_fail(const char *format, ...)
     va_start(arguments, format);
     write_line("blockpipe: ", 0, format, arguments);
     va_end(arguments);
-    return EXIT_FAILURE;
+    return CLI_FAILURE;
 }
 
 void cli_warn(const char *format, ...)
@@ -50,6 +53,19 @@ void cli_note(const char *format, ...)
     va_end(arguments);
 }
 
+void cli_show_note(void *user, const char *message)
+{
+    (void)user;
+    cli_note("%s", message);
+}
+
+void cli_show_warning(void *user, const char *message)
+{
+    (void)user;
+    fflush(stdout);
+    cli_warn("%s", message);
+}
+
 void cli_status(const char *format, ...)
 {
     size_t columns = display_columns(stderr);
@@ -66,4 +82,23 @@ void cli_clear_status(void)
     if (status_shown)
         fputs(ERASE_LINE, stderr);
     status_shown = false;
+}
+
+int cli_flush_output(int status)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail("cannot write to standard output: %s", strerror(errno));
+    return status;
+}
+
+void cli_give_up(int status)
+{
+    output_file_remove_unfinished();
+    _exit(cli_flush_output(status));
+}
+
+void cli_check(int status, const bp_error *error)
+{
+    if (status < 0)
+        cli_give_up(cli_fail("%s", error->message));
 }

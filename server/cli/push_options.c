@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "server/cli/messages.h"
 #include "server/support/units.h"
 
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -31,16 +30,14 @@ static const char *from_environment(const char *name)
     return value && value[0] ? value : NULL;
 }
 
-bool cli_start_push(cli_parser *parser, cli_push *push)
+void cli_start_push(const cli_parser *parser, cli_push *push)
 {
     push_options *options = &push->options;
-    if (!options->url) {
-        if (!push->interval_ns && !options->service && !push->labels.count && !options->tenant)
-            return true;
-        parser->status =
-            cli_wrong_usage(parser, "--push-interval, --service, --label and --tenant need --push");
-        return false;
-    }
+    if (!options->url &&
+        (push->interval_ns || options->service || push->labels.count || options->tenant))
+        cli_wrong_usage(parser, "--push-interval, --service, --label and --tenant need --push");
+    if (!options->url)
+        return;
     if (!push->interval_ns)
         push->interval_ns = DEFAULT_INTERVAL_NS;
     options->labels = push->labels.items;
@@ -50,18 +47,19 @@ bool cli_start_push(cli_parser *parser, cli_push *push)
     bp_error error;
     int status = push_create(options, &push->pusher, &error);
     if (status == -EINVAL)
-        parser->status = cli_wrong_usage(parser, "%s", error.message);
-    else if (status < 0)
-        parser->status = cli_fail("%s", error.message);
-    return status == 0;
+        cli_wrong_usage(parser, "%s", error.message);
+    cli_check(status, &error);
 }
 
-void cli_push_interval(cli_push *push, const profile *interval)
+int cli_push_interval(void *user, const live_trace *trace, const profile *interval, bp_error *error)
 {
+    (void)trace, (void)error;
+    cli_push *push = user;
     bp_error problem;
     if (push_take_problem(push->pusher, &problem))
         cli_warn("%s", problem.message);
     push_profile(push->pusher, interval);
+    return 0;
 }
 
 int cli_finish_push(cli_push *push)

@@ -3,6 +3,7 @@
 #define SERVER_CLI_PUSH_OPTIONS_H
 
 #include "server/cli/command.h"
+#include "server/live/profiles.h"
 #include "server/push/push.h"
 
 typedef struct {
@@ -15,12 +16,11 @@ typedef struct {
 /* Declares --push, --push-interval, --service, --label and --tenant. */
 void cli_add_push(cli_parser *parser, cli_push *push);
 
-/* After cli_parse(): starts the sender if --push was given. False after reporting a failure, with
- * the parser's status set. */
-bool cli_start_push(cli_parser *parser, cli_push *push);
+/* After cli_parse(): starts the sender if --push was given. */
+void cli_start_push(const cli_parser *parser, cli_push *push);
 
-/* Queues one interval's profile, which is borrowed, and reports trouble with earlier ones. */
-void cli_push_interval(cli_push *push, const profile *interval);
+/* Queues one interval's profile, and reports trouble with earlier ones. */
+live_profile_handler cli_push_interval;
 
 /* Waits a few seconds for what is queued, and reports the totals. Gives the exit status: a failure
  * if there was something to deliver and none of it was. Does nothing without --push. */

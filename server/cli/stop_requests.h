@@ -3,21 +3,13 @@
 #define SERVER_CLI_STOP_REQUESTS_H
 
 #include <stdbool.h>
-#include <uv.h>
 
-typedef struct {
-    uv_signal_t signals[3];
-    void (*on_signal)(void *user, int signal_number);
-    void *user;
-} cli_stop_signals;
+#include "server/support/signal_set.h"
 
 /* Catches SIGINT, SIGTERM and, unless it is ignored, SIGHUP. From then on a closed pipe or a file
  * size limit makes a write fail rather than end the program. */
-void cli_catch_stop_signals(cli_stop_signals *stop, uv_loop_t *loop,
+void cli_catch_stop_signals(signal_set *stop, uv_loop_t *loop,
                             void (*on_signal)(void *user, int signal_number), void *user);
-
-/* The structure must last until the loop has run again. */
-void cli_release_stop_signals(cli_stop_signals *stop);
 
 /* Whether a line has arrived on a terminal or a pipe. It never waits. */
 bool cli_enter_was_pressed(void);

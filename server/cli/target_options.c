@@ -66,37 +66,36 @@ bool cli_target_is_given(const cli_parser *parser, const cli_target *target)
            parser->launch;
 }
 
-static int check_choice(const cli_parser *parser, const live_choice *choice)
+static void check_choice(const cli_parser *parser, const live_choice *choice)
 {
     int awaited = (choice->listen != NULL) + (choice->command != NULL);
     int attached = (choice->pids != NULL) + (choice->socket != NULL) + (choice->name && !awaited);
     uint64_t port = 0;
     if (choice->listen && strlen(choice->listen) <= strlen("65535") &&
         units_parse_count(choice->listen, &port))
-        return cli_wrong_usage(parser, "write --listen 127.0.0.1:%s for a port, or ./%s for a path",
-                               choice->listen, choice->listen);
+        cli_wrong_usage(parser, "write --listen 127.0.0.1:%s for a port, or ./%s for a path",
+                        choice->listen, choice->listen);
     if (awaited + attached != 1)
-        return cli_wrong_usage(parser,
-                               "give %s target: -p PID, --name NAME, --socket PATH, --listen "
-                               "ADDRESS or -- COMMAND",
-                               awaited + attached == 0 ? "a" : "only one");
+        cli_wrong_usage(parser,
+                        "give %s target: -p PID, --name NAME, --socket PATH, --listen "
+                        "ADDRESS or -- COMMAND",
+                        awaited + attached == 0 ? "a" : "only one");
     if (choice->children && (choice->listen || choice->socket))
-        return cli_wrong_usage(parser, "--children needs -p, --name or a command to start");
+        cli_wrong_usage(parser, "--children needs -p, --name or a command to start");
     if (choice->inject && !choice->command && !choice->pids)
-        return cli_wrong_usage(parser, "--inject needs -p or a command to start");
-    return CLI_SUCCESS;
+        cli_wrong_usage(parser, "--inject needs -p or a command to start");
 }
 
-static int check_request(const cli_parser *parser, const cli_target *target)
+static void check_request(const cli_parser *parser, const live_options *session)
 {
     bp_buffer message = {0};
     bp_error error;
-    int status = live_put_request(&target->recorder.session, LIVE_TO_PROVIDER, &message, &error);
+    if (live_put_request(session, LIVE_TO_PROVIDER, &message, &error) != 0)
+        cli_wrong_usage(parser, "%s", error.message);
     bp_buffer_fini(&message);
-    return status == 0 ? CLI_SUCCESS : cli_wrong_usage(parser, "%s", error.message);
 }
 
-bool cli_check_target(cli_parser *parser, cli_target *target)
+void cli_check_target(const cli_parser *parser, cli_target *target)
 {
     live_options *session = &target->recorder.session;
     live_choice *choice = &target->recorder.choice;
@@ -114,8 +113,7 @@ bool cli_check_target(cli_parser *parser, cli_target *target)
     session->providers = target->providers.items;
     session->provider_count = target->providers.count;
     session->buffer_megabytes = (uint32_t)target->buffer_megabytes;
-    parser->status = check_choice(parser, choice);
-    if (parser->status == CLI_SUCCESS)
-        parser->status = check_request(parser, target);
-    return parser->status == CLI_SUCCESS && cli_check_guard(parser, &target->guard);
+    check_choice(parser, choice);
+    check_request(parser, session);
+    cli_check_guard(parser, &target->guard);
 }

@@ -29,9 +29,8 @@ void cli_add_processes(cli_parser *parser, cli_target *target);
 /* The same, and the options that say what to record and for how long. */
 void cli_add_target(cli_parser *parser, cli_target *target);
 
-/* These come after cli_parse(). The check gives false after reporting wrong usage, such as no
- * target, with the parser's status set. */
+/* These come after cli_parse(). No target is wrong usage to the check. */
 bool cli_target_is_given(const cli_parser *parser, const cli_target *target);
-bool cli_check_target(cli_parser *parser, cli_target *target);
+void cli_check_target(const cli_parser *parser, cli_target *target);
 
 #endif

@@ -1,12 +1,11 @@
 #include "server/cli/trace_input.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
 
-#include "server/cli/messages.h"
 #include "server/profile/wording.h"
+#include "server/support/path.h"
 #include "server/support/units.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
@@ -44,22 +43,17 @@ void cli_add_idle(cli_parser *parser, bool *shows_idle)
                                  .help = "include the time in which threads waited for work"});
 }
 
-bool cli_check_selection(cli_parser *parser, const profile_selection *selection)
+void cli_check_selection(const cli_parser *parser, const profile_selection *selection)
 {
-    if (selection->until_ns == 0 || selection->from_ns < selection->until_ns)
-        return true;
-    parser->status = cli_wrong_usage(parser, "--from must be earlier than --until");
-    return false;
+    if (selection->until_ns != 0 && selection->from_ns >= selection->until_ns)
+        cli_wrong_usage(parser, "--from must be earlier than --until");
 }
 
-bool cli_check_traces(cli_parser *parser)
+void cli_check_traces(const cli_parser *parser)
 {
-    size_t piped = 0;
-    for (size_t index = 0; index < parser->operands.count; index++)
-        piped += strcmp(parser->operands.items[index], "-") == 0;
-    if (piped > 1)
-        parser->status = cli_wrong_usage(parser, "only one trace can come from standard input");
-    return piped <= 1;
+    for (size_t index = 0, piped = 0; index < parser->operands.count; index++)
+        if (path_is_standard(parser->operands.items[index]) && ++piped > 1)
+            cli_wrong_usage(parser, "only one trace can come from standard input");
 }
 
 void cli_add_sources(cli_parser *parser, cli_sources *sources)
@@ -70,31 +64,34 @@ void cli_add_sources(cli_parser *parser, cli_sources *sources)
                                  .help = "read recorded paths under OLD as under NEW"});
 }
 
-bool cli_check_sources(cli_parser *parser, cli_sources *sources)
+void cli_check_sources(const cli_parser *parser, cli_sources *sources)
 {
     sources->paths.maps = sources->maps.items;
     sources->paths.map_count = sources->maps.count;
     for (size_t index = 0; index < sources->maps.count; index++) {
         const char *map = sources->maps.items[index];
-        if (map[0] == '=' || !strchr(map, '=')) {
-            parser->status = cli_wrong_usage(parser, "--path-map takes OLD=NEW, not '%s'", map);
-            return false;
-        }
+        if (map[0] == '=' || !strchr(map, '='))
+            cli_wrong_usage(parser, "--path-map takes OLD=NEW, not '%s'", map);
     }
-    struct stat facts;
     const char *root = sources->paths.root;
-    if (!root || (stat(root, &facts) == 0 && S_ISDIR(facts.st_mode)))
-        return true;
-    parser->status =
+    if (root && !path_is_folder(root))
         cli_wrong_usage(parser, "--source-root takes a directory, and '%s' is none", root);
-    return false;
 }
 
-void cli_show_warning(void *user, const char *message)
+output_file *cli_open_output(const cli_parser *parser, const char *path)
 {
-    (void)user;
-    fflush(stdout);
-    cli_warn("%s", message);
+    const cli_texts *inputs = &parser->operands;
+    output_file *output = NULL;
+    bp_error error;
+    if (path)
+        cli_check(output_file_open(path, inputs->items, inputs->count, &output, &error), &error);
+    return output;
+}
+
+void cli_commit_output(output_file *output)
+{
+    bp_error error;
+    cli_check(output_file_commit(output, &error), &error);
 }
 
 /* Commands are the only callers, and they read one trace at a time. */
@@ -156,40 +153,30 @@ static void warn_of_gaps(const char *name, const profile *content)
         cli_warn("%s", content->measures[content->measure].caveat);
 }
 
-static bool has_measure(const char *name, const profile *content)
+static void check_measure(const char *name, const profile *content)
 {
-    bool has_it = content->measure == MEASURE_TIME || content->measures[content->measure].recorded;
-    if (!has_it)
-        cli_fail("%s has no record of %s; %s", name, measure_table[content->measure].title,
-                 measure_table[content->measure].advice);
-    return has_it;
+    const measure_row *row = &measure_table[content->measure];
+    if (content->measure != MEASURE_TIME && !content->measures[content->measure].recorded)
+        cli_give_up(cli_fail("%s has no record of %s; %s", name, row->title, row->advice));
 }
 
 static trace_file *open_trace(const char *path, const profile_selection *selection, bool replay,
                               bool needs_measure)
 {
-    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
-        cli_fail("standard input is a terminal; pipe a trace in, or name a file");
-        return NULL;
-    }
+    if (path_is_standard(path) && isatty(STDIN_FILENO))
+        cli_give_up(cli_fail("standard input is a terminal; pipe a trace in, or name a file"));
     trace_file_options options = {.replay = replay, .on_progress = show_progress};
     if (selection)
         options.selection = *selection;
     trace_file *file = NULL;
     bp_error error;
     progress_due_ns = uv_hrtime() + PROGRESS_PERIOD_NS;
-    int status = trace_file_open(path, &options, &file, &error);
+    cli_check(trace_file_open(path, &options, &file, &error), &error);
     cli_clear_status();
-    if (status < 0) {
-        cli_fail("%s", error.message);
-        return NULL;
-    }
     const profile *content = trace_file_profile(file);
-    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    if (needs_measure && !has_measure(name, content)) {
-        trace_file_close(file);
-        return NULL;
-    }
+    const char *name = path_is_standard(path) ? "standard input" : path;
+    if (needs_measure)
+        check_measure(name, content);
     warn_of_gaps(name, content);
     if (trace_file_has_surplus(file))
         cli_warn(
@@ -208,13 +195,13 @@ trace_file *cli_open_trace(const char *path, const profile_selection *selection,
     return open_trace(path, selection, replay, true);
 }
 
-bool cli_open_compared_traces(const char *const paths[2], const profile_selection *selection,
+void cli_open_compared_traces(const char *const paths[2], const profile_selection *selection,
                               trace_file *files[2])
 {
     const measure_row *row = &measure_table[selection->measure];
-    files[0] = open_trace(paths[0], selection, false, !row->is_incidental);
-    files[1] = files[0] ? open_trace(paths[1], selection, false, !row->is_incidental) : NULL;
-    for (int side = 0; files[1] && side < 2; side++) {
+    for (int side = 0; side < 2; side++)
+        files[side] = open_trace(paths[side], selection, false, !row->is_incidental);
+    for (int side = 0; side < 2; side++) {
         profile *own = trace_file_profile(files[side]);
         if (row->is_incidental && own->losses.is_dotnet && !own->measures[own->measure].recorded &&
             trace_file_profile(files[!side])->measures[own->measure].recorded) {
@@ -222,8 +209,6 @@ bool cli_open_compared_traces(const char *const paths[2], const profile_selectio
                      row->title);
             own->measures[own->measure].recorded = true;
         }
-        if (!has_measure(paths[side], own))
-            return false;
+        check_measure(paths[side], own);
     }
-    return files[1] != NULL;
 }

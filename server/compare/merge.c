@@ -46,8 +46,8 @@ static int open_run(merge_state *state, merge_run *run, bool replay, bp_error *e
             &(trace_file_options){.replay = replay,
                                   .earlier = run->earlier ? trace_file_store(run->earlier) : NULL},
             &run->trace, error);
-    else if (!(run->trace = state->request->open_first(input->name)))
-        status = -ECANCELED;
+    else
+        run->trace = state->request->open_first(input->name);
     if (status != 0)
         return status;
     run->source = trace_file_profile(run->trace);

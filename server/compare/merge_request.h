@@ -23,8 +23,7 @@ typedef struct {
     size_t input_count; /* at least one */
     source_paths paths;
     message_handler *on_warning;
-    /* May be NULL. Opens a file for its first reading and tells the user of its flaws. If it gives
-     * NULL, the merge fails with -ECANCELED. */
+    /* May be NULL. Opens a file for its first reading and tells the user of its flaws. */
     trace_file *(*open_first)(const char *path);
     void *user;
 } merge_request;

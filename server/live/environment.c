@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "server/support/format.h"
+
 /* A host gets into an unprepared program by coming first in a list that its runtime reads. */
 static const struct {
     const char *variable;
@@ -101,6 +103,16 @@ void live_environment_connect(live_environment *variables, const char *socket_pa
     bp_buffer_printf(&port, "%s,suspend,connect", socket_path);
     put_variable(variables, name, bp_buffer_text(&port), ';');
     bp_buffer_fini(&port);
+}
+
+void live_ask_for_test_labels(void)
+{
+    const char *others = getenv("PYTEST_PLUGINS");
+    char *plugins = format_text("blockpipe.pytest_plugin%s%s", others && *others ? "," : "",
+                                others ? others : "");
+    setenv("PYTEST_PLUGINS", plugins, 1);
+    setenv("BLOCKPIPE_LABELS", "tests", 1);
+    bp_free(NULL, plugins);
 }
 
 char *live_installed_path(const char *relative_path)

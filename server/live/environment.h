@@ -22,6 +22,9 @@ void live_environment_connect(live_environment *variables, const char *socket_pa
 /* Some runtimes must know at their start what a session will count. */
 void live_environment_count(live_environment *variables, const live_options *session);
 
+/* Changes our own environment, so that a test runner that is started labels each test. */
+void live_ask_for_test_labels(void);
+
 /* Makes every host that is installed beside this program load itself into its interpreter. Fails
  * if there is none. */
 int live_environment_inject(live_environment *variables, bp_error *error);

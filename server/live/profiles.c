@@ -17,8 +17,8 @@ static int open_trace(void *user, live_trace *trace, bp_error *error)
     return 0;
 }
 
-static int write_trace(void *user, live_trace *trace, const void *bytes, size_t size,
-                       bp_error *error)
+int live_write_to_store(void *user, live_trace *trace, const void *bytes, size_t size,
+                        bp_error *error)
 {
     (void)user;
     return profile_store_feed(trace->state, bytes, size, error);
@@ -32,11 +32,18 @@ static int close_trace(void *user, live_trace *trace, bp_error *error)
         profile_store_destroy(trace->state);
     else
         bp_map_put_pointer(&profiles->earlier, trace->series, trace->state);
-    return profiles->on_profile(profiles->user, trace, result, error);
+    if (!profiles->on_profile) {
+        profiles->kept = result;
+        return 0;
+    }
+    int status = profiles->on_profile(profiles->user, trace, result, error);
+    profile_destroy(result);
+    return status;
 }
 
 live_sink live_profiles_sink(live_profiles *profiles, uint64_t period_ns)
 {
-    return (live_sink){open_trace, write_trace, close_trace,
-                       profiles,   period_ns,   .most_gone = period_ns ? MOST_GONE_FUNCTIONS : 0};
+    return (live_sink){open_trace,  live_write_to_store,
+                       close_trace, profiles,
+                       period_ns,   .most_gone = period_ns ? MOST_GONE_FUNCTIONS : 0};
 }

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "server/live/procfs.h"
 #include "server/live/series.h"
 #include "server/live/session.h"
 #include "server/support/units.h"
@@ -159,6 +161,7 @@ static void leave(member *one)
     live_cpu_clock_fini(&one->cpu_clock);
     live_target_release(one->target);
     bp_buffer_fini(&one->header);
+    free(one->recording.program);
     bp_free(NULL, one);
     tick_soon(self);
 }
@@ -368,8 +371,11 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
         leave(one);
         return;
     }
-    if (!one->is_flowing && (one->is_flowing = one->feed.summary.started) && options->on_begin)
-        options->on_begin(options->user, &one->recording);
+    if (!one->is_flowing && (one->is_flowing = one->feed.summary.started)) {
+        one->recording.program = procfs_own_program(one->recording.process->pid);
+        if (options->on_begin)
+            options->on_begin(options->user, &one->recording);
+    }
     if (!one->told_notice && (one->told_notice = notice_of(one) != NULL))
         tell(self, LIVE_NOTICE, notice_of(one));
     cut_if_due(one);

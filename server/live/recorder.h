@@ -26,6 +26,7 @@ typedef enum {
 typedef struct {
     const live_identity *process;
     const live_summary *summary;
+    char *program;     /* as from procfs_own_program(), when its trace began to flow */
     uint64_t start_ns; /* by uv_hrtime() */
     bool was_stopped;  /* it was asked to end its trace */
 } live_recording;

@@ -1,8 +1,5 @@
 #include "server/support/gzip_stream.h"
 
-#include <string.h>
-#include <strings.h>
-
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -67,10 +64,4 @@ FILE *gzip_stream_open(FILE *target)
     if (!stream)
         bp_allocate(NULL, SIZE_MAX); /* reports the exhaustion as every other allocation does */
     return stream;
-}
-
-bool gzip_is_named(const char *path)
-{
-    const char *suffix = strrchr(path, '.');
-    return suffix && strcasecmp(suffix, ".gz") == 0;
 }

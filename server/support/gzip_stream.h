@@ -13,9 +13,6 @@
 /* fclose() ends the gzip data and leaves `target` open. Failed writes show in its ferror(). */
 FILE *gzip_stream_open(FILE *target);
 
-/* Whether the path ends in .gz. */
-bool gzip_is_named(const char *path);
-
 static inline bool gzip_expands_too_far(uint64_t packed_bytes, uint64_t unpacked_bytes)
 {
     return unpacked_bytes > GZIP_FREE_BYTES + GZIP_MAX_RATIO * packed_bytes;

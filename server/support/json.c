@@ -62,6 +62,23 @@ void json_end_object(json_writer *json)
     close_container(json, '}');
 }
 
+json_writer json_begin_document(FILE *stream)
+{
+    putc_unlocked('{', stream);
+    return (json_writer){stream, .needs_comma = false};
+}
+
+void json_end_document(json_writer *json)
+{
+    fputs("}\n", json->stream);
+}
+
+void json_begin_row(json_writer *json)
+{
+    json_break_line(json);
+    json_begin_object(json, NULL);
+}
+
 void json_begin_array(json_writer *json, const char *key)
 {
     open_container(json, key, '[');

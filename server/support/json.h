@@ -13,6 +13,13 @@ typedef struct {
     bool needs_comma;
 } json_writer;
 
+/* An object that is a whole output, with the end of its line. */
+json_writer json_begin_document(FILE *stream);
+void json_end_document(json_writer *json);
+
+/* An object in an array, on a line of its own. */
+void json_begin_row(json_writer *json);
+
 /* `key` names the member inside an object, and is NULL anywhere else. */
 void json_begin_object(json_writer *json, const char *key);
 void json_end_object(json_writer *json);

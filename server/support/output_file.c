@@ -11,11 +11,14 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "server/support/gzip_stream.h"
+#include "server/support/path.h"
 
 enum { MOST_LINKS = 40, MOST_NAME_ATTEMPTS = 1000, STREAM_BUFFER_BYTES = 1 << 16 };
 
 struct output_file {
     FILE *stream;
+    FILE *gzip; /* in front of the stream, or NULL */
     char *shown_path;
     char target[PATH_MAX]; /* empty if the stream is written in place */
     char folder[PATH_MAX];
@@ -27,10 +30,15 @@ struct output_file {
 /* Files that had to be named from the start. The list changes only while signals are blocked. */
 static output_file *named_files;
 
-static void remove_named_files(int signal_number)
+void output_file_remove_unfinished(void)
 {
     for (const output_file *file = named_files; file; file = file->next_named)
         unlink(file->temporary);
+}
+
+static void remove_named_files(int signal_number)
+{
+    output_file_remove_unfinished();
     raise(signal_number);
 }
 
@@ -64,7 +72,7 @@ static bool is_an_input(const struct stat *output, const char *const *inputs, si
 {
     for (size_t index = 0; index < count && S_ISREG(output->st_mode); index++) {
         struct stat input;
-        int result = strcmp(inputs[index], "-") == 0 ? fstat(STDIN_FILENO, &input)
+        int result = path_is_standard(inputs[index]) ? fstat(STDIN_FILENO, &input)
                                                      : stat(inputs[index], &input);
         if (result == 0 && is_same_file(&input, output))
             return true;
@@ -193,7 +201,7 @@ static int fail_to_write(output_file *file, int code, bp_error *error)
 int output_file_open(const char *path, const char *const *inputs, size_t input_count,
                      output_file **file, bp_error *error)
 {
-    bool standard = strcmp(path, "-") == 0;
+    bool standard = path_is_standard(path);
     const char *shown_path = standard ? "standard output" : path;
     struct stat status;
     bool exists = (standard ? fstat(STDOUT_FILENO, &status) : stat(path, &status)) == 0;
@@ -211,7 +219,13 @@ int output_file_open(const char *path, const char *const *inputs, size_t input_c
 
 FILE *output_file_stream(const output_file *file)
 {
-    return file->stream;
+    return file->gzip ? file->gzip : file->stream;
+}
+
+void output_file_gzip_if_named(output_file *file)
+{
+    if (path_has_suffix(file->shown_path, ".gz"))
+        file->gzip = gzip_stream_open(file->stream);
 }
 
 static int move_into_place(output_file *file)
@@ -233,6 +247,9 @@ static int move_into_place(output_file *file)
 int output_file_commit(output_file *file, bp_error *error)
 {
     int result = 0;
+    if (file->gzip)
+        fclose(file->gzip);
+    file->gzip = NULL;
     if (fflush(file->stream) != 0 || ferror(file->stream))
         result = errno ? -errno : -EIO;
     else if (file->target[0])
@@ -247,6 +264,8 @@ void output_file_discard(output_file *file)
 {
     if (!file)
         return;
+    if (file->gzip)
+        fclose(file->gzip);
     if (file->stream)
         fclose(file->stream);
     sigset_t before = block_signals();

@@ -18,8 +18,14 @@ int output_file_open(const char *path, const char *const *inputs, size_t input_c
 /* Borrowed. Writes need no checks, since the commit reports a failed one. */
 FILE *output_file_stream(const output_file *file);
 
+/* From now on its stream gzips what it is given, if the path ends in .gz. */
+void output_file_gzip_if_named(output_file *file);
+
 /* Both free the file. Only a successful commit makes it appear. Discarding accepts NULL. */
 int output_file_commit(output_file *file, bp_error *error);
 void output_file_discard(output_file *file);
+
+/* For a program that is about to end with files open. Safe in a signal handler. */
+void output_file_remove_unfinished(void);
 
 #endif

@@ -6,15 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "server/support/format.h"
+#include "transport/endpoint.h"
 
 int scratch_file_open(FILE **file, bp_error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && folder[0] ? folder : "/tmp";
-    bp_buffer pattern = {0};
-    bp_buffer_printf(&pattern, "%s/blockpipe-XXXXXX", folder);
-    char *path = bp_buffer_take_text(&pattern);
+    const char *folder = bp_endpoint_directory();
+    char *path = format_text("%s/blockpipe-XXXXXX", folder);
     int descriptor = mkostemp(path, O_CLOEXEC);
     *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+");
     int code = errno;

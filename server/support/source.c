@@ -11,6 +11,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "server/support/encoding.h"
+#include "server/support/path.h"
 
 #define REPLACED_BYTE "\xEF\xBF\xBD"
 #define READ_BYTES 65536
@@ -107,9 +108,7 @@ static char *resolve(const char *recorded)
 static char *accept_candidate(const char *candidate, const char *fence)
 {
     char *real = resolve(candidate);
-    struct stat facts;
-    if (real && stat(real, &facts) == 0 && S_ISREG(facts.st_mode) &&
-        (!fence || lies_under(real, fence)))
+    if (real && path_is_regular_file(real) && (!fence || lies_under(real, fence)))
         return real;
     free(real);
     return NULL;

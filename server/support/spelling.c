@@ -4,13 +4,9 @@
 #include <stdbool.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 enum { LONGEST_WORD = 40 };
-
-static size_t smaller(size_t left, size_t right)
-{
-    return left < right ? left : right;
-}
 
 static bool same_letter(char left, char right)
 {
@@ -25,12 +21,11 @@ static size_t edit_distance(const char *from, size_t from_length, const char *to
         for (size_t column = 0; column <= to_length; column++) {
             size_t best = row + column;
             if (row > 0 && column > 0)
-                best = smaller(smaller(cost[row - 1][column], cost[row][column - 1]) + 1,
-                               cost[row - 1][column - 1] +
-                                   !same_letter(from[row - 1], to[column - 1]));
+                best = MIN(MIN(cost[row - 1][column], cost[row][column - 1]) + 1,
+                           cost[row - 1][column - 1] + !same_letter(from[row - 1], to[column - 1]));
             if (row > 1 && column > 1 && same_letter(from[row - 1], to[column - 2]) &&
                 same_letter(from[row - 2], to[column - 1]))
-                best = smaller(best, cost[row - 2][column - 2] + 1);
+                best = MIN(best, cost[row - 2][column - 2] + 1);
             cost[row][column] = best;
         }
     }

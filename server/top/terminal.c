@@ -89,15 +89,14 @@ static void take_if_in_front(top_terminal *terminal)
     terminal->on_repaint(terminal->user);
 }
 
-static void on_signal(uv_signal_t *handle, int signal_number)
+static void on_signal(void *user, int signal_number)
 {
+    top_terminal *terminal = user;
     if (signal_number == SIGTSTP) {
         give_back();
-        uv_signal_stop(handle);
-        raise(SIGTSTP);
-        uv_signal_start(handle, on_signal, SIGTSTP);
+        signal_set_raise(&terminal->signals, SIGTSTP);
     }
-    take_if_in_front(handle->data);
+    take_if_in_front(terminal);
 }
 
 bool top_terminal_is_available(void)
@@ -108,16 +107,12 @@ bool top_terminal_is_available(void)
 
 void top_terminal_open(top_terminal *terminal, uv_loop_t *loop)
 {
-    static const int numbers[BP_COUNT_OF(terminal->signals)] = {SIGWINCH, SIGTSTP, SIGCONT};
     atexit(give_back);
     for (size_t index = 0; index < BP_COUNT_OF(FATAL_SIGNALS); index++)
         sigaction(FATAL_SIGNALS[index], &(struct sigaction){.sa_handler = on_fatal_signal},
                   &earlier_actions[FATAL_SIGNALS[index]]);
-    for (size_t index = 0; index < BP_COUNT_OF(numbers); index++) {
-        uv_signal_init(loop, &terminal->signals[index]);
-        terminal->signals[index].data = terminal;
-        uv_signal_start(&terminal->signals[index], on_signal, numbers[index]);
-    }
+    terminal->signals = (signal_set){{SIGWINCH, SIGTSTP, SIGCONT}, on_signal, .user = terminal};
+    signal_set_start(&terminal->signals, loop);
     terminal->reads_keys =
         isatty(STDIN_FILENO) && uv_tty_init(loop, &terminal->input, STDIN_FILENO, 1) == 0;
     terminal->input.data = terminal;
@@ -133,8 +128,7 @@ void top_terminal_close(top_terminal *terminal)
     give_back();
     for (size_t index = 0; index < BP_COUNT_OF(FATAL_SIGNALS); index++)
         sigaction(FATAL_SIGNALS[index], &earlier_actions[FATAL_SIGNALS[index]], NULL);
-    for (size_t index = 0; index < BP_COUNT_OF(terminal->signals); index++)
-        uv_close((uv_handle_t *)&terminal->signals[index], NULL);
+    signal_set_close(&terminal->signals);
     if (terminal->reads_keys)
         uv_close((uv_handle_t *)&terminal->input, NULL);
 }

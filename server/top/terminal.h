@@ -4,7 +4,8 @@
 #define SERVER_TOP_TERMINAL_H
 
 #include <stdbool.h>
-#include <uv.h>
+
+#include "server/support/signal_set.h"
 
 typedef struct {
     void (*on_keys)(void *user, const char *keys, size_t size);
@@ -15,7 +16,7 @@ typedef struct {
     bool is_open;
     bool reads_keys;
     uv_tty_t input;
-    uv_signal_t signals[3];
+    signal_set signals;
     char keys[256];
 } top_terminal;
 

@@ -1,4 +1,3 @@
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/report/annotation.h"
 
@@ -10,21 +9,20 @@ static int run(cli_parser *parser)
     cli_add_idle(parser, &shows_idle);
     cli_add_sources(parser, &sources);
     cli_add_selection(parser, &selection);
-    if (!cli_parse(parser, 1, 2) || !cli_check_selection(parser, &selection) ||
-        !cli_check_sources(parser, &sources))
-        return parser->status;
+    if (!cli_parse(parser, 1, 2))
+        return CLI_SUCCESS;
+    cli_check_selection(parser, &selection);
+    cli_check_sources(parser, &sources);
     selection.folds_idle = !shows_idle && profile_selection_may_fold_idle(&selection);
     trace_file *file = cli_open_trace(parser->operands.items[0], &selection, false);
-    if (!file)
-        return CLI_FAILURE;
     annotation_options options = {.name =
                                       parser->operands.count > 1 ? parser->operands.items[1] : NULL,
                                   .sources = &sources.paths,
                                   .on_warning = cli_show_warning};
     bp_error error;
-    int status = annotation_print(stdout, trace_file_profile(file), &options, &error);
+    cli_check(annotation_print(stdout, trace_file_profile(file), &options, &error), &error);
     trace_file_close(file);
-    return status < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
+    return CLI_SUCCESS;
 }
 
 const cli_command annotate_command = {

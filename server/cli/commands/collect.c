@@ -1,9 +1,7 @@
 #include "server/cli/collection.h"
-#include "server/cli/messages.h"
 #include "server/cli/push_options.h"
-#include "server/cli/trace_input.h"
 #include "server/live/files.h"
-#include "server/live/profiles.h"
+#include "server/support/path.h"
 #include "server/support/units.h"
 
 typedef struct {
@@ -15,20 +13,6 @@ typedef struct {
     uint64_t rotate_ns;
     bool each_process;
 } collect_job;
-
-static void on_note(void *user, const char *text)
-{
-    (void)user;
-    cli_note("%s", text);
-}
-
-static int push_interval(void *push, const live_trace *trace, profile *interval, bp_error *error)
-{
-    (void)trace, (void)error;
-    cli_push_interval(push, interval);
-    profile_destroy(interval);
-    return 0;
-}
 
 static bool writes_files(const collect_job *job)
 {
@@ -54,57 +38,55 @@ static void add_options(cli_parser *parser, collect_job *job)
 }
 
 /* Has the session record what the export will need. */
-static int suit_format(const cli_parser *parser, const export_format *format, live_options *session)
+static void suit_format(const cli_parser *parser, const export_format *format,
+                        live_options *session)
 {
     if (format->write_heap)
-        return cli_wrong_usage(parser, "%s holds a heap snapshot; take one with 'blockpipe heap'",
-                               format->name);
+        cli_wrong_usage(parser, "%s holds a heap snapshot; take one with 'blockpipe heap'",
+                        format->name);
     session->memory |= format->need == EXPORT_NEEDS_MEMORY;
     if (format->need == EXPORT_NEEDS_SAMPLES || format->need == EXPORT_NEEDS_MEMORY)
-        return CLI_SUCCESS;
+        return;
     if (live_refuses_counts(session))
-        return cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none", format->name);
+        cli_wrong_usage(parser, "%s needs counts, so --counts cannot be none", format->name);
     if (!session->has_counts)
         live_choose_counts(session, PROFILE_COUNTS_BLOCKS);
-    return CLI_SUCCESS;
 }
 
-static int check_options(const cli_parser *parser, collect_job *job)
+static void check_options(const cli_parser *parser, collect_job *job)
 {
     bp_error error;
     const live_choice *choice = &job->target.recorder.choice;
-    bool to_standard_output = job->files.pattern && strcmp(job->files.pattern, "-") == 0;
+    bool to_standard_output = path_is_standard(job->files.pattern);
     if (job->files.keep != 0 && job->rotate_ns == 0)
-        return cli_wrong_usage(parser, "--keep needs --rotate");
+        cli_wrong_usage(parser, "--keep needs --rotate");
     if (job->each_process && !choice->command && !choice->listen &&
         job->target.recorder.grouping == LIVE_FIRST_PROCESS)
-        return cli_wrong_usage(parser, "--all needs --listen, --children, several -p or a command");
+        cli_wrong_usage(parser, "--all needs --listen, --children, several -p or a command");
     if (to_standard_output && (job->rotate_ns != 0 || job->each_process))
-        return cli_wrong_usage(parser, "--rotate and --all write several files, so -o cannot be -");
+        cli_wrong_usage(parser, "--rotate and --all write several files, so -o cannot be -");
     if (live_files_choose_format(&job->files, job->format, &error) != 0)
-        return cli_wrong_usage(parser, "%s", error.message);
-    if (job->files.format &&
-        suit_format(parser, job->files.format, &job->target.recorder.session) != CLI_SUCCESS)
-        return CLI_WRONG_USAGE;
+        cli_wrong_usage(parser, "%s", error.message);
+    if (job->files.format)
+        suit_format(parser, job->files.format, &job->target.recorder.session);
     if (job->each_process)
         job->target.recorder.grouping = LIVE_EACH_PROCESS;
     job->files.per_process = job->each_process;
     job->collector.owns_output = to_standard_output;
-    if (writes_files(job) && live_files_check(&job->files, choice->command, &error) != 0)
-        return cli_fail("%s", error.message);
-    return CLI_SUCCESS;
+    if (writes_files(job))
+        cli_check(live_files_check(&job->files, choice->command, &error), &error);
 }
 
 static int run(cli_parser *parser)
 {
-    collect_job job = {.files = {.on_note = on_note, .on_warning = cli_show_warning}};
+    collect_job job = {.files = {.on_note = cli_show_note, .on_warning = cli_show_warning}};
     add_options(parser, &job);
-    if (!cli_parse(parser, 0, 0) || !cli_check_target(parser, &job.target))
-        return parser->status;
-    parser->status = check_options(parser, &job);
-    if (parser->status != CLI_SUCCESS || !cli_start_push(parser, &job.push))
-        return parser->status;
-    live_profiles pushed = {.on_profile = push_interval, .user = &job.push};
+    if (!cli_parse(parser, 0, 0))
+        return CLI_SUCCESS;
+    cli_check_target(parser, &job.target);
+    check_options(parser, &job);
+    cli_start_push(parser, &job.push);
+    live_profiles pushed = {.on_profile = cli_push_interval, .user = &job.push};
     live_sink to_files = live_files_sink(&job.files, job.rotate_ns);
     live_sink to_push = live_profiles_sink(&pushed, job.push.interval_ns);
     const live_sink **sink = job.collector.sinks;

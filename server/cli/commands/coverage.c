@@ -1,17 +1,14 @@
 #include <errno.h>
-#include <stdlib.h>
-#include <strings.h>
 
 #include "server/cli/collection.h"
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/coverage/tests.h"
 #include "server/coverage/writers.h"
+#include "server/live/environment.h"
 #include "server/live/files.h"
-#include "server/live/procfs.h"
 #include "server/live/profiles.h"
 #include "server/live/unloaded.h"
-#include "server/support/output_file.h"
+#include "server/support/path.h"
 
 static const struct {
     const char *suffix;
@@ -39,7 +36,6 @@ typedef struct {
     BP_ARRAY(coverage_output) outputs;
     live_files trace; /* its pattern is NULL unless the trace is kept */
     bool has_blocks;
-    bp_map programs; /* of the processes under way, by pid; each may be NULL */
 } coverage_job;
 
 static void add_options(cli_parser *parser, coverage_job *job)
@@ -78,176 +74,128 @@ static bool asks_for_tests(const coverage_job *job)
     return job->places.count > 0 || job->diff_path;
 }
 
-static bool check_input(cli_parser *parser, coverage_job *job)
+static void check_input(const cli_parser *parser, coverage_job *job)
 {
     live_recorder_options *recorder = &job->target.recorder;
     bool is_live = cli_target_is_given(parser, &job->target);
     if (is_live == (parser->operands.count > 0))
-        parser->status = cli_wrong_usage(
-            parser, "give either traces or a target, as in 'blockpipe coverage -- pytest'");
-    else if (job->by_test && !parser->launch)
-        parser->status = cli_wrong_usage(parser, "--by-test needs a command to start");
-    if (parser->status != CLI_SUCCESS || !cli_check_sources(parser, &job->sources))
-        return false;
+        cli_wrong_usage(parser,
+                        "give either traces or a target, as in 'blockpipe coverage -- pytest'");
+    if (job->by_test && !parser->launch)
+        cli_wrong_usage(parser, "--by-test needs a command to start");
+    cli_check_sources(parser, &job->sources);
+    cli_check_traces(parser);
     if (!is_live)
-        return cli_check_traces(parser);
+        return;
     recorder->choice.inject |= parser->launch != NULL;
     recorder->choice.children |= parser->launch != NULL;
     live_choose_counts(&recorder->session, PROFILE_COUNTS_COVERED);
     recorder->session.without_samples = true;
-    if (cli_check_target(parser, &job->target) && recorder->session.counts < PROFILE_COUNTS_BLOCKS)
-        parser->status = cli_wrong_usage(parser, "coverage needs --counts covered or blocks");
-    return parser->status == CLI_SUCCESS;
+    cli_check_target(parser, &job->target);
+    if (recorder->session.counts < PROFILE_COUNTS_BLOCKS)
+        cli_wrong_usage(parser, "coverage needs --counts covered or blocks");
 }
 
-static int open_output(cli_parser *parser, coverage_job *job, const char *path)
+static void open_output(const cli_parser *parser, coverage_job *job, const char *path)
 {
-    const char *suffix = strrchr(path, '.');
     size_t format = 0;
-    while (format < BP_COUNT_OF(FORMATS) &&
-           (!suffix || strcasecmp(suffix, FORMATS[format].suffix) != 0))
+    while (format < BP_COUNT_OF(FORMATS) && !path_has_suffix(path, FORMATS[format].suffix))
         format++;
     if (format == BP_COUNT_OF(FORMATS))
-        return cli_wrong_usage(parser,
-                               "cannot tell the format of '%s'; end it with .info, .lcov2, .xml, "
-                               ".html, .json, .txt or .nettrace",
-                               path);
-    bp_error error;
-    int status = 0;
+        cli_wrong_usage(parser,
+                        "cannot tell the format of '%s'; end it with .info, .lcov2, .xml, "
+                        ".html, .json, .txt or .nettrace",
+                        path);
     if (FORMATS[format].write) {
-        coverage_output *output = bp_array_push(&job->outputs);
-        output->write = FORMATS[format].write;
-        status = output_file_open(path, parser->operands.items, parser->operands.count,
-                                  &output->file, &error);
-    } else if (parser->operands.count > 0 || job->trace.pattern) {
-        return cli_wrong_usage(parser, "only a recording can be kept as a trace, and only as one");
-    } else {
-        job->trace.pattern = path;
-        status = live_files_check(&job->trace, parser->launch, &error);
+        *bp_array_push(&job->outputs) =
+            (coverage_output){cli_open_output(parser, path), FORMATS[format].write};
+        return;
     }
-    return status < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
+    if (parser->operands.count > 0 || job->trace.pattern)
+        cli_wrong_usage(parser, "only a recording can be kept as a trace, and only as one");
+    bp_error error;
+    job->trace.pattern = path;
+    cli_check(live_files_check(&job->trace, parser->launch, &error), &error);
 }
 
-static int prepare(cli_parser *parser, coverage_job *job)
+static void prepare(const cli_parser *parser, coverage_job *job)
 {
     bp_error error;
     const char *root = job->sources.paths.root;
     bool takes_root = job->folders.count == 0 && root;
     job->scope =
         (coverage_scope){.omitted = job->omitted.items, .omitted_count = job->omitted.count};
-    if (coverage_scope_init(&job->scope, takes_root ? &root : job->folders.items,
-                            takes_root ? 1 : job->folders.count, &error) < 0)
-        return cli_fail("%s", error.message);
+    cli_check(coverage_scope_init(&job->scope, takes_root ? &root : job->folders.items,
+                                  takes_root ? 1 : job->folders.count, &error),
+              &error);
     job->result = (coverage){.sources = job->sources.paths,
                              .scope = &job->scope,
                              .keeps_labels = asks_for_tests(job),
                              .expects_changes = job->diff_path != NULL,
                              .on_warning = cli_show_warning};
-    int status = CLI_SUCCESS;
-    for (size_t index = 0; status == CLI_SUCCESS && index < job->output_paths.count; index++)
-        status = open_output(parser, job, job->output_paths.items[index]);
-    return status;
+    for (size_t index = 0; index < job->output_paths.count; index++)
+        open_output(parser, job, job->output_paths.items[index]);
 }
 
 /* ---- Taking the counts in ---- */
 
-static void add_profile(coverage_job *job, const profile *source)
-{
-    job->has_blocks |= source->counts == PROFILE_COUNTS_BLOCKS;
-    coverage_add(&job->result, source, true);
-}
-
-static int take_profile(void *job, const live_trace *trace, profile *source, bp_error *error)
+static int add_profile(void *user, const live_trace *trace, const profile *source, bp_error *error)
 {
     (void)trace, (void)error;
-    add_profile(job, source);
-    profile_destroy(source);
+    coverage_job *job = user;
+    job->has_blocks |= source->counts == PROFILE_COUNTS_BLOCKS;
+    coverage_add(&job->result, source, true);
     return 0;
 }
 
-static void note_program(void *user, const live_identity *process)
-{
-    coverage_job *job = user;
-    free(bp_map_find_pointer(&job->programs, process->pid));
-    bp_map_put_pointer(&job->programs, process->pid, procfs_own_program(process->pid));
-}
-
 /* A tool such as tox runs on one release, and the tests on another. */
-static void note_runtime(void *user, const live_recording *recording)
+static void note_runtime(void *result, const live_recording *recording)
 {
-    coverage_job *job = user;
-    char *program = bp_map_find_pointer(&job->programs, recording->process->pid);
     if (recording->summary->counts_a_function)
-        coverage_note_runtime(&job->result, recording->process->runtime, program);
-    free(program);
-    bp_map_remove(&job->programs, recording->process->pid);
+        coverage_note_runtime(result, recording->process->runtime, recording->program);
 }
 
-static void forget_programs(coverage_job *job)
-{
-    const bp_map_entry *entry = NULL;
-    for (size_t position = 0; (entry = bp_map_next(&job->programs, &position));)
-        free(bp_map_entry_pointer(entry));
-    bp_map_fini(&job->programs);
-}
-
-static void ask_for_labels(void)
-{
-    const char *plugins = getenv("PYTEST_PLUGINS");
-    bp_buffer all = {0};
-    bp_buffer_printf(&all, "blockpipe.pytest_plugin%s%s", plugins && *plugins ? "," : "",
-                     plugins ? plugins : "");
-    setenv("PYTEST_PLUGINS", bp_buffer_text(&all), 1);
-    setenv("BLOCKPIPE_LABELS", "tests", 1);
-    bp_buffer_fini(&all);
-}
-
-/* False if the recording failed. */
-static bool record(cli_parser *parser, coverage_job *job, int *status)
+/* Gives a launched command's status. */
+static int record(const cli_parser *parser, coverage_job *job)
 {
     owned_texts filters = {0};
     coverage_scope_list_filters(&job->scope, &job->sources.paths, &filters);
     job->target.recorder.session.filters = (const char *const *)filters.items;
     job->target.recorder.session.filter_count = filters.count;
     if (parser->launch && (job->by_test || asks_for_tests(job)))
-        ask_for_labels();
-    live_profiles profiles = {.on_profile = take_profile, .user = job};
+        live_ask_for_test_labels();
+    live_profiles profiles = {.on_profile = add_profile, .user = job};
     live_sink to_coverage = live_profiles_sink(&profiles, 0),
               to_file = live_files_sink(&job->trace, 0);
     cli_collector collector = {.sinks = {&to_coverage, job->trace.pattern ? &to_file : NULL},
                                .shows_no_progress = parser->launch != NULL,
                                .is_quiet = parser->launch != NULL,
                                .owns_output = job->json || asks_for_tests(job),
-                               .on_begin = note_program,
                                .on_end = note_runtime,
-                               .user = job};
-    *status = cli_collect(&job->target, &collector);
-    forget_programs(job);
+                               .user = &job->result};
+    int status = cli_collect(&job->target, &collector);
+    if (collector.failed)
+        cli_give_up(status);
     owned_texts_fini(&filters);
-    return !collector.failed;
+    return status;
 }
 
-static bool read_traces(const cli_texts *paths, coverage_job *job, int *status)
+static void read_traces(const cli_texts *paths, coverage_job *job)
 {
     for (size_t index = 0; index < paths->count; index++) {
         trace_file *trace = cli_open_trace(paths->items[index], NULL, false);
-        if (!trace) {
-            *status = CLI_FAILURE;
-            return false;
-        }
         if (trace_file_profile(trace)->counts != PROFILE_COUNTS_BLOCKS && paths->count > 1)
             cli_warn("%s has no block counts, so it adds nothing", paths->items[index]);
-        add_profile(job, trace_file_profile(trace));
+        add_profile(job, NULL, trace_file_profile(trace), NULL);
         trace_file_close(trace);
     }
-    return true;
 }
 
 /* ---- Answering ---- */
 
 static int choose_by_diff(test_choice *choice, const char *path, bp_error *error)
 {
-    FILE *diff = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    FILE *diff = path_is_standard(path) ? stdin : fopen(path, "re");
     if (!diff)
         return bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
     int status = test_choice_add_diff(choice, diff, error);
@@ -323,22 +271,20 @@ static int run(cli_parser *parser)
 {
     coverage_job job = {.trace.on_warning = cli_show_warning};
     add_options(parser, &job);
-    if (!cli_parse(parser, 0, SIZE_MAX) || !check_input(parser, &job))
-        return parser->status;
-    int status = prepare(parser, &job);
-    if (status == CLI_SUCCESS &&
-        (parser->operands.count > 0 ? read_traces(&parser->operands, &job, &status)
-                                    : record(parser, &job, &status))) {
-        int verdict = answer(&job);
-        status = status != CLI_SUCCESS ? status : verdict;
-    }
+    if (!cli_parse(parser, 0, SIZE_MAX))
+        return CLI_SUCCESS;
+    check_input(parser, &job);
+    prepare(parser, &job);
+    read_traces(&parser->operands, &job);
+    int status = parser->operands.count > 0 ? CLI_SUCCESS : record(parser, &job);
+    int verdict = answer(&job); /* which may fail, and leave a command's status as it is */
     for (size_t index = 0; index < job.outputs.count; index++)
         output_file_discard(job.outputs.items[index].file);
     bp_array_fini(&job.outputs);
     live_files_fini(&job.trace);
     coverage_fini(&job.result);
     coverage_scope_fini(&job.scope);
-    return status;
+    return status != CLI_SUCCESS ? status : verdict;
 }
 
 const cli_command coverage_command = {

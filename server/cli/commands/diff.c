@@ -1,12 +1,9 @@
-#include <errno.h>
-#include <strings.h>
 
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/compare/diff_output.h"
 #include "server/export/formats.h"
 #include "server/export/writers.h"
-#include "server/support/output_file.h"
+#include "server/support/path.h"
 
 typedef struct {
     bool json;
@@ -17,8 +14,6 @@ typedef struct {
     double thresholds[GATE_KIND_COUNT];
     profile_selection selection;
     cli_sources sources;
-    const char *const *paths;
-    output_file *flamegraph; /* open until it is committed */
 } diff_job;
 
 static void declare_options(cli_parser *parser, diff_job *job)
@@ -66,59 +61,62 @@ static void warn_of_unlike_recordings(const diff *changes)
                  approximate);
 }
 
-static int write_flamegraph(diff_job *job, const diff *changes, bp_error *error)
+static void write_flamegraph(output_file *output, const diff *changes)
 {
     if (!changes->measured)
-        return bp_fail(error, -ENODATA,
-                       "a flame graph needs samples in both traces; record for longer");
-    output_file *output = job->flamegraph;
+        cli_give_up(cli_fail("a flame graph needs samples in both traces; record for longer"));
     export_differential_flamegraph(changes->pairs, output_file_stream(output));
-    job->flamegraph = NULL;
-    return output_file_commit(output, error);
+    cli_commit_output(output);
 }
 
-static int show_diff(diff_job *job, diff *changes, gate_breaches *breaches)
+static int show_diff(const diff_job *job, diff *changes, const char *const *paths,
+                     output_file *flamegraph)
 {
     if (!changes->measured && changes->counts == PROFILE_COUNTS_NONE && changes->overlap_count == 0)
-        return cli_fail("nothing to compare: both traces need samples, or both need counts");
+        cli_give_up(cli_fail("nothing to compare: both traces need samples, or both need counts"));
+    gate_breaches breaches = {0};
     bp_error error;
-    if ((job->unit && diff_set_unit(changes, job->unit, &error) < 0) ||
-        gate_check(changes, job->thresholds, breaches, &error) < 0 ||
-        (job->flamegraph && write_flamegraph(job, changes, &error) < 0))
-        return cli_fail("%s", error.message);
+    if (job->unit)
+        cli_check(diff_set_unit(changes, job->unit, &error), &error);
+    cli_check(gate_check(changes, job->thresholds, &breaches, &error), &error);
+    if (flamegraph)
+        write_flamegraph(flamegraph, changes);
     warn_of_unlike_recordings(changes);
-    bool output_is_taken = job->flamegraph_path && strcmp(job->flamegraph_path, "-") == 0;
-    FILE *stream = output_is_taken ? stderr : stdout;
+    FILE *stream = path_is_standard(job->flamegraph_path) ? stderr : stdout;
     if (job->json)
-        diff_write_json(stream, changes, breaches);
+        diff_write_json(stream, changes, &breaches);
     else
-        diff_write_text(stream, changes, breaches, job->paths, job->most_rows);
-    return breaches->count > 0 ? CLI_FINDINGS : CLI_SUCCESS;
+        diff_write_text(stream, changes, &breaches, paths, job->most_rows);
+    int status = breaches.count > 0 ? CLI_FINDINGS : CLI_SUCCESS;
+    bp_array_fini(&breaches);
+    return status;
 }
 
 static bool suggests_other_than_html(const char *path)
 {
     static const char *const pictures[] = {".svg",  ".svgz", ".png", ".jpg",
                                            ".jpeg", ".gif",  ".pdf"};
-    const char *suffix = strrchr(path, '.');
-    for (size_t index = 0; suffix && index < BP_COUNT_OF(pictures); index++)
-        if (strcasecmp(suffix, pictures[index]) == 0)
+    for (size_t index = 0; index < BP_COUNT_OF(pictures); index++)
+        if (path_has_suffix(path, pictures[index]))
             return true;
     const export_format *implied = export_format_for_path(path, NULL);
     return implied && implied->write != export_flamegraph;
 }
 
-static int compare(diff_job *job, const profile *base, const profile *newer)
+static int compare(const diff_job *job, const char *const *paths, output_file *flamegraph)
 {
+    trace_file *files[SIDE_COUNT];
     pairing pairs;
     diff changes;
-    gate_breaches breaches = {0};
-    pairing_init(&pairs, base, newer, &job->sources.paths);
+    cli_open_compared_traces(paths, &job->selection, files);
+    pairing_init(&pairs, trace_file_profile(files[SIDE_BASE]), trace_file_profile(files[SIDE_NEW]),
+                 &job->sources.paths);
     diff_init(&changes, &pairs, job->hot_percent);
-    int status = show_diff(job, &changes, &breaches);
-    bp_array_fini(&breaches);
+    int status = show_diff(job, &changes, paths, flamegraph);
     diff_fini(&changes);
     pairing_fini(&pairs);
+    trace_file_close(files[SIDE_BASE]);
+    trace_file_close(files[SIDE_NEW]);
     return status;
 }
 
@@ -126,31 +124,19 @@ static int run(cli_parser *parser)
 {
     diff_job job = {.most_rows = 15, .hot_percent = 90, .thresholds = {-1, -1, -1, -1}};
     declare_options(parser, &job);
-    if (!cli_parse(parser, 2, 2) || !cli_check_traces(parser) ||
-        !cli_check_selection(parser, &job.selection) || !cli_check_sources(parser, &job.sources))
-        return parser->status;
+    if (!cli_parse(parser, 2, 2))
+        return CLI_SUCCESS;
+    cli_check_traces(parser);
+    cli_check_selection(parser, &job.selection);
+    cli_check_sources(parser, &job.sources);
     if (job.selection.measure != MEASURE_TIME && job.thresholds[GATE_TIME] >= 0)
-        return cli_wrong_usage(parser, "--time-threshold is for time; use --measure-threshold");
+        cli_wrong_usage(parser, "--time-threshold is for time; use --measure-threshold");
     if (job.flamegraph_path && suggests_other_than_html(job.flamegraph_path))
-        return cli_wrong_usage(parser,
-                               "the flame graph is HTML, which '%s' does not suggest; text and "
-                               "--json go to standard output",
-                               job.flamegraph_path);
-    job.paths = parser->operands.items;
-    bp_error error;
-    if (job.flamegraph_path &&
-        output_file_open(job.flamegraph_path, job.paths, SIDE_COUNT, &job.flamegraph, &error) < 0)
-        return cli_fail("%s", error.message);
-
-    int status = CLI_FAILURE;
-    trace_file *files[SIDE_COUNT];
-    if (cli_open_compared_traces(job.paths, &job.selection, files))
-        status = compare(&job, trace_file_profile(files[SIDE_BASE]),
-                         trace_file_profile(files[SIDE_NEW]));
-    trace_file_close(files[SIDE_BASE]);
-    trace_file_close(files[SIDE_NEW]);
-    output_file_discard(job.flamegraph);
-    return status;
+        cli_wrong_usage(parser,
+                        "the flame graph is HTML, which '%s' does not suggest; text and "
+                        "--json go to standard output",
+                        job.flamegraph_path);
+    return compare(&job, parser->operands.items, cli_open_output(parser, job.flamegraph_path));
 }
 
 const cli_command diff_command = {

@@ -1,11 +1,10 @@
 #include <unistd.h>
 
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/export/formats.h"
 #include "server/export/writers.h"
 #include "server/heap/heap_file.h"
-#include "server/support/output_file.h"
+#include "server/support/path.h"
 
 typedef struct {
     const char *format_name;
@@ -13,9 +12,7 @@ typedef struct {
     profile_selection selection;
     cli_sources sources;
     cli_texts assemblies;
-    double hot_percent; /* negative unless given */
-    bool edges;
-    bool for_mono;
+    export_request request; /* its `hot_percent` is negative unless given */
 } export_options;
 
 static void declare_options(cli_parser *parser, export_options *options)
@@ -29,16 +26,15 @@ static void declare_options(cli_parser *parser, export_options *options)
     cli_add(parser, (cli_option){"assembly", .value_name = "PATH", .texts = &options->assemblies,
                                  .help = ".NET compilers: an assembly or folder to export"});
     cli_add(parser,
-            (cli_option){"hot", .value_name = "PERCENT", .decimal = &options->hot_percent,
+            (cli_option){"hot", .value_name = "PERCENT", .decimal = &options->request.hot_percent,
                          .most = 100,
                          .help = ".NET compilers: only what covers this share of executions"});
-    cli_add(parser, (cli_option){"edges", .flag = &options->edges,
+    cli_add(parser, (cli_option){"edges", .flag = &options->request.edges,
                                  .help = "mibc, pgo-text: derive edge counts where they are sure"});
-    cli_add(parser, (cli_option){"mono", .flag = &options->for_mono,
+    cli_add(parser, (cli_option){"mono", .flag = &options->request.for_mono,
                                  .help = "mibc: mark it for Mono's compiler instead of crossgen2"});
 }
 
-/* NULL after reporting wrong usage. */
 static const export_format *choose_format(const cli_parser *parser, const export_options *options)
 {
     bp_error error = {"name the output with -o OUT, or the format with --format"};
@@ -48,108 +44,82 @@ static const export_format *choose_format(const cli_parser *parser, const export
     else if (options->output_path)
         format = export_format_for_path(options->output_path, &error);
 
+    const export_request *request = &options->request;
     bool compiler_options =
-        options->assemblies.count > 0 || options->hot_percent >= 0 || options->edges;
-    bool to_standard_output = !options->output_path || strcmp(options->output_path, "-") == 0;
+        options->assemblies.count > 0 || request->hot_percent >= 0 || request->edges;
+    bool to_standard_output = !options->output_path || path_is_standard(options->output_path);
     if (!format)
         cli_wrong_usage(parser, "%s", error.message);
-    else if (compiler_options && format->need != EXPORT_NEEDS_TOKENS)
+    if (compiler_options && format->need != EXPORT_NEEDS_TOKENS)
         cli_wrong_usage(parser,
                         "--assembly, --hot and --edges are only for mibc, pgo-text and aotprofile");
-    else if (options->for_mono && strcmp(format->name, "mibc") != 0)
+    if (request->for_mono && strcmp(format->name, "mibc") != 0)
         cli_wrong_usage(parser, "--mono is only for mibc");
-    else if (options->edges && strcmp(format->name, "aotprofile") == 0)
+    if (request->edges && strcmp(format->name, "aotprofile") == 0)
         cli_wrong_usage(parser, "an aotprofile holds no counts; leave --edges out");
-    else if (options->hot_percent == 0)
+    if (request->hot_percent == 0)
         cli_wrong_usage(parser, "--hot must be more than 0");
-    else if (format->binary && to_standard_output && isatty(STDOUT_FILENO))
+    if (format->binary && to_standard_output && isatty(STDOUT_FILENO))
         cli_wrong_usage(parser, "%s is not text; name a file with -o OUT", format->name);
-    else
-        return format;
-    return NULL;
+    return format;
 }
 
-static void show_summary(void *user, const char *message)
-{
-    (void)user;
-    cli_note("%s", message);
-}
-
-static int write_heap(const export_format *format, const char *path, FILE *stream)
+static void write_heap(const export_format *format, const char *path, FILE *stream)
 {
     heap_graph *graph = NULL;
     bp_error error;
-    int result = heap_read_file(path, &graph, &error);
-    if (result == 0 && graph->incomplete)
+    cli_check(heap_read_file(path, &graph, &error), &error);
+    if (graph->incomplete)
         cli_warn("the snapshot is incomplete: %s", graph->incomplete);
-    if (result == 0)
-        result = format->write_heap(graph, stream, &error);
+    cli_check(format->write_heap(graph, stream, &error), &error);
     heap_graph_destroy(graph);
-    return result < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
 }
 
 /* The inputs are the trace and then the assemblies. */
-static int write_export(const export_format *format, const export_options *options,
-                        const cli_texts *inputs, FILE *stream)
+static void write_profile(const export_format *format, export_options *options,
+                          const cli_texts *inputs, FILE *stream)
 {
-    const char *trace_path = inputs->items[0];
-    if (format->write_heap)
-        return write_heap(format, trace_path, stream);
-    profile_selection selection = options->selection;
-    selection.folds_idle =
-        format->write == export_flamegraph && profile_selection_may_fold_idle(&selection);
-    trace_file *trace = cli_open_trace(trace_path, &selection, format->replays);
-    if (!trace)
-        return CLI_FAILURE;
-    const export_request request = {.profile = trace_file_profile(trace),
-                                    .trace = format->replays ? trace : NULL,
-                                    .sources = options->sources.paths,
-                                    .assemblies = inputs->items + 1,
-                                    .assembly_count = inputs->count - 1,
-                                    .hot_percent =
-                                        options->hot_percent > 0 ? options->hot_percent : 0,
-                                    .edges = options->edges,
-                                    .for_mono = options->for_mono,
-                                    .on_warning = cli_show_warning,
-                                    .on_summary = show_summary};
+    options->selection.folds_idle =
+        format->write == export_flamegraph && profile_selection_may_fold_idle(&options->selection);
+    trace_file *trace = cli_open_trace(inputs->items[0], &options->selection, format->replays);
+    export_request *request = &options->request;
+    request->profile = trace_file_profile(trace);
+    request->trace = format->replays ? trace : NULL;
+    request->sources = options->sources.paths;
+    request->assemblies = inputs->items + 1;
+    request->assembly_count = inputs->count - 1;
     /* A status line would run into an export that goes to the same terminal. */
     if (!isatty(fileno(stream)))
         cli_status("writing %s", format->name);
     bp_error error;
-    int result = export_write(format, &request, stream, &error);
+    cli_check(export_write(format, request, stream, &error), &error);
     cli_clear_status();
     trace_file_close(trace);
-    return result < 0 ? cli_fail("%s", error.message) : CLI_SUCCESS;
 }
 
 static int run(cli_parser *parser)
 {
-    export_options options = {.hot_percent = -1};
+    export_options options = {.request = {.hot_percent = -1,
+                                          .on_warning = cli_show_warning,
+                                          .on_summary = cli_show_note}};
     declare_options(parser, &options);
-    if (!cli_parse(parser, 1, SIZE_MAX) || !cli_check_selection(parser, &options.selection) ||
-        !cli_check_sources(parser, &options.sources))
-        return parser->status;
+    if (!cli_parse(parser, 1, SIZE_MAX))
+        return CLI_SUCCESS;
+    cli_check_selection(parser, &options.selection);
+    cli_check_sources(parser, &options.sources);
     if (parser->operands.count > 1 && options.assemblies.count == 0)
-        return cli_wrong_usage(parser, "give one trace; 'blockpipe merge' makes one of several");
+        cli_wrong_usage(parser, "give one trace; 'blockpipe merge' makes one of several");
     /* `--assembly *.dll` leaves all but the first as operands, so the others join them there. */
     for (size_t index = 0; index < options.assemblies.count; index++)
         *bp_array_push(&parser->operands) = options.assemblies.items[index];
     const export_format *format = choose_format(parser, &options);
-    if (!format)
-        return CLI_WRONG_USAGE;
-
-    const cli_texts *inputs = &parser->operands;
-    output_file *output = NULL;
-    bp_error error;
-    if (output_file_open(options.output_path ? options.output_path : "-", inputs->items,
-                         inputs->count, &output, &error) < 0)
-        return cli_fail("%s", error.message);
-    int status = write_export(format, &options, inputs, output_file_stream(output));
-    if (status != CLI_SUCCESS)
-        output_file_discard(output);
-    else if (output_file_commit(output, &error) < 0)
-        return cli_fail("%s", error.message);
-    return status;
+    output_file *output = cli_open_output(parser, options.output_path ? options.output_path : "-");
+    if (format->write_heap)
+        write_heap(format, parser->operands.items[0], output_file_stream(output));
+    else
+        write_profile(format, &options, &parser->operands, output_file_stream(output));
+    cli_commit_output(output);
+    return CLI_SUCCESS;
 }
 
 const cli_command export_command = {

@@ -1,13 +1,12 @@
 #include <inttypes.h>
 
 #include "server/cli/collection.h"
-#include "server/cli/messages.h"
+#include "server/cli/trace_input.h"
 #include "server/export/formats.h"
 #include "server/heap/heap_file.h"
 #include "server/heap/trace_reader.h"
 #include "server/heap/views.h"
-#include "server/support/gzip_stream.h"
-#include "server/support/output_file.h"
+#include "server/support/path.h"
 #include "server/support/units.h"
 
 #define DEFAULT_TYPES 20
@@ -29,7 +28,6 @@ typedef struct {
 
     const export_format *format; /* NULL if the output is the trace itself */
     output_file *output;
-    FILE *trace_copy; /* while the trace itself is being saved */
     heap_trace_reader *reader;
     cli_collector collector;
     int command_status;
@@ -42,8 +40,8 @@ static int take_bytes(void *user, live_trace *trace, const void *bytes, size_t s
 {
     (void)trace;
     heap_request *request = user;
-    if (request->trace_copy)
-        fwrite(bytes, 1, size, request->trace_copy);
+    if (request->output && !request->format)
+        fwrite(bytes, 1, size, output_file_stream(request->output));
     bool had_all = heap_trace_reader_has_all(request->reader);
     int status = heap_trace_reader_feed(request->reader, bytes, size, error);
     if (!had_all && heap_trace_reader_has_all(request->reader))
@@ -51,14 +49,13 @@ static int take_bytes(void *user, live_trace *trace, const void *bytes, size_t s
     return status;
 }
 
-static void show_start(void *user, const live_identity *process)
+static void show_start(void *user, const live_recording *recording)
 {
     const heap_request *request = user;
     if (!request->target.recorder.choice.command)
-        cli_status("Waiting for process %" PRIu64 " to list its heap", process->pid);
+        cli_status("Waiting for process %" PRIu64 " to list its heap", recording->process->pid);
 }
 
-/* NULL after reporting a failure. */
 static heap_graph *take_snapshot(heap_request *request)
 {
     live_sink sink = {.write = take_bytes, .user = request};
@@ -69,18 +66,18 @@ static heap_graph *take_snapshot(heap_request *request)
                                          .on_begin = show_start,
                                          .user = request,
                                          .owns_output = request->json};
-    FILE *file = request->output && !request->format ? output_file_stream(request->output) : NULL;
-    bool is_gzipped = file && gzip_is_named(request->output_path);
-    request->trace_copy = is_gzipped ? gzip_stream_open(file) : file;
+    if (request->output && !request->format)
+        output_file_gzip_if_named(request->output);
     request->command_status = cli_collect(&request->target, &request->collector);
-    if (is_gzipped)
-        fclose(request->trace_copy);
+    if (request->collector.failed)
+        cli_give_up(CLI_FAILURE);
     heap_graph *graph = NULL;
     bp_error error;
-    if (!request->collector.failed && heap_trace_reader_finish(request->reader, &graph, &error) < 0)
-        cli_fail("no snapshot was taken: %s", heap_trace_reader_has_all(request->reader)
-                                                  ? error.message
-                                                  : "the process did not list its heap");
+    if (heap_trace_reader_finish(request->reader, &graph, &error) < 0)
+        cli_give_up(
+            cli_fail("no snapshot was taken: %s", heap_trace_reader_has_all(request->reader)
+                                                      ? error.message
+                                                      : "the process did not list its heap"));
     heap_trace_reader_destroy(request->reader);
     return graph;
 }
@@ -89,34 +86,20 @@ static heap_graph *read_snapshot(const char *path)
 {
     heap_graph *graph = NULL;
     bp_error error;
-    if (heap_read_file(path, &graph, &error) < 0)
-        cli_fail("%s", error.message);
+    cli_check(heap_read_file(path, &graph, &error), &error);
     return graph;
 }
 
 /* ---- Showing it ---- */
 
-static int save(heap_request *request, const heap_graph *graph, bp_error *error)
-{
-    output_file *output = request->output;
-    int status =
-        request->format ? request->format->write_heap(graph, output_file_stream(output), error) : 0;
-    if (!output || status < 0)
-        return status;
-    request->output = NULL;
-    return output_file_commit(output, error);
-}
-
 static void print(const heap_request *request, const heap_census *census, const heap_paths *paths)
 {
     if (request->json) {
-        json_writer json = {.stream = stdout};
-        json_begin_object(&json, NULL);
+        json_writer json = json_begin_document(stdout);
         heap_census_put_json(&json, census);
         if (request->why)
             heap_paths_put_json(&json, paths);
-        json_end_object(&json);
-        putchar('\n');
+        json_end_document(&json);
         return;
     }
     heap_print_totals(stdout, census);
@@ -126,14 +109,18 @@ static void print(const heap_request *request, const heap_census *census, const 
         heap_print_paths(stdout, paths);
 }
 
-static int show(heap_request *request, const heap_graph *graph, const heap_census *base)
+static void show(const heap_request *request, const heap_graph *graph, const heap_census *base)
 {
     heap_paths paths = {0};
     bp_error error;
-    if (save(request, graph, &error) < 0 ||
-        (request->why && heap_paths_find(&paths, graph, request->why,
-                                         request->top ? request->top : DEFAULT_PATHS, &error) < 0))
-        return cli_fail("%s", error.message);
+    if (request->format)
+        cli_check(request->format->write_heap(graph, output_file_stream(request->output), &error),
+                  &error);
+    if (request->output)
+        cli_commit_output(request->output);
+    size_t most_paths = request->top ? request->top : DEFAULT_PATHS;
+    if (request->why)
+        cli_check(heap_paths_find(&paths, graph, request->why, most_paths, &error), &error);
     heap_census census;
     heap_census_init(&census, graph);
     if (request->base_path)
@@ -143,7 +130,6 @@ static int show(heap_request *request, const heap_graph *graph, const heap_censu
     print(request, &census, &paths);
     heap_census_fini(&census);
     heap_paths_fini(&paths);
-    return request->command_status;
 }
 
 /* The base comes first: a wrong path then costs the process no pause, and only one graph is held.
@@ -153,17 +139,15 @@ static int run_request(heap_request *request)
     heap_census base = {0};
     if (request->base_path) {
         heap_graph *earlier = read_snapshot(request->base_path);
-        if (!earlier)
-            return CLI_FAILURE;
         heap_census_init(&base, earlier);
         heap_graph_destroy(earlier);
     }
     heap_graph *graph =
         request->input_path ? read_snapshot(request->input_path) : take_snapshot(request);
-    int status = graph ? show(request, graph, &base) : CLI_FAILURE;
+    show(request, graph, &base);
     heap_graph_destroy(graph);
     heap_census_fini(&base);
-    return status;
+    return request->command_status;
 }
 
 /* ---- Options ---- */
@@ -192,51 +176,45 @@ static void declare_options(cli_parser *parser, heap_request *request)
                                  .help = "the most that the process may buffer (default: 4096)"});
 }
 
-static bool check_target(cli_parser *parser, heap_request *request)
+static void check_target(const cli_parser *parser, heap_request *request)
 {
     live_recorder_options *recorder = &request->target.recorder;
     bool is_later = parser->launch || recorder->duration_ns != 0;
     recorder->session.heap = is_later ? LIVE_HEAP_AT_END : LIVE_HEAP_NOW;
     recorder->duration_ns = is_later ? recorder->duration_ns : PATIENCE_NS;
-    if (!cli_check_target(parser, &request->target))
-        return false;
+    cli_check_target(parser, &request->target);
     if (request->target.pids.count > 1 || recorder->choice.children)
-        parser->status = cli_wrong_usage(parser, "a snapshot is of one process; name just that");
-    return parser->status == CLI_SUCCESS;
+        cli_wrong_usage(parser, "a snapshot is of one process; name just that");
 }
 
-static bool check_options(cli_parser *parser, heap_request *request)
+static void check_options(const cli_parser *parser, heap_request *request)
 {
     const char *output = request->output_path;
     const export_format *format = output ? export_format_for_path(output, NULL) : NULL;
     request->format = format && format->write_heap ? format : NULL;
     request->input_path = parser->operands.count > 0 ? parser->operands.items[0] : NULL;
     if (!request->input_path == !cli_target_is_given(parser, &request->target))
-        parser->status = cli_wrong_usage(parser, "give either a FILE or a target, such as -p PID");
-    else if (output && strcmp(output, "-") == 0)
-        parser->status =
-            cli_wrong_usage(parser, "standard output takes the report; give -o a file");
-    else if (output && !request->format && (request->input_path || format))
-        parser->status = cli_wrong_usage(parser, "end the output with %s.gcdump or .heapsnapshot",
-                                         request->input_path ? "" : ".nettrace, ");
-    return parser->status == CLI_SUCCESS && (request->input_path || check_target(parser, request));
+        cli_wrong_usage(parser, "give either a FILE or a target, such as -p PID");
+    if (path_is_standard(output))
+        cli_wrong_usage(parser, "standard output takes the report; give -o a file");
+    if (output && !request->format && (request->input_path || format))
+        cli_wrong_usage(parser, "end the output with %s.gcdump or .heapsnapshot",
+                        request->input_path ? "" : ".nettrace, ");
+    if (!request->input_path)
+        check_target(parser, request);
 }
 
 static int run(cli_parser *parser)
 {
     heap_request request = {.target.buffer_megabytes = DEFAULT_BUFFER_MEGABYTES};
     declare_options(parser, &request);
-    if (!cli_parse(parser, 0, 1) || !check_options(parser, &request))
-        return parser->status;
-    const char *inputs[] = {request.input_path, request.base_path};
-    size_t input_count = (request.input_path != NULL) + (request.base_path != NULL);
-    bp_error error;
-    if (request.output_path && output_file_open(request.output_path, inputs + !request.input_path,
-                                                input_count, &request.output, &error) < 0)
-        return cli_fail("%s", error.message);
-    int status = run_request(&request);
-    output_file_discard(request.output);
-    return status;
+    if (!cli_parse(parser, 0, 1))
+        return CLI_SUCCESS;
+    check_options(parser, &request);
+    if (request.base_path) /* which the output must not replace either */
+        *bp_array_push(&parser->operands) = request.base_path;
+    request.output = cli_open_output(parser, request.output_path);
+    return run_request(&request);
 }
 
 const cli_command heap_command = {

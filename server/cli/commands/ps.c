@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "server/cli/command.h"
-#include "server/cli/messages.h"
 #include "server/live/processes.h"
 #include "server/support/display.h"
 #include "server/support/json.h"
@@ -59,7 +58,7 @@ static int run(cli_parser *parser)
     bool json = false;
     cli_add(parser, (cli_option){"json", .flag = &json, .help = "print a JSON array"});
     if (!cli_parse(parser, 0, 0))
-        return parser->status;
+        return CLI_SUCCESS;
     live_processes processes = {0};
     live_list_processes(&processes);
     if (json)

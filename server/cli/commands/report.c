@@ -1,4 +1,3 @@
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/report/call_tree.h"
 #include "server/report/report_json.h"
@@ -28,15 +27,13 @@ static bool wants_trees(const report_request *request)
 static void print_json(const report_request *request, const profile *source,
                        const slow_frames *frames, const call_trees *trees)
 {
-    json_writer json = {.stream = stdout};
-    json_begin_object(&json, NULL);
+    json_writer json = json_begin_document(stdout);
     report_put_json(&json, source);
     if (request->slowest)
         slow_frames_put_json(&json, source, frames);
     if (wants_trees(request))
         call_trees_put_json(&json, trees);
-    json_end_object(&json);
-    putchar('\n');
+    json_end_document(&json);
 }
 
 static void print_text(const report_request *request, const profile *source,
@@ -52,26 +49,24 @@ static void print_text(const report_request *request, const profile *source,
         report_print_tables(stdout, source, request->order, top ? top : DEFAULT_TOP);
 }
 
-static int report(const report_request *request, trace_file *file)
+static void report(const report_request *request, trace_file *file)
 {
     const profile *source = trace_file_profile(file);
     slow_frames frames = {0};
     call_trees trees = {0};
     bp_error error;
-    int status = CLI_SUCCESS;
     if (request->slowest && source->frame_count == 0)
         cli_warn("the trace has no marked frames; the program must mark them while it is recorded");
     if (wants_trees(request) && source->stacks.count == 0 && !source->narrowed)
         cli_warn("the trace has no stacks of %s, so there is no tree",
                  measure_table[source->measure].title);
-    if ((request->slowest && slow_frames_find(file, request->slowest, &frames, &error) < 0) ||
-        (wants_trees(request) && call_trees_init(&trees, source, request->callers, &error) < 0))
-        status = cli_fail("%s", error.message);
-    else
-        (request->json ? print_json : print_text)(request, source, &frames, &trees);
+    if (request->slowest)
+        cli_check(slow_frames_find(file, request->slowest, &frames, &error), &error);
+    if (wants_trees(request))
+        cli_check(call_trees_init(&trees, source, request->callers, &error), &error);
+    (request->json ? print_json : print_text)(request, source, &frames, &trees);
     slow_frames_fini(&frames);
     call_trees_fini(&trees);
-    return status;
 }
 
 static int run(cli_parser *parser)
@@ -95,19 +90,19 @@ static int run(cli_parser *parser)
     cli_add(parser,
             (cli_option){"json", .flag = &request.json, .help = "print JSON, with every function"});
     cli_add_selection(parser, &request.selection);
-    if (!cli_parse(parser, 1, 1) || !cli_check_selection(parser, &request.selection))
-        return parser->status;
+    if (!cli_parse(parser, 1, 1))
+        return CLI_SUCCESS;
+    cli_check_selection(parser, &request.selection);
     if (request.slowest && (wants_trees(&request) || request.selection.measure != MEASURE_TIME))
-        return cli_wrong_usage(parser,
-                               "--slowest goes with none of --tree, --callers and --measure");
+        cli_wrong_usage(parser, "--slowest goes with none of --tree, --callers and --measure");
     request.selection.folds_idle = !request.shows_idle && !request.json && !request.slowest &&
                                    profile_selection_may_fold_idle(&request.selection);
     request.selection.omits_frames = !request.slowest && !wants_trees(&request);
     trace_file *file =
         cli_open_trace(parser->operands.items[0], &request.selection, request.slowest > 0);
-    int status = file ? report(&request, file) : CLI_FAILURE;
+    report(&request, file);
     trace_file_close(file);
-    return status;
+    return CLI_SUCCESS;
 }
 
 const cli_command report_command = {

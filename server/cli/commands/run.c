@@ -1,5 +1,4 @@
 #include "server/cli/command.h"
-#include "server/cli/messages.h"
 #include "server/live/launch.h"
 
 static int run(cli_parser *parser)
@@ -10,20 +9,19 @@ static int run(cli_parser *parser)
                                  "known at the start, as in LuaJIT",
                                  .choice = &counts, .choices = profile_counts_names});
     if (!cli_parse(parser, 0, 0))
-        return parser->status;
+        return CLI_SUCCESS;
     if (!parser->launch)
-        return cli_wrong_usage(parser, "give the command to run after --");
+        cli_wrong_usage(parser, "give the command to run after --");
+    live_options session = {0};
+    if (counts >= 0)
+        live_choose_counts(&session, (profile_counts)counts);
     live_environment variables;
     bp_error error;
     live_environment_init(&variables);
-    live_environment_count(
-        &variables,
-        &(live_options){.counts = counts < 0 ? PROFILE_COUNTS_NONE : (profile_counts)counts,
-                        .has_counts = counts >= 0});
+    live_environment_count(&variables, &session);
     if (live_environment_inject(&variables, &error) == 0)
         live_become(parser->launch, &variables, &error);
-    live_environment_fini(&variables);
-    return cli_fail("%s", error.message);
+    cli_give_up(cli_fail("%s", error.message));
 }
 
 const cli_command run_command = {

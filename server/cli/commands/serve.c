@@ -1,11 +1,12 @@
 #include <inttypes.h>
 #include <malloc.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "server/cli/guard_options.h"
-#include "server/cli/messages.h"
 #include "server/cli/stop_requests.h"
 #include "server/cli/trace_input.h"
+#include "server/support/format.h"
 #include "server/web/server.h"
 #include "transport/websocket_listener.h"
 
@@ -22,7 +23,7 @@ typedef struct {
     cli_sources sources;
     web_options options;
     uv_loop_t loop;
-    cli_stop_signals signals;
+    signal_set signals;
     web_server *server;
 } serve_state;
 
@@ -65,14 +66,13 @@ static void raise_descriptor_limit(void)
 static int listen_on(serve_state *self, uint64_t port, bp_error *error)
 {
     bool needs_brackets = strchr(self->bind, ':') && self->bind[0] != '[';
-    bp_buffer address = {0};
-    bp_buffer_printf(&address, needs_brackets ? "tcp://[%s]:%" PRIu64 : "tcp://%s:%" PRIu64,
-                     self->bind, port);
-    self->options.address = bp_buffer_text(&address);
+    char *address =
+        format_text(needs_brackets ? "tcp://[%s]:%" PRIu64 : "tcp://%s:%" PRIu64, self->bind, port);
+    self->options.address = address;
     int status = web_server_create(&self->loop, &self->options, &self->server, error);
     if (status == UV_EADDRINUSE)
         bp_fail(error, status, "port %" PRIu64 " is in use; choose another with --port", port);
-    bp_buffer_fini(&address);
+    bp_free(NULL, address);
     return status;
 }
 
@@ -110,32 +110,19 @@ static void on_stop_signal(void *loop, int signal_number)
     uv_stop(loop);
 }
 
-/* Afterwards the signals end the process again, should a worker be slow to finish. */
-static void run_until_signal(serve_state *self)
-{
-    cli_catch_stop_signals(&self->signals, &self->loop, on_stop_signal, &self->loop);
-    announce(web_server_http(self->server), self->options.folder);
-    uv_run(&self->loop, UV_RUN_DEFAULT);
-    cli_release_stop_signals(&self->signals);
-}
-
+/* In the end the signals end the process again, should a worker be slow to finish. */
 static int serve(serve_state *self, const char *path, bp_error *error)
 {
-    int status = start_listening(self, error);
-    if (status < 0)
-        return status;
-    if (path)
-        status = web_server_open_file(self->server, path, error);
-    if (status == 0)
-        run_until_signal(self);
+    cli_check(start_listening(self, error), error);
+    int status = path ? web_server_open_file(self->server, path, error) : 0;
+    if (status == 0) {
+        cli_catch_stop_signals(&self->signals, &self->loop, on_stop_signal, &self->loop);
+        announce(web_server_http(self->server), self->options.folder);
+        uv_run(&self->loop, UV_RUN_DEFAULT);
+        signal_set_close(&self->signals);
+    }
     web_server_destroy(self->server);
     return status;
-}
-
-static uint64_t default_total_size(uint64_t max_size_bytes)
-{
-    return max_size_bytes > DEFAULT_MAX_TOTAL_SIZE_BYTES ? max_size_bytes
-                                                         : DEFAULT_MAX_TOTAL_SIZE_BYTES;
 }
 
 static int run(cli_parser *parser)
@@ -145,13 +132,15 @@ static int run(cli_parser *parser)
                         .counts = -1,
                         .options.max_size_bytes = DEFAULT_MAX_SIZE_BYTES};
     add_options(parser, &self);
-    if (!cli_parse(parser, 0, 1) || !cli_check_sources(parser, &self.sources) ||
-        !cli_check_guard(parser, &self.guard))
-        return parser->status;
+    if (!cli_parse(parser, 0, 1))
+        return CLI_SUCCESS;
+    cli_check_sources(parser, &self.sources);
+    cli_check_guard(parser, &self.guard);
     self.options.http = self.guard.http;
     self.options.sources = self.sources.paths;
     if (self.options.max_total_size_bytes == 0)
-        self.options.max_total_size_bytes = default_total_size(self.options.max_size_bytes);
+        self.options.max_total_size_bytes =
+            MAX(self.options.max_size_bytes, DEFAULT_MAX_TOTAL_SIZE_BYTES);
     if (self.counts >= 0)
         live_choose_counts(&self.options.session, (profile_counts)self.counts);
     raise_descriptor_limit();

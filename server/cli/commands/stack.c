@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "server/cli/collection.h"
-#include "server/cli/messages.h"
+#include "server/live/profiles.h"
 #include "server/report/moment.h"
 #include "server/support/display.h"
 
@@ -22,13 +22,6 @@ static int open_trace(void *user, live_trace *trace, bp_error *error)
     (void)user, (void)error;
     trace->state = profile_store_create(true);
     return 0;
-}
-
-static int write_trace(void *user, live_trace *trace, const void *bytes, size_t size,
-                       bp_error *error)
-{
-    (void)user;
-    return profile_store_feed(trace->state, bytes, size, error);
 }
 
 static int close_trace(void *user, live_trace *trace, bp_error *error)
@@ -58,8 +51,7 @@ static void print_text(const seen_processes *all)
 
 static void print_json(const seen_processes *all)
 {
-    json_writer json = {.stream = stdout};
-    json_begin_object(&json, NULL);
+    json_writer json = json_begin_document(stdout);
     json_begin_array(&json, "processes");
     for (size_t index = 0; index < all->count; index++) {
         json_begin_object(&json, NULL);
@@ -70,8 +62,7 @@ static void print_json(const seen_processes *all)
         json_end_object(&json);
     }
     json_end_array(&json);
-    json_end_object(&json);
-    putchar('\n');
+    json_end_document(&json);
 }
 
 static int by_pid(const void *left, const void *right)
@@ -88,7 +79,7 @@ static int look(cli_target *target, bool json)
     if (options->grouping == LIVE_ALL_JOINTLY)
         options->grouping = LIVE_EACH_PROCESS;
     seen_processes all = {0};
-    live_sink sink = {open_trace, write_trace, close_trace, .user = &all};
+    live_sink sink = {open_trace, live_write_to_store, close_trace, .user = &all};
     cli_collector collector = {
         .sinks = {&sink}, .shows_no_progress = true, .is_quiet = true, .owns_output = json};
     int status = cli_collect(target, &collector);
@@ -110,11 +101,12 @@ static int run(cli_parser *parser)
     bool json = false;
     cli_add_processes(parser, &target);
     cli_add(parser, (cli_option){"json", .flag = &json, .help = "print JSON"});
-    if (!cli_parse(parser, 0, 0) || !cli_check_target(parser, &target))
-        return parser->status;
+    if (!cli_parse(parser, 0, 0))
+        return CLI_SUCCESS;
+    cli_check_target(parser, &target);
     if (parser->launch)
-        return cli_wrong_usage(parser, "a command has no stack until it runs; start it with "
-                                       "'blockpipe run', and give its pid with -p");
+        cli_wrong_usage(parser, "a command has no stack until it runs; start it with "
+                                "'blockpipe run', and give its pid with -p");
     return look(&target, json);
 }
 

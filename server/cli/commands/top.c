@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "server/cli/collection.h"
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/live/profiles.h"
+#include "server/support/format.h"
 #include "server/support/units.h"
 #include "server/top/terminal.h"
 #include "server/top/view.h"
@@ -85,14 +85,14 @@ static void set_title(top_job *job)
     job->view.notice = job->collector.notice[0] ? job->collector.notice : NULL;
 }
 
-static void on_begin(void *user, const live_identity *process)
+static void on_begin(void *user, const live_recording *recording)
 {
+    const live_identity *process = recording->process;
     top_job *job = user;
     if (job->first_process)
         return;
-    bp_buffer_printf(&job->title, "%" PRIu64 "  %s  %s", process->pid, process->runtime,
-                     process->command);
-    job->first_process = bp_buffer_take_text(&job->title);
+    job->first_process =
+        format_text("%" PRIu64 "  %s  %s", process->pid, process->runtime, process->command);
     set_title(job);
     job->interval_start_ns = uv_hrtime();
     if (job->collector.owns_terminal)
@@ -112,14 +112,14 @@ static int print_lines(top_job *job, bp_error *error)
 }
 
 /* The sums stay on the screen, also of a program that ended before the first refresh. */
-static int on_interval(void *user, const live_trace *trace, profile *interval, bp_error *error)
+static int on_interval(void *user, const live_trace *trace, const profile *interval,
+                       bp_error *error)
 {
     top_job *job = user;
     live_progress progress = live_recorder_progress(job->collector.running);
     uint64_t now_ns = uv_hrtime();
     top_table_add(&job->table, interval, now_ns - job->interval_start_ns, progress.counted_ns);
     job->has_measure |= interval->measures[interval->measure].recorded;
-    profile_destroy(interval);
     job->interval_start_ns = now_ns;
     choose_period(job);
     if (progress.failed || (job->view.paused && !trace->is_last))
@@ -160,8 +160,9 @@ static int run(cli_parser *parser)
                                  .duration_ns = &job.refresh_ns, .least = 100 * NS_PER_MS});
     cli_add(parser, (cli_option){"top", 0, "N", "rows in a table of plain lines (default: 15)",
                                  .count = &job.row_count, .least = 1});
-    if (!cli_parse(parser, 0, 0) || !cli_check_target(parser, &target))
-        return parser->status;
+    if (!cli_parse(parser, 0, 0))
+        return CLI_SUCCESS;
+    cli_check_target(parser, &target);
     const measure_row *measure = &measure_table[job.profiles.selection.measure];
     target.recorder.session.memory |= measure->is_memory;
     job.view.order = (top_order)order;

@@ -1,8 +1,8 @@
 #include "server/cli/collection.h"
-#include "server/cli/messages.h"
 #include "server/cli/trace_input.h"
 #include "server/compare/validation_output.h"
-#include "server/support/output_file.h"
+#include "server/live/profiles.h"
+#include "server/support/path.h"
 
 enum { FAIL_ON_ANY, FAIL_ON_COLD };
 
@@ -13,7 +13,7 @@ typedef struct {
     const char *csv_path;
     cli_sources sources;
     cli_target target;
-    output_file *csv; /* open until it is committed */
+    output_file *csv;
 } validate_job;
 
 static void declare_options(cli_parser *parser, validate_job *job)
@@ -36,14 +36,10 @@ static void declare_options(cli_parser *parser, validate_job *job)
 static int show_findings(validate_job *job, const validation *checked)
 {
     if (job->csv) {
-        output_file *output = job->csv;
-        job->csv = NULL;
-        validation_write_csv(output_file_stream(output), checked);
-        bp_error error;
-        if (output_file_commit(output, &error) < 0)
-            return cli_fail("%s", error.message);
+        validation_write_csv(output_file_stream(job->csv), checked);
+        cli_commit_output(job->csv);
     }
-    FILE *stream = job->csv_path && strcmp(job->csv_path, "-") == 0 ? stderr : stdout;
+    FILE *stream = path_is_standard(job->csv_path) ? stderr : stdout;
     if (job->json)
         validation_write_json(stream, checked);
     else
@@ -56,7 +52,7 @@ static int show_findings(validate_job *job, const validation *checked)
 static int check_run(validate_job *job, const profile *base, const profile *run)
 {
     if (run->counts == PROFILE_COUNTS_NONE)
-        return cli_fail("the run has no counts; record it with --counts blocks");
+        cli_give_up(cli_fail("the run has no counts; record it with --counts blocks"));
     if (base->counts == PROFILE_COUNTS_CALLS || run->counts == PROFILE_COUNTS_CALLS)
         cli_warn("the %s counts only calls, so only functions that never ran can be found",
                  base->counts == PROFILE_COUNTS_CALLS ? "base" : "run");
@@ -75,7 +71,7 @@ static int check_run(validate_job *job, const profile *base, const profile *run)
 static int check_file(validate_job *job, const profile *base, const char *path)
 {
     trace_file *run = cli_open_trace(path, NULL, false);
-    int status = run ? check_run(job, base, trace_file_profile(run)) : CLI_FAILURE;
+    int status = check_run(job, base, trace_file_profile(run));
     trace_file_close(run);
     return status;
 }
@@ -85,29 +81,28 @@ static int check_target(validate_job *job, const profile *base)
 {
     if (!job->target.recorder.session.has_counts)
         live_choose_counts(&job->target.recorder.session, PROFILE_COUNTS_BLOCKS);
-    int command_status = CLI_FAILURE;
-    profile *run = cli_collect_profile(&job->target, job->json, &command_status);
-    if (!run)
-        return command_status != CLI_SUCCESS ? command_status : CLI_FAILURE;
-    int status = check_run(job, base, run);
-    profile_destroy(run);
+    live_profiles run = {0};
+    live_sink sink = live_profiles_sink(&run, 0);
+    cli_collector collector = {.sinks = {&sink}, .owns_output = job->json};
+    int command_status = cli_collect(&job->target, &collector);
+    if (collector.failed || !run.kept)
+        cli_give_up(command_status != CLI_SUCCESS ? command_status : CLI_FAILURE);
+    int status = check_run(job, base, run.kept);
+    profile_destroy(run.kept);
     return status != CLI_SUCCESS ? status : command_status;
 }
 
 static int check_base(validate_job *job, const cli_texts *paths)
 {
     trace_file *file = cli_open_trace(paths->items[0], NULL, false);
-    if (!file)
-        return CLI_FAILURE;
     const profile *base = trace_file_profile(file);
-    int status;
     if (base->counts == PROFILE_COUNTS_NONE)
-        status = cli_fail("%s has no counts; record it with --counts blocks", paths->items[0]);
-    else if (base->counts_missing)
-        status = cli_fail("%s is cut before its first counts; record it again", paths->items[0]);
-    else
-        status =
-            paths->count > 1 ? check_file(job, base, paths->items[1]) : check_target(job, base);
+        cli_give_up(cli_fail("%s has no counts; record it with --counts blocks", paths->items[0]));
+    if (base->counts_missing)
+        cli_give_up(
+            cli_fail("%s is cut before its first counts; record it again", paths->items[0]));
+    int status =
+        paths->count > 1 ? check_file(job, base, paths->items[1]) : check_target(job, base);
     trace_file_close(file);
     return status;
 }
@@ -116,23 +111,17 @@ static int run(cli_parser *parser)
 {
     validate_job job = {.most_rows = 50};
     declare_options(parser, &job);
-    if (!cli_parse(parser, 1, 2) || !cli_check_traces(parser) ||
-        !cli_check_sources(parser, &job.sources))
-        return parser->status;
-    const cli_texts *paths = &parser->operands;
+    if (!cli_parse(parser, 1, 2))
+        return CLI_SUCCESS;
+    cli_check_traces(parser);
+    cli_check_sources(parser, &job.sources);
     bool live = cli_target_is_given(parser, &job.target);
-    if (live == (paths->count > 1))
-        return cli_wrong_usage(parser,
-                               "after BASE give either a trace or a target, such as -p PID");
-    if (live && !cli_check_target(parser, &job.target))
-        return parser->status;
-    bp_error error;
-    if (job.csv_path &&
-        output_file_open(job.csv_path, paths->items, paths->count, &job.csv, &error) < 0)
-        return cli_fail("%s", error.message);
-    int status = check_base(&job, paths);
-    output_file_discard(job.csv);
-    return status;
+    if (live == (parser->operands.count > 1))
+        cli_wrong_usage(parser, "after BASE give either a trace or a target, such as -p PID");
+    if (live)
+        cli_check_target(parser, &job.target);
+    job.csv = cli_open_output(parser, job.csv_path);
+    return check_base(&job, &parser->operands);
 }
 
 const cli_command validate_command = {
