@@ -3,30 +3,43 @@
 #include <errno.h>
 
 struct live_call {
+    live_call **place;
     live_target *target;
     live_call_handlers handlers;
     bp_stream *stream;
     bp_buffer bytes; /* the command until there is a connection, then the reply so far */
     uv_timer_t timer;
-    bool replied;
-    bool over;
+    bool replied, stopping, over;
+    uint64_t trace_id;
+    live_call *stop;
     int failure;
     bp_error error;
 };
 
-static void close_connection(live_call *call)
+static void on_closed(uv_handle_t *timer)
 {
-    if (!call->over)
-        live_target_return(call->target, call);
+    live_call *call = timer->data;
+    live_target_release(call->target);
+    bp_buffer_fini(&call->bytes);
+    bp_free(NULL, call);
+}
+
+void live_call_cancel(live_call *call)
+{
+    if (!call)
+        return;
     call->over = true;
-    uv_timer_stop(&call->timer);
+    if (call->place)
+        *call->place = NULL;
+    live_target_return(call->target, call);
     bp_stream_destroy(call->stream);
-    call->stream = NULL;
+    live_call_cancel(call->stop);
+    uv_close((uv_handle_t *)&call->timer, on_closed);
 }
 
 static void end(live_call *call, int status)
 {
-    close_connection(call);
+    live_call_cancel(call);
     if (call->handlers.on_end)
         call->handlers.on_end(call->handlers.user, status, &call->error);
 }
@@ -55,9 +68,37 @@ static int check_reply(live_call *call, int status, bp_ipc_message *reply)
                    bp_ipc_error_text(code), code);
 }
 
+static void send_stop(live_call *call)
+{
+    bp_buffer message = {0};
+    bp_ipc_put_u64(&message, BP_IPC_STOP, call->trace_id);
+    live_call_start(&call->stop, call->target, message, 0, &(live_call_handlers){0});
+}
+
+void live_call_stop_trace(live_call *call)
+{
+    if (call && call->replied && !call->stopping)
+        send_stop(call);
+    if (call)
+        call->stopping = true;
+}
+
+static void take_reply(live_call *call, bp_cursor payload)
+{
+    call->replied = true;
+    call->trace_id = bp_cursor_u64(&(bp_cursor){payload.next, payload.left, false});
+    uv_timer_stop(&call->timer);
+    if (call->stopping)
+        send_stop(call);
+    if (!call->handlers.on_data)
+        live_call_cancel(call);
+    if (call->handlers.on_reply)
+        call->handlers.on_reply(call->handlers.user, payload);
+}
+
 static void deliver(live_call *call, const uint8_t *bytes, size_t size)
 {
-    if (!call->over && size > 0 && call->handlers.on_data)
+    if (!call->over && size > 0)
         call->handlers.on_data(call->handlers.user, bytes, size);
 }
 
@@ -77,10 +118,7 @@ static void on_data(void *user, const uint8_t *bytes, size_t size)
         end(call, status);
         return;
     }
-    call->replied = true;
-    uv_timer_stop(&call->timer);
-    if (call->handlers.on_reply)
-        call->handlers.on_reply(call->handlers.user, reply.payload);
+    take_reply(call, reply.payload);
     deliver(call, call->bytes.bytes + reply.size, call->bytes.size - reply.size);
     bp_buffer_fini(&call->bytes);
 }
@@ -113,34 +151,24 @@ static void on_stream(void *user, bp_stream *stream, const bp_error *error)
     bp_buffer_clear(&call->bytes);
 }
 
-live_call *live_call_start(live_target *target, const bp_buffer *message, uint64_t timeout_ms,
-                           const live_call_handlers *handlers)
+void live_call_start(live_call **place, live_target *target, bp_buffer message, uint64_t timeout_ms,
+                     const live_call_handlers *handlers)
 {
     live_call *call = bp_allocate(NULL, sizeof *call);
-    call->target = live_target_retain(target);
-    call->handlers = *handlers;
-    bp_buffer_put(&call->bytes, message->bytes, message->size);
+    *call = (live_call){place, live_target_retain(target), *handlers, .bytes = message,
+                        .timer.data = call};
+    if (place)
+        *place = call;
     uv_timer_init(live_target_loop(target), &call->timer);
-    call->timer.data = call;
     if (timeout_ms > 0)
         uv_timer_start(&call->timer, on_timer, timeout_ms, 0);
     live_target_borrow(target, on_stream, call);
-    return call;
 }
 
-static void on_closed(uv_handle_t *timer)
+void live_call_ask(live_call **place, live_target *target, uint16_t command,
+                   const live_call_handlers *handlers)
 {
-    live_call *call = timer->data;
-    live_target_release(call->target);
-    bp_buffer_fini(&call->bytes);
-    bp_free(NULL, call);
-}
-
-void live_call_destroy(live_call **call)
-{
-    if (!*call)
-        return;
-    close_connection(*call);
-    uv_close((uv_handle_t *)&(*call)->timer, on_closed);
-    *call = NULL;
+    bp_buffer message = {0};
+    bp_ipc_put_empty(&message, command);
+    live_call_start(place, target, message, LIVE_REPLY_TIMEOUT_MS, handlers);
 }

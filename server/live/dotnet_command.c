@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
 #include "server/live/environment.h"
+#include "server/support/format.h"
 
 static bool is_assembly(const char *word)
 {
@@ -19,9 +19,8 @@ static void name_test_host(live_dotnet_command *changed, const char *launcher)
         has_settings |= strcmp(changed->words.items[index], "--") == 0;
     if (!has_settings)
         *bp_array_push(&changed->words) = "--";
-    bp_buffer setting = {0};
-    bp_buffer_printf(&setting, "RunConfiguration.DotNetHostPath=%s", launcher);
-    *bp_array_push(&changed->words) = changed->added = bp_buffer_take_text(&setting);
+    changed->added = format_text("RunConfiguration.DotNetHostPath=%s", launcher);
+    *bp_array_push(&changed->words) = changed->added;
     if (getenv("BLOCKPIPE_LABELS")) /* a label holds for the whole process */
         *bp_array_push(&changed->words) = "RunConfiguration.DisableParallelization=true";
     changed->only_launchers_connect = true;

@@ -99,10 +99,9 @@ void live_environment_count(live_environment *variables, const live_options *ses
 void live_environment_connect(live_environment *variables, const char *socket_path,
                               const char *name)
 {
-    bp_buffer port = {0};
-    bp_buffer_printf(&port, "%s,suspend,connect", socket_path);
-    put_variable(variables, name, bp_buffer_text(&port), ';');
-    bp_buffer_fini(&port);
+    char *port = format_text("%s,suspend,connect", socket_path);
+    put_variable(variables, name, port, ';');
+    bp_free(NULL, port);
 }
 
 void live_ask_for_test_labels(void)
@@ -122,13 +121,10 @@ char *live_installed_path(const char *relative_path)
         readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
     char *found = NULL;
     for (size_t index = 0; slash && !found && index < BP_COUNT_OF(LIBRARY_FOLDERS); index++) {
-        bp_buffer path = {0};
-        char resolved[PATH_MAX];
-        bp_buffer_printf(&path, "%.*s/%s/%s", (int)(slash - program), program,
-                         LIBRARY_FOLDERS[index], relative_path);
-        if (realpath(bp_buffer_text(&path), resolved))
-            found = bp_copy_string(NULL, resolved);
-        bp_buffer_fini(&path);
+        char *path = format_text("%.*s/%s/%s", (int)(slash - program), program,
+                                 LIBRARY_FOLDERS[index], relative_path);
+        found = realpath(path, NULL);
+        bp_free(NULL, path);
     }
     return found;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 
 #define MAX_GENERATIONS 256
 #define MOST_SKIPPED_SCANS 16
@@ -59,45 +58,25 @@ static bool needs_scan(live_family *family)
            has_lost_a_member(family);
 }
 
-/* Calls back for each of `pids` that `others` lacks. Both rise. */
-static void visit_missing(live_family *family, const procfs_numbers *pids,
-                          const procfs_numbers *others, uint64_t now_ms,
-                          void (*visit)(live_family *family, uint64_t pid, uint64_t now_ms))
+/* Forgets the strangers among `pids` that `others` lacks. */
+static void forget_strangers(live_family *family, const procfs_numbers *pids,
+                             const procfs_numbers *others)
 {
-    for (size_t index = 0, other = 0; index < pids->count; index++) {
-        while (other < others->count && others->items[other] < pids->items[index])
-            other++;
-        if (other == others->count || others->items[other] != pids->items[index])
-            visit(family, pids->items[index], now_ms);
+    for (size_t index = 0; index < pids->count; index++) {
+        uint64_t pid = pids->items[index];
+        const uint64_t *belongs =
+            procfs_is_listed(others, pid) ? NULL : bp_map_find(&family->known, pid);
+        if (belongs && !*belongs)
+            bp_map_remove(&family->known, pid);
     }
-}
-
-static void forget_stranger(live_family *family, uint64_t pid, uint64_t now_ms)
-{
-    (void)now_ms;
-    const uint64_t *belongs = bp_map_find(&family->known, pid);
-    if (belongs && !*belongs)
-        bp_map_remove(&family->known, pid);
-}
-
-static void meet(live_family *family, uint64_t pid, uint64_t now_ms)
-{
-    classify(family, pid, now_ms, 0);
-}
-
-static int compare_pids(const void *left, const void *right)
-{
-    return BP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static void drop_gone_members(live_family *family)
 {
-    const procfs_numbers *pids = &family->listed;
     size_t count = 0;
     for (size_t index = 0; index < family->members.count; index++) {
         const live_relative *member = &family->members.items[index];
-        if (pids->count > 0 &&
-            bsearch(&member->pid, pids->items, pids->count, sizeof *pids->items, compare_pids))
+        if (procfs_is_listed(&family->listed, member->pid))
             family->members.items[count++] = *member;
         else
             bp_map_remove(&family->known, member->pid);
@@ -113,9 +92,11 @@ void live_family_scan(live_family *family, uint64_t now_ms)
     procfs_numbers before = family->listed, *pids = &family->listed;
     *pids = (procfs_numbers){0};
     procfs_list(pids);
-    visit_missing(family, &before, pids, now_ms, forget_stranger);
-    visit_missing(family, pids, &before, now_ms, forget_stranger);
-    visit_missing(family, pids, &before, now_ms, meet);
+    forget_strangers(family, &before, pids);
+    forget_strangers(family, pids, &before);
+    for (size_t index = 0; index < pids->count; index++)
+        if (!procfs_is_listed(&before, pids->items[index]))
+            classify(family, pids->items[index], now_ms, 0);
     drop_gone_members(family);
     bp_array_fini(&before);
 }

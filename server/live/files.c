@@ -11,6 +11,7 @@
 
 #include "server/export/writers.h"
 #include "server/support/output_file.h"
+#include "server/support/path.h"
 #include "transport/endpoint.h"
 
 #define TRACE_SUFFIX ".nettrace"
@@ -26,21 +27,10 @@ typedef struct {
     bool broken; /* a write has failed, which the caller was told */
 } open_file;
 
-static bool has_suffix(const char *text, const char *suffix)
-{
-    size_t size = strlen(text);
-    return size >= strlen(suffix) && strcasecmp(text + size - strlen(suffix), suffix) == 0;
-}
-
-static bool is_standard_output(const char *path)
-{
-    return strcmp(path, "-") == 0;
-}
-
 static bool is_stream(const char *path)
 {
     struct stat file;
-    return is_standard_output(path) || (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
+    return path_is_standard(path) || (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
 }
 
 static int cannot_write(const char *path, int code, bp_error *error)
@@ -49,14 +39,14 @@ static int cannot_write(const char *path, int code, bp_error *error)
                              ? "what was written still reads; make room, or use --max-size"
                              : "choose another output with -o";
     return bp_fail(error, -code, "cannot write %s: %s; %s",
-                   is_standard_output(path) ? "to standard output" : path, strerror(code), advice);
+                   path_is_standard(path) ? "to standard output" : path, strerror(code), advice);
 }
 
 static void warn_of_misleading_suffix(const live_files *files)
 {
     static const char *const suffixes[] = {".svg", ".png", ".pdf", ".json", ".xml", ".csv", ".txt"};
     for (size_t index = 0; index < BP_COUNT_OF(suffixes); index++)
-        if (has_suffix(files->pattern, suffixes[index]))
+        if (path_has_suffix(files->pattern, suffixes[index]))
             message_send(files->on_warning, NULL,
                          "%s stands for no format, so %s will be a binary trace; 'blockpipe export "
                          "--help' lists the formats",
@@ -67,7 +57,7 @@ int live_files_choose_format(live_files *files, const char *name, bp_error *erro
 {
     if (name && strcasecmp(name, "nettrace") != 0)
         return (files->format = export_format_named(name, error)) ? 0 : -EINVAL;
-    if (!name && files->pattern && !has_suffix(files->pattern, GZIPPED_TRACE_SUFFIX))
+    if (!name && files->pattern && !path_has_suffix(files->pattern, GZIPPED_TRACE_SUFFIX))
         files->format = export_format_for_path(files->pattern, NULL);
     if (!name && files->pattern && !files->format)
         warn_of_misleading_suffix(files);
@@ -102,10 +92,10 @@ static void put_pattern(bp_buffer *path, const live_files *files, uint64_t pid)
 
 static size_t stem_size(const char *path, const export_format *format)
 {
-    if (has_suffix(path, GZIPPED_TRACE_SUFFIX))
+    if (path_has_suffix(path, GZIPPED_TRACE_SUFFIX))
         return strlen(path) - strlen(GZIPPED_TRACE_SUFFIX);
     for (size_t index = 0; format && format->suffixes[index]; index++)
-        if (has_suffix(path, format->suffixes[index]))
+        if (path_has_suffix(path, format->suffixes[index]))
             return strlen(path) - strlen(format->suffixes[index]);
     const char *dot = strrchr(path, '.');
     return dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
@@ -132,8 +122,7 @@ static char *make_path(const live_files *files, uint64_t pid, const live_trace *
 
 static int probe(const char *path)
 {
-    struct stat file;
-    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
+    if (path_is_folder(path))
         return EISDIR;
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor < 0)
@@ -145,20 +134,15 @@ static int probe(const char *path)
 
 static bool is_named_in(const char *path, char *const *command)
 {
-    struct stat output;
-    struct stat input;
-    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-        return false;
     for (; command && *command; command++)
-        if (stat(*command, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
+        if (path_is_regular_file(path) && path_is_same_file(path, *command))
             return true;
     return false;
 }
 
 int live_files_check(const live_files *files, char *const *command, bp_error *error)
 {
-    if (files->pattern && is_standard_output(files->pattern)) {
+    if (path_is_standard(files->pattern)) {
         if (isatty(STDOUT_FILENO) && (!files->format || files->format->binary))
             return bp_fail(error, -EINVAL, "the output is binary; redirect it, or give -o FILE");
         return 0;
@@ -187,7 +171,7 @@ static int create_recording(open_file *output)
             bp_buffer_printf(&path, "%s/blockpipe-%d", bp_endpoint_directory(), (int)getpid());
         else
             bp_buffer_put(&path, output->path, stem_size(output->path, output->files->format));
-        if (attempt > 1 || has_suffix(output->path, TRACE_SUFFIX))
+        if (attempt > 1 || path_has_suffix(output->path, TRACE_SUFFIX))
             bp_buffer_printf(&path, "-%u", attempt);
         bp_buffer_put_text(&path, TRACE_SUFFIX);
         bp_free(NULL, output->trace_path);
@@ -235,11 +219,11 @@ static int open_trace(void *user, live_trace *trace, bp_error *error)
     int descriptor = -1;
     if (files->format)
         descriptor = create_recording(output);
-    else if (is_standard_output(output->path))
+    else if (path_is_standard(output->path))
         descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     else
         descriptor = open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    bool gzipped = has_suffix(recording_path(output), GZIPPED_TRACE_SUFFIX);
+    bool gzipped = path_has_suffix(recording_path(output), GZIPPED_TRACE_SUFFIX);
     if (descriptor < 0 || !(output->file = gzdopen(descriptor, gzipped ? "w" : "wT"))) {
         int status = cannot_write(recording_path(output), errno, error);
         forget(output);
@@ -297,7 +281,7 @@ static int complete(const open_file *output, bp_error *error)
                            output->trace_path);
         unlink(output->trace_path);
     }
-    if (!is_standard_output(output->path))
+    if (!path_is_standard(output->path))
         message_send(output->files->on_note, NULL, "Wrote %s", output->path);
     return 0;
 }

@@ -55,7 +55,7 @@ static void drop_member(member *self)
 {
     live_hub *hub = self->hub;
     remove_pointer(hub->members.items, &hub->members.count, self);
-    live_inquiry_cancel(&self->inquiry);
+    live_call_cancel(self->inquiry.call);
     live_target_disconnect(self->peer.target);
     if (self->arrived && hub->handlers.on_departure)
         hub->handlers.on_departure(hub->handlers.user, &self->peer);

@@ -11,14 +11,11 @@ typedef struct {
     live_target *target;
     live_inquiry_handler on_done;
     void *user;
-    live_call *call;
+    live_call *call; /* cancelling it cancels the inquiry */
     size_t attempt;
 } live_inquiry;
 
 void live_inquiry_start(live_inquiry *inquiry, live_target *target, live_inquiry_handler on_done,
                         void *user);
-
-/* Accepts one that is zeroed or done. */
-void live_inquiry_cancel(live_inquiry *inquiry);
 
 #endif

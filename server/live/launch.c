@@ -76,3 +76,28 @@ void live_signal_tree(const uv_process_t *process, int signal_number)
         kill((pid_t)pids.items[index], signal_number);
     bp_array_fini(&pids);
 }
+
+static void relay_signal(void *user, int signal_number)
+{
+    live_relay *relay = user;
+    /* The kernel discards SIGTSTP for a group that no shell could continue. */
+    kill(-relay->group, signal_number == SIGTSTP ? SIGSTOP : signal_number);
+    if (signal_number == SIGWINCH)
+        return;
+    signal_set_raise(&relay->signals, signal_number);
+    kill(-relay->group, SIGCONT);
+}
+
+void live_relay_start(live_relay *relay, uv_loop_t *loop, pid_t group)
+{
+    *relay = (live_relay){group, {{SIGTSTP, SIGQUIT, SIGWINCH}, relay_signal, .user = relay}};
+    signal_set_start(&relay->signals, loop);
+}
+
+bool live_is_in_foreground(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (tcgetpgrp(descriptor) == getpgrp())
+            return true;
+    return false;
+}

@@ -2,9 +2,8 @@
 #ifndef SERVER_LIVE_LAUNCH_H
 #define SERVER_LIVE_LAUNCH_H
 
-#include <uv.h>
-
 #include "server/live/environment.h"
+#include "server/support/signal_set.h"
 
 typedef struct {
     char **command;
@@ -27,5 +26,17 @@ bool live_reap_orphans(const uv_process_t *process);
 
 /* Signals a launched process and its descendants, since a wrapper script passes nothing on. */
 void live_signal_tree(const uv_process_t *process, int signal_number);
+
+/* Stands in for the terminal towards a command that was launched in a session of its own: Ctrl+Z,
+ * Ctrl+\ and a change of size reach it as if it were in our job. Ctrl+C is left to the caller. */
+typedef struct {
+    pid_t group; /* 0 unless started */
+    signal_set signals;
+} live_relay;
+
+void live_relay_start(live_relay *relay, uv_loop_t *loop, pid_t group);
+
+/* Whether a Ctrl+C would reach this process, and so its children too. */
+bool live_is_in_foreground(void);
 
 #endif

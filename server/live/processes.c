@@ -7,26 +7,20 @@
 #include <unistd.h>
 
 #include "base/glob.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "server/live/procfs.h"
+#include "server/support/format.h"
+#include "server/support/path.h"
 #include "transport/endpoint.h"
 
 #define MAX_LISTED_MATCHES 8
 
-typedef struct {
+typedef struct listening_socket {
     bp_endpoint endpoint;
     uint64_t network;
     uint64_t inode;
     char *path; /* as its owner sees it */
 } listening_socket;
-
-/* The kernel's lists of listening sockets give every endpoint's path, and never a stale one. */
-struct live_sockets {
-    BP_ARRAY(listening_socket) sockets;
-    bp_map networks_read;
-    uint64_t network; /* the one being read */
-};
 
 static void add_socket(void *user, uint64_t inode, const char *path)
 {
@@ -38,24 +32,19 @@ static void add_socket(void *user, uint64_t inode, const char *path)
             (listening_socket){endpoint, table->network, inode, bp_copy_string(NULL, path)};
 }
 
-live_sockets *live_sockets_create(void)
+void live_sockets_fini(live_sockets *table)
 {
-    return bp_allocate(NULL, sizeof(live_sockets));
-}
-
-void live_sockets_destroy(live_sockets *table)
-{
-    if (!table)
-        return;
     for (size_t index = 0; index < table->sockets.count; index++)
         bp_free(NULL, table->sockets.items[index].path);
     bp_array_fini(&table->sockets);
     bp_map_fini(&table->networks_read);
-    bp_free(NULL, table);
 }
 
-static const listening_socket *find_socket(live_sockets *table, uint64_t pid, uint64_t own_pid)
+static const listening_socket *find_socket(live_sockets *table, uint64_t pid)
 {
+    procfs_status status;
+    if (!procfs_read_status(pid, &status))
+        return NULL;
     table->network = procfs_network(pid);
     if (!bp_map_find(&table->networks_read, table->network)) {
         bp_map_insert(&table->networks_read, table->network);
@@ -64,7 +53,7 @@ static const listening_socket *find_socket(live_sockets *table, uint64_t pid, ui
     const listening_socket *found = NULL;
     for (size_t index = 0; index < table->sockets.count; index++) {
         const listening_socket *next = &table->sockets.items[index];
-        if (next->network == table->network && next->endpoint.pid == own_pid &&
+        if (next->network == table->network && next->endpoint.pid == status.own_pid &&
             (!found || next->endpoint.is_router) &&
             (next->endpoint.key == bp_endpoint_key(pid) || procfs_holds_socket(pid, next->inode)))
             found = next;
@@ -74,37 +63,29 @@ static const listening_socket *find_socket(live_sockets *table, uint64_t pid, ui
 
 uint64_t live_sockets_find(live_sockets *table, uint64_t pid)
 {
-    procfs_status status;
-    const listening_socket *socket =
-        procfs_read_status(pid, &status) ? find_socket(table, pid, status.own_pid) : NULL;
+    const listening_socket *socket = find_socket(table, pid);
     return socket ? socket->inode : 0;
 }
 
 /* Gives a path to the socket from here, or NULL with errno set. */
 static char *reach(uint64_t pid, const char *path)
 {
-    bp_buffer through = {0};
-    bp_buffer_printf(&through, "/proc/%" PRIu64 "/%s%s", pid, *path == '/' ? "root" : "cwd/", path);
-    struct stat theirs;
-    struct stat ours;
-    bool enters = stat(bp_buffer_text(&through), &theirs) == 0;
+    char *through =
+        format_text("/proc/%" PRIu64 "/%s%s", pid, *path == '/' ? "root" : "cwd/", path);
     /* After chroot, the socket is outside the root that the process now has. */
-    bool shared = *path == '/' && stat(path, &ours) == 0 &&
-                  (!enters || (ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino));
-    const char *chosen = shared ? path : bp_buffer_text(&through);
+    bool shared = *path == '/' && access(path, F_OK) == 0 &&
+                  (access(through, F_OK) != 0 || path_is_same_file(path, through));
+    const char *chosen = shared ? path : through;
     char *reached = access(chosen, W_OK) == 0 ? bp_copy_string(NULL, chosen) : NULL;
     int reason = errno;
-    bp_buffer_fini(&through);
+    bp_free(NULL, through);
     errno = reason;
     return reached;
 }
 
 static int describe(live_sockets *table, uint64_t pid, live_process *process)
 {
-    procfs_status status;
-    if (!procfs_read_status(pid, &status))
-        return -ESRCH;
-    const listening_socket *socket = find_socket(table, pid, status.own_pid);
+    const listening_socket *socket = find_socket(table, pid);
     if (!socket)
         return -ENOTSOCK;
     char *path = reach(pid, socket->path);
@@ -116,15 +97,15 @@ static int describe(live_sockets *table, uint64_t pid, live_process *process)
 
 void live_list_processes(live_processes *processes)
 {
-    live_sockets *table = live_sockets_create();
+    live_sockets table = {0};
     procfs_numbers pids = {0};
     procfs_list(&pids);
     live_process process;
     for (size_t index = 0; index < pids.count; index++)
-        if (describe(table, pids.items[index], &process) == 0)
+        if (describe(&table, pids.items[index], &process) == 0)
             *bp_array_push(processes) = process;
     bp_array_fini(&pids);
-    live_sockets_destroy(table);
+    live_sockets_fini(&table);
 }
 
 void live_process_fini(live_process *process)
@@ -175,9 +156,7 @@ static const char *explain(uint64_t pid, int status)
 /* A process that changes its user leaves its socket to the one who started it. */
 static bool explain_owner(live_sockets *table, uint64_t pid, bp_error *error)
 {
-    procfs_status status;
-    const listening_socket *socket =
-        procfs_read_status(pid, &status) ? find_socket(table, pid, status.own_pid) : NULL;
+    const listening_socket *socket = find_socket(table, pid);
     struct stat file;
     if (!socket || *socket->path != '/' || stat(socket->path, &file) != 0 ||
         file.st_uid == geteuid())
@@ -192,11 +171,13 @@ static bool explain_owner(live_sockets *table, uint64_t pid, bp_error *error)
 
 int live_find_pid(uint64_t pid, live_process *process, bp_error *error)
 {
-    live_sockets *table = live_sockets_create();
-    int status = describe(table, pid, process);
-    if (status != 0 && !(status == -EACCES && explain_owner(table, pid, error)))
+    live_sockets table = {0};
+    int status = describe(&table, pid, process);
+    if (status == -ENOTSOCK && !procfs_read_status(pid, &(procfs_status){0}))
+        status = -ESRCH;
+    if (status != 0 && !(status == -EACCES && explain_owner(&table, pid, error)))
         bp_fail(error, status, "process %" PRIu64 " %s", pid, explain(pid, status));
-    live_sockets_destroy(table);
+    live_sockets_fini(&table);
     return status;
 }
 

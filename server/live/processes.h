@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/map.h"
 
 typedef struct {
     uint64_t pid;
@@ -29,11 +30,15 @@ int live_find_pid(uint64_t pid, live_process *process, bp_error *error);
 int live_find_name(const char *name, bool topmost, live_process *process, bp_error *error);
 void live_process_fini(live_process *process);
 
-/* The listening sockets at one moment, for asking cheaply about many processes. */
-typedef struct live_sockets live_sockets;
+/* The listening sockets at one moment, for asking cheaply about many processes. The kernel's lists
+ * give every endpoint's path, and never a stale one. Start from zero. */
+typedef struct {
+    BP_ARRAY(struct listening_socket) sockets;
+    bp_map networks_read;
+    uint64_t network; /* the one being read */
+} live_sockets;
 
-live_sockets *live_sockets_create(void);
-void live_sockets_destroy(live_sockets *table); /* accepts NULL */
+void live_sockets_fini(live_sockets *table);
 
 /* The inode of the process's socket, or 0. */
 uint64_t live_sockets_find(live_sockets *table, uint64_t pid);

@@ -8,9 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/support/format.h"
+#include "server/support/path.h"
 #include "server/support/units.h"
 #include "transport/endpoint.h"
 
+#define PIECE_BYTES 4096
 #define MAX_COMMAND_BYTES 4096
 #define MAX_GENERATIONS 256
 #define ACCEPTS_CONNECTIONS 0x10000U
@@ -26,21 +29,41 @@ static proc_path path_of(uint64_t pid, const char *name)
     return path;
 }
 
-/* Stops at the first entry for which `visit` gives false. */
-static void visit_entries(uint64_t pid, const char *name, char separator,
-                          bool (*visit)(void *user, char *entry), void *user)
+static proc_path path_of_thread(uint64_t pid, uint64_t thread, const char *name)
 {
-    FILE *file = fopen(path_of(pid, name).text, "re");
-    if (!file)
-        return;
-    char *entry = NULL;
-    size_t capacity = 0;
-    for (bool more = true; more && getdelim(&entry, &capacity, separator, file) > 0;) {
-        *strchrnul(entry, separator) = 0;
-        more = visit(user, entry);
-    }
-    free(entry);
-    fclose(file);
+    proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%" PRIu64 "/task/%" PRIu64 "/%s", pid, thread,
+             name);
+    return path;
+}
+
+/* Reads until it has `enough` bytes, or all. The caller finishes the buffer. */
+static bp_buffer read_file(const char *path, size_t enough)
+{
+    bp_buffer content = {0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return content;
+    char piece[PIECE_BYTES];
+    for (ssize_t size; content.size < enough && (size = read(file, piece, sizeof piece)) > 0;)
+        bp_buffer_put(&content, piece, (size_t)size);
+    close(file);
+    return content;
+}
+
+/* The caller frees it. */
+static char *read_text(const char *path, size_t enough)
+{
+    bp_buffer content = read_file(path, enough);
+    return bp_buffer_take_text(&content);
+}
+
+static bool file_mentions(uint64_t pid, const char *name, const char *text)
+{
+    bp_buffer content = read_file(path_of(pid, name).text, SIZE_MAX);
+    bool found = content.size > 0 && memmem(content.bytes, content.size, text, strlen(text));
+    bp_buffer_fini(&content);
+    return found;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -66,15 +89,18 @@ void procfs_list(procfs_numbers *pids)
     list_numbers("/proc", pids);
 }
 
+bool procfs_is_listed(const procfs_numbers *rising, uint64_t id)
+{
+    return rising->count > 0 &&
+           bsearch(&id, rising->items, rising->count, sizeof id, compare_numbers);
+}
+
 uint64_t procfs_newest_id(void)
 {
-    char text[128] = {0};
-    int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    const char *last = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ' ') : NULL;
-    close(file);
-    return last ? strtoull(last, NULL, 10) : 0;
+    char *text = read_text("/proc/loadavg", 1);
+    uint64_t id = strchr(text, ' ') ? strtoull(strrchr(text, ' '), NULL, 10) : 0;
+    bp_free(NULL, text);
+    return id;
 }
 
 void procfs_list_threads(uint64_t pid, procfs_numbers *ids)
@@ -82,53 +108,38 @@ void procfs_list_threads(uint64_t pid, procfs_numbers *ids)
     list_numbers(path_of(pid, "task").text, ids);
 }
 
-static int open_of_thread(uint64_t pid, uint64_t thread, const char *file)
-{
-    char name[40];
-    snprintf(name, sizeof name, "task/%" PRIu64 "/%s", thread, file);
-    return open(path_of(pid, name).text, O_RDONLY | O_CLOEXEC);
-}
-
 int procfs_open_state(uint64_t pid, uint64_t thread)
 {
-    return open_of_thread(pid, thread, "stat");
+    return open(path_of_thread(pid, thread, "stat").text, O_RDONLY | O_CLOEXEC);
 }
 
 uint64_t procfs_thread_cpu_ns(uint64_t pid, uint64_t thread)
 {
-    char text[32] = {0};
-    int descriptor = open_of_thread(pid, thread, "schedstat");
-    if (descriptor < 0)
-        return 0;
-    bool was_read = read(descriptor, text, sizeof text - 1) > 0;
-    close(descriptor);
-    return was_read ? strtoull(text, NULL, 10) : 0;
+    char *text = read_text(path_of_thread(pid, thread, "schedstat").text, 1);
+    uint64_t ns = strtoull(text, NULL, 10);
+    bp_free(NULL, text);
+    return ns;
 }
 
-static bool read_status_line(void *user, char *line)
+/* The number in that column of the line, or in its last; 0 if there is no such line. */
+static uint64_t status_number(const char *text, const char *start, size_t column)
 {
-    procfs_status *status = user;
-    char *value = strchr(line, '\t');
-    if (!value)
-        return true;
-    *value++ = 0;
-    if (strcmp(line, "State:") == 0)
-        return *value != 'Z' && *value != 'X';
-    if (strcmp(line, "PPid:") == 0)
-        status->parent = strtoull(value, NULL, 10);
-    if (strcmp(line, "Uid:") == 0)
-        status->user = strtoull(value + strcspn(value, "\t"), NULL, 10);
-    if (strcmp(line, "Pid:") == 0 || strcmp(line, "NSpid:") == 0) {
-        const char *last = strrchr(value, '\t');
-        status->own_pid = strtoull(last ? last : value, NULL, 10);
-    }
-    return strcmp(line, "NSpid:") != 0;
+    char *rest = strstr(text, start);
+    uint64_t number = 0;
+    for (rest = rest ? strchr(rest, '\t') : NULL; rest && *rest == '\t' && column > 0; column--)
+        number = strtoull(rest, &rest, 10);
+    return number;
 }
 
 bool procfs_read_status(uint64_t pid, procfs_status *status)
 {
+    char *text = read_text(path_of(pid, "status").text, SIZE_MAX);
     *status = (procfs_status){0};
-    visit_entries(pid, "status", '\n', read_status_line, status);
+    if (!strstr(text, "\nState:\tZ") && !strstr(text, "\nState:\tX"))
+        *status = (procfs_status){
+            status_number(text, "\nPPid:", 1), status_number(text, "\nUid:", 2),
+            status_number(text, strstr(text, "\nNSpid:") ? "\nNSpid:" : "\nPid:", SIZE_MAX)};
+    bp_free(NULL, text);
     return status->own_pid != 0;
 }
 
@@ -147,82 +158,59 @@ bool procfs_descends_from(uint64_t pid, uint64_t ancestor)
 
 char *procfs_command(uint64_t pid)
 {
-    char text[MAX_COMMAND_BYTES + 1] = {0};
-    FILE *file = fopen(path_of(pid, "cmdline").text, "re");
-    size_t size = file ? fread(text, 1, MAX_COMMAND_BYTES, file) : 0;
-    if (file)
-        fclose(file);
-    while (size > 0 && text[size - 1] == 0)
-        size--;
-    for (size_t index = 0; index < size; index++)
-        if (text[index] == 0)
-            text[index] = ' ';
-    return bp_copy_string(NULL, text);
+    bp_buffer words = read_file(path_of(pid, "cmdline").text, MAX_COMMAND_BYTES);
+    while (words.size > MAX_COMMAND_BYTES || (words.size > 0 && words.bytes[words.size - 1] == 0))
+        words.size--;
+    for (size_t index = 0; index < words.size; index++)
+        if (words.bytes[index] == 0)
+            words.bytes[index] = ' ';
+    return bp_buffer_take_text(&words);
 }
 
 /* A provider's label wins over a .NET that lives in the same process. */
-static bool read_mapping(void *user, char *line)
+static char *runtime_in(char *maps)
 {
     static const char label_prefix[] = "/memfd:" BP_ENDPOINT_LABEL_PREFIX;
-    bp_buffer *runtime = user;
-    char *label = strstr(line, label_prefix);
+    char *label = strstr(maps, label_prefix);
     if (label) {
+        *strchrnul(label, '\n') = 0;
         char *note = strstr(label, " (deleted)");
         if (note)
             *note = 0;
-        bp_buffer_clear(runtime);
-        bp_buffer_put_text(runtime, label + strlen(label_prefix));
-        return false;
+        return bp_copy_string(NULL, label + strlen(label_prefix));
     }
-    char *library = runtime->size == 0 ? strstr(line, "/libcoreclr.so") : NULL;
-    if (library) {
-        *library = 0;
-        const char *version = strstr(line, "/Microsoft.NETCore.App/") ? strrchr(line, '/') : NULL;
-        bp_buffer_printf(runtime, ".NET%s%s", version ? " " : "", version ? version + 1 : "");
-    }
-    return true;
+    char *library = strstr(maps, "/libcoreclr.so");
+    if (!library)
+        return bp_copy_string(NULL, "unknown");
+    *library = 0;
+    const char *line = strchr(maps, '\n') ? strrchr(maps, '\n') : maps;
+    const char *version = strstr(line, "/Microsoft.NETCore.App/") ? strrchr(line, '/') : NULL;
+    return format_text(".NET%s%s", version ? " " : "", version ? version + 1 : "");
 }
 
 char *procfs_runtime(uint64_t pid)
 {
-    bp_buffer runtime = {0};
-    visit_entries(pid, "maps", '\n', read_mapping, &runtime);
-    if (runtime.size == 0)
-        bp_buffer_put_text(&runtime, "unknown");
-    return bp_buffer_take_text(&runtime);
+    char *maps = read_text(path_of(pid, "maps").text, SIZE_MAX);
+    char *runtime = runtime_in(maps);
+    bp_free(NULL, maps);
+    return runtime;
 }
 
 char *procfs_own_program(uint64_t pid)
 {
     procfs_status status;
-    struct stat running, found;
     if (!procfs_read_status(pid, &status) || status.user != geteuid())
         return NULL;
     char *path = realpath(path_of(pid, "exe").text, NULL);
-    if (path && stat(path_of(pid, "exe").text, &running) == 0 && stat(path, &found) == 0 &&
-        running.st_dev == found.st_dev && running.st_ino == found.st_ino)
+    if (path && path_is_same_file(path, path_of(pid, "exe").text))
         return path;
     free(path);
     return NULL;
 }
 
-static bool find_coreclr(void *found, char *line)
-{
-    *(bool *)found = strstr(line, "/libcoreclr.so") != NULL;
-    return !*(bool *)found;
-}
-
 bool procfs_runs_dotnet(uint64_t pid)
 {
-    bool found = false;
-    visit_entries(pid, "maps", '\n', find_coreclr, &found);
-    return found;
-}
-
-static bool copy_line(void *copy, char *line)
-{
-    *(char **)copy = bp_copy_string(NULL, line);
-    return false;
+    return file_mentions(pid, "maps", "/libcoreclr.so");
 }
 
 /* In a namespace of its own, its threads have other ids than here. */
@@ -243,30 +231,16 @@ static uint64_t find_thread(uint64_t pid, uint64_t own_id)
 
 char *procfs_thread_name(uint64_t pid, uint64_t thread)
 {
-    char file[40];
-    char *name = NULL;
-    snprintf(file, sizeof file, "task/%" PRIu64 "/comm", find_thread(pid, thread));
-    visit_entries(pid, file, '\n', copy_line, &name);
-    return name;
-}
-
-typedef struct {
-    const char *text;
-    bool found;
-} text_search;
-
-static bool search_entry(void *user, char *entry)
-{
-    text_search *search = user;
-    search->found = strstr(entry, search->text) != NULL;
-    return !search->found;
+    char *name = read_text(path_of_thread(pid, find_thread(pid, thread), "comm").text, 1);
+    if (name[0])
+        return strsep(&name, "\n");
+    bp_free(NULL, name);
+    return NULL;
 }
 
 bool procfs_environment_mentions(uint64_t pid, const char *text)
 {
-    text_search search = {.text = text};
-    visit_entries(pid, "environ", 0, search_entry, &search);
-    return search.found;
+    return file_mentions(pid, "environ", text);
 }
 
 uint64_t procfs_network(uint64_t pid)
@@ -295,40 +269,30 @@ static bool thread_holds_socket(uint64_t thread, uint64_t inode)
 /* A provider keeps its descriptors in a table that only its own threads share. */
 bool procfs_holds_socket(uint64_t pid, uint64_t inode)
 {
-    DIR *threads = opendir(path_of(pid, "task").text);
-    if (!threads)
-        return false;
+    procfs_numbers threads = {0};
+    procfs_list_threads(pid, &threads);
     bool found = false;
-    uint64_t thread = 0;
-    for (const struct dirent *entry; !found && (entry = readdir(threads));)
-        found = units_parse_count(entry->d_name, &thread) && thread_holds_socket(thread, inode);
-    closedir(threads);
+    for (size_t index = 0; index < threads.count && !found; index++)
+        found = thread_holds_socket(threads.items[index], inode);
+    bp_array_fini(&threads);
     return found;
 }
 
-typedef struct {
-    void (*visit)(void *user, uint64_t inode, const char *path);
-    void *user;
-} listener_visitor;
-
 /* The columns: number, references, protocol, flags, type, state, inode, path. */
-static bool read_socket(void *user, char *line)
-{
-    const listener_visitor *visitor = user;
-    char *rest = strchr(line, ':');
-    if (!rest)
-        return true;
-    uint64_t columns[6];
-    rest++;
-    for (size_t index = 0; index < BP_COUNT_OF(columns); index++)
-        columns[index] = strtoull(rest, &rest, index == 5 ? 10 : 16);
-    if ((columns[2] & ACCEPTS_CONNECTIONS) && *rest == ' ')
-        visitor->visit(visitor->user, columns[5], rest + 1);
-    return true;
-}
-
 void procfs_visit_listeners(uint64_t pid,
                             void (*visit)(void *user, uint64_t inode, const char *path), void *user)
 {
-    visit_entries(pid, "net/unix", '\n', read_socket, &(listener_visitor){visit, user});
+    char *table = read_text(path_of(pid, "net/unix").text, SIZE_MAX);
+    for (char *lines = table; lines;) {
+        char *rest = strchr(strsep(&lines, "\n"), ':');
+        if (!rest)
+            continue;
+        rest++;
+        uint64_t columns[6];
+        for (size_t index = 0; index < BP_COUNT_OF(columns); index++)
+            columns[index] = strtoull(rest, &rest, index == 5 ? 10 : 16);
+        if ((columns[2] & ACCEPTS_CONNECTIONS) && *rest == ' ')
+            visit(user, columns[5], rest + 1);
+    }
+    bp_free(NULL, table);
 }

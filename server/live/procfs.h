@@ -7,12 +7,13 @@
 
 typedef BP_ARRAY(uint64_t) procfs_numbers;
 
-/* Appends the pids of all processes, rising. */
+/* These append ids, rising. */
 void procfs_list(procfs_numbers *pids);
+void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
+bool procfs_is_listed(const procfs_numbers *rising, uint64_t id);
 
 /* The id that the last new process or thread got, or 0 if that is unknown. */
 uint64_t procfs_newest_id(void);
-void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
 
 /* A descriptor for bp_proc_stat_read(), or -1. */
 int procfs_open_state(uint64_t pid, uint64_t thread);

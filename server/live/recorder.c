@@ -34,7 +34,6 @@ struct live_recorder {
     live_source source;
     uv_timer_t tick;
     uv_timer_t deadline;
-    unsigned open_timers;
     uint64_t ticks;
     BP_ARRAY(member *) members;
     live_series *joint[LIVE_MAX_SINKS];
@@ -485,19 +484,16 @@ live_recorder *live_recorder_start(uv_loop_t *loop, const live_recorder_options 
     uv_timer_init(loop, &self->tick);
     uv_timer_init(loop, &self->deadline);
     self->tick.data = self->deadline.data = self;
-    self->open_timers = 2;
     tick_soon(self);
     return self;
 }
 
-static void on_timer_closed(uv_handle_t *timer)
+static void on_closed(uv_handle_t *tick)
 {
-    live_recorder *self = timer->data;
-    if (--self->open_timers == 0)
-        bp_free(NULL, self);
+    bp_free(NULL, tick->data);
 }
 
-/* Handles are closed in the opposite order, so the source's go before the memory does. */
+/* Handles are closed in the opposite order, so the others go before the memory does. */
 void live_recorder_destroy(live_recorder *recorder)
 {
     if (!recorder)
@@ -506,8 +502,8 @@ void live_recorder_destroy(live_recorder *recorder)
     recorder->options.on_message = NULL;
     recorder->options.on_done = NULL;
     live_recorder_abandon(recorder, 0);
-    uv_close((uv_handle_t *)&recorder->tick, on_timer_closed);
-    uv_close((uv_handle_t *)&recorder->deadline, on_timer_closed);
+    uv_close((uv_handle_t *)&recorder->tick, on_closed);
+    uv_close((uv_handle_t *)&recorder->deadline, NULL);
     live_source_close(&recorder->source);
     live_target_release(recorder->options.choice.process);
     live_types_fini(&recorder->types);

@@ -15,6 +15,7 @@
 #include "server/live/environment.h"
 #include "server/live/paused_process.h"
 #include "server/live/python_debugging.h"
+#include "server/support/path.h"
 #include "transport/endpoint.h"
 
 #define START_IT "start it with `blockpipe run -- COMMAND`"
@@ -73,10 +74,8 @@ static int check_python(python_debugging *python, int pid, bp_error *error)
 static bool is_seen_by(int pid, const char *path)
 {
     char there[PATH_MAX + 32];
-    struct stat ours, theirs;
     snprintf(there, sizeof there, "/proc/%d/root%s", pid, path);
-    return stat(path, &ours) == 0 && stat(there, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
-           ours.st_ino == theirs.st_ino;
+    return path_is_same_file(path, there);
 }
 
 static int check_package(const python_debugging *python, const char *startup, bp_error *error)

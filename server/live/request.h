@@ -54,7 +54,6 @@ typedef enum {
     LIVE_TO_DOTNET_IN_PAGE,
     LIVE_TO_DOTNET_WITH_COMPANION, /* blockpipe-dotnet's runtime, which only samples... */
     LIVE_TO_COMPANION,             /* ...and its provider, which only counts */
-    LIVE_RECIPIENT_COUNT
 } live_recipient;
 
 /* Appends the command that starts the session, or refuses what the runtime cannot give. */

@@ -5,7 +5,6 @@
 #include "server/live/inquiry.h"
 #include "server/live/procfs.h"
 #include "server/live/splice.h"
-#include "server/live/tracing.h"
 
 #define TICK_MS 250
 /* .NET lists its whole heap before it answers. */
@@ -15,73 +14,44 @@
 #define FIRST_NAME_DELAY_TICKS 2
 #define LONGEST_NAME_DELAY_TICKS 120
 
-/* The command for one kind of runtime, made before the kind is known. */
-typedef struct {
-    bp_buffer message;
-    int status;
-    bp_error error;
-} prepared_request;
-
 struct live_session {
     live_target *target;
+    live_options options;
     live_session_handlers handlers;
-    prepared_request requests[LIVE_RECIPIENT_COUNT];
     live_inquiry inquiry;
-    live_tracing trace;
+    live_call *trace;
     uv_timer_t timer;
-    bool launched, wants_counts, wants_early_names, takes_heap, stopping, over;
+    bool stopping, over;
     unsigned silent_ticks;
 
     /* Only for .NET. */
     live_splice *splice;
-    live_tracing rundown;
+    live_call *rundown;
     bool needs_rundown;
     unsigned name_delay_ticks;
     unsigned ticks_since_rundown;
     bool names_are_awaited;
-    live_target *companion; /* or NULL */
-    live_tracing counts;
+    live_call *counts;    /* of its companion */
     bool trace_has_ended; /* before that of the counts */
 };
 
-static void on_resumed(void *user, int status, const bp_error *error)
-{
-    (void)status;
-    (void)error;
-    live_call_destroy(user);
-    bp_free(NULL, user);
-}
-
-static void on_resume_reply(void *user, bp_cursor payload)
-{
-    (void)payload;
-    on_resumed(user, 0, NULL);
-}
-
 void live_resume(live_target *target)
 {
-    bp_buffer message = {0};
-    bp_ipc_put_empty(&message, BP_IPC_RESUME);
-    live_call **call = bp_allocate(NULL, sizeof(live_call *));
-    *call = live_call_start(
-        target, &message, LIVE_REPLY_TIMEOUT_MS,
-        &(live_call_handlers){.on_reply = on_resume_reply, .on_end = on_resumed, .user = call});
-    bp_buffer_fini(&message);
+    live_call_ask(NULL, target, BP_IPC_RESUME, &(live_call_handlers){0});
 }
 
 static void close_connections(live_session *session)
 {
     session->over = true;
     uv_timer_stop(&session->timer);
-    live_inquiry_cancel(&session->inquiry);
-    live_tracing_cancel(&session->trace);
-    live_tracing_cancel(&session->rundown);
-    live_tracing_cancel(&session->counts);
+    live_call_cancel(session->inquiry.call);
+    live_call_cancel(session->trace);
+    live_call_cancel(session->rundown);
+    live_call_cancel(session->counts);
 }
 
-static void end(void *user, int status, const bp_error *error)
+static void end(live_session *session, int status, const bp_error *error)
 {
-    live_session *session = user;
     if (session->over)
         return;
     close_connections(session);
@@ -140,10 +110,9 @@ static void start_rundown(live_session *session)
     bp_ipc_collect_add(&request, "Blockpipe-Names", 0, 0, NULL); /* the list may not be empty */
     bp_buffer message = {0};
     bp_ipc_put_collect(&message, &request, 0);
-    live_tracing_start(&session->rundown, session->target, &message, LIVE_REPLY_TIMEOUT_MS,
-                       &(live_call_handlers){NULL, on_rundown_data, on_rundown_end, session});
-    live_tracing_stop(&session->rundown);
-    bp_buffer_fini(&message);
+    live_call_start(&session->rundown, session->target, message, LIVE_REPLY_TIMEOUT_MS,
+                    &(live_call_handlers){NULL, on_rundown_data, on_rundown_end, session});
+    live_call_stop_trace(session->rundown);
     bp_ipc_collect_fini(&request);
     live_splice_begin_rundown(session->splice);
     session->needs_rundown = false;
@@ -157,7 +126,7 @@ static void start_rundown(live_session *session)
 /* Compiled code announces itself, but precompiled code is named only by a rundown. */
 static void keep_names_fresh(live_session *session)
 {
-    if (session->rundown.stream || session->stopping)
+    if (session->rundown || session->stopping)
         return;
     bool due = session->names_are_awaited || session->needs_rundown ||
                ++session->ticks_since_rundown >= session->name_delay_ticks;
@@ -174,7 +143,7 @@ static void on_tick(uv_timer_t *timer)
 {
     live_session *session = timer->data;
     bp_error error;
-    if (session->stopping && !session->trace.stream && !session->trace_has_ended)
+    if (session->stopping && !session->trace && !session->trace_has_ended)
         end(session, bp_fail(&error, -ECANCELED, "stopped before the recording began"), &error);
     else if (!session->stopping)
         keep_names_fresh(session);
@@ -190,7 +159,9 @@ static void on_accepted(void *user, bp_cursor payload)
     (void)payload;
     live_session *session = user;
     const live_identity *process = live_target_identity(session->target);
-    session->needs_rundown = session->splice && session->wants_early_names && !process->is_in_page;
+    const live_options *options = &session->options;
+    session->needs_rundown = session->splice && !process->is_in_page && !options->launched &&
+                             !options->is_brief && !options->without_samples;
     live_resume(session->target);
     if (session->handlers.on_started)
         session->handlers.on_started(session->handlers.user, process);
@@ -217,28 +188,30 @@ static void on_trace_end(void *user, int status, const bp_error *error)
 {
     live_session *session = user;
     session->trace_has_ended = true;
-    if (status != 0 || !session->counts.stream)
+    if (status != 0 || !session->counts)
         end(session, status, error);
 }
 
-static void start_tracing(live_session *session, live_recipient recipient,
-                          live_call_handlers handlers)
+static void start_call(live_session *session, live_call **place, live_target *target,
+                       live_recipient recipient, const live_call_handlers *handlers)
 {
-    bool is_companion = recipient == LIVE_TO_COMPANION;
-    const prepared_request *request = &session->requests[recipient];
-    if (request->status != 0)
-        end(session, request->status, &request->error);
-    else if (!session->stopping)
-        live_tracing_start(is_companion ? &session->counts : &session->trace,
-                           is_companion ? session->companion : session->target, &request->message,
-                           session->takes_heap ? HEAP_REPLY_TIMEOUT_MS : LIVE_REPLY_TIMEOUT_MS,
-                           &handlers);
+    bp_buffer message = {0};
+    bp_error error;
+    int status = live_put_request(&session->options, recipient, &message, &error);
+    bool takes_heap = session->options.heap != LIVE_NO_HEAP;
+    if (status == 0 && !session->stopping)
+        live_call_start(place, target, message,
+                        takes_heap ? HEAP_REPLY_TIMEOUT_MS : LIVE_REPLY_TIMEOUT_MS, handlers);
+    else
+        bp_buffer_fini(&message);
+    if (status != 0)
+        end(session, status, &error);
 }
 
 static void start_trace(live_session *session, live_recipient recipient)
 {
-    start_tracing(session, recipient,
-                  (live_call_handlers){on_accepted, on_trace_data, on_trace_end, session});
+    start_call(session, &session->trace, session->target, recipient,
+               &(live_call_handlers){on_accepted, on_trace_data, on_trace_end, session});
 }
 
 /* ---- Counts beside .NET. They start first, since the trace's start resumes the program. ---- */
@@ -264,7 +237,7 @@ static void on_counts_end(void *user, int status, const bp_error *error)
     live_session *session = user;
     live_splice_end_counts(session->splice);
     deliver_spliced(session);
-    if (!session->trace.stream && (!session->stopping || session->trace_has_ended))
+    if (!session->trace && (!session->stopping || session->trace_has_ended))
         end(session, status, error);
 }
 
@@ -276,20 +249,22 @@ static void on_identified(void *user, int status, const bp_error *error)
         return;
     }
     const live_identity *process = live_target_identity(session->target);
-    if (process->is_dotnet && !session->takes_heap) {
+    live_target *companion = NULL;
+    if (process->is_dotnet && session->options.heap == LIVE_NO_HEAP) {
         session->splice = live_splice_create(
             !process->is_in_page && procfs_runs_dotnet(process->pid) ? process->pid : 0);
-        if (session->wants_counts)
-            session->companion = live_target_companion(session->target, session->launched);
+        if (!live_refuses_counts(&session->options))
+            companion = live_target_companion(session->target, session->options.launched);
     }
-    if (session->companion)
-        start_tracing(
-            session, LIVE_TO_COMPANION,
-            (live_call_handlers){on_counts_accepted, on_counts_data, on_counts_end, session});
+    if (companion)
+        start_call(
+            session, &session->counts, companion, LIVE_TO_COMPANION,
+            &(live_call_handlers){on_counts_accepted, on_counts_data, on_counts_end, session});
     else
         start_trace(session, !process->is_dotnet   ? LIVE_TO_PROVIDER
                              : process->is_in_page ? LIVE_TO_DOTNET_IN_PAGE
                                                    : LIVE_TO_DOTNET);
+    live_target_release(companion);
 }
 
 static void on_first_turn(uv_timer_t *timer)
@@ -306,20 +281,9 @@ live_session *live_session_start(live_target *target, const live_options *option
                                  const live_session_handlers *handlers)
 {
     live_session *session = bp_allocate(NULL, sizeof *session);
-    session->target = live_target_retain(target);
-    session->handlers = *handlers;
-    session->wants_early_names =
-        !options->launched && !options->is_brief && !options->without_samples;
-    session->takes_heap = options->heap != LIVE_NO_HEAP;
-    session->name_delay_ticks = FIRST_NAME_DELAY_TICKS;
-    session->launched = options->launched;
-    session->wants_counts = !live_refuses_counts(options);
-    for (live_recipient each = 0; each < LIVE_RECIPIENT_COUNT; each++) {
-        prepared_request *request = &session->requests[each];
-        request->status = live_put_request(options, each, &request->message, &request->error);
-    }
+    *session = (live_session){live_target_retain(target), *options, *handlers,
+                              .timer.data = session, .name_delay_ticks = FIRST_NAME_DELAY_TICKS};
     uv_timer_init(live_target_loop(target), &session->timer);
-    session->timer.data = session;
     uv_timer_start(&session->timer, on_first_turn, 0, 0);
     return session;
 }
@@ -327,8 +291,8 @@ live_session *live_session_start(live_target *target, const live_options *option
 void live_session_stop(live_session *session)
 {
     session->stopping = true;
-    live_tracing_stop(&session->trace);
-    live_tracing_stop(&session->counts);
+    live_call_stop_trace(session->trace);
+    live_call_stop_trace(session->counts);
 }
 
 void live_session_fetch_names(live_session *session)
@@ -341,9 +305,6 @@ static void on_closed(uv_handle_t *timer)
     live_session *session = timer->data;
     live_splice_destroy(session->splice);
     live_target_release(session->target);
-    live_target_release(session->companion);
-    for (size_t each = 0; each < LIVE_RECIPIENT_COUNT; each++)
-        bp_buffer_fini(&session->requests[each].message);
     bp_free(NULL, session);
 }
 

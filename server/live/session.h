@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct live_session live_session;
 
-/* Retains the target, and is done with `options` when it returns. Failures go to on_ended. */
+/* Retains the target, and copies the options but not their lists. Failures go to on_ended. */
 live_session *live_session_start(live_target *target, const live_options *options,
                                  const live_session_handlers *handlers);
 

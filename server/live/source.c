@@ -1,5 +1,4 @@
 #include "server/live/source.h"
-#include "server/live/dotnet_command.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,11 +6,12 @@
 #include <unistd.h>
 
 #include "server/live/caretaker.h"
-#include "server/live/launch.h"
+#include "server/live/dotnet_command.h"
 #include "server/live/processes.h"
 #include "server/live/procfs.h"
 #include "server/live/remote_python.h"
 #include "server/live/session.h"
+#include "server/support/format.h"
 #include "transport/address.h"
 #include "transport/endpoint.h"
 #include "transport/uv_loop.h"
@@ -87,10 +87,9 @@ static int listen_for_command(live_source *source, bp_error *error)
     for (size_t index = 0; index < BP_COUNT_OF(folders) && status != 0; index++) {
         if (folders[index][0] != '/' || strpbrk(folders[index], ",;"))
             continue;
-        bp_buffer path = {0};
-        bp_buffer_printf(&path, "%s/blockpipe-%016" PRIx64, folders[index], number);
-        status = listen_on(source, bp_buffer_text(&path), error);
-        bp_buffer_fini(&path);
+        char *path = format_text("%s/blockpipe-%016" PRIx64, folders[index], number);
+        status = listen_on(source, path, error);
+        bp_free(NULL, path);
     }
     if (status == 0)
         chmod(source->listener->address, 0666);
@@ -191,14 +190,14 @@ static void inject_descendants(live_source *source)
 
 static bool has_listener(live_source *source, uint64_t pid)
 {
-    live_sockets *sockets = live_sockets_create();
-    bool has_one = live_sockets_find(sockets, pid) != 0;
+    live_sockets sockets = {0};
+    bool has_one = live_sockets_find(&sockets, pid) != 0;
     if (source->choice->children) {
         live_family_scan(&source->family, uv_now(source->loop));
         for (size_t index = 0; index < source->family.members.count; index++)
-            has_one |= live_sockets_find(sockets, source->family.members.items[index].pid) != 0;
+            has_one |= live_sockets_find(&sockets, source->family.members.items[index].pid) != 0;
     }
-    live_sockets_destroy(sockets);
+    live_sockets_fini(&sockets);
     return has_one;
 }
 
@@ -277,16 +276,16 @@ void live_source_look_around(live_source *source)
         return;
     uint64_t now_ms = uv_now(source->loop);
     live_family_scan(&source->family, now_ms);
-    live_sockets *sockets = choice->command ? NULL : live_sockets_create();
+    live_sockets sockets = {0};
     for (size_t index = 0; index < source->family.members.count; index++) {
         live_relative *member = &source->family.members.items[index];
-        uint64_t socket = sockets ? live_sockets_find(sockets, member->pid) : 0;
+        uint64_t socket = choice->command ? 0 : live_sockets_find(&sockets, member->pid);
         if (socket != 0 && socket != member->socket)
             offer(source, member, false, NULL);
         if (!member->is_settled && now_ms - member->found_ms >= CONNECT_PATIENCE_MS)
             account_for(source, member);
     }
-    live_sockets_destroy(sockets);
+    live_sockets_fini(&sockets);
 }
 
 /* ---- The whole ---- */
@@ -315,7 +314,7 @@ void live_source_close(live_source *source)
     char *socket_path = leaves_descendants ? bp_copy_string(NULL, source->listener->address) : NULL;
     bp_listener_destroy(source->listener);
     live_hub_destroy(source->hub);
-    live_relay_close(&source->relay);
+    signal_set_close(&source->relay.signals);
     live_family_fini(&source->family);
     if (socket_path)
         live_leave_caretaker(socket_path);

@@ -4,7 +4,7 @@
 
 #include "server/live/family.h"
 #include "server/live/hub.h"
-#include "server/live/relay.h"
+#include "server/live/launch.h"
 #include "server/live/request.h"
 #include "server/support/message.h"
 #include "transport/http_server.h"

@@ -7,13 +7,14 @@
 #include "schema/event_sources.h"
 #include "schema/event_stream.h"
 #include "schema/event_writer.h"
-#include "server/live/block_copy.h"
 #include "server/live/omissions.h"
-#include "server/live/request.h"
 #include "server/support/units.h"
 
 #define SPLICE_THREAD 0x7FFFFFFEU
 #define SPLICE_TYPE_IDS 1000000
+/* No stream defines it, so an event that has it needs no stack block of ours among the others. */
+#define NO_STACK 0x7FFFFFFFU
+#define END_MARKER 1
 /* The runtime delivers its events well within this time, so what is older comes before them all. */
 #define DELIVERY_NS (500 * NS_PER_MS)
 #define MAX_TRACKED (1U << 20) /* of addresses, and of names */
@@ -117,8 +118,16 @@ static int on_trace_header(void *user, const bp_reader_header *header)
     live_splice *splice = user;
     splice->rewrites = header->version == 4;
     splice->settled_ticks = header->start_ticks + 1;
-    if (splice->rewrites)
-        live_copy_header(&splice->writer, header, SPLICE_TYPE_IDS, SPLICE_THREAD);
+    if (!splice->rewrites)
+        return 0;
+    bp_writer_init(&splice->writer, NULL,
+                   &(bp_writer_header){(int64_t)(header->start_unix_ns / NS_PER_MS),
+                                       header->start_ticks, header->ticks_per_second, header->pid,
+                                       header->processor_count, header->interval_ns,
+                                       header->pointer_size});
+    splice->writer.type_id_offset = SPLICE_TYPE_IDS;
+    splice->writer.own_thread = SPLICE_THREAD;
+    splice->writer.empty_stack = NO_STACK;
     return 0;
 }
 
@@ -146,20 +155,31 @@ static int on_trace_event(void *user, const bp_event *decoded)
     return 0;
 }
 
+/* Blocks land at other offsets than in the runtime's stream, so they are framed again. */
 static int on_trace_block(void *user, const bp_reader_block *block)
 {
+    static const char *const names[] = {[BP_READER_BLOCK_METADATA] = "MetadataBlock",
+                                        [BP_READER_BLOCK_STACKS] = "StackBlock",
+                                        [BP_READER_BLOCK_EVENTS] = "EventBlock",
+                                        [BP_READER_BLOCK_SEQUENCE_POINT] = "SPBlock",
+                                        [BP_READER_BLOCK_END] = NULL};
     live_splice *splice = user;
-    /* The closing rundown is no part of the recorded time, so this name must not extend that. */
-    if (splice->rewrites && block->kind == BP_READER_BLOCK_END)
-        name_stubs(splice, splice->omissions.stubs.count, splice->sampled_ticks);
-    if (!splice->rewrites)
+    if (!splice->rewrites) {
         bp_buffer_put(&splice->writer.output, block->whole.next, block->whole.left);
-    else if (block->kind == BP_READER_BLOCK_END ? !splice->counts && !splice->counts_were_cut
-                                                : block->kind != BP_READER_BLOCK_HEADER)
-        live_copy_block(&splice->writer, block->kind, block->body);
-    if (splice->rewrites && block->kind == BP_READER_BLOCK_EVENTS) {
+        return 0;
+    }
+    if (names[block->kind])
+        bp_writer_copy_block(&splice->writer, names[block->kind], block->body.next,
+                             block->body.left);
+    if (block->kind == BP_READER_BLOCK_EVENTS) {
         live_omissions_name_threads(&splice->omissions, &splice->writer, splice->settled_ticks);
         bp_writer_flush(&splice->writer);
+    } else if (block->kind == BP_READER_BLOCK_END) {
+        /* The closing rundown is no part of the recorded time, so this name must not extend that.
+         */
+        name_stubs(splice, splice->omissions.stubs.count, splice->sampled_ticks);
+        if (!splice->counts && !splice->counts_were_cut)
+            bp_buffer_put_u8(&splice->writer.output, END_MARKER);
     }
     return 0;
 }
@@ -179,12 +199,7 @@ static int on_rundown_event(void *user, const bp_event *decoded)
         payload->bytes[METHOD_FLAGS_OFFSET] |= METHOD_IS_COMPILED;
     uint32_t version = event->type->version < VERSIONS ? event->type->version : VERSIONS - 1;
     const bp_writer_type *types = is_method ? splice->method_types : splice->module_types;
-    bp_writer_put(&splice->writer, &(bp_writer_event){.type = &types[version],
-                                                      .thread = SPLICE_THREAD,
-                                                      .ticks = splice->settled_ticks,
-                                                      .stack = LIVE_NO_STACK,
-                                                      .payload = payload->bytes,
-                                                      .payload_size = payload->size});
+    bp_writer_put_payload(&splice->writer, &types[version], SPLICE_THREAD, splice->settled_ticks);
     return 0;
 }
 
@@ -213,7 +228,7 @@ static void pass_counts_on(live_splice *splice)
     bp_event_stream_destroy(splice->counts);
     splice->counts = NULL;
     if (!splice->counts_were_cut && bp_event_stream_progress(splice->trace).ended)
-        live_copy_block(&splice->writer, BP_READER_BLOCK_END, (bp_cursor){0});
+        bp_buffer_put_u8(&splice->writer.output, END_MARKER);
 }
 
 void live_splice_feed_counts(live_splice *splice, const void *bytes, size_t size)

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "server/support/format.h"
 #include "transport/address.h"
 #include "transport/endpoint.h"
 #include "transport/uv_loop.h"
@@ -35,14 +36,11 @@ struct live_target {
 static live_target *create(uv_loop_t *loop, const char *address, uint64_t pid)
 {
     live_target *target = bp_allocate(NULL, sizeof *target);
-    bp_buffer name = {0};
-    if (pid != 0 || !address)
-        bp_buffer_printf(&name, "process %" PRIu64, pid);
-    else
-        bp_buffer_put_text(&name, address);
+    char *name =
+        pid != 0 || !address ? format_text("process %" PRIu64, pid) : bp_copy_string(NULL, address);
     *target = (live_target){.loop = loop,
                             .references = 1,
-                            .name = bp_buffer_take_text(&name),
+                            .name = name,
                             .address = address ? bp_copy_string(NULL, address) : NULL,
                             .folder = -1,
                             .identity.pid = pid};
@@ -68,17 +66,15 @@ static void shorten_address(live_target *target)
     *slash = '/';
     if (target->folder < 0)
         return;
-    bp_buffer address = {0};
-    bp_buffer_printf(&address, "/proc/self/fd/%d%s", target->folder, slash);
+    char *address = format_text("/proc/self/fd/%d%s", target->folder, slash);
     bp_free(NULL, target->address);
-    target->address = bp_buffer_take_text(&address);
+    target->address = address;
 }
 
 static live_target *create_at_path(uv_loop_t *loop, const char *path, uint64_t pid)
 {
-    bool is_too_long = strlen(path) > BP_MAX_SOCKET_PATH_BYTES;
     live_target *target = create(loop, path, pid);
-    if (is_too_long)
+    if (strlen(path) > BP_MAX_SOCKET_PATH_BYTES)
         shorten_address(target);
     return target;
 }
@@ -91,11 +87,10 @@ live_target *live_target_of_process(uv_loop_t *loop, const live_process *process
 live_target *live_target_companion(live_target *target, bool was_launched)
 {
     live_process process = {0};
-    bp_error ignored;
     bp_buffer path = {0};
     if (target->address)
         bp_buffer_put_text(&path, target->address);
-    else if (was_launched && live_find_pid(target->identity.pid, &process, &ignored) == 0)
+    else if (was_launched && live_find_pid(target->identity.pid, &process, NULL) == 0)
         bp_buffer_put_text(&path, process.socket_path);
     live_process_fini(&process);
     live_target *companion = NULL;

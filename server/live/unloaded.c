@@ -3,14 +3,17 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
-#include "server/live/launch.h"
+#include "server/live/environment.h"
 #include "server/profile/trace_file.h"
 #include "server/support/scratch_file.h"
+#include "transport/endpoint.h"
 
 typedef struct {
     coverage *known;
@@ -86,12 +89,6 @@ static void walk_entry(file_walk *walk, const char *name, bool in_package)
 
 /* ---- Listing ---- */
 
-static void on_listed(uv_process_t *process, int64_t status, int signal_number)
-{
-    *(bool *)process->data = status == 0 && signal_number == 0;
-    uv_close((uv_handle_t *)process, NULL);
-}
-
 static void prepare_environment(live_environment *variables, const coverage *self,
                                 const char *trace_path)
 {
@@ -118,6 +115,19 @@ static void find_launcher(char path[PATH_MAX], const char *name)
         snprintf(path, PATH_MAX, "%s", name);
 }
 
+/* Whether it succeeded. All that it prints goes to standard error. */
+static bool run_to_end(char *const *command, const live_environment *variables, FILE *input)
+{
+    posix_spawn_file_actions_t streams;
+    posix_spawn_file_actions_init(&streams);
+    posix_spawn_file_actions_adddup2(&streams, fileno(input), STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&streams, STDERR_FILENO, STDOUT_FILENO);
+    pid_t pid = 0;
+    int status = posix_spawnp(&pid, command[0], &streams, NULL, command, variables->items);
+    posix_spawn_file_actions_destroy(&streams);
+    return status == 0 && waitpid(pid, &status, 0) == pid && status == 0;
+}
+
 static int run_launcher(const file_walk *walk, const char *trace_path, bp_error *error)
 {
     char launcher[PATH_MAX];
@@ -129,26 +139,12 @@ static int run_launcher(const file_walk *walk, const char *trace_path, bp_error 
     live_environment_set(&variables, "BLOCKPIPE_RECORDED_RUNTIME", walk->known->runtimes[language]);
     live_environment_set(&variables, "BLOCKPIPE_RECORDED_INTERPRETER",
                          interpreter ? interpreter : "");
-    live_launch_options options = {.command = (char *[]){launcher, (char *)"--list-code", NULL},
-                                   .variables = &variables,
-                                   .streams =
-                                       (int[]){fileno(walk->list), STDERR_FILENO, STDERR_FILENO},
-                                   .on_exit = on_listed};
-    uv_loop_t loop;
-    uv_process_t process = {0};
-    bool listed = false;
-    int status = uv_loop_init(&loop);
-    if (status == 0) {
-        if ((status = live_launch(&loop, &process, &options, error)) < 0)
-            uv_close((uv_handle_t *)&process, NULL);
-        process.data = &listed;
-        uv_run(&loop, UV_RUN_DEFAULT);
-        uv_loop_close(&loop);
-    }
+    bool listed =
+        run_to_end((char *[]){launcher, (char *)"--list-code", NULL}, &variables, walk->list);
     live_environment_fini(&variables);
     if (listed)
         return 0;
-    return bp_fail(error, status < 0 ? status : -EIO,
+    return bp_fail(error, -EIO,
                    "%s could not list the %zu files that never loaded; mend it, or leave them out "
                    "with --loaded-only",
                    walk->language->launcher, walk->found);
@@ -157,8 +153,7 @@ static int run_launcher(const file_walk *walk, const char *trace_path, bp_error 
 static int add_listed(coverage *self, const file_walk *walk, bp_error *error)
 {
     char path[PATH_MAX];
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, sizeof path, "%s/blockpipe-list-XXXXXX", folder && *folder ? folder : "/tmp");
+    snprintf(path, sizeof path, "%s/blockpipe-list-XXXXXX", bp_endpoint_directory());
     int descriptor = fflush(walk->list) == 0 ? mkstemp(path) : -1;
     if (descriptor < 0)
         return bp_fail(error, -errno, "cannot write %s: %s", path, strerror(errno));
