@@ -17,10 +17,17 @@ addEventListener("popstate", notify);
 /** @param {() => void} listener */
 export const onMove = (listener) => listeners.push(listener);
 
-/** @returns {Place} */
+/** @type {(text: string) => Place} */
+const parse = (text) =>
+  /^\d+$/.test(text) ? { recording: text } : Object.fromEntries(new URLSearchParams(text));
+
+let parsed = { hash: "", place: parse("") };
+
+/** @returns {Readonly<Place>} */
 export function place() {
-  const text = location.hash.slice(1);
-  return /^\d+$/.test(text) ? { recording: text } : Object.fromEntries(new URLSearchParams(text));
+  const { hash } = location;
+  if (hash !== parsed.hash) parsed = { hash, place: parse(hash.slice(1)) };
+  return parsed.place;
 }
 
 /**

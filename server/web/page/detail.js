@@ -2,7 +2,7 @@
 import { go, pick, place } from "./address.js";
 import { getDetail, Refusal } from "./api.js";
 import { byId, element, reconcile, setShare, setText } from "./dom.js";
-import { clearSource, showSource } from "./source.js";
+import { clearSource, describeCoverage, showSource } from "./source.js";
 import { percent, quantity } from "./units.js";
 
 /** @import {Detail, FunctionName, FunctionRow, Neighbour, Query, View} from "./api.js" */
@@ -64,7 +64,7 @@ export class DetailPanel {
   /** @type {FunctionRow | null} */
   #hottest = null;
   #followsHottest = true;
-  /** @type {{view: View, key: string} | null} */
+  /** @type {{view: View, key: string, showsCallers: boolean, detail?: Detail} | null} */
   #shown = null;
   #revealedKey = "";
   #onShow;
@@ -101,20 +101,20 @@ export class DetailPanel {
     if (this.#followsHottest) this.#followHottest(view);
     const { wanted } = this;
     const key = keyOfQuery(wanted);
-    this.#showTabs(view);
-    if (!wanted.name || (this.#shown?.view === view && this.#shown.key === key)) return;
-    const shown = (this.#shown = { view, key });
+    const showsCallers = this.#showTabs(view);
+    const same = this.#shown?.view === view && this.#shown.key === key ? this.#shown : null;
+    if (!wanted.name || same?.showsCallers === showsCallers) return;
+    const known = view.detail && keyOf(view.detail) === key ? view.detail : same?.detail;
+    const shown = (this.#shown = { view, key, showsCallers, detail: known });
     this.#onShow(key);
-    const detail = view.detail && keyOf(view.detail) === key
-      ? view.detail
-      : await getDetail({ ...selection, ...wanted }).catch((error) => error);
+    const detail = known ?? (await getDetail({ ...selection, ...wanted }).catch((error) => error));
     if (shown !== this.#shown) return;
     if (detail instanceof Refusal) clearSource(detail.message);
     else if (detail instanceof Error) this.#shown = null;
-    else this.#showDetail(detail, view, key);
+    else this.#showDetail((shown.detail = detail), shown);
   }
 
-  /** @param {View} view */
+  /** Gives whether the callers' is open. @param {View} view */
   #showTabs(view) {
     const hasSource = view.functions.some((row) => row.has_source);
     const showsCallers = view.samples !== null && (place().tab === CALLERS || !hasSource);
@@ -125,7 +125,7 @@ export class DetailPanel {
     byId("callers-tab").ariaPressed = String(showsCallers);
     byId("source-view").hidden = showsCallers;
     byId("neighbours").hidden = !showsCallers;
-    if (showsCallers) this.#revealedKey = "";
+    return showsCallers;
   }
 
   /** @param {View} view */
@@ -143,16 +143,20 @@ export class DetailPanel {
   }
 
   /**
+   * Draws only the open tab, since either can have hundreds of rows.
    * @param {Detail} detail
-   * @param {View} view
-   * @param {string} key
+   * @param {{view: View, key: string, showsCallers: boolean}} shown
    */
-  #showDetail(detail, view, key) {
+  #showDetail(detail, { view, key, showsCallers }) {
     setText(byId("detail-name"), `${detail.name} · ${detail.module}`);
     byId("detail-name").title = `${detail.full_name}\n${detail.path}`;
-    showNeighbours("callers", detail.callers, view);
-    showNeighbours("callees", detail.callees, view);
-    showSource(detail, view.unit, this.#revealedKey !== key);
-    this.#revealedKey = key;
+    setText(byId("coverage"), describeCoverage(detail));
+    if (showsCallers) {
+      showNeighbours("callers", detail.callers, view);
+      showNeighbours("callees", detail.callees, view);
+    } else {
+      showSource(detail, view.unit, this.#revealedKey !== key);
+    }
+    this.#revealedKey = showsCallers ? "" : key;
   }
 }

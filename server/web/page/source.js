@@ -39,7 +39,7 @@ function updateLine(row, line, scale) {
 }
 
 /** @param {Detail} detail */
-function describeCoverage({ coverage }) {
+export function describeCoverage({ coverage }) {
   const { lines, covered_lines: ran, branches, covered_branches: taken } = coverage;
   if (lines === 0) return "";
   const ofLines = `${count(ran)} of ${count(lines)} lines ran (${percent(ran / lines)})`;
@@ -89,7 +89,6 @@ function reveal(detail) {
  */
 export function showSource(detail, unit, isNew) {
   showText(byId("source-note"), detail.note);
-  setText(byId("coverage"), describeCoverage(detail));
   byId("source").hidden = detail.lines.length === 0;
   const scale = {
     self: Math.max(...detail.lines.map((line) => line.self)),
