@@ -2,20 +2,21 @@
 
 #include "server/coverage/file_lines.h"
 
-static uint64_t key_of(uint32_t file, uint32_t line)
-{
-    return (uint64_t)file << 32 | line;
-}
-
-static report_line *line_at(line_table *table, uint32_t file, uint32_t line)
+static uint32_t line_index(line_table *table, uint32_t file, uint32_t line)
 {
     report_lines *lines = &table->files[file];
-    uint64_t *place = bp_map_insert(&table->places, key_of(file, line));
+    uint64_t *place = bp_map_insert(&table->places, (uint64_t)file << 32 | line);
     if (*place == 0) {
         bp_array_push(lines)->line = line;
         *place = lines->count;
     }
-    return &lines->items[*place - 1];
+    return (uint32_t)*place - 1;
+}
+
+static report_line *line_at(line_table *table, uint32_t file, uint32_t line)
+{
+    uint32_t index = line_index(table, file, line);
+    return &table->files[file].items[index];
 }
 
 typedef BP_ARRAY(placed_function) placed_functions;
@@ -50,37 +51,39 @@ static void add_counts(line_table *table, size_t file_count)
     bp_free(NULL, files);
 }
 
-static void add_frame(line_table *table, const profile_location *location,
-                      const profile_stack *stack, bool is_innermost)
+static line_place find_place(line_table *table, const profile_location *location)
 {
     const profile_function *function = &table->source->functions.items[location->function];
+    line_place place = {table->function_files[location->function], PROFILE_NONE, true,
+                        function->kind == PROFILE_FUNCTION_NATIVE};
     /* The line that a PDB gives a method is its first statement's, and not a heading. */
     bool has_heading = function->token == 0 || function->code_hash != 0;
     uint32_t line = location->line ? location->line : has_heading ? function->line : 0;
-    if (line == 0 || function->kind == PROFILE_FUNCTION_NATIVE)
-        return;
-    report_line *totals = line_at(table, table->function_files[location->function], line);
-    if (is_innermost)
-        profile_sum_add(&totals->self, stack);
-    if (totals->latest_stack != table->stack_count)
-        profile_sum_add(&totals->total, stack);
-    totals->latest_stack = table->stack_count;
+    if (place.file != PROFILE_NONE && line > 0 && !place.is_native)
+        place.index = line_index(table, place.file, line);
+    return place;
 }
 
 void line_table_add_stack(line_table *table, const profile_stack *stack)
 {
-    const profile_location *locations = table->source->locations.items;
-    const profile_function *functions = table->source->functions.items;
-    const uint32_t *function_files = table->function_files;
-    uint32_t innermost = 0;
-    while (innermost < stack->depth &&
-           functions[locations[stack->locations[innermost]].function].kind ==
-               PROFILE_FUNCTION_NATIVE)
-        innermost++;
-    table->stack_count++;
-    for (uint32_t level = innermost; level < stack->depth; level++)
-        if (function_files[locations[stack->locations[level]].function] != PROFILE_NONE)
-            add_frame(table, &locations[stack->locations[level]], stack, level == innermost);
+    bp_array_fill_to(&table->location_places, table->source->locations.count);
+    uint64_t number = ++table->stack_count;
+    bool is_innermost = true;
+    for (uint32_t level = 0; level < stack->depth; level++) {
+        uint32_t location = stack->locations[level];
+        line_place *place = &table->location_places.items[location];
+        if (!place->is_known)
+            *place = find_place(table, &table->source->locations.items[location]);
+        if (place->index != PROFILE_NONE) {
+            report_line *totals = &table->files[place->file].items[place->index];
+            if (is_innermost)
+                profile_sum_add(&totals->self, stack);
+            if (totals->latest_stack != number)
+                profile_sum_add(&totals->total, stack);
+            totals->latest_stack = number;
+        }
+        is_innermost &= place->is_native;
+    }
 }
 
 void line_table_add_sums(line_table *table, uint32_t file, const report_lines *earlier)
@@ -106,6 +109,7 @@ void line_table_finish(line_table *table, size_t file_count)
     for (size_t file = 0; file < file_count; file++)
         bp_array_sort(&table->files[file], by_line);
     bp_map_fini(&table->places);
+    bp_array_fini(&table->location_places);
 }
 
 void report_line_totals_by_file(const profile *source, const uint32_t *function_files,

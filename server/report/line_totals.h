@@ -24,6 +24,14 @@ typedef BP_ARRAY(report_line) report_lines;
 void report_line_totals_by_file(const profile *source, const uint32_t *function_files,
                                 report_lines *files, size_t file_count);
 
+/* Where the sums of a location go. */
+typedef struct {
+    uint32_t file;
+    uint32_t index; /* in that file's list, or PROFILE_NONE */
+    bool is_known;
+    bool is_native;
+} line_place;
+
 /* The same, for stacks that are not the profile's own. Set the first three members, and leave the
  * rest zero. */
 typedef struct {
@@ -31,6 +39,7 @@ typedef struct {
     const uint32_t *function_files;
     report_lines *files;
     bp_map places; /* file and line to the index in that file's list */
+    BP_ARRAY(line_place) location_places;
     uint64_t stack_count;
 } line_table;
 

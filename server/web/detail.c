@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "server/coverage/branches.h"
+#include "server/profile/sorted.h"
 #include "server/web/routes.h"
 
 #define MOST_LINES 3000
@@ -56,14 +57,22 @@ static void put_neighbours(json_writer *json, const char *key, const detail *sel
 
 /* ---- Lines ---- */
 
-/* Where the chosen function has the most of the measure, or else where it is defined. */
+/* Of the lines where the chosen function was sampled, or else where it is defined. */
 static uint32_t find_hottest_line(const detail *self)
 {
-    const report_lines *own = &self->sums->lines[WEB_OWN_LINES];
+    const profile *source = self->source;
     report_line hottest = {.line = self->first->line};
-    for (size_t index = 0; index < own->count; index++)
-        if (own->items[index].total.value > hottest.total.value)
-            hottest = own->items[index];
+    for (size_t index = 0; index < source->locations.count; index++) {
+        const profile_location *place = &source->locations.items[index];
+        size_t found = sorted_count_below(&self->totals, line, place->line);
+        const report_line *line = found < self->totals.count ? &self->totals.items[found] : NULL;
+        if (!line || line->line != place->line ||
+            !web_is_chosen(&self->job->question, source, &source->functions.items[place->function]))
+            continue;
+        int order = BP_COMPARE(line->total.value, hottest.total.value);
+        if (order > 0 || (order == 0 && line->total.value > 0 && line->line < hottest.line))
+            hottest = *line;
+    }
     return hottest.line;
 }
 
@@ -204,7 +213,7 @@ bool web_put_detail(json_writer *json, const char *key, const web_job *job, web_
     find_functions(&self);
     if (self.first) {
         web_function_sums_update(&watch->chosen, watch->query, &job->question);
-        self.totals = watch->chosen.lines[WEB_FILE_LINES];
+        self.totals = watch->chosen.lines;
         json_begin_object(json, key);
         put_chosen(json, &self);
         json_end_object(json);

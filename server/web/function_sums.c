@@ -6,18 +6,18 @@ typedef struct {
     web_function_sums *sums;
     const profile *source;
     profile_indexes frames;   /* these by function */
-    profile_indexes files[2]; /* as line tables take them */
-    line_table tables[2];
+    profile_indexes in_file;  /* as a line table takes them */
+    BP_ARRAY(bool) is_chosen; /* by location */
+    line_table table;
     bool has_lines; /* anywhere in the file */
 } update;
 
 void web_function_sums_fini(web_function_sums *sums)
 {
     bp_buffer_fini(&sums->function);
-    for (int side = 0; side < 2; side++) {
-        bp_array_fini(&sums->lines[side]);
-        bp_array_fini(&sums->neighbours[side]);
-    }
+    bp_array_fini(&sums->lines);
+    bp_array_fini(&sums->neighbours[WEB_CALLERS]);
+    bp_array_fini(&sums->neighbours[WEB_CALLEES]);
     *sums = (web_function_sums){0};
 }
 
@@ -32,48 +32,34 @@ static void add_neighbour(const update *self, int side, uint32_t location, uint6
 static void add_stack(void *user, const profile_stack *stack)
 {
     update *self = user;
-    const profile_location *locations = self->source->locations.items;
-    const uint32_t *chosen = self->files[WEB_OWN_LINES].items;
-    bool has_chosen = false;
+    const bool *is_chosen = self->is_chosen.items;
     self->sums->stack_count++;
     for (uint32_t level = 0; level < stack->depth; level++) {
-        if (chosen[locations[stack->locations[level]].function] == PROFILE_NONE)
+        if (!is_chosen[stack->locations[level]])
             continue;
-        has_chosen = true;
         if (level + 1 < stack->depth)
             add_neighbour(self, WEB_CALLERS, stack->locations[level + 1], stack->value);
         if (level > 0)
             add_neighbour(self, WEB_CALLEES, stack->locations[level - 1], stack->value);
     }
     if (self->has_lines)
-        line_table_add_stack(&self->tables[WEB_FILE_LINES], stack);
-    if (self->has_lines && has_chosen)
-        line_table_add_stack(&self->tables[WEB_OWN_LINES], stack);
+        line_table_add_stack(&self->table, stack);
 }
 
-static void find_functions(update *self, const web_question *question)
+static void find_places(update *self, const web_question *question)
 {
     const profile *source = self->source;
-    for (size_t index = 0; index < source->functions.count; index++) {
-        const profile_function *function = &source->functions.items[index];
-        *bp_array_push(&self->files[WEB_OWN_LINES]) =
-            web_is_chosen(question, source, function) ? 0 : PROFILE_NONE;
-        *bp_array_push(&self->files[WEB_FILE_LINES]) =
-            web_is_in_chosen_file(question, source, function) ? 0 : PROFILE_NONE;
-    }
-}
-
-static bool file_has_lines(const update *self)
-{
-    const profile *source = self->source;
-    const profile_indexes *in_file = &self->files[WEB_FILE_LINES];
+    for (size_t index = 0; index < source->functions.count; index++)
+        *bp_array_push(&self->in_file) =
+            web_is_in_chosen_file(question, source, &source->functions.items[index]) ? 0
+                                                                                     : PROFILE_NONE;
     for (size_t index = 0; index < source->locations.count; index++) {
         const profile_location *place = &source->locations.items[index];
-        if (place->function < in_file->count && in_file->items[place->function] != PROFILE_NONE &&
-            (place->line > 0 || source->functions.items[place->function].line > 0))
-            return true;
+        const profile_function *function = &source->functions.items[place->function];
+        *bp_array_push(&self->is_chosen) = web_is_chosen(question, source, function);
+        self->has_lines |= self->in_file.items[place->function] != PROFILE_NONE &&
+                           (place->line > 0 || function->line > 0);
     }
-    return false;
 }
 
 static void start_over_if_stale(web_function_sums *sums, const profile_watch *watch,
@@ -94,23 +80,19 @@ void web_function_sums_update(web_function_sums *sums, const profile_watch *watc
 {
     update self = {sums, .source = profile_watch_profile(watch)};
     start_over_if_stale(sums, watch, question);
-    find_functions(&self, question);
-    self.has_lines = file_has_lines(&self);
+    find_places(&self, question);
     uint32_t frame_count = profile_watch_frames(watch, &self.frames);
-    for (int side = 0; side < 2; side++) {
-        report_lines earlier = sums->lines[side];
-        sums->lines[side] = (report_lines){0};
-        self.tables[side] =
-            (line_table){self.source, self.files[side].items, .files = &sums->lines[side]};
-        line_table_add_sums(&self.tables[side], 0, &earlier);
-        bp_array_fini(&earlier);
-        bp_array_fill_to(&sums->neighbours[side], frame_count);
-    }
+    bp_array_fill_to(&sums->neighbours[WEB_CALLERS], frame_count);
+    bp_array_fill_to(&sums->neighbours[WEB_CALLEES], frame_count);
+    report_lines earlier = sums->lines;
+    sums->lines = (report_lines){0};
+    self.table = (line_table){self.source, self.in_file.items, .files = &sums->lines};
+    line_table_add_sums(&self.table, 0, &earlier);
     profile_watch_visit(watch, sums->update, add_stack, &self);
     sums->update = profile_watch_update_count(watch);
-    for (int side = 0; side < 2; side++) {
-        line_table_finish(&self.tables[side], 1);
-        bp_array_fini(&self.files[side]);
-    }
+    line_table_finish(&self.table, 1);
+    bp_array_fini(&earlier);
+    bp_array_fini(&self.in_file);
+    bp_array_fini(&self.is_chosen);
     bp_array_fini(&self.frames);
 }

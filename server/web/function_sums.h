@@ -1,5 +1,5 @@
-/* What the stacks of a watch say of the chosen function: the figures of its lines, and of its
- * callers and callees. They are kept between refreshes, which add only what is new. */
+/* What the stacks of a watch say of the chosen function: the figures of its file's lines, and of
+ * its callers and callees. They are kept between refreshes, which add only what is new. */
 #ifndef SERVER_WEB_FUNCTION_SUMS_H
 #define SERVER_WEB_FUNCTION_SUMS_H
 
@@ -8,7 +8,6 @@
 #include "server/web/question.h"
 
 enum { WEB_CALLERS, WEB_CALLEES };
-enum { WEB_OWN_LINES, WEB_FILE_LINES };
 
 typedef struct {
     uint64_t value;
@@ -20,7 +19,7 @@ typedef struct {
     bp_buffer function; /* a text that says which they are of */
     uint64_t update;    /* of the watch */
     uint64_t stack_count;
-    report_lines lines[2];                 /* with their counts */
+    report_lines lines;                    /* of its file, with their counts */
     BP_ARRAY(web_neighbour) neighbours[2]; /* by the watch's frame */
 } web_function_sums;
 
