@@ -11,18 +11,13 @@ typedef struct {
 } tree_frame;
 
 typedef struct {
-    uint32_t node;
-    uint32_t depth;
-} listed_node;
-
-typedef struct {
     export_labels labels[SIDE_COUNT];
     uint32_t *base_frames; /* by the base's label */
     BP_ARRAY(tree_frame) frames;
     bool inverted;
     const stack_node *nodes;
     size_t node_count;
-    BP_ARRAY(listed_node) listed;
+    profile_indexes listed; /* the shown nodes, depth first */
 } flame;
 
 /* ---- The stacks of a profile, and then those of its base. Its labels are the first frames. ----
@@ -36,25 +31,23 @@ static const profile_stack *stack_at(const flame *self, uint32_t index, pairing_
                 .source->stacks.items[index - (*side == SIDE_NEW ? 0 : stacks->count)];
 }
 
-static uint32_t next_frame(const void *user, uint32_t index, uint32_t *position)
+static stack_step step_at(const void *user, uint32_t index, uint32_t level)
 {
     const flame *self = user;
     pairing_side side;
     const profile_stack *stack = stack_at(self, index, &side);
-    uint32_t label = export_label_at(&self->labels[side], stack, (*position)++, self->inverted);
-    return side == SIDE_BASE && label != PROFILE_NONE ? self->base_frames[label] : label;
-}
-
-static stack_weight weight_of(const void *user, uint32_t index)
-{
-    const flame *self = user;
-    pairing_side side;
-    const profile_stack *stack = stack_at(self, index, &side);
-    if (side == SIDE_BASE)
-        return (stack_weight){.base = stack->value};
-    return (stack_weight){stack->value, stack->waiting ? stack->ns : 0,
-                          .idle_ns =
-                              profile_folds(self->labels[side].source, stack) ? stack->ns : 0};
+    const export_labels *labels = &self->labels[side];
+    stack_step step = {.frame = export_label_at(labels, stack, level, self->inverted),
+                       .is_last = level + 1 >= stack_shown_depth(labels->source, stack)};
+    if (side == SIDE_NEW) {
+        step.weight =
+            (stack_weight){stack->value, stack->waiting ? stack->ns : 0,
+                           .idle_ns = profile_folds(labels->source, stack) ? stack->ns : 0};
+    } else if (step.frame != PROFILE_NONE) {
+        step.weight.base = stack->value;
+        step.frame = self->base_frames[step.frame];
+    }
+    return step;
 }
 
 static void share_frame(uint32_t *frame_of_label, uint32_t base_label, uint32_t new_label)
@@ -96,9 +89,9 @@ static stack_tree *grow_from_stacks(flame *self, const pairing *changes)
         add_base_frames(self, changes);
         count += changes->profiles[SIDE_BASE]->stacks.count;
     }
-    stack_tree *tree = stack_tree_create((stack_source){next_frame, weight_of, self});
+    stack_tree *tree = stack_tree_create(step_at, self);
     for (uint32_t index = 0; index < count; index++) {
-        stack_weight weight = weight_of(self, index);
+        stack_weight weight = step_at(self, index, 0).weight;
         if (weight.value > 0 || weight.base > 0)
             stack_tree_add(tree, index, weight);
     }
@@ -174,15 +167,15 @@ static void list_depth_first(flame *self, const profile_indexes *shown)
 {
     profile_indexes first_children = {0}, siblings = {0};
     link_by_name(self, shown, &first_children, &siblings);
-    for (listed_node next = {STACK_TREE_ROOT, 0}; next.node != PROFILE_NONE;) {
-        *bp_array_push(&self->listed) = next;
-        if (first_children.items[next.node] != PROFILE_NONE) {
-            next = (listed_node){first_children.items[next.node], next.depth + 1};
+    for (uint32_t node = STACK_TREE_ROOT; node != PROFILE_NONE;) {
+        *bp_array_push(&self->listed) = node;
+        if (first_children.items[node] != PROFILE_NONE) {
+            node = first_children.items[node];
             continue;
         }
-        while (next.node != STACK_TREE_ROOT && siblings.items[next.node] == PROFILE_NONE)
-            next = (listed_node){self->nodes[next.node].parent, next.depth - 1};
-        next.node = siblings.items[next.node];
+        while (node != STACK_TREE_ROOT && siblings.items[node] == PROFILE_NONE)
+            node = self->nodes[node].parent;
+        node = siblings.items[node];
     }
     bp_array_fini(&first_children);
     bp_array_fini(&siblings);
@@ -205,7 +198,7 @@ static void write_frames(json_writer *json, flame *self)
     write_frame(json, "all", "", 0);
     uint32_t count = 1;
     for (size_t index = 1; index < self->listed.count; index++) {
-        tree_frame *frame = &self->frames.items[self->nodes[self->listed.items[index].node].frame];
+        tree_frame *frame = &self->frames.items[self->nodes[self->listed.items[index]].frame];
         if (frame->number == 0) {
             frame->number = count++;
             write_frame(json, frame->label->shown_name, frame->label->module, frame->label->line);
@@ -227,10 +220,10 @@ static void write_column(json_writer *json, const char *key, const flame *self, 
 {
     json_begin_array(json, key);
     for (size_t index = 0; index < self->listed.count; index++) {
-        const stack_node *node = &self->nodes[self->listed.items[index].node];
+        const stack_node *node = &self->nodes[self->listed.items[index]];
         const uint64_t values[] = {[COLUMN_FRAME] =
                                        index == 0 ? 0 : self->frames.items[node->frame].number,
-                                   [COLUMN_DEPTH] = self->listed.items[index].depth,
+                                   [COLUMN_DEPTH] = node->depth,
                                    [COLUMN_VALUE] = node->weight.value,
                                    [COLUMN_WAITING] = node->weight.waiting_ns,
                                    [COLUMN_IDLE] = node->weight.idle_ns,

@@ -132,8 +132,7 @@ void export_labels_of_stack(const export_labels *labels, const profile_stack *st
 uint32_t export_label_at(const export_labels *labels, const profile_stack *stack, uint32_t level,
                          bool from_innermost)
 {
-    uint32_t count =
-        stack->depth + (stack->depth == 0 || stack_lacks_cut_mark(labels->source, stack));
+    uint32_t count = stack_shown_depth(labels->source, stack);
     if (level >= count)
         return PROFILE_NONE;
     uint32_t inner = from_innermost ? level : count - 1 - level;

@@ -16,4 +16,10 @@ static inline bool stack_lacks_cut_mark(const profile *source, const profile_sta
     return strcmp(source->functions.items[outermost].name, MISSING_FRAMES_NAME) != 0;
 }
 
+/* With the frame that stands in, if it needs one. */
+static inline uint32_t stack_shown_depth(const profile *source, const profile_stack *stack)
+{
+    return stack->depth + (stack->depth == 0 || stack_lacks_cut_mark(source, stack));
+}
+
 #endif

@@ -6,16 +6,17 @@
 #define NO_NODE STACK_TREE_ROOT
 
 typedef struct {
-    uint32_t next;     /* at the same node, or PROFILE_NONE */
-    uint32_t frame;    /* to which it goes on */
-    uint32_t position; /* after that frame; 0 until the stack is added */
+    uint32_t next; /* at the same node, or PROFILE_NONE */
+    bool is_added;
 } waiter;
 
 /* The waiters of one node that go on to one frame. */
 typedef struct {
     stack_weight weight;
     uint32_t frame;
-    uint32_t node;
+    uint32_t first_waiter;
+    uint32_t last_waiter;
+    bool goes_further; /* some of them do */
 } waiter_group;
 
 typedef struct {
@@ -25,7 +26,8 @@ typedef struct {
 } candidate;
 
 struct stack_tree {
-    stack_source source;
+    stack_reader *read;
+    const void *user;
     BP_ARRAY(stack_node) nodes;
     BP_ARRAY(waiter) waiters; /* by stack */
     profile_indexes slots;    /* a hash table of the first nodes, by parent and frame */
@@ -35,10 +37,11 @@ struct stack_tree {
     profile_indexes frame_groups; /* guesses, by frame */
 };
 
-stack_tree *stack_tree_create(stack_source source)
+stack_tree *stack_tree_create(stack_reader *read, const void *user)
 {
     stack_tree *tree = bp_allocate(NULL, sizeof *tree);
-    tree->source = source;
+    tree->read = read;
+    tree->user = user;
     tree->slotted_count = 1;
     bp_array_push(&tree->nodes)->first_waiter = PROFILE_NONE;
     return tree;
@@ -88,10 +91,11 @@ static double width_of(const stack_tree *tree, stack_weight part)
     return width;
 }
 
-static void wait_at(stack_tree *tree, uint32_t node, uint32_t stack)
+/* Takes a list of waiters. */
+static void wait_at(stack_tree *tree, uint32_t node, uint32_t first, uint32_t last)
 {
-    tree->waiters.items[stack].next = tree->nodes.items[node].first_waiter;
-    tree->nodes.items[node].first_waiter = stack;
+    tree->waiters.items[last].next = tree->nodes.items[node].first_waiter;
+    tree->nodes.items[node].first_waiter = first;
 }
 
 /* ---- Adding ---- */
@@ -129,24 +133,24 @@ static uint32_t find_child(stack_tree *tree, uint32_t parent, uint32_t frame)
 
 void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more)
 {
-    waiter walk = {0};
     uint32_t node = STACK_TREE_ROOT;
-    while (true) {
+    for (uint32_t level = 0;; level++) {
         add_weight(&tree->nodes.items[node].weight, more);
-        walk.frame = tree->source.next_frame(tree->source.user, stack, &walk.position);
-        if (walk.frame == PROFILE_NONE)
+        if (tree->nodes.count == 1)
+            break;
+        uint32_t frame = tree->read(tree->user, stack, level).frame;
+        if (frame == PROFILE_NONE)
             return;
-        uint32_t child = find_child(tree, node, walk.frame);
+        uint32_t child = find_child(tree, node, frame);
         if (child == NO_NODE)
             break;
         node = child;
     }
     tree->nodes.items[node].hidden_width += width_of(tree, more);
     bp_array_fill_to(&tree->waiters, (size_t)stack + 1);
-    if (tree->waiters.items[stack].position == 0) {
-        tree->waiters.items[stack] = walk;
-        wait_at(tree, node, stack);
-    }
+    if (!tree->waiters.items[stack].is_added)
+        wait_at(tree, node, stack, stack);
+    tree->waiters.items[stack].is_added = true;
 }
 
 /* ---- The heap of candidates ---- */
@@ -197,63 +201,60 @@ static void offer_children(stack_tree *tree, uint32_t parent, uint32_t latest)
 
 /* ---- Making nodes ---- */
 
-static waiter_group *group_of(stack_tree *tree, uint32_t frame)
+static void join_group(stack_tree *tree, uint32_t stack, const stack_step *step)
 {
-    bp_array_fill_to(&tree->frame_groups, (size_t)frame + 1);
-    uint32_t *index = &tree->frame_groups.items[frame];
-    if (*index >= tree->groups.count || tree->groups.items[*index].frame != frame) {
+    bp_array_fill_to(&tree->frame_groups, (size_t)step->frame + 1);
+    uint32_t *index = &tree->frame_groups.items[step->frame];
+    if (*index >= tree->groups.count || tree->groups.items[*index].frame != step->frame) {
         *index = (uint32_t)tree->groups.count;
-        bp_array_push(&tree->groups)->frame = frame;
+        *bp_array_push(&tree->groups) = (waiter_group){
+            .frame = step->frame, .first_waiter = PROFILE_NONE, .last_waiter = stack};
     }
-    return &tree->groups.items[*index];
+    waiter_group *group = &tree->groups.items[*index];
+    add_weight(&group->weight, step->weight);
+    group->goes_further |= !step->is_last;
+    tree->waiters.items[stack].next = group->first_waiter;
+    group->first_waiter = stack;
 }
 
-static void make_wide_children(stack_tree *tree, uint32_t parent, double least_width)
+static void make_child(stack_tree *tree, uint32_t parent, const waiter_group *group, double width)
 {
-    double hidden_width = 0;
-    for (size_t index = 0; index < tree->groups.count; index++) {
-        waiter_group *group = &tree->groups.items[index];
-        double width = width_of(tree, group->weight);
-        if (width < least_width) {
-            hidden_width = width > hidden_width ? width : hidden_width;
-            continue;
-        }
-        stack_node child = {group->weight,
-                            parent,
-                            group->frame,
-                            .next_sibling = tree->nodes.items[parent].first_child,
-                            .first_waiter = PROFILE_NONE,
-                            .hidden_width = width};
-        tree->nodes.items[parent].first_child = group->node = (uint32_t)tree->nodes.count;
-        *bp_array_push(&tree->nodes) = child;
-    }
-    tree->nodes.items[parent].hidden_width = hidden_width;
+    stack_node *above = &tree->nodes.items[parent];
+    stack_node child = {group->weight,
+                        parent,
+                        group->frame,
+                        above->depth + 1,
+                        .next_sibling = above->first_child,
+                        .first_waiter = group->goes_further ? group->first_waiter : PROFILE_NONE,
+                        .hidden_width = width};
+    above->first_child = (uint32_t)tree->nodes.count;
+    *bp_array_push(&tree->nodes) = child;
 }
 
 /* Makes the hidden children that are wide enough, and sends their stacks on. */
 static void open_node(stack_tree *tree, uint32_t node, double least_width)
 {
-    const stack_source *source = &tree->source;
-    waiter *waiters = tree->waiters.items;
-    uint32_t first = tree->nodes.items[node].first_waiter;
-    size_t node_count = tree->nodes.count;
+    stack_node opened = tree->nodes.items[node];
     tree->groups.count = 0;
-    for (uint32_t stack = first; stack != PROFILE_NONE; stack = waiters[stack].next)
-        add_weight(&group_of(tree, waiters[stack].frame)->weight,
-                   source->weight(source->user, stack));
-    make_wide_children(tree, node, least_width);
-    if (tree->nodes.count == node_count)
-        return;
-    tree->nodes.items[node].first_waiter = PROFILE_NONE;
-    for (uint32_t stack = first, next = 0; stack != PROFILE_NONE; stack = next) {
-        waiter *moved = &waiters[stack];
-        uint32_t child = tree->groups.items[tree->frame_groups.items[moved->frame]].node;
-        next = moved->next;
-        if (child != NO_NODE)
-            moved->frame = source->next_frame(source->user, stack, &moved->position);
-        if (moved->frame != PROFILE_NONE)
-            wait_at(tree, child != NO_NODE ? child : node, stack);
+    for (uint32_t stack = opened.first_waiter, next = 0; stack != PROFILE_NONE; stack = next) {
+        next = tree->waiters.items[stack].next;
+        stack_step step = tree->read(tree->user, stack, opened.depth);
+        if (step.frame != PROFILE_NONE)
+            join_group(tree, stack, &step);
     }
+    tree->nodes.items[node].first_waiter = PROFILE_NONE;
+    double hidden_width = 0;
+    for (size_t index = 0; index < tree->groups.count; index++) {
+        const waiter_group *group = &tree->groups.items[index];
+        double width = width_of(tree, group->weight);
+        if (width >= least_width) {
+            make_child(tree, node, group, width);
+        } else {
+            hidden_width = width > hidden_width ? width : hidden_width;
+            wait_at(tree, node, group->first_waiter, group->last_waiter);
+        }
+    }
+    tree->nodes.items[node].hidden_width = hidden_width;
 }
 
 /* Children that fall a little short are made too, or their parent would soon be opened again. */

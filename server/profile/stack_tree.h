@@ -17,19 +17,20 @@ typedef struct {
     uint64_t base; /* the value in the profile that it is compared with */
 } stack_weight;
 
-/* Stacks and frames are small numbers. */
 typedef struct {
-    /* Steps `position`, which starts at 0. PROFILE_NONE after the last frame. */
-    uint32_t (*next_frame)(const void *user, uint32_t stack, uint32_t *position);
-    /* The sum of what was added for it. */
-    stack_weight (*weight)(const void *user, uint32_t stack);
-    const void *user;
-} stack_source;
+    stack_weight weight; /* the sum of what was added for the stack */
+    uint32_t frame;      /* PROFILE_NONE past the last */
+    bool is_last;
+} stack_step;
+
+/* Stacks and frames are small numbers. Level 0 is next to the root, and every stack has it. */
+typedef stack_step stack_reader(const void *user, uint32_t stack, uint32_t level);
 
 typedef struct {
     stack_weight weight;
     uint32_t parent;
     uint32_t frame;
+    uint32_t depth;       /* 0 for the root */
     uint32_t first_child; /* the rest is the tree's own */
     uint32_t next_sibling;
     uint32_t first_waiter; /* of the stacks that go on to a child which is not made yet */
@@ -38,7 +39,7 @@ typedef struct {
 
 typedef struct stack_tree stack_tree;
 
-stack_tree *stack_tree_create(stack_source source);
+stack_tree *stack_tree_create(stack_reader *read, const void *user);
 void stack_tree_destroy(stack_tree *tree); /* accepts NULL */
 
 void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more);

@@ -48,6 +48,33 @@ START_TEST(compilations_add_up_and_recursion_counts_once)
 }
 END_TEST
 
+/* The store numbers addresses as it meets them, and packs a stack by its largest number. */
+START_TEST(stacks_stay_apart_however_many_addresses_there_are)
+{
+    enum { METHODS = 70000, FIRST = 0x1000, SIZE = 16 };
+    bp_writer draft;
+    draft_begin(&draft);
+    for (uint64_t method = 0; method < METHODS; method++)
+        draft_method(&draft, 0, METHOD_LOAD, test_format("M%u", (unsigned)method),
+                     FIRST + SIZE * method);
+    for (uint64_t method = 0; method < METHODS; method++)
+        draft_sample(&draft, 1, 1, false, STACK(FIRST + SIZE * method));
+    /* The same bytes as 257, and as 65,537. */
+    draft_sample(&draft, 1, 2, false, STACK(FIRST + SIZE, FIRST + SIZE));
+    draft_sample(&draft, 1, 3, false, STACK(FIRST + SIZE, FIRST, FIRST + SIZE, FIRST));
+    draft_sample(&draft, 1, 4, false, STACK(FIRST + SIZE * 300, FIRST + SIZE * 69999, FIRST));
+    profile *built = draft_profile(&draft, NULL);
+    ck_assert_uint_eq(built->stacks.count, METHODS + 3);
+    ck_assert_uint_eq(self_samples(built, "M1"), 3);
+    ck_assert_uint_eq(self_samples(built, "M257"), 1);
+    ck_assert_uint_eq(self_samples(built, "M300"), 2);
+    ck_assert_uint_eq(self_samples(built, "M65537"), 1);
+    ck_assert_uint_eq(function_named(built, "App.Type.M69999()")->total.samples, 2);
+    ck_assert_uint_eq(function_named(built, "App.Type.M0()")->total.samples, 3);
+    profile_destroy(built);
+}
+END_TEST
+
 static void put_reuse(bp_writer *draft, bool with_loads)
 {
     if (with_loads)
@@ -285,6 +312,7 @@ Suite *test_suite(void)
     TCase *tests = test_case(suite, "store");
     tcase_add_loop_test(tests, names_may_come_before_or_after_the_samples, 0, 4);
     tcase_add_test(tests, compilations_add_up_and_recursion_counts_once);
+    tcase_add_test(tests, stacks_stay_apart_however_many_addresses_there_are);
     tcase_add_loop_test(tests, an_address_used_again_means_the_code_of_its_time, 0, 4);
     tcase_add_test(tests, stacks_at_the_runtimes_depth_limit_are_cut);
     tcase_add_test(tests, records_give_offsets_lines_and_counts);

@@ -309,12 +309,13 @@ static void inherit_object(amount_decoders *self, const sample_timeline *earlier
     const stack_row *row = &earlier->rows->rows.items[object->bytes_row];
     bp_buffer_clear(&self->text);
     bp_buffer_put_zeros(&self->text, sizeof(bp_reader_stack));
-    for (bp_cursor spots = paths_spots(&earlier->rows->paths, row->path); spots.left > 0;)
+    path_spots spots = paths_spots(&earlier->rows->paths, row->path);
+    for (uint32_t level = 0; level < spots.depth; level++)
         bp_buffer_put_u64(&self->text,
-                          earlier->rows->code.spots.items[bp_cursor_varint(&spots)].address);
+                          earlier->rows->code.spots.items[path_spot(spots, level)].address);
     bp_reader_stack *stack = (bp_reader_stack *)self->text.bytes;
     stack->pointer_size = sizeof(uint64_t);
-    stack->depth = (uint32_t)((self->text.size - sizeof *stack) / sizeof(uint64_t));
+    stack->depth = spots.depth;
 
     row_lane lane = rows_lane_at(earlier->rows, row->lane);
     const traced_thread *thread = &earlier->table->threads.items[lane.thread];

@@ -1,7 +1,5 @@
 #include "server/profile/store/code_map.h"
 
-#include "server/profile/store/spool.h"
-
 #define RECENT_BITS 12
 
 void code_map_fini(code_map *map)
@@ -48,30 +46,18 @@ static size_t recent_place(uint64_t address)
     return (size_t)(address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS));
 }
 
-void code_map_put_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
-                        uint32_t depth, bp_buffer *path)
+void code_map_find_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
+                         uint32_t depth, uint32_t *spots)
 {
     if (!map->recent)
         map->recent = bp_allocate(NULL, sizeof *map->recent << RECENT_BITS);
-    if (depth == 0 || !bp_buffer_reserve(path, (size_t)depth * BP_VARINT_MAX_BYTES))
-        return;
-    uint8_t *next = path->bytes + path->size;
-    /* The bytes that are written could be any of these, which would be read again for each frame.
-     */
-    recent_spot *const all_recent = map->recent;
-    const bool is_wide = stack->pointer_size == sizeof(uint64_t);
-    for (uint32_t index = 0; index < depth; index++) {
-        uint64_t address = 0;
-        if (is_wide)
-            memcpy(&address, stack->addresses + index * sizeof address, sizeof address);
-        else
-            address = bp_reader_stack_address(stack, index);
-        recent_spot *recent = &all_recent[recent_place(address)];
+    for (uint32_t level = 0; level < depth; level++) {
+        uint64_t address = bp_reader_stack_address(stack, level);
+        recent_spot *recent = &map->recent[recent_place(address)];
         if (recent->address != address || recent->space != space)
             *recent = (recent_spot){space, address, find_spot(map, space, address)};
-        next = varint_write(next, recent->spot);
+        spots[level] = recent->spot;
     }
-    path->size = (size_t)(next - path->bytes);
 }
 
 uint32_t code_map_host_spot(code_map *map)

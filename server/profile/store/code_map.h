@@ -7,7 +7,6 @@
 #ifndef SERVER_PROFILE_STORE_CODE_MAP_H
 #define SERVER_PROFILE_STORE_CODE_MAP_H
 
-#include "base/buffer.h"
 #include "base/map.h"
 #include "schema/nettrace_items.h"
 #include "server/profile/profile.h"
@@ -56,9 +55,9 @@ typedef struct {
 void code_map_fini(code_map *map);
 void address_space_fini(address_space *space);
 
-/* Appends the spots of the stack's innermost `depth` frames, as varints. */
-void code_map_put_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
-                        uint32_t depth, bp_buffer *path);
+/* Of the stack's innermost `depth` frames. */
+void code_map_find_spots(code_map *map, address_space *space, const bp_reader_stack *stack,
+                         uint32_t depth, uint32_t *spots);
 uint32_t code_map_host_spot(code_map *map);
 
 /* Notes that the code is there, and with `unloading` that it is gone from now on. */

@@ -18,9 +18,9 @@ static void count_samples(void *user, const row_entry *entry)
 {
     const sample_tally *tally = user;
     const row_table *rows = tally->timeline->rows;
-    bp_cursor spots = paths_spots(&rows->paths, rows->rows.items[entry->row].path);
-    while (spots.left > 0) {
-        uint32_t index = rows->code.spots.items[bp_cursor_varint(&spots)].code;
+    path_spots spots = paths_spots(&rows->paths, rows->rows.items[entry->row].path);
+    for (uint32_t level = 0; level < spots.depth; level++) {
+        uint32_t index = rows->code.spots.items[path_spot(spots, level)].code;
         if (index >= rows->code.codes.count)
             continue;
         const code_range *code = &rows->code.codes.items[index];

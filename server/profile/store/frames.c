@@ -137,20 +137,18 @@ static const profile_function *function_at(const profile *source, uint32_t locat
 
 bool frames_find(frame_finder *finder, uint32_t path, profile_stack *stack)
 {
-    bp_cursor spots = paths_spots(&finder->store->rows.paths, path);
-    if (!bp_array_reserve(&finder->scratch, spots.left))
-        return false;
+    path_spots spots = paths_spots(&finder->store->rows.paths, path);
+    bp_array_fill_to(&finder->scratch, spots.depth);
     uint32_t *locations = finder->scratch.items;
     const uint32_t *known = finder->spot_locations.items;
-    uint32_t depth = 0;
-    for (const uint8_t *next = spots.next; next < spots.next + spots.left; depth++) {
-        uint32_t spot = (uint32_t)varint_read(&next);
-        locations[depth] = known[spot] != PROFILE_NONE ? known[spot] : frames_locate(finder, spot);
+    for (uint32_t level = 0; level < spots.depth; level++) {
+        uint32_t spot = path_spot(spots, level);
+        locations[level] = known[spot] != PROFILE_NONE ? known[spot] : frames_locate(finder, spot);
     }
     stack->locations = locations;
-    stack->depth = depth;
+    stack->depth = spots.depth;
     bool selected = !finder->function_glob;
-    for (uint32_t level = 0; !selected && level < depth; level++)
+    for (uint32_t level = 0; !selected && level < spots.depth; level++)
         selected =
             selects_function(finder, finder->result->locations.items[locations[level]].function);
     return selected;

@@ -5,7 +5,6 @@
 #include "server/profile/store/allowance.h"
 
 #define NOTE_IS_EXPECTED 1
-#define FETCH_DISTANCE 16
 
 /* The first number of an entry in the history is its row, above these. */
 enum { ENTRY_TAKES_BACK = 1, ENTRY_IS_LONG = 2, ENTRY_FLAG_BITS = 2 };
@@ -14,12 +13,13 @@ void rows_fini(row_table *table)
 {
     code_map_fini(&table->code);
     paths_fini(&table->paths);
-    bp_buffer_fini(&table->spots);
+    bp_buffer_fini(&table->packed);
+    bp_array_fini(&table->spots);
     bp_array_fini(&table->lanes);
     bp_intern_fini(&table->lane_numbers);
     bp_intern_fini(&table->tags);
     bp_array_fini(&table->rows);
-    bp_array_fini(&table->slots);
+    rows_end(table);
     spool_fini(&table->history);
     bp_array_fini(&table->segments);
 }
@@ -27,6 +27,7 @@ void rows_fini(row_table *table)
 void rows_end(row_table *table)
 {
     paths_end(&table->paths);
+    bp_array_fini(&table->first_rows);
     bp_array_fini(&table->slots);
 }
 
@@ -46,22 +47,24 @@ uint32_t rows_lane(row_table *table, row_lane lane)
 
 /* ---- Paths ---- */
 
-static bp_cursor spots_from(const row_table *table, size_t start, size_t end)
+static bp_cursor packed_from(const row_table *table, size_t start, size_t end)
 {
-    return bp_cursor_over(end > start ? table->spots.bytes + start : NULL, end - start);
+    return bp_cursor_over(table->packed.bytes + start, end - start);
 }
 
 __attribute__((noinline)) static void add_expected(row_table *table, traced_process *process,
                                                    bp_reader_stack *stack)
 {
-    size_t start = table->spots.size;
+    size_t start = table->packed.size;
     uint32_t depth = allowance_covers(0) ? stack->depth : 0;
-    code_map_put_spots(&table->code, &process->space, stack, depth, &table->spots);
+    bp_array_fill_to(&table->spots, depth);
+    code_map_find_spots(&table->code, &process->space, stack, depth, table->spots.items);
+    paths_pack(&table->packed, table->spots.items, depth);
     allowance_spend(depth);
-    uint32_t hash = paths_hash(spots_from(table, start, table->spots.size));
+    uint32_t hash = paths_hash(packed_from(table, start, table->packed.size));
     paths_fetch_slot(&table->paths, hash);
     table->expected[table->expected_count++] =
-        (expected_stack){stack, process, table->spots.size, hash};
+        (expected_stack){stack, process, table->packed.size, hash};
     stack->note = NOTE_IS_EXPECTED;
 }
 
@@ -75,15 +78,16 @@ static uint32_t find_expected(row_table *table)
     uint32_t path = 0;
     for (const expected_stack *next = first; next < end; next++) {
         size_t known = table->paths.ends.count;
-        path = paths_add(&table->paths,
-                         spots_from(table, next > first ? next[-1].end : 0, next->end), next->hash);
+        path =
+            paths_add(&table->paths, packed_from(table, next > first ? next[-1].end : 0, next->end),
+                      next->hash);
         if (path == known) /* a profile spells it out */
             allowance_spend(next->stack->depth * sizeof(uint32_t));
         uint64_t validity = rows_validity(table, next->process);
         bool fits = validity != UINT64_MAX && !(path >> NOTE_PATH_BITS);
         next->stack->note = fits ? validity << NOTE_PATH_BITS | path : 0;
     }
-    table->expected_count = table->spots.size = 0;
+    table->expected_count = table->packed.size = 0;
     return path;
 }
 
@@ -101,10 +105,19 @@ void rows_settle(row_table *table)
     find_expected(table);
 }
 
+static uint32_t path_of_spots(row_table *table, const uint32_t *spots, uint32_t depth)
+{
+    size_t start = table->packed.size;
+    paths_pack(&table->packed, spots, depth);
+    bp_cursor packed = packed_from(table, start, table->packed.size);
+    table->packed.size = start;
+    return paths_add(&table->paths, packed, paths_hash(packed));
+}
+
 uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *stack)
 {
     if (!stack)
-        return paths_add(&table->paths, (bp_cursor){0}, paths_hash((bp_cursor){0}));
+        return path_of_spots(table, NULL, 0);
     uint32_t path = rows_noted_path(stack, rows_validity(table, process));
     if (path != PROFILE_NONE)
         return path;
@@ -114,10 +127,7 @@ uint32_t rows_path(row_table *table, traced_process *process, bp_reader_stack *s
 
 uint32_t rows_path_of_host(row_table *table)
 {
-    uint8_t bytes[BP_VARINT_MAX_BYTES];
-    const uint8_t *end = varint_write(bytes, code_map_host_spot(&table->code));
-    bp_cursor spots = bp_cursor_over(bytes, (size_t)(end - bytes));
-    return paths_add(&table->paths, spots, paths_hash(spots));
+    return path_of_spots(table, &(uint32_t){code_map_host_spot(&table->code)}, 1);
 }
 
 /* ---- Rows ---- */
@@ -148,27 +158,37 @@ static void grow_slots(row_table *table)
     profile_indexes_reset(slots, count);
     for (uint32_t index = 0; index < table->rows.count; index++) {
         const stack_row *row = &table->rows.items[index];
-        if (index + FETCH_DISTANCE < table->rows.count)
-            __builtin_prefetch(
-                &slots->items[rows_hash(row[FETCH_DISTANCE].path, row[FETCH_DISTANCE].lane) &
-                              (count - 1)]);
+        if (table->first_rows.items[row->path] == index + 1)
+            continue;
         size_t place = rows_hash(row->path, row->lane);
-        while (slots->items[place & (slots->count - 1)] != PROFILE_NONE)
+        while (slots->items[place & (count - 1)] != PROFILE_NONE)
             place++;
-        slots->items[place & (slots->count - 1)] = index;
+        slots->items[place & (count - 1)] = index;
     }
+}
+
+static uint32_t add_row(row_table *table, uint32_t path, uint32_t lane)
+{
+    *bp_array_push(&table->rows) = (stack_row){.path = path, .lane = lane};
+    /* It becomes a profile's stack, whose frames every view walks. */
+    allowance_spend(sizeof(profile_stack) + paths_packed(&table->paths, path).left / 2);
+    return (uint32_t)table->rows.count - 1;
 }
 
 uint32_t rows_find(row_table *table, uint32_t path, uint32_t lane)
 {
-    if (table->rows.count >= table->slots.count / 2)
+    bp_array_fill_to(&table->first_rows, table->paths.ends.count);
+    uint32_t *first = &table->first_rows.items[path];
+    if (*first == 0)
+        *first = add_row(table, path, lane) + 1;
+    if (table->rows.items[*first - 1].lane == lane)
+        return *first - 1;
+    if (table->slotted_count >= table->slots.count / 2)
         grow_slots(table);
     uint32_t *slot = slot_of(table, path, lane);
     if (*slot == PROFILE_NONE) {
-        *slot = (uint32_t)table->rows.count;
-        *bp_array_push(&table->rows) = (stack_row){.path = path, .lane = lane};
-        /* It becomes a profile's stack, whose frames every view walks. */
-        allowance_spend(sizeof(profile_stack) + paths_spots(&table->paths, path).left / 2);
+        *slot = add_row(table, path, lane);
+        table->slotted_count++;
     }
     return *slot;
 }
@@ -177,11 +197,15 @@ void rows_fetch(const row_table *table, const row_key *keys, size_t count)
 {
     const profile_indexes *slots = &table->slots;
     uint32_t hashes[ROWS_MOST_FETCHED];
-    for (size_t index = 0; slots->count > 0 && index < count; index++) {
-        hashes[index] = rows_hash(keys[index].path, keys[index].lane);
-        __builtin_prefetch(&slots->items[hashes[index] & (slots->count - 1)]);
+    size_t hash_count = 0;
+    for (const row_key *key = keys; slots->count > 0 && key < keys + count; key++) {
+        if (key->path >= table->first_rows.count || table->first_rows.items[key->path] == 0)
+            continue;
+        __builtin_prefetch(&table->rows.items[table->first_rows.items[key->path] - 1]);
+        hashes[hash_count] = rows_hash(key->path, key->lane);
+        __builtin_prefetch(&slots->items[hashes[hash_count++] & (slots->count - 1)]);
     }
-    for (size_t index = 0; slots->count > 0 && index < count; index++) {
+    for (size_t index = 0; index < hash_count; index++) {
         uint32_t row = 0;
         for (uint32_t step = 0; step < 3; step++) { /* a search seldom goes further */
             if ((row = slots->items[(hashes[index] + step) & (slots->count - 1)]) == PROFILE_NONE)

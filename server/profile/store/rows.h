@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     bp_reader_stack *stack;
     const traced_process *process;
-    size_t end; /* of its spots, in `spots` */
+    size_t end; /* of its path, in `packed` */
     uint32_t hash;
 } expected_stack;
 
@@ -48,12 +48,15 @@ typedef struct {
     path_table paths;
     expected_stack expected[32];
     size_t expected_count;
-    bp_buffer spots;
+    bp_buffer packed;
+    profile_indexes spots;
     BP_ARRAY(row_lane) lanes;
     bp_intern lane_numbers;
     bp_intern tags;
     BP_ARRAY(stack_row) rows;
-    profile_indexes slots; /* a hash table of rows, a sixth the size of a bp_map of them */
+    profile_indexes first_rows; /* by path, plus 1: a rare stack has no other */
+    profile_indexes slots;      /* a hash table of the others, a sixth the size of a bp_map */
+    size_t slotted_count;
     bool keeps_history;
     spool history;
     BP_ARRAY(history_segment) segments;

@@ -137,12 +137,8 @@ static profile_stack find_stack(update *self, uint32_t path, row_lane lane)
     frames_find(&self->work.frames, path, &stack);
     uint32_t depth = stack.depth;
     frames_trim(&self->work.frames, lane, &stack);
-    bp_cursor spots = paths_spots(&self->work.store->rows.paths, path);
-    size_t size = spots.left;
-    for (; depth > stack.depth; depth--)
-        bp_cursor_varint(&spots);
     watched_path *kept = &self->watch->kept.paths.items[path];
-    kept->first_byte = (uint32_t)(size - spots.left);
+    kept->first_level = depth - stack.depth;
     kept->lacks_cut_mark = stack_lacks_cut_mark(self->work.frames.result, &stack);
     return stack;
 }
@@ -187,7 +183,7 @@ static void apply_changes(update *self)
     for (size_t index = 0; index < self->changes.count; index++) {
         if (index + FETCH_DISTANCE < self->changes.count) {
             uint32_t coming = changes[index + FETCH_DISTANCE].path;
-            __builtin_prefetch(paths_spots(&self->work.store->rows.paths, coming).next);
+            __builtin_prefetch(paths_packed(&self->work.store->rows.paths, coming).next);
             __builtin_prefetch(&self->watch->kept.paths.items[coming]);
         }
         apply_change(self, &changes[index]);

@@ -11,9 +11,9 @@
 #include "server/profile/watch.h"
 
 typedef struct {
-    uint64_t values[2];       /* running and waiting */
-    uint32_t change;          /* among the update's, plus 1; 0 if it has none */
-    uint32_t first_byte : 30; /* of its spots, past the runtime's machinery */
+    uint64_t values[2];        /* running and waiting */
+    uint32_t change;           /* among the update's, plus 1; 0 if it has none */
+    uint32_t first_level : 30; /* past the runtime's machinery */
     uint32_t lacks_cut_mark : 1;
     uint32_t is_parked : 1; /* so its waiting is folded away */
 } watched_path;

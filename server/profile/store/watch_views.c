@@ -9,16 +9,17 @@ profile *profile_watch_profile(const profile_watch *watch)
     return watch->latest;
 }
 
-static inline bp_cursor spots_of(const profile_watch *watch, uint32_t path)
+static inline path_spots spots_of(const profile_watch *watch, uint32_t path)
 {
-    bp_cursor spots = paths_spots(&watch->store->rows.paths, path);
-    uint32_t first_byte = watch->kept.paths.items[path].first_byte;
-    return (bp_cursor){spots.next + first_byte, .left = spots.left - first_byte};
+    path_spots spots = paths_spots(&watch->store->rows.paths, path);
+    uint32_t first_level = watch->kept.paths.items[path].first_level;
+    return (path_spots){spots.bytes + (first_level << spots.shift), spots.depth - first_level,
+                        spots.shift};
 }
 
-static stack_weight weight_of(const void *watch, uint32_t path)
+static stack_weight weight_of(const profile_watch *watch, uint32_t path)
 {
-    const watched_path *kept = &((const profile_watch *)watch)->kept.paths.items[path];
+    const watched_path *kept = &watch->kept.paths.items[path];
     return watch_weigh(kept, kept->values);
 }
 
@@ -44,13 +45,12 @@ static void visit_path(stack_visit *visit, uint32_t path, uint64_t value)
 {
     if (value == 0)
         return;
-    bp_cursor spots = spots_of(visit->watch, path);
-    bp_array_fill_to(&visit->locations, spots.left);
+    path_spots spots = spots_of(visit->watch, path);
+    bp_array_fill_to(&visit->locations, spots.depth);
     uint32_t *locations = visit->locations.items;
-    uint32_t depth = 0;
-    for (const uint8_t *next = spots.next; locations && next < spots.next + spots.left;)
-        locations[depth++] = visit->watch->spot_locations.items[varint_read(&next)];
-    visit->on_stack(visit->user, &(profile_stack){locations, depth, .value = value});
+    for (uint32_t level = 0; level < spots.depth; level++)
+        locations[level] = visit->watch->spot_locations.items[path_spot(spots, level)];
+    visit->on_stack(visit->user, &(profile_stack){locations, spots.depth, .value = value});
 }
 
 void profile_watch_visit(const profile_watch *watch, uint64_t update,
@@ -90,9 +90,9 @@ static void replay_entry(void *user, const row_entry *entry)
     if (watch->kept.threads.items[lane.thread].row == entry->row ||
         (lane.waiting && watch->kept.paths.items[row->path].is_parked))
         return;
-    bp_cursor spots = spots_of(watch, row->path);
+    path_spots spots = spots_of(watch, row->path);
     uint32_t location =
-        spots.left > 0 ? watch->spot_locations.items[varint_read(&spots.next)] : PROFILE_NONE;
+        spots.depth > 0 ? watch->spot_locations.items[path_spot(spots, 0)] : PROFILE_NONE;
     replay->on_sample(replay->user,
                       location == PROFILE_NONE ? PROFILE_NONE
                                                : source->locations.items[location].function,
@@ -108,44 +108,21 @@ int profile_watch_replay(const profile_watch *watch, replay_position *position,
     return was_read ? 0 : bp_fail(error, -EIO, SPOOL_UNREADABLE);
 }
 
-/* ---- The tree. A position counts the bytes of spots that are done, and a stand-in as one. ---- */
+/* ---- The tree ---- */
 
-static uint32_t stand_in_for(const profile_watch *watch, uint32_t path, bp_cursor spots)
-{
-    if (spots.left == 0)
-        return WATCH_NO_STACK;
-    return watch->kept.paths.items[path].lacks_cut_mark ? WATCH_TRUNCATED : PROFILE_NONE;
-}
-
-static uint32_t next_outward(const void *user, uint32_t path, uint32_t *position)
+static stack_step step_at(const void *user, uint32_t path, uint32_t level)
 {
     const profile_watch *watch = user;
-    bp_cursor spots = spots_of(watch, path);
-    if (*position >= spots.left)
-        return (*position)++ == spots.left ? stand_in_for(watch, path, spots) : PROFILE_NONE;
-    const uint8_t *next = spots.next + *position;
-    uint64_t spot = varint_read(&next);
-    *position = (uint32_t)(next - spots.next);
-    return watch->kept.spots.items[spot].frame;
-}
-
-static uint32_t next_inward(const void *user, uint32_t path, uint32_t *position)
-{
-    const profile_watch *watch = user;
-    bp_cursor spots = spots_of(watch, path);
-    if (*position == 0) {
-        *position = 1;
-        uint32_t stand_in = stand_in_for(watch, path, spots);
-        if (stand_in != PROFILE_NONE)
-            return stand_in;
-    }
-    if (*position > spots.left)
-        return PROFILE_NONE;
-    const uint8_t *start = spots.next + spots.left - *position;
-    while (start > spots.next && start[-1] >= 0x80)
-        start--;
-    *position = (uint32_t)(spots.next + spots.left - start) + 1;
-    return watch->kept.spots.items[varint_read(&start)].frame;
+    path_spots spots = spots_of(watch, path);
+    uint32_t count =
+        spots.depth + (spots.depth == 0 || watch->kept.paths.items[path].lacks_cut_mark);
+    uint32_t inner = watch->kept.is_inverted ? level : count - 1 - level;
+    stack_step step = {weight_of(watch, path), PROFILE_NONE, level + 1 >= count};
+    if (inner < spots.depth)
+        step.frame = watch->kept.spots.items[path_spot(spots, inner)].frame;
+    else if (inner == spots.depth && level < count)
+        step.frame = spots.depth == 0 ? WATCH_NO_STACK : WATCH_TRUNCATED;
+    return step;
 }
 
 stack_tree *profile_watch_tree(profile_watch *watch, bool inverted)
@@ -155,8 +132,7 @@ stack_tree *profile_watch_tree(profile_watch *watch, bool inverted)
         return kept->tree;
     stack_tree_destroy(kept->tree);
     kept->is_inverted = inverted;
-    kept->tree =
-        stack_tree_create((stack_source){inverted ? next_outward : next_inward, weight_of, watch});
+    kept->tree = stack_tree_create(step_at, watch);
     for (uint32_t path = 0; path < kept->paths.count; path++)
         if (weight_of(watch, path).value > 0)
             stack_tree_add(kept->tree, path, weight_of(watch, path));
