@@ -53,15 +53,13 @@ void cli_note(const char *format, ...)
     va_end(arguments);
 }
 
-void cli_show_note(void *user, const char *message)
+void cli_show_note(const char *message)
 {
-    (void)user;
     cli_note("%s", message);
 }
 
-void cli_show_warning(void *user, const char *message)
+void cli_show_warning(const char *message)
 {
-    (void)user;
     fflush(stdout);
     cli_warn("%s", message);
 }

@@ -17,8 +17,8 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Two message_handlers. A warning comes after what was printed so far. */
-void cli_show_note(void *user, const char *message);
-void cli_show_warning(void *user, const char *message);
+void cli_show_note(const char *message);
+void cli_show_warning(const char *message);
 
 /* On a terminal, a line that the next status or message replaces; elsewhere nothing. */
 void cli_status(const char *format, ...) __attribute__((format(printf, 1, 2)));

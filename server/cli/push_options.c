@@ -76,7 +76,6 @@ int cli_finish_push(cli_push *push)
                  units_count(lost + totals.delivered).text,
                  totals.problem.message[0] ? totals.problem.message : "Pyroscope was too slow");
     if (totals.delivered > 0)
-        cli_note("Pushed %s profile%s", units_count(totals.delivered).text,
-                 units_plural(totals.delivered));
+        cli_note("Pushed %s", units_counted(totals.delivered, "profile").text);
     return CLI_SUCCESS;
 }

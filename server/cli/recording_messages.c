@@ -12,15 +12,12 @@
 
 void cli_tell_start(const live_recorder_options *options, const live_identity *process)
 {
-    bp_buffer hint = {0};
+    units_text hint = {""};
     if (options->duration_ns != 0)
-        bp_buffer_printf(&hint, " for %s", units_duration(options->duration_ns).text);
+        hint = units_format(" for %s", units_duration(options->duration_ns).text);
     else if (!options->choice.command)
-        bp_buffer_printf(&hint, "; press %sCtrl+C to stop",
-                         isatty(STDIN_FILENO) ? "Enter or " : "");
-    cli_note("Recording process %" PRIu64 " (%s)%s", process->pid, process->runtime,
-             bp_buffer_text(&hint));
-    bp_buffer_fini(&hint);
+        hint = units_format("; press %sCtrl+C to stop", isatty(STDIN_FILENO) ? "Enter or " : "");
+    cli_note("Recording process %" PRIu64 " (%s)%s", process->pid, process->runtime, hint.text);
     if (process->is_dotnet && options->session.interval_ns != 0 &&
         options->session.interval_ns != NS_PER_MS)
         cli_warn(".NET always samples every millisecond, so --interval has no effect");
@@ -101,10 +98,9 @@ void cli_tell_end(const live_recorder_options *options, const live_recording *re
 {
     const live_identity *process = recording->process;
     const live_summary *summary = recording->summary;
-    cli_note("Recorded %s of process %" PRIu64 ": %s sample%s, %s",
+    cli_note("Recorded %s of process %" PRIu64 ": %s, %s",
              units_duration(uv_hrtime() - recording->start_ns).text, process->pid,
-             units_count(summary->samples).text, units_plural(summary->samples),
-             units_size(summary->bytes).text);
+             units_counted(summary->samples, "sample").text, units_size(summary->bytes).text);
     warn_of_gaps(recording);
     warn_of_losses(recording);
     if (process->is_dotnet && !process->has_companion &&

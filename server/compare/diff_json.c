@@ -55,8 +55,7 @@ static const char *status_of(const function_pair *pair)
 
 static void write_row(json_writer *json, const diff *changes, const diff_row *row)
 {
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     profile_put_identity(json, row->module, row->function);
     json_put_text(json, "status", status_of(row->pair));
     for (int side = 0; side < SIDE_COUNT; side++)
@@ -124,8 +123,7 @@ static double growth(const diff *changes, const diff_row *row)
 
 void diff_write_json(FILE *stream, const diff *changes, const gate_breaches *breaches)
 {
-    json_writer json = {.stream = stream};
-    json_begin_object(&json, NULL);
+    json_writer json = json_begin_document(stream);
     for (int side = 0; side < SIDE_COUNT; side++)
         write_profile(&json, changes, side);
     put_figure(&json, "count_growth_percent", changes->counts != PROFILE_COUNTS_NONE,
@@ -140,7 +138,6 @@ void diff_write_json(FILE *stream, const diff *changes, const gate_breaches *bre
     for (size_t index = 0; index < ranking.count; index++)
         write_row(&json, changes, ranking.items[index].row);
     json_end_array(&json);
-    json_end_object(&json);
-    json_break_line(&json);
+    json_end_document(&json);
     bp_array_fini(&ranking);
 }

@@ -25,8 +25,7 @@ static void print_traces(const diff_printer *printer, const char *const *paths)
         display_print(printer->stream, paths[side]);
         fprintf(printer->stream, ": %s", units_duration(source->duration_ns).text);
         if (source->sampled)
-            fprintf(printer->stream, ", %s sample%s", units_count(source->time.samples).text,
-                    units_plural(source->time.samples));
+            fprintf(printer->stream, ", %s", units_counted(source->time.samples, "sample").text);
         if (changes->counts != PROFILE_COUNTS_NONE)
             fprintf(printer->stream, ", %s %s", units_count(changes->executions[side]).text,
                     changes->counts == PROFILE_COUNTS_BLOCKS ? "blocks run" : "calls");
@@ -103,10 +102,10 @@ static void print_value_figures(const diff_printer *printer, const diff_row *row
     for (int side = 0; side < SIDE_COUNT; side++)
         values[side] = row->self[side].value / changes->units[side];
     bool grew = values[SIDE_NEW] >= values[SIDE_BASE];
-    char change[40];
-    snprintf(change, sizeof change, "%c%s", grew ? '+' : '-',
-             measure_text(changes->measure, values[grew] - values[!grew]).text);
-    fprintf(printer->stream, "%12s %12s %12s %+7.1f  ", change,
+    units_text change =
+        units_format("%c%s", grew ? '+' : '-',
+                     measure_text(changes->measure, values[grew] - values[!grew]).text);
+    fprintf(printer->stream, "%12s %12s %12s %+7.1f  ", change.text,
             measure_text(changes->measure, values[SIDE_BASE]).text,
             measure_text(changes->measure, values[SIDE_NEW]).text, diff_self_growth(changes, row));
 }

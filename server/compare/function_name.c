@@ -2,26 +2,22 @@
 
 #include "server/profile/wording.h"
 #include "server/support/display.h"
+#include "server/support/format.h"
 
-void function_name_put(bp_buffer *text, const profile_module *module,
-                       const profile_function *function, uint32_t line)
+char *function_name(const profile_module *module, const profile_function *function, uint32_t line)
 {
-    display_put(text, profile_function_shown_name(function));
     bp_buffer place = {0};
     profile_put_place(&place, module, function, line);
-    if (place.size > 0) {
-        bp_buffer_put_text(text, " (");
-        display_put(text, bp_buffer_text(&place));
-        bp_buffer_put_text(text, ")");
-    }
+    char *name = format_text(place.size > 0 ? "%s (%s)" : "%s%s",
+                             profile_function_shown_name(function), bp_buffer_text(&place));
     bp_buffer_fini(&place);
+    return name;
 }
 
 void function_name_print(FILE *stream, const profile_module *module,
                          const profile_function *function, uint32_t line)
 {
-    bp_buffer text = {0};
-    function_name_put(&text, module, function, line);
-    fputs(bp_buffer_text(&text), stream);
-    bp_buffer_fini(&text);
+    char *name = function_name(module, function, line);
+    display_print(stream, name);
+    bp_free(NULL, name);
 }

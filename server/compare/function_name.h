@@ -4,12 +4,10 @@
 
 #include <stdio.h>
 
-#include "base/buffer.h"
 #include "server/profile/profile.h"
 
-/* Appends "name (file:line)", safe for a terminal. `line` may be 0. */
-void function_name_put(bp_buffer *text, const profile_module *module,
-                       const profile_function *function, uint32_t line);
+/* "name (file:line)", which the caller frees, or printed safely. `line` may be 0. */
+char *function_name(const profile_module *module, const profile_function *function, uint32_t line);
 void function_name_print(FILE *stream, const profile_module *module,
                          const profile_function *function, uint32_t line);
 

@@ -1,9 +1,10 @@
 #include "server/compare/merge.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
-#include "server/compare/merge_order.h"
 #include "server/compare/merge_state.h"
+#include "server/support/format.h"
 #include "server/support/units.h"
 
 /* What holds for the runs together. */
@@ -91,8 +92,7 @@ static void add_facts(common_facts *facts, const merge_run *run)
     add_identity(facts, source);
     if (source->sampled && facts->interval_ns == 0)
         facts->interval_ns = source->interval_ns > 0 ? source->interval_ns : NS_PER_MS;
-    if (source->losses.told.missed_start_ns > facts->missed_start_ns)
-        facts->missed_start_ns = source->losses.told.missed_start_ns;
+    facts->missed_start_ns = MAX(facts->missed_start_ns, source->losses.told.missed_start_ns);
     facts->has_clock[source->cpu_clock] |= source->sampled;
     for (measure_id measure = 0; measure < MEASURE_COUNT; measure++) {
         facts->has_measure[measure] |= source->measures[measure].recorded;
@@ -105,23 +105,23 @@ static void add_facts(common_facts *facts, const merge_run *run)
     facts->runs_by_counts[source->counts]++;
     facts->example_by_counts[source->counts] = run->input->name;
     facts->repeated_samples =
-        merge_sum(facts->repeated_samples, merge_scale(source->time.samples, weight - 1));
-    facts->input_bytes = merge_sum(facts->input_bytes, merge_scale(source->input_bytes, weight));
+        units_sum(facts->repeated_samples, merge_scale(source->time.samples, weight - 1));
+    facts->input_bytes = units_sum(facts->input_bytes, merge_scale(source->input_bytes, weight));
 }
 
 static void warn_of_differences(const merge_state *state, const common_facts *facts)
 {
     const merge_request *request = state->request;
     if (state->other_builds > 0)
-        message_send(request->on_warning, request->user,
+        message_send(request->on_warning,
                      "functions kept apart because they come from different builds: %zu",
                      state->other_builds);
     if (facts->has_clock[BP__CLOCK__CLOCK_CPU] && facts->has_clock[BP__CLOCK__CLOCK_WALL])
-        message_send(request->on_warning, request->user,
+        message_send(request->on_warning,
                      "CPU time and wall time were added up, and are labelled wall time");
     size_t with_fewer = facts->runs - facts->runs_by_counts[facts->counts];
     if (with_fewer > 0)
-        message_send(request->on_warning, request->user,
+        message_send(request->on_warning,
                      "the %s counts leave out %zu of the %zu traces, such as %s, which has none",
                      facts->counts == PROFILE_COUNTS_BLOCKS ? "block" : "call", with_fewer,
                      facts->runs,
@@ -211,10 +211,10 @@ static void place_run(output_clock *time, merge_run *run)
         time->from_unix_ns = source->start_unix_ns;
         time->from_ticks = time->until_ticks;
     }
-    uint64_t until_unix_ns = merge_sum(source->start_unix_ns, source->duration_ns);
+    uint64_t until_unix_ns = units_sum(source->start_unix_ns, source->duration_ns);
     if (until_unix_ns > time->until_unix_ns)
         time->until_unix_ns = until_unix_ns;
-    run->start_ticks = merge_sum(time->from_ticks, source->start_unix_ns - time->from_unix_ns);
+    run->start_ticks = units_sum(time->from_ticks, source->start_unix_ns - time->from_unix_ns);
 }
 
 static int write_run(merge_state *state, merge_run *run, output_clock *time, bp_error *error)
@@ -237,14 +237,13 @@ static int write_run(merge_state *state, merge_run *run, output_clock *time, bp_
 
 static void write_ending(merge_state *state, const common_facts *facts, uint64_t ticks)
 {
-    bp_buffer reason = {0};
-    if (facts->cut_runs > 0)
-        bp_buffer_printf(&reason, "%zu of the %zu traces merged into it had no proper end",
-                         facts->cut_runs, facts->runs);
+    char *reason = format_text("%zu of the %zu traces merged into it had no proper end",
+                               facts->cut_runs, facts->runs);
     Bp__End end = BP__END__INIT;
-    end.cut_reason = (char *)bp_buffer_text(&reason);
+    if (facts->cut_runs > 0)
+        end.cut_reason = reason;
     merge_write_record(state, ticks, (Bp__Record){.end = &end});
-    bp_buffer_fini(&reason);
+    bp_free(NULL, reason);
     bp_writer_finish(&state->writer);
     merge_drain(state);
 }

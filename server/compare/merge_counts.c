@@ -36,7 +36,7 @@ static uint64_t weigh(snapshot_draft *draft, const profile_change *change)
                       change->to_offset};
     uint64_t *total = merge_table_at(&draft->totals, key, sizeof key, 0);
     uint64_t before = scale_count(*total, weight);
-    *total = merge_sum(*total, change->count);
+    *total = units_sum(*total, change->count);
     return scale_count(*total, weight) - before;
 }
 
@@ -88,7 +88,7 @@ static void pack_counters(snapshot_draft *draft, bp_counter_changes packed[2])
     for (size_t index = 0; index < draft->counters.count;) {
         counter_change sum = all[index++];
         for (; index < draft->counters.count && all[index].counter == sum.counter; index++)
-            sum.increase = merge_sum(sum.increase, all[index].increase);
+            sum.increase = units_sum(sum.increase, all[index].increase);
         bp_counter_changes_add(&packed[sum.is_arm], sum.counter, sum.increase);
     }
     draft->counters.count = 0;

@@ -29,7 +29,6 @@ static void write_span(void *user, const profile_span *span, const char *task_na
 
 static void write_reading(void *user, const profile_gauge *gauge, profile_reading reading)
 {
-
     const event_writer *self = user;
     Bp__Reading message = BP__READING__INIT;
     message.name = gauge->name;

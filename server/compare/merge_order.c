@@ -1,8 +1,8 @@
-#include "server/compare/merge_order.h"
-
+/* Puts a merge's inputs in the order of their recording, without interpreting them. */
 #include <zlib.h>
 
 #include "schema/event_stream.h"
+#include "server/compare/merge_state.h"
 
 enum { CHUNK_BYTES = 64 << 10, HAS_HEADER = -1000 };
 
@@ -64,7 +64,7 @@ void merge_order(const merge_request *request, merge_places *places)
             *bp_array_push(&empty) = input->name;
     }
     for (size_t index = 0; index < empty.count && places->count > 0; index++)
-        message_send(request->on_warning, request->user, "%s holds no recording, and is left out",
+        message_send(request->on_warning, "%s holds no recording, and is left out",
                      empty.items[index]);
     if (places->count == 0)
         bp_array_push(places)->input = request->inputs;

@@ -21,9 +21,11 @@ static void flush_batch(record_batch *batch)
     merge_drain(batch->state);
 }
 
-static void add_record(record_batch *batch, const Bp__Record *record)
+/* `record` needs only its members set. */
+static void add_record(record_batch *batch, Bp__Record record)
 {
-    bp_record_pack(&batch->packed, record);
+    record.base = ((Bp__Record)BP__RECORD__INIT).base;
+    bp_record_pack(&batch->packed, &record);
     if (batch->packed.size >= BATCH_BYTES)
         flush_batch(batch);
 }
@@ -50,7 +52,6 @@ static uint64_t counters_of(const profile_function *function)
 
 static void describe_module(record_batch *batch, uint32_t index)
 {
-
     profile_module *module = &batch->state->merged->modules.items[index];
     Bp__Module message = BP__MODULE__INIT;
     message.id = id_of(index);
@@ -59,10 +60,7 @@ static void describe_module(record_batch *batch, uint32_t index)
     message.source_hash = module->source_hash;
     if (profile_is_debug_id(module->debug_id))
         message.debug_id = (ProtobufCBinaryData){sizeof module->debug_id, module->debug_id};
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_modules = 1;
-    record.modules = (Bp__Module *[]){&message};
-    add_record(batch, &record);
+    add_record(batch, (Bp__Record){.n_modules = 1, .modules = (Bp__Module *[]){&message}});
 }
 
 static void describe_type(record_batch *batch, uint32_t index)
@@ -77,10 +75,7 @@ static void describe_type(record_batch *batch, uint32_t index)
     message.name = type->name;
     message.n_arguments = arguments.count;
     message.arguments = arguments.items;
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_types = 1;
-    record.types = (Bp__Type *[]){&message};
-    add_record(batch, &record);
+    add_record(batch, (Bp__Record){.n_types = 1, .types = (Bp__Type *[]){&message}});
     bp_array_fini(&arguments);
 }
 
@@ -141,10 +136,7 @@ static void describe_function(record_batch *batch, const profile_function *funct
     message.inlined_into = site ? id_of(site->caller) : 0;
     message.inlined_at = site ? site->offset : 0;
     list_schema(&message, function, site ? 0 : function->aliases.count);
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_functions = 1;
-    record.functions = (Bp__Function *[]){&message};
-    add_record(batch, &record);
+    add_record(batch, (Bp__Record){.n_functions = 1, .functions = (Bp__Function *[]){&message}});
     batch->state->described.next_counter += counters_of(function);
     bp_free(NULL, message.block_offsets);
     bp_free(NULL, message.alias_modules);
@@ -157,9 +149,8 @@ static void write_method_event(merge_state *state, uint32_t index)
     bool is_dotnet = function->token != 0 || function->code_size == 0;
     char *text = bp_copy_string(
         NULL, is_dotnet ? function->name : state->merged->modules.items[function->module].name);
-    char line[32] = "";
-    if (function->line > 0)
-        snprintf(line, sizeof line, "(line %u)", function->line);
+    units_text line =
+        function->line > 0 ? units_format("(line %u)", function->line) : (units_text){""};
     size_t signature = is_dotnet ? strcspn(text, "(") : strlen(text);
     text[signature] = '\0';
     char *dot = strrchr(text, '.');
@@ -174,7 +165,8 @@ static void write_method_event(merge_state *state, uint32_t index)
                                      .name = !is_dotnet ? function->name
                                              : dot      ? dot + 1
                                                         : text,
-                                     .signature = is_dotnet ? function->name + signature : line};
+                                     .signature =
+                                         is_dotnet ? function->name + signature : line.text};
     bp_write_method(&state->writer, MERGE_FIRST_TICKS, BP_WRITER_AT_LOAD, &method);
     bp_free(NULL, text);
 }

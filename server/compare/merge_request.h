@@ -25,7 +25,6 @@ typedef struct {
     message_handler *on_warning;
     /* May be NULL. Opens a file for its first reading and tells the user of its flaws. */
     trace_file *(*open_first)(const char *path);
-    void *user;
 } merge_request;
 
 #endif

@@ -192,11 +192,11 @@ static void write_sample(void *user, const trace_sample *sample)
                               .coroutine = merge_task(self->state, self->run, stack->thread,
                                                       sample->coroutine, sample->task_name)};
     for (uint64_t copy = 0; copy < copies; copy++) {
-        event.ticks = merge_sum(clock->end_ticks, ns / copies * copy);
+        event.ticks = units_sum(clock->end_ticks, ns / copies * copy);
         bp_write_sample(&self->state->writer, &event);
         merge_drain(self->state);
     }
-    clock->end_ticks = merge_sum(clock->end_ticks, ns);
+    clock->end_ticks = units_sum(clock->end_ticks, ns);
     clock->open = true;
 }
 

@@ -8,11 +8,6 @@ uint64_t merge_scale(uint64_t value, double weight)
     return scaled >= 0x1p64L ? UINT64_MAX : (uint64_t)scaled;
 }
 
-uint64_t merge_sum(uint64_t left, uint64_t right)
-{
-    return left > UINT64_MAX - right ? UINT64_MAX : left + right;
-}
-
 void merge_drain(merge_state *state)
 {
     bp_buffer *output = &state->writer.output;
@@ -25,7 +20,7 @@ void merge_drain(merge_state *state)
 
 uint64_t merge_ticks_at(const merge_run *run, uint64_t ns)
 {
-    return merge_sum(run->start_ticks, merge_scale(ns, run->input->weight));
+    return units_sum(run->start_ticks, merge_scale(ns, run->input->weight));
 }
 
 void merge_write_record(merge_state *state, uint64_t ticks, Bp__Record record)

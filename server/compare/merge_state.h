@@ -80,6 +80,27 @@ typedef struct {
     } described;
 } merge_state;
 
+/* An input among the others. */
+typedef struct {
+    const merge_input *input;
+    uint64_t start_unix_ns;
+    uint64_t pid;
+    uint64_t checksum; /* for runs that began together with one pid, as containers' do */
+    /* The files of a rotation share their threads and their live objects. */
+    uint64_t until_unix_ns;
+    size_t series;    /* as in a run */
+    size_t continues; /* the number of the run, or 0 */
+    bool is_continued;
+    bool has_live_objects;
+    trace_file *kept;
+} merge_place;
+
+typedef BP_ARRAY(merge_place) merge_places;
+
+/* merge_order.c: leaves out, with a warning, a file that ends before its trace begins, unless all
+ * do. */
+void merge_order(const merge_request *request, merge_places *places);
+
 /* merge_functions.c: adds to the catalog what is new in the run, and fills the run's indexes. */
 void merge_map_functions(merge_state *state, merge_run *run);
 uint32_t merge_add_function(merge_state *state, const profile_function *function, uint32_t module);
@@ -116,7 +137,6 @@ int merge_write_counts(merge_state *state, const merge_run *run, bp_error *error
 
 /* Times the weight, rounded; it stops at the largest number rather than wrap. */
 uint64_t merge_scale(uint64_t value, double weight);
-uint64_t merge_sum(uint64_t left, uint64_t right);
 
 /* Where a time since the run's start lies in the output. */
 uint64_t merge_ticks_at(const merge_run *run, uint64_t ns);

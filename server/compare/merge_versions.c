@@ -2,21 +2,21 @@
 #include "server/compare/function_name.h"
 #include "server/compare/merge_state.h"
 
+#define KEPT_APART "%s has two schemas, and both are kept: "
+
 typedef struct {
     const char *input;
     const profile_function *function;
 } version;
 
-static void put_block(bp_buffer *text, version side, size_t index)
+/* Where a block is: "offset 4 (line 2)". */
+static units_text block_text(const profile_function *function, size_t index)
 {
-    const profile_function *function = side.function;
     if (index >= function->blocks.count)
-        bp_buffer_put_text(text, "none");
-    else
-        bp_buffer_printf(text, "offset %u", function->blocks.items[index].offset);
-    if (index < function->blocks.count && function->blocks.items[index].line > 0)
-        bp_buffer_printf(text, " (line %u)", function->blocks.items[index].line);
-    bp_buffer_printf(text, " in %s", side.input);
+        return (units_text){"none"};
+    profile_block block = function->blocks.items[index];
+    return block.line > 0 ? units_format("offset %u (line %u)", block.offset, block.line)
+                          : units_format("offset %u", block.offset);
 }
 
 /* The first block at which two schemas differ in offset or, if `by_line`, in line; or SIZE_MAX. */
@@ -44,24 +44,21 @@ static bool report_versions(const merge_state *state, version earlier, version l
         return false;
     if (block == SIZE_MAX && same_hash)
         block = parting_block(earlier.function, function, true);
-    bp_buffer text = {0};
-    function_name_put(&text, &state->merged->modules.items[function->module], function,
-                      function->line);
-    bp_buffer_put_text(&text, " has two schemas, and both are kept: ");
-    if (block == SIZE_MAX) {
-        bp_buffer_printf(&text, "its blocks start at the same offsets in %s and %s, but its %s",
-                         earlier.input, later.input,
-                         !same_hash                                   ? "code differs"
-                         : earlier.function->token != function->token ? "token differs"
-                                                                      : "lines differ");
-    } else {
-        bp_buffer_printf(&text, "they part at block %zu, which is at ", block);
-        put_block(&text, earlier, block);
-        bp_buffer_put_text(&text, " and at ");
-        put_block(&text, later, block);
-    }
-    message_send(state->request->on_warning, state->request->user, "%s", bp_buffer_text(&text));
-    bp_buffer_fini(&text);
+    char *name =
+        function_name(&state->merged->modules.items[function->module], function, function->line);
+    if (block == SIZE_MAX)
+        message_send(state->request->on_warning,
+                     KEPT_APART "its blocks start at the same offsets in %s and %s, but its %s",
+                     name, earlier.input, later.input,
+                     !same_hash                                   ? "code differs"
+                     : earlier.function->token != function->token ? "token differs"
+                                                                  : "lines differ");
+    else
+        message_send(state->request->on_warning,
+                     KEPT_APART "they part at block %zu, which is at %s in %s and at %s in %s",
+                     name, block, block_text(earlier.function, block).text, earlier.input,
+                     block_text(function, block).text, later.input);
+    bp_free(NULL, name);
     return true;
 }
 
@@ -129,7 +126,7 @@ static void report_moved_file(merge_state *state, const merge_run *run)
                                     strcmp(earlier->name, module->name) == 0 &&
                                     !has_module(run, *first - 1);
         if (state->told_of_moved_file)
-            message_send(state->request->on_warning, state->request->user,
+            message_send(state->request->on_warning,
                          "%s and %s are equal files, kept apart; --path-map adds them up",
                          earlier->path, module->path);
     }

@@ -55,8 +55,7 @@ void validation_write_text(FILE *stream, const validation *checked, size_t most_
 
 static void write_finding(json_writer *json, const finding *found, finding_kind kind)
 {
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     json_begin_object(json, "function");
     profile_put_identity(json, found->module, found->function);
     json_end_object(json);
@@ -70,8 +69,7 @@ static void write_finding(json_writer *json, const finding *found, finding_kind 
 
 void validation_write_json(FILE *stream, const validation *checked)
 {
-    json_writer json = {.stream = stream};
-    json_begin_object(&json, NULL);
+    json_writer json = json_begin_document(stream);
     json_put_count(&json, "executions", checked->executions);
     for (finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
         const finding_group *group = &checked->groups[kind];
@@ -85,8 +83,7 @@ void validation_write_json(FILE *stream, const validation *checked)
         json_end_array(&json);
         json_end_object(&json);
     }
-    json_end_object(&json);
-    json_break_line(&json);
+    json_end_document(&json);
 }
 
 /* A spreadsheet takes a cell for a formula if it starts with one of = + - @, even in quotes or

@@ -42,7 +42,6 @@ typedef struct {
     bool keeps_labels;
     bool expects_changes;
     message_handler *on_warning;
-    void *user;
 
     BP_ARRAY(coverage_file) files; /* by path, after coverage_settle() */
     bp_intern paths;

@@ -149,7 +149,7 @@ static void write_tracefile(const coverage *result, FILE *stream, bool with_last
     for (size_t index = 0; index < result->files.count; index++) {
         const coverage_file *file = &result->files.items[index];
         if (has_control_character(file->path)) {
-            message_send(result->on_warning, result->user,
+            message_send(result->on_warning,
                          "left out %s, since lcov cannot escape the characters of its path",
                          file->path);
         } else if (file->lines.count > 0) {

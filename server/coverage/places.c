@@ -35,14 +35,13 @@ static bool accept_file(const coverage *options, const module_version *version)
     bool ambiguous = version->has_rivals && version->state != VERSION_PRESENT;
     bool is_gone = options->scope && version->state == VERSION_MISSING;
     if (ambiguous)
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "left out a version of %s, since the present file matches none", path);
     else if (version->state == VERSION_CHANGED && !options->expects_changes)
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "%s has changed since the recording, so its lines may be off", path);
     else if (version->state == VERSION_MISSING)
-        message_send(options->on_warning, options->user,
-                     "%s %s; find it with --source-root or --path-map",
+        message_send(options->on_warning, "%s %s; find it with --source-root or --path-map",
                      is_gone ? "left out the missing file" : "cannot read", path);
     return !ambiguous && !is_gone;
 }

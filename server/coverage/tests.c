@@ -167,7 +167,7 @@ static void start_file(diff_reader *reader, char *name)
         reader->file = find_file(result, strchr(name, '/') + 1);
     read_outline(&reader->lines, reader->file);
     if (!reader->file && strcmp(name, "/dev/null") != 0)
-        message_send(result->on_warning, result->user,
+        message_send(result->on_warning,
                      "%s is not one of the covered files, so no test is known to need it",
                      name + (strncmp(name, "a/", 2) == 0 ? 2 : 0));
 }

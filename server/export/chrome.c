@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "server/export/labels.h"
 #include "server/export/writers.h"
+#include "server/support/format.h"
 #include "server/support/json.h"
 
 enum { EDGE_BYTES = 60 /* apart from its texts */ };
@@ -45,33 +46,28 @@ static void end_event(json_writer *json)
 }
 
 static void write_name(json_writer *json, const char *kind, uint64_t pid, uint64_t track_id,
-                       bp_buffer *name)
+                       const char *name)
 {
     begin_event(json, "M", kind, pid, track_id);
     json_begin_object(json, "args");
-    json_put_text(json, "name", bp_buffer_text(name));
+    json_put_text(json, "name", name);
     json_end_object(json);
     end_event(json);
-    bp_buffer_clear(name);
 }
 
 static void write_names(chrome_writer *writer)
 {
-    bp_buffer name = {0};
     bp_map processes = {0};
     for (size_t index = 0; index < writer->source->threads.count; index++) {
         const profile_thread *thread = &writer->source->threads.items[index];
-        if ((*bp_map_insert(&processes, thread->pid))++ == 0) {
-            export_put_title(&name, writer->source);
-            write_name(&writer->json, "process_name", thread->pid, thread->id, &name);
-        }
+        if ((*bp_map_insert(&processes, thread->pid))++ == 0)
+            write_name(&writer->json, "process_name", thread->pid, thread->id,
+                       export_title(writer->source));
         if (thread->id > writer->last_track_id)
             writer->last_track_id = thread->id;
-        bp_buffer_put_text(&name, thread->name);
-        write_name(&writer->json, "thread_name", thread->pid, thread->id, &name);
+        write_name(&writer->json, "thread_name", thread->pid, thread->id, thread->name);
     }
     bp_map_fini(&processes);
-    bp_buffer_fini(&name);
 }
 
 static void write_edge(chrome_writer *writer, const char *phase, uint32_t thread, uint32_t label,
@@ -206,18 +202,17 @@ static void write_spans(chrome_writer *writer, const profile_spans *spans, const
 {
     const profile *source = writer->source;
     uint64_t *track_ids = bp_allocate(NULL, source->threads.count * sizeof *track_ids);
-    bp_buffer name = {0};
     for (size_t index = 0; index < spans->count; index++) {
         const profile_span *span = &spans->items[index];
         const profile_thread *thread = &source->threads.items[span->thread];
         if (track_ids[span->thread] == 0) {
             track_ids[span->thread] = ++writer->last_track_id;
-            bp_buffer_printf(&name, "%s of %s", title, thread->name);
-            write_name(&writer->json, "thread_name", thread->pid, writer->last_track_id, &name);
+            char *name = format_text("%s of %s", title, thread->name);
+            write_name(&writer->json, "thread_name", thread->pid, writer->last_track_id, name);
+            bp_free(NULL, name);
         }
         write_span(writer, span, category, track_ids[span->thread]);
     }
-    bp_buffer_fini(&name);
     bp_free(NULL, track_ids);
 }
 
@@ -242,10 +237,10 @@ static void write_facts(json_writer *json, const profile *source)
     json_end_object(json);
 }
 
-static int write_file(chrome_writer *writer, trace_file *trace, bp_error *error)
+static int write_file(chrome_writer *writer, trace_file *trace, FILE *stream, bp_error *error)
 {
     json_writer *json = &writer->json;
-    json_begin_object(json, NULL);
+    *json = json_begin_document(stream);
     json_begin_array(json, "traceEvents");
     write_names(writer);
     int result = write_slices(writer, trace, error);
@@ -255,8 +250,7 @@ static int write_file(chrome_writer *writer, trace_file *trace, bp_error *error)
         result = profile_store_replay_readings(trace_file_store(trace), write_reading, json, error);
     json_end_array(json);
     write_facts(json, writer->source);
-    json_end_object(json);
-    json_break_line(json);
+    json_end_document(json);
     return result;
 }
 
@@ -268,13 +262,13 @@ int export_chrome(const export_request *request, FILE *stream, bp_error *error)
     const profile *source = request->profile;
     if (source->measure != MEASURE_TIME)
         return bp_fail(error, -EINVAL, "chrome is a timeline of time; leave --measure out");
-    chrome_writer writer = {.source = source, .json.stream = stream};
+    chrome_writer writer = {.source = source};
     writer.tracks = bp_allocate(NULL, (source->threads.count + 1) * sizeof *writer.tracks);
     export_labels_init(&writer.labels, source);
 
     int result = check_size(&writer, request->trace, error);
     if (result == 0)
-        result = write_file(&writer, request->trace, error);
+        result = write_file(&writer, request->trace, stream, error);
 
     bp_array_fini(&writer.open);
     export_labels_fini(&writer.labels);

@@ -15,8 +15,7 @@ static int write_encoded(pgo_encoder *encode, const export_request *request, FIL
                                  .edges = request->edges,
                                  .for_mono = request->for_mono,
                                  .on_warning = request->on_warning,
-                                 .on_summary = request->on_summary,
-                                 .user = request->user};
+                                 .on_summary = request->on_summary};
     bp_buffer output = {0};
     int result = encode(request->profile, &options, &output, error);
     if (result == 0 && output.size > 0)

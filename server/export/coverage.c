@@ -7,8 +7,7 @@
 static int export_with(coverage_writer *write, const export_request *request, FILE *stream,
                        bp_error *error)
 {
-    coverage result = {
-        .sources = request->sources, .on_warning = request->on_warning, .user = request->user};
+    coverage result = {.sources = request->sources, .on_warning = request->on_warning};
     coverage_add(&result, request->profile, true);
     if (request->profile->has_range) {
         result.from_ns = request->profile->counts_from_ns;

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "server/heap/graph.h"
 #include "server/profile/budget.h"
 #include "server/profile/trace_file.h"
 #include "server/support/message.h"
@@ -30,17 +31,19 @@ typedef struct {
 
     message_handler *on_warning;
     message_handler *on_summary;
-    void *user;
 } export_request;
 
 /* Gives 0 or a negative errno. Failed writes show in ferror(), for the caller to check. */
 typedef int export_function(const export_request *request, FILE *stream, bp_error *error);
+typedef int export_heap_function(const heap_graph *graph, FILE *stream, bp_error *error);
 
 /* Fails by name if the budget has run out. */
 int export_check_budget(const work_budget *budget, bp_error *error);
 
-/* Append what was profiled, and what the profile lacks, if anything. */
-void export_put_title(bp_buffer *text, const profile *source);
-void export_put_caveats(bp_buffer *text, const profile *source);
+/* What was profiled. */
+const char *export_title(const profile *source);
+
+/* What the profile lacks, or "". The caller frees it. */
+char *export_caveats(const profile *source);
 
 #endif

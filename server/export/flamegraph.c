@@ -38,9 +38,9 @@ static void describe(json_writer *json, const profile *source, const char *role)
                          units_duration(source->idle.ns).text);
     json_begin_object(json, NULL);
     json_put_text(json, "text", bp_buffer_text(&text));
-    bp_buffer_clear(&text);
-    export_put_caveats(&text, source);
-    json_put_text(json, "caveats", bp_buffer_text(&text));
+    char *caveats = export_caveats(source);
+    json_put_text(json, "caveats", caveats);
+    bp_free(NULL, caveats);
     json_end_object(json);
     bp_buffer_fini(&text);
 }
@@ -49,10 +49,7 @@ static void write_data(FILE *stream, const profile *source, const pairing *chang
 {
     json_writer json = {.stream = stream};
     json_begin_object(&json, NULL);
-    bp_buffer title = {0};
-    export_put_title(&title, source);
-    json_put_text(&json, "title", bp_buffer_text(&title));
-    bp_buffer_fini(&title);
+    json_put_text(&json, "title", export_title(source));
     json_begin_array(&json, "facts");
     if (changes)
         describe(&json, changes->profiles[SIDE_BASE], "Base: ");

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "server/export/writers.h"
+#include "server/support/path.h"
 #include "server/support/spelling.h"
 
 const export_format export_formats[] = {
@@ -117,12 +118,10 @@ const export_format *export_format_for_path(const char *path, bp_error *error)
 {
     const export_format *best = NULL;
     size_t best_length = 0;
-    size_t path_length = strlen(path);
     for (const export_format *format = export_formats; format->name; format++) {
         for (const char *const *suffix = format->suffixes; *suffix; suffix++) {
             size_t length = strlen(*suffix);
-            if (length > best_length && length <= path_length &&
-                strcasecmp(path + path_length - length, *suffix) == 0) {
+            if (length > best_length && path_has_suffix(path, *suffix)) {
                 best = format;
                 best_length = length;
             }

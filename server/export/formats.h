@@ -3,7 +3,6 @@
 #define SERVER_EXPORT_FORMATS_H
 
 #include "server/export/exporter.h"
-#include "server/export/heap_writers.h"
 
 typedef enum {
     EXPORT_NEEDS_SAMPLES, /* of the measure that is shown */

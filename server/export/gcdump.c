@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "server/export/heap_writers.h"
+#include "server/export/writers.h"
 #include "server/heap/gcdump_reader.h"
 
 enum { FULL_BYTES = 1 << 16, INVENTED_ADDRESS_SPACING = 16 };

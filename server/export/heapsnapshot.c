@@ -1,6 +1,6 @@
 /* The .heapsnapshot format of Chrome's DevTools. Its first node is the root, whose one child holds
  * the roots; the objects follow. Its strings are the type names, then the labels. */
-#include "server/export/heap_writers.h"
+#include "server/export/writers.h"
 #include "server/support/json.h"
 
 enum { NODE_FIELDS = 5, INVENTED_NODES = 2 };

@@ -55,7 +55,7 @@ int export_pprof_executions(const export_request *request, FILE *stream, bp_erro
             put_function(writer, function, labels.list.items[labels.of_function[index]], place);
     }
     if (replaced > 0)
-        message_send(request->on_warning, request->user,
+        message_send(request->on_warning,
                      "functions left out because the present code differs: %zu", replaced);
     export_labels_fini(&labels);
     versions_free(versions, source);

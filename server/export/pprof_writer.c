@@ -20,11 +20,13 @@ struct pprof_writer {
     bp_intern locations;
 };
 
-static void put_part(pprof_writer *writer, const Pprof__Profile *part)
+/* `part` needs only its members set. */
+static void put_part(pprof_writer *writer, Pprof__Profile part)
 {
     bp_buffer *packed = &writer->packed;
     bp_buffer_clear(packed);
-    pprof__profile__pack(part, bp_buffer_extend(packed, pprof__profile__get_packed_size(part)));
+    part.base = ((Pprof__Profile)PPROF__PROFILE__INIT).base;
+    pprof__profile__pack(&part, bp_buffer_extend(packed, pprof__profile__get_packed_size(&part)));
     fwrite_unlocked(packed->bytes, 1, packed->size, writer->stream);
 }
 
@@ -37,10 +39,7 @@ static int64_t string_index(pprof_writer *writer, const char *text)
         bp_buffer_clear(&writer->text);
         display_put(&writer->text, text);
         char *safe = (char *)bp_buffer_text(&writer->text);
-        Pprof__Profile part = PPROF__PROFILE__INIT;
-        part.n_strings = 1;
-        part.strings = &safe;
-        put_part(writer, &part);
+        put_part(writer, (Pprof__Profile){.n_strings = 1, .strings = &safe});
     }
     return index;
 }
@@ -57,10 +56,7 @@ static void put_mapping(pprof_writer *writer, const profile *source)
     mapping.id = ONLY_MAPPING;
     mapping.filename = string_index(writer, source->runtime ? source->runtime : "");
     mapping.has_functions = mapping.has_filenames = mapping.has_line_numbers = true;
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.n_mappings = 1;
-    part.mappings = (Pprof__Mapping *[]){&mapping};
-    put_part(writer, &part);
+    put_part(writer, (Pprof__Profile){.n_mappings = 1, .mappings = (Pprof__Mapping *[]){&mapping}});
 }
 
 static void put_heading(pprof_writer *writer, const profile *source, const pprof_value_type *types,
@@ -82,13 +78,12 @@ static void put_heading(pprof_writer *writer, const profile *source, const pprof
     part.start_unix_ns = clamp(source->start_unix_ns);
     part.duration_ns = clamp(source->duration_ns);
 
-    bp_buffer caveats = {0};
-    export_put_caveats(&caveats, source);
-    int64_t comment = string_index(writer, bp_buffer_text(&caveats));
-    part.n_comments = caveats.size > 0;
+    char *caveats = export_caveats(source);
+    int64_t comment = string_index(writer, caveats);
+    part.n_comments = caveats[0] != '\0';
     part.comments = &comment;
-    bp_buffer_fini(&caveats);
-    put_part(writer, &part);
+    bp_free(NULL, caveats);
+    put_part(writer, part);
 }
 
 pprof_writer *pprof_writer_create(FILE *stream, const profile *source,
@@ -110,10 +105,7 @@ void pprof_writer_put_counts_extent(pprof_writer *writer, const profile *source)
     bp_buffer extent = {0};
     profile_put_counts_extent(&extent, source);
     int64_t comment = string_index(writer, bp_buffer_text(&extent));
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.n_comments = extent.size > 0;
-    part.comments = &comment;
-    put_part(writer, &part);
+    put_part(writer, (Pprof__Profile){.n_comments = extent.size > 0, .comments = &comment});
     bp_buffer_fini(&extent);
 }
 
@@ -137,12 +129,9 @@ static uint64_t function_id(pprof_writer *writer, const export_label *label)
     const int64_t key[] = {function.name, function.filename, function.start_line};
     bool added = false;
     function.id = (uint64_t)bp_intern_add(&writer->functions, key, sizeof key, &added) + 1;
-    if (added) {
-        Pprof__Profile part = PPROF__PROFILE__INIT;
-        part.n_functions = 1;
-        part.functions = (Pprof__Function *[]){&function};
-        put_part(writer, &part);
-    }
+    if (added)
+        put_part(writer,
+                 (Pprof__Profile){.n_functions = 1, .functions = (Pprof__Function *[]){&function}});
     return function.id;
 }
 
@@ -160,12 +149,9 @@ uint64_t pprof_writer_location(pprof_writer *writer, const export_label *functio
     const uint64_t key[] = {place.function, location.address, line};
     bool added = false;
     location.id = (uint64_t)bp_intern_add(&writer->locations, key, sizeof key, &added) + 1;
-    if (added) {
-        Pprof__Profile part = PPROF__PROFILE__INIT;
-        part.n_locations = 1;
-        part.locations = (Pprof__Location *[]){&location};
-        put_part(writer, &part);
-    }
+    if (added)
+        put_part(writer,
+                 (Pprof__Profile){.n_locations = 1, .locations = (Pprof__Location *[]){&location}});
     return location.id;
 }
 
@@ -188,8 +174,5 @@ void pprof_writer_put(pprof_writer *writer, const pprof_sample *sample)
         labels[index].text = string_index(writer, sample->tags[index].text);
         pointers[message.n_labels++] = &labels[index];
     }
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.n_samples = 1;
-    part.samples = (Pprof__Sample *[]){&message};
-    put_part(writer, &part);
+    put_part(writer, (Pprof__Profile){.n_samples = 1, .samples = (Pprof__Sample *[]){&message}});
 }

@@ -2,6 +2,7 @@
 #include "server/export/labels.h"
 #include "server/export/timelines.h"
 #include "server/export/writers.h"
+#include "server/support/format.h"
 #include "server/support/json.h"
 
 /* A label's number and a comma. Nearly all of a file is these, so they are printed once and then
@@ -73,15 +74,13 @@ static void write_weight(void *user, uint32_t stack, uint64_t ns)
 
 static void write_name(speedscope_writer *writer, uint32_t thread)
 {
-    bp_buffer name = {0};
-    if (thread == PROFILE_NONE)
-        bp_buffer_put_text(&name, "No samples");
-    else if (thread < writer->source->threads.count)
-        bp_buffer_put_text(&name, writer->source->threads.items[thread].name);
-    else
-        bp_buffer_printf(&name, "Task %s", timelines_task_name(writer->timelines, thread));
-    json_put_text(&writer->json, "name", bp_buffer_text(&name));
-    bp_buffer_fini(&name);
+    const profile *source = writer->source;
+    char *name = thread == PROFILE_NONE ? format_text("No samples")
+                 : thread < source->threads.count
+                     ? format_text("%s", source->threads.items[thread].name)
+                     : format_text("Task %s", timelines_task_name(writer->timelines, thread));
+    json_put_text(&writer->json, "name", name);
+    bp_free(NULL, name);
 }
 
 /* `thread` numbers a timeline, or is PROFILE_NONE for the empty profile that a file without samples
@@ -91,8 +90,7 @@ static int write_profile(speedscope_writer *writer, uint32_t thread, bp_error *e
     json_writer *json = &writer->json;
     bool empty = thread == PROFILE_NONE;
 
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     json_put_text(json, "type", "sampled");
     write_name(writer, thread);
     measure_id measure = writer->source->measure;
@@ -146,20 +144,16 @@ static void write_heading(json_writer *json, const profile *source)
 {
     json_put_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_put_text(json, "exporter", "blockpipe@" BLOCKPIPE_VERSION);
-    bp_buffer name = {0};
-    bp_buffer caveats = {0};
-    export_put_title(&name, source);
-    export_put_caveats(&caveats, source);
-    if (caveats.size > 0)
-        bp_buffer_printf(&name, " (%s)", bp_buffer_text(&caveats));
-    json_put_text(json, "name", bp_buffer_text(&name));
-    bp_buffer_fini(&caveats);
-    bp_buffer_fini(&name);
+    char *caveats = export_caveats(source);
+    char *name = format_text(caveats[0] ? "%s (%s)" : "%s%s", export_title(source), caveats);
+    json_put_text(json, "name", name);
+    bp_free(NULL, caveats);
+    bp_free(NULL, name);
 }
 
 int export_speedscope(const export_request *request, FILE *stream, bp_error *error)
 {
-    speedscope_writer writer = {.source = request->profile, .json.stream = stream};
+    speedscope_writer writer = {.source = request->profile};
     int result = timelines_create(request, &writer.timelines, error);
     if (result < 0)
         return result;
@@ -167,12 +161,11 @@ int export_speedscope(const export_request *request, FILE *stream, bp_error *err
     writer.numbers = bp_allocate(NULL, (writer.labels.list.count + 1) * sizeof *writer.numbers);
     writer.thread_sums = profile_thread_sums(writer.source, writer.source->measure);
 
-    json_begin_object(&writer.json, NULL);
+    writer.json = json_begin_document(stream);
     write_heading(&writer.json, writer.source);
     write_frames(&writer);
     result = write_profiles(&writer, error);
-    json_end_object(&writer.json);
-    json_break_line(&writer.json);
+    json_end_document(&writer.json);
 
     bp_array_fini(&writer.line);
     bp_array_fini(&writer.path);

@@ -1,7 +1,7 @@
 #include "server/heap/census.h"
 
-#include "base/buffer.h"
 #include "server/heap/dominators.h"
+#include "server/support/format.h"
 
 /* Lays the dominator tree out so that each subtree is a run of places, which starts with its top.
  * Fills in the node at each place, and the end of its run. */
@@ -107,11 +107,8 @@ void heap_census_compare(heap_census *census, const heap_census *base)
     bp_intern_fini(&names);
     census->total.base = base->total.now;
     census->has_base = true;
-    if (base->incomplete && !census->incomplete) {
-        bp_buffer reason = {0};
-        bp_buffer_printf(&reason, "in the base, %s", base->incomplete);
-        census->incomplete = bp_buffer_take_text(&reason);
-    }
+    if (base->incomplete && !census->incomplete)
+        census->incomplete = format_text("in the base, %s", base->incomplete);
     bp_array_sort(&census->rows, compare_by_bytes);
 }
 

@@ -1,5 +1,7 @@
 #include "server/heap/draft.h"
 
+#include <sys/param.h>
+
 #include "base/hash.h"
 #include "server/heap/rooting.h"
 
@@ -19,11 +21,6 @@ bool heap_draft_reserve(heap_draft *draft, size_t nodes, size_t edges)
            bp_array_reserve(&graph->first_edges, nodes + 2);
 }
 
-static uint64_t at_most(uint64_t value, uint64_t limit)
-{
-    return value < limit ? value : limit;
-}
-
 void heap_draft_add_node(heap_draft *draft, uint64_t address, uint64_t size, uint32_t type,
                          uint64_t edge_count)
 {
@@ -31,12 +28,12 @@ void heap_draft_add_node(heap_draft *draft, uint64_t address, uint64_t size, uin
     size_t node = draft->addresses.count++;
     draft->addresses.items[node] = address;
     graph->types.items[node] = type;
-    graph->sizes.items[node] = (uint32_t)at_most(size, UINT32_MAX);
-    graph->first_edges.items[node] = (uint32_t)at_most(draft->promised_edges, HEAP_MAX_ITEMS);
+    graph->sizes.items[node] = (uint32_t)MIN(size, UINT32_MAX);
+    graph->first_edges.items[node] = (uint32_t)MIN(draft->promised_edges, HEAP_MAX_ITEMS);
     graph->types.count = graph->sizes.count = graph->first_edges.count = node + 1;
-    draft->promised_edges += at_most(edge_count, HEAP_MAX_ITEMS);
+    draft->promised_edges += MIN(edge_count, HEAP_MAX_ITEMS);
     if (size >= UINT32_MAX)
-        *bp_map_insert(&graph->large_sizes, node) = at_most(size, LARGEST_SIZE);
+        *bp_map_insert(&graph->large_sizes, node) = MIN(size, LARGEST_SIZE);
 }
 
 /* .NET names no fields, so labels take no room before there is one. */
@@ -154,10 +151,10 @@ static void resolve_edges(heap_draft *draft, const address_index *index)
     (void)bp_array_reserve(&graph->targets, draft->targets.count + links.count + 1);
     uint32_t *first_edges = graph->first_edges.items;
     first_edges[graph->root] = first_edges[graph->root + 1] =
-        (uint32_t)at_most(draft->promised_edges, HEAP_MAX_ITEMS);
+        (uint32_t)MIN(draft->promised_edges, HEAP_MAX_ITEMS);
     for (uint32_t node = 0, link = 0; node <= graph->root; node++) {
         uint32_t edge = first_edges[node];
-        uint64_t end = at_most(first_edges[node + 1], draft->targets.count);
+        uint64_t end = MIN(first_edges[node + 1], draft->targets.count);
         first_edges[node] = (uint32_t)graph->targets.count;
         for (; edge < end; edge++)
             put_edge(graph, find_target(draft, index, edge),

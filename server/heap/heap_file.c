@@ -7,6 +7,7 @@
 #include "server/heap/gcdump_reader.h"
 #include "server/heap/trace_reader.h"
 #include "server/support/gzip_stream.h"
+#include "server/support/path.h"
 
 #define CHUNK_BYTES (256U << 10)
 
@@ -43,7 +44,7 @@ static ssize_t read_unpacked(void *file, char *bytes, size_t size)
 
 int heap_read_file(const char *path, heap_graph **graph, bp_error *error)
 {
-    bool is_standard = strcmp(path, "-") == 0;
+    bool is_standard = path_is_standard(path);
     const char *name = is_standard ? "standard input" : path;
     gzFile file = is_standard ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
     FILE *stream =

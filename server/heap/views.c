@@ -35,8 +35,7 @@ void heap_census_put_json(json_writer *json, const heap_census *census)
     json_put_text(json, "incomplete_reason", census->incomplete);
     json_begin_array(json, "types");
     for (size_t index = 0; index < census->rows.count; index++) {
-        json_break_line(json);
-        json_begin_object(json, NULL);
+        json_begin_row(json);
         json_put_text(json, "name", census->rows.items[index].name);
         put_amounts(json, &census->rows.items[index], census->has_base);
         json_end_object(json);
@@ -46,8 +45,7 @@ void heap_census_put_json(json_writer *json, const heap_census *census)
 
 static void put_path(json_writer *json, const heap_path *path)
 {
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     json_put_count(json, "objects", path->objects);
     json_put_count(json, "bytes", path->bytes);
     json_begin_array(json, "steps");
@@ -78,18 +76,17 @@ void heap_paths_put_json(json_writer *json, const heap_paths *found)
 
 static units_text change_text(units_text (*format)(uint64_t), uint64_t now, uint64_t base)
 {
-    units_text text = {""};
-    if (now != base)
-        snprintf(text.text, sizeof text.text, "%c%.30s", now > base ? '+' : '-',
-                 format(now > base ? now - base : base - now).text);
-    return text;
+    if (now == base)
+        return (units_text){""};
+    return units_format("%c%s", now > base ? '+' : '-',
+                        format(now > base ? now - base : base - now).text);
 }
 
 void heap_print_totals(FILE *stream, const heap_census *census)
 {
     const heap_row *total = &census->total;
-    fprintf(stream, "%s in %s object%s", units_size(total->now.bytes).text,
-            units_count(total->now.objects).text, units_plural(total->now.objects));
+    fprintf(stream, "%s in %s", units_size(total->now.bytes).text,
+            units_counted(total->now.objects, "object").text);
     if (census->has_base)
         fprintf(stream, "; the base has %s in %s", units_size(total->base.bytes).text,
                 units_count(total->base.objects).text);
@@ -132,8 +129,8 @@ void heap_print_types(FILE *stream, const heap_census *census, size_t most_rows)
     else
         fputs("Nothing has changed.\n", stream);
     if (count > most_rows)
-        fprintf(stream, "and %s more type%s; see them with --top\n",
-                units_count(count - most_rows).text, units_plural(count - most_rows));
+        fprintf(stream, "and %s; see them with --top\n",
+                units_counted(count - most_rows, "more type").text);
 }
 
 static const char *field_text(const heap_step *step)
@@ -152,8 +149,7 @@ static void print_path(FILE *stream, const heap_path *path)
     for (const heap_step *step = path->steps; step < end; step++) {
         size_t own = display_width(field_text(step));
         if (step->skipped > 0)
-            fprintf(stream, "    (%s more step%s)\n", units_count(step->skipped).text,
-                    units_plural(step->skipped));
+            fprintf(stream, "    (%s)\n", units_counted(step->skipped, "more step").text);
         fputs("    ", stream);
         text_print(stream, *step->field ? STYLE_BOLD : STYLE_FAINT, field_text(step));
         fprintf(stream, "%*s -> ", own < width ? (int)(width - own) : 0, "");

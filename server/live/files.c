@@ -47,7 +47,7 @@ static void warn_of_misleading_suffix(const live_files *files)
     static const char *const suffixes[] = {".svg", ".png", ".pdf", ".json", ".xml", ".csv", ".txt"};
     for (size_t index = 0; index < BP_COUNT_OF(suffixes); index++)
         if (path_has_suffix(files->pattern, suffixes[index]))
-            message_send(files->on_warning, NULL,
+            message_send(files->on_warning,
                          "%s stands for no format, so %s will be a binary trace; 'blockpipe export "
                          "--help' lists the formats",
                          suffixes[index], files->pattern);
@@ -282,7 +282,7 @@ static int complete(const open_file *output, bp_error *error)
         unlink(output->trace_path);
     }
     if (!path_is_standard(output->path))
-        message_send(output->files->on_note, NULL, "Wrote %s", output->path);
+        message_send(output->files->on_note, "Wrote %s", output->path);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "server/live/procfs.h"
 #include "server/live/series.h"
 #include "server/live/session.h"
+#include "server/support/format.h"
 #include "server/support/units.h"
 
 #define TICK_MS 50
@@ -45,21 +46,18 @@ struct live_recorder {
     bool ends_command, is_done, told_of_further;
 };
 
-static void tell(live_recorder *self, live_severity severity, const char *text)
+__attribute__((format(printf, 3, 4))) static void tell(void *recorder, live_severity severity,
+                                                       const char *format, ...)
 {
+    live_recorder *self = recorder;
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_arguments(format, arguments);
+    va_end(arguments);
     self->total.failed |= severity == LIVE_FAILURE;
     if (self->options.on_message)
         self->options.on_message(self->options.user, severity, text);
-}
-
-static void on_note(void *user, const char *text)
-{
-    tell(user, LIVE_NOTE, text);
-}
-
-static void on_warning(void *user, const char *text)
-{
-    tell(user, LIVE_WARNING, text);
+    bp_free(NULL, text);
 }
 
 /* ---- Ending ---- */
@@ -113,7 +111,7 @@ static void on_deadline(uv_timer_t *timer)
 static int check(live_recorder *self, int status, const bp_error *error)
 {
     if (status != 0) {
-        tell(self, LIVE_FAILURE, error->message);
+        tell(self, LIVE_FAILURE, "%s", error->message);
         live_recorder_interrupt(self, 0);
     }
     return status;
@@ -376,13 +374,13 @@ static void on_bytes(void *user, const uint8_t *bytes, size_t size)
             options->on_begin(options->user, &one->recording);
     }
     if (!one->told_notice && (one->told_notice = notice_of(one) != NULL))
-        tell(self, LIVE_NOTICE, notice_of(one));
+        tell(self, LIVE_NOTICE, "%s", notice_of(one));
     cut_if_due(one);
     self->total.bytes += size;
     if (options->most_bytes != 0 && self->total.bytes >= options->most_bytes &&
         !self->total.stopping) {
-        message_send(on_note, self, "Stopping at the size limit of %s",
-                     units_size(options->most_bytes).text);
+        tell(self, LIVE_NOTE, "Stopping at the size limit of %s",
+             units_size(options->most_bytes).text);
         live_recorder_interrupt(self, 0);
     }
 }
@@ -400,7 +398,7 @@ static void on_ended(void *user, int status, const bp_error *error)
     if (!one->is_flowing && !one->is_optional)
         check(one->recorder, status, error);
     else if (status != 0 && !one->recorder->total.failed)
-        tell(one->recorder, LIVE_WARNING, error->message);
+        tell(one->recorder, LIVE_WARNING, "%s", error->message);
     leave(one);
 }
 
@@ -417,10 +415,10 @@ static void tell_of_further_process(live_recorder *self, live_target *process)
             return;
     }
     self->told_of_further = true;
-    message_send(on_warning, self,
-                 "process %" PRIu64 " is not recorded: only the command's first program is, "
-                 "until it calls exec; add --children to record them all",
-                 further->pid);
+    tell(self, LIVE_WARNING,
+         "process %" PRIu64 " is not recorded: only the command's first program is, "
+         "until it calls exec; add --children to record them all",
+         further->pid);
 }
 
 static bool on_process(void *user, live_target *process, bool is_chosen)
@@ -453,7 +451,7 @@ static void start_source(live_recorder *self)
     if (check(self, live_source_start(&self->source, &error), &error) != 0)
         close_traces(self);
     else if (self->options.choice.listen)
-        message_send(on_note, self, "Listening on %s", self->source.listener->address);
+        tell(self, LIVE_NOTE, "Listening on %s", self->source.listener->address);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -478,9 +476,9 @@ live_recorder *live_recorder_start(uv_loop_t *loop, const live_recorder_options 
         self->sink_count++;
     if (options->choice.process)
         live_target_retain(options->choice.process);
-    self->source = (live_source){
-        loop,       &self->options.choice, &self->options.session, on_process, tick_soon,
-        on_warning, .user = self};
+    self->source =
+        (live_source){loop, &self->options.choice, &self->options.session, on_process, tick_soon,
+                      tell, .user = self};
     uv_timer_init(loop, &self->tick);
     uv_timer_init(loop, &self->deadline);
     self->tick.data = self->deadline.data = self;

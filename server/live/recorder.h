@@ -15,13 +15,6 @@ typedef enum {
     LIVE_ALL_JOINTLY
 } live_grouping;
 
-typedef enum {
-    LIVE_NOTE,
-    LIVE_NOTICE /* from a provider */,
-    LIVE_WARNING,
-    LIVE_FAILURE
-} live_severity;
-
 /* One process's part. */
 typedef struct {
     const live_identity *process;

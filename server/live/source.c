@@ -183,7 +183,7 @@ static void inject_descendants(live_source *source)
         bp_error error;
         int status = member->socket ? 0 : offer_or_inject(source, member, false, &error);
         if (status != 0 && status != -ENOTSOCK)
-            message_send(source->on_warning, source->user, "a descendant is not recorded: %s",
+            source->tell(source->user, LIVE_WARNING, "a descendant is not recorded: %s",
                          error.message);
     }
 }
@@ -260,10 +260,9 @@ static void account_for(live_source *source, live_relative *member)
         procfs_environment_mentions(member->pid, "BLOCKPIPE_REWRITER=")) /* a launcher's helper */
         return;
     if (offer(source, member, false, &error) != 0)
-        message_send(source->on_warning, source->user, "a descendant is not recorded: %s",
-                     error.message);
+        source->tell(source->user, LIVE_WARNING, "a descendant is not recorded: %s", error.message);
     else if (source->choice->command)
-        message_send(source->on_warning, source->user,
+        source->tell(source->user, LIVE_WARNING,
                      "process %" PRIu64 " did not connect, so its start is not recorded; let it "
                      "inherit DOTNET_DiagnosticPorts, and reach %s",
                      member->pid, source->listener->address);

@@ -6,9 +6,15 @@
 #include "server/live/hub.h"
 #include "server/live/launch.h"
 #include "server/live/request.h"
-#include "server/support/message.h"
 #include "transport/http_server.h"
 #include "transport/listener.h"
+
+typedef enum {
+    LIVE_NOTE,
+    LIVE_NOTICE /* from a provider */,
+    LIVE_WARNING,
+    LIVE_FAILURE
+} live_severity;
 
 typedef struct {
     /* One of these is set. A name may also choose among those that connect. */
@@ -36,7 +42,8 @@ typedef struct {
      * `is_chosen` is false for one that only turned up. */
     bool (*on_process)(void *user, live_target *process, bool is_chosen);
     void (*on_command_exit)(void *user);
-    message_handler *on_warning;
+    void (*tell)(void *user, live_severity severity, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
     void *user;
 
     bool command_is_running;

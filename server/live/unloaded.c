@@ -182,7 +182,7 @@ int coverage_add_unloaded(coverage *self, bp_error *error)
             walk_entry(&walk, NULL, false);
         }
         if (walk.unwatched > 0)
-            message_send(self->on_warning, self->user,
+            message_send(self->on_warning,
                          "left out %zu of the source files, which the recording's --source or "
                          "--filter did not take in",
                          walk.unwatched);

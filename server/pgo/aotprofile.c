@@ -143,7 +143,7 @@ static void warn_without_framework(const pgo_plan *plan)
             return;
     }
     const pgo_options *options = plan->modules.options;
-    message_send(options->on_warning, options->user,
+    message_send(options->on_warning,
                  "the profile has nothing of the framework, which would stay interpreted; record "
                  "an app that was published with -p:BlockpipeFramework=true");
 }

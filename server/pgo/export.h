@@ -21,7 +21,6 @@ typedef struct {
     /* Both are optional and get one line: what was left out and why, and what was written. */
     message_handler *on_warning;
     message_handler *on_summary;
-    void *user;
 } pgo_options;
 
 /* These put the whole file into `output`, which must be empty. */

@@ -4,6 +4,7 @@
 
 #include "server/pgo/export.h"
 #include "server/pgo/references.h"
+#include "server/support/format.h"
 
 enum {
     IL_LDC_I4_0 = 0x16,
@@ -136,14 +137,12 @@ static void define_groups(mibc_writer *writer)
     bp_buffer dictionary = {0};
     for (uint32_t i = 0; i < writer->group_names.count; i++) {
         const char *group = bp_intern_key(&writer->group_names, i, NULL);
-        bp_buffer name = {0};
-        bp_buffer_printf(&name, "Assemblies_%.200s_%u", group, i + 1);
+        char *name = format_text("Assemblies_%.200s_%u", group, i + 1);
         put_literal(writer, &dictionary, group);
-        put_token(
-            &dictionary, IL_LDTOKEN,
-            define_method(&writer->image, bp_buffer_text(&name), &writer->group_code.items[i]));
+        put_token(&dictionary, IL_LDTOKEN,
+                  define_method(&writer->image, name, &writer->group_code.items[i]));
         bp_buffer_put_u8(&dictionary, IL_POP);
-        bp_buffer_fini(&name);
+        bp_free(NULL, name);
     }
     define_method(&writer->image, "AssemblyDictionary", &dictionary);
     bp_buffer_fini(&dictionary);

@@ -8,6 +8,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "server/profile/wording.h"
+#include "server/support/format.h"
+#include "server/support/path.h"
 
 #define SHORTENED_NAME_BYTES 1000
 
@@ -35,22 +38,11 @@ int pgo_fail_differs(bp_error *error, const pgo_file *file, const char *evidence
                    file->path, evidence);
 }
 
-static const char *file_name(const char *path)
-{
-    const char *name = path;
-    for (; *path; path++) {
-        if (*path == '/' || *path == '\\')
-            name = path + 1;
-    }
-    return name;
-}
-
 char *pgo_module_assembly_name(const profile_module *module)
 {
-    char *name = bp_copy_string(NULL, file_name(module->path));
-    char *dot = strrchr(name, '.');
-    if (dot && (strcasecmp(dot, ".dll") == 0 || strcasecmp(dot, ".exe") == 0))
-        *dot = '\0';
+    char *name = bp_copy_string(NULL, profile_file_name(module->path));
+    if (path_has_suffix(name, ".dll") || path_has_suffix(name, ".exe"))
+        *strrchr(name, '.') = '\0';
     return name;
 }
 
@@ -111,7 +103,7 @@ static bool has_name_of(const profile_module *module, const pgo_file *file)
 {
     char *name = pgo_module_assembly_name(module);
     bool same = strcasecmp(name, file->assembly.name) == 0 ||
-                strcasecmp(file_name(module->path), file_name(file->path)) == 0;
+                strcasecmp(profile_file_name(module->path), profile_file_name(file->path)) == 0;
     bp_free(NULL, name);
     return same;
 }
@@ -120,11 +112,10 @@ static bool has_name_of(const profile_module *module, const pgo_file *file)
  * symbols. Then the name must do, and each method's blocks are compared later. */
 static bool is_same_build(const profile_module *module, const pgo_file *file)
 {
-    static const uint8_t unknown[sizeof module->debug_id];
     if (module->source_hash != 0)
         return module->source_hash == file->hash;
-    if (memcmp(module->debug_id, unknown, sizeof unknown) != 0)
-        return memcmp(module->debug_id, file->assembly.debug_id, sizeof unknown) == 0;
+    if (profile_is_debug_id(module->debug_id))
+        return memcmp(module->debug_id, file->assembly.debug_id, sizeof module->debug_id) == 0;
     return has_name_of(module, file);
 }
 
@@ -156,9 +147,8 @@ static int export_file(pgo_modules *modules, const char *path, bp_error *error)
                        "what it has",
                        path);
     if (other_builds > 0)
-        message_send(modules->options->on_warning, modules->options->user,
-                     "left out the counts of %zu other build%s of %s", other_builds,
-                     other_builds == 1 ? "" : "s", file->assembly.name);
+        message_send(modules->options->on_warning, "left out the counts of %zu other build%s of %s",
+                     other_builds, other_builds == 1 ? "" : "s", file->assembly.name);
     return 0;
 }
 
@@ -168,14 +158,13 @@ static int export_folder(pgo_modules *modules, const char *folder, bp_error *err
     int result = 0;
     bool found = false;
     for (size_t i = 0; i < source->modules.count && result == 0; i++) {
-        bp_buffer path = {0};
-        bp_buffer_printf(&path, "%s/%s", folder, file_name(source->modules.items[i].path));
-        if (modules->items[i].has_counts && access(bp_buffer_text(&path), F_OK) == 0) {
+        char *path = format_text("%s/%s", folder, profile_file_name(source->modules.items[i].path));
+        if (modules->items[i].has_counts && access(path, F_OK) == 0) {
             found = true;
             if (!modules->items[i].searched)
-                result = export_file(modules, bp_buffer_text(&path), error);
+                result = export_file(modules, path, error);
         }
-        bp_buffer_fini(&path);
+        bp_free(NULL, path);
     }
     if (!found)
         return bp_fail(error, -ENOENT, "the folder %s holds none of the profiled assemblies",
@@ -249,9 +238,7 @@ int pgo_modules_init(pgo_modules *modules, const profile *source, const pgo_opti
     int result = options->assembly_count == 0 ? export_recorded(modules, error) : 0;
     for (size_t i = 0; i < options->assembly_count && result == 0; i++) {
         const char *path = options->assemblies[i];
-        struct stat status;
-        bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-        result = (is_folder ? export_folder : export_file)(modules, path, error);
+        result = (path_is_folder(path) ? export_folder : export_file)(modules, path, error);
     }
     return result;
 }

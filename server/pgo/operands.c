@@ -50,16 +50,6 @@ static bool read_parameter(type_reader *self, bool is_of_method)
     return argument != NULL;
 }
 
-static bool skip_array_shape(bp_cursor *from)
-{
-    clr_compressed_read(from);                  /* the rank */
-    for (unsigned list = 0; list < 2; list++) { /* sizes, then lower bounds */
-        for (uint32_t left = clr_compressed_read(from); left > 0 && !from->failed; left--)
-            clr_compressed_read(from);
-    }
-    return !from->failed;
-}
-
 /* At depth 0 a class keeps its name. Below it, all reference types are one. */
 static bool read_type(type_reader *self, unsigned depth)
 {
@@ -77,8 +67,10 @@ static bool read_type(type_reader *self, unsigned depth)
         if (depth == 0 || self->to->types.items[start].element == CLR_ELEMENT_STRUCT)
             return is_whole;
     } else if (element == CLR_ELEMENT_VECTOR || element == CLR_ELEMENT_ARRAY) {
-        is_whole = read_type(self, depth + 1) &&
-                   (element == CLR_ELEMENT_VECTOR || skip_array_shape(&self->from));
+        is_whole = read_type(self, depth + 1);
+        if (element == CLR_ELEMENT_ARRAY)
+            pgo_signature_read_shape(&self->from);
+        is_whole &= element == CLR_ELEMENT_VECTOR || !self->from.failed;
     } else if (element != CLR_ELEMENT_STRING && element != CLR_ELEMENT_OBJECT) {
         return pgo_type_of_primitive(names, element, bp_array_push(&self->to->types));
     }

@@ -151,10 +151,9 @@ static void derive_edges(pgo_plan *plan, const pgo_options *options)
             outcomes[pgo_edges_derive(&method->body, &method->counts)]++;
     }
     if (with_counts == 0)
-        message_send(options->on_warning, options->user,
-                     "--edges has no effect, since only calls were counted");
+        message_send(options->on_warning, "--edges has no effect, since only calls were counted");
     if (outcomes[PGO_EDGES_UNSURE] > 0)
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "%zu of %zu methods with branches keep block records, since their edges are "
                      "not certain",
                      outcomes[PGO_EDGES_UNSURE],
@@ -176,7 +175,7 @@ static void warn_of_unnamed(const pgo_plan *plan, size_t unnamed, const char *ex
     }
     const pgo_options *options = plan->modules.options;
     if (unnamed > 0)
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "left out %zu instantiation%s whose type arguments the trace does not name, "
                      "such as one of %s",
                      unnamed, unnamed == 1 ? "" : "s", example);
@@ -198,7 +197,7 @@ static void find_instances(pgo_plan *plan, const pgo_options *options)
         must_derive |= lacks_instances(method);
     }
     if (must_derive && !pgo_derive_instances(&plan->modules, &plan->names, &plan->methods))
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "stopped deriving generic instantiations at %d; choose assemblies with "
                      "--assembly",
                      PGO_MAX_DERIVED_INSTANCES);
@@ -263,7 +262,7 @@ void pgo_plan_summarize(const pgo_plan *plan, bool with_counts)
                          "being %.300s",
                          plan->candidates - plan->methods.count, plan->left_out_percent,
                          plan->hottest_left_out->name);
-    message_send(options->on_summary, options->user, "%s", bp_buffer_text(&line));
+    message_send(options->on_summary, "%s", bp_buffer_text(&line));
     bp_buffer_fini(&line);
 }
 

@@ -1,13 +1,12 @@
 #include "server/pgo/references.h"
 
-#define CONVENTION_GENERIC 0x10
+#include "server/pgo/signature_text.h"
+
 #define CONVENTION_INSTANTIATION 0x0A
 
 typedef struct {
     pgo_image *image;
     bp_intern *names;
-    const clr_assembly *assembly;
-    bp_cursor from;
     bp_buffer to;
 } signature_copy;
 
@@ -35,95 +34,20 @@ static void put_type_name(signature_copy *copy, uint32_t name)
     clr_compressed_put(&copy->to, clr_coded_from_token(CLR_CODED_TYPE, token));
 }
 
-/* Byte for byte, since the length of a signed number is part of its value. */
-static uint32_t copy_number(signature_copy *copy)
+/* Byte for byte, but for the tokens of types. False if it is damaged. */
+static bool copy_signature(signature_copy *copy, const clr_assembly *assembly, bp_cursor signature)
 {
-    bp_cursor before = copy->from;
-    uint32_t number = clr_compressed_read(&copy->from);
-    bp_buffer_put(&copy->to, before.next, before.left - copy->from.left);
-    return number;
-}
-
-static void copy_numbers(signature_copy *copy)
-{
-    for (uint32_t left = copy_number(copy); left > 0 && !copy->from.failed; left--)
-        copy_number(copy);
-}
-
-static void copy_type_token(signature_copy *copy)
-{
-    uint32_t token = clr_coded_to_token(CLR_CODED_TYPE, clr_compressed_read(&copy->from));
-    uint32_t name = pgo_type_names_add_token(copy->names, copy->assembly, token);
-    if (name == PGO_NO_NAME)
-        bp_cursor_fail(&copy->from);
-    else
-        put_type_name(copy, name);
-}
-
-static void copy_types(signature_copy *copy, uint32_t count, unsigned depth);
-
-static void copy_method_signature(signature_copy *copy, unsigned depth)
-{
-    uint8_t convention = bp_cursor_u8(&copy->from);
-    bp_buffer_put_u8(&copy->to, convention);
-    if (convention & CONVENTION_GENERIC)
-        copy_number(copy);
-    copy_types(copy, copy_number(copy) + 1, depth);
-}
-
-static void copy_type(signature_copy *copy, unsigned depth)
-{
-    uint8_t element = bp_cursor_u8(&copy->from);
-    bp_buffer_put_u8(&copy->to, element);
-    switch (element) {
-    case CLR_ELEMENT_STRUCT:
-    case CLR_ELEMENT_CLASS:
-        copy_type_token(copy);
-        break;
-    case CLR_ELEMENT_REQUIRED_MODIFIER:
-    case CLR_ELEMENT_OPTIONAL_MODIFIER:
-        copy_type_token(copy);
-        copy_types(copy, 1, depth);
-        break;
-    case CLR_ELEMENT_POINTER:
-    case CLR_ELEMENT_BY_REFERENCE:
-    case CLR_ELEMENT_VECTOR:
-        copy_types(copy, 1, depth);
-        break;
-    case CLR_ELEMENT_TYPE_PARAMETER:
-    case CLR_ELEMENT_METHOD_PARAMETER:
-        copy_number(copy);
-        break;
-    case CLR_ELEMENT_INSTANCE:
-        copy_types(copy, 1, depth);
-        copy_types(copy, copy_number(copy), depth);
-        break;
-    case CLR_ELEMENT_ARRAY:
-        copy_types(copy, 1, depth);
-        copy_number(copy);  /* the rank */
-        copy_numbers(copy); /* the sizes */
-        copy_numbers(copy); /* the lower bounds */
-        break;
-    case CLR_ELEMENT_FUNCTION:
-        copy_method_signature(copy, depth);
-        break;
-    case CLR_ELEMENT_TYPED_REFERENCE:
-    case CLR_ELEMENT_NATIVE_INT:
-    case CLR_ELEMENT_NATIVE_UINT:
-    case CLR_ELEMENT_OBJECT:
-        break;
-    default:
-        if (element < CLR_ELEMENT_VOID || element > CLR_ELEMENT_STRING)
-            bp_cursor_fail(&copy->from);
+    const uint8_t *next = signature.next;
+    pgo_mentions mentions = {0};
+    pgo_signature_find_mentions(&mentions, copy->names, assembly, &signature);
+    for (size_t i = 0; i < mentions.count; next = mentions.items[i++].end) {
+        bp_buffer_put(&copy->to, next, (size_t)(mentions.items[i].start - next));
+        put_type_name(copy, mentions.items[i].name);
     }
-}
-
-static void copy_types(signature_copy *copy, uint32_t count, unsigned depth)
-{
-    if (depth == PGO_MAX_SIGNATURE_DEPTH)
-        bp_cursor_fail(&copy->from);
-    for (uint32_t i = 0; i < count && !copy->from.failed; i++)
-        copy_type(copy, depth + 1);
+    if (!signature.failed)
+        bp_buffer_put(&copy->to, next, (size_t)(signature.next - next));
+    bp_array_fini(&mentions);
+    return !signature.failed;
 }
 
 /* Writes the next `count` types of an instance, and steps over them. */
@@ -160,14 +84,16 @@ static uint32_t reference_owner(signature_copy *copy, const pgo_type **next)
 uint32_t pgo_reference_method(pgo_image *image, bp_intern *names, const pgo_method *method,
                               const pgo_instance *instance)
 {
-    signature_copy copy = {.image = image, .names = names, .assembly = &method->file->assembly};
-    copy.from = clr_assembly_blob(copy.assembly, method->function->token, CLR_METHOD_SIGNATURE);
-    if (copy.from.left > PGO_MAX_SIGNATURE_BYTES)
+    signature_copy copy = {.image = image, .names = names};
+    const clr_assembly *assembly = &method->file->assembly;
+    bp_cursor signature =
+        clr_assembly_blob(assembly, method->function->token, CLR_METHOD_SIGNATURE);
+    if (signature.left > PGO_MAX_SIGNATURE_BYTES)
         return 0;
     const pgo_type *next = instance->types.items;
     uint32_t owner = clr_coded_from_token(CLR_CODED_PARENT, reference_owner(&copy, &next));
     uint32_t name = pgo_image_add_string(image, pgo_method_name(method));
-    copy_method_signature(&copy, 0);
+    bool is_whole = copy_signature(&copy, assembly, signature);
     uint32_t token =
         pgo_image_add_row(image, CLR_TABLE_MEMBER_REF, (pgo_row){{owner, name, take_blob(&copy)}});
     if (instance->argument_count > 0) {
@@ -178,5 +104,5 @@ uint32_t pgo_reference_method(pgo_image *image, bp_intern *names, const pgo_meth
         token = pgo_image_add_row(image, CLR_TABLE_METHOD_SPEC, row);
     }
     bp_buffer_fini(&copy.to);
-    return copy.from.failed ? 0 : token;
+    return is_whole ? token : 0;
 }

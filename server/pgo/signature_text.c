@@ -9,6 +9,7 @@ typedef struct {
     const clr_assembly *assembly;
     pgo_parameter_source parameters;
     bp_cursor from;
+    pgo_mentions *mentions; /* or NULL */
 } printer;
 
 static const char *const keywords[] = {
@@ -30,6 +31,15 @@ pgo_arity pgo_signature_read_arity(bp_cursor *signature)
         arity.generic_count = clr_compressed_read(signature);
     arity.parameter_count = clr_compressed_read(signature);
     return arity;
+}
+
+uint32_t pgo_signature_read_shape(bp_cursor *signature)
+{
+    uint32_t rank = clr_compressed_read(signature);
+    for (unsigned list = 0; list < 2; list++)
+        for (uint32_t left = clr_compressed_read(signature); left > 0 && !signature->failed; left--)
+            clr_compressed_read(signature);
+    return rank;
 }
 
 static void print_argument(printer *self, const pgo_type *type)
@@ -69,10 +79,13 @@ static void print_parameter(printer *self, bool is_of_method)
 
 static uint32_t read_name(printer *self)
 {
+    const uint8_t *start = self->from.next;
     uint32_t token = clr_coded_to_token(CLR_CODED_TYPE, clr_compressed_read(&self->from));
     uint32_t name = pgo_type_names_add_token(self->names, self->assembly, token);
     if (name == PGO_NO_NAME)
         bp_cursor_fail(&self->from);
+    else if (self->mentions)
+        *bp_array_push(self->mentions) = (pgo_mention){start, self->from.next, name};
     return name;
 }
 
@@ -97,16 +110,11 @@ static void print_method(printer *self, unsigned depth)
 
 static void print_array_shape(printer *self)
 {
-    uint32_t rank = clr_compressed_read(&self->from);
+    uint32_t rank = pgo_signature_read_shape(&self->from);
     bp_buffer_put_u8(self->text, '[');
     for (uint32_t i = 1; i < rank && i < MAX_RANK; i++)
         bp_buffer_put_u8(self->text, ',');
     bp_buffer_put_u8(self->text, ']');
-    for (unsigned list = 0; list < 2; list++) { /* sizes, then lower bounds */
-        for (uint32_t left = clr_compressed_read(&self->from); left > 0 && !self->from.failed;
-             left--)
-            clr_compressed_read(&self->from);
-    }
 }
 
 /* A modifier comes after its type, but before the sign of a reference. */
@@ -180,9 +188,18 @@ static void print_type(printer *self, unsigned depth)
 bool pgo_signature_put_text(bp_buffer *text, bp_intern *names, const clr_assembly *assembly,
                             bp_cursor signature, pgo_parameter_source parameters)
 {
-    printer self = {text, names, assembly, parameters, signature};
+    printer self = {text, names, assembly, parameters, .from = signature};
     if (signature.left > PGO_MAX_SIGNATURE_BYTES)
         return false;
     print_method(&self, 0);
     return !self.from.failed;
+}
+
+void pgo_signature_find_mentions(pgo_mentions *mentions, bp_intern *names,
+                                 const clr_assembly *assembly, bp_cursor *signature)
+{
+    bp_buffer nowhere = {.failed = true}; /* takes no text */
+    printer self = {&nowhere, names, assembly, .from = *signature, .mentions = mentions};
+    print_method(&self, 0);
+    *signature = self.from;
 }

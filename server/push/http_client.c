@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "server/support/format.h"
 
 #ifdef BLOCKPIPE_STATIC
 #define REMEDY ", which a static blockpipe cannot load; push with the ordinary build"
@@ -81,7 +82,7 @@ static void set_defaults(http_client *client)
     if (getenv("SSL_CERT_FILE"))
         client->set(client->handle, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     /* An empty value removes a header. This one would cost a round trip. */
-    http_client_add_header(client, "Expect", "");
+    http_client_add_header(client, "Expect:", "");
 }
 
 int http_client_create(http_client **client, bp_error *error)
@@ -105,14 +106,12 @@ void http_client_destroy(http_client *client)
     bp_free(NULL, client);
 }
 
-void http_client_add_header(http_client *client, const char *name, const char *value)
+void http_client_add_header(http_client *client, const char *start, const char *value)
 {
-    bp_buffer line = {0};
-    bp_buffer_printf(&line, "%s:%s%.*s", name, value[0] ? " " : "", (int)strcspn(value, "\r\n"),
-                     value);
-    client->headers = client->list_append(client->headers, bp_buffer_text(&line));
+    char *line = format_text("%s%.*s", start, (int)strcspn(value, "\r\n"), value);
+    client->headers = client->list_append(client->headers, line);
     client->set(client->handle, CURLOPT_HTTPHEADER, client->headers);
-    bp_buffer_fini(&line);
+    bp_free(NULL, line);
 }
 
 void http_client_set_login(http_client *client, const char *user_and_password)

@@ -6,8 +6,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/memory.h"
 
 #define HTTP_CLIENT_TIMEOUT_SECONDS 30L
 
@@ -16,8 +16,9 @@ typedef struct http_client http_client;
 int http_client_create(http_client **client, bp_error *error);
 void http_client_destroy(http_client *client);
 
-/* These copy their text, and hold for every later request. */
-void http_client_add_header(http_client *client, const char *name, const char *value);
+/* A header's line is `start`, such as "Accept: ", and the value's first line. These copy their
+ * text, and hold for every later request. */
+void http_client_add_header(http_client *client, const char *start, const char *value);
 void http_client_set_login(http_client *client, const char *user_and_password);
 
 typedef struct {

@@ -31,20 +31,6 @@ static int check_options(const push_options *options, bp_error *error)
     return push_check_series(options, error);
 }
 
-static void add_credentials(http_client *client, const push_options *options)
-{
-    if (options->tenant)
-        http_client_add_header(client, "X-Scope-OrgID", options->tenant);
-    if (options->login)
-        http_client_set_login(client, options->login);
-    if (options->token) {
-        bp_buffer value = {0};
-        bp_buffer_printf(&value, "Bearer %s", options->token);
-        http_client_add_header(client, "Authorization", bp_buffer_text(&value));
-        bp_buffer_fini(&value);
-    }
-}
-
 int push_create(const push_options *options, pusher **created, bp_error *error)
 {
     pusher self = {.options = *options};
@@ -52,8 +38,13 @@ int push_create(const push_options *options, pusher **created, bp_error *error)
     int status = check_options(options, error);
     if (status < 0 || (status = http_client_create(&client, error)) < 0)
         return status;
-    http_client_add_header(client, "Content-Type", "application/octet-stream");
-    add_credentials(client, options);
+    http_client_add_header(client, "Content-Type: ", "application/octet-stream");
+    if (options->tenant)
+        http_client_add_header(client, "X-Scope-OrgID: ", options->tenant);
+    if (options->login)
+        http_client_set_login(client, options->login);
+    if (options->token)
+        http_client_add_header(client, "Authorization: Bearer ", options->token);
     status = push_queue_create(client, &self.queue, error);
     if (status == 0)
         *created = bp_copy(NULL, &self, sizeof self);

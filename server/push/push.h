@@ -2,9 +2,8 @@
 #ifndef SERVER_PUSH_PUSH_H
 #define SERVER_PUSH_PUSH_H
 
-#include "server/profile/profile.h"
-#include "server/push/options.h"
 #include "server/push/queue.h"
+#include "server/push/series.h"
 
 typedef struct pusher pusher;
 

@@ -97,7 +97,7 @@ static bool admit_version(annotation *work, const annotated_file *file)
     uint64_t earlier =
         path ? (*bp_map_insert(&work->listings, bp_fingerprint(0, path, strlen(path))))++ : 0;
     if (earlier == MOST_VERSIONS)
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "%s has more versions than the limit of %d, so only the hottest are shown",
                      path, MOST_VERSIONS);
     bp_free(NULL, path);
@@ -119,10 +119,10 @@ static void print_file(annotation *work, const annotated_file *file, const repor
     if (source_load(options->sources, file->path, file->hash, &text, &error) < 0) {
         remark = " [no source]";
         if (!is_label(file->path) && work->missing_sources++ < MOST_WARNINGS)
-            message_send(options->on_warning, options->user, "%s", error.message);
+            message_send(options->on_warning, "%s", error.message);
     } else if (text.changed) {
         remark = " [changed since the recording]";
-        message_send(options->on_warning, options->user,
+        message_send(options->on_warning,
                      "%s has changed since the recording, so its lines may not match", text.path);
     }
     listing_print(work->stream, work->source, file, lines, &text, remark);
@@ -138,11 +138,8 @@ static void print_blocks(const annotation *work, const profile_function *functio
     text_table table = {{"count", "block", ""}, .column_count = 3};
     for (size_t index = 0; index < function->blocks.count; index++) {
         const profile_block *block = &function->blocks.items[index];
-        char offset[32];
-        snprintf(offset, sizeof offset, function->token ? "IL_%04" PRIx32 : "offset %" PRIu32,
-                 block->offset);
         table_put(&table, block->count ? units_count(block->count).text : NEVER_RAN);
-        table_put(&table, offset);
+        table_printf(&table, function->token ? "IL_%04" PRIx32 : "offset %" PRIu32, block->offset);
         table_put(&table, "");
     }
     table_print(&table, work->stream);

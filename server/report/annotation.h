@@ -12,7 +12,6 @@ typedef struct {
     const char *name; /* a glob over functions and files, or NULL for all that ran */
     const source_paths *sources;
     message_handler *on_warning;
-    void *user;
 } annotation_options;
 
 /* Prints the hottest file first. Fails, printing nothing, if there is nothing to show. */

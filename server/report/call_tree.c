@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "base/buffer.h"
 #include "base/map.h"
 #include "server/profile/missing_frames.h"
 #include "server/profile/wording.h"
 #include "server/report/report_text.h"
+#include "server/support/format.h"
 
 enum { ROOT = 0, FREE_NODES = 500000, INPUT_BYTES_PER_NODE = 2, DEEPEST_INDENT = 40 };
 
@@ -152,11 +153,9 @@ static void put_row(text_table *table, const profile *source, const call_node *n
     report_put_function_cells(table, source, node->function,
                               source->functions.items[node->function].line, "");
     char **name = &table->cells.items[table->cells.count - 2];
-    bp_buffer indented = {0};
-    bp_buffer_printf(&indented, "%*s%s", (int)(indent < DEEPEST_INDENT ? indent : DEEPEST_INDENT),
-                     "", *name);
+    char *indented = format_text("%*s%s", (int)MIN(indent, DEEPEST_INDENT), "", *name);
     bp_free(NULL, *name);
-    *name = bp_buffer_take_text(&indented);
+    *name = indented;
 }
 
 /* A call that takes all of its caller's share is part of one path, and costs no place in `top`. */
@@ -209,8 +208,7 @@ static void put_tree(json_writer *json, const char *key, const call_trees *trees
     uint32_t depth = 0;
     for (uint32_t index = ROOT; (index = next_node(tree, index, &depth)) != ROOT;) {
         const call_node *node = &tree->items[index];
-        json_break_line(json);
-        json_begin_object(json, NULL);
+        json_begin_row(json);
         json_put_count(json, "depth", depth - 1);
         if (node->function == PROFILE_NONE) {
             profile_put_identity(json, &(profile_module){.name = ""},

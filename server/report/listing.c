@@ -1,6 +1,7 @@
 #include "server/report/listing.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/buffer.h"
 #include "base/map.h"
@@ -96,12 +97,10 @@ static void print_line(listing *page, uint32_t number)
         totals.under_way = true;
         counted = false;
     }
-    char line[16];
-    snprintf(line, sizeof line, "%" PRIu32, number);
     bp_buffer row = {0};
     put_columns(&row, page, count_text(page, &totals, counted, count).text,
                 share_of(page, totals.self.value).text, share_of(page, totals.total.value).text,
-                line);
+                units_format("%" PRIu32, number).text);
     if (number <= page->text->lines.count && page->text->lines.items[number - 1][0]) {
         bp_buffer_put_text(&row, "  ");
         put_code(&row, page->text->lines.items[number - 1]);
@@ -154,11 +153,8 @@ static void print_file_heading(const listing *page, const annotated_file *file, 
 
 static void widen_for(listing *page, uint64_t count)
 {
-    int width = (int)strlen(units_count(count).text);
-    if (width < (int)strlen(NEVER_RAN))
-        width = (int)strlen(NEVER_RAN);
-    if (width > page->count_width)
-        page->count_width = width;
+    size_t width = MAX(strlen(units_count(count).text), strlen(NEVER_RAN));
+    page->count_width = MAX(page->count_width, (int)width);
 }
 
 static void prepare_counts(listing *page, const annotated_file *file)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/map.h"
-#include "server/support/display.h"
+#include "server/support/table.h"
 
 #define MOST_NAMED_TASKS 5
 #define OUTDATED_NS (30 * NS_PER_MS)
@@ -110,73 +110,62 @@ void moment_fini(report_moment *moment)
 
 /* ---- Text ---- */
 
-static void put_frames(bp_buffer *text, const profile *source, const profile_stack *stack)
+static void print_frames(FILE *stream, const profile *source, const profile_stack *stack)
 {
     for (uint32_t level = 0; level < stack->depth; level++) {
         const profile_location *location = &source->locations.items[stack->locations[level]];
         const profile_function *function = &source->functions.items[location->function];
-        bp_buffer_put_text(text, "    ");
-        display_put(text, profile_function_shown_name(function));
-        bp_buffer_put_text(text, "  ");
-        display_put(text, location->line ? profile_function_path(source, function)
-                                         : source->modules.items[function->module].name);
+        text_printf(stream, STYLE_PLAIN, "    %s  %s", profile_function_shown_name(function),
+                    location->line ? profile_function_path(source, function)
+                                   : source->modules.items[function->module].name);
         if (location->line)
-            bp_buffer_printf(text, ":%u", location->line);
-        bp_buffer_put_u8(text, '\n');
+            fprintf(stream, ":%u", location->line);
+        fputc('\n', stream);
     }
     if (stack->cut)
-        bp_buffer_put_text(text, "    (the outermost frames are missing)\n");
+        fputs("    (the outermost frames are missing)\n", stream);
 }
 
-static void put_thread(bp_buffer *text, const profile *source, const moment_stack *item)
+static void print_thread(FILE *stream, const profile *source, const moment_stack *item)
 {
     const profile_thread *thread = &source->threads.items[item->stack->thread];
-    char unnamed[32];
-    snprintf(unnamed, sizeof unnamed, "Thread %" PRIu64, thread->id);
-    bp_buffer_put_text(text, unnamed);
-    if (strcmp(thread->name, unnamed) != 0) {
-        bp_buffer_put_u8(text, ' ');
-        display_put(text, thread->name);
-    }
-    bp_buffer_put_text(text, item->stack->waiting ? ": waiting" : ": running");
-    if (item->task_name) {
-        bp_buffer_put_text(text, " in task ");
-        display_put(text, item->task_name);
-    }
+    units_text unnamed = units_format("Thread %" PRIu64, thread->id);
+    fputs(unnamed.text, stream);
+    if (strcmp(thread->name, unnamed.text) != 0)
+        text_printf(stream, STYLE_PLAIN, " %s", thread->name);
+    fputs(item->stack->waiting ? ": waiting" : ": running", stream);
+    if (item->task_name)
+        text_printf(stream, STYLE_PLAIN, " in task %s", item->task_name);
 }
 
 /* Gives how many it stands for. */
-static size_t put_tasks(bp_buffer *text, const moment_stack *first, size_t most)
+static size_t print_tasks(FILE *stream, const moment_stack *first, size_t most)
 {
     size_t count = 1;
     while (count < most && compare_frames(first->stack, first[count].stack) == 0)
         count++;
-    bp_buffer_put_text(text, count > 1 ? "Tasks " : "Task ");
-    for (size_t index = 0; index < count && index < MOST_NAMED_TASKS; index++) {
-        bp_buffer_put_text(text, index > 0 ? ", " : "");
-        display_put(text, first[index].task_name ? first[index].task_name : "without a name");
-    }
+    fputs(count > 1 ? "Tasks " : "Task ", stream);
+    for (size_t index = 0; index < count && index < MOST_NAMED_TASKS; index++)
+        text_printf(stream, STYLE_PLAIN, "%s%s", index > 0 ? ", " : "",
+                    first[index].task_name ? first[index].task_name : "without a name");
     if (count > MOST_NAMED_TASKS)
-        bp_buffer_printf(text, " and %s more", units_count(count - MOST_NAMED_TASKS).text);
-    bp_buffer_put_text(text, ": suspended");
+        fprintf(stream, " and %s more", units_count(count - MOST_NAMED_TASKS).text);
+    fputs(": suspended", stream);
     return count;
 }
 
 void moment_write_text(FILE *stream, const report_moment *moment)
 {
-    bp_buffer text = {0};
     for (size_t index = 0, count = 1; index < moment->stacks.count; index += count) {
         const moment_stack *item = &moment->stacks.items[index];
-        bp_buffer_put_u8(&text, '\n');
+        fputc('\n', stream);
         if (item->is_suspended)
-            count = put_tasks(&text, item, moment->stacks.count - index);
+            count = print_tasks(stream, item, moment->stacks.count - index);
         else
-            put_thread(&text, moment->source, item);
-        bp_buffer_put_u8(&text, '\n');
-        put_frames(&text, moment->source, item->stack);
+            print_thread(stream, moment->source, item);
+        fputc('\n', stream);
+        print_frames(stream, moment->source, item->stack);
     }
-    fputs(bp_buffer_text(&text), stream);
-    bp_buffer_fini(&text);
 }
 
 /* ---- JSON ---- */

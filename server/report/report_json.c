@@ -15,9 +15,7 @@ static void put_known(json_writer *json, const char *key, uint64_t value)
 /* As text, since many readers of JSON round numbers of 64 bits. */
 static void put_hash(json_writer *json, const char *key, uint64_t hash)
 {
-    char text[17];
-    snprintf(text, sizeof text, "%016" PRIx64, hash);
-    json_put_text(json, key, hash ? text : NULL);
+    json_put_text(json, key, hash ? units_format("%016" PRIx64, hash).text : NULL);
 }
 
 static void put_blocks(json_writer *json, const profile_function *function,
@@ -108,8 +106,7 @@ static void put_function(json_writer *json, const profile *source, uint32_t inde
 {
     const profile_function *function = &source->functions.items[index];
     const char *path = profile_function_path(source, function);
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     profile_put_identity(json, &source->modules.items[function->module], function);
     put_time(json, source->sampled, profile_function_sums(source, MEASURE_TIME, index));
     json_put_measured(json, "calls", function->counts != PROFILE_COUNTS_NONE,
@@ -153,8 +150,7 @@ static void put_threads(json_writer *json, const profile *source)
         const profile_thread *thread = &source->threads.items[index];
         if (thread->is_unlisted)
             continue;
-        json_break_line(json);
-        json_begin_object(json, NULL);
+        json_begin_row(json);
         json_put_count(json, "id", thread->id);
         put_known(json, "pid", thread->pid);
         json_put_text(json, "name", thread->name);
@@ -174,8 +170,7 @@ static void put_processes(json_writer *json, const profile *source)
     json_begin_array(json, "processes");
     for (size_t index = 0; index < totals.count; index++) {
         const process_total *process = &totals.items[index];
-        json_break_line(json);
-        json_begin_object(json, NULL);
+        json_begin_row(json);
         put_known(json, "pid", process->pid);
         json_put_text(json, "command", process->command);
         json_put_measured(json, "running_ns", source->sampled,
@@ -189,8 +184,7 @@ static void put_processes(json_writer *json, const profile *source)
 
 static void put_measure(json_writer *json, const profile *source, measure_id measure)
 {
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     json_put_text(json, "name", measure_table[measure].name);
     json_put_text(json, "unit", measure_unit_name(measure));
     json_put_count(json, "value", source->measures[measure].sum.value);
@@ -212,9 +206,7 @@ static void put_measure(json_writer *json, const profile *source, measure_id mea
 
 static void put_gauge(json_writer *json, const profile_gauge *gauge)
 {
-
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     json_put_text(json, "name", gauge->name);
     json_put_text(json, "unit", gauge->unit[0] ? gauge->unit : NULL);
     put_known(json, "pid", gauge->pid);
@@ -271,7 +263,6 @@ static void put_counts_extent(json_writer *json, const profile *source)
 
 void report_put_json(json_writer *json, const profile *source)
 {
-
     bool sampled = source->sampled;
     json_put_bool(json, "complete", source->complete);
     json_put_text(json, "cut_reason", source->cut_reason);

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "server/profile/wording.h"
 #include "server/report/report_text.h"
+#include "server/support/format.h"
 #include "server/support/units.h"
 
 #define LABEL_WIDTH 12
@@ -11,34 +12,31 @@
 __attribute__((format(printf, 4, 5))) static void
 print_fact(FILE *stream, text_style style, const char *label, const char *format, ...)
 {
-    bp_buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    bp_buffer_vprintf(&text, format, arguments);
+    char *text = format_arguments(format, arguments);
     va_end(arguments);
     text_print(stream, style, label);
-    fprintf(stream, "%*s", (int)(LABEL_WIDTH - strlen(label)), "");
-    text_print(stream, STYLE_PLAIN, bp_buffer_text(&text));
+    text_printf(stream, STYLE_PLAIN, "%*s%s", (int)(LABEL_WIDTH - strlen(label)), "", text);
     fputc('\n', stream);
-    bp_buffer_fini(&text);
+    bp_free(NULL, text);
 }
 
 static void print_recording(FILE *stream, const profile *source)
 {
     bool has_command = source->command && source->command[0];
-    char pid[32] = ""; /* a merged or machine-wide trace has none */
-    if (source->pid != 0)
-        snprintf(pid, sizeof pid, ", pid %" PRIu64, source->pid);
+    /* A merged or machine-wide trace has none. */
+    units_text pid = source->pid ? units_format(", pid %" PRIu64, source->pid) : (units_text){""};
     print_fact(stream, STYLE_BOLD, "Process", "%s%s%s%s%s", has_command ? source->command : "",
-               has_command ? " (" : "", source->runtime, pid, has_command ? ")" : "");
+               has_command ? " (" : "", source->runtime, pid.text, has_command ? ")" : "");
     char date[40] = "";
     time_t seconds = (time_t)(source->start_unix_ns / NS_PER_SECOND);
     struct tm parts;
     if (source->start_unix_ns > source->skipped_ns && gmtime_r(&seconds, &parts))
         strftime(date, sizeof date, " from %Y-%m-%d %H:%M:%S UTC", &parts);
-    print_fact(stream, STYLE_BOLD, source->narrowed ? "Selected" : "Recorded", "%s%s, %s event%s%s",
+    print_fact(stream, STYLE_BOLD, source->narrowed ? "Selected" : "Recorded", "%s%s, %s%s",
                units_duration(source->duration_ns).text, date,
-               units_count(source->event_count).text, units_plural(source->event_count),
+               units_counted(source->event_count, "event").text,
                source->narrowed ? " in the whole trace" : "");
 }
 
@@ -50,8 +48,8 @@ static void print_samples(FILE *stream, const profile *source)
         return;
     }
     size_t threads = profile_listed_thread_count(source);
-    print_fact(stream, STYLE_BOLD, "Samples", "%s on %s thread%s, at an interval of %s of %s time",
-               units_count(time->samples).text, units_count(threads).text, units_plural(threads),
+    print_fact(stream, STYLE_BOLD, "Samples", "%s on %s, at an interval of %s of %s time",
+               units_count(time->samples).text, units_counted(threads, "thread").text,
                units_duration(source->interval_ns).text, source->cpu_clock ? "CPU" : "wall");
     if (time->ns > 0)
         print_fact(stream, STYLE_BOLD, "Time", "%s running (%s), %s waiting or in native code (%s)",
@@ -74,9 +72,9 @@ static void print_measures(FILE *stream, const profile *source)
         bool is_shown = measure == source->measure;
         if (!is_shown && sum->samples == 0)
             continue;
-        print_fact(stream, STYLE_BOLD, label, "%s: %s, from %s sample%s; %s%s",
-                   measure_table[measure].title, measure_text(measure, sum->value).text,
-                   units_count(sum->samples).text, units_plural(sum->samples),
+        print_fact(stream, STYLE_BOLD, label, "%s: %s, from %s; %s%s", measure_table[measure].title,
+                   measure_text(measure, sum->value).text,
+                   units_counted(sum->samples, "sample").text,
                    is_shown ? "shown below" : "see --measure ",
                    is_shown ? "" : measure_table[measure].name);
         label = "";
@@ -138,13 +136,13 @@ static void print_counts(FILE *stream, const profile *source)
                    units_count(totals.functions_run).text, units_count(totals.functions).text,
                    units_count(totals.blocks_run).text, units_count(totals.blocks).text);
     else if (source->counts != PROFILE_COUNTS_NONE)
-        print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s function%s ran",
-                   units_count(totals.calls).text, units_count(totals.functions_run).text,
-                   units_count(totals.functions).text, units_plural(totals.functions));
+        print_fact(stream, STYLE_BOLD, "Calls", "%s; %s of %s ran", units_count(totals.calls).text,
+                   units_count(totals.functions_run).text,
+                   units_counted(totals.functions, "function").text);
     if (totals.blocks > 0 && !source->covered)
-        print_fact(stream, STYLE_BOLD, "Blocks", "%s entered; %s of %s block%s ran (%s)",
+        print_fact(stream, STYLE_BOLD, "Blocks", "%s entered; %s of %s ran (%s)",
                    units_count(totals.entries).text, units_count(totals.blocks_run).text,
-                   units_count(totals.blocks).text, units_plural(totals.blocks),
+                   units_counted(totals.blocks, "block").text,
                    units_percent(totals.blocks_run, totals.blocks).text);
     bp_buffer extent = {0};
     profile_put_counts_extent(&extent, source);
@@ -152,8 +150,8 @@ static void print_counts(FILE *stream, const profile *source)
         print_fact(stream, STYLE_YELLOW, "", "%s", bp_buffer_text(&extent));
     bp_buffer_fini(&extent);
     if (totals.edge_functions > 0)
-        print_fact(stream, STYLE_BOLD, "Edges", "counted in %s function%s; --json lists them",
-                   units_count(totals.edge_functions).text, units_plural(totals.edge_functions));
+        print_fact(stream, STYLE_BOLD, "Edges", "counted in %s; --json lists them",
+                   units_counted(totals.edge_functions, "function").text);
     if (source->frame_count > 0)
         print_fact(stream, STYLE_BOLD, "Frames", "%s marked, %s on average; see --slowest",
                    units_count(source->frame_count).text,
@@ -164,8 +162,8 @@ static void print_flawed_samples(FILE *stream, const profile *source, const char
                                  uint64_t samples, const char *flaw)
 {
     if (samples > 0)
-        print_fact(stream, STYLE_YELLOW, label, "%s sample%s (%s) %s", units_count(samples).text,
-                   units_plural(samples), units_percent(samples, source->time.samples).text, flaw);
+        print_fact(stream, STYLE_YELLOW, label, "%s (%s) %s", units_counted(samples, "sample").text,
+                   units_percent(samples, source->time.samples).text, flaw);
 }
 
 static void print_gaps(FILE *stream, const profile *source)

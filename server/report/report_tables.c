@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/buffer.h"
 #include "server/profile/wording.h"
@@ -31,10 +32,8 @@ void report_print_section(FILE *stream, text_table *table, size_t rows_in_all, c
     fputc('\n', stream);
     table_print(table, stream);
     if (rows_in_all > rows) {
-        char more[128];
-        snprintf(more, sizeof more, "  and %s more %s%s", units_count(rows_in_all - rows).text,
-                 noun, units_plural(rows_in_all - rows));
-        text_print(stream, STYLE_FAINT, more);
+        text_printf(stream, STYLE_FAINT, "  and %s",
+                    units_counted(rows_in_all - rows, units_format("more %s", noun).text).text);
         fputc('\n', stream);
     }
 }
@@ -60,12 +59,12 @@ void report_put_value_cells(text_table *table, measure_id measure, uint64_t valu
 static void put_count(text_table *table, const profile_function *function, profile_counts needed,
                       uint64_t count)
 {
-    char text[40];
-    snprintf(text, sizeof text, "%s%s", function->approximate ? "~" : "",
-             !function->covered ? units_count(count).text
-             : count > 0        ? "ran"
-                                : "0");
-    table_put(table, function->counts >= needed ? text : NOT_MEASURED);
+    const char *mark = function->approximate ? "~" : "";
+    if (function->counts < needed)
+        table_put(table, NOT_MEASURED);
+    else
+        table_printf(table, "%s%s", mark,
+                     function->covered && count > 0 ? "ran" : units_count(count).text);
 }
 
 static void put_function_row(text_table *table, const profile *source, uint32_t index,
@@ -77,10 +76,9 @@ static void put_function_row(text_table *table, const profile *source, uint32_t 
     report_put_value_cells(table, source->measure, function->total.value, source->whole.value);
     put_count(table, function, PROFILE_COUNTS_CALLS, function->calls);
     put_count(table, function, PROFILE_COUNTS_BLOCKS, profile_function_executions(function));
-    char note[32] = "";
-    if (version > 0)
-        snprintf(note, sizeof note, " (version %" PRIu32 ")", version);
-    report_put_function_cells(table, source, index, function->line, note);
+    report_put_function_cells(table, source, index, function->line,
+                              version > 0 ? units_format(" (version %" PRIu32 ")", version).text
+                                          : "");
 }
 
 static void print_functions(FILE *stream, const profile *source, ranking_order order, size_t top)
@@ -203,14 +201,9 @@ static void put_site_row(text_table *table, const profile *source, const weighed
     put_count(table, function, PROFILE_COUNTS_CALLS, site->calls);
     put_count(table, function, PROFILE_COUNTS_BLOCKS, site_executions(site));
     table_put(table, profile_function_shown_name(function));
-    bp_buffer place = {0};
     uint32_t line = profile_function_line_at(caller, site->offset);
-    bp_buffer_printf(&place, "in %s at offset %" PRIu32, profile_function_shown_name(caller),
-                     site->offset);
-    if (line != 0)
-        bp_buffer_printf(&place, ", line %" PRIu32, line);
-    table_put(table, bp_buffer_text(&place));
-    bp_buffer_fini(&place);
+    table_printf(table, "in %s at offset %" PRIu32 "%s", profile_function_shown_name(caller),
+                 site->offset, line != 0 ? units_format(", line %" PRIu32, line).text : "");
 }
 
 static void print_sites(FILE *stream, const profile *source, size_t top)
@@ -252,15 +245,12 @@ static void print_threads(FILE *stream, const profile *source, size_t top)
     for (size_t place = 0; rows.count > 1 && place < rows.count && place < top; place++) {
         uint32_t index = rows.items[place].owner;
         const profile_thread *thread = &source->threads.items[index];
-        char number[32];
         put_time(&table, rows.items[place].weight);
         put_time(&table, times[index].waiting_ns);
         table_put(&table, units_count(times[index].samples).text);
-        snprintf(number, sizeof number, "%" PRIu64, thread->id);
-        table_put(&table, number);
+        table_printf(&table, "%" PRIu64, thread->id);
         table_put(&table, thread->name);
-        snprintf(number, sizeof number, "pid %" PRIu64, thread->pid);
-        table_put(&table, names_pids ? number : "");
+        table_put(&table, names_pids ? units_format("pid %" PRIu64, thread->pid).text : "");
     }
     report_print_section(stream, &table, rows.count, "thread");
     bp_array_fini(&rows);
@@ -275,11 +265,9 @@ static void print_processes(FILE *stream, const profile *source, size_t top)
     text_table table = {{"running", "waiting", "pid", "process", ""}, .column_count = 5};
     for (size_t place = 0; totals.count > 1 && place < totals.count && place < top; place++) {
         const process_total *process = &totals.items[place];
-        char pid[32];
-        snprintf(pid, sizeof pid, "%" PRIu64, process->pid);
         put_time(&table, process->time.ns - process->time.waiting_ns);
         put_time(&table, process->time.waiting_ns);
-        table_put(&table, pid);
+        table_printf(&table, "%" PRIu64, process->pid);
         table_put(&table, process->command ? process->command : "");
         table_put(&table, "");
     }
@@ -311,13 +299,9 @@ static void print_tags(FILE *stream, const profile *source, size_t top)
 
 static void put_reading(text_table *table, const profile_gauge *gauge, double value)
 {
-    units_text text;
+    units_text (*show)(uint64_t) = strcmp(gauge->unit, "By") == 0 ? units_size : units_count;
     bool is_count = value >= 0 && value < 1e18 && (value >= 1000 || value == floor(value));
-    if (is_count)
-        text = (strcmp(gauge->unit, "By") == 0 ? units_size : units_count)((uint64_t)round(value));
-    else
-        snprintf(text.text, sizeof text.text, "%.3g", value);
-    table_put(table, text.text);
+    table_put(table, (is_count ? show((uint64_t)round(value)) : units_format("%.3g", value)).text);
 }
 
 static void put_gauge_row(text_table *table, const profile *source, const profile_gauge *gauge)
@@ -331,12 +315,11 @@ static void put_gauge_row(text_table *table, const profile *source, const profil
     else
         table_put(table, "");
     table_put(table, gauge->name);
-    bp_buffer remark = {0};
-    bp_buffer_put_text(&remark, strcmp(gauge->unit, "By") == 0 ? "" : gauge->unit);
-    if (gauge->pid != source->pid)
-        bp_buffer_printf(&remark, "%spid %" PRIu64, remark.size > 0 ? ", " : "", gauge->pid);
-    table_put(table, bp_buffer_text(&remark));
-    bp_buffer_fini(&remark);
+    const char *unit = strcmp(gauge->unit, "By") == 0 ? "" : gauge->unit;
+    if (gauge->pid == source->pid)
+        table_put(table, unit);
+    else
+        table_printf(table, "%s%spid %" PRIu64, unit, unit[0] ? ", " : "", gauge->pid);
 }
 
 /* Those that were always 0 come last. */
@@ -358,9 +341,7 @@ static void print_gauges(FILE *stream, const profile *source, size_t top)
 
 void report_print_tables(FILE *stream, const profile *source, ranking_order order, size_t top)
 {
-    size_t minor = top / 2 > MOST_MINOR_ROWS ? top / 2
-                   : top < MOST_MINOR_ROWS   ? top
-                                             : MOST_MINOR_ROWS;
+    size_t minor = MAX(top / 2, MIN(top, MOST_MINOR_ROWS));
     print_functions(stream, source, order, top);
     print_tags(stream, source, minor);
     if (source->measure != MEASURE_TIME)

@@ -1,6 +1,5 @@
 #include "server/report/slowest.h"
 
-#include "base/buffer.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "server/profile/budget.h"
@@ -180,22 +179,18 @@ void slow_frames_fini(slow_frames *frames)
 static void print_heading(FILE *stream, const profile *source, const slow_frame *slow, size_t rank)
 {
     const profile_span *frame = slow->frame;
-    bp_buffer text = {0};
-    bp_buffer_printf(&text, "%zu. %s: %s", rank, frame->name[0] ? frame->name : "frame",
-                     units_duration(frame->duration_ns).text);
     fputc('\n', stream);
-    text_print(stream, STYLE_BOLD, bp_buffer_text(&text));
-    bp_buffer_clear(&text);
+    text_printf(stream, STYLE_BOLD, "%zu. %s: %s", rank, frame->name[0] ? frame->name : "frame",
+                units_duration(frame->duration_ns).text);
     if (source->frame_ns > 0)
-        bp_buffer_printf(&text, ", %.1f times the average",
-                         (double)frame->duration_ns * (double)source->frame_count /
-                             (double)source->frame_ns);
-    bp_buffer_printf(&text, ", at %s on %s",
-                     units_duration(source->skipped_ns + frame->start_ns).text,
-                     source->threads.items[frame->thread].name);
+        fprintf(stream, ", %.1f times the average",
+                (double)frame->duration_ns * (double)source->frame_count /
+                    (double)source->frame_ns);
+    text_printf(stream, STYLE_PLAIN, ", at %s on %s",
+                units_duration(source->skipped_ns + frame->start_ns).text,
+                source->threads.items[frame->thread].name);
     if (slow->task_name)
-        bp_buffer_printf(&text, ", in %s", slow->task_name);
-    text_print(stream, STYLE_PLAIN, bp_buffer_text(&text));
+        text_printf(stream, STYLE_PLAIN, ", in %s", slow->task_name);
     if (slow->await_ns > 0)
         fprintf(stream, "\n  it ran for %s, and awaited %s", units_duration(slow->sampled_ns).text,
                 units_duration(slow->await_ns).text);
@@ -204,7 +199,6 @@ static void print_heading(FILE *stream, const profile *source, const slow_frame 
         fprintf(stream, "\n  garbage collection took %s of this frame's %s",
                 units_duration(paused_ns).text, units_duration(frame->duration_ns).text);
     fputc('\n', stream);
-    bp_buffer_fini(&text);
 }
 
 void slow_frames_print(FILE *stream, const profile *source, const slow_frames *frames, size_t top)
@@ -233,8 +227,7 @@ void slow_frames_print(FILE *stream, const profile *source, const slow_frames *f
 
 static void put_frame(json_writer *json, const profile *source, const slow_frame *slow)
 {
-    json_break_line(json);
-    json_begin_object(json, NULL);
+    json_begin_row(json);
     json_put_text(json, "name", slow->frame->name);
     json_put_count(json, "thread", source->threads.items[slow->frame->thread].id);
     json_put_count(json, "start_ns", source->skipped_ns + slow->frame->start_ns);
@@ -247,16 +240,14 @@ static void put_frame(json_writer *json, const profile *source, const slow_frame
                       breakdown_paused_ns(source, slow->frame));
     json_begin_array(json, "functions");
     for (size_t index = 0; index < slow->functions.count; index++) {
-        const profile_function *function =
-            &source->functions.items[slow->functions.items[index].function];
+        const frame_function *sum = &slow->functions.items[index];
+        const profile_function *function = &source->functions.items[sum->function];
         json_begin_object(json, NULL);
         profile_put_identity(json, &source->modules.items[function->module], function);
-        json_put_count(json, "self_ns", slow->functions.items[index].self_ns);
-        json_put_count(json, "total_ns", slow->functions.items[index].total_ns);
-        json_put_measured(json, "self_await_ns", awaits,
-                          slow->functions.items[index].self_await_ns);
-        json_put_measured(json, "total_await_ns", awaits,
-                          slow->functions.items[index].total_await_ns);
+        json_put_count(json, "self_ns", sum->self_ns);
+        json_put_count(json, "total_ns", sum->total_ns);
+        json_put_measured(json, "self_await_ns", awaits, sum->self_await_ns);
+        json_put_measured(json, "total_await_ns", awaits, sum->total_await_ns);
         json_end_object(json);
     }
     json_end_array(json);

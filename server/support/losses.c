@@ -1,43 +1,27 @@
 #include "server/support/losses.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "server/support/units.h"
-
-static void add_to(uint64_t *sum, uint64_t more)
-{
-    if (__builtin_add_overflow(*sum, more, sum))
-        *sum = UINT64_MAX;
-}
 
 static uint64_t without(uint64_t whole, uint64_t part)
 {
     return whole > part ? whole - part : 0;
 }
 
-static void add_losses(trace_losses *losses, const trace_losses *more)
-{
-    add_to(&losses->torn_samples, more->torn_samples);
-    add_to(&losses->frame_marks, more->frame_marks);
-    add_to(&losses->amounts, more->amounts);
-    add_to(&losses->stopped_ns, more->stopped_ns);
-    add_to(&losses->missed_children, more->missed_children);
-    /* A rotated file repeats its session's record. */
-    if (more->missed_start_ns > losses->missed_start_ns)
-        losses->missed_start_ns = more->missed_start_ns;
-}
-
 void losses_add_record(trace_losses *losses, const Bp__Record *record)
 {
     const Bp__Losses *told = record->losses;
-    if (record->session)
-        add_losses(losses, &(trace_losses){.missed_start_ns = record->session->missed_start_ns});
-    if (told)
-        add_losses(losses, &(trace_losses){.torn_samples = told->torn_samples,
-                                           .frame_marks = told->frame_marks,
-                                           .amounts = told->amounts,
-                                           .stopped_ns = told->stopped_ns,
-                                           .missed_children = told->missed_children});
+    if (record->session) /* which a rotated file repeats */
+        losses->missed_start_ns = MAX(losses->missed_start_ns, record->session->missed_start_ns);
+    if (!told)
+        return;
+    losses->torn_samples = units_sum(losses->torn_samples, told->torn_samples);
+    losses->frame_marks = units_sum(losses->frame_marks, told->frame_marks);
+    losses->amounts = units_sum(losses->amounts, told->amounts);
+    losses->stopped_ns = units_sum(losses->stopped_ns, told->stopped_ns);
+    losses->missed_children = units_sum(losses->missed_children, told->missed_children);
 }
 
 Bp__Losses losses_as_message(const trace_losses *losses)
@@ -47,8 +31,7 @@ Bp__Losses losses_as_message(const trace_losses *losses)
     message.frame_marks = losses->frame_marks;
     message.amounts = losses->amounts;
     message.stopped_ns = losses->stopped_ns;
-    message.missed_children =
-        losses->missed_children < UINT32_MAX ? (uint32_t)losses->missed_children : UINT32_MAX;
+    message.missed_children = (uint32_t)MIN(losses->missed_children, UINT32_MAX);
     return message;
 }
 
@@ -72,12 +55,12 @@ static void note_events(loss_notes *notes, uint64_t lost, const char *noun, uint
         return;
     loss_note *note = add_note(notes, "Lost", advice);
     note->is_of_events = true;
-    int size = snprintf(note->what, sizeof note->what, "%s %s%s", units_count(lost).text, noun,
-                        units_plural(lost));
     uint64_t total = 0;
+    units_text share = {""};
     if (!__builtin_add_overflow(lost, others, &total))
-        snprintf(note->what + size, sizeof note->what - (size_t)size, " of %s (%s)",
-                 units_count(total).text, units_percent(lost, total).text);
+        share =
+            units_format(" of %s (%s)", units_count(total).text, units_percent(lost, total).text);
+    snprintf(note->what, sizeof note->what, "%s%s", units_counted(lost, noun).text, share.text);
 }
 
 static void note_provider_events(loss_notes *notes, const loss_facts *facts)

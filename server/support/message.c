@@ -2,7 +2,7 @@
 
 #include "server/support/format.h"
 
-void message_send(message_handler *handler, void *user, const char *format, ...)
+void message_send(message_handler *handler, const char *format, ...)
 {
     if (!handler)
         return;
@@ -10,6 +10,6 @@ void message_send(message_handler *handler, void *user, const char *format, ...)
     va_start(arguments, format);
     char *message = format_arguments(format, arguments);
     va_end(arguments);
-    handler(user, message);
+    handler(message);
     bp_free(NULL, message);
 }

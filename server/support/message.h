@@ -2,10 +2,10 @@
 #ifndef SERVER_SUPPORT_MESSAGE_H
 #define SERVER_SUPPORT_MESSAGE_H
 
-typedef void message_handler(void *user, const char *message);
+typedef void message_handler(const char *message);
 
 /* Does nothing if the handler is NULL. */
-void message_send(message_handler *handler, void *user, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void message_send(message_handler *handler, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -1,8 +1,10 @@
 #include "server/support/table.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "server/support/display.h"
+#include "server/support/format.h"
 
 #define GAP 2
 #define NARROWEST_NAME 24
@@ -16,21 +18,16 @@ static bool takes_styles(FILE *stream)
            display_columns(stream) > 0;
 }
 
-static void print_escaped(FILE *stream, text_style style, const char *escaped)
+static size_t print_clipped(FILE *stream, text_style style, const char *text, size_t columns)
 {
     static const char *const codes[] = {
         [STYLE_BOLD] = "1", [STYLE_FAINT] = "2", [STYLE_RED] = "31", [STYLE_YELLOW] = "33"};
-    if (style != STYLE_PLAIN && takes_styles(stream))
-        fprintf(stream, "\033[%sm%s\033[0m", codes[style], escaped);
-    else
-        fputs(escaped, stream);
-}
-
-static size_t print_clipped(FILE *stream, text_style style, const char *text, size_t columns)
-{
     bp_buffer escaped = {0};
     size_t used = display_put_clipped(&escaped, text, columns);
-    print_escaped(stream, style, bp_buffer_text(&escaped));
+    if (style != STYLE_PLAIN && takes_styles(stream))
+        fprintf(stream, "\033[%sm%s\033[0m", codes[style], bp_buffer_text(&escaped));
+    else
+        fputs(bp_buffer_text(&escaped), stream);
     bp_buffer_fini(&escaped);
     return used;
 }
@@ -40,20 +37,33 @@ void text_print(FILE *stream, text_style style, const char *text)
     print_clipped(stream, style, text, SIZE_MAX);
 }
 
+void text_printf(FILE *stream, text_style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_arguments(format, arguments);
+    va_end(arguments);
+    text_print(stream, style, text);
+    bp_free(NULL, text);
+}
+
 void table_put(text_table *table, const char *text)
 {
     *bp_array_push(&table->cells) = bp_copy_string(NULL, text);
+}
+
+void table_printf(text_table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    *bp_array_push(&table->cells) = format_arguments(format, arguments);
+    va_end(arguments);
 }
 
 typedef struct {
     size_t widths[TABLE_MAX_COLUMNS];
     size_t room; /* for the name and the remark */
 } table_layout;
-
-static size_t at_most(size_t value, size_t limit)
-{
-    return value < limit ? value : limit;
-}
 
 static table_layout lay_out(const text_table *table, size_t terminal_width)
 {
@@ -90,7 +100,7 @@ static void print_row(const text_table *table, const table_layout *layout, const
     fprintf(stream, "%*s", GAP, "");
     size_t used = print_clipped(stream, style, cells[name], layout->room);
     const char *remark = cells[name + 1];
-    size_t aligned = at_most(layout->widths[name], WIDEST_ALIGNED_NAME);
+    size_t aligned = MIN(layout->widths[name], WIDEST_ALIGNED_NAME);
     if (remark && remark[0]) {
         size_t needed = GAP + display_width(remark);
         size_t start = aligned > used && aligned + needed <= layout->room ? aligned : used;

@@ -14,6 +14,8 @@ typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED, STYLE_YELLOW } t
 
 /* Prints text so that it can do nothing to a terminal, and styled only if the stream is one. */
 void text_print(FILE *stream, text_style style, const char *text);
+void text_printf(FILE *stream, text_style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 typedef struct {
     /* A NULL title leaves its column out; a table's cells for it are still put. Columns are
@@ -26,6 +28,7 @@ typedef struct {
 
 /* Adds the next cell, row by row. */
 void table_put(text_table *table, const char *text);
+void table_printf(text_table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Prints the table and finishes it. */
 void table_print(text_table *table, FILE *stream);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -170,26 +171,26 @@ units_text units_count(uint64_t count)
     return result;
 }
 
-/* The program never sets LC_NUMERIC, so printf's decimal mark is always a point. */
-static units_text with_three_digits(double value, const char *name)
+units_text units_format(const char *format, ...)
 {
     units_text result;
-    int decimals = (value < 99.95) + (value < 9.995);
-    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, name);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
     return result;
 }
 
-static units_text without_decimals(uint64_t value, const char *name)
+/* The program never sets LC_NUMERIC, so printf's decimal mark is always a point. */
+static units_text with_three_digits(double value, const char *name)
 {
-    units_text result;
-    snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", value, name);
-    return result;
+    return units_format("%.*f %s", (value < 99.95) + (value < 9.995), value, name);
 }
 
 units_text units_duration(uint64_t ns)
 {
     if (ns < 1000)
-        return without_decimals(ns, ns == 0 ? "s" : "ns");
+        return units_format("%" PRIu64 " %s", ns, ns == 0 ? "s" : "ns");
     if (ns < 999500)
         return with_three_digits((double)ns / 1e3, "us");
     if (ns < 999500000)
@@ -201,7 +202,7 @@ units_text units_size(uint64_t bytes)
 {
     static const char *const names[] = {"KiB", "MiB", "GiB", "TiB"};
     if (bytes < 1024)
-        return without_decimals(bytes, "B");
+        return units_format("%" PRIu64 " B", bytes);
     double value = (double)bytes / 1024;
     size_t index = 0;
     for (; value >= 1024 && index + 1 < BP_COUNT_OF(names); index++)
@@ -211,13 +212,10 @@ units_text units_size(uint64_t bytes)
 
 units_text units_percent(uint64_t part, uint64_t whole)
 {
-    units_text result;
-    snprintf(result.text, sizeof result.text, "%.1f%%",
-             whole ? 100.0 * (double)part / (double)whole : 0.0);
-    return result;
+    return units_format("%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0.0);
 }
 
-const char *units_plural(uint64_t count)
+units_text units_counted(uint64_t count, const char *noun)
 {
-    return count == 1 ? "" : "s";
+    return units_format("%s %s%s", units_count(count).text, noun, count == 1 ? "" : "s");
 }

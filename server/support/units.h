@@ -21,7 +21,7 @@ bool units_parse_size(const char *text, uint64_t *bytes);
 bool units_parse_decimal(const char *text, double *value);
 
 typedef struct {
-    char text[32];
+    char text[64];
 } units_text;
 
 units_text units_count(uint64_t count);                  /* 1,234,567 */
@@ -29,7 +29,15 @@ units_text units_duration(uint64_t ns);                  /* 1.25 s */
 units_text units_size(uint64_t bytes);                   /* 3.4 MiB */
 units_text units_percent(uint64_t part, uint64_t whole); /* 12.5% */
 
-/* The ending of a noun after this number: "s", or "" after 1. */
-const char *units_plural(uint64_t count);
+units_text units_counted(uint64_t count, const char *noun); /* 1 sample; 1,234 samples */
+
+/* Any short text. What does not fit is left out. */
+units_text units_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A sum that stops at the largest number rather than wrap. */
+static inline uint64_t units_sum(uint64_t left, uint64_t right)
+{
+    return left > UINT64_MAX - right ? UINT64_MAX : left + right;
+}
 
 #endif

@@ -1,7 +1,7 @@
 /* Reads the input as a heap snapshot of either kind, and hands it to every view and export. */
 #include <stdlib.h>
 
-#include "server/export/heap_writers.h"
+#include "server/export/writers.h"
 #include "server/heap/heap_file.h"
 #include "server/heap/views.h"
 

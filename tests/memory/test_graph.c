@@ -1,5 +1,5 @@
 /* The heap's model, on graphs that are made here. */
-#include "server/export/heap_writers.h"
+#include "server/export/writers.h"
 #include "server/heap/census.h"
 #include "server/heap/draft.h"
 #include "server/heap/heap_file.h"

@@ -3,7 +3,7 @@
 #include "server/cli/collection.h"
 #include "server/live/profiles.h"
 #include "server/report/moment.h"
-#include "server/support/display.h"
+#include "server/support/table.h"
 
 /* Long enough for a host that samples many threads or tasks less often. */
 #define LOOK_NS (100 * NS_PER_MS)
@@ -40,10 +40,9 @@ static void print_text(const seen_processes *all)
 {
     for (size_t index = 0; index < all->count; index++) {
         const seen_process *seen = &all->items[index];
-        printf("%sProcess %" PRIu64 " (", index > 0 ? "\n" : "", seen->pid);
-        display_print(stdout, seen->runtime);
-        fputs("): ", stdout);
-        display_print(stdout, seen->command);
+        fputs(index > 0 ? "\n" : "", stdout);
+        text_printf(stdout, STYLE_PLAIN, "Process %" PRIu64 " (%s): %s", seen->pid, seen->runtime,
+                    seen->command);
         puts(seen->moment.stacks.count > 0 ? "" : "\n\nNo thread has a stack.");
         moment_write_text(stdout, &seen->moment);
     }
