@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
+# shellcheck source=bench/common.sh
+. "$ROOT/bench/common.sh"
 need_packages time jq curl
 
 here=$ROOT/bench/growth
@@ -11,14 +13,6 @@ work=$(mktemp -d)
 export TMPDIR=$work
 trap 'jobs -p | xargs -r kill -KILL 2>/dev/null; rm -rf "$work"' EXIT
 cd "$work"
-missed=0
-
-# check LABEL EXPRESSION COMPARISON
-check() {
-    local verdict=ok
-    awk "BEGIN { exit !($2 $3) }" || { verdict=MISSED missed=1; }
-    printf '  %-58s %8.2f  (%s) %s\n' "$1" "$(awk "BEGIN { print $2 }")" "$3" "$verdict"
-}
 
 # megabytes COMMAND...: the peak of the command, or of its largest descendant.
 megabytes() {

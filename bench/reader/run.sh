@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../../scripts/common.sh"
+# shellcheck source=bench/common.sh
+. "$ROOT/bench/common.sh"
 
 need_packages time valgrind procps
 bash "$ROOT/scripts/peers/dotnet-tools.sh"
@@ -11,7 +13,6 @@ bash "$ROOT/scripts/peers/dotnet-programs.sh"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-missed=0
 
 # record NAME COMMAND...: records with dotnet-trace's default providers, once. The command gets the
 # size to reach and the file.
@@ -77,13 +78,6 @@ take_turns() {
     print_row "dotnet-trace $label" "$theirs" "$(awk '{ printf "%.1f", $3 / 1024 }' peer)"
     print_row "blockpipe ${ours[0]}, $(wc -l <runs) runs" "$seconds" "$mebibytes"
     rm runs sizes
-}
-
-# check LABEL EXPRESSION COMPARISON
-check() {
-    local verdict=ok
-    awk "BEGIN { exit !($2 $3) }" || { verdict=MISSED missed=1; }
-    printf '  %-44s %8.2f  (%s) %s\n' "$1" "$(awk "BEGIN { print $2 }")" "$3" "$verdict"
 }
 
 instructions() {
