@@ -66,12 +66,14 @@ static line_place find_place(line_table *table, const profile_location *location
 
 void line_table_add_stack(line_table *table, const profile_stack *stack)
 {
-    bp_array_fill_to(&table->location_places, table->source->locations.count);
+    if (!table->location_places)
+        table->location_places =
+            bp_allocate(NULL, table->source->locations.count * sizeof(line_place));
     uint64_t number = ++table->stack_count;
     bool is_innermost = true;
     for (uint32_t level = 0; level < stack->depth; level++) {
         uint32_t location = stack->locations[level];
-        line_place *place = &table->location_places.items[location];
+        line_place *place = &table->location_places[location];
         if (!place->is_known)
             *place = find_place(table, &table->source->locations.items[location]);
         if (place->index != PROFILE_NONE) {
@@ -109,7 +111,7 @@ void line_table_finish(line_table *table, size_t file_count)
     for (size_t file = 0; file < file_count; file++)
         bp_array_sort(&table->files[file], by_line);
     bp_map_fini(&table->places);
-    bp_array_fini(&table->location_places);
+    bp_free(NULL, table->location_places);
 }
 
 void report_line_totals_by_file(const profile *source, const uint32_t *function_files,

@@ -39,7 +39,7 @@ typedef struct {
     const uint32_t *function_files;
     report_lines *files;
     bp_map places; /* file and line to the index in that file's list */
-    BP_ARRAY(line_place) location_places;
+    line_place *location_places;
     uint64_t stack_count;
 } line_table;
 
