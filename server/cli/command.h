@@ -27,7 +27,7 @@ typedef BP_ARRAY(uint64_t) cli_counts;
 typedef struct {
     const char *name; /* without dashes */
     char letter;
-    const char *value_name; /* "FILE" */
+    const char *value_name; /* "FILE"; only a flag has none */
     const char *help;
 
     bool *flag;

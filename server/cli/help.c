@@ -17,16 +17,11 @@ void help_print_overview(const cli_command *const *commands)
          "the version.");
 }
 
-void help_put_option(bp_buffer *text, const cli_option *option)
+units_text help_option_text(const cli_option *option)
 {
-    if (option->letter)
-        bp_buffer_printf(text, "-%c, ", option->letter);
-    bp_buffer_printf(text, "--%s", option->name);
-    if (option->value_name)
-        bp_buffer_printf(text, " %s", option->value_name);
-    else if (option->choices)
-        for (const char *const *choice = option->choices; *choice; choice++)
-            bp_buffer_printf(text, "%c%s", choice == option->choices ? ' ' : '|', *choice);
+    return units_format(
+        "%s--%s%s%s", option->letter ? units_format("-%c, ", option->letter).text : "",
+        option->name, option->value_name ? " " : "", option->value_name ? option->value_name : "");
 }
 
 static void print_wrapped(const char *text, int column)
@@ -47,15 +42,12 @@ static void print_wrapped(const char *text, int column)
 
 static void print_option(const cli_option *option)
 {
-    bp_buffer typed = {0};
-    help_put_option(&typed, option);
-    int column = printf("  %s%s", option->letter ? "" : "    ", bp_buffer_text(&typed));
+    int column = printf("  %s%s", option->letter ? "" : "    ", help_option_text(option).text);
     if (column + 2 > HELP_COLUMN) {
         putchar('\n');
         column = 0;
     }
     print_wrapped(option->help, column);
-    bp_buffer_fini(&typed);
 }
 
 void help_print_command(const cli_parser *parser)

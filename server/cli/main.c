@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "server/cli/help.h"
-#include "server/cli/manual.h"
 #include "server/support/output_file.h"
 #include "server/support/spelling.h"
 

@@ -1,5 +1,4 @@
-#include "server/cli/manual.h"
-
+/* The manual page and the shell completions. */
 #include <stdio.h>
 
 #include "server/cli/help.h"
@@ -33,12 +32,9 @@ static void print_page_section(const cli_parser *parser)
     puts(".PP");
     print_roff(command->description);
     for (size_t index = 0; index < parser->options.count; index++) {
-        bp_buffer typed = {0};
-        help_put_option(&typed, &parser->options.items[index]);
         puts(".TP\n.B");
-        print_roff(bp_buffer_text(&typed));
+        print_roff(help_option_text(&parser->options.items[index]).text);
         print_roff(parser->options.items[index].help);
-        bp_buffer_fini(&typed);
     }
     puts(".PP\n.RS\n.EX");
     print_roff(command->examples);

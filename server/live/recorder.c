@@ -19,7 +19,6 @@ typedef struct {
     live_target *target;
     live_session *session;
     live_feed feed;
-    live_cpu_clock cpu_clock;
     live_series *series[LIVE_MAX_SINKS]; /* once its header has arrived */
     bp_buffer header;                    /* held back until it is whole: a part is no trace */
     uint64_t offered_ns;
@@ -155,7 +154,7 @@ static void leave(member *one)
         live_resume(one->target);
     live_session_destroy(one->session);
     live_feed_fini(&one->feed);
-    live_cpu_clock_fini(&one->cpu_clock);
+    live_cpu_clock_destroy(one->feed.cpu_clock);
     live_target_release(one->target);
     bp_buffer_fini(&one->header);
     free(one->recording.program);
@@ -324,7 +323,7 @@ static void on_started(void *user, const live_identity *process)
     one->recording.process = process;
     one->recording.start_ns = uv_hrtime();
     if (self->options.session.cpu_clock && process->is_dotnet)
-        live_cpu_clock_init(one->feed.cpu_clock = &one->cpu_clock, self->tick.loop, process->pid);
+        one->feed.cpu_clock = live_cpu_clock_create(self->tick.loop, process->pid);
     for (size_t sink = 0; sink < self->sink_count; sink++) {
         one->feed.keeps_descriptions |= self->options.sinks[sink]->period_ns != 0;
         if (is_copied(one, sink))
