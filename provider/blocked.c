@@ -179,13 +179,48 @@ static void note_frames(bp_session *session, const bp_stack *stack, bool has_mis
     }
 }
 
+static long tell_frames(void *argument)
+{
+    const bp_vm *vm = argument;
+    return vm->options.tell_frames(vm->options.user, true);
+}
+
+static void ask_for_frames(bp_session *session, bp_vm *vm)
+{
+    bp_track *track = bp_next_track(vm, NULL);
+    if (!track || session->request.counts == BP_COUNTS_NONE)
+        return;
+    vm->asks_for_frames = session;
+    track->blocked.is_being_asked = true;
+    bp_lock_release(vm->provider->lock);
+    /* The thread that exits may be the VM's own. */
+    bool is_told = __atomic_load_n(&vm->provider->is_finished, __ATOMIC_RELAXED)
+                       ? tell_frames(vm)
+                       : bp_loop_call(vm->provider->loop, tell_frames, vm) > 0;
+    bp_lock_acquire(vm->provider->lock);
+    track->blocked.is_being_asked = false;
+    vm->asks_for_frames = NULL;
+    session->stop.lacks_last_counts |= !is_told && vm->answered < session->stop.question;
+}
+
+static void note_stacks(bp_session *session, const bp_vm *vm, bool has_missed_start)
+{
+    for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
+        if (is_current(track))
+            note_frames(session, &track->blocked.stack, has_missed_start);
+}
+
 void bp_blocked_note_places(bp_session *session)
 {
-    for (const bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));)
-        for (const bp_track *track = NULL; (track = bp_next_track(vm, track));)
-            if (session->request.records && is_current(track) &&
-                vm->answered < session->stop.question)
-                note_frames(session, &track->blocked.stack, vm->answered < session->start_question);
+    for (bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));) {
+        bool has_missed_start = vm->answered < session->start_question;
+        if (!session->request.records || vm->answered >= session->stop.question)
+            continue;
+        if (vm->options.tell_frames && !has_missed_start)
+            ask_for_frames(session, vm);
+        else
+            note_stacks(session, vm, has_missed_start);
+    }
 }
 
 void bp_blocked_fini(bp_track *track)

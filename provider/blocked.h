@@ -17,7 +17,7 @@ bool bp_blocked_owe_garbage(const bp_provider *provider);
 void bp_blocked_cover(bp_provider *provider);
 
 /* Before a session's last snapshot: the frames of a VM that never woke were under way throughout.
- */
+ * It may let go of the lock for a while. */
 void bp_blocked_note_places(bp_session *session);
 
 /* For a track that ends. It may let go of the lock for a while. */

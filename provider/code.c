@@ -199,47 +199,84 @@ static void note_place(bp_session *session, bp_place_kind kind, bp_function *fun
         mark_approximate(function);
 }
 
+static bool is_answering(const bp_vm *vm, uint64_t question)
+{
+    return vm && vm->is_answering && question > vm->answered && question <= vm->answering;
+}
+
+/* Under the lock. */
 static void tell_sessions(bp_place_kind kind, bp_function *function, uint32_t offset)
 {
-    bp_provider *provider = function->module->provider;
-    bp_lock_acquire(provider->lock);
-    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->scan.has_baseline)
+    for (bp_session *session = NULL;
+         (session = bp_next_session(function->module->provider, session));)
+        if (session->scan.has_baseline &&
+            !is_answering(function->module->owner, session->start_question))
             note_place(session, kind, function, offset);
-    bp_lock_release(provider->lock);
 }
 
 void bp_function_left_early(bp_function *function, uint32_t offset)
 {
+    bp_lock_acquire(function->module->provider->lock);
     tell_sessions(BP_PLACE_EARLY_EXIT, function, offset);
+    bp_lock_release(function->module->provider->lock);
 }
 
 void bp_function_resumed(bp_function *function, uint32_t offset)
 {
-    tell_sessions(BP_PLACE_LATE_ENTRY, function, offset);
-}
-
-static bool is_answering(const bp_vm *vm, uint64_t question)
-{
-    return question > vm->answered && question <= vm->answering;
-}
-
-void bp_function_under_way(bp_function *function, uint32_t offset)
-{
     bp_provider *provider = function->module->provider;
     bp_lock_acquire(provider->lock);
     const bp_vm *vm = function->module->owner;
-    for (bp_session *session = NULL; vm && (session = bp_next_session(provider, session));) {
-        bool starts = vm->is_polling && is_answering(vm, session->start_question);
-        bool has_stopped = session->stop.question && session->stop.question <= vm->answered;
-        bool ends = vm->is_polling ? is_answering(vm, session->stop.question)
-                                   : session->scan.has_baseline && !has_stopped;
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if ((session->scan.has_baseline || is_answering(vm, session->start_question)) &&
+            !is_answering(vm, session->stop.question))
+            note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
+    bp_lock_release(provider->lock);
+}
+
+static void note_frame_at_label(bp_vm *vm, bp_function *function, uint32_t offset)
+{
+    bp_frame_place *place = bp_array_push(&vm->frames_at_label);
+    if (!place) {
+        mark_approximate(function);
+        return;
+    }
+    *place = (bp_frame_place){function, offset};
+    tell_sessions(BP_PLACE_UNFINISHED, function, offset);
+}
+
+static void note_silent_frame(bp_vm *vm, bp_function *function, uint32_t offset)
+{
+    vm->told_question = vm->asks_for_frames->stop.question;
+    note_place(vm->asks_for_frames, BP_PLACE_UNFINISHED, function, offset);
+}
+
+static void note_frame(const bp_vm *vm, bp_function *function, uint32_t offset)
+{
+    for (bp_session *session = NULL; (session = bp_next_session(vm->provider, session));) {
+        bool starts = is_answering(vm, session->start_question);
+        bool has_stopped = session->stop.question &&
+                           session->stop.question <= bp_later(vm->answered, vm->told_question);
+        bool ends = !has_stopped && (vm->is_polling ? is_answering(vm, session->stop.question)
+                                                    : session->scan.has_baseline);
         if (starts)
             note_place(session, BP_PLACE_LATE_ENTRY, function, offset);
         /* To a covering session, the two together say only that the frame was there. */
         if (session->request.covered ? starts : ends)
             note_place(session, BP_PLACE_UNFINISHED, function, offset);
     }
+}
+
+void bp_function_under_way(bp_function *function, uint32_t offset)
+{
+    bp_provider *provider = function->module->provider;
+    bp_lock_acquire(provider->lock);
+    bp_vm *vm = function->module->owner;
+    if (vm && vm->is_changing_label)
+        note_frame_at_label(vm, function, offset);
+    else if (vm && vm->asks_for_frames && !vm->is_answering)
+        note_silent_frame(vm, function, offset);
+    else if (vm)
+        note_frame(vm, function, offset);
     bp_lock_release(provider->lock);
 }
 

@@ -122,6 +122,15 @@ bool bp_demand_has_refreshing_vm(const bp_provider *provider)
     return false;
 }
 
+bool bp_demand_postpones_baseline(const bp_provider *provider)
+{
+    bool is_counting = provider->probes.counts != BP_COUNTS_NONE || provider->probes.covering;
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        if (vm->options.refresh_counters || (is_counting && bp_vm_counts_as_it_switches(vm)))
+            return true;
+    return false;
+}
+
 bool bp_demand_lacks_counters(const bp_provider *provider, uint64_t question)
 {
     for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)

@@ -26,6 +26,15 @@ bool bp_demand_counts_late(const bp_session *session);
 
 bool bp_demand_has_refreshing_vm(const bp_provider *provider);
 
+/* Whether its counters may rise in switch_probes, for what ran before. */
+static inline bool bp_vm_counts_as_it_switches(const bp_vm *vm)
+{
+    return vm->options.gather_counters && vm->options.tell_frames;
+}
+
+/* Whether a session that starts now must take its baseline after the VMs have switched. */
+bool bp_demand_postpones_baseline(const bp_provider *provider);
+
 /* Whether a VM whose counters need refreshing has left the question unanswered. */
 bool bp_demand_lacks_counters(const bp_provider *provider, uint64_t question);
 

@@ -50,6 +50,25 @@ static void replace_label(bp_provider *provider, char *label)
     provider->count_label = label;
 }
 
+/* Under pump_lock, so that no other snapshot comes between the frames and that of the label. */
+static void put_off_frames(bp_vm *vm)
+{
+    if (!vm->options.tell_frames)
+        return;
+    vm->frames_at_label.allocator = vm->provider->allocator;
+    vm->is_changing_label = true;
+    vm->options.tell_frames(vm->options.user, false);
+    vm->is_changing_label = false;
+}
+
+static void resume_frames(bp_vm *vm)
+{
+    for (size_t index = 0; index < vm->frames_at_label.count; index++)
+        bp_function_resumed(vm->frames_at_label.items[index].function,
+                            vm->frames_at_label.items[index].offset);
+    bp_array_fini(&vm->frames_at_label);
+}
+
 static void snapshot_and_replace(bp_vm *vm, char *label)
 {
     bp_provider *provider = vm->provider;
@@ -58,6 +77,7 @@ static void snapshot_and_replace(bp_vm *vm, char *label)
         vm->options.refresh_counters(vm->options.user, false);
     vm->is_polling = false;
     bp_lock_acquire(provider->pump_lock);
+    put_off_frames(vm);
     bp_lock_acquire(provider->lock);
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
         if (takes_labels(session))
@@ -66,6 +86,7 @@ static void snapshot_and_replace(bp_vm *vm, char *label)
     if (provider->probes.covering)
         bp_demand_ask(provider, BP_WANT_COVER);
     bp_lock_release(provider->lock);
+    resume_frames(vm);
     bp_lock_release(provider->pump_lock);
     bp_vm_poll(vm);
 }

@@ -107,7 +107,7 @@ static bp_module *make_module(const bp_registry *registry, const bp_module_info 
     return NULL;
 }
 
-bp_module *bp_registry_add_module(bp_registry *registry, bp_provider *provider, const void *owner,
+bp_module *bp_registry_add_module(bp_registry *registry, bp_provider *provider, void *owner,
                                   bp_link *modules, const bp_module_info *info)
 {
     bp_module *module = make_module(registry, info);

@@ -29,7 +29,7 @@ typedef struct {
 struct bp_module {
     bp_link link; /* among its VM's */
     bp_provider *provider;
-    const void *owner; /* its VM, or NULL once that is gone */
+    void *owner; /* its VM, or NULL once that is gone */
     uint64_t id;
     uint64_t key;
     bp_module *same_key;
@@ -97,7 +97,7 @@ void bp_registry_init(bp_registry *registry, const bp_allocator *allocator);
 void bp_registry_fini(bp_registry *registry); /* after every module was dropped */
 
 /* `owner` tells VMs apart, and a new module joins `modules`. NULL if memory ran out. */
-bp_module *bp_registry_add_module(bp_registry *registry, bp_provider *provider, const void *owner,
+bp_module *bp_registry_add_module(bp_registry *registry, bp_provider *provider, void *owner,
                                   bp_link *modules, const bp_module_info *info);
 void bp_registry_release_module(bp_registry *registry, bp_module *module);
 

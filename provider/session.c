@@ -97,7 +97,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
 {
     bp_provider *provider = session->provider;
     if (session->state == BP_SESSION_PREPARING) {
-        bool is_postponed = session->scan.next_page == 0 && bp_demand_has_refreshing_vm(provider);
+        bool is_postponed = session->scan.next_page == 0 && bp_demand_postpones_baseline(provider);
         if (!is_postponed && !bp_snapshot_take_baseline(session))
             return now_ns;
         session->state = BP_SESSION_SWITCHING;

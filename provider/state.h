@@ -144,6 +144,11 @@ enum {
     BP_WANT_COVER = 128, /* probes that have fired, on again */
 };
 
+typedef struct {
+    bp_function *function;
+    uint32_t offset;
+} bp_frame_place;
+
 struct bp_vm {
     bp_link link;
     bp_provider *provider;
@@ -161,9 +166,13 @@ struct bp_vm {
     bool is_answering;
     uint64_t heap_bytes;
     bp_memory_options memory;
-    uint64_t walked_question; /* of the last heap snapshot that it served */
+    uint64_t walked_question;           /* of the last heap snapshot that it served */
+    struct bp_session *asks_for_frames; /* during tell_frames, while the VM is silent */
+    uint64_t told_question;             /* the last stop for which that told of any */
 
     /* The VM thread's. */
+    bool is_changing_label;                   /* during tell_frames */
+    BP_ARRAY(bp_frame_place) frames_at_label; /* those that it told of */
     bp_probes probes;
     bp_memory_probes memory_probes;
     bool samples_allocations; /* as those say, but under the lock */

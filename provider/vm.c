@@ -39,6 +39,7 @@ int bp_vm_create(bp_provider *provider, const bp_vm_options *options, bp_vm **vm
     bp_list_init(&created->tracks);
     bp_lock_acquire(provider->lock);
     created->id = ++provider->last_vm_id;
+    created->asked = created->answered = provider->last_question; /* none of them was for it */
     bp_list_append(&provider->vms, &created->link);
     if (given.refresh_counters) /* a thread that is held could not give them */
         bp_platform_hold_at_termination(provider->loop, false);
@@ -177,7 +178,7 @@ static void answer(bp_vm *vm)
     vm->heap_bytes = has_heap ? heap_bytes : vm->heap_bytes;
     vm->answered = question;
     vm->is_answering = false;
-    if ((wants & BP_WANT_START) && host->refresh_counters)
+    if ((wants & BP_WANT_START) && (host->refresh_counters || bp_vm_counts_as_it_switches(vm)))
         take_baselines(provider);
     if (is_asked && provider->session_count > 0)
         bp_wake_pump(provider);
