@@ -70,6 +70,9 @@ START_TEST(counting_goes_on_after_every_memory_error)
     lua_close(L);
     ck_assert_int_gt(failures, 100);
     ck_assert_uint_eq(calls_of(test_report(TRACE), "recovered"), (uint64_t)failures);
+    const cJSON *report = test_report(TRACE);
+    ck_assert(cJSON_IsTrue(json_member(report_function(report, "grow"), "approximate")));
+    ck_assert(cJSON_IsFalse(json_member(report_function(report, "recovered"), "approximate")));
 }
 END_TEST
 

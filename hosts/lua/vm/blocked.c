@@ -5,9 +5,8 @@
 #include <unistd.h>
 
 #include "common/bytecode.h"
-#include "vm/chunks.h"
 
-enum { MAX_RESUMES = 256, MAX_FRAMES = 100000 };
+enum { MAX_RESUMES = 256, MAX_FRAMES = 100000, MAX_THREADS = 10000000 };
 
 typedef struct {
     bplua_vm *vm;
@@ -209,4 +208,43 @@ bool bplua_walk_blocked_stack(void *user, bp_stack *stack)
         bplua_alarm_release(vm->alarm);
     }
     return look.memory >= 0 && !look.has_failed;
+}
+
+/* ---- Where a session stops ---- */
+
+/* An innermost Lua frame has not saved its position, and is about to poll. */
+static void tell_thread(reader *look, const lua_State *copy, void (*tell)(bplua_place place))
+{
+    CallInfo frame = {.previous = copy->ci};
+    for (int depth = 0; copy->status <= LUA_YIELD && depth < LUAI_MAXSTACK && frame.previous &&
+                        READ(look, &frame, frame.previous);
+         depth++) {
+        if (isLua(&frame) && (depth > 0 || copy->status == LUA_YIELD))
+            tell(bplua_counted_place(look->vm, frame.u.l.savedpc - 1));
+    }
+}
+
+static bool tell_threads(bplua_vm *vm, void (*tell)(bplua_place place))
+{
+    reader look = {vm, NULL, open("/proc/self/mem", O_RDONLY | O_CLOEXEC), false, false};
+    lua_State copy = {.blockpipe.next = vm->main_thread};
+    for (int count = 0; count < MAX_THREADS && READ(&look, &copy, copy.blockpipe.next); count++) {
+        tell_thread(&look, &copy, tell);
+        if (copy.blockpipe.next == vm->main_thread)
+            break;
+    }
+    if (look.memory >= 0)
+        close(look.memory);
+    return !look.has_failed;
+}
+
+/* One that polls is giving the answer itself. */
+bool bplua_tell_blocked_places(bplua_vm *vm, void (*tell)(bplua_place place))
+{
+    if (pthread_mutex_trylock(&vm->lock) != 0)
+        return true;
+    bool is_told = !is_still_silent(vm) || vm->probes.counts == BP_COUNTS_NONE ||
+                   !G(vm->main_thread)->blockpipe.counts_blocks || tell_threads(vm, tell);
+    pthread_mutex_unlock(&vm->lock);
+    return is_told;
 }

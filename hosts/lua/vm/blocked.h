@@ -8,12 +8,16 @@
 #define HOSTS_LUA_VM_BLOCKED_H
 
 #include "alarm/alarm.h"
-#include "vm/vm.h"
+#include "vm/chunks.h"
 
 /* The sampler's walk_blocked_stack; `user` is the bplua_vm. */
 bool bplua_walk_blocked_stack(void *user, bp_stack *stack);
 
+/* Tells where the frames of all its threads wait. False if they cannot be read. */
+bool bplua_tell_blocked_places(bplua_vm *vm, void (*tell)(bplua_place place));
+
 #ifdef __wasm__
+#define bplua_tell_blocked_places(vm, tell) true
 #define BPLUA_WALK_BLOCKED_STACK NULL
 #define bplua_alarm_create_quiet() NULL
 #define bplua_alarm_move_here(alarm) ((void)0)

@@ -266,9 +266,9 @@ void bplua_function_freed(bplua_vm *vm, Proto *prototype)
     UNLINK(function);
     if (!chunk->functions)
         UNLINK(chunk);
-    pthread_mutex_unlock(&vm->lock);
     if (function->shadow)
         tdelete(function, &vm->counted_code, compare_ranges);
+    pthread_mutex_unlock(&vm->lock);
     bp_function_release(function->handle);
     free(function->shadow);
     free(function);

@@ -144,7 +144,8 @@ static bplua_vm *create_vm(lua_State *L)
                              .heap_bytes = heap_bytes,
                              .user = vm,
                              .sampling = BP_SAMPLE_ON_INTERRUPT,
-                             .cover_again = bplua_cover_again};
+                             .cover_again = bplua_cover_again,
+                             .tell_frames = bplua_tell_counted_frames};
     bp_sampler_options sampling = {.size = sizeof sampling,
                                    .walk_stack = bplua_walk_stack,
                                    .user = vm,

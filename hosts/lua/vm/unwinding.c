@@ -2,6 +2,7 @@
 
 #include "lgc.h"
 
+#include "vm/blocked.h"
 #include "vm/call_reports.h"
 #include "vm/chunks.h"
 
@@ -22,6 +23,13 @@ static void abandon_frame(bplua_vm *vm, const CallInfo *frame, const Instruction
     ptrdiff_t offset = (next ? next : frame->u.l.savedpc) - 1 - prototype->code;
     if (offset >= 0 && offset < prototype->sizecode)
         bp_function_left_early(bplua_function_handle(vm, prototype), (uint32_t)offset);
+}
+
+static void doubt_frame(bplua_vm *vm, const CallInfo *frame)
+{
+    const Proto *prototype = bplua_running_prototype(frame);
+    if (prototype && bplua_counts_blocks(prototype))
+        bp_function_mark_approximate(bplua_function_handle(vm, prototype));
 }
 
 static void abandon_thread(lua_State *L)
@@ -47,7 +55,9 @@ static void abandon_thrown_frames(bplua_vm *vm, const CallInfo *top, const CallI
 {
     for (const CallInfo *frame = top; frame && frame != catcher; frame = frame->previous) {
         /* An instruction that runs out of memory has not always saved its position. */
-        if (frame != top || status != LUA_ERRMEM)
+        if (frame == top && status == LUA_ERRMEM)
+            doubt_frame(vm, frame);
+        else
             abandon_frame(vm, frame, frame == vm->unsaved_frame ? vm->unsaved_position : NULL);
     }
 }
@@ -98,13 +108,34 @@ static void tell_abandoned(bplua_place place)
         bp_function_left_early(place.function, place.offset);
 }
 
-void bplua_tell_frames_under_way(const bplua_vm *vm)
+static void tell_if_counted(bplua_place place)
+{
+    if (place.is_counted)
+        tell_under_way(place);
+}
+
+static void tell_all_places(const bplua_vm *vm, void (*tell)(bplua_place place))
 {
     const lua_State *thread = vm->main_thread;
     do {
-        tell_places(vm, thread, tell_under_way);
+        tell_places(vm, thread, tell);
         thread = thread->blockpipe.next;
     } while (thread != vm->main_thread);
+}
+
+void bplua_tell_frames_under_way(const bplua_vm *vm)
+{
+    tell_all_places(vm, tell_under_way);
+}
+
+bool bplua_tell_counted_frames(void *user, bool is_silent)
+{
+    bplua_vm *vm = user;
+    if (is_silent)
+        return bplua_tell_blocked_places(vm, tell_if_counted);
+    if (vm->probes.counts != BP_COUNTS_NONE)
+        tell_all_places(vm, tell_if_counted);
+    return true;
 }
 
 void bplua_abandon_dead_thread(lua_State *thread)
@@ -115,11 +146,8 @@ void bplua_abandon_dead_thread(lua_State *thread)
 
 void bplua_abandon_all_threads(lua_State *L)
 {
-    lua_State *thread = L;
-    do {
-        bplua_abandon_dead_thread(thread);
-        thread = thread->blockpipe.next;
-    } while (thread != L);
+    if (vm_counting_blocks(L))
+        tell_all_places(G(L)->blockpipe.vm, tell_abandoned);
     G(L)->blockpipe.counts_blocks = false; /* if the state is closed too, it frees them */
 }
 

@@ -7,6 +7,9 @@
 /* Where a session starts or stops. */
 void bplua_tell_frames_under_way(const bplua_vm *vm);
 
+/* The VM's tell_frames; `user` is the bplua_vm. */
+bool bplua_tell_counted_frames(void *user, bool is_silent);
+
 /* For a coroutine that is being freed. */
 void bplua_abandon_dead_thread(lua_State *thread);
 
