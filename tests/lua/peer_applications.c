@@ -158,18 +158,20 @@ static const char *nginx_command(void)
     setenv("LD_LIBRARY_PATH", test_run_ok("printf %%s '%s'/*-linux-*", server_file("lib")), 1);
     test_write_file(
         "nginx.conf",
-        test_format("load_module %s; load_module %s;\n"
-                    "daemon off; worker_processes 2; pid nginx.pid; user %s; error_log stderr;\n"
-                    "env TMPDIR; events {}\n"
-                    "http { access_log off; client_body_temp_path .; proxy_temp_path .;\n"
-                    "  fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;\n"
-                    "  init_by_lua_block { work = require 'work' }\n"
-                    "  exit_worker_by_lua_block { io.write(work.times(), '\\n') io.flush() }\n"
-                    "  server { listen unix:web; location / {\n"
-                    "    content_by_lua_block { ngx.say(work.answer(ngx.var.uri:sub(2))) } } } }\n",
-                    server_file("lib/nginx/modules/ndk_http_module.so"),
-                    server_file("lib/nginx/modules/ngx_http_lua_module.so"),
-                    test_run_ok("printf %%s $(id -un)")));
+        test_format(
+            "load_module %s; load_module %s;\n"
+            "daemon off; worker_processes 2; pid nginx.pid; user %s; error_log stderr;\n"
+            "env TMPDIR; events {}\n"
+            "http { access_log off; client_body_temp_path .; proxy_temp_path .;\n"
+            "  fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;\n"
+            "  init_by_lua_block { work = require 'work' }\n"
+            "  exit_worker_by_lua_block { io.write(work.times(), '\\n') io.flush() }\n"
+            "  server { listen unix:web; location /parks { content_by_lua_file parks.lua; }\n"
+            "  location / {\n"
+            "    content_by_lua_block { ngx.say(work.answer(ngx.var.uri:sub(2))) } } } }\n",
+            server_file("lib/nginx/modules/ndk_http_module.so"),
+            server_file("lib/nginx/modules/ngx_http_lua_module.so"),
+            test_run_ok("printf %%s $(id -un)")));
     return test_format("'%s' -p \"$PWD\" -e stderr -c nginx.conf", server_file("sbin/nginx"));
 }
 
@@ -208,6 +210,32 @@ START_TEST(an_nginx_worker_can_be_attached_to_before_its_first_request)
     test_result result = test_finish(nginx);
     ck_assert_int_eq(result.status, 0);
     ck_assert_str_eq(result.err, "");
+}
+END_TEST
+
+/* An idle worker never hears that the session stops. */
+START_TEST(what_waits_in_a_metamethod_in_an_idle_nginx_is_counted)
+{
+    test_write_file("parks.lua", "local slow = setmetatable({}, { __index = function()\n"
+                                 "    ngx.say('parked') ngx.eof() ngx.sleep(600)\n"
+                                 "end })\n"
+                                 "local function parks()\n"
+                                 "    local found = slow.field\n"
+                                 "    if found then return end\n"
+                                 "end\n"
+                                 "parks()\n");
+    const char *command = nginx_command();
+    test_run_ok("sed -i 's/worker_processes 2/master_process off/' nginx.conf");
+    test_process *nginx = test_start("env BLOCKPIPE_COUNTS=blocks blockpipe run -- %s", command);
+    wait_until(count_attachable() == 1 && test_file_exists("web"));
+    test_process *collector = attach(nginx, TRACE, "--counts blocks");
+    for (int round = 0; round < 3; round++)
+        ck_assert_str_eq(request("web", "parks"), "parked\n");
+    detach(collector);
+    ck_assert_uint_eq(calls_of(complete_report(TRACE), "parks"), 3);
+    assert_contains(test_run_ok("blockpipe export " TRACE " -f lcov"), "DA:5,3\nDA:6,0\n");
+    kill(nginx->pid, SIGTERM);
+    ck_assert_int_eq(test_finish(nginx).status, 0);
 }
 END_TEST
 
@@ -255,6 +283,7 @@ Suite *test_suite(void)
     TCase *servers = test_case(suite, "servers");
     tcase_add_test(servers, nginx_is_recorded_with_its_workers);
     tcase_add_loop_test(servers, an_nginx_worker_can_be_attached_to_before_its_first_request, 0, 2);
+    tcase_add_test(servers, what_waits_in_a_metamethod_in_an_idle_nginx_is_counted);
     tcase_add_test(servers, haproxy_shows_its_hot_function_and_its_idleness);
     return suite;
 }

@@ -119,6 +119,14 @@ START_TEST(no_line_after_an_error_counts_as_run)
 }
 END_TEST
 
+START_TEST(frames_that_stay_in_a_metamethod_have_the_oracles_blocks)
+{
+    const char *ending = _i ? "exit" : "return";
+    ck_assert_uint_gt(
+        assert_oracle_agrees(test_format("'%s' %s", lua_program("abandoned"), ending)), 30);
+}
+END_TEST
+
 START_TEST(luacheck_has_the_oracles_blocks)
 {
     const char *arguments = test_format("'%s' '%s' '%s' 40", lua_program("in_order"),
@@ -333,6 +341,7 @@ Suite *test_suite(void)
     TCase *oracle = test_case(suite, "oracle");
     tcase_add_loop_test(oracle, generated_programs_have_the_oracles_blocks_and_lines, 1, 4);
     tcase_add_loop_test(oracle, no_line_after_an_error_counts_as_run, 0, 2);
+    tcase_add_loop_test(oracle, frames_that_stay_in_a_metamethod_have_the_oracles_blocks, 0, 2);
     tcase_add_test(oracle, luacheck_has_the_oracles_blocks);
     TCase *probes = test_case(suite, "probes");
     tcase_add_test(probes, dumps_messages_and_lines_stay_as_they_were);

@@ -21,6 +21,7 @@ struct bplua_alarm {
     void *user;
     atomic_int process;
     atomic_int thread;
+    atomic_bool is_silenced;
     atomic_bool is_raised;
     atomic_bool was_waiting;
     _Atomic hold_state hold;
@@ -55,8 +56,10 @@ static uint64_t own_cpu_ns(void)
 
 static void ring_alarm(bplua_alarm *alarm, bool is_waiting)
 {
-    alarm->was_waiting = is_waiting;
-    alarm->ring(alarm->user);
+    if (!alarm->is_silenced) {
+        alarm->was_waiting = is_waiting;
+        alarm->ring(alarm->user);
+    }
     hold_state wanted = alarm->hold == WANTED_ANYWHERE ? WANTED_ANYWHERE : WANTED;
     bool stays = is_waiting || wanted == WANTED_ANYWHERE;
     if (!atomic_compare_exchange_strong(&alarm->hold, &wanted, stays ? HELD : REFUSED))
@@ -110,6 +113,8 @@ static void install_handler(void)
     if (sigaction(SIGURG, NULL, &present) != 0 || present.sa_sigaction == on_signal)
         return;
     earlier_action = present;
+    /* The provider stops the thread in its handler for that, which must be open to this signal. */
+    sigaddset(&action.sa_mask, SIGTERM);
     sigaction(SIGURG, &action, NULL);
 }
 
@@ -152,7 +157,7 @@ bplua_alarm *bplua_alarm_create(void (*ring)(void *user), void *user)
     if (alarm) {
         alarm->ring = ring;
         alarm->user = user;
-        alarm->was_waiting = false;
+        alarm->was_waiting = alarm->is_silenced = false;
         sem_init(&alarm->replied, 0, 0);
         sem_init(&alarm->released, 0, 0);
         alarm->process = getpid();
@@ -182,18 +187,29 @@ void bplua_alarm_destroy(bplua_alarm *alarm)
 void bplua_alarm_move_here(bplua_alarm *alarm)
 {
     atomic_store_explicit(&alarm->thread, listening_thread(alarm), memory_order_release);
+    atomic_store_explicit(&alarm->is_silenced, false, memory_order_release);
 }
 
 void bplua_alarm_silence(bplua_alarm *alarm)
 {
-    atomic_store_explicit(&alarm->thread, 0, memory_order_release);
+    atomic_store_explicit(&alarm->is_silenced, true, memory_order_release);
 }
 
 /* A forked child has one thread, numbered like itself. */
-uint64_t bplua_alarm_thread(const bplua_alarm *alarm)
+static int last_thread(const bplua_alarm *alarm)
 {
     int thread = alarm->thread;
-    return (uint64_t)(thread && alarm->process != getpid() ? getpid() : thread);
+    return thread && alarm->process != getpid() ? getpid() : thread;
+}
+
+uint64_t bplua_alarm_thread(const bplua_alarm *alarm)
+{
+    return alarm->is_silenced ? 0 : (uint64_t)last_thread(alarm);
+}
+
+bool bplua_alarm_is_here(const bplua_alarm *alarm)
+{
+    return last_thread(alarm) == current_thread();
 }
 
 static bool send_signal(bplua_alarm *alarm)
@@ -210,7 +226,7 @@ static bool send_signal(bplua_alarm *alarm)
 
 void bplua_alarm_raise(bplua_alarm *alarm)
 {
-    if (!alarm->was_waiting || alarm->process != getpid())
+    if (!alarm->is_silenced && (!alarm->was_waiting || alarm->process != getpid()))
         send_signal(alarm);
 }
 
@@ -237,12 +253,17 @@ static bool hold(bplua_alarm *alarm, hold_state wanted)
 
 bool bplua_alarm_hold(bplua_alarm *alarm)
 {
+    return !alarm->is_silenced && hold(alarm, WANTED);
+}
+
+bool bplua_alarm_hold_last_thread(bplua_alarm *alarm)
+{
     return hold(alarm, WANTED);
 }
 
 bool bplua_alarm_hold_anywhere(bplua_alarm *alarm, uint64_t *cpu_ns)
 {
-    if (!hold(alarm, WANTED_ANYWHERE))
+    if (alarm->is_silenced || !hold(alarm, WANTED_ANYWHERE))
         return false;
     *cpu_ns = alarm->held_cpu_ns;
     return true;

@@ -25,6 +25,9 @@ void bplua_alarm_silence(bplua_alarm *alarm);
 /* Any thread. The system's id of the one that it rings on, or 0. */
 uint64_t bplua_alarm_thread(const bplua_alarm *alarm);
 
+/* Whether the caller's thread is the one that it rings on, or did before it was silenced. */
+bool bplua_alarm_is_here(const bplua_alarm *alarm);
+
 /* Any thread. A thread that the last signal found waiting gets no other until it has answered, so
  * that a sleep which starts anew each time still ends. */
 void bplua_alarm_raise(bplua_alarm *alarm);
@@ -36,8 +39,11 @@ void bplua_alarm_answer(bplua_alarm *alarm);
  * meanwhile: a thread that waits in fflush(NULL) has the lock that fopen() needs. */
 bool bplua_alarm_hold(bplua_alarm *alarm);
 
-/* The same, wherever the thread is. Until the release, the caller must take no lock and must not
- * allocate. Gives the CPU time that the thread has used. */
+/* The same, also if it is silenced. The state may have gone to another thread since. */
+bool bplua_alarm_hold_last_thread(bplua_alarm *alarm);
+
+/* As bplua_alarm_hold(), wherever the thread is. Until the release, the caller must take no lock
+ * and must not allocate. Gives the CPU time that the thread has used. */
 bool bplua_alarm_hold_anywhere(bplua_alarm *alarm, uint64_t *cpu_ns);
 
 void bplua_alarm_release(bplua_alarm *alarm);

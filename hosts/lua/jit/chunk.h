@@ -2,6 +2,8 @@
 #ifndef HOSTS_LUA_JIT_CHUNK_H
 #define HOSTS_LUA_JIT_CHUNK_H
 
+#include <pthread.h>
+
 #include "jit/layout.h"
 #include "jit/rewrite.h"
 
@@ -25,6 +27,7 @@ typedef struct bplj_chunk {
     bp_buffer original;
     bplj_dump dump;           /* of the original */
     bplj_function *functions; /* in the dump's order */
+    pthread_mutex_t *lock;    /* against gathering; the provider is not called under it */
     uint32_t element_count;
     uint64_t *elements; /* the array of the table that the probes count in */
 } bplj_chunk;

@@ -4,12 +4,10 @@
 
 #include "common/compat.h"
 #include "jit/bytecode.h"
-#include "jit/counting.h"
 
 #define OWNER_TYPE "blockpipe.chunk"
 #define ELEMENTS_TYPE "blockpipe.elements"
 #define OWNER_KEY (-1)
-#define MAX_FRAMES_TOLD 1024
 
 typedef struct {
     bplj_chunks *chunks;
@@ -35,8 +33,16 @@ static void add(bplj_chunks *chunks, bplj_chunk *chunk)
     pthread_mutex_unlock(&chunks->lock);
 }
 
+static void mark_approximate(const bplj_chunk *chunk)
+{
+    for (size_t index = 0; index < chunk->dump.functions.count; index++)
+        bp_function_mark_approximate(chunk->functions[index].handle);
+}
+
 static void discard(bplj_chunks *chunks, bplj_chunk *chunk)
 {
+    if (chunks->has_lost_frames)
+        mark_approximate(chunk);
     pthread_mutex_lock(&chunks->lock);
     bplj_chunk_gather(chunk);
     *chunk->link = chunk->next;
@@ -57,14 +63,18 @@ void bplj_chunks_release(bplj_chunks *chunks)
 
 void bplj_chunks_fini(bplj_chunks *chunks)
 {
+    bplj_chunks_forget_threads(chunks);
     bp_map_fini(&chunks->functions);
 }
 
 /* ---- Loading ---- */
 
+/* A state that closes still has frames to account for, and frees nothing until it has. */
 static int finalize(lua_State *L)
 {
     owner *self = lua_touserdata(L, 1);
+    if (self->chunks->threads && bplj_threads_are_closing(self->chunks->threads))
+        return 0;
     if (self->chunk && !self->chunks->is_released)
         discard(self->chunks, self->chunk);
     self->chunk = NULL;
@@ -72,28 +82,28 @@ static int finalize(lua_State *L)
 }
 
 /* For a metamethod of the elements. NULL if the chunk is gone, or the key is no probe's. */
-static bplj_chunk *chunk_of_elements(lua_State *L, uint32_t element)
+static const owner *owner_of_elements(lua_State *L, uint32_t element)
 {
     lua_rawgeti(L, 1, OWNER_KEY);
     const owner *self = lua_touserdata(L, -1);
-    bplj_chunk *chunk = self && !self->chunks->is_released ? self->chunk : NULL;
-    return chunk && element < chunk->element_count ? chunk : NULL;
+    const bplj_chunk *chunk = self && !self->chunks->is_released ? self->chunk : NULL;
+    return chunk && element < chunk->element_count ? self : NULL;
 }
 
 static int read_element(lua_State *L)
 {
     uint32_t element = (uint32_t)lua_tointeger(L, 2);
-    const bplj_chunk *chunk = chunk_of_elements(L, element);
-    lua_pushnumber(L, chunk ? (lua_Number)bplj_chunk_read_element(chunk, element) : 0);
+    const owner *self = owner_of_elements(L, element);
+    lua_pushnumber(L, self ? (lua_Number)bplj_chunk_read_element(self->chunk, element) : 0);
     return 1;
 }
 
 static int write_element(lua_State *L)
 {
     uint32_t element = (uint32_t)lua_tointeger(L, 2);
-    bplj_chunk *chunk = chunk_of_elements(L, element);
-    if (chunk)
-        bplj_chunk_cover(chunk, element);
+    const owner *self = owner_of_elements(L, element);
+    if (self)
+        bplj_chunk_cover(self->chunk, element, self->chunks->threads, (const bplj_thread *)L);
     return 0;
 }
 
@@ -147,7 +157,8 @@ static int load_copy(lua_State *L)
     chunk->elements = ((const bplj_table *)lua_topointer(L, -1))->array;
     lua_setupvalue(L, -2,
                    chunk->dump.functions.items[chunk->dump.functions.count - 1].upvalue_count + 1);
-    bplj_chunk_switch(chunk, &load->chunks->lock);
+    chunk->lock = &load->chunks->lock;
+    bplj_chunk_switch(chunk);
     add(load->chunks, chunk);
     self->chunk = chunk;
     return 1;
@@ -168,12 +179,6 @@ static int append(lua_State *L, const void *bytes, size_t size, void *user)
     return ((bp_buffer *)user)->failed;
 }
 
-static void mark_approximate(const bplj_chunk *chunk)
-{
-    for (size_t index = 0; index < chunk->dump.functions.count; index++)
-        bp_function_mark_approximate(chunk->functions[index].handle);
-}
-
 void bplj_chunks_add_probes(bplj_chunks *chunks, bp_vm *vm, lua_State *L)
 {
     if (chunks->is_loading || !bplj_prototype_at(L, -1) || bplj_chunks_find(chunks, L, -1) ||
@@ -187,7 +192,7 @@ void bplj_chunks_add_probes(bplj_chunks *chunks, bp_vm *vm, lua_State *L)
         load.chunk = bplj_chunk_create(vm, &original, &load.probed);
     if (load.chunk && prepare_and_load(L, &load) == LUA_OK && lua_isfunction(L, -1)) {
         lua_replace(L, -2);
-        if (chunks->misses_errors)
+        if (chunks->misses_frames)
             mark_approximate(load.chunk);
     } else if (load.chunk) {
         lua_pop(L, 1);
@@ -208,11 +213,10 @@ const bplj_function *bplj_chunks_find(const bplj_chunks *chunks, lua_State *L, i
 }
 
 /* The API tells a frame's line and no more. Gives -1 if nothing fits. */
-static int first_on_line(const bplj_dumped *function, int line, bool must_call)
+static int first_on_line(const bplj_dumped *function, int line)
 {
     for (int offset = 0; offset < function->code_size; offset++) {
-        if ((!must_call || bplj_is_call(bplj_opcode(bplj_instruction(function, offset)))) &&
-            bplj_line(function, offset) == (uint32_t)line)
+        if (bplj_line(function, offset) == (uint32_t)line)
             return offset;
     }
     return -1;
@@ -224,7 +228,7 @@ bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, const bplj_prototy
     const bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
     if (!function)
         return NULL;
-    int found = first_on_line(bplj_original_of(function), line, false);
+    int found = first_on_line(bplj_original_of(function), line);
     *offset = found > 0 ? (uint32_t)found : 0;
     return function->handle;
 }
@@ -243,55 +247,95 @@ bool bplj_chunks_put_original(const bplj_chunks *chunks, lua_State *L, int index
     return true;
 }
 
-static uintptr_t offset_before(const bplj_prototype *prototype, const uint32_t *next_instruction)
+/* ---- Frames ---- */
+
+typedef struct {
+    const bplj_chunks *chunks;
+    bplj_fate *fate;
+} telling;
+
+static bplj_function *function_in(const bplj_chunks *chunks, const bplj_frame *frame)
 {
-    return ((uintptr_t)next_instruction - (uintptr_t)prototype->code) / sizeof *next_instruction -
-           1;
+    bplj_function *function =
+        bp_map_find_pointer(&chunks->functions, (uintptr_t)bplj_frame_prototype(frame));
+    return function && function->probes.count > 0 ? function : NULL;
 }
 
-/* It stands in a hook, before an instruction. */
-static void tell_running_frame(const bplj_chunks *chunks, lua_State *thread, lua_Debug *frame)
+static void tell_frame(void *user, const bplj_frame *frame)
 {
-    const bplj_c_frame *c_frame = bplj_c_frame_at(((const bplj_thread *)thread)->c_frame);
-    lua_getinfo(thread, "f", frame);
-    const bplj_function *function = bplj_chunks_find(chunks, thread, -1);
-    lua_pop(thread, 1);
-    if (function && c_frame)
-        bplj_function_tell_stop(function,
-                                offset_before(function->prototype, c_frame->next_instruction));
-}
-
-void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread)
-{
-    lua_Debug frame;
-    if (!chunks->misses_errors && lua_getstack(thread, 0, &frame))
-        tell_running_frame(chunks, thread, &frame);
-    for (int level = 1; level < MAX_FRAMES_TOLD && lua_getstack(thread, level, &frame); level++) {
-        lua_getinfo(thread, "lf", &frame);
-        const bplj_function *function = bplj_chunks_find(chunks, thread, -1);
-        lua_pop(thread, 1);
-        int offset =
-            function ? first_on_line(bplj_original_of(function), frame.currentline, true) : -1;
-        if (offset >= 0)
-            bp_function_under_way(function->handle, (uint32_t)offset);
-    }
-}
-
-void bplj_chunks_tell_error(const bplj_chunks *chunks, const bplj_prototype *prototype,
-                            const uint32_t *next_instruction)
-{
-    bplj_function *function = bp_map_find_pointer(&chunks->functions, (uintptr_t)prototype);
+    const telling *work = user;
+    bplj_function *function = function_in(work->chunks, frame);
     if (function)
-        bplj_function_tell_error(function, offset_before(prototype, next_instruction));
+        work->fate(function, frame);
+}
+
+static void admit_losses(bplj_chunks *chunks)
+{
+    bool has_lost_threads = bplj_threads_take_loss(chunks->threads);
+    if (atomic_exchange(&chunks->has_lost_frames, false) || has_lost_threads)
+        bplj_chunks_mark_approximate(chunks);
+}
+
+static void tell_all_frames(bplj_chunks *chunks, bplj_fate *fate)
+{
+    if (!chunks->is_counting || !chunks->threads)
+        return;
+    bplj_threads_visit_frames(chunks->threads, tell_frame, &(telling){chunks, fate});
+    admit_losses(chunks);
+}
+
+void bplj_chunks_end_frame(void *user, const bplj_frame *frame)
+{
+    tell_frame(&(telling){user, bplj_function_end_frame}, frame);
+}
+
+void bplj_chunks_doubt_frame(void *user, const bplj_frame *frame)
+{
+    const bplj_function *function = function_in(user, frame);
+    if (function)
+        bp_function_mark_approximate(function->handle);
+}
+
+bool bplj_chunks_follow_threads(bplj_chunks *chunks, lua_State *L, lua_State *main_thread)
+{
+    chunks->threads = bplj_threads_create(L, main_thread, bplj_chunks_end_frame, chunks);
+    return chunks->threads != NULL;
+}
+
+void bplj_chunks_forget_threads(bplj_chunks *chunks)
+{
+    bplj_threads_destroy(chunks->threads);
+    chunks->threads = NULL;
+}
+
+void bplj_chunks_put_off_frames(bplj_chunks *chunks)
+{
+    tell_all_frames(chunks, bplj_function_put_off_frame);
+    tell_all_frames(chunks, bplj_function_prepay_frame);
+}
+
+void bplj_chunks_end_all_frames(bplj_chunks *chunks)
+{
+    tell_all_frames(chunks, bplj_function_end_frame);
+    chunks->is_counting = false;
+    bplj_threads_watch(chunks->threads, false);
 }
 
 /* ---- All of them ---- */
 
-bool bplj_chunks_switch(bplj_chunks *chunks)
+bool bplj_chunks_switch(bplj_chunks *chunks, const bp_probes *probes)
 {
+    chunks->counts_exactly = probes->counts != BP_COUNTS_NONE;
+    bool is_counting = chunks->counts_exactly || probes->covering;
     bool has_changed = false;
+    tell_all_frames(chunks, bplj_function_settle_frame);
     for (bplj_chunk *chunk = chunks->first; chunk; chunk = chunk->next)
-        has_changed |= bplj_chunk_switch(chunk, &chunks->lock);
+        has_changed |= bplj_chunk_switch(chunk);
+    chunks->is_counting = chunks->is_counting || is_counting;
+    bplj_threads_watch(chunks->threads, chunks->is_counting);
+    tell_all_frames(chunks, bplj_function_carry_frame);
+    chunks->is_counting = is_counting;
+    bplj_threads_watch(chunks->threads, is_counting);
     return has_changed;
 }
 

@@ -6,22 +6,29 @@
 #ifndef HOSTS_LUA_JIT_CHUNKS_H
 #define HOSTS_LUA_JIT_CHUNKS_H
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/map.h"
-#include "jit/chunk.h"
+#include "jit/counting.h"
 
 typedef struct {
-    pthread_mutex_t lock; /* against gathering; the provider is not called under it */
+    pthread_mutex_t lock; /* that of each chunk, and of their list */
     bplj_chunk *first;
     bp_map functions; /* bplj_function by the address of its prototype */
-    bool is_counting;
-    bool misses_errors; /* so that no count is exact */
+    bplj_threads *threads;
+    atomic_bool is_counting; /* or covering */
+    bool counts_exactly;
+    atomic_bool has_lost_frames; /* some have ended unseen, and nothing is marked yet */
+    bool misses_frames; /* all the time, so that no count is exact; `threads` is NULL then */
     bool is_loading;
     bool is_released;
 } bplj_chunks;
 
 void bplj_chunks_init(bplj_chunks *chunks);
+
+/* Before the first chunk. It takes what bplj_threads_create() does. False if that fails. */
+bool bplj_chunks_follow_threads(bplj_chunks *chunks, lua_State *L, lua_State *main_thread);
+void bplj_chunks_forget_threads(bplj_chunks *chunks);
 
 /* Takes the last counts, and lets go of the VM. */
 void bplj_chunks_release(bplj_chunks *chunks);
@@ -42,15 +49,19 @@ bp_function *bplj_chunks_find_line(const bplj_chunks *chunks, const bplj_prototy
 bool bplj_chunks_put_original(const bplj_chunks *chunks, lua_State *L, int index, bp_buffer *dump);
 
 /* Returns whether any probe changed, so that compiled code must go. */
-bool bplj_chunks_switch(bplj_chunks *chunks);
+bool bplj_chunks_switch(bplj_chunks *chunks, const bp_probes *probes);
 void bplj_chunks_mark_approximate(bplj_chunks *chunks);
 
-/* Tells the provider of the thread's frames, which run or wait for a call. */
-void bplj_chunks_tell_frames(const bplj_chunks *chunks, lua_State *thread);
+/* The VM's tell_frames, for a state that is not in compiled code. */
+void bplj_chunks_put_off_frames(bplj_chunks *chunks);
 
-/* Tells it of a frame that an error ends. The prototype may be NULL, or have no probes. */
-void bplj_chunks_tell_error(const bplj_chunks *chunks, const bplj_prototype *prototype,
-                            const uint32_t *next_instruction);
+/* For a state that closes. Frames are not followed after that. */
+void bplj_chunks_end_all_frames(bplj_chunks *chunks);
+
+/* Visitors of frames of any kind, whose `user` is the bplj_chunks. The first is for one that never
+ * goes on, and the second for one of which it is not known how far it came. */
+bplj_frame_visitor bplj_chunks_end_frame;
+bplj_frame_visitor bplj_chunks_doubt_frame;
 
 /* Any thread. */
 void bplj_chunks_gather(bplj_chunks *chunks);

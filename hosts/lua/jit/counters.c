@@ -28,11 +28,14 @@ static void list_counters(bplj_counters *counters, place *places, const bplua_sc
     }
 }
 
-static void follow_stretches(place *places, const bplj_dumped *function)
+static void follow_stretches(bplj_counters *counters, place *places, const bplj_dumped *function)
 {
     int stretch = 0;
     for (int offset = 0; offset < function->code_size; offset++) {
         stretch = places[offset].counter ? places[offset].counter : stretch;
+        bplj_counter *counter = &counters->items[stretch];
+        counter->spans_lines |=
+            stretch && bplj_line(function, offset) != bplj_line(function, counter->offset);
         stretch = bplj_is_call(bplj_opcode(bplj_instruction(function, offset))) ? 0 : stretch;
         places[offset].stretch = stretch;
     }
@@ -85,7 +88,7 @@ bool bplj_counters_init(bplj_counters *counters, const bplj_dumped *function,
     bool done = places && bp_array_reserve(counters, 1 + schema->block_count + schema->edge_count);
     if (done) {
         list_counters(counters, places, schema);
-        follow_stretches(places, function);
+        follow_stretches(counters, places, function);
         find_sums(counters, places, function, schema);
         mark_call_counters(counters);
     }

@@ -25,89 +25,103 @@ typedef struct bplj_trial {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bplj_errors *followed;
-static bplj_import import;
+static bplj_import raising, disposing;
 static raiser *original;
+static uintptr_t original_disposer;
 
 /* ---- The frames that an error ends ---- */
 
-typedef struct {
-    const uint64_t *link; /* the slot that leads to the caller; the function is before it */
-    const uint32_t *next_instruction;
-    const bplj_c_frame *c_frame;
-} frame;
-
-static const bplj_prototype *prototype_of(const frame *at)
-{
-    const bplj_closure *closure = bplj_pointer_in(at->link[-1] & BPLJ_ADDRESS_BITS);
-    return closure->type == BPLJ_TYPE_FUNCTION ? bplj_prototype_of(closure) : NULL;
-}
-
-/* The parser and the compiler catch their errors without a frame of their own. */
-static bool is_ended(const frame *at, const bplj_thread *thread)
-{
-    ptrdiff_t depth_bytes = (const char *)at->link - (const char *)thread->stack;
-    return at->c_frame && at->link > thread->stack + 1 &&
-           depth_bytes >= -(ptrdiff_t)at->c_frame->result_count;
-}
-
-/* False if the frame was called under protection. */
-static bool step_out(frame *at)
-{
-    const uint64_t *link = bplj_own_link(at->link);
-    unsigned kind = *link % BPLJ_LINK_KINDS;
-    if (bplj_return_address(link)) {
-        at->next_instruction = bplj_return_address(link);
-    } else if (kind >= BPLJ_LINK_PROTECTED) {
-        return false;
-    } else if (kind == BPLJ_LINK_METAMETHOD && link[-3] != BPLJ_CONTINUES_CALLBACK) {
-        at->next_instruction = bplj_pointer_in(link[-2]);
-    } else {
-        at->c_frame = bplj_c_frame_at(at->c_frame->outer);
-        at->next_instruction = at->c_frame ? at->c_frame->next_instruction : NULL;
-    }
-    at->link = bplj_caller_link(link);
-    return true;
-}
-
 /* The trial's function fails at its first instruction. */
-static bool is_as_expected(const trial *test, const frame *top, const bplj_thread *thread)
+static bool is_as_expected(const trial *test, bplj_frame top)
 {
-    const bplj_c_frame *c_frame = top->c_frame;
-    return c_frame->thread == thread && c_frame->outer == test->outer_c_frame &&
+    const bplj_c_frame *c_frame = top.c_frame;
+    return c_frame->thread == top.thread && c_frame->outer == test->outer_c_frame &&
            c_frame->result_count == TRIAL_RESULTS + 1 &&
-           top->next_instruction == test->prototype->code + 1 &&
-           prototype_of(top) == test->prototype;
+           top.next_instruction == test->prototype->code + 1 &&
+           bplj_frame_prototype(&top) == test->prototype;
 }
 
-/* A C function that has run another thread leaves that one named as running, though it may be gone
- * by now. The frames under such a function wait in calls, which waypoints account for. */
-static bool is_running(const bplj_errors *errors, const bplj_thread *thread)
+/* Each call from C lies deeper on the C stack than the one before. */
+static void keep_if_innermost(void *user, const bplj_thread *thread)
 {
-    return thread->type == BPLJ_TYPE_THREAD && thread->global == errors->global && thread->c_frame;
+    const bplj_thread **innermost = user;
+    if (thread->c_frame &&
+        (!*innermost || (uintptr_t)thread->c_frame < (uintptr_t)(*innermost)->c_frame))
+        *innermost = thread;
 }
 
-/* An error in compiled code is raised again once the frames have been restored. */
-static void tell_frames(const bplj_errors *errors)
+/* A C function that has run another thread leaves that one named as running, or none if it is gone.
+ */
+static const bplj_thread *find_running(const bplj_errors *errors)
+{
+    const bplj_thread *named = errors->running->thread;
+    if (named && named->c_frame) {
+        bplj_frame top = bplj_top_frame(named);
+        if (errors->trial || bplj_frame_prototype(&top) ||
+            bplj_frame_closure(&top)->built_in == errors->built_in_error)
+            return named;
+    }
+    const bplj_thread *innermost = NULL;
+    if (!errors->trial)
+        bplj_threads_visit(errors->chunks->threads, keep_if_innermost, (void *)&innermost);
+    return innermost;
+}
+
+/* A function that finds no room on the stack seems to fail at its first instruction. A finalizer
+ * may have run as compiled code was left, which saves its position in another way. */
+static void tell_ended_frames(const bplj_errors *errors, bplj_frame top, int status)
+{
+    const bplj_prototype *prototype = bplj_frame_prototype(&top);
+    bool is_at_start = prototype && bplj_frame_offset(&top, prototype) == 0;
+    if (errors->was_compiled || (is_at_start && top.thread->slot_count > BPLJ_MOST_SLOTS))
+        top.next_instruction = NULL;
+    else if ((is_at_start && status == LUA_ERRMEM) ||
+             (errors->was_in_finalizer && errors->core->dispatch & BPLJ_COMPILER_IS_ON))
+        bplj_chunks_doubt_frame(errors->chunks, &top);
+    bplj_visit_ended_frames(top, bplj_chunks_end_frame, errors->chunks);
+}
+
+/* Compiled code overflows the stack where one trace enters the next, at the start of a function.
+ * All frames are on the stack there, but the position could also be that of an inlined recursion.
+ */
+static void admit_inlined_frames(const bplj_errors *errors, int doing)
 {
     const bplj_thread *thread = errors->running->thread;
-    if (errors->core->doing >= 0 || !is_running(errors, thread))
-        return;
-    const bplj_c_frame *c_frame = bplj_c_frame_at(thread->c_frame);
-    frame at = {thread->base - 1, c_frame->next_instruction, c_frame};
-    if (errors->trial) {
-        errors->trial->has_passed = is_as_expected(errors->trial, &at, thread);
-        return;
+    if (doing == BPLJ_LEAVING_TRACE && thread->slot_count > BPLJ_MOST_SLOTS) {
+        bplj_frame top = bplj_top_frame(thread);
+        const bplj_prototype *prototype = bplj_frame_prototype(&top);
+        if (prototype && bplj_frame_offset(&top, prototype) == 0) {
+            top.c_frame = bplj_c_frame_at(top.c_frame->outer); /* past the one that restores */
+            bplj_visit_ended_frames(top, bplj_chunks_doubt_frame, errors->chunks);
+            return;
+        }
     }
-    for (bool goes_on = true; goes_on && is_ended(&at, thread); goes_on = step_out(&at))
-        bplj_chunks_tell_error(errors->chunks, prototype_of(&at), at.next_instruction);
+    errors->chunks->has_lost_frames = true;
+}
+
+/* An error in compiled code, or in leaving it, is raised again without the frames that it inlined.
+ * Covering loses nothing by that, since its probes have fired in all that is compiled. */
+static void tell_frames(bplj_errors *errors, int status)
+{
+    int doing = errors->core->doing;
+    bool is_compiled = doing >= 0 || (doing == BPLJ_LEAVING_TRACE && !errors->was_compiled);
+    const bplj_thread *thread = is_compiled ? NULL : find_running(errors);
+    if (is_compiled && errors->chunks->counts_exactly)
+        admit_inlined_frames(errors, doing);
+    if (thread && errors->trial)
+        errors->trial->has_passed = is_as_expected(errors->trial, bplj_top_frame(thread));
+    else if (thread)
+        tell_ended_frames(errors, bplj_top_frame(thread), status);
+    errors->was_compiled = is_compiled;
+    errors->was_in_finalizer = errors->core->hooks & BPLJ_IN_FINALIZER;
 }
 
 /* ---- Redirecting ---- */
 
-static const bplj_errors *find_errors(const char *global)
+static bplj_errors *find_errors(const char *global)
 {
     pthread_mutex_lock(&lock);
-    const bplj_errors *errors = followed;
+    bplj_errors *errors = followed;
     while (errors && errors->global != global)
         errors = errors->next;
     pthread_mutex_unlock(&lock);
@@ -119,23 +133,50 @@ static _Unwind_Reason_Code raise_exception(exception *thrown)
     int saved_errno = errno;
     uint64_t class;
     memcpy(&class, &thrown->header.exception_class, sizeof class);
-    bool has_position = class == (ERROR_CLASS | LUA_ERRRUN) || class == (ERROR_CLASS | LUA_ERRERR);
-    const bplj_errors *errors = has_position ? find_errors(thrown->global) : NULL;
+    int status = (int)(class ^ ERROR_CLASS);
+    bool is_error = class == (ERROR_CLASS | (uint8_t)status) && status != LUA_YIELD;
+    bplj_errors *errors = is_error ? find_errors(thrown->global) : NULL;
     if (errors && (errors->trial || errors->chunks->is_counting))
-        tell_frames(errors);
+        tell_frames(errors, status);
     errno = saved_errno;
     return original(thrown);
 }
 
+/* It does not tell in which state it was caught. This is all that the original does. */
+static void dispose_of_foreign_exception(struct _Unwind_Exception *thrown)
+{
+    pthread_mutex_lock(&lock);
+    for (const bplj_errors *errors = followed; errors; errors = errors->next) {
+        if (errors->chunks->is_counting)
+            errors->chunks->has_lost_frames = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (thrown->exception_cleanup)
+        thrown->exception_cleanup(_URC_FOREIGN_EXCEPTION_CAUGHT, thrown);
+}
+
+static bool redirect(bplj_import raise_import, bplj_import dispose_import)
+{
+    raising = raise_import;
+    disposing = dispose_import;
+    if (!raising.slot || !disposing.slot)
+        return false;
+    memcpy(&original, raising.slot, sizeof original);
+    original_disposer = *disposing.slot;
+    if (!bplj_import_redirect(raising, (uintptr_t)raise_exception))
+        return false;
+    bplj_import_redirect(disposing, (uintptr_t)dispose_of_foreign_exception);
+    return true;
+}
+
 static bool add(bplj_errors *errors)
 {
-    bplj_import found = bplj_import_find((uintptr_t)luaJIT_setmode, "_Unwind_RaiseException");
+    bplj_import raise_import =
+        bplj_import_find((uintptr_t)luaJIT_setmode, "_Unwind_RaiseException");
+    bplj_import dispose_import =
+        bplj_import_find((uintptr_t)luaJIT_setmode, "_Unwind_DeleteException");
     pthread_mutex_lock(&lock);
-    if (!followed && found.slot) {
-        import = found;
-        memcpy(&original, import.slot, sizeof original);
-    }
-    bool is_added = followed || bplj_import_redirect(found, (uintptr_t)raise_exception);
+    bool is_added = followed || redirect(raise_import, dispose_import);
     if (is_added) {
         errors->next = followed;
         followed = errors;
@@ -152,8 +193,10 @@ void bplj_errors_forget(bplj_errors *errors)
         link = &(*link)->next;
     if (*link) {
         *link = errors->next;
-        if (!followed)
-            bplj_import_redirect(import, (uintptr_t)original);
+        if (!followed) {
+            bplj_import_redirect(raising, (uintptr_t)original);
+            bplj_import_redirect(disposing, original_disposer);
+        }
     }
     pthread_mutex_unlock(&lock);
 }
@@ -166,14 +209,30 @@ static void fail_once(lua_State *L)
     lua_pop(L, 1);
 }
 
+/* 0 if the program has put another function in its place. */
+static uint8_t number_of_error(lua_State *L)
+{
+    lua_pushliteral(L, "error");
+    lua_rawget(L, LUA_GLOBALSINDEX);
+    uint8_t number =
+        lua_isfunction(L, -1) ? ((const bplj_closure *)lua_topointer(L, -1))->built_in : 0;
+    lua_pop(L, 1);
+    return number > BPLJ_C_FUNCTION ? number : 0;
+}
+
 /* The first error makes the dynamic linker fill in the import. */
 bool bplj_errors_follow(bplj_errors *errors, lua_State *L, const bplj_core *core,
-                        const bplj_chunks *chunks)
+                        bplj_chunks *chunks)
 {
     const bplj_thread *thread = (const bplj_thread *)L;
     int top = lua_gettop(L);
     trial test = {thread->c_frame, NULL, false};
-    *errors = (bplj_errors){NULL, thread->global, core, bplj_find_running(core, L), chunks, &test};
+    *errors = (bplj_errors){.global = thread->global,
+                            .core = core,
+                            .running = bplj_find_running(core, L),
+                            .chunks = chunks,
+                            .trial = &test,
+                            .built_in_error = number_of_error(L)};
     if (errors->running && luaL_loadstring(L, "return function(a) return -a end") == LUA_OK &&
         lua_pcall(L, 0, 1, 0) == LUA_OK) {
         test.prototype = bplj_prototype_at(L, -1);

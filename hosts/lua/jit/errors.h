@@ -1,7 +1,8 @@
 /* Tells where errors leave blocks.
  *
  * LuaJIT has no hook for errors, but raises each through the system's unwinder, with the stack
- * still whole. That one call is redirected for as long as any state has probes. */
+ * still whole. That call is redirected for as long as any state has probes, and so is the one that
+ * disposes of a C++ exception, which is only seen when its frames are gone. */
 #ifndef HOSTS_LUA_JIT_ERRORS_H
 #define HOSTS_LUA_JIT_ERRORS_H
 
@@ -12,14 +13,16 @@ typedef struct bplj_errors {
     const char *global;
     const bplj_core *core;
     const bplj_running *running;
-    const bplj_chunks *chunks;
-    struct bplj_trial *trial; /* set while the layout is being tested */
+    bplj_chunks *chunks;
+    struct bplj_trial *trial;            /* set while the layout is being tested */
+    uint8_t built_in_error;              /* the number of the function `error` */
+    bool was_compiled, was_in_finalizer; /* the last error, which is then raised again */
 } bplj_errors;
 
 /* Call it from a C function. False if this build of LuaJIT raises its errors in another way.
  * `errors` must stay where it is until it is forgotten, which is harmless if it is not followed. */
 bool bplj_errors_follow(bplj_errors *errors, lua_State *L, const bplj_core *core,
-                        const bplj_chunks *chunks);
+                        bplj_chunks *chunks);
 void bplj_errors_forget(bplj_errors *errors);
 
 #endif

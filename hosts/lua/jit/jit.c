@@ -45,7 +45,11 @@ void bplua_jit_open(bplua_state *state, lua_State *L, lua_Hook hook,
     jit->has_probes = jit->core && are_probes_wanted();
     state->jit = jit;
     if (jit->has_probes) {
-        jit->chunks.misses_errors = !bplj_errors_follow(&jit->errors, L, jit->core, &jit->chunks);
+        jit->chunks.misses_frames =
+            !bplj_chunks_follow_threads(&jit->chunks, L, state->main_thread) ||
+            !bplj_errors_follow(&jit->errors, L, jit->core, &jit->chunks);
+        if (jit->chunks.misses_frames)
+            bplj_chunks_forget_threads(&jit->chunks);
         bplj_wrap_loaders(state, L);
         bplj_script_await(state, L);
     }
@@ -243,18 +247,6 @@ static void switch_profiler(bplua_state *state, bool is_wanted)
     }
 }
 
-static void tell_frames_under_way(const bplua_state *state)
-{
-    const bplua_resumes *resumes = &state->resumes;
-    for (int depth = 0; depth <= resumes->depth; depth++) {
-        lua_State *next_link = depth < resumes->depth ? resumes->links[depth + 1].thread : NULL;
-        lua_State *thread = resumes->links[depth].thread;
-        for (int count = 0; thread && thread != next_link && count < MAX_CHAIN;
-             count++, thread = bplua_jit_resumed_by(state, thread))
-            bplj_chunks_tell_frames(&state->jit->chunks, thread);
-    }
-}
-
 bool bplua_jit_is_switch_due(const bplua_state *state)
 {
     return state->jit && state->jit->is_switch_due;
@@ -276,11 +268,15 @@ void bplua_jit_switch(bplua_state *state)
     switch_profiler(state, state->probes.samples && state->resting_mask == 0);
     if (!jit->has_probes)
         return;
-    jit->chunks.is_counting = state->probes.counts != BP_COUNTS_NONE || state->probes.covering;
-    if (bplj_chunks_switch(&jit->chunks) && !set_mode(state, BPLJ_MODE_FLUSH) &&
+    if (bplj_chunks_switch(&jit->chunks, &state->probes) && !set_mode(state, BPLJ_MODE_FLUSH) &&
         jit->chunks.is_counting)
         bplj_chunks_mark_approximate(&jit->chunks);
-    tell_frames_under_way(state);
+}
+
+void bplua_jit_end_frames(bplua_state *state)
+{
+    if (state->jit)
+        bplj_chunks_end_all_frames(&state->jit->chunks);
 }
 
 void bplua_jit_stop(bplua_state *state)

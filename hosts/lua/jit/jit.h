@@ -13,10 +13,11 @@ bool bplua_jit_is_running(void);
 /* NULL if it cannot be found. */
 lua_State *bplua_jit_main_thread(lua_State *L);
 
-/* Sets `state->jit`, and may raise an error. `stop` comes before the VM is destroyed, and `close`
- * after. */
+/* Sets `state->jit`, and may raise an error. A state that closes comes to the other three in turn:
+ * before the allocator is put back, before the VM is destroyed, and after. */
 void bplua_jit_open(bplua_state *state, lua_State *L, lua_Hook hook,
                     void (*poll)(bplua_state *state, bplua_stop_place place));
+void bplua_jit_end_frames(bplua_state *state);
 void bplua_jit_stop(bplua_state *state);
 void bplua_jit_close(bplua_state *state);
 
@@ -68,13 +69,15 @@ bool bplua_jit_dump(bplua_state *state, lua_State *L, bplua_writer *write, void 
 /* For the hook, at a call. */
 void bplua_jit_called(bplua_state *state, lua_State *L, lua_Debug *event);
 
-/* The VM's gather_counters. */
+/* The VM's options of these names. */
 void bplua_jit_gather_counters(void *user);
+bool bplua_jit_tell_frames(void *user, bool is_silent);
 
 #else
 
 #define bplua_jit_is_running() false
 #define bplua_jit_open(state, L, hook, poll) ((void)0)
+#define bplua_jit_end_frames(state) ((void)0)
 #define bplua_jit_stop(state) ((void)0)
 #define bplua_jit_close(state) ((void)0)
 #define bplua_jit_switch(state) ((void)0)
@@ -94,6 +97,7 @@ void bplua_jit_gather_counters(void *user);
     ((void)(write), (void)(user), (void)(status), false)
 #define bplua_jit_called(state, L, event) ((void)0)
 #define bplua_jit_gather_counters NULL
+#define bplua_jit_tell_frames NULL
 
 #endif
 

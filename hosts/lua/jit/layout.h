@@ -17,6 +17,23 @@
 
 enum { BPLJ_TYPE_THREAD = 6, BPLJ_TYPE_PROTOTYPE = 7, BPLJ_TYPE_FUNCTION = 8 };
 
+/* Of `color`. */
+enum { BPLJ_WHITES = 3, BPLJ_FINALIZED = 8 };
+
+typedef struct {
+    BPLJ_OBJECT_HEADER;
+} bplj_object;
+
+/* How the global state begins. */
+typedef struct {
+    const void *allocator[2];
+    uint64_t bytes[2];
+    uint8_t white; /* flips when marking ends; what has the other one is then dead */
+    uint8_t flags[3];
+    uint32_t strings_swept;
+    const bplj_object *newest; /* this list goes on to the main thread, and then to the userdata */
+} bplj_collector;
+
 enum { BPLJ_TAG_SHIFT = 47, BPLJ_C_FUNCTION = 1 };
 
 /* Of a slot that holds an object. */
@@ -56,7 +73,8 @@ typedef struct {
 
 typedef struct {
     BPLJ_OBJECT_HEADER;
-    uint8_t status[2];
+    uint8_t built_in;
+    uint8_t status;
     char *global;
     const void *gray_list;
     const uint64_t *base;
@@ -65,7 +83,11 @@ typedef struct {
     const uint64_t *stack;
     const void *rest[2];
     const void *c_frame; /* NULL unless it runs, or waits for a call */
+    uint32_t slot_count;
 } bplj_thread;
+
+/* A stack that is longer has overflowed, and the error has not been caught yet. */
+enum { BPLJ_MOST_SLOTS = 65500 + 8 };
 
 /* What the interpreter keeps on the C stack, each time that C calls it. */
 typedef struct {
@@ -88,9 +110,10 @@ enum { BPLJ_C_FRAME_FLAGS = 3 }; /* in pointers to one */
 
 /* A frame's link is the address at which a Lua caller goes on, or else a distance and a kind. */
 enum {
+    BPLJ_LINK_FROM_C = 1,
     BPLJ_LINK_METAMETHOD = 2,
     BPLJ_LINK_VARARG = 3,
-    BPLJ_LINK_PROTECTED = 5,
+    BPLJ_LINK_PROTECTED = 5, /* from C; the two after it are pcall's */
     BPLJ_LINK_KINDS = 8
 };
 enum { BPLJ_CONTINUES_CALLBACK = 1 }; /* the FFI's callbacks are linked as metamethods are */

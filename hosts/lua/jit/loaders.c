@@ -81,6 +81,18 @@ static int get_information(lua_State *L)
     return count;
 }
 
+/* Closing the state begins by dropping the main thread's frames. */
+static int exit_process(lua_State *L)
+{
+    bplua_state *state = state_of(L);
+    bool is_valid = lua_isnoneornil(L, 1) || lua_isboolean(L, 1) || lua_isnumber(L, 1);
+    if (is_valid && lua_toboolean(L, 2) && state->jit->chunks.threads &&
+        state->jit->chunks.is_counting)
+        bplj_visit_frames((const bplj_thread *)state->main_thread, bplj_chunks_end_frame,
+                          &state->jit->chunks);
+    return call_original(L);
+}
+
 /* Replaces the value on top with its wrapper, unless the program has put its own there. */
 static void wrap_top(bplua_state *state, lua_State *L, lua_CFunction wrapper)
 {
@@ -108,6 +120,7 @@ void bplj_wrap_loaders(bplua_state *state, lua_State *L)
                    {"_G", "loadstring", load_chunk},
                    {"_G", "loadfile", load_chunk},
                    {"_G", "dofile", do_file},
+                   {"os", "exit", exit_process},
                    {"string", "dump", dump_function},
                    {"debug", "getupvalue", reach_upvalue},
                    {"debug", "setupvalue", reach_upvalue},

@@ -92,6 +92,7 @@ static void emit_probe(rewriter *writer, int offset, int counter, int first_free
     emit(writer, offset, probe->awake);
     int used = emit_increment(writer, offset, first_free, (int)probe->element);
     probe->end = (uint32_t)code_size(writer);
+    probe->store = probe->end - 1;
     probe->asleep = make_jump(first_free, (int)(probe->end - probe->offset) - 1);
     writer->register_count = used > writer->register_count ? used : writer->register_count;
 }
@@ -311,14 +312,14 @@ bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumpe
     return done;
 }
 
-int64_t bplj_original_offset(const bplj_probes *probes, uint64_t offset)
+const bplj_probe *bplj_probe_at(const bplj_probes *probes, uint64_t offset, uint64_t *original)
 {
-    uint64_t added = 0;
+    *original = offset;
     for (size_t index = 0; index < probes->count && probes->items[index].first <= offset; index++) {
         const bplj_probe *probe = &probes->items[index];
         if (offset < probe->end)
-            return -1;
-        added += probe->end - probe->first;
+            return probe;
+        *original -= probe->end - probe->first;
     }
-    return (int64_t)(offset - added);
+    return NULL;
 }

@@ -13,6 +13,7 @@
 
 typedef struct {
     uint32_t offset;     /* in the new code */
+    uint32_t store;      /* the instruction that counts */
     uint32_t first, end; /* of all that was put in for it */
     int counter;
     uint32_t element;
@@ -30,7 +31,8 @@ bool bplj_rewrite(bp_buffer *dump, const bplj_dumped *function, const bplj_dumpe
                   const bplua_schema *schema, const bplj_counters *counters,
                   uint32_t *element_count, bplj_probes *probes);
 
-/* Of an instruction of the new code. Negative if it is part of a probe. */
-int64_t bplj_original_offset(const bplj_probes *probes, uint64_t offset);
+/* The probe that an instruction of the new code was put in for. If there is none, `*original` is
+ * where the instruction was. */
+const bplj_probe *bplj_probe_at(const bplj_probes *probes, uint64_t offset, uint64_t *original);
 
 #endif

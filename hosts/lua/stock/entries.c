@@ -23,6 +23,8 @@ static void go_outside(bplua_state *state)
 static void come_inside(bplua_state *state)
 {
     state->is_outside = false;
+    if (!pthread_equal(state->first_thread, pthread_self()))
+        state->has_changed_threads = true;
     bplua_alarm_move_here(state->alarm);
     if (state->is_interrupted)
         bplua_hook_poll(state, (bplua_stop_place){state->main_thread, BPLUA_NO_FRAME});

@@ -94,6 +94,7 @@ static void stop_profiling(bplua_state *state)
 {
     bplua_entries_remove(state);
     bplua_hook_admit_losses(state);
+    bplua_jit_end_frames(state);
     bplua_memory_close(&state->memory);
     bplua_jit_stop(state);
     bplua_known_clear(&state->known);
@@ -120,6 +121,8 @@ static bool create_vm(bplua_state *state, bp_provider *provider)
                              .user = state,
                              .sampling = BP_SAMPLE_ON_INTERRUPT,
                              .gather_counters = bplua_jit_gather_counters};
+    if (bplua_jit_has_probes(state))
+        options.tell_frames = bplua_jit_tell_frames;
     bp_sampler_options sampling = {.size = sizeof sampling,
                                    .walk_stack = bplua_hook_walk_stack,
                                    .user = state,
@@ -185,7 +188,7 @@ static lua_State *create_spare_thread(lua_State *L, const void *key, int room)
 static bplua_state *create_state(lua_State *L)
 {
     bplua_state *state = lua_newuserdata(L, sizeof *state);
-    *state = (bplua_state){.main_thread = main_thread_of(L)};
+    *state = (bplua_state){.main_thread = main_thread_of(L), .first_thread = pthread_self()};
     state->search = create_spare_thread(L, &state->search, 2 * BPLUA_NATIVE_SEARCH_SLOTS);
 #if LUA_VERSION_NUM == 504
     state->has_collector_flags = bplua_running_release() >= 4;

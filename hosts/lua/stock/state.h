@@ -2,6 +2,8 @@
 #ifndef HOSTS_LUA_STOCK_STATE_H
 #define HOSTS_LUA_STOCK_STATE_H
 
+#include <pthread.h>
+
 #include "common/compat.h"
 #include "common/library.h"
 #include "common/natives.h"
@@ -46,6 +48,8 @@ typedef struct bplua_state {
     bplua_stop_place place; /* set while the provider may take a sample */
     bool is_settling;       /* the stack is walked for an allocation */
     bool is_outside;        /* the application has said that it is not running the state */
+    pthread_t first_thread;
+    atomic_bool has_changed_threads;
     lua_CFunction original_resume, original_wrap, original_close, original_sethook,
         original_gethook;
 } bplua_state;

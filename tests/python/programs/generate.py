@@ -240,9 +240,16 @@ local function items()
   return function() left = left - 1; return left >= 0 and risk() or nil end
 end
 local function guard() return setmetatable({}, {__close = coin}) end
+local function spring()
+  if roll(6) == 0 then coroutine.yield(roll(3) == 0) end
+  return risk()
+end
+local trap = setmetatable({}, {__index = spring, __newindex = spring, __add = spring})
+local parked = {}
 local function drive(body)
   local thread = coroutine.create(body)
-  while coroutine.resume(thread) do end
+  repeat local goes_on, is_for_good = coroutine.resume(thread) until not goes_on or is_for_good
+  parked[roll(50)] = thread
 end
 """
 
@@ -264,6 +271,8 @@ class Lua(Writer):
             "coin() and risk() > 0",
             "coin() or coin() and coin()",
             "coin() and\n risk() == 1",
+            "trap.x > 0",
+            "trap + 1 > 0 and trap.x < 2",
         )
 
     def simple(self, _context):
@@ -275,6 +284,8 @@ class Lua(Writer):
                 "x = risk() < 2",
                 "risk(roll(2),\n     roll(3))",
                 "x = {risk(), y = coin()}",
+                "x = trap.x",
+                "trap.x = trap + 1",
                 "coroutine.yield()",
                 "x = risk(coroutine.yield(), coroutine.yield())",
             )
