@@ -181,6 +181,19 @@ START_TEST(covering_probes_switch_themselves_off_and_come_on_for_each_label)
 }
 END_TEST
 
+START_TEST(the_covering_probe_of_a_line_that_always_fails_switches_off_too)
+{
+    use_module();
+    test_process *console = start_console(PROBED);
+    test_process *collector = attach(console, TRACE, "--counts covered");
+    run_line(console, "function step() error('always') end");
+    ck_assert_int_eq(awake_probes(console), 1);
+    run_line(console, "pcall(step) pcall(step)");
+    ck_assert_int_eq(awake_probes(console), 0);
+    detach(collector);
+}
+END_TEST
+
 START_TEST(probes_count_only_while_a_session_wants_them)
 {
     use_module();
@@ -352,6 +365,7 @@ Suite *test_suite(void)
     TCase *coverage = test_case(suite, "coverage");
     tcase_add_loop_test(coverage, covering_and_counting_calls_agree_with_counting_blocks, 0, 3);
     tcase_add_test(coverage, covering_probes_switch_themselves_off_and_come_on_for_each_label);
+    tcase_add_test(coverage, the_covering_probe_of_a_line_that_always_fails_switches_off_too);
     tcase_add_test(coverage, an_unloaded_file_that_only_luajit_compiles_counts_as_missed);
     tcase_add_loop_test(coverage, a_coroutines_lines_go_to_the_label_under_which_they_ran, 0, 2);
     tcase_add_test(coverage, lines_that_the_running_frame_came_through_are_not_missed);

@@ -242,6 +242,16 @@ static bool take_pass(const bplj_function *function, bplj_counter *stretch, bool
     return true;
 }
 
+static bool is_on_last_line(const bplj_function *function, int offset)
+{
+    const bplj_dumped *code = bplj_original_of(function);
+    int stretch = bplj_counter_at(&function->counters, offset);
+    int next = offset + 1;
+    while (next < code->code_size && bplj_line(code, next) == bplj_line(code, offset))
+        next++;
+    return next == code->code_size || bplj_counter_at(&function->counters, next) != stretch;
+}
+
 /* Gives whether the counts now hold the rest of its stretch, which it has not run. */
 static bool settle(const bplj_function *function, standing place, const bplj_frame *frame)
 {
@@ -251,6 +261,9 @@ static bool settle(const bplj_function *function, standing place, const bplj_fra
         return false;
     if (function->mode != BPLJ_COVERS)
         return function->mode == BPLJ_COUNTS_BLOCKS;
+    /* Or the probe of a line that calls `error` would never sleep. */
+    if (place.is_calling && (place.stretch->is_covered || is_on_last_line(function, place.offset)))
+        return false;
     return !place.stretch || take_pass(function, place.stretch,
                                        !place.is_calling && frame->thread->status == LUA_YIELD);
 }
