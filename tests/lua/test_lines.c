@@ -107,6 +107,26 @@ START_TEST(a_file_is_one_file_however_it_was_named)
 }
 END_TEST
 
+START_TEST(only_a_comment_excludes_lines)
+{
+    test_write_file("main.lua", "local text = [=[ ]]\n"
+                                "-- luacov: disable\n"
+                                "]=] --[[\n"
+                                "-- luacov: disable\n"
+                                "]] if not text then\n"
+                                "    print('\\'[[') -- luacov: disable\n"
+                                "    print(2)\r\n"
+                                "    --luacov:enable\r\n"
+                                "    print(3)\n"
+                                "end\n");
+    const cJSON *summary =
+        test_json(test_run_ok("blockpipe coverage --json -- blockpipe-lua main.lua"));
+    const cJSON *file = json_member(summary, "files")->child;
+    ck_assert_str_eq(test_keep(cJSON_PrintUnformatted(json_member(file, "missing_lines"))), "[9]");
+    ck_assert_uint_eq(json_number(file, "covered_lines"), 3);
+}
+END_TEST
+
 START_TEST(trouble_reaches_standard_error_only_on_request)
 {
     const char *command = test_format("TMPDIR=/dev/null/none %s -e 'x = 1'", lua_build(_i));
@@ -126,6 +146,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, what_a_suspended_coroutine_has_not_reached_has_not_run, 0, 3);
     tcase_add_loop_test(cases, arms_that_share_their_targets_are_counted, 0, DRIVER_COUNT);
     tcase_add_loop_test(cases, a_file_is_one_file_however_it_was_named, 0, BUILD_COUNT);
+    tcase_add_test(cases, only_a_comment_excludes_lines);
     tcase_add_loop_test(cases, trouble_reaches_standard_error_only_on_request, 0, BUILD_COUNT);
     return suite;
 }
