@@ -281,9 +281,10 @@ START_TEST(busted_labels_each_test)
                     "    it('knows debts', function() assert.equal(-1, sign(-2)) end)\n"
                     "    it('knows assets', function() assert.equal(1, sign(2)) end)\n"
                     "end)\n");
-    test_run_ok("blockpipe coverage --by-test -o " TRACE " -- %s /usr/bin/busted "
-                "--helper=blockpipe.busted sign_spec.lua",
-                _i ? "luajit" : "lua5.4");
+    static const char *const helpers[] = {"", "--helper=own.lua", "--helper=blockpipe.busted"};
+    test_write_file("own.lua", "return true\n");
+    test_run_ok("blockpipe coverage --by-test -o " TRACE " -- %s /usr/bin/busted %s sign_spec.lua",
+                _i % 2 ? "luajit" : "lua5.4", helpers[_i / 2]);
     const char *tests = test_run_ok("blockpipe coverage " TRACE " --tests-of sign.lua:3");
     assert_contains(tests, "sign knows debts");
     assert_lacks(tests, "assets");
@@ -320,6 +321,6 @@ Suite *test_suite(void)
     TCase *inject = test_case(suite, "inject");
     tcase_add_loop_test(inject, a_linked_application_gets_the_best_that_its_lua_allows, 0, 5);
     tcase_add_test(inject, two_luas_that_plugins_keep_to_themselves_are_left_alone);
-    tcase_add_loop_test(test_case(suite, "busted"), busted_labels_each_test, 0, 2);
+    tcase_add_loop_test(test_case(suite, "busted"), busted_labels_each_test, 0, 6);
     return suite;
 }

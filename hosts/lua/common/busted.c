@@ -1,11 +1,14 @@
 #include "common/busted.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/compat.h"
 
 #define LABEL lua_upvalueindex(1)
 #define PARENT_OF lua_upvalueindex(2)
+#define PRELOAD lua_upvalueindex(1)
+#define ORIGINAL lua_upvalueindex(1)
 
 /* Pushes the name of the element at index 1, unless it is a file or has none. */
 static bool push_name(lua_State *L)
@@ -88,4 +91,48 @@ int bplua_open_busted(lua_State *L)
     subscribe(L, "start", test_starts);
     subscribe(L, "end", test_ends);
     return 0;
+}
+
+/* ---- Without being asked ---- */
+
+/* The runner calls the module `busted` once, which makes it ready for subscribers. */
+static int start_busted(lua_State *L)
+{
+    lua_pushvalue(L, ORIGINAL);
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 1);
+    push_module(L, BPLUA_BUSTED_MODULE);
+    lua_pop(L, 1);
+    return 1;
+}
+
+/* Steps aside for the real one. Lua 5.1 has marked the module as being loaded. */
+static int load_busted(lua_State *L)
+{
+    lua_pushnil(L);
+    lua_setfield(L, PRELOAD, "busted");
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    lua_pushnil(L);
+    lua_setfield(L, -2, "busted");
+    push_module(L, "busted");
+    int module = lua_gettop(L);
+    if (luaL_getmetafield(L, module, "__call") && lua_getmetatable(L, module)) {
+        lua_insert(L, -2);
+        lua_pushcclosure(L, start_busted, 1);
+        lua_setfield(L, -2, "__call");
+    }
+    lua_settop(L, module);
+    return 1;
+}
+
+void bplua_preload_busted(lua_State *L)
+{
+    const char *labels = getenv("BLOCKPIPE_LABELS");
+    lua_pushcfunction(L, bplua_open_busted);
+    lua_setfield(L, -2, BPLUA_BUSTED_MODULE);
+    if (!labels || strcmp(labels, "tests") != 0)
+        return;
+    lua_pushvalue(L, -1);
+    lua_pushcclosure(L, load_busted, 1);
+    lua_setfield(L, -2, "busted");
 }

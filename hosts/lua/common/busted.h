@@ -8,4 +8,8 @@
 
 int bplua_open_busted(lua_State *L);
 
+/* Puts it into package.preload, which is on top. Under `coverage --by-test` it then also loads
+ * itself with busted, which leaves that one's single --helper to the project. */
+void bplua_preload_busted(lua_State *L);
+
 #endif

@@ -249,8 +249,7 @@ static int open_unasked(lua_State *L)
     lua_getfield(L, -1, "preload");
     lua_pushcfunction(L, luaopen_blockpipe);
     lua_setfield(L, -2, "blockpipe");
-    lua_pushcfunction(L, bplua_open_busted);
-    lua_setfield(L, -2, BPLUA_BUSTED_MODULE);
+    bplua_preload_busted(L);
     return 0;
 }
 

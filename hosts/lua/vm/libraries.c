@@ -49,8 +49,7 @@ void luaL_openlibs(lua_State *L)
     l_mem debt = G(L)->GCdebt;
     lua_pushcfunction(L, open_blockpipe);
     lua_setfield(L, -2, "blockpipe");
-    lua_pushcfunction(L, bplua_open_busted);
-    lua_setfield(L, -2, BPLUA_BUSTED_MODULE);
+    bplua_preload_busted(L);
     if (G(L)->blockpipe.vm)
         G(L)->blockpipe.vm->memory.uncounted_bytes += (size_t)(G(L)->GCdebt - debt);
     G(L)->GCdebt = debt; /* as in plain Lua; see state.c */
