@@ -213,27 +213,30 @@ START_TEST(an_nginx_worker_can_be_attached_to_before_its_first_request)
 }
 END_TEST
 
-/* An idle worker never hears that the session stops. */
+/* An idle worker never hears that the session stops, and it resets the coroutine of a request that
+ * has exited. */
 START_TEST(what_waits_in_a_metamethod_in_an_idle_nginx_is_counted)
 {
-    test_write_file("parks.lua", "local slow = setmetatable({}, { __index = function()\n"
-                                 "    ngx.say('parked') ngx.eof() ngx.sleep(600)\n"
-                                 "end })\n"
-                                 "local function parks()\n"
-                                 "    local found = slow.field\n"
-                                 "    if found then return end\n"
-                                 "end\n"
-                                 "parks()\n");
+    test_write_file(
+        "parks.lua",
+        "local slow = setmetatable({}, { __index = function()\n"
+        "    ngx.say('parked') if ngx.var.args then ngx.exit(200) end ngx.eof() ngx.sleep(600)\n"
+        "end })\n"
+        "local function parks()\n"
+        "    local found = slow.field\n"
+        "    if found then return end\n"
+        "end\n"
+        "parks()\n");
     const char *command = nginx_command();
     test_run_ok("sed -i 's/worker_processes 2/master_process off/' nginx.conf");
     test_process *nginx = test_start("env BLOCKPIPE_COUNTS=blocks blockpipe run -- %s", command);
     wait_until(count_attachable() == 1 && test_file_exists("web"));
     test_process *collector = attach(nginx, TRACE, "--counts blocks");
-    for (int round = 0; round < 3; round++)
-        ck_assert_str_eq(request("web", "parks"), "parked\n");
+    for (int round = 0; round < 5; round++)
+        ck_assert_str_eq(request("web", round % 2 ? "'parks?exits'" : "parks"), "parked\n");
     detach(collector);
-    ck_assert_uint_eq(calls_of(complete_report(TRACE), "parks"), 3);
-    assert_contains(test_run_ok("blockpipe export " TRACE " -f lcov"), "DA:5,3\nDA:6,0\n");
+    ck_assert_uint_eq(calls_of(complete_report(TRACE), "parks"), 5);
+    assert_contains(test_run_ok("blockpipe export " TRACE " -f lcov"), "DA:5,5\nDA:6,0\n");
     kill(nginx->pid, SIGTERM);
     ck_assert_int_eq(test_finish(nginx).status, 0);
 }

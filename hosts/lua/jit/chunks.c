@@ -314,6 +314,12 @@ void bplj_chunks_put_off_frames(bplj_chunks *chunks)
     tell_all_frames(chunks, bplj_function_prepay_frame);
 }
 
+void bplj_chunks_end_thread(bplj_chunks *chunks, const lua_State *thread)
+{
+    if (chunks->is_counting && chunks->threads)
+        bplj_visit_frames((const bplj_thread *)thread, bplj_chunks_end_frame, chunks);
+}
+
 void bplj_chunks_end_all_frames(bplj_chunks *chunks)
 {
     tell_all_frames(chunks, bplj_function_end_frame);

@@ -55,6 +55,9 @@ void bplj_chunks_mark_approximate(bplj_chunks *chunks);
 /* The VM's tell_frames, for a state that is not in compiled code. */
 void bplj_chunks_put_off_frames(bplj_chunks *chunks);
 
+/* For one whose frames are about to be dropped. */
+void bplj_chunks_end_thread(bplj_chunks *chunks, const lua_State *thread);
+
 /* For a state that closes. Frames are not followed after that. */
 void bplj_chunks_end_all_frames(bplj_chunks *chunks);
 

@@ -44,25 +44,33 @@ static uintptr_t *find_slot(const Elf64_Dyn *dynamic, uintptr_t base, const char
         const Elf64_Rela *entries = dynamic_table(dynamic, tables[table][0], base);
         size_t count = dynamic_value(dynamic, tables[table][1]) / sizeof *entries;
         for (const Elf64_Rela *entry = entries; entry < entries + count; entry++) {
-            if (strcmp(names + symbols[ELF64_R_SYM(entry->r_info)].st_name, name) == 0)
+            const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
+            if (symbol->st_shndx == SHN_UNDEF && strcmp(names + symbol->st_name, name) == 0)
                 return pointer_to(base + entry->r_offset);
         }
     }
     return NULL;
 }
 
-static int search_object(struct dl_phdr_info *object, size_t size, void *user)
+static bool holds(const struct dl_phdr_info *object, uintptr_t address)
 {
-    (void)size;
-    import_search *search = user;
+    for (int index = 0; index < object->dlpi_phnum; index++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[index];
+        if (segment->p_type == PT_LOAD &&
+            address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+static bplj_import import_of(const struct dl_phdr_info *object, const char *name)
+{
     const Elf64_Dyn *dynamic = NULL;
     uintptr_t protected_start = 0;
     uintptr_t protected_end = 0;
-    bool holds_address = false;
     for (int index = 0; index < object->dlpi_phnum; index++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[index];
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        holds_address |= segment->p_type == PT_LOAD && search->address - start < segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC)
             dynamic = pointer_to(start);
         if (segment->p_type == PT_GNU_RELRO) {
@@ -70,12 +78,19 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *user)
             protected_end = page_of(start + segment->p_memsz);
         }
     }
-    if (holds_address && dynamic) {
-        uintptr_t *slot = find_slot(dynamic, object->dlpi_addr, search->name);
-        search->found = (bplj_import){slot, (uintptr_t)slot >= protected_start &&
-                                                (uintptr_t)slot < protected_end};
-    }
-    return holds_address;
+    uintptr_t *slot = dynamic ? find_slot(dynamic, object->dlpi_addr, name) : NULL;
+    return (bplj_import){slot,
+                         (uintptr_t)slot >= protected_start && (uintptr_t)slot < protected_end};
+}
+
+static int search_object(struct dl_phdr_info *object, size_t size, void *user)
+{
+    (void)size;
+    import_search *search = user;
+    if (!holds(object, search->address))
+        return false;
+    search->found = import_of(object, search->name);
+    return true;
 }
 
 bplj_import bplj_import_find(uintptr_t address, const char *name)
@@ -95,4 +110,27 @@ bool bplj_import_redirect(bplj_import import, uintptr_t function)
     if (import.is_read_only)
         mprotect(page, 1, PROT_READ);
     return true;
+}
+
+typedef struct {
+    const char *name;
+    uintptr_t function;
+    bool has_failed;
+} redirection;
+
+static int redirect_object(struct dl_phdr_info *object, size_t size, void *user)
+{
+    (void)size;
+    redirection *work = user;
+    bplj_import import = import_of(object, work->name);
+    work->has_failed |= import.slot && !bplj_import_redirect(import, work->function);
+    return false;
+}
+
+bool bplj_import_redirect_all(const char *name, uintptr_t function)
+{
+    redirection work = {name, function, sizeof function != sizeof(Elf64_Addr)};
+    if (!work.has_failed)
+        dl_iterate_phdr(redirect_object, &work);
+    return !work.has_failed;
 }

@@ -15,4 +15,7 @@ bplj_import bplj_import_find(uintptr_t address, const char *name);
 
 bool bplj_import_redirect(bplj_import import, uintptr_t function);
 
+/* In every library that is loaded, and in the program. */
+bool bplj_import_redirect_all(const char *name, uintptr_t function);
+
 #endif

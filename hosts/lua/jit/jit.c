@@ -5,6 +5,7 @@
 #include "common/compat.h"
 #include "jit/loaders.h"
 #include "jit/profiler.h"
+#include "jit/resets.h"
 #include "jit/script.h"
 #include "jit/state.h"
 
@@ -46,6 +47,7 @@ void bplua_jit_open(bplua_state *state, lua_State *L, lua_Hook hook,
     state->jit = jit;
     if (jit->has_probes) {
         jit->chunks.misses_frames =
+            !bplj_resets_follow() ||
             !bplj_chunks_follow_threads(&jit->chunks, L, state->main_thread) ||
             !bplj_errors_follow(&jit->errors, L, jit->core, &jit->chunks);
         if (jit->chunks.misses_frames)
@@ -284,6 +286,8 @@ void bplua_jit_stop(bplua_state *state)
     if (!state->jit)
         return;
     switch_profiler(state, false);
+    if (state->jit->has_probes)
+        bplj_resets_forget();
     state->jit->has_probes = false;
     bplj_errors_forget(&state->jit->errors);
     bplj_chunks_release(&state->jit->chunks);

@@ -86,10 +86,8 @@ static int exit_process(lua_State *L)
 {
     bplua_state *state = state_of(L);
     bool is_valid = lua_isnoneornil(L, 1) || lua_isboolean(L, 1) || lua_isnumber(L, 1);
-    if (is_valid && lua_toboolean(L, 2) && state->jit->chunks.threads &&
-        state->jit->chunks.is_counting)
-        bplj_visit_frames((const bplj_thread *)state->main_thread, bplj_chunks_end_frame,
-                          &state->jit->chunks);
+    if (is_valid && lua_toboolean(L, 2))
+        bplj_chunks_end_thread(&state->jit->chunks, state->main_thread);
     return call_original(L);
 }
 
