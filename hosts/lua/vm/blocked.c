@@ -224,17 +224,24 @@ static void tell_thread(reader *look, const lua_State *copy, void (*tell)(bplua_
     }
 }
 
+static bool has_no_frames(const lua_State *main_thread)
+{
+    return BPLUA_LOAD(main_thread->blockpipe.next) == main_thread &&
+           BPLUA_LOAD(main_thread->ci) == &main_thread->base_ci;
+}
+
 static bool tell_threads(bplua_vm *vm, void (*tell)(bplua_place place))
 {
     reader look = {vm, NULL, open("/proc/self/mem", O_RDONLY | O_CLOEXEC), false, false};
+    if (look.memory < 0)
+        return has_no_frames(vm->main_thread);
     lua_State copy = {.blockpipe.next = vm->main_thread};
     for (int count = 0; count < MAX_THREADS && READ(&look, &copy, copy.blockpipe.next); count++) {
         tell_thread(&look, &copy, tell);
         if (copy.blockpipe.next == vm->main_thread)
             break;
     }
-    if (look.memory >= 0)
-        close(look.memory);
+    close(look.memory);
     return !look.has_failed;
 }
 
