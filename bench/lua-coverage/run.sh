@@ -18,7 +18,7 @@ cp -r "$LUACHECK_SOURCE" "$TMPDIR/luacheck"
 cd "$TMPDIR/luacheck"
 # The first needs a module that Debian lacks. The second starts hundreds of processes, over which
 # luacov takes many minutes.
-rm -f spec/decoder_spec.lua spec/cli_spec.lua luacov.*.out
+rm -f spec/decoder_spec.lua spec/cli_spec.lua
 
 # timed NAME COMMAND...: a test that fails does so with every tool.
 timed() {
@@ -29,8 +29,11 @@ timed() {
     grep -o '[0-9]* successes.* pending' "../$1.output"
 }
 
-echo "luacheck's suite on Lua 5.4, from the command to the report"
-timed plain lua5.4 /usr/bin/busted
-timed blockpipe blockpipe coverage --source src -o ../ours.info -- lua5.4 /usr/bin/busted
-timed luacov bash -c 'lua5.4 /usr/bin/busted --coverage; lua5.4 -e "require[[luacov.runner]].run_report()"'
-lua5.4 "$ROOT/bench/lua-coverage/compare.lua" ../ours.info luacov.report.out
+for lua in lua5.4 luajit; do
+    echo "luacheck's suite on $lua, from the command to the report"
+    rm -f luacov.*.out
+    timed plain "$lua" /usr/bin/busted
+    timed blockpipe blockpipe coverage --source src -o ../ours.info -- "$lua" /usr/bin/busted
+    timed luacov bash -c "$lua /usr/bin/busted --coverage; $lua -e 'require[[luacov.runner]].run_report()'"
+    lua5.4 "$ROOT/bench/lua-coverage/compare.lua" ../ours.info luacov.report.out
+done
