@@ -97,9 +97,8 @@ void cli_commit_output(output_file *output)
 /* Commands are the only callers, and they read one trace at a time. */
 static uint64_t progress_due_ns;
 
-static void show_progress(void *user, uint64_t bytes_done, uint64_t bytes_total)
+static void show_progress(uint64_t bytes_done, uint64_t bytes_total)
 {
-    (void)user;
     if (bytes_total > 0 && bytes_done >= bytes_total) {
         cli_clear_status();
         return;

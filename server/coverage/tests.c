@@ -6,6 +6,7 @@
 
 #include "server/support/display.h"
 #include "server/support/json.h"
+#include "server/support/path.h"
 
 void test_choice_init(test_choice *choice, const coverage *result)
 {
@@ -198,7 +199,7 @@ static void read_change(diff_reader *reader, char sign)
     reader->new_left -= sign != '-' && reader->new_left > 0;
 }
 
-int test_choice_add_diff(test_choice *choice, FILE *diff, bp_error *error)
+static int read_diff(test_choice *choice, FILE *diff, bp_error *error)
 {
     diff_reader reader = {.choice = choice};
     char *text = NULL;
@@ -221,6 +222,17 @@ int test_choice_add_diff(test_choice *choice, FILE *diff, bp_error *error)
                                         : bp_fail(error, -EINVAL,
                                                   "the changes are not a unified diff; give what "
                                                   "'git diff' or 'diff -u' prints");
+}
+
+int test_choice_add_diff(test_choice *choice, const char *path, bp_error *error)
+{
+    FILE *diff = path_is_standard(path) ? stdin : fopen(path, "re");
+    if (!diff)
+        return bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
+    int status = read_diff(choice, diff, error);
+    if (diff != stdin)
+        fclose(diff);
+    return status;
 }
 
 static int by_name(const void *left, const void *right)

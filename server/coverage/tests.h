@@ -21,8 +21,8 @@ int test_choice_add_place(test_choice *choice, const char *place, bp_error *erro
 /* Adds those that a unified diff needs, whose old side is the code that was recorded. Where a
  * change is to no listed line, the lines on both sides of it stand in. Where it is to a line that
  * ran outside every test, or only in those that loaded its file, all that ran some line of its file
- * are needed. */
-int test_choice_add_diff(test_choice *choice, FILE *diff, bp_error *error);
+ * are needed. The path may be "-". */
+int test_choice_add_diff(test_choice *choice, const char *path, bp_error *error);
 
 /* In order, one a line or as JSON. */
 void test_choice_print(const test_choice *choice, bool as_json, FILE *stream);

@@ -1,7 +1,6 @@
 #include "server/live/python_debugging.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>

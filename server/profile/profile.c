@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/glob.h"
 #include "server/profile/sorted.h"
+#include "server/support/format.h"
 
 void profile_indexes_reset(profile_indexes *indexes, size_t count)
 {
@@ -153,13 +154,11 @@ bool profile_function_is_named(const profile *self, const profile_function *func
 {
     static const char *const prefixes[] = {"", "*.", "*:"};
     bool matches = false;
-    bp_buffer longer = {0};
     for (size_t index = 0; index < BP_COUNT_OF(prefixes) && !matches; index++) {
-        bp_buffer_clear(&longer);
-        bp_buffer_printf(&longer, "%s%s", prefixes[index], glob);
-        matches = profile_function_matches(self, function, bp_buffer_text(&longer));
+        char *longer = format_text("%s%s", prefixes[index], glob);
+        matches = profile_function_matches(self, function, longer);
+        bp_free(NULL, longer);
     }
-    bp_buffer_fini(&longer);
     return matches;
 }
 

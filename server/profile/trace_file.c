@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "server/support/gzip_stream.h"
+#include "server/support/path.h"
 
 #define CHUNK_BYTES (256U << 10)
 #define GZIP_MAGIC "\x1F\x8B"
@@ -105,7 +106,7 @@ static int read_through(trace_pass *pass, bp_error *error)
             return bp_fail(error, -errno, "cannot read %s: %s", pass->name, strerror(errno));
         pass->stopped = feed(pass, size);
         if (pass->options.on_progress)
-            pass->options.on_progress(pass->options.user, pass->bytes_read, pass->size);
+            pass->options.on_progress(pass->bytes_read, pass->size);
     }
     if (pass->stopped == -ENOTSUP || !profile_store_progress(pass->store).started)
         return refuse(pass, error);
@@ -114,7 +115,7 @@ static int read_through(trace_pass *pass, bp_error *error)
 
 static int open_stream(trace_pass *pass, const char *path, bp_error *error)
 {
-    bool standard = strcmp(path, "-") == 0;
+    bool standard = path_is_standard(path);
     pass->name = bp_copy_string(NULL, standard ? "standard input" : path);
     pass->stream = standard ? stdin : fopen(path, "rbe");
     struct stat facts;

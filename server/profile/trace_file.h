@@ -7,8 +7,7 @@
 typedef struct {
     profile_selection selection;
     bool replay; /* the store is kept, with a history: for replays */
-    void (*on_progress)(void *user, uint64_t bytes_done, uint64_t bytes_total);
-    void *user;
+    void (*on_progress)(uint64_t bytes_done, uint64_t bytes_total);
     profile_store *earlier; /* as for profile_store_inherit(), or NULL */
 } trace_file_options;
 

@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "server/profile/wording.h"
 #include "server/report/listing.h"
 #include "server/report/report_text.h"

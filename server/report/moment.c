@@ -3,10 +3,27 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "server/support/json.h"
 #include "server/support/table.h"
 
 #define MOST_NAMED_TASKS 5
 #define OUTDATED_NS (30 * NS_PER_MS)
+
+typedef struct {
+    const profile_stack *stack;
+    uint64_t task;   /* the coroutine that it is of, or 0 */
+    char *task_name; /* or NULL */
+    bool is_suspended;
+    uint64_t until_ns;
+} moment_stack;
+
+struct report_moment {
+    uint64_t pid;
+    char *runtime;
+    char *command;
+    profile *source;
+    BP_ARRAY(moment_stack) stacks; /* the threads, running ones first, and then the tasks */
+};
 
 typedef struct {
     report_moment *moment;
@@ -86,9 +103,12 @@ static int compare_stacks(const void *left_stack, const void *right_stack)
     return order != 0 ? order : BP_COMPARE(left->task, right->task);
 }
 
-int moment_init(report_moment *moment, profile_store *store, bp_error *error)
+int moments_add(report_moments *all, uint64_t pid, const char *runtime, const char *command,
+                profile_store *store, bp_error *error)
 {
-    *moment = (report_moment){.source = profile_store_query(store, NULL)};
+    report_moment *moment = bp_array_push(all);
+    *moment = (report_moment){pid, bp_copy_string(NULL, runtime), bp_copy_string(NULL, command),
+                              .source = profile_store_query(store, NULL)};
     search self = {.moment = moment};
     int status = profile_store_replay(store, false, on_sample, &self, error);
     if (status == 0)
@@ -100,12 +120,17 @@ int moment_init(report_moment *moment, profile_store *store, bp_error *error)
     return status;
 }
 
-void moment_fini(report_moment *moment)
+void moments_fini(report_moments *all)
 {
-    for (size_t index = 0; index < moment->stacks.count; index++)
-        bp_free(NULL, moment->stacks.items[index].task_name);
-    bp_array_fini(&moment->stacks);
-    profile_destroy(moment->source);
+    for (report_moment *moment = all->items; moment < all->items + all->count; moment++) {
+        for (size_t index = 0; index < moment->stacks.count; index++)
+            bp_free(NULL, moment->stacks.items[index].task_name);
+        bp_array_fini(&moment->stacks);
+        profile_destroy(moment->source);
+        bp_free(NULL, moment->runtime);
+        bp_free(NULL, moment->command);
+    }
+    bp_array_fini(all);
 }
 
 /* ---- Text ---- */
@@ -154,8 +179,11 @@ static size_t print_tasks(FILE *stream, const moment_stack *first, size_t most)
     return count;
 }
 
-void moment_write_text(FILE *stream, const report_moment *moment)
+static void print_process(FILE *stream, const report_moment *moment)
 {
+    text_printf(stream, STYLE_PLAIN, "Process %" PRIu64 " (%s): %s", moment->pid, moment->runtime,
+                moment->command);
+    fputs(moment->stacks.count > 0 ? "\n" : "\n\nNo thread has a stack.\n", stream);
     for (size_t index = 0, count = 1; index < moment->stacks.count; index += count) {
         const moment_stack *item = &moment->stacks.items[index];
         fputc('\n', stream);
@@ -208,8 +236,37 @@ static void put_json_list(json_writer *json, const report_moment *moment, bool o
     json_end_array(json);
 }
 
-void moment_put_json(json_writer *json, const report_moment *moment)
+static void write_json(FILE *stream, const report_moments *all)
 {
-    put_json_list(json, moment, false);
-    put_json_list(json, moment, true);
+    json_writer json = json_begin_document(stream);
+    json_begin_array(&json, "processes");
+    for (const report_moment *moment = all->items; moment < all->items + all->count; moment++) {
+        json_begin_object(&json, NULL);
+        json_put_count(&json, "pid", moment->pid);
+        json_put_text(&json, "runtime", moment->runtime);
+        json_put_text(&json, "command", moment->command);
+        put_json_list(&json, moment, false);
+        put_json_list(&json, moment, true);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_document(&json);
+}
+
+static int by_pid(const void *left, const void *right)
+{
+    return BP_COMPARE(((const report_moment *)left)->pid, ((const report_moment *)right)->pid);
+}
+
+void moments_write(FILE *stream, report_moments *all, bool as_json)
+{
+    bp_array_sort(all, by_pid);
+    if (as_json) {
+        write_json(stream, all);
+        return;
+    }
+    for (size_t index = 0; index < all->count; index++) {
+        fputs(index > 0 ? "\n" : "", stream);
+        print_process(stream, &all->items[index]);
+    }
 }

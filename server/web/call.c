@@ -1,6 +1,7 @@
 #include "server/web/call.h"
 
 #include "server/support/display.h"
+#include "server/support/format.h"
 #include "server/support/units.h"
 
 static bp_stream *release(web_call *call)
@@ -69,16 +70,15 @@ void web_respond(web_call *call, const bp_http_response *response)
 
 void web_fail(web_call *call, int status, const char *format, ...)
 {
-    bp_buffer raw = {0}, shown = {0};
     va_list arguments;
     va_start(arguments, format);
-    bp_buffer_vprintf(&raw, format, arguments);
+    char *raw = format_arguments(format, arguments);
     va_end(arguments);
-    /* A scraper prints it on a terminal. */
-    display_put(&shown, bp_buffer_text(&raw));
+    bp_buffer shown = {0};
+    display_put(&shown, raw); /* a scraper prints it on a terminal */
     bp_http_server *http = call->server->http;
     bp_http_refuse(http, release(call), (bp_http_refusal){status, bp_buffer_text(&shown), NULL});
-    bp_buffer_fini(&raw);
+    bp_free(NULL, raw);
     bp_buffer_fini(&shown);
 }
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "server/support/units.h"
+
 static char *copy_parameter(web_call *call, const char *name)
 {
     const char *text = web_parameter(call, name);
@@ -105,13 +107,11 @@ void web_put_function_name(json_writer *json, const profile *source,
                            const profile_function *function)
 {
     const profile_module *module = &source->modules.items[function->module];
-    char hash[24];
-    snprintf(hash, sizeof hash, "%" PRIu64, module->source_hash);
     json_put_text(json, "name", profile_function_shown_name(function));
     json_put_text(json, "full_name", function->name);
     json_put_text(json, "module",
                   function->kind == PROFILE_FUNCTION_UNRESOLVED ? "" : module->name);
     json_put_text(json, "path", profile_function_path(source, function));
-    json_put_text(json, "hash", hash);
+    json_put_text(json, "hash", units_format("%" PRIu64, module->source_hash).text);
     json_put_count(json, "line", function->line);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "server/support/units.h"
 #include "server/web/call.h"
 
 #define MOST_WORKERS 1000
@@ -33,10 +34,8 @@ static void put_sorted(json_writer *json, const char *key, workers *list, bool h
     json_begin_array(json, key);
     for (size_t index = 0; index < list->count && index < MOST_WORKERS; index++) {
         const worker *next = &list->items[index];
-        char id[24];
-        snprintf(id, sizeof id, "%" PRIu64, next->id);
         json_begin_object(json, NULL);
-        json_put_text(json, "id", has_ids ? id : next->name);
+        json_put_text(json, "id", has_ids ? units_format("%" PRIu64, next->id).text : next->name);
         web_put_clipped(json, "name", next->name);
         json_put_count(json, "ns", next->time.ns);
         json_end_object(json);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/support/path.h"
 #include "server/support/units.h"
 #include "server/web/routes.h"
 #include "server/web/server.h"
@@ -132,7 +133,7 @@ static int check_readable(web_reading *reading, bp_error *error)
 
 int web_server_open_file(web_server *server, const char *path, bp_error *error)
 {
-    bool is_piped = strcmp(path, "-") == 0;
+    bool is_piped = path_is_standard(path);
     web_recording *recording;
     int status = web_recording_create(server, is_piped ? "standard input" : path, WEB_PASSING,
                                       &recording, error);

@@ -71,6 +71,21 @@ START_TEST(a_signal_leaves_nothing)
 }
 END_TEST
 
+START_TEST(an_early_exit_leaves_nothing)
+{
+    hides_proc = _i;
+    make_old_output();
+    pid_t child = fork();
+    if (child == 0) {
+        start_output("folder/out");
+        output_file_remove_unfinished();
+        _exit(0);
+    }
+    waitpid(child, NULL, 0);
+    assert_only_output("old");
+}
+END_TEST
+
 START_TEST(links_are_followed)
 {
     test_run_ok("mkdir folder other && ln -s ../folder/out other/link");
@@ -132,6 +147,7 @@ Suite *test_suite(void)
     TCase *library = test_case(suite, "library");
     tcase_add_loop_test(library, appears_only_when_committed, 0, 2);
     tcase_add_loop_test(library, a_signal_leaves_nothing, 0, 6);
+    tcase_add_loop_test(library, an_early_exit_leaves_nothing, 0, 2);
     tcase_add_test(library, links_are_followed);
     TCase *commands = test_case(suite, "commands");
     tcase_add_test(commands, never_replaces_an_input);

@@ -193,17 +193,6 @@ static void read_traces(const cli_texts *paths, coverage_job *job)
 
 /* ---- Answering ---- */
 
-static int choose_by_diff(test_choice *choice, const char *path, bp_error *error)
-{
-    FILE *diff = path_is_standard(path) ? stdin : fopen(path, "re");
-    if (!diff)
-        return bp_fail(error, -errno, "cannot open %s: %s", path, strerror(errno));
-    int status = test_choice_add_diff(choice, diff, error);
-    if (diff != stdin)
-        fclose(diff);
-    return status;
-}
-
 static int print_tests(const coverage_job *job, bp_error *error)
 {
     if (job->result.labels.count == 0)
@@ -212,7 +201,7 @@ static int print_tests(const coverage_job *job, bp_error *error)
                        "-o FILE.nettrace -- COMMAND'");
     test_choice choice;
     test_choice_init(&choice, &job->result);
-    int status = job->diff_path ? choose_by_diff(&choice, job->diff_path, error) : 0;
+    int status = job->diff_path ? test_choice_add_diff(&choice, job->diff_path, error) : 0;
     for (size_t index = 0; status == 0 && index < job->places.count; index++)
         status = test_choice_add_place(&choice, job->places.items[index], error);
     if (status == 0)

@@ -1,21 +1,9 @@
-#include <inttypes.h>
-
 #include "server/cli/collection.h"
 #include "server/live/profiles.h"
 #include "server/report/moment.h"
-#include "server/support/table.h"
 
 /* Long enough for a host that samples many threads or tasks less often. */
 #define LOOK_NS (100 * NS_PER_MS)
-
-typedef struct {
-    uint64_t pid;
-    char *runtime;
-    char *command;
-    report_moment moment;
-} seen_process;
-
-typedef BP_ARRAY(seen_process) seen_processes;
 
 static int open_trace(void *user, live_trace *trace, bp_error *error)
 {
@@ -24,49 +12,14 @@ static int open_trace(void *user, live_trace *trace, bp_error *error)
     return 0;
 }
 
-static int close_trace(void *user, live_trace *trace, bp_error *error)
+static int close_trace(void *moments, live_trace *trace, bp_error *error)
 {
-    seen_process *seen = bp_array_push((seen_processes *)user);
-    seen->pid = trace->process->pid;
-    seen->runtime = bp_copy_string(NULL, trace->process->runtime);
-    seen->command = bp_copy_string(NULL, trace->process->command);
+    const live_identity *process = trace->process;
     profile_store_end(trace->state, NULL);
-    int status = moment_init(&seen->moment, trace->state, error);
+    int status =
+        moments_add(moments, process->pid, process->runtime, process->command, trace->state, error);
     profile_store_destroy(trace->state);
     return status;
-}
-
-static void print_text(const seen_processes *all)
-{
-    for (size_t index = 0; index < all->count; index++) {
-        const seen_process *seen = &all->items[index];
-        fputs(index > 0 ? "\n" : "", stdout);
-        text_printf(stdout, STYLE_PLAIN, "Process %" PRIu64 " (%s): %s", seen->pid, seen->runtime,
-                    seen->command);
-        puts(seen->moment.stacks.count > 0 ? "" : "\n\nNo thread has a stack.");
-        moment_write_text(stdout, &seen->moment);
-    }
-}
-
-static void print_json(const seen_processes *all)
-{
-    json_writer json = json_begin_document(stdout);
-    json_begin_array(&json, "processes");
-    for (size_t index = 0; index < all->count; index++) {
-        json_begin_object(&json, NULL);
-        json_put_count(&json, "pid", all->items[index].pid);
-        json_put_text(&json, "runtime", all->items[index].runtime);
-        json_put_text(&json, "command", all->items[index].command);
-        moment_put_json(&json, &all->items[index].moment);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
-    json_end_document(&json);
-}
-
-static int by_pid(const void *left, const void *right)
-{
-    return BP_COMPARE(((const seen_process *)left)->pid, ((const seen_process *)right)->pid);
 }
 
 static int look(cli_target *target, bool json)
@@ -77,20 +30,14 @@ static int look(cli_target *target, bool json)
     options->session.is_brief = true;
     if (options->grouping == LIVE_ALL_JOINTLY)
         options->grouping = LIVE_EACH_PROCESS;
-    seen_processes all = {0};
+    report_moments all = {0};
     live_sink sink = {open_trace, live_write_to_store, close_trace, .user = &all};
     cli_collector collector = {
         .sinks = {&sink}, .shows_no_progress = true, .is_quiet = true, .owns_output = json};
     int status = cli_collect(target, &collector);
-    bp_array_sort(&all, by_pid);
     if (all.count > 0)
-        (json ? print_json : print_text)(&all);
-    for (size_t index = 0; index < all.count; index++) {
-        bp_free(NULL, all.items[index].runtime);
-        bp_free(NULL, all.items[index].command);
-        moment_fini(&all.items[index].moment);
-    }
-    bp_array_fini(&all);
+        moments_write(stdout, &all, json);
+    moments_fini(&all);
     return status;
 }
 

@@ -1,11 +1,10 @@
 #include "server/profile/store/dotnet_sources.h"
 
-#include <stdlib.h>
-
 #include "base/hash.h"
 #include "base/intern.h"
 #include "server/clr/short_name.h"
 #include "server/clr/symbols.h"
+#include "server/support/format.h"
 #include "server/support/source.h"
 
 #define GENERATED_TYPE "dynamicClass."
@@ -32,17 +31,15 @@ static clr_symbols *read_symbols(const char *recorded_path, const uint8_t *debug
 static const clr_symbols *symbols_of(dotnet_sources *sources, const char *path,
                                      const uint8_t *debug_id)
 {
-
     uint64_t key = bp_hash_bytes(debug_id, sizeof((profile_module){0}.debug_id));
     const char *suffix = strrchr(path, '.');
     if (!suffix || !profile_is_debug_id(debug_id))
         return NULL;
     if (bp_map_find(&sources->symbols, key))
         return bp_map_find_pointer(&sources->symbols, key);
-    bp_buffer beside = {0};
-    bp_buffer_printf(&beside, "%.*s.pdb", (int)(suffix - path), path);
-    clr_symbols *symbols = read_symbols(bp_buffer_text(&beside), debug_id);
-    bp_buffer_fini(&beside);
+    char *beside = format_text("%.*s.pdb", (int)(suffix - path), path);
+    clr_symbols *symbols = read_symbols(beside, debug_id);
+    bp_free(NULL, beside);
     if (!symbols)
         symbols = read_symbols(path, debug_id);
     bp_map_put_pointer(&sources->symbols, key, symbols);

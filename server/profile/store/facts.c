@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "schema/nettrace_writer.h"
 #include "server/profile/store/descriptions.h"
+#include "server/support/format.h"
 
 #define ODD_COUNTS_NOTICE                                                                          \
     "some counts are of a kind that this Blockpipe does not know, and are left out; upgrade to "   \
@@ -41,11 +42,10 @@ void facts_on_process_info(traced_process *process, const bp_reader_event *event
 
 void facts_on_session(trace_facts *facts, traced_process *process, const Bp__Session *session)
 {
-    bp_buffer runtime = {0};
-    bp_buffer_printf(&runtime, "%s%s%s", session->runtime_name,
-                     session->runtime_version[0] ? " " : "", session->runtime_version);
-    replace_text(&process->runtime, bp_buffer_text(&runtime));
-    bp_buffer_fini(&runtime);
+    char *runtime = format_text("%s%s%s", session->runtime_name,
+                                session->runtime_version[0] ? " " : "", session->runtime_version);
+    replace_text(&process->runtime, runtime);
+    bp_free(NULL, runtime);
     replace_text(&facts->notice, session->notice);
     profile_counts counts = profile_counts_from_wire(session->counts);
     process->is_ours |= !session->beside_dotnet;
@@ -80,13 +80,10 @@ static char *cut_reason_of(const trace_facts *facts, const bp_reader_progress *p
     const char *known = facts->damage ? facts->damage : facts->cut_reason;
     if (known || progress->ended)
         return copy_or_null(known);
-    bp_buffer reason = {0};
     if (progress->bytes > progress->whole_bytes)
-        bp_buffer_printf(&reason, "it ends inside the block at byte offset %" PRIu64,
-                         progress->whole_bytes);
-    else
-        bp_buffer_printf(&reason, "it has no end marker at byte offset %" PRIu64, progress->bytes);
-    return bp_buffer_take_text(&reason);
+        return format_text("it ends inside the block at byte offset %" PRIu64,
+                           progress->whole_bytes);
+    return format_text("it has no end marker at byte offset %" PRIu64, progress->bytes);
 }
 
 /* The first of the selected processes that says what it is stands for them. */

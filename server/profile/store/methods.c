@@ -45,7 +45,6 @@ static named_module *name_module(method_names *names, bp_map *ids, uint64_t id, 
 
 void methods_on_module(method_names *names, traced_process *process, bp_decoded_module module)
 {
-
     bp_buffer *path = &names->scratch;
     bp_buffer_clear(path);
     bp_utf16_read(&module.path, path);

@@ -1,5 +1,6 @@
 #include "server/profile/store/spool.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "server/support/scratch_file.h"
@@ -60,11 +61,6 @@ void spool_reader_seek(spool_reader *reader, uint64_t offset)
     reader->rest.left = 0;
 }
 
-static size_t at_most(uint64_t size, size_t room)
-{
-    return size < room ? (size_t)size : room;
-}
-
 bool spool_reader_refill(spool_reader *reader)
 {
     const spool *source = reader->source;
@@ -75,8 +71,8 @@ bool spool_reader_refill(spool_reader *reader)
     memmove(reader->bytes, reader->rest.next, used);
     while (used < sizeof reader->bytes && reader->offset < end && !reader->failed) {
         bool in_file = reader->offset < source->file_bytes;
-        size_t size = at_most((in_file ? source->file_bytes : end) - reader->offset,
-                              sizeof reader->bytes - used);
+        uint64_t left = (in_file ? source->file_bytes : end) - reader->offset;
+        size_t size = (size_t)MIN(left, sizeof reader->bytes - used);
         if (in_file)
             reader->failed = pread(fileno(source->file), reader->bytes + used, size,
                                    (off_t)reader->offset) != (ssize_t)size;
