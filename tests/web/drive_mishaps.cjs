@@ -11,12 +11,15 @@ const alert = (page, text) => page.getByRole("alert").filter({ hasText: text }).
 const notice = (page, text) => page.locator("#notice", { hasText: text }).waitFor();
 const state = (page, text) => page.locator("#state", { hasText: text }).waitFor();
 
-/** Two clicks on one spot, with the first one's effect on show before the second. */
+/**
+ * Two clicks on one spot, with the first one's effect on show before the second. The first follows
+ * the control, which moves when some other process on the machine starts or ends.
+ */
 async function clickTwice(page, control, effect) {
-  const { x, y, width, height } = await control.boundingBox();
-  await page.mouse.click(x + width / 2, y + height / 2);
+  await control.click();
   await effect();
-  await page.mouse.click(x + width / 2, y + height / 2);
+  await page.mouse.down();
+  await page.mouse.up();
 }
 
 async function search(page, text, expected) {
