@@ -217,7 +217,9 @@ static void tell_sessions(bp_place_kind kind, bp_function *function, uint32_t of
 void bp_function_left_early(bp_function *function, uint32_t offset)
 {
     bp_lock_acquire(function->module->provider->lock);
-    tell_sessions(BP_PLACE_EARLY_EXIT, function, offset);
+    const bp_vm *vm = function->module->owner;
+    bool is_no_error = vm && vm->is_answering && vm->options.tell_frames;
+    tell_sessions(is_no_error ? BP_PLACE_UNFINISHED : BP_PLACE_EARLY_EXIT, function, offset);
     bp_lock_release(function->module->provider->lock);
 }
 

@@ -199,19 +199,19 @@ END_TEST
 
 START_TEST(each_session_has_its_part_of_a_frame_that_waits)
 {
-    write_waiter(
-        test_format("local function record(name) "
-                    "return blockpipe.record(name, { counts = '%s' }) end\n"
-                    "local early, whole, first = start(), record('whole'), record('first')\n"
-                    "local late = start() first:stop()\n"
-                    "local second = record('second') early(1) late(1) second:stop()\n"
-                    "local third = record('third') early(1) third:stop() whole:stop()",
-                    modes[_i / LUA_COUNT]));
+    bool parts_cover = _i / LUA_COUNT % 2, whole_covers = _i / LUA_COUNT / 2;
+    write_waiter(test_format(
+        "local function record(name) return blockpipe.record(name, { counts = '%s' }) end\n"
+        "local early, whole = start(), blockpipe.record('whole', { counts = '%s' })\n"
+        "local first = record('first') local late = start() first:stop()\n"
+        "local second = record('second') early(1) late(1) second:stop()\n"
+        "local third = record('third') early(1) third:stop() os.exit(0, true)",
+        modes[parts_cover], modes[whole_covers]));
     test_run_ok("%s main.lua", lua(_i % LUA_COUNT));
     ck_assert_str_eq(counts_in("first"), "110000");
-    ck_assert_str_eq(counts_in("second"), _i < LUA_COUNT ? "002220" : "001110");
+    ck_assert_str_eq(counts_in("second"), parts_cover ? "001110" : "002220");
     ck_assert_str_eq(counts_in("third"), "000001");
-    ck_assert_str_eq(counts_in("whole"), _i < LUA_COUNT ? "112221" : "111111");
+    ck_assert_str_eq(counts_in("whole"), whole_covers ? "111111" : "112221");
 }
 END_TEST
 
@@ -276,7 +276,7 @@ Suite *test_suite(void)
     tcase_add_test(interrupted, an_overflow_with_the_compiler_on_is_exact_or_marked);
     tcase_add_loop_test(interrupted, what_cannot_be_followed_is_marked, 0, 3);
     TCase *changes = test_case(suite, "changes");
-    tcase_add_loop_test(changes, each_session_has_its_part_of_a_frame_that_waits, 0, 2 * LUA_COUNT);
+    tcase_add_loop_test(changes, each_session_has_its_part_of_a_frame_that_waits, 0, 4 * LUA_COUNT);
     tcase_add_loop_test(changes,
                         a_session_does_not_get_the_start_of_a_frame_that_another_has_counted, 0,
                         LUA_COUNT);

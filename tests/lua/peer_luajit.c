@@ -50,22 +50,39 @@ static void generate(int seed)
         test_source_path("tests/python/programs/generate.py"), seed);
 }
 
-START_TEST(generated_programs_have_the_oracles_blocks_and_lines)
+static void assert_lines_are_the_oracles(bool only_whether)
 {
-    generate(_i);
-    ck_assert_uint_gt(assert_oracle_agrees("./program.lua"), 500);
-    const char *lcov = test_run_ok("blockpipe export " TRACE " -f lcov");
+    const char *lcov = test_run_ok("blockpipe export " TRACE " -f lcov | "
+                                   "sed -n '\\|/program.lua$|,/^end_of_record/p'");
     int lines_run = 0;
     for (char *next = test_run_ok("luajit oracle.lua"); *next; next++) {
         long line = strtol(next, &next, 10);
         long expected = strtol(next, &next, 10);
         const char *found = strstr(lcov, test_format("\nDA:%ld,", line));
         long count = found ? strtol(strchr(found, ',') + 1, NULL, 10) : 0;
-        ck_assert_msg(count == expected, "line %ld counts %ld, and began %ld times", line, count,
-                      expected);
+        ck_assert_msg(count == (only_whether ? expected > 0 : expected),
+                      "line %ld counts %ld, and began %ld times", line, count, expected);
         lines_run += expected > 0;
     }
     ck_assert_int_gt(lines_run, 300);
+}
+
+START_TEST(generated_programs_have_the_oracles_blocks_and_lines)
+{
+    generate(_i);
+    ck_assert_uint_gt(assert_oracle_agrees("./program.lua"), 500);
+    assert_lines_are_the_oracles(false);
+}
+END_TEST
+
+START_TEST(they_keep_them_while_other_sessions_and_labels_come_and_go)
+{
+    use_module();
+    generate(3);
+    record(_i % 2 ? "--counts covered" : "--counts blocks",
+           test_format("%s '%s' program.lua", _i / 2 ? "blockpipe-lua" : PROBED " -joff",
+                       lua_program("meddler")));
+    assert_lines_are_the_oracles(_i % 2);
 }
 END_TEST
 
@@ -353,6 +370,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("lua.luajit");
     TCase *oracle = test_case(suite, "oracle");
     tcase_add_loop_test(oracle, generated_programs_have_the_oracles_blocks_and_lines, 1, 4);
+    tcase_add_loop_test(oracle, they_keep_them_while_other_sessions_and_labels_come_and_go, 0, 4);
     tcase_add_loop_test(oracle, no_line_after_an_error_counts_as_run, 0, 2);
     tcase_add_loop_test(oracle, frames_that_stay_in_a_metamethod_have_the_oracles_blocks, 0, 2);
     tcase_add_test(oracle, luacheck_has_the_oracles_blocks);

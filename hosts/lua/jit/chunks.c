@@ -331,15 +331,19 @@ void bplj_chunks_end_all_frames(bplj_chunks *chunks)
 
 bool bplj_chunks_switch(bplj_chunks *chunks, const bp_probes *probes)
 {
+    bool concerns_covering = chunks->is_covering || probes->covering;
+    chunks->is_covering = probes->covering;
     chunks->counts_exactly = probes->counts != BP_COUNTS_NONE;
     bool is_counting = chunks->counts_exactly || probes->covering;
     bool has_changed = false;
-    tell_all_frames(chunks, bplj_function_settle_frame);
+    tell_all_frames(chunks,
+                    concerns_covering ? bplj_function_leave_frame : bplj_function_settle_frame);
     for (bplj_chunk *chunk = chunks->first; chunk; chunk = chunk->next)
         has_changed |= bplj_chunk_switch(chunk);
     chunks->is_counting = chunks->is_counting || is_counting;
     bplj_threads_watch(chunks->threads, chunks->is_counting);
-    tell_all_frames(chunks, bplj_function_carry_frame);
+    tell_all_frames(chunks,
+                    concerns_covering ? bplj_function_resume_frame : bplj_function_carry_frame);
     chunks->is_counting = is_counting;
     bplj_threads_watch(chunks->threads, is_counting);
     return has_changed;

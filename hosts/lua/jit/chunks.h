@@ -17,7 +17,7 @@ typedef struct {
     bp_map functions; /* bplj_function by the address of its prototype */
     bplj_threads *threads;
     atomic_bool is_counting; /* or covering */
-    bool counts_exactly;
+    bool counts_exactly, is_covering;
     atomic_bool has_lost_frames; /* some have ended unseen, and nothing is marked yet */
     bool misses_frames; /* all the time, so that no count is exact; `threads` is NULL then */
     bool is_loading;

@@ -300,19 +300,32 @@ void bplj_function_end_frame(bplj_function *function, const bplj_frame *frame)
 
 void bplj_function_settle_frame(bplj_function *function, const bplj_frame *frame)
 {
-    standing place = stand(function, frame);
-    if (!place.is_calling && settle(function, place, frame) && function->mode == BPLJ_COVERS)
-        bp_function_left_early(function->handle, (uint32_t)place.offset);
+    settle(function, stand(function, frame), frame);
 }
 
 void bplj_function_carry_frame(bplj_function *function, const bplj_frame *frame)
 {
     standing place = stand(function, frame);
     prepay(function, place);
-    if (arrive(function, place))
-        bp_function_resumed(function->handle, (uint32_t)place.offset);
     if (place.offset >= 0)
         bp_function_under_way(function->handle, (uint32_t)place.offset);
+}
+
+void bplj_function_leave_frame(bplj_function *function, const bplj_frame *frame)
+{
+    standing place = stand(function, frame);
+    if (!place.is_calling && settle(function, place, frame))
+        bp_function_left_early(function->handle, (uint32_t)place.offset);
+}
+
+void bplj_function_resume_frame(bplj_function *function, const bplj_frame *frame)
+{
+    standing place = stand(function, frame);
+    prepay(function, place);
+    if (place.is_calling)
+        bp_function_under_way(function->handle, (uint32_t)place.offset);
+    else if (function->mode == BPLJ_COUNTS_BLOCKS ? place.offset >= 0 : arrive(function, place))
+        bp_function_resumed(function->handle, (uint32_t)place.offset);
 }
 
 void bplj_function_put_off_frame(bplj_function *function, const bplj_frame *frame)

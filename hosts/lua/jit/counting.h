@@ -27,9 +27,13 @@ void bplj_chunk_cover(bplj_chunk *chunk, uint32_t element, bplj_threads *threads
 /* What becomes of a frame of a function that has probes. */
 typedef void bplj_fate(bplj_function *function, const bplj_frame *frame);
 
-bplj_fate bplj_function_end_frame;    /* it never goes on */
-bplj_fate bplj_function_settle_frame; /* before a switch */
-bplj_fate bplj_function_carry_frame;  /* after it */
+bplj_fate bplj_function_end_frame; /* it never goes on */
+
+/* Before and after a switch. The second pair is for one that concerns a covering session. */
+bplj_fate bplj_function_settle_frame;
+bplj_fate bplj_function_carry_frame;
+bplj_fate bplj_function_leave_frame;
+bplj_fate bplj_function_resume_frame;
 
 /* The two halves of the VM's tell_frames. */
 bplj_fate bplj_function_put_off_frame;

@@ -34,6 +34,7 @@ typedef struct bplua_function {
     bp_function *handle;
     uint32_t *shadow; /* kept to the end, since a running frame may still read it */
     bplua_shadow_mode mode;
+    bool was_counted;
     bool has_fired; /* a probe has switched itself off */
     uint32_t position;
     char name[];
@@ -89,7 +90,7 @@ static int compare_ranges(const void *left, const void *right)
 static bplua_place place_in(const bplua_function *function, const Instruction *instruction)
 {
     return (bplua_place){function->handle, (uint32_t)(instruction - function->code.first),
-                         function->mode.counts == BP_COUNTS_BLOCKS};
+                         function->mode.counts == BP_COUNTS_BLOCKS, function->was_counted};
 }
 
 bplua_place bplua_counted_place(const bplua_vm *vm, const Instruction *instruction)
@@ -152,6 +153,7 @@ static bool switch_function(bplua_vm *vm, bplua_function *function)
 {
     Proto *prototype = function->prototype;
     bplua_shadow_mode mode = wanted_mode(vm, function);
+    function->was_counted = function->mode.counts == BP_COUNTS_BLOCKS;
     bool has_shadow = mode.counts != BP_COUNTS_NONE || mode.is_covered;
     bool is_same =
         mode.counts == function->mode.counts && mode.is_covered == function->mode.is_covered;

@@ -12,7 +12,8 @@ void bplua_function_freed(bplua_vm *vm, Proto *prototype);
 typedef struct {
     bp_function *function; /* NULL if there is none */
     uint32_t offset;
-    bool is_counted; /* every entry into its blocks, and not only the first */
+    bool is_counted;  /* every entry into its blocks, and not only the first */
+    bool was_counted; /* likewise, before the last switch */
 } bplua_place;
 
 /* These two take any address, and do not read it. The first knows the functions whose blocks have

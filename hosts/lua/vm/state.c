@@ -83,20 +83,35 @@ static void set_attention(bplua_state_fields *state, unsigned bit, bool is_set)
         __atomic_fetch_and(&state->attention, ~bit, __ATOMIC_RELAXED);
 }
 
+/* os.exit has told of the frames for good, if it closes the state. */
+static void switch_counting(bplua_vm *vm, const bp_probes *probes)
+{
+    bplua_state_fields *state = &G(vm->main_thread)->blockpipe;
+    bp_probes before = vm->probes;
+    bool has_frames = state->counts_blocks || !bplua_follows_blocks(&before);
+    bool is_mixed = (before.covering || probes->covering) &&
+                    (before.counts != BP_COUNTS_NONE || probes->counts != BP_COUNTS_NONE);
+    if (has_frames && is_mixed)
+        bplua_leave_counted_frames(vm);
+    vm->probes = *probes;
+    state->counts_blocks = has_frames && bplua_follows_blocks(probes);
+    if ((bplua_needs_shadows(&before) || bplua_needs_shadows(probes)) && bplua_switch_counting(vm))
+        trap_active_frames(vm->main_thread);
+    if (has_frames && is_mixed)
+        bplua_resume_counted_frames(vm);
+    else if (has_frames && (bplua_follows_blocks(&before) || bplua_follows_blocks(probes)))
+        bplua_tell_frames_under_way(vm);
+}
+
 static void switch_probes(void *user, const bp_probes *probes)
 {
     bplua_vm *vm = user;
     bplua_state_fields *state = &G(vm->main_thread)->blockpipe;
-    bp_probes before = vm->probes;
-    vm->probes = *probes;
-    state->counts_blocks = bplua_follows_blocks(probes);
-    if ((bplua_needs_shadows(&before) || bplua_needs_shadows(probes)) && bplua_switch_counting(vm))
-        trap_active_frames(vm->main_thread);
-    if (bplua_follows_blocks(&before) || bplua_follows_blocks(probes))
-        bplua_tell_frames_under_way(vm);
+    bool had_shadow_stack = vm->probes.shadow_stack;
+    switch_counting(vm, probes);
     set_attention(state, BPLUA_TIMING_NATIVES, probes->samples && probes->sample_points);
     set_attention(state, BPLUA_REPORTING_CALLS, probes->shadow_stack);
-    if (probes->shadow_stack && !before.shadow_stack)
+    if (probes->shadow_stack && !had_shadow_stack)
         bplua_report_open_calls(vm);
     bplua_dispatch_choose_handlers(state);
     bplua_dispatch_interrupt(state);

@@ -128,6 +128,24 @@ void bplua_tell_frames_under_way(const bplua_vm *vm)
     tell_all_places(vm, tell_under_way);
 }
 
+static void tell_resumed(bplua_place place)
+{
+    if (place.is_counted)
+        bp_function_resumed(place.function, place.offset);
+    else if (!place.was_counted)
+        tell_under_way(place);
+}
+
+void bplua_leave_counted_frames(const bplua_vm *vm)
+{
+    tell_all_places(vm, tell_abandoned);
+}
+
+void bplua_resume_counted_frames(const bplua_vm *vm)
+{
+    tell_all_places(vm, tell_resumed);
+}
+
 bool bplua_tell_counted_frames(void *user, bool is_silent)
 {
     bplua_vm *vm = user;

@@ -7,6 +7,10 @@
 /* Where a session starts or stops. */
 void bplua_tell_frames_under_way(const bplua_vm *vm);
 
+/* In its place, before and after a switch that concerns both covering and counting sessions. */
+void bplua_leave_counted_frames(const bplua_vm *vm);
+void bplua_resume_counted_frames(const bplua_vm *vm);
+
 /* The VM's tell_frames; `user` is the bplua_vm. */
 bool bplua_tell_counted_frames(void *user, bool is_silent);
 

@@ -342,7 +342,8 @@ BP_API void bp_function_left_early(bp_function *function, uint32_t offset);
 
 /* The opposite: a pass that has not raised the block's counter goes on after the instruction at
  * `offset`. For a covering probe within a block, which a frame may reach under another label than
- * the one under which it entered. In switch_probes it counts for the sessions that go on. */
+ * the one under which it entered. A host with tell_frames may tell of a frame in switch_probes as
+ * having left and then resumed: each session gets its part, whether it covers or counts. */
 BP_API void bp_function_resumed(bp_function *function, uint32_t offset);
 
 /* Says that a frame has begun the instruction at `offset`, and not the next. Call it for every
