@@ -11,10 +11,7 @@ const alert = (page, text) => page.getByRole("alert").filter({ hasText: text }).
 const notice = (page, text) => page.locator("#notice", { hasText: text }).waitFor();
 const state = (page, text) => page.locator("#state", { hasText: text }).waitFor();
 
-/**
- * Two clicks on one spot, with the first one's effect on show before the second. The first follows
- * the control, which moves when some other process on the machine starts or ends.
- */
+/** Two clicks on one spot, with the first one's effect on show before the second. */
 async function clickTwice(page, control, effect) {
   await control.click();
   await effect();

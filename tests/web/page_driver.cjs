@@ -48,6 +48,17 @@ async function drop(page, files) {
   await page.dispatchEvent("main", "drop", { dataTransfer });
 }
 
+/** The server lists all of the machine's, and a click that strays must not attach to a stranger. */
+const listOnlyOwnProcesses = (page) =>
+  page.addInitScript((own) => {
+    const { fetch } = globalThis;
+    globalThis.fetch = async (address, options) => {
+      const response = await fetch(address, options);
+      if (!response.ok || !String(address).startsWith("api/processes")) return response;
+      return Response.json((await response.json()).filter(({ pid }) => own.includes(`${pid}`)));
+    };
+  }, pids);
+
 async function run(scenarios) {
   const browser = await launchBrowser();
   try {
@@ -61,6 +72,7 @@ async function run(scenarios) {
     page.on("request", (request) => {
       if (new URL(request.url()).origin !== new URL(url).origin) faults.push(request.url());
     });
+    await listOnlyOwnProcesses(page);
     await page.goto(url);
     await scenarios[scenario](page);
     assert.deepEqual(faults, []);
