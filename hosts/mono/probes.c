@@ -48,6 +48,9 @@ void *probes_aim(const probed_copy *copy, const counted_assembly *assembly, bool
     bool *is_wanted = bp_allocate(NULL, count + 1);
     for (size_t i = 0; i < assembly->functions.count; i++)
         mark_wanted(assembly->functions.items[i].sums, is_wanted);
+    const uint32_t *credits = assembly->credits.items;
+    for (size_t end = assembly->credits.count; end > 0; end -= 2)
+        is_wanted[credits[end - 2]] |= is_wanted[credits[end - 1]];
     for (size_t i = 0; i < count; i++) {
         uint8_t *code = (uint8_t *)copy->image.next + copy->probe_positions.items[i];
         if (is_wanted[i] && assembly->times_set)

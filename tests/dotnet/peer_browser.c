@@ -32,7 +32,11 @@ static void create_app(void)
         "WebAssembly.Services.LazyAssemblyLoader>().LoadAssembliesAsync([\"Cases.wasm\"]);\n"
         "    return Run(); }\n"
         "  [System.Runtime.CompilerServices.MethodImpl(8)]\n"
-        "  static int Run() => Cases.Flow.Run() + Cases.Generics.Run(); }\n");
+        "  static int Run() { Days(); return Cases.Flow.Run() + Cases.Generics.Run(); }\n"
+        "  static void Days() { Func<int, DateOnly> indirect = DateOnly.FromDayNumber;\n"
+        "    for (int day = -3; day < 5000; day++) try {\n"
+        "      _ = DateOnly.FromDayNumber(day).DayNumber + indirect(1).DayNumber;\n"
+        "    } catch (ArgumentException) { } } }\n");
     test_run_ok("sed -i 's/await builder.Build()/var host = builder.Build(); "
                 "Extra.Services = host.Services; await host/' shop/Program.cs");
 }
@@ -93,6 +97,14 @@ static void assert_counts_of_other_runtimes(const cJSON *page)
     ck_assert_uint_ge(compared, 16);
 }
 
+/* The app counts its own calls of these, of which three throw. The delegate's are the library's. */
+static void assert_calls_of_the_core_library(const cJSON *report)
+{
+    ck_assert_uint_eq(calls_of(report, "System.DateOnly.FromDayNumber(int32)"), 3 + 2 * 5000);
+    ck_assert_uint_eq(calls_of(report, "System.DateOnly..ctor(unsigned int32)"), 2 * 5000);
+    ck_assert_uint_eq(calls_of(report, "System.DateOnly.get_DayNumber()"), 2 * 5000);
+}
+
 static void assert_what_the_page_did(void)
 {
     cJSON *report = complete_report("page.nettrace");
@@ -102,6 +114,7 @@ static void assert_what_the_page_did(void)
     assert_contains(test_run_ok("blockpipe annotate page.nettrace | grep 'orders.Add(Order'"),
                     " 7 ");
     assert_counts_of_other_runtimes(report);
+    assert_calls_of_the_core_library(report);
     char *stacks = test_run_ok("blockpipe export page.nettrace --format folded");
     assert_contains(stacks, "Shop!Shop.Till.Synchronize();Shop!Shop.Order.ThroughJson(");
     ck_assert_uint_gt(json_number(report_function(report, "[host]"), "self_ns"), 0);

@@ -2,9 +2,12 @@
  * no relinking, and profiler.js copies the counters and the stack across from the runtime's memory.
  */
 #include <errno.h>
+#include <string.h>
 
 #include "hosts/browser/page.h"
 #include "hosts/dotnet/common/counted_assembly.h"
+
+#define CORE_LIBRARY "System.Private.CoreLib"
 
 /* As in rewriter/ShadowStack.cs. */
 enum { STACK_CAPACITY = 4096, METHOD_BITS = 20 };
@@ -17,6 +20,7 @@ FROM_PAGE("copyStack") uint32_t page_copy_stack(uint32_t *frames);
 
 typedef struct {
     counted_assembly counted;
+    map_words library_credits;
     void *table; /* NULL until the assembly has loaded */
 } page_assembly;
 
@@ -28,6 +32,7 @@ static struct {
     bool only_covers;
     page_assembly *assemblies; /* by the rewriter's numbers */
     size_t assembly_count;
+    page_assembly *library; /* NULL unless the core library has probes */
     uint32_t frames[STACK_CAPACITY];
 } page;
 
@@ -41,18 +46,35 @@ static void switch_nothing(void *user, const bp_probes *probes)
     (void)user, (void)probes; /* the probes were settled by the build */
 }
 
+/* Gives what the assembly's own probes have counted, or NULL if that is nothing yet. */
+static const uint64_t *read_probes(page_assembly *assembly)
+{
+    if (!assembly || !assembly->table ||
+        !page_copy_counters((size_t)(assembly - page.assemblies), assembly->table))
+        return NULL;
+    if (!page.only_covers)
+        return assembly->table;
+    counted_assembly_take_flags(&assembly->counted, assembly->table);
+    return assembly->counted.times_set;
+}
+
 static void refresh_counters(void *user, bool boundary)
 {
     (void)user, (void)boundary;
+    const uint64_t *own = read_probes(page.library);
+    uint64_t *library_totals = own ? page.library->counted.totals : NULL;
+    if (own)
+        memcpy(library_totals, own, page.library->counted.probe_count * sizeof *own);
     for (size_t i = 0; i < page.assembly_count; i++) {
         page_assembly *assembly = &page.assemblies[i];
-        if (!assembly->table || !page_copy_counters(i, assembly->table))
-            continue;
-        if (!page.only_covers)
-            counted_assembly_refresh(&assembly->counted, assembly->table);
-        else if (counted_assembly_take_flags(&assembly->counted, assembly->table))
-            counted_assembly_refresh(&assembly->counted, assembly->counted.times_set);
+        const uint64_t *table = assembly != page.library ? read_probes(assembly) : NULL;
+        if (table)
+            counted_assembly_refresh(&assembly->counted, table);
+        if (table && library_totals)
+            map_add_credits(assembly->library_credits, assembly->counted.totals, library_totals);
     }
+    if (library_totals)
+        counted_assembly_refresh(&page.library->counted, library_totals);
 }
 
 static bool push_frame(bp_stack *stack, uint32_t frame)
@@ -111,18 +133,24 @@ FOR_PAGE int page_open(const char *ports, const char *version, bp_counts counts,
     return status;
 }
 
-/* Takes the map. Gives how many probes the assembly has, or a negative errno. */
+/* Takes the map. Gives how many probes the assembly has, or a negative errno. The core library
+ * comes first. */
 FOR_PAGE int page_add_assembly(size_t number, const void *map_bytes, size_t size, const char *path)
 {
     page_assembly *assembly = &page.assemblies[number];
     probe_map map;
-    if (!probe_map_parse(bp_cursor_over(map_bytes, size), &map))
+    size_t library_probes = page.library ? page.library->counted.probe_count : 0;
+    if (!probe_map_parse(bp_cursor_over(map_bytes, size), &map) ||
+        !map_credits_fit(map.library_credits, map.probe_count, library_probes))
         return -EBADMSG;
     counting_options options = {
         .path = path, .counts = page.counts, .only_covers = page.only_covers};
     int status = counted_assembly_init(&assembly->counted, page.vm, &map, &options);
     if (status < 0)
         return status;
+    if (strcmp(map.name, CORE_LIBRARY) == 0)
+        page.library = assembly;
+    assembly->library_credits = map.library_credits;
     assembly->table = bp_allocate(NULL, (map.probe_count + 1) * sizeof(uint64_t));
     return assembly->table ? (int)map.probe_count : -ENOMEM;
 }

@@ -101,7 +101,7 @@ static int add_functions(registration *work, const probe_map *map, counted_assem
 int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map *map,
                           const counting_options *options)
 {
-    *assembly = (counted_assembly){.probe_count = map->probe_count};
+    *assembly = (counted_assembly){.probe_count = map->probe_count, .credits = map->credits};
     bp_module_info info = {.size = sizeof info,
                            .path = options->path,
                            .name = map->name,
@@ -113,9 +113,13 @@ int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map
     registration work = {.module = assembly->module, .options = options};
     status = add_functions(&work, map, assembly);
     bp_buffer_fini(&work.text);
-    if (status == 0 && options->only_covers) {
-        assembly->times_set = bp_allocate(NULL, (assembly->probe_count + 1) * sizeof(uint64_t));
-        status = assembly->times_set ? 0 : -ENOMEM;
+    if (status == 0) {
+        size_t words = assembly->probe_count + 1;
+        assembly->totals =
+            bp_allocate(NULL, (options->only_covers ? 2 : 1) * words * sizeof(uint64_t));
+        status = assembly->totals ? 0 : -ENOMEM;
+        if (assembly->totals && options->only_covers)
+            assembly->times_set = assembly->totals + words;
     }
     if (status < 0) {
         bp_module_release(assembly->module);
@@ -126,6 +130,10 @@ int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map
 
 void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *table)
 {
+    uint64_t *totals = assembly->totals;
+    for (size_t probe = 0; probe < assembly->probe_count; probe++)
+        totals[probe] = __atomic_load_n(&table[probe], __ATOMIC_RELAXED);
+    map_add_credits(assembly->credits, totals, totals);
     for (size_t i = 0; i < assembly->functions.count; i++) {
         map_words sums = assembly->functions.items[i].sums;
         uint64_t *counter =
@@ -134,7 +142,7 @@ void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *
             map_words probes = map_take_sum(&sums);
             uint64_t sum = 0;
             for (uint32_t j = 0; j < probes.count; j++)
-                sum += __atomic_load_n(&table[probes.items[j]], __ATOMIC_RELAXED);
+                sum += totals[probes.items[j]];
             __atomic_store_n(counter, sum, __ATOMIC_RELAXED);
         }
     }

@@ -20,6 +20,8 @@ typedef struct {
     bp_module *module;
     BP_ARRAY(counted_function) functions; /* in the map's order */
     size_t probe_count;
+    map_words credits;
+    uint64_t *totals;    /* of each probe, with its credits, as of the last refresh */
     uint64_t *times_set; /* if its probes only set flags: how often each was found set */
 } counted_assembly;
 
@@ -36,7 +38,7 @@ typedef struct {
 int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map *map,
                           const counting_options *options);
 
-/* On the VM thread. Others may be incrementing the table meanwhile. */
+/* On the VM thread. Others may be incrementing the table meanwhile, and it may be `totals`. */
 void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *table);
 
 /* Counts each flag that is set in `times_set`, and clears it, so that its probe also tells the next

@@ -25,8 +25,10 @@ static const char *take_text(const probe_map *map, bp_cursor *cursor)
 static map_words take_list(bp_cursor *cursor)
 {
     uint32_t count = bp_cursor_u32(cursor);
-    if (count <= cursor->left / WORD_BYTES)
-        return (map_words){(const void *)bp_cursor_take(cursor, count * WORD_BYTES), count};
+    bool fits = count <= cursor->left / WORD_BYTES;
+    const void *items = fits ? bp_cursor_take(cursor, count * WORD_BYTES) : NULL;
+    if (items)
+        return (map_words){items, count};
     bp_cursor_fail(cursor);
     return (map_words){0};
 }
@@ -99,6 +101,20 @@ static bool has_sound_sums(const probe_map *map, const mapped_function *function
     return true;
 }
 
+bool map_credits_fit(map_words credits, size_t source_count, size_t target_count)
+{
+    bool fit = credits.count % 2 == 0;
+    for (uint32_t i = 0; fit && i < credits.count; i += 2)
+        fit = credits.items[i] < source_count && credits.items[i + 1] < target_count;
+    return fit;
+}
+
+void map_add_credits(map_words credits, const uint64_t *sources, uint64_t *targets)
+{
+    for (uint32_t i = 0; i < credits.count; i += 2)
+        targets[credits.items[i + 1]] += sources[credits.items[i]];
+}
+
 bool probe_map_parse(bp_cursor bytes, probe_map *map)
 {
     map->texts = map_take_part(&bytes);
@@ -109,6 +125,10 @@ bool probe_map_parse(bp_cursor bytes, probe_map *map)
     map->original_hash = bp_cursor_u64(&bytes);
     map->debug_id = bp_cursor_take(&bytes, DEBUG_ID_BYTES);
     map->name = take_text(map, &bytes);
+    map->credits = take_list(&bytes);
+    map->library_credits = take_list(&bytes);
+    if (!map_credits_fit(map->credits, map->probe_count, map->probe_count))
+        return false;
     map->functions = bytes;
     for (mapped_function function; probe_map_next(map, &bytes, &function);) {
         if (!has_sound_sums(map, &function))

@@ -5,6 +5,8 @@
  *     the texts' size, and the texts in whole words
  *     how many probes, and whether the copy sets labels
  *     the original's bp_hash() (u64), its debug id (16 bytes), its name
+ *     a list of credits, in pairs: a probe, and another to which its count is added, in this order
+ *     a list of the same, where the other probe is the core library's
  *     to the end, for each function:
  *         token in the copy, original token, code hash (u64), original code size + 1, position
  *         the owner's original token, whether it is a struct, and its name
@@ -25,19 +27,21 @@
 #include "base/cursor.h"
 
 typedef struct {
+    const uint32_t *items;
+    uint32_t count;
+} map_words;
+
+typedef struct {
     bp_cursor texts;
     uint32_t probe_count;
     bool sets_labels;
     uint64_t original_hash;
     const uint8_t *debug_id;
     const char *name;
+    map_words credits;
+    map_words library_credits;
     bp_cursor functions;
 } probe_map;
-
-typedef struct {
-    const uint32_t *items;
-    uint32_t count;
-} map_words;
 
 typedef struct {
     uint32_t copy_token;
@@ -61,6 +65,11 @@ bool probe_map_next(const probe_map *map, bp_cursor *functions, mapped_function 
 
 /* Takes the first sum off `sums`, and gives its probes. */
 map_words map_take_sum(map_words *sums);
+
+/* Whether they name only probes that there are. Parsing cannot tell that of the library's. */
+bool map_credits_fit(map_words credits, size_t source_count, size_t target_count);
+
+void map_add_credits(map_words credits, const uint64_t *sources, uint64_t *targets);
 
 /* The original's IL offset for one of the copy's. */
 uint32_t map_original_offset(map_words moves, uint32_t offset);

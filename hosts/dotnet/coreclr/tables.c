@@ -59,7 +59,8 @@ static void take_flags(const assembly_tables *tables)
 
 static void add_tables_up(const assembly_tables *tables)
 {
-    uint64_t *sums = bp_allocate(NULL, (tables->assembly.probe_count + 1) * sizeof *sums);
+    uint64_t *sums = tables->assembly.totals;
+    memset(sums, 0, tables->assembly.probe_count * sizeof *sums);
     const uint8_t *block;
     for (size_t i = 0; (block = threads_block(i)); i++) {
         const uint64_t *table = (const void *)(block + tables->offset);
@@ -67,7 +68,6 @@ static void add_tables_up(const assembly_tables *tables)
             sums[probe] += __atomic_load_n(&table[probe], __ATOMIC_RELAXED);
     }
     counted_assembly_refresh(&tables->assembly, sums);
-    bp_free(NULL, sums);
 }
 
 void tables_refresh(void)

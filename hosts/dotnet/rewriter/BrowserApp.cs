@@ -17,18 +17,30 @@ namespace Blockpipe.Rewriter
         private const int KeptDays = 30;
 
         private readonly ILookup<string, string> settings;
+
+        /// <summary>The core library first.</summary>
         private readonly List<string> probed;
+
         private readonly IAssemblyResolver resolver;
         private readonly string kept;
+
+        /// <summary>Null unless it is probed. The other assemblies then count their own calls of its small methods.</summary>
+        private readonly string libraryPath;
+
+        private readonly ulong libraryHash;
+        private ProbedCopy library;
 
         private BrowserApp(string settingsFile)
         {
             settings = File.ReadAllLines(settingsFile).Select(line => line.Split(new[] { '=' }, 2))
                 .ToLookup(pair => pair[0], pair => pair[1]);
             List<string> assemblies = settings["assembly"].Distinct().OrderBy(NameOf, StringComparer.Ordinal).ToList();
-            probed = assemblies.Where(path => NameOf(path) == Setting("main") || IsWanted(path)).ToList();
+            probed = assemblies.Where(path => NameOf(path) == Setting("main") || IsWanted(path))
+                .OrderBy(path => NameOf(path) != Emit.CoreLibrary).ToList();
             resolver = Original.ResolverFor(assemblies.Select(Path.GetDirectoryName).Distinct());
             kept = KeepOriginals();
+            libraryPath = probed.FirstOrDefault(path => NameOf(path) == Emit.CoreLibrary);
+            libraryHash = libraryPath == null ? 0 : Fingerprint.Of(File.ReadAllBytes(libraryPath).Concat(ReadSymbols(libraryPath)).ToArray());
         }
 
         public static int Rewrite(string settingsFile)
@@ -50,13 +62,13 @@ namespace Blockpipe.Rewriter
             return File.Exists(symbols) ? File.ReadAllBytes(symbols) : new byte[0];
         }
 
+        private static bool IsFramework(string path) => (NameOf(path) + ".").StartsWith("System.") || NameOf(path).StartsWith("Microsoft.");
+
         private string Setting(string name) => settings[name].FirstOrDefault() ?? "";
 
         private bool IsWanted(string path)
         {
-            string name = NameOf(path);
-            bool isFramework = (name + ".").StartsWith("System.") || name.StartsWith("Microsoft.");
-            return !settings["exclude"].Contains(name) && (Setting("framework") == "true" || !isFramework) && HasCode(path);
+            return !settings["exclude"].Contains(NameOf(path)) && (Setting("framework") == "true" || !IsFramework(path)) && HasCode(path);
         }
 
         // What cannot be read is reported when its turn comes.
@@ -93,17 +105,14 @@ namespace Blockpipe.Rewriter
         private bool TryRewrite(string path)
         {
             string output = Path.Combine(Setting("output"), Path.GetFileName(path));
-            byte[] assembly = File.ReadAllBytes(path);
-            byte[] symbols = ReadSymbols(path);
-            string page = NameOf(path) == Setting("main") ? PageSettings() : "";
-            string stamp = string.Join(" ", Fingerprint.Of(assembly), Fingerprint.Of(symbols), probed.IndexOf(path), StackHome(),
-                                       Setting("counts"), typeof(BrowserApp).Module.ModuleVersionId, page);
+            string stamp = string.Join(" ", Fingerprint.Of(File.ReadAllBytes(path)), Fingerprint.Of(ReadSymbols(path)), probed.IndexOf(path),
+                                       StackHome(), libraryHash, Setting("counts"), typeof(BrowserApp).Module.ModuleVersionId, PageSettings(path));
             if (File.Exists(output) && File.Exists(output + ".stamp") && File.ReadAllText(output + ".stamp") == stamp)
                 return true;
             try
             {
                 File.Delete(output + ".stamp");
-                File.WriteAllBytes(output, MakeCopy(new Original(assembly, symbols, resolver), probed.IndexOf(path), page));
+                File.WriteAllBytes(output, MakeCopy(path).WriteImage(null));
                 File.WriteAllText(output + ".stamp", stamp);
                 return true;
             }
@@ -121,22 +130,33 @@ namespace Blockpipe.Rewriter
         {
             if (Setting("samples") != "true")
                 return "";
-            return probed.Any(path => NameOf(path) == Emit.CoreLibrary) ? Emit.CoreLibrary : Setting("main");
+            return libraryPath != null ? Emit.CoreLibrary : Setting("main");
         }
 
-        private string PageSettings()
+        // Only the main assembly has them.
+        private string PageSettings(string path)
         {
-            return string.Join("\n", new[] { Setting("target"), Setting("counts"), StackHome(), kept }.Concat(probed.Select(NameOf)));
+            return NameOf(path) != Setting("main") ? ""
+                : string.Join("\n", new[] { Setting("target"), Setting("counts"), StackHome(), kept }.Concat(probed.Select(NameOf)));
         }
 
-        private byte[] MakeCopy(Original original, int number, string page)
+        private ProbedCopy MakeCopy(string path)
         {
+            if (libraryPath != null && library == null)
+                library = AddProbes(libraryPath);
+            return path == libraryPath ? library : AddProbes(path);
+        }
+
+        private ProbedCopy AddProbes(string path)
+        {
+            var original = new Original(File.ReadAllBytes(path), ReadSymbols(path), resolver);
+            string page = PageSettings(path);
             ModuleDefinition module = original.Module;
             bool onlyCovers = Setting("counts") == "covered";
             Counts counts = onlyCovers ? Counts.Blocks : (Counts)Enum.Parse(typeof(Counts), Setting("counts"), true);
-            var probes = new FieldProbes(module, onlyCovers);
-            ShadowStack stack = StackHome() == "" ? null : new ShadowStack(module, StackHome(), number);
-            var copy = new ProbedCopy(original, counts, probes, stack);
+            var probes = new FieldProbes(module, onlyCovers, IsFramework(path));
+            ShadowStack stack = StackHome() == "" ? null : new ShadowStack(module, StackHome(), probed.IndexOf(path));
+            var copy = new ProbedCopy(original, counts, probes, stack, library);
             TypeDefinition directory = Emit.AddClass(module, "Directory", TypeAttributes.NotPublic);
             AddData(directory, "Map", copy.WriteMap(false));
             if (page != "")
@@ -145,7 +165,7 @@ namespace Blockpipe.Rewriter
                 each => new[] { AddressOf(each.Fields.First()), AddressOf(each.Fields.Last()) }));
             if (stack?.Fields != null)
                 AddList(directory, "Stack", stack.Fields.Select(AddressOf));
-            return copy.WriteImage(null);
+            return copy;
         }
 
         private static Instruction AddressOf(FieldReference field) => Instruction.Create(OpCodes.Ldsflda, field);

@@ -90,6 +90,25 @@ namespace Blockpipe.Rewriter
             return method;
         }
 
+        /// <summary>Lets the module reach all members of that assembly. CoreCLR and the browser know the attribute by its name alone.</summary>
+        public static void WaiveAccessChecks(ModuleDefinition module, string assembly)
+        {
+            const string space = "System.Runtime.CompilerServices", name = "IgnoresAccessChecksToAttribute";
+            MethodDefinition constructor = module.GetType(space, name)?.Methods.FirstOrDefault(
+                method => method.IsConstructor && method.Parameters.Count == 1);
+            if (constructor == null)
+            {
+                var type = new TypeDefinition(space, name, TypeAttributes.Sealed, CoreType(module, CoreLibrary, "System", "Attribute"));
+                module.Types.Add(type);
+                constructor = AddMethod(type, ".ctor", module.TypeSystem.Void, Plain(OpCodes.Ret), module.TypeSystem.String);
+                constructor.Attributes = MethodAttributes.Public | MethodAttributes.SpecialName | MethodAttributes.RTSpecialName;
+                constructor.HasThis = true;
+            }
+            var permit = new CustomAttribute(constructor);
+            permit.ConstructorArguments.Add(new CustomAttributeArgument(module.TypeSystem.String, assembly));
+            module.Assembly.CustomAttributes.Add(permit);
+        }
+
         public static VariableDefinition AddLocal(MethodBody body, TypeReference type)
         {
             var local = new VariableDefinition(type);

@@ -14,23 +14,40 @@ namespace Blockpipe.Rewriter
         /// <summary>As in browser/script/profiler.js. Mono searches a class's fields one by one.</summary>
         public const int PageCounters = 256;
 
-        private readonly bool onlyCovers;
+        /// <summary>Twice the interpreter's own limit for inlining. The calls that this saves make up for some of the probes.</summary>
+        private const int TwinnedBelowBytes = 64;
 
-        public FieldProbes(ModuleDefinition module, bool onlyCovers) : base(module)
+        private readonly bool onlyCovers;
+        private readonly bool isFramework;
+
+        public FieldProbes(ModuleDefinition module, bool onlyCovers, bool isFramework) : base(module)
         {
             this.onlyCovers = onlyCovers;
+            this.isFramework = isFramework;
         }
 
         public List<TypeDefinition> Pages { get; } = new List<TypeDefinition>();
 
+        // A stack trace would name the twin, so in the app's own code only what cannot be in one gets a twin.
+        public override bool IsInlined(MethodDefinition method, Hazards hazards)
+        {
+            return (method.Body.CodeSize < TwinnedBelowBytes || method.AggressiveInlining) && !Intrinsics.MayBeReplaced(method) &&
+                   (isFramework || hazards.ReturnsAtOnce(method));
+        }
+
+        public override void Reserve()
+        {
+            for (int probe = 0; probe < Count; probe++)
+            {
+                if (probe % PageCounters == 0)
+                    Pages.Add(Emit.AddClass(Module, "Counters" + Pages.Count, TypeAttributes.NotPublic));
+                Emit.AddField(Pages[Pages.Count - 1], "C" + probe % PageCounters, onlyCovers ? Module.TypeSystem.Byte : Module.TypeSystem.Int64);
+            }
+        }
+
         public override Instruction[] Increment(int probe)
         {
-            while (Pages.Count <= probe / PageCounters)
-                Pages.Add(Emit.AddClass(Module, "Counters" + Pages.Count, TypeAttributes.NotPublic));
-            TypeDefinition page = Pages[probe / PageCounters];
-            while (page.Fields.Count <= probe % PageCounters)
-                Emit.AddField(page, "C" + page.Fields.Count, onlyCovers ? Module.TypeSystem.Byte : Module.TypeSystem.Int64);
-            FieldDefinition counter = page.Fields[probe % PageCounters];
+            FieldDefinition counter = Pages[probe / PageCounters].Fields[probe % PageCounters];
             if (onlyCovers)
                 return new[] { Instruction.Create(OpCodes.Ldc_I4_1), Instruction.Create(OpCodes.Stsfld, counter) };
             return new[] {

@@ -64,6 +64,23 @@ namespace Blockpipe.Rewriter
 
         public Edge Entry { get; }
 
+        /// <summary>The edges that can be taken, if only the blocks that `canBeLeft` picks lead on.</summary>
+        public List<Edge> EdgesReached(System.Func<Block, bool> canBeLeft)
+        {
+            var edges = new List<Edge> { Entry };
+            var reached = new HashSet<Block>();
+            var pending = new Stack<Block>(Blocks.Where(block => block.StartsHandler || block == Entry.To));
+            while (pending.Count > 0)
+            {
+                Block block = pending.Pop();
+                if (!reached.Add(block) || !canBeLeft(block))
+                    continue;
+                edges.AddRange(block.Outgoing);
+                block.Outgoing.ForEach(edge => pending.Push(edge.To));
+            }
+            return edges;
+        }
+
         public static Instruction[] Targets(Instruction instruction)
         {
             var single = instruction.Operand as Instruction;

@@ -17,60 +17,40 @@ namespace Blockpipe.Rewriter
         private static readonly HashSet<Code> AlwaysHarmless = new HashSet<Code>(
             Enum.GetValues(typeof(Code)).Cast<Code>().Where(code => IsAlwaysHarmless(code.ToString())));
 
-        // Their code is in another assembly, or is replaced by the runtime.
-        private static readonly HashSet<string> HarmlessMethods = new HashSet<string>(new[] {
-            "Object .ctor GetType", "Type GetTypeFromHandle", "Math Min Max", "ValueTuple`2 .ctor",
-            "String get_Length IsNullOrEmpty op_Equality op_Inequality",
-            "Nullable`1 .ctor get_HasValue GetValueOrDefault",
-            "Span`1 get_Length get_IsEmpty", "ReadOnlySpan`1 get_Length get_IsEmpty",
-            "Collections.Generic.List`1 get_Count", "Runtime.CompilerServices.Unsafe Add AddByteOffset As AsRef NullRef SizeOf",
-            "Runtime.InteropServices.MemoryMarshal GetReference", "Runtime.Intrinsics.Vector128 get_IsHardwareAccelerated",
-            "Numerics.BitOperations LeadingZeroCount Log2 PopCount RotateLeft TrailingZeroCount"
-        }.Select(line => line.Split(' ')).SelectMany(words => words.Skip(1).Select(name => "System." + words[0] + "::" + name)));
-
         private readonly HashSet<Instruction> hazards = new HashSet<Instruction>();
+        private readonly HashSet<Instruction> throws = new HashSet<Instruction>();
+        private readonly HashSet<Instruction> doubtfulCalls = new HashSet<Instruction>();
         private readonly Dictionary<MethodDefinition, bool> returnsAtOnce = new Dictionary<MethodDefinition, bool>();
+        private readonly Callees callees;
         private readonly ModuleDefinition module;
+        private readonly Hazards library;
         private int depth;
 
-        /// <summary>None of the methods may have probes yet.</summary>
-        public Hazards(ModuleDefinition module, IEnumerable<MethodDefinition> methods)
+        /// <summary>None of the methods may have probes yet. `library` may be null.</summary>
+        public Hazards(ModuleDefinition module, IEnumerable<MethodDefinition> methods, Callees callees, Hazards library)
         {
             this.module = module;
+            this.callees = callees;
+            this.library = library;
             foreach (MethodDefinition method in methods)
                 ReturnsAtOnce(method);
         }
 
-        public static bool HasInitializer(TypeDefinition type) => type.Methods.Any(method => method.Name == ".cctor");
+        /// <summary>Whether a call of one of its methods may run its static constructor first.</summary>
+        public static bool IsInitializedByCalls(TypeDefinition type) => !type.IsBeforeFieldInit && HasInitializer(type);
 
         public bool Contains(Instruction instruction) => hazards.Contains(instruction);
 
-        private static bool IsAlwaysHarmless(string code)
-        {
-            string[] families = {
-                "Nop", "Ldarg", "Ldarga", "Starg", "Ldloc", "Ldloca", "Stloc", "Ldc", "Ldnull", "Ldstr", "Dup", "Pop",
-                "Add", "Sub", "Mul", "And", "Or", "Xor", "Shl", "Shr", "Neg", "Not", "Conv", "Ceq", "Cgt", "Clt", "Br",
-                "Brtrue", "Brfalse", "Beq", "Bne", "Bge", "Bgt", "Ble", "Blt", "Switch", "Ret", "Isinst", "Sizeof", "Volatile",
-                "Ldtoken", "Ldftn"
-            };
-            return families.Contains(code.Split('_')[0]) && !code.Contains("Ovf");
-        }
+        public bool AlwaysThrows(Instruction instruction) => throws.Contains(instruction);
 
-        private static bool IsSafeDivisor(Instruction source)
-        {
-            long value = source?.OpCode.Name.StartsWith("ldc.i") != true ? 0
-                       : source.Operand != null ? Convert.ToInt64(source.Operand) : source.OpCode.Value - OpCodes.Ldc_I4_0.Value;
-            return value > 0;
-        }
+        /// <summary>False of a call that may throw for want of an object.</summary>
+        public bool IsSureToEnter(Instruction call) => !doubtfulCalls.Contains(call);
 
-        private static bool IsOfType(MethodReference method, string name)
+        /// <summary>Examines the method when it is first asked about. A recursion counts as a loop.</summary>
+        public bool ReturnsAtOnce(MethodDefinition method)
         {
-            return method?.Name == name && method.DeclaringType.FullName == "System.Type";
-        }
-
-        // Examines the method when it is first asked about. A recursion counts as a loop.
-        private bool ReturnsAtOnce(MethodDefinition method)
-        {
+            if (method.Module != module)
+                return library.ReturnsAtOnce(method);
             bool known;
             if (returnsAtOnce.TryGetValue(method, out known) || depth == DeepestCalls || !Original.HasCode(method))
                 return known;
@@ -78,12 +58,60 @@ namespace Blockpipe.Rewriter
             depth++;
             var graph = new FlowGraph(method.Body);
             var operands = new Operands(method, graph);
-            List<Instruction> found = graph.Blocks.SelectMany(block => operands.Follow(block).Where(
-                instruction => !IsHarmless(instruction, operands))).ToList();
+            int found = graph.Blocks.Sum(block => operands.Follow(block).Count(instruction => Examine(instruction, operands)));
             depth--;
-            hazards.UnionWith(found);
-            return returnsAtOnce[method] = found.Count == 0 && !method.IsSynchronized &&
-                                           !graph.Blocks.Any(block => block.IsLoopHead);
+            return returnsAtOnce[method] = found == 0 && !method.IsSynchronized && !graph.Blocks.Any(block => block.IsLoopHead);
+        }
+
+        private static bool HasInitializer(TypeDefinition type) => type.Methods.Any(method => method.Name == ".cctor");
+
+        private static bool NeverReturns(MethodDefinition method)
+        {
+            return method != null && Original.HasCode(method) && method.Body.Instructions.Last().OpCode == OpCodes.Throw &&
+                   method.Body.Instructions.All(each => each.OpCode != OpCodes.Ret && each.OpCode != OpCodes.Jmp) &&
+                   !Intrinsics.MayBeReplaced(method);
+        }
+
+        private static bool IsAlwaysHarmless(string code)
+        {
+            string[] families = {
+                "Nop", "Ldarg", "Ldarga", "Starg", "Ldloc", "Ldloca", "Stloc", "Ldc", "Ldnull", "Ldstr", "Dup", "Pop",
+                "Add", "Sub", "Mul", "And", "Or", "Xor", "Shl", "Shr", "Neg", "Not", "Conv", "Ceq", "Cgt", "Clt", "Br",
+                "Brtrue", "Brfalse", "Beq", "Bne", "Bge", "Bgt", "Ble", "Blt", "Switch", "Ret", "Isinst", "Sizeof", "Volatile",
+                "Unaligned", "Ldtoken", "Ldftn"
+            };
+            return families.Contains(code.Split('_')[0]) && !code.Contains("Ovf");
+        }
+
+        private static bool IsPositiveConstant(Instruction source)
+        {
+            long value = source?.OpCode.Name.StartsWith("ldc.i") != true ? 0
+                       : source.Operand != null ? Convert.ToInt64(source.Operand) : source.OpCode.Value - OpCodes.Ldc_I4_0.Value;
+            return value > 0;
+        }
+
+        // This is what the compiler makes of a constant array of bytes.
+        private static bool IsSpanOfConstants(MethodReference constructor, Operands operands)
+        {
+            return constructor.DeclaringType.FullName == "System.ReadOnlySpan`1<System.Byte>" && constructor.Parameters.Count == 2 &&
+                   constructor.Parameters[0].ParameterType.IsPointer && IsPositiveConstant(operands.Source(0));
+        }
+
+        private static bool IsOfType(MethodReference method, string name)
+        {
+            return method?.Name == name && method.DeclaringType.FullName == "System.Type";
+        }
+
+        // Gives whether it is a hazard.
+        private bool Examine(Instruction instruction, Operands operands)
+        {
+            if (IsHarmless(instruction, operands))
+                return false;
+            if (instruction.OpCode == OpCodes.Throw || NeverReturns(callees.Of(instruction)))
+                throws.Add(instruction);
+            if (instruction.OpCode == OpCodes.Callvirt && !operands.IsPresent(((MethodReference)instruction.Operand).Parameters.Count))
+                doubtfulCalls.Add(instruction);
+            return hazards.Add(instruction);
         }
 
         private bool IsHarmless(Instruction instruction, Operands operands)
@@ -111,13 +139,13 @@ namespace Blockpipe.Rewriter
                 case Code.Div_Un:
                 case Code.Rem:
                 case Code.Rem_Un:
-                    return IsSafeDivisor(operands.Source(0));
+                    return IsPositiveConstant(operands.Source(0));
                 case Code.Call:
                 case Code.Callvirt:
                     return IsHarmlessCall(instruction, (MethodReference)instruction.Operand, operands);
                 case Code.Newobj:
-                    var constructor = (MethodReference)instruction.Operand;
-                    return constructor.DeclaringType.IsValueType && IsHarmlessMethod(constructor, false);
+                    return IsSpanOfConstants((MethodReference)instruction.Operand, operands) || (callees.Of(instruction) ?? (MethodReference)instruction.Operand).DeclaringType.IsValueType &&
+                           HasHarmlessCallee(instruction);
                 default:
                     return AlwaysHarmless.Contains(code);
             }
@@ -130,17 +158,16 @@ namespace Blockpipe.Rewriter
                 return false;
             if (IsOfType(target, "op_Equality") || IsOfType(target, "op_Inequality"))
                 return IsOfType(operands.Source(0)?.Operand as MethodReference, "GetTypeFromHandle");
-            return IsHarmlessMethod(target, call.OpCode == OpCodes.Callvirt);
+            if (target.Name == "GetArrayDataReference" && target.DeclaringType.Name == "MemoryMarshal")
+                return operands.IsPresent(0);
+            return HasHarmlessCallee(call);
         }
 
-        private bool IsHarmlessMethod(MethodReference target, bool mayBeOverridden)
+        private bool HasHarmlessCallee(Instruction call)
         {
-            if (HarmlessMethods.Contains(target.DeclaringType.GetElementType().FullName + "::" + target.Name))
-                return true;
-            MethodDefinition callee = Original.IsDefinedIn(module, target.DeclaringType) ? target.Resolve() : null;
-            return callee != null && !(mayBeOverridden && callee.IsVirtual) &&
-                   (callee.DeclaringType.IsBeforeFieldInit || !HasInitializer(callee.DeclaringType)) &&
-                   ReturnsAtOnce(callee);
+            MethodDefinition callee = callees.Of(call);
+            return Intrinsics.IsHarmless((MethodReference)call.Operand) ||
+                   (callee != null && !IsInitializedByCalls(callee.DeclaringType) && ReturnsAtOnce(callee));
         }
     }
 }

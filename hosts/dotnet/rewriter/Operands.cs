@@ -98,6 +98,7 @@ namespace Blockpipe.Rewriter
             bool isTopPresent = IsPresent(0);
             tested = top.Variable;
             int popped = CountPopped(instruction);
+            bool isFirstPresent = popped > 0 && IsPresent(popped - 1);
             if (ChecksForNull(instruction) && At(popped - 1).Variable != null)
                 present.Add(At(popped - 1).Variable);
             int taken = System.Math.Min(popped, stack.Count);
@@ -106,7 +107,7 @@ namespace Blockpipe.Rewriter
             if (instruction.OpCode == OpCodes.Dup)
                 stack.AddRange(new[] { top, top });
             else if (Pushes(instruction))
-                stack.Add(Result(instruction, variable, isTopPresent));
+                stack.Add(Result(instruction, variable, isFirstPresent));
             else if (variable != null)
                 Store(variable, isTopPresent);
         }
@@ -116,8 +117,17 @@ namespace Blockpipe.Rewriter
             Code code = instruction.OpCode.Code;
             bool isPresent = code == Code.Ldarga || code == Code.Ldarga_S || code == Code.Ldloca || code == Code.Ldloca_S ||
                              code == Code.Ldsflda || code == Code.Ldelema || code == Code.Newobj || code == Code.Newarr ||
-                             code == Code.Ldstr || (code == Code.Ldflda && isOperandPresent) || variables.IsNeverNull(variable);
+                             code == Code.Ldstr || (code == Code.Ldflda && isOperandPresent) || variables.IsNeverNull(variable) ||
+                             GivesAddress(instruction.Operand as MethodReference, isOperandPresent);
             return new Value { Source = instruction, IsPresent = isPresent, Variable = variables.IsPrivate(variable) ? variable : null };
+        }
+
+        // Whether its result is the address of an element, or is worked out from its first operand.
+        private static bool GivesAddress(MethodReference callee, bool isOperandPresent)
+        {
+            string owner = callee?.DeclaringType.GetElementType().FullName;
+            return owner == "System.Span`1" || owner == "System.ReadOnlySpan`1" ? callee.Name == "get_Item"
+                : owner == "System.Runtime.CompilerServices.Unsafe" && isOperandPresent && callee.ReturnType.IsByReference;
         }
 
         private void Store(object variable, bool isPresent)

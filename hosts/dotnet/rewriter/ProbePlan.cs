@@ -6,55 +6,71 @@ using Mono.Cecil.Cil;
 namespace Blockpipe.Rewriter
 {
     /// <summary>
-    /// Decides where a method's probes go, and gives each of its counts as a sum of probes. A block
+    /// Decides where a method's probes may go, and gives each of its counts as a sum of probes. A block
     /// that cannot throw needs no probe, since it is left as often as it is entered. Differences
     /// would save more, but they could fall between two snapshots, and a counter must only rise.
     /// </summary>
     internal sealed class ProbePlan
     {
-        private readonly Dictionary<Block, int> blockProbes = new Dictionary<Block, int>();
-        private readonly Dictionary<Edge, int> edgeProbes = new Dictionary<Edge, int>();
-        private readonly Dictionary<Instruction, int> lineProbes = new Dictionary<Instruction, int>();
-        private readonly Dictionary<Instruction, int> returnProbes = new Dictionary<Instruction, int>();
+        private readonly Dictionary<Block, Probe> blockProbes = new Dictionary<Block, Probe>();
+        private readonly Dictionary<Edge, Probe> edgeProbes = new Dictionary<Edge, Probe>();
+        private readonly Dictionary<Instruction, Probe> lineProbes = new Dictionary<Instruction, Probe>();
+        private readonly Dictionary<Instruction, Probe> laterProbes = new Dictionary<Instruction, Probe>();
         private readonly FlowGraph graph;
         private readonly Hazards hazards;
-        private readonly Func<int> nextProbe;
 
-        public ProbePlan(FlowGraph graph, Hazards hazards, Func<int> nextProbe)
+        // Only the edges that can be taken: none leads on from a call that always throws.
+        private readonly ILookup<Block, Edge> waysIn;
+        private readonly ILookup<Block, Edge> waysOut;
+
+        private List<Probe> waysFromEntry = new List<Probe>();
+
+        /// <summary>Counts calls and blocks, and the arms of the branches that `hasArms` picks.</summary>
+        public ProbePlan(FlowGraph graph, Hazards hazards, Func<Block, bool> hasArms)
         {
             this.graph = graph;
-            this.nextProbe = nextProbe;
             this.hazards = hazards;
+            List<Edge> edges = graph.EdgesReached(block => !AlwaysThrows(block));
+            waysIn = edges.ToLookup(edge => edge.To);
+            waysOut = edges.ToLookup(edge => edge.From);
+            if (!IsOnlyWayIn(graph.Entry))
+                edgeProbes[graph.Entry] = new Probe();
+            foreach (Block block in graph.Blocks.Where(each => waysOut[each].Count() > 1))
+            {
+                if (!hasArms(block) && (block.Outgoing.Count > 2 || CanThrow(block)))
+                    continue;
+                foreach (Edge arm in block.Outgoing.Where(edge => !IsOnlyWayIn(edge)))
+                    edgeProbes[arm] = new Probe();
+            }
+            foreach (Block block in graph.Blocks.Where(each => waysIn[each].Count() > 1 && NeedsProbe(each) && !each.StartsHandler))
+                CountLastWayIn(block);
+            foreach (Block block in graph.Blocks.Where(NeedsProbe))
+                blockProbes[block] = new Probe();
         }
 
         /// <summary>The instructions inside blocks that have counts of their own.</summary>
         public List<Instruction> Waypoints { get; } = new List<Instruction>();
 
-        public void CountCalls()
+        /// <summary>Where no blocks are counted, one probe at the entry is less code than one on each way from there.</summary>
+        public void CountCallsAlone()
         {
-            edgeProbes[graph.Entry] = nextProbe();
+            if (edgeProbes.ContainsKey(graph.Entry))
+                return;
+            waysFromEntry = Sum(graph.Entry);
+            edgeProbes[graph.Entry] = new Probe();
         }
 
-        /// <summary>Counts calls and blocks, and the arms of the branches that `hasArms` picks.</summary>
-        public void CountBlocks(Func<Block, bool> hasArms)
+        /// <summary>Takes that probe out again if one on those ways has come to be used. Gives the ones that stand for it then.</summary>
+        public List<Probe> DropNeedlessEntryProbe()
         {
-            if (!graph.Entry.IsOnlyWayIn)
-                CountCalls();
-            foreach (Block block in graph.Blocks.Where(each => each.Outgoing.Count > 1))
-            {
-                if (!hasArms(block) && (block.Outgoing.Count > 2 || CanThrow(block)))
-                    continue;
-                foreach (Edge arm in block.Outgoing.Where(edge => !edge.IsOnlyWayIn))
-                    edgeProbes[arm] = nextProbe();
-            }
-            foreach (Block block in graph.Blocks.Where(each => each.Incoming.Count > 1 && NeedsProbe(each) && !each.StartsHandler))
-                CountLastWayIn(block);
-            foreach (Block block in graph.Blocks.Where(NeedsProbe))
-                blockProbes[block] = nextProbe();
+            if (!waysFromEntry.Any(probe => probe.IsUsed))
+                return new List<Probe>();
+            edgeProbes.Remove(graph.Entry);
+            return waysFromEntry;
         }
 
         /// <summary>Counts the lines that an exception could keep from running once their block has begun.</summary>
-        public void CountLines(Func<Instruction, bool> startsLine)
+        public void CountLines(Func<Instruction, bool> startsLine, Hazards exits)
         {
             foreach (Block block in graph.Blocks)
             {
@@ -64,61 +80,78 @@ namespace Blockpipe.Rewriter
                     if (mayHaveLeft && startsLine(instruction) && !IsBoundToPrevious(instruction))
                     {
                         Waypoints.Add(instruction);
-                        lineProbes[instruction] = nextProbe();
+                        lineProbes[instruction] = new Probe();
                         mayHaveLeft = false;
                     }
-                    mayHaveLeft |= hazards.Contains(instruction);
+                    mayHaveLeft |= exits.Contains(instruction);
                 }
             }
         }
 
         /// <summary>
-        /// Gives the probes that add up to how often a call returns. Ask after the blocks and lines are
-        /// counted, and in the order of the code.
+        /// How often the instruction at that position goes on to the next, where -1 is the block's start.
+        /// Ask after the lines are counted, and in the order of the code.
         /// </summary>
-        public List<int> CountReturns(Block block, Instruction call)
+        public List<Probe> SumAfter(Block block, int position)
         {
-            int position = block.Instructions.IndexOf(call);
-            List<int> sum = SumFromEarlier(block, position) ?? SumFromLater(block, position);
-            return sum ?? new List<int> { (returnProbes[call] = nextProbe()) };
+            List<Probe> sum = SumFromEarlier(block, position) ?? SumFromLater(block, position);
+            return sum ?? new List<Probe> { (laterProbes[block.Instructions[position]] = new Probe()) };
         }
 
-        public bool HasProbeAfter(Instruction call, out int probe) => returnProbes.TryGetValue(call, out probe);
-        public bool HasProbe(Block block, out int probe) => blockProbes.TryGetValue(block, out probe);
-        public bool HasProbe(Edge edge, out int probe) => edgeProbes.TryGetValue(edge, out probe);
-
-        public List<int> Sum(Instruction waypoint) => new List<int> { lineProbes[waypoint] };
-
-        public List<int> Sum(Edge edge)
+        /// <summary>How often the method returns, or null if no probes tell.</summary>
+        public List<Probe> SumOfReturns()
         {
-            int probe;
-            return HasProbe(edge, out probe) ? new List<int> { probe } : Sum(edge.To);
+            List<List<Probe>> sums = graph.Blocks.Where(block => block.Last.OpCode == OpCodes.Ret && !AlwaysThrows(block))
+                .Select(block => SumFromEarlier(block, block.Instructions.Count - 1)).ToList();
+            return sums.Contains(null) ? null : sums.SelectMany(sum => sum).ToList();
         }
 
-        public List<int> Sum(Block block)
+        /// <summary>Puts in the probes that a count has come to use.</summary>
+        public void Weave(Weaver weaver, Func<Probe, Instruction[]> codeOf)
         {
-            var probes = new List<int>();
+            foreach (KeyValuePair<Edge, Probe> each in Used(edgeProbes))
+                weaver.Along(each.Key, codeOf(each.Value));
+            foreach (KeyValuePair<Block, Probe> each in Used(blockProbes))
+                weaver.Before(each.Key.First, codeOf(each.Value));
+            foreach (KeyValuePair<Instruction, Probe> each in Used(lineProbes))
+                weaver.Before(each.Key, codeOf(each.Value));
+            foreach (KeyValuePair<Instruction, Probe> each in Used(laterProbes))
+                weaver.After(each.Key, codeOf(each.Value));
+        }
+
+        public List<Probe> Sum(Instruction waypoint) => new List<Probe> { lineProbes[waypoint] };
+
+        public List<Probe> Sum(Edge edge)
+        {
+            return edgeProbes.ContainsKey(edge) ? new List<Probe> { edgeProbes[edge] }
+                : waysOut.Contains(edge.From) ? Sum(edge.To) : new List<Probe>();
+        }
+
+        public List<Probe> Sum(Block block)
+        {
+            var probes = new List<Probe>();
             var pending = new Stack<Block>(new[] { block });
             while (pending.Count > 0)
             {
                 Block next = pending.Pop();
-                int probe;
-                if (HasProbe(next, out probe))
+                bool fromEntries = FollowsFromEntries(next);
+                if (!fromEntries && blockProbes.ContainsKey(next))
                 {
-                    probes.Add(probe);
+                    probes.Add(blockProbes[next]);
                     continue;
                 }
-                bool fromEntries = FollowsFromEntries(next);
-                foreach (Edge edge in fromEntries ? next.Incoming : next.Outgoing)
+                foreach (Edge edge in fromEntries ? waysIn[next] : waysOut[next])
                 {
-                    if (HasProbe(edge, out probe))
-                        probes.Add(probe);
+                    if (edgeProbes.ContainsKey(edge))
+                        probes.Add(edgeProbes[edge]);
                     else
                         pending.Push(fromEntries ? edge.From : edge.To);
                 }
             }
             return probes;
         }
+
+        private static IEnumerable<KeyValuePair<T, Probe>> Used<T>(Dictionary<T, Probe> probes) => probes.Where(each => each.Value.IsUsed);
 
         // Nothing may come between a prefix and its instruction, or between a tail call and its return.
         private static bool IsBoundToPrevious(Instruction instruction)
@@ -128,12 +161,13 @@ namespace Blockpipe.Rewriter
         }
 
         // These two give the count after an instruction, or null if a hazard lies before the nearest known one.
-        private List<int> SumFromEarlier(Block block, int position)
+        private List<Probe> SumFromEarlier(Block block, int position)
         {
-            foreach (Instruction instruction in block.Instructions.Take(position + 1).Reverse())
+            for (; position >= 0; position--)
             {
-                if (returnProbes.ContainsKey(instruction))
-                    return new List<int> { returnProbes[instruction] };
+                Instruction instruction = block.Instructions[position];
+                if (laterProbes.ContainsKey(instruction))
+                    return new List<Probe> { laterProbes[instruction] };
                 if (hazards.Contains(instruction))
                     return null;
                 if (lineProbes.ContainsKey(instruction))
@@ -142,7 +176,7 @@ namespace Blockpipe.Rewriter
             return Sum(block);
         }
 
-        private List<int> SumFromLater(Block block, int position)
+        private List<Probe> SumFromLater(Block block, int position)
         {
             foreach (Instruction instruction in block.Instructions.Skip(position + 1))
             {
@@ -157,10 +191,10 @@ namespace Blockpipe.Rewriter
         // Where the other ways into a block are counted, a probe on this one fires less often than one in the block.
         private void CountLastWayIn(Block block)
         {
-            List<Edge> uncounted = block.Incoming.Where(edge => !IsCounted(edge)).ToList();
+            List<Edge> uncounted = waysIn[block].Where(edge => !IsCounted(edge)).ToList();
             Code code = uncounted[0].From.Last.OpCode.Code;
             if (uncounted.Count == 1 && code != Code.Leave && code != Code.Leave_S)
-                edgeProbes[uncounted[0]] = nextProbe();
+                edgeProbes[uncounted[0]] = new Probe();
         }
 
         private bool NeedsProbe(Block block) => !FollowsFromEntries(block) && !FollowsFromExits(block);
@@ -169,19 +203,23 @@ namespace Blockpipe.Rewriter
         private bool IsCounted(Edge edge)
         {
             return edgeProbes.ContainsKey(edge) ||
-                   (!edge.IsOnlyWayIn && edge.From.Outgoing.Count == 1 && !CanThrow(edge.From) &&
-                    (edge.From.Offset < edge.To.Offset || edge.From.Incoming.Count == 1));
+                   (!IsOnlyWayIn(edge) && edge.From.Outgoing.Count == 1 && !CanThrow(edge.From) &&
+                    (edge.From.Offset < edge.To.Offset || waysIn[edge.From].Count() == 1));
         }
 
-        private bool FollowsFromEntries(Block block) => !block.StartsHandler && block.Incoming.All(IsCounted);
+        private bool IsOnlyWayIn(Edge edge) => waysIn[edge.To].Count() == 1 && !edge.To.StartsHandler;
+
+        private bool FollowsFromEntries(Block block) => !block.StartsHandler && waysIn[block].All(IsCounted);
 
         private bool FollowsFromExits(Block block) => !CanThrow(block) && HasCountedExits(block);
 
         private bool HasCountedExits(Block block)
         {
-            return block.Outgoing.Count > 0 && block.Outgoing.All(edge => edge.IsOnlyWayIn || edgeProbes.ContainsKey(edge));
+            return waysOut.Contains(block) && block.Outgoing.All(edge => IsOnlyWayIn(edge) || edgeProbes.ContainsKey(edge));
         }
 
         private bool CanThrow(Block block) => block.Instructions.Any(hazards.Contains);
+
+        private bool AlwaysThrows(Block block) => block.Instructions.Any(hazards.AlwaysThrows);
     }
 }

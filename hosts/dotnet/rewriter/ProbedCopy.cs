@@ -13,27 +13,31 @@ namespace Blockpipe.Rewriter
         private readonly Original original;
         private readonly Probes probes;
         private readonly Labels labels;
-        private readonly List<ProbedMethod> methods = new List<ProbedMethod>();
+        private readonly Hazards hazards;
+        private readonly CallSites callSites;
+        private readonly List<ProbedMethod> methods;
 
-        /// <summary>Changes the original's module. `stack` may be null.</summary>
-        public ProbedCopy(Original original, Counts counts, Probes probes, ShadowStack stack)
+        /// <summary>Changes the original's module. `stack` may be null, and so may `library`, the app's copy of the core library.</summary>
+        public ProbedCopy(Original original, Counts counts, Probes probes, ShadowStack stack, ProbedCopy library)
         {
             this.original = original;
             this.probes = probes;
-            int functionCount = 0;
             List<MethodDefinition> withCode = original.Types.SelectMany(type => type.Methods).Where(Original.HasCode).ToList();
-            List<MethodDefinition> withBlocks = counts == Counts.Blocks ? withCode : new List<MethodDefinition>();
-            var hazards = new Hazards(original.Module, withBlocks);
-            var accessors = new Accessors(original.Module, withBlocks, probes.CanWaiveAccess);
+            var callees = new Callees(original.Module, library?.original.Module);
+            hazards = new Hazards(original.Module, withCode, callees, library?.hazards);
+            Hazards ownHazards = library == null || !original.Module.HasSymbols ? hazards
+                : new Hazards(original.Module, withCode, new Callees(original.Module, null), null);
+            methods = withCode.Select(method => new ProbedMethod(method, counts, probes, hazards, ownHazards)).ToList();
+            callSites = new CallSites(methods, callees, hazards, probes, library?.callSites);
+            probes.Reserve();
             labels = probes.TakesLabels ? new Labels(original, probes) : null;
-            foreach (MethodDefinition method in withCode)
+            int functionCount = 0;
+            foreach (ProbedMethod method in methods)
             {
-                var probed = new ProbedMethod(method, counts, probes, hazards, accessors);
-                probed.Weave(probes, labels, stack, functionCount);
-                functionCount += probed.FunctionCount;
-                methods.Add(probed);
+                method.Weave(labels, stack, functionCount);
+                functionCount += method.FunctionCount;
             }
-            accessors.Finish();
+            callSites.Finish(original.Module, original.Module.Assembly?.Name.Name == Emit.CoreLibrary);
             probes.Finish();
         }
 
@@ -61,6 +65,7 @@ namespace Blockpipe.Rewriter
             map.Hash(original.Hash);
             map.Bytes(original.DebugId);
             map.Text(original.Module.Assembly?.Name.Name ?? original.Module.Name);
+            callSites.Describe(map);
             var namesakes = new Dictionary<string, int>();
             foreach (ProbedMethod method in methods)
                 method.Describe(map, namesakes, isWritten);

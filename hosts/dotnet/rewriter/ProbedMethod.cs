@@ -22,7 +22,7 @@ namespace Blockpipe.Rewriter
             public EdgeKind Kind;
 
             /// <summary>Null unless it has a counter.</summary>
-            public List<int> Sum;
+            public List<Probe> Sum;
         }
 
         private readonly MethodDefinition method;
@@ -31,18 +31,23 @@ namespace Blockpipe.Rewriter
         private readonly int codeSize;
         private readonly ulong codeHash;
         private readonly Counts counts;
-        private readonly Accessors accessors;
+        private readonly Probes probes;
         private readonly SourceLines lines;
         private readonly FlowGraph graph;
         private readonly ProbePlan plan;
         private readonly Dictionary<Instruction, int> originalOffsets;
         private readonly List<MappedEdge> edges;
+        private readonly Dictionary<Probe, Instruction[]> probeCode = new Dictionary<Probe, Instruction[]>();
 
-        public ProbedMethod(MethodDefinition method, Counts counts, Probes probes, Hazards hazards, Accessors accessors)
+        /// <summary>One for each counter.</summary>
+        private readonly List<List<int>> sums = new List<List<int>>();
+
+        /// <summary>`ownHazards` are found without the core library, so that which lines have counts depends on the code alone.</summary>
+        public ProbedMethod(MethodDefinition method, Counts counts, Probes probes, Hazards hazards, Hazards ownHazards)
         {
             this.method = method;
             this.counts = counts;
-            this.accessors = accessors;
+            this.probes = probes;
             originalToken = method.MetadataToken.ToInt32();
             ownerToken = method.DeclaringType.MetadataToken.ToInt32();
             codeSize = method.Body.CodeSize;
@@ -50,34 +55,60 @@ namespace Blockpipe.Rewriter
             graph = new FlowGraph(method.Body);
             lines = new SourceLines(method, graph);
             originalOffsets = method.Body.Instructions.ToDictionary(each => each, each => each.Offset);
-            plan = new ProbePlan(graph, hazards, probes.Reserve);
+            IsInlined = counts != Counts.None && Twins.CanStandFor(method) && probes.IsInlined(method, hazards);
+            plan = new ProbePlan(graph, hazards, block => counts == Counts.Blocks && lines.IsWrittenBranch(block));
             if (counts == Counts.Calls)
-                plan.CountCalls();
-            if (counts == Counts.Blocks)
-                plan.CountBlocks(lines.IsWrittenBranch);
+                plan.CountCallsAlone();
             if (counts == Counts.Blocks && !probes.HostSeesExceptions)
-                plan.CountLines(instruction => lines.StartsAt(instruction.Offset));
+                plan.CountLines(instruction => lines.StartsAt(instruction.Offset), ownHazards);
+            if (counts != Counts.None)
+                sums.Add(probes.Use(plan.Sum(graph.Entry)));
             edges = counts == Counts.Blocks && lines.Count > 0 ? FindEdges().OrderBy(edge => edge.From).ToList()
                                                                : new List<MappedEdge>();
+            if (counts == Counts.Blocks)
+                sums.AddRange(graph.Blocks.Select(plan.Sum).Concat(edges.Select(edge => edge.Sum).Where(sum => sum != null)).Select(probes.Use));
         }
+
+        public MethodDefinition Definition => method;
+        public List<Block> Blocks => graph.Blocks;
+        public Edge Entry => graph.Entry;
+        public ProbePlan Plan => plan;
+        public bool IsInlined { get; }
+
+        /// <summary>The probes that fire once for each call and once for each return, if callers may take them over.</summary>
+        public Probe EntryProbe { get; private set; }
+
+        public Probe ReturnProbe { get; private set; }
+
+        public bool CanBeCountedByCallers => EntryProbe != null || ReturnProbe != null;
 
         /// <summary>How many functions the map has for it: one for each of its source files.</summary>
         public int FunctionCount => System.Math.Max(lines.Files.Count, 1);
 
+        /// <summary>Once its own calls have asked the plan for their counts.</summary>
+        public void OfferProbesToCallers()
+        {
+            if (!IsInlined)
+                return;
+            EntryProbe = OnlyProbeOf(plan.Sum(graph.Entry));
+            Probe returns = OnlyProbeOf(plan.SumOfReturns());
+            ReturnProbe = returns == EntryProbe ? null : returns;
+        }
+
+        /// <summary>After it is woven.</summary>
+        public List<Instruction> CodeLeftToCallers()
+        {
+            return probeCode.Where(each => each.Key == EntryProbe || each.Key == ReturnProbe).SelectMany(each => each.Value).ToList();
+        }
+
         /// <summary>`labels` and `stack` may be null. `number` is that of the method's first function in the map.</summary>
-        public void Weave(Probes probes, Labels labels, ShadowStack stack, int number)
+        public void Weave(Labels labels, ShadowStack stack, int number)
         {
             Symbols.KeepOnlyLines(method);
             var weaver = new Weaver(method.Body);
             labels?.Add(method, weaver);
             weaver.AtEntry(probes.Prepare(method.Body));
-            int probe;
-            if (plan.HasProbe(graph.Entry, out probe))
-                weaver.AtEntry(probes.Increment(probe));
-            foreach (Block block in graph.Blocks)
-                WeaveBlock(block, probes, weaver);
-            foreach (Instruction waypoint in plan.Waypoints)
-                weaver.Before(waypoint, probes.Increment(plan.Sum(waypoint)[0]));
+            plan.Weave(weaver, probe => probeCode[probe] = probes.Increment(probe.Number));
             stack?.Add(method.Body, graph, weaver, number);
             weaver.Finish();
             probes.KeepInlining(method, codeSize);
@@ -105,36 +136,20 @@ namespace Blockpipe.Rewriter
             }
         }
 
-        private void WeaveBlock(Block block, Probes probes, Weaver weaver)
-        {
-            int probe;
-            if (plan.HasProbe(block, out probe))
-                weaver.Before(block.First, probes.Increment(probe));
-            foreach (Instruction call in block.Instructions.Where(accessors.IsCall))
-            {
-                accessors.Replace(call, plan.CountReturns(block, call));
-                if (plan.HasProbeAfter(call, out probe))
-                    weaver.After(call, probes.Increment(probe));
-            }
-            foreach (Edge edge in block.Outgoing)
-            {
-                if (plan.HasProbe(edge, out probe))
-                    weaver.Along(edge, probes.Increment(probe));
-            }
-        }
+        private static Probe OnlyProbeOf(List<Probe> sum) => sum?.Count == 1 && sum[0].IsUsed ? sum[0] : null;
 
         private IEnumerable<MappedEdge> FindEdges()
         {
             foreach (Instruction waypoint in plan.Waypoints)
             {
-                List<int> sum = plan.Sum(waypoint);
+                List<Probe> sum = plan.Sum(waypoint);
                 yield return new MappedEdge { From = waypoint.Offset, To = waypoint.Offset, Kind = EdgeKind.Waypoint, Sum = sum };
             }
             foreach (Edge edge in graph.Blocks.SelectMany(block => block.Outgoing))
             {
                 EdgeKind kind = !lines.IsWrittenBranch(edge.From) ? (lines.EndsAwait(edge.To) ? EdgeKind.SameRun : EdgeKind.Flow)
                               : edge.IsOnlyWayIn ? EdgeKind.Arm : EdgeKind.ArmProbed;
-                List<int> sum = kind == EdgeKind.ArmProbed ? plan.Sum(edge) : null;
+                List<Probe> sum = kind == EdgeKind.ArmProbed ? plan.Sum(edge) : null;
                 yield return new MappedEdge { From = edge.From.Last.Offset, To = edge.To.Offset, Kind = kind, Sum = sum };
             }
             foreach (ExceptionHandler clause in method.Body.ExceptionHandlers.Where(
@@ -166,11 +181,6 @@ namespace Blockpipe.Rewriter
         {
             map.List(graph.Blocks.SelectMany(block => new[] { block.Offset, (int)KindOf(block) }).ToList());
             map.List(edges.SelectMany(edge => new[] { edge.From, edge.To, (int)edge.Kind }).ToList());
-            var sums = new List<List<int>>();
-            if (counts != Counts.None)
-                sums.Add(plan.Sum(graph.Entry));
-            if (counts == Counts.Blocks)
-                sums.AddRange(graph.Blocks.Select(plan.Sum).Concat(edges.Select(edge => edge.Sum).Where(sum => sum != null)));
             DescribeSums(map, sums);
         }
 
@@ -180,8 +190,8 @@ namespace Blockpipe.Rewriter
             var stretches = new SortedDictionary<int, List<int>>();
             if (counts == Counts.Blocks)
             {
-                graph.Blocks.ForEach(block => stretches[block.Offset] = plan.Sum(block));
-                plan.Waypoints.ForEach(waypoint => stretches[originalOffsets[waypoint]] = plan.Sum(waypoint));
+                graph.Blocks.ForEach(block => stretches[block.Offset] = probes.Use(plan.Sum(block)));
+                plan.Waypoints.ForEach(waypoint => stretches[originalOffsets[waypoint]] = probes.Use(plan.Sum(waypoint)));
             }
             List<int> starts = stretches.Keys.Concat(new[] { codeSize }).ToList();
             for (int i = 0; i + 1 < starts.Count; i++)
@@ -195,10 +205,9 @@ namespace Blockpipe.Rewriter
             DescribeSums(map, stretches.Values.Take(1).Concat(stretches.Values));
         }
 
-        // An accessor is one stretch of code, so all of its counts are those of its calls.
-        private void DescribeSums(MapWriter map, IEnumerable<List<int>> sums)
+        private static void DescribeSums(MapWriter map, IEnumerable<List<int>> sums)
         {
-            map.List(sums.Select(sum => sum.Concat(accessors.CallersOf(method)).ToList()).SelectMany(sum => new[] { sum.Count }.Concat(sum)).ToList());
+            map.List(sums.SelectMany(sum => new[] { sum.Count }.Concat(sum)).ToList());
         }
 
         private static BlockKind KindOf(Block block)

@@ -1,9 +1,18 @@
+using System.Collections.Generic;
 using System.Linq;
 using Mono.Cecil;
 using Mono.Cecil.Cil;
 
 namespace Blockpipe.Rewriter
 {
+    /// <summary>A place where a counter could be incremented. It gets one, and code, once a count uses it.</summary>
+    internal sealed class Probe
+    {
+        public int Number = -1;
+
+        public bool IsUsed => Number >= 0;
+    }
+
     /// <summary>The code that increments one counter of an assembly's table, as a runtime does it best.</summary>
     internal abstract class Probes
     {
@@ -16,18 +25,30 @@ namespace Blockpipe.Rewriter
 
         protected ModuleDefinition Module { get; }
 
-        public int Reserve() => Count++;
+        /// <summary>Gives their numbers.</summary>
+        public List<int> Use(List<Probe> sum) => sum.Select(probe => probe.IsUsed ? probe.Number : probe.Number = Count++).ToList();
 
         /// <summary>Whether the host is told where an exception leaves a block. If not, probes must tell.</summary>
         public virtual bool HostSeesExceptions => false;
 
-        /// <summary>Whether an attribute lets an assembly's types reach each other's private fields.</summary>
+        /// <summary>Whether a call of an accessor can become the read or write of its private field.</summary>
         public virtual bool CanWaiveAccess => false;
+
+        /// <summary>Whether the method, which has no probes yet, is better counted by its callers.</summary>
+        public virtual bool IsInlined(MethodDefinition method, Hazards hazards)
+        {
+            return Accessors.Include(method) && (CanWaiveAccess || !method.DeclaringType.HasGenericParameters);
+        }
 
         public virtual bool TakesLabels => false;
 
         /// <summary>If it takes labels, adds a method that gives the host a string as the label.</summary>
         public virtual MethodReference AddLabelSender(TypeDefinition owner) => null;
+
+        /// <summary>Once all probes have their numbers, and before any has code.</summary>
+        public virtual void Reserve()
+        {
+        }
 
         /// <summary>What must run first in a method, before its probes.</summary>
         public virtual Instruction[] Prepare(MethodBody body) => new Instruction[0];

@@ -74,7 +74,7 @@ namespace Blockpipe.Rewriter
         {
             Dictionary<TypeDefinition, int> tokens = original.Types.ToDictionary(type => type, type => type.MetadataToken.ToInt32());
             Probes probes = ProbesFor(runtime, original);
-            var copy = new ProbedCopy(original, counts, probes, null);
+            var copy = new ProbedCopy(original, counts, probes, null, null);
             var symbols = new MemoryStream();
             byte[] image = copy.WriteImage(symbols);
             IEnumerable<int> typeTokens = original.Types.OrderBy(type => type.MetadataToken.RID).Select(type => tokens[type]);

@@ -55,8 +55,10 @@ namespace Blockpipe.Rewriter
         /// <summary>Runs when the edge is taken, which must not be by a `leave`.</summary>
         public void Along(Edge edge, Instruction[] code)
         {
-            Instruction last = edge.From.Last;
-            if (last.OpCode.FlowControl == FlowControl.Branch)
+            Instruction last = edge.From?.Last;
+            if (last == null)
+                AtEntry(code);
+            else if (last.OpCode.FlowControl == FlowControl.Branch)
                 Before(last, code);
             else if (last.OpCode.FlowControl != FlowControl.Cond_Branch)
                 After(last, code);
@@ -97,7 +99,7 @@ namespace Blockpipe.Rewriter
                 body.Instructions.Add(instruction);
         }
 
-        private static void Retarget(Instruction instruction, Func<Instruction, Instruction> newTarget)
+        public static void Retarget(Instruction instruction, Func<Instruction, Instruction> newTarget)
         {
             if (instruction.Operand is Instruction)
                 instruction.Operand = newTarget((Instruction)instruction.Operand);
