@@ -17,6 +17,12 @@ namespace Blockpipe.Rewriter
             fire = AddHelper("Fire", Types.Void, SetOnce(() => Instruction.Create(OpCodes.Ldarg_0)), Types.Int32);
         }
 
+        // Coverage has no samples, and what returns at once is in no stack trace, so nothing names the twin.
+        public override bool IsInlined(MethodDefinition method, Hazards hazards)
+        {
+            return base.IsInlined(method, hazards) || (IsOptimized && method.Body.CodeSize < InlinedBelowBytes && hazards.ReturnsAtOnce(method));
+        }
+
         public override Instruction[] Increment(int probe)
         {
             return IsOptimized ? new[] { Emit.Number(probe), Instruction.Create(OpCodes.Call, fire) } : SetOnce(() => Emit.Number(probe));

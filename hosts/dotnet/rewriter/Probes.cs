@@ -16,6 +16,8 @@ namespace Blockpipe.Rewriter
     /// <summary>The code that increments one counter of an assembly's table, as a runtime does it best.</summary>
     internal abstract class Probes
     {
+        protected const int InlinedBelowBytes = 30;
+
         protected Probes(ModuleDefinition module)
         {
             Module = module;
@@ -58,8 +60,7 @@ namespace Blockpipe.Rewriter
         /// <summary>Probes push a small method past the runtime's limit for inlining, which this undoes.</summary>
         public virtual void KeepInlining(MethodDefinition method, int originalSize)
         {
-            const int inlinedBelowBytes = 30;
-            if (originalSize < inlinedBelowBytes && !method.NoInlining &&
+            if (originalSize < InlinedBelowBytes && !method.NoInlining &&
                 method.Body.Instructions.Any(instruction => instruction.OpCode == OpCodes.Ret))
                 method.AggressiveInlining = true;
         }
