@@ -12,6 +12,12 @@
 /* Two callbacks from one interpreter frame are closer than this on the machine's stack. */
 #define SAME_FRAME_BYTES 96
 
+/* A thread can note as many frames as its machine stack can hold, unless that has no limit. */
+#define MOST_NOTED_FRAMES (1 << 20)
+
+/* A sample starts from these innermost. Without the wrappers they are still more than it keeps. */
+#define WALKED_FRAMES 4096
+
 /* About how far up the machine's stack a callback is from the interpreter frame that it is for. */
 #define CALLBACK_BYTES 64
 
@@ -40,7 +46,8 @@ typedef struct thread_stack {
     noted_frame *_Atomic top;
     noted_frame *thrown; /* the innermost frame that an exception has been thrown over */
     uint64_t entries;
-    noted_frame frames[1 + STACK_MAX_DEPTH]; /* the first is no method's, and never ends */
+    noted_frame *frames; /* the first is no method's, and never ends */
+    noted_frame *last;
 } thread_stack;
 
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
@@ -56,7 +63,7 @@ static _Thread_local thread_stack *own_stack;
 static inline void push(thread_stack *stack, MonoMethod *method, uintptr_t address)
 {
     noted_frame *frame = LOAD(stack->top);
-    if (frame++ == &stack->frames[STACK_MAX_DEPTH])
+    if (frame++ == stack->last)
         return;
     STORE(frame->serial, UNFINISHED);
     PUBLISH(frame->method, method);
@@ -119,7 +126,7 @@ static inline void pop(thread_stack *stack, MonoMethod *method, uintptr_t addres
     noted_frame *top = LOAD(stack->top);
     while (top->address < address - SAME_FRAME_BYTES)
         top--;
-    bool is_plain = top > stack->thrown && top < &stack->frames[STACK_MAX_DEPTH];
+    bool is_plain = top > stack->thrown && top < stack->last;
     if (LOAD(top->method) == method && (is_plain || top->address < address + SAME_FRAME_BYTES))
         top--;
     if (top < stack->thrown)
@@ -209,10 +216,13 @@ void stacks_add_method(mono_host *host, MonoMethod *method, bp_function *functio
  * before that one; otherwise what was copied so far has returned, and is left out. */
 static size_t copy_noted(thread_stack *stack, MonoMethod **methods)
 {
-    size_t depth = (size_t)(ACQUIRE(stack->top) - stack->frames);
+    noted_frame *top = ACQUIRE(stack->top);
+    size_t depth = (size_t)(top - stack->frames);
+    depth = depth < WALKED_FRAMES ? depth : WALKED_FRAMES;
+    noted_frame *outermost = top - depth + 1;
     uint64_t serial_above = UNFINISHED;
     for (size_t i = depth; i-- > 0;) {
-        noted_frame *frame = &stack->frames[i + 1];
+        noted_frame *frame = &outermost[i];
         uint64_t serial = ACQUIRE(frame->serial);
         methods[i] = ACQUIRE(frame->method);
         bool is_whole = serial != UNFINISHED && serial == LOAD(frame->serial);
@@ -225,9 +235,9 @@ static size_t copy_noted(thread_stack *stack, MonoMethod **methods)
 
 static size_t copy_found(const interpreter_frames *found, MonoMethod **methods)
 {
-    size_t depth = 0;
-    for (; depth < found->count && depth < STACK_MAX_DEPTH; depth++)
-        methods[depth] = found->items[found->count - 1 - depth].method;
+    size_t depth = found->count < WALKED_FRAMES ? found->count : WALKED_FRAMES;
+    for (size_t i = 0; i < depth; i++)
+        methods[i] = found->items[depth - 1 - i].method;
     return depth;
 }
 
@@ -235,7 +245,7 @@ static void walk(void *user, bp_stack *sample)
 {
     thread_stack *stack = user;
     mono_host *host = stack->host;
-    MonoMethod *frames[STACK_MAX_DEPTH];
+    MonoMethod *frames[WALKED_FRAMES];
     size_t depth = stack->is_stale ? copy_found(&stack->found, frames) : copy_noted(stack, frames);
 
     bool is_empty = true;
@@ -308,8 +318,12 @@ void stacks_add_thread(mono_host *host)
     own_stack = bp_allocate(NULL, sizeof *own_stack);
     own_stack->host = host;
     own_stack->thread = pthread_self();
-    own_stack->frames[0].address = UINTPTR_MAX;
     machine_stack_init(&own_stack->machine);
+    size_t depth = (own_stack->machine.end - own_stack->machine.start) / SAME_FRAME_BYTES;
+    depth = depth > 0 && depth < MOST_NOTED_FRAMES ? depth : MOST_NOTED_FRAMES;
+    own_stack->frames = bp_reallocate(NULL, NULL, 1 + depth, sizeof *own_stack->frames);
+    own_stack->last = &own_stack->frames[depth];
+    own_stack->frames[0] = (noted_frame){.address = UINTPTR_MAX}; /* the rest stay untouched */
     forget_frames(own_stack);
     *bp_array_push(&host->stacks) = own_stack;
 }
@@ -336,6 +350,7 @@ void stacks_remove_thread(mono_host *host)
             bp_sampler_destroy(own_stack->sampler);
             machine_stack_fini();
             bp_array_fini(&own_stack->found);
+            bp_free(NULL, own_stack->frames);
             bp_free(NULL, own_stack->name);
             bp_free(NULL, own_stack);
             own_stack = NULL;

@@ -5,8 +5,6 @@
 
 #include "hosts/mono/host.h"
 
-#define STACK_MAX_DEPTH 4096
-
 /* Call it before Mono starts. */
 void stacks_install(mono_host *host);
 

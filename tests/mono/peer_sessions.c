@@ -46,6 +46,20 @@ START_TEST(time_in_a_wait_handle_is_waiting)
 }
 END_TEST
 
+START_TEST(a_very_deep_stack_keeps_its_innermost_frames_and_is_marked)
+{
+    compile_app("class App { static void Leaf() { System.Threading.Thread.Sleep(300); }\n"
+                "  static int Down(int n) { if (n == 0) Leaf(); else Down(n - 1); return n; }\n"
+                "  static void After() { System.Threading.Thread.Sleep(300); }\n"
+                "  static void Main() { Down(5000); After(); } }");
+    test_run_ok("blockpipe collect -o run.nettrace -- blockpipe-mono app.dll");
+    folded("run.nettrace");
+    assert_contains(test_run_ok("grep 'Down(int32);app!App.Leaf()' stacks.txt | cut -c -80"),
+                    "[truncated];app!App.Down(int32);");
+    assert_contains(folded("run.nettrace"), "App.Main();app!App.After();");
+}
+END_TEST
+
 static bool catches_a_whole_round(const test_process *server)
 {
     test_run_ok("blockpipe collect -p %d --duration 300ms -o run.nettrace", server->pid);
@@ -240,6 +254,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("mono sessions");
     TCase *tests = workload_case(suite, "sessions");
     tcase_add_loop_test(tests, stacks_are_right_after_an_exception_and_in_a_native_call, 0, 2);
+    tcase_add_test(tests, a_very_deep_stack_keeps_its_innermost_frames_and_is_marked);
     tcase_add_test(tests, time_in_a_wait_handle_is_waiting);
     tcase_add_test(tests, a_running_program_can_be_attached_to_again_and_again);
     tcase_add_loop_test(tests, stack_names_the_methods_that_were_running_before_it, 0, 2);
