@@ -16,6 +16,8 @@ blockpipe_sources(sources coreclr/*.c)
 add_executable(blockpipe-dotnet ${sources} "${folder}/rewriter.dll")
 blockpipe_own_code(blockpipe-dotnet)
 target_link_libraries(blockpipe-dotnet PRIVATE blockpipe_launcher ${CMAKE_DL_LIBS})
+# A thread skips the top of its stack, whose pages this would touch one by one.
+set_source_files_properties(coreclr/threads.c PROPERTIES COMPILE_OPTIONS -fno-stack-clash-protection)
 set_target_properties(blockpipe-dotnet PROPERTIES ENABLE_EXPORTS ON)
 
 # The program looks for the rewriter in ../lib/blockpipe/dotnet, whatever the system's libdir is.

@@ -113,13 +113,8 @@ static void mark_approximate(mono_host *host)
     if (host->approximate || host->settings.options.atomic || host->settings.options.only_covers)
         return;
     host->approximate = true;
-    for (size_t i = 0; i < host->counted.count; i++) {
-        const counted_assembly *assembly = &host->counted.items[i].assembly;
-        for (size_t j = 0; j < assembly->functions.count; j++) {
-            if (assembly->functions.items[j].sums.count > 0)
-                bp_function_mark_approximate(assembly->functions.items[j].function);
-        }
-    }
+    for (size_t i = 0; i < host->counted.count; i++)
+        counted_assembly_mark_approximate(&host->counted.items[i].assembly);
 }
 
 /* The first two threads are the main one and Mono's finalizer. */

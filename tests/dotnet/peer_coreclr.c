@@ -61,6 +61,32 @@ START_TEST(threads_with_small_stacks_that_come_and_go_are_exact)
         "    all.ForEach(each => each.Start()); Run(); all.ForEach(each => each.Join()); } } }");
     cJSON *report = record_blocks("run.nettrace", "blockpipe-dotnet", "app.dll");
     ck_assert_uint_eq(calls_of(report, "App.Tick()"), 3ULL * 9 * 2000000);
+    ck_assert(cJSON_IsFalse(json_member(report_function(report, "App.Tick()"), "approximate")));
+}
+END_TEST
+
+static const char foreign_threads_source[] =
+    "using System; using System.Runtime.InteropServices;\n"
+    "class App { delegate int Start(IntPtr argument); static Start run = Run;\n"
+    "  [DllImport(\"libc\")] static extern int thrd_create(out IntPtr id, Start run, IntPtr p);\n"
+    "  [DllImport(\"libc\")] static extern int thrd_join(IntPtr id, IntPtr result);\n"
+    "  static void Tick() { }\n"
+    "  static int Run(IntPtr p) { for (int i = 0; i < 1000000; i++) Tick(); return 0; }\n"
+    "  static void Main(string[] words) { var ids = new IntPtr[int.Parse(words[0])];\n"
+    "    var own = new System.Threading.Thread(() => Run(IntPtr.Zero)); own.Start(); own.Join();\n"
+    "    for (int i = 0; i < ids.Length; i++) thrd_create(out ids[i], run, IntPtr.Zero);\n"
+    "    Run(IntPtr.Zero); foreach (IntPtr id in ids) thrd_join(id, IntPtr.Zero); } }\n";
+
+/* The C library makes these threads without calling pthread_create() by its name. One alone
+ * loses nothing, not even to the main thread or on the stack of one that has ended. */
+START_TEST(counts_on_a_foreign_stack_are_marked)
+{
+    compile_app(foreign_threads_source);
+    cJSON *report =
+        record_blocks("run.nettrace", "blockpipe-dotnet", test_format("app.dll %d", _i));
+    ck_assert_uint_eq(calls_of(report, "App.Tick()"), (2ULL + _i) * 1000000);
+    ck_assert_int_eq(
+        cJSON_IsTrue(json_member(report_function(report, "App.Tick()"), "approximate")), _i > 0);
 }
 END_TEST
 
@@ -375,6 +401,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_real_library_counts_as_the_jit_itself_counts_it);
     tcase_add_test(tests, racing_threads_are_exact_in_optimised_and_inlined_code);
     tcase_add_test(tests, threads_with_small_stacks_that_come_and_go_are_exact);
+    tcase_add_loop_test(tests, counts_on_a_foreign_stack_are_marked, 0, 2);
     tcase_add_test(tests, a_block_that_throws_on_null_is_counted);
     tcase_add_test(tests, shared_counters_are_right_on_one_thread_and_marked);
     tcase_add_loop_test(tests, accessors_are_counted_where_they_are_called_unless_the_call_throws,

@@ -148,6 +148,14 @@ void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *
     }
 }
 
+void counted_assembly_mark_approximate(const counted_assembly *assembly)
+{
+    for (size_t i = 0; i < assembly->functions.count; i++) {
+        if (assembly->functions.items[i].sums.count > 0)
+            bp_function_mark_approximate(assembly->functions.items[i].function);
+    }
+}
+
 bool counted_assembly_take_flags(const counted_assembly *assembly, uint8_t *flags)
 {
     bool has_news = false;

@@ -41,6 +41,8 @@ int counted_assembly_init(counted_assembly *assembly, bp_vm *vm, const probe_map
 /* On the VM thread. Others may be incrementing the table meanwhile, and it may be `totals`. */
 void counted_assembly_refresh(const counted_assembly *assembly, const uint64_t *table);
 
+void counted_assembly_mark_approximate(const counted_assembly *assembly);
+
 /* Counts each flag that is set in `times_set`, and clears it, so that its probe also tells the next
  * session or label. Gives whether there was one. */
 bool counted_assembly_take_flags(const counted_assembly *assembly, uint8_t *flags);

@@ -9,6 +9,7 @@ typedef struct {
     counted_assembly assembly;
     size_t offset; /* of its table in each thread's block */
     atomic_bool has_run;
+    bool is_marked;
 } assembly_tables;
 
 static bp_map assemblies; /* by the original's hash; fixed once the program runs */
@@ -23,7 +24,7 @@ bool tables_separate_threads(void)
 
 void tables_add(const probe_map *map, const counted_assembly *assembly)
 {
-    assembly_tables added = {*assembly, block_bytes, false};
+    assembly_tables added = {*assembly, block_bytes, false, false};
     size_t words = assembly->times_set ? 1 + map->probe_count / sizeof(uint64_t) : map->probe_count;
     block_bytes += words * sizeof(uint64_t);
     bp_map_put_pointer(&assemblies, map->original_hash, bp_copy(NULL, &added, sizeof added));
@@ -57,7 +58,18 @@ static void take_flags(const assembly_tables *tables)
         counted_assembly_refresh(&tables->assembly, tables->assembly.times_set);
 }
 
-static void add_tables_up(const assembly_tables *tables)
+/* Threads may have raced for the counters in the first block. */
+static void mark_if_shared(assembly_tables *tables)
+{
+    const uint64_t *table = (const void *)(threads_block(0) + tables->offset);
+    for (size_t probe = 0; !tables->is_marked && probe < tables->assembly.probe_count; probe++) {
+        tables->is_marked = __atomic_load_n(&table[probe], __ATOMIC_RELAXED) != 0;
+        if (tables->is_marked)
+            counted_assembly_mark_approximate(&tables->assembly);
+    }
+}
+
+static void add_tables_up(assembly_tables *tables)
 {
     uint64_t *sums = tables->assembly.totals;
     memset(sums, 0, tables->assembly.probe_count * sizeof *sums);
@@ -67,6 +79,8 @@ static void add_tables_up(const assembly_tables *tables)
         for (size_t probe = 0; probe < tables->assembly.probe_count; probe++)
             sums[probe] += __atomic_load_n(&table[probe], __ATOMIC_RELAXED);
     }
+    if (directory)
+        mark_if_shared(tables);
     counted_assembly_refresh(&tables->assembly, sums);
 }
 
@@ -74,8 +88,10 @@ void tables_refresh(void)
 {
     size_t position = 0;
     for (const bp_map_entry *entry; (entry = bp_map_next(&assemblies, &position));) {
-        const assembly_tables *tables = bp_map_entry_pointer(entry);
-        if (tables->has_run)
-            (tables->assembly.times_set ? take_flags : add_tables_up)(tables);
+        assembly_tables *tables = bp_map_entry_pointer(entry);
+        if (tables->has_run && tables->assembly.times_set)
+            take_flags(tables);
+        else if (tables->has_run)
+            add_tables_up(tables);
     }
 }

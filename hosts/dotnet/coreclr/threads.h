@@ -1,7 +1,7 @@
-/* Gives each thread a block of memory that its probes find without a call. No two stacks have a
- * part in the same region of addresses, and a directory has, for each region, the distance from the
- * first block to that of the thread whose stack is there. A stack that pthread_create() did not
- * make, such as a fiber's, shares a block. */
+/* Gives each thread a block of memory that its probes find without a call. A thread runs in regions
+ * of addresses that hold no other stack, and a directory has, for each of those, the distance from
+ * the first block to the thread's. So the first block is shared by the stacks that pthread_create()
+ * did not make: a fiber's, or that of thrd_create() or of a SIGEV_THREAD timer. */
 #ifndef HOSTS_DOTNET_CORECLR_THREADS_H
 #define HOSTS_DOTNET_CORECLR_THREADS_H
 
@@ -12,7 +12,7 @@
  * there is no room for one; all threads then share the first block. */
 const intptr_t *threads_reserve_directory(void);
 
-/* Call it before the program starts too. The first block is the main thread's. */
+/* Call it then too, on the same thread. */
 void threads_start(size_t block_bytes);
 
 /* Gives NULL after the last. A thread that ends leaves its block to the next, so memory follows
