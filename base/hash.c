@@ -3,14 +3,13 @@
 #include "base/cursor.h"
 
 #define FNV_OFFSET_BASIS 0xCBF29CE484222325U
-#define FNV_PRIME 0x100000001B3U
 
 uint64_t bp_fingerprint(uint64_t previous, const void *bytes, size_t size)
 {
     uint64_t hash = previous ? previous : FNV_OFFSET_BASIS;
 #pragma GCC unroll 8
     for (size_t index = 0; index < size; index++)
-        hash = (hash ^ ((const uint8_t *)bytes)[index]) * FNV_PRIME;
+        hash = (hash ^ ((const uint8_t *)bytes)[index]) * BP_FINGERPRINT_PRIME;
     return hash;
 }
 

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define BP_FINGERPRINT_PRIME UINT64_C(0x100000001B3)
+
 /* 64-bit FNV-1a. Traces store it, so it never changes. Start with `previous` 0. */
 uint64_t bp_fingerprint(uint64_t previous, const void *bytes, size_t size);
 

@@ -36,10 +36,10 @@ static inline bp_map_entry *probe(const bp_map *map, uint64_t key)
 static bool rebuild(bp_map *map, size_t capacity, uint64_t seed)
 {
     bp_map grown = {NULL, map->count, capacity, seed, map->allocator};
-    grown.entries = bp_reallocate(map->allocator, NULL, grown.capacity, sizeof *grown.entries);
+    if (capacity <= SIZE_MAX / sizeof *grown.entries)
+        grown.entries = bp_allocate(map->allocator, capacity * sizeof *grown.entries);
     if (!grown.entries)
         return false;
-    memset(grown.entries, 0, grown.capacity * sizeof *grown.entries);
     size_t position = 0;
     for (const bp_map_entry *entry; (entry = bp_map_next(map, &position));)
         *probe(&grown, entry->key) = *entry;

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A block this large tends to come from the system, which has zeroed it. */
+enum { FRESH_PAGES_BYTES = 32 << 10 };
+
 static void (*exhaustion_handler)(void);
 
 void bp_memory_on_exhaustion(void (*handler)(void))
@@ -43,11 +46,14 @@ void *bp_reallocate(const bp_allocator *allocator, void *memory, size_t count, s
         size = 1; /* size 0 would free, and a NULL result must mean failure */
     if (allocator)
         return allocator->reallocate(allocator->user, memory, size);
-    return checked(allocator, observed(realloc(observed(memory, false), size), true));
+    return checked(allocator,
+                   observed(memory ? realloc(observed(memory, false), size) : malloc(size), true));
 }
 
 void *bp_allocate(const bp_allocator *allocator, size_t size)
 {
+    if (!allocator && size >= FRESH_PAGES_BYTES)
+        return checked(allocator, observed(calloc(1, size), true));
     void *memory = bp_reallocate(allocator, NULL, 1, size);
     return memory ? memset(memory, 0, size) : NULL;
 }
@@ -65,8 +71,8 @@ char *bp_copy_string(const bp_allocator *allocator, const char *text)
 
 void bp_free(const bp_allocator *allocator, void *memory)
 {
-    if (!allocator)
-        free(observed(memory, false));
-    else if (memory)
+    if (memory && allocator)
         allocator->reallocate(allocator->user, memory, 0);
+    else if (memory)
+        free(observed(memory, false));
 }

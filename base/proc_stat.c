@@ -20,6 +20,7 @@ bp_proc_stat bp_proc_stat_read(int descriptor)
     bp_proc_stat facts = {.id = strtoull(text, NULL, 10), .state = name_end[2]};
     size_t name_size = (size_t)(name_end - name);
     memcpy(facts.name, name, name_size < sizeof facts.name ? name_size : sizeof facts.name - 1);
+    facts.parent = facts.state ? strtoull(name_end + 3, NULL, 10) : 0;
     const char *space = name_end + 1;
     for (int field = STATE_FIELD; space && field < START_FIELD; field++)
         space = strchr(space + 1, ' ');

@@ -8,7 +8,8 @@
 typedef struct {
     uint64_t id;
     char name[16];
-    char state;           /* 'R' for running, or another of ps's letters */
+    char state; /* 'R' for running, or another of ps's letters */
+    uint64_t parent;
     uint64_t start_ticks; /* since the system's boot */
 } bp_proc_stat;
 

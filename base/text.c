@@ -75,6 +75,12 @@ static bp_cursor take_plain(bp_cursor *cursor)
     return bp_cursor_slice(cursor, size);
 }
 
+bool bp_utf8_is_plain(const void *bytes, size_t size)
+{
+    bp_cursor cursor = bp_cursor_over(bytes, size);
+    return take_plain(&cursor).left == size;
+}
+
 bool bp_utf8_is_valid(const void *bytes, size_t size)
 {
     bp_cursor cursor = bp_cursor_over(bytes, size);

@@ -13,6 +13,9 @@ void bp_utf8_put(bp_buffer *buffer, uint32_t character);
 
 bool bp_utf8_is_valid(const void *bytes, size_t size);
 
+/* Whether it is all ASCII, without a NUL. */
+bool bp_utf8_is_plain(const void *bytes, size_t size);
+
 /* Appends any bytes as valid UTF-8 without NUL. */
 void bp_utf8_put_repaired(bp_buffer *buffer, const void *bytes, size_t size);
 

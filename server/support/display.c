@@ -47,6 +47,14 @@ static size_t put_character(bp_buffer *buffer, uint32_t character)
     return buffer->size - before;
 }
 
+static size_t printable_ascii_size(const char *text)
+{
+    size_t size = 0;
+    while (text[size] >= ' ' && text[size] <= '~')
+        size++;
+    return size;
+}
+
 size_t display_put_clipped(bp_buffer *buffer, const char *text, size_t columns)
 {
     size_t used = 0;
@@ -54,6 +62,11 @@ size_t display_put_clipped(bp_buffer *buffer, const char *text, size_t columns)
     size_t used_before_ellipsis = 0;
     if (columns == 0)
         return 0;
+    size_t plain = printable_ascii_size(text);
+    if (!text[plain] && plain <= columns) {
+        bp_buffer_put(buffer, text, plain);
+        return plain;
+    }
     for (bp_cursor cursor = bp_cursor_over(text, strlen(text)); cursor.left > 0;) {
         used += put_character(buffer, bp_utf8_next(&cursor));
         if (used > columns) {
@@ -84,6 +97,9 @@ void display_print(FILE *stream, const char *text)
 
 size_t display_width(const char *text)
 {
+    size_t plain = printable_ascii_size(text);
+    if (!text[plain])
+        return plain;
     bp_buffer shown = {0};
     size_t width = display_put_clipped(&shown, text, SIZE_MAX);
     bp_buffer_fini(&shown);

@@ -114,6 +114,8 @@ void encoding_put_utf8(bp_buffer *utf8, bp_cursor text)
     } else if (!encoding_skip_mark(&text) && open_declared(declared_encoding(text), &converter)) {
         put_converted(utf8, converter, text);
         iconv_close(converter);
+    } else if (bp_utf8_is_plain(text.next, text.left)) {
+        bp_buffer_put(utf8, text.next, text.left);
     } else if (bp_utf8_is_valid(text.next, text.left)) {
         bp_utf8_put_repaired(utf8, text.next, text.left);
     } else {

@@ -281,19 +281,16 @@ bool source_has_changed(const source_hashes *hashes, uint64_t recorded_hash)
 
 static void split_lines(const bp_buffer *bytes, source_file *file)
 {
-    bp_buffer utf8 = {0}, lines = {0};
+    bp_buffer utf8 = {0};
     encoding_put_utf8(&utf8, bp_cursor_over(bytes->bytes, bytes->size));
-    bp_cursor text = bp_cursor_over(utf8.bytes, utf8.size);
-    size_t count = 0;
-    for (bool ended = false; text.left > 0; count++) {
-        bp_cursor line = take_line(&text, &ended);
-        bp_buffer_put(&lines, line.next, line.left);
-        bp_buffer_put_u8(&lines, 0);
-    }
-    bp_buffer_fini(&utf8);
-    file->text = bp_buffer_take_text(&lines);
-    for (const char *line = file->text; count > 0; count--, line += strlen(line) + 1)
+    size_t size = utf8.size;
+    file->text = bp_buffer_take_text(&utf8);
+    for (char *line = file->text, *end = line + size; line < end;) {
+        char *line_end = line + strcspn(line, "\r\n");
         *bp_array_push(&file->lines) = line;
+        line = line_end + 1 + (line_end[0] == '\r' && line_end[1] == '\n');
+        *line_end = 0;
+    }
 }
 
 /* A file that differs from the recorded one and lies elsewhere only shares its name, unless the

@@ -42,6 +42,7 @@ START_TEST(a_name_cannot_pass_for_other_fields)
     ck_assert_uint_eq(facts.id, (uint64_t)getpid());
     ck_assert_str_eq(facts.name, "a) Z (b\n) S 1");
     ck_assert_int_eq(facts.state, 'R');
+    ck_assert_uint_eq(facts.parent, (uint64_t)getppid());
     ck_assert_str_eq(test_format("%llu", (unsigned long long)facts.start_ticks), start);
 }
 END_TEST
