@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "schema/event_writer.h"
+#include "schema/function_record.h"
 
 #define RECORD_MAX_BYTES (64U << 20)
 #define MOST_POOL_BYTES ((size_t)120 << 10)
@@ -91,7 +92,8 @@ static void free_for_record(void *user, void *part)
 static int unpack_and_deliver(bp_event_stream *stream, bp_event *event, record_memory *memory)
 {
     ProtobufCAllocator allocator = {allocate_for_record, free_for_record, memory};
-    Bp__Record *record = bp__record__unpack(&allocator, event->packed.left, event->packed.next);
+    Bp__Record *record =
+        bp_record_unpack(&allocator, event->packed, stream->handlers.skims_functions);
     if (!record)
         return memory->has_run_out ? bp_event_stream_refuse(stream, -ENOMEM, "out of memory")
                                    : damaged(stream, "a Blockpipe record is malformed");

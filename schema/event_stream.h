@@ -47,6 +47,7 @@ typedef struct {
      * reason that the allocator gave to bp_event_stream_refuse() if it gave one. May be NULL. */
     const bp_allocator *record_allocator;
     bool ignores_records; /* they come as BP_DECODED_OTHER, and are not checked */
+    bool skims_functions; /* as bp_record_unpack() does */
 } bp_event_handlers;
 
 typedef struct bp_event_stream bp_event_stream;

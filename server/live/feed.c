@@ -119,9 +119,9 @@ int live_feed_put(live_feed *feed, const void *bytes, size_t size, bp_error *err
 {
     if (!feed->stream) {
         feed->record_allocator = (bp_allocator){reallocate_for_record, feed};
-        feed->stream = bp_event_stream_create(
-            &(bp_event_handlers){on_header, on_type, on_event, .user = feed,
-                                 .record_allocator = &feed->record_allocator});
+        feed->stream = bp_event_stream_create(&(bp_event_handlers){
+            on_header, on_type, on_event, .user = feed, .record_allocator = &feed->record_allocator,
+            .skims_functions = !feed->keeps_descriptions});
     }
     int status = bp_event_stream_feed(feed->stream, bytes, size, error);
     bp_reader_progress progress = bp_event_stream_progress(feed->stream);
