@@ -24,7 +24,8 @@ void coverage_read_outline(outline *lines, const coverage_language *language,
     *lines = (outline){0};
     if (!language || !text->path)
         return;
-    for (uint32_t line = 0; line <= text->lines.count; line++)
-        bp_array_push(lines)->statement = line;
+    bp_array_fill_to(lines, text->lines.count + 1);
+    for (uint32_t line = 0; line < lines->count; line++)
+        lines->items[line].statement = line;
     language->read_outline(lines, text, has_code);
 }

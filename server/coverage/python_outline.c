@@ -138,8 +138,10 @@ static bool ends_signature(const char *start, const char *end)
 static void exclude_stub(python_tree *tree, uint32_t number)
 {
     const char *const *lines = tree->text->lines.items;
-    const char *line = skip_spaces(lines[number - 1]);
-    for (const char *dots = line; (dots = strstr(dots, "...")); dots++) {
+    for (const char *dots = lines[number - 1]; (dots = strchr(dots, '.')); dots++) {
+        if (dots[1] != '.' || dots[2] != '.')
+            continue;
+        const char *line = skip_spaces(lines[number - 1]);
         const char *rest = skip_spaces(dots + strlen("..."));
         if ((*rest && *rest != '#') || (dots > line && !ends_signature(line, dots)))
             continue;
@@ -153,17 +155,23 @@ static void exclude_stub(python_tree *tree, uint32_t number)
     }
 }
 
+static bool is_for_type_checkers(const char *line)
+{
+    return strchr(line, 'K') &&
+           (strstr(line, "if TYPE_CHECKING:") || strstr(line, "if typing.TYPE_CHECKING:"));
+}
+
 static void mark_lines(python_tree *tree)
 {
     for (uint32_t number = 1; number <= tree->text->lines.count; number++) {
         const char *line = tree->text->lines.items[number - 1];
         outline_line *marks = &tree->lines->items[number];
         marks->fork = FORK_NONE;
+        const char *comment = strchr(line, '#');
         marks->excluded =
-            has_pragma(line, "cover", "COVER") ||
-            (strstr(line, "TYPE_CHECKING:") &&
-             (strstr(line, "if TYPE_CHECKING:") || strstr(line, "if typing.TYPE_CHECKING:")));
-        tree->lines->items[marks->statement].may_go_one_way |= has_pragma(line, "branch", "BRANCH");
+            (comment && has_pragma(comment, "cover", "COVER")) || is_for_type_checkers(line);
+        if (comment && has_pragma(comment, "branch", "BRANCH"))
+            tree->lines->items[marks->statement].may_go_one_way = true;
         exclude_stub(tree, number);
     }
 }

@@ -17,12 +17,18 @@ typedef struct {
     nesting open[MOST_NESTING];
     size_t depth;
     logical_line line;
+    bool is_joined; /* by a backslash, to the next physical line */
 } scanner;
 
 static void open_nesting(scanner *scan, nesting opened)
 {
     if (scan->depth < MOST_NESTING)
         scan->open[scan->depth++] = opened;
+}
+
+static bool is_blank(char character)
+{
+    return character == ' ' || character == '\t' || character == '\f';
 }
 
 static bool is_word(char character)
@@ -57,8 +63,29 @@ static const char *step_in_format(scanner *scan, const char *at)
     return at + 1;
 }
 
+/* Passes the words, operators and blanks before the next mark. A string keeps its prefix. */
+static const char *pass_plain_code(scanner *scan, const char *at)
+{
+    static const bool is_mark[256] = {
+        [0] = 1,   ['"'] = 1, ['\''] = 1, ['#'] = 1, [':'] = 1, ['\\'] = 1,
+        ['('] = 1, [')'] = 1, ['['] = 1,  [']'] = 1, ['{'] = 1, ['}'] = 1};
+    const char *end = at;
+    while (!is_mark[(unsigned char)*end])
+        end++;
+    for (bool is_quote = *end == '"' || *end == '\''; is_quote && end > at && is_word(end[-1]);)
+        end--;
+    const char *last = end;
+    while (last > at && is_blank(last[-1]))
+        last--;
+    if (last > at)
+        scan->line.is_string = scan->line.opens_suite = false;
+    return end;
+}
+
 static const char *step_in_code(scanner *scan, const char *at)
 {
+    at = pass_plain_code(scan, at);
+    scan->is_joined = at[0] == '\\' && !at[1];
     const char *end = at;
     while (is_word(*end))
         end++;
@@ -71,9 +98,9 @@ static const char *step_in_code(scanner *scan, const char *at)
         scan->line.opens_suite = false;
         return end + (string.is_triple ? 3 : 1);
     }
-    if (*at == '#')
+    if (!*at || *at == '#')
         return at + strlen(at);
-    if (*at == ' ' || *at == '\t' || *at == '\f' || *at == '\\')
+    if (*at == '\\')
         return at + 1;
     scan->line.is_string &= *at == '(' || *at == ')';
     scan->line.opens_suite = *at == ':';
@@ -89,24 +116,28 @@ static const char *step_in_code(scanner *scan, const char *at)
 /* Tells whether the logical line goes on after this physical one. */
 static bool scan_line(scanner *scan, const char *at)
 {
-    bool is_joined = false;
+    static const nesting outermost;
+    scan->is_joined = false;
     while (*at) {
-        const nesting *inner = scan->depth > 0 ? &scan->open[scan->depth - 1] : &(nesting){0};
-        is_joined = at[0] == '\\' && !at[1];
+        const nesting *inner = scan->depth > 0 ? &scan->open[scan->depth - 1] : &outermost;
         at = inner->quote       ? step_in_string(scan, at)
              : inner->in_format ? step_in_format(scan, at)
                                 : step_in_code(scan, at);
     }
-    return is_joined || scan->depth > 0;
+    return scan->is_joined || scan->depth > 0;
 }
 
 static uint32_t indent_of(const char **text)
 {
-    uint32_t columns = 0;
-    for (; **text == ' ' || **text == '\t' || **text == '\f'; ++*text)
-        columns = **text == ' '    ? columns + 1
-                  : **text == '\f' ? 0
-                                   : (columns / TAB_COLUMNS + 1) * TAB_COLUMNS;
+    const char *at = *text;
+    while (*at == ' ')
+        at++;
+    uint32_t columns = (uint32_t)(at - *text);
+    for (; is_blank(*at); at++)
+        columns = *at == ' '    ? columns + 1
+                  : *at == '\f' ? 0
+                                : (columns / TAB_COLUMNS + 1) * TAB_COLUMNS;
+    *text = at;
     return columns;
 }
 

@@ -24,14 +24,21 @@ int live_write_to_store(void *user, live_trace *trace, const void *bytes, size_t
     return profile_store_feed(trace->state, bytes, size, error);
 }
 
+static profile *query_and_hand_on(live_profiles *profiles, const live_trace *trace)
+{
+    profile *result = profile_store_query(trace->state, &profiles->selection);
+    if (result->measures[MEASURE_LIVE_BYTES].recorded)
+        bp_map_put_pointer(&profiles->earlier, trace->series, trace->state);
+    else
+        profile_store_destroy(trace->state);
+    return result;
+}
+
 static int close_trace(void *user, live_trace *trace, bp_error *error)
 {
     live_profiles *profiles = user;
-    profile *result = profile_store_query(trace->state, &profiles->selection);
-    if (trace->is_last || !result->measures[MEASURE_LIVE_BYTES].recorded)
-        profile_store_destroy(trace->state);
-    else
-        bp_map_put_pointer(&profiles->earlier, trace->series, trace->state);
+    profile *result = trace->is_last ? profile_store_finish(trace->state, &profiles->selection)
+                                     : query_and_hand_on(profiles, trace);
     if (!profiles->on_profile) {
         profiles->kept = result;
         return 0;

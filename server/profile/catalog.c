@@ -26,6 +26,11 @@ profile *catalog_finish(catalog *self)
 
 char *catalog_text(const void *bytes, size_t size)
 {
+    if (size <= CATALOG_MAX_TEXT_BYTES && bp_utf8_is_plain(bytes, size)) {
+        char *copy = bp_reallocate(NULL, NULL, 1, size + 1);
+        copy[size] = 0;
+        return size > 0 ? memcpy(copy, bytes, size) : copy;
+    }
     bp_buffer text = {0};
     bp_utf8_put_repaired(&text, bytes,
                          size > CATALOG_MAX_TEXT_BYTES ? CATALOG_MAX_TEXT_BYTES : size);
@@ -139,22 +144,34 @@ static void unshare_function(profile_function *function)
         UNSHARE(&function->sites.items[index].block_counts);
 }
 
-void catalog_copy(catalog *self, const profile *original)
+static void copy_all_but_functions(catalog *self, const profile *original)
 {
     for (size_t index = 0; index < original->modules.count; index++)
         catalog_add_module(self, &original->modules.items[index]);
     for (size_t index = 0; index < original->types.count; index++)
         catalog_add_type(self, &original->types.items[index]);
-    self->content->functions = original->functions;
-    UNSHARE(&self->content->functions);
-    for (size_t index = 0; index < original->functions.count; index++)
-        unshare_function(&self->content->functions.items[index]);
     for (size_t index = 0; index < original->labels.count; index++) {
         profile_label *label = bp_array_push(&self->content->labels);
         *label = original->labels.items[index];
         label->name = bp_copy_string(NULL, label->name);
         UNSHARE(&label->changes);
     }
+}
+
+void catalog_copy(catalog *self, const profile *original)
+{
+    copy_all_but_functions(self, original);
+    self->content->functions = original->functions;
+    UNSHARE(&self->content->functions);
+    for (size_t index = 0; index < original->functions.count; index++)
+        unshare_function(&self->content->functions.items[index]);
+}
+
+void catalog_take(catalog *self, profile *original)
+{
+    copy_all_but_functions(self, original);
+    self->content->functions = original->functions;
+    memset(&original->functions, 0, sizeof original->functions);
 }
 
 static int by_block_offset(const void *left, const void *right)

@@ -25,6 +25,9 @@ profile *catalog_finish(catalog *self);
 /* Fills an empty catalog with what another holds, at the same indexes. */
 void catalog_copy(catalog *self, const profile *original);
 
+/* The same, but the original is left without its functions. */
+void catalog_take(catalog *self, profile *original);
+
 /* These copy what they are given, and give its index. */
 uint32_t catalog_add_module(catalog *self, const profile_module *module);
 uint32_t catalog_add_type(catalog *self, const profile_type *type);

@@ -17,8 +17,10 @@ void function_key_put(bp_buffer *key, const profile_function *function, unsigned
         bp_buffer_put_u64(key, function->code_hash);
     if ((parts & KEY_BLOCKS) || ((parts & KEY_CODE) && function->code_hash == 0)) {
         bp_buffer_put_varint(key, function->blocks.count);
+        uint64_t offsets = 0;
         for (size_t index = 0; index < function->blocks.count; index++)
-            bp_buffer_put_varint(key, function->blocks.items[index].offset);
+            offsets = bp_hash_number(offsets + function->blocks.items[index].offset + 1);
+        bp_buffer_put_u64(key, offsets);
     }
     if (parts & KEY_FLOW)
         bp_buffer_put_u64(

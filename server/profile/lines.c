@@ -6,6 +6,8 @@
  * Without a flow graph, a line has the largest count of its pieces. */
 #include "server/profile/dominance.h"
 
+enum { MOST_SPAN_PER_LINE = 16 };
+
 typedef struct {
     uint32_t line;
     uint32_t preorder; /* PROFILE_NONE if it is unreachable */
@@ -113,8 +115,7 @@ static uint64_t count_beginnings(line_rule *rule, const line_member *members, si
     return piece_count_sum(repeats, count_firsts(rule));
 }
 
-static profile_line_count count_line(line_rule *rule, const line_member *members, size_t count,
-                                     bool covered)
+static profile_line_count count_line(line_rule *rule, const line_member *members, size_t count)
 {
     profile_line_count result = {.line = members->line};
     size_t placed = 0;
@@ -125,16 +126,14 @@ static profile_line_count count_line(line_rule *rule, const line_member *members
         result.earlier |= rule->earlier[members[index].piece];
         placed += members[index].preorder != PROFILE_NONE;
     }
-    if (covered || result.count == 0) {
-        result.count = result.count > 0;
-    } else if (placed > 0) {
+    if (result.count > 0 && placed > 0) {
         result.count = count_beginnings(rule, members, placed);
         result.under_way |= result.count == 0; /* only its rest ran */
     }
     return result;
 }
 
-static void count_lines(line_rule *rule, bool covered, profile_line_counts *counts)
+static void count_lines(line_rule *rule, profile_line_counts *counts)
 {
     BP_ARRAY(line_member) members = {0};
     (void)bp_array_reserve(&members, rule->graph.pieces.count);
@@ -147,9 +146,45 @@ static void count_lines(line_rule *rule, bool covered, profile_line_counts *coun
     for (size_t start = 0, end = 0; start < members.count; start = end) {
         while (end < members.count && members.items[end].line == members.items[start].line)
             end++;
-        *bp_array_push(counts) = count_line(rule, &members.items[start], end - start, covered);
+        *bp_array_push(counts) = count_line(rule, &members.items[start], end - start);
     }
     bp_array_fini(&members);
+}
+
+/* Neighbours are joined first, since most pieces share their line with the one before. */
+static void take_largest_counts(const line_rule *rule, bool covered, profile_line_counts *counts)
+{
+    profile_line_count *latest = NULL;
+    for (size_t index = 0; index < rule->graph.pieces.count; index++) {
+        const code_piece *piece = &rule->graph.pieces.items[index];
+        if (piece->line == 0)
+            continue;
+        if (!latest || latest->line != piece->line)
+            (latest = bp_array_push(counts))->line = piece->line;
+        if (piece->count > latest->count)
+            latest->count = covered ? 1 : piece->count;
+        latest->under_way |= piece->under_way;
+        latest->earlier |= rule->earlier && rule->earlier[index];
+    }
+    profile_line_counts_settle(counts);
+}
+
+/* Whether each line ran, from the blocks that its code lies in. */
+static void find_lines_that_ran(const profile_function *function, profile_line_counts *counts)
+{
+    const profile_line *lines = function->lines.items;
+    const profile_block *blocks = function->blocks.items;
+    for (size_t entry = 0, passed = 0; entry < function->lines.count; entry++) {
+        uint64_t end = entry + 1 < function->lines.count ? lines[entry + 1].offset : UINT64_MAX;
+        while (passed < function->blocks.count && blocks[passed].offset <= lines[entry].offset)
+            passed++;
+        bool has_run = passed > 0 && blocks[passed - 1].count > 0;
+        for (; passed < function->blocks.count && blocks[passed].offset < end; passed++)
+            has_run |= blocks[passed].count > 0;
+        if (lines[entry].line != 0)
+            *bp_array_push(counts) = (profile_line_count){lines[entry].line, .count = has_run};
+    }
+    profile_line_counts_settle(counts);
 }
 
 void profile_function_line_counts(const profile_function *function, profile_line_counts *counts)
@@ -157,6 +192,10 @@ void profile_function_line_counts(const profile_function *function, profile_line
     counts->count = 0;
     if (function->counts != PROFILE_COUNTS_BLOCKS)
         return;
+    if (function->covered && piece_blocks_are_whole(function)) {
+        find_lines_that_ran(function, counts);
+        return;
+    }
     line_rule rule = {0};
     piece_graph_init(&rule.graph, function);
     bool needs_tree = function->late_entries.count > 0 ||
@@ -165,9 +204,12 @@ void profile_function_line_counts(const profile_function *function, profile_line
         piece_graph_link(&rule.graph, function);
         rule.has_tree = dominance_init(&rule.tree, &rule.graph);
         profile_indexes_reset(&rule.seen_from, rule.graph.pieces.count);
+        mark_earlier(&rule);
     }
-    mark_earlier(&rule);
-    count_lines(&rule, function->covered, counts);
+    if (rule.has_tree && !function->covered)
+        count_lines(&rule, counts);
+    else
+        take_largest_counts(&rule, function->covered, counts);
     bp_free(NULL, rule.earlier);
     bp_array_fini(&rule.above);
     bp_array_fini(&rule.firsts);
@@ -177,24 +219,56 @@ void profile_function_line_counts(const profile_function *function, profile_line
     piece_graph_fini(&rule.graph);
 }
 
-static int by_line_then_largest(const void *left, const void *right)
+static int by_line(const void *left, const void *right)
 {
-    const profile_line_count *first = left, *second = right;
-    return first->line != second->line ? BP_COMPARE(first->line, second->line)
-                                       : BP_COMPARE(second->count, first->count);
+    return BP_COMPARE(((const profile_line_count *)left)->line,
+                      ((const profile_line_count *)right)->line);
+}
+
+/* Lines lie close together, so they are mostly sorted by counting. */
+static void sort_by_line(profile_line_counts *counts)
+{
+    uint32_t lowest = UINT32_MAX, highest = 0;
+    bool is_sorted = true;
+    for (size_t index = 0; index < counts->count; index++) {
+        uint32_t line = counts->items[index].line;
+        is_sorted &= line >= highest;
+        lowest = line < lowest ? line : lowest;
+        highest = line > highest ? line : highest;
+    }
+    if (is_sorted)
+        return;
+    size_t span = (size_t)(highest - lowest) + 1;
+    if (span / MOST_SPAN_PER_LINE > counts->count) {
+        bp_array_sort(counts, by_line);
+        return;
+    }
+    uint32_t *places = bp_allocate(NULL, (span + 1) * sizeof *places);
+    profile_line_count *given = counts->items;
+    counts->items = bp_reallocate(NULL, NULL, counts->capacity, sizeof *given);
+    for (size_t index = 0; index < counts->count; index++)
+        places[given[index].line - lowest + 1]++;
+    for (size_t line = 1; line < span; line++)
+        places[line] += places[line - 1];
+    for (size_t index = 0; index < counts->count; index++)
+        counts->items[places[given[index].line - lowest]++] = given[index];
+    bp_free(NULL, given);
+    bp_free(NULL, places);
 }
 
 void profile_line_counts_settle(profile_line_counts *counts)
 {
-    bp_array_sort(counts, by_line_then_largest);
+    sort_by_line(counts);
     size_t kept = 0;
     for (size_t index = 0; index < counts->count; index++) {
         profile_line_count line = counts->items[index];
         if (line.line != (kept > 0 ? counts->items[kept - 1].line : 0)) {
             counts->items[kept++] = line;
         } else if (kept > 0) {
-            counts->items[kept - 1].under_way |= line.under_way;
-            counts->items[kept - 1].earlier |= line.earlier;
+            profile_line_count *same = &counts->items[kept - 1];
+            same->count = line.count > same->count ? line.count : same->count;
+            same->under_way |= line.under_way;
+            same->earlier |= line.earlier;
         }
     }
     counts->count = kept;

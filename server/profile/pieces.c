@@ -65,6 +65,16 @@ static uint64_t walk_to(code_walk *walk, uint32_t offset, bool through)
     return less_by(walk->entered, walk->left);
 }
 
+bool piece_blocks_are_whole(const profile_function *function)
+{
+    for (size_t index = 0; function->arm_counts.count > 0 && index < function->flow.count; index++)
+        if (function->flow.items[index].kind == PROFILE_WAY_WAYPOINT)
+            return false;
+    return function->early_exits.count + function->late_entries.count +
+               function->unfinished.count ==
+           0;
+}
+
 static void cut_pieces(piece_graph *graph, const profile_function *function)
 {
     code_walk walk = {.function = function};

@@ -53,6 +53,9 @@ profile_progress profile_store_progress(const profile_store *store);
 /* Gives the profile so far, which the caller owns. `selection` may be NULL. */
 profile *profile_store_query(profile_store *store, const profile_selection *selection);
 
+/* A last query, which destroys the store and so need not copy its functions. */
+profile *profile_store_finish(profile_store *store, const profile_selection *selection);
+
 /* ---- Replays go through what the latest query selected, and need a history ---- */
 
 typedef struct {

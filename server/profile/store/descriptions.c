@@ -114,31 +114,48 @@ static bool is_rising(const uint32_t *numbers, size_t count, size_t step, bool s
     return count % step == 0;
 }
 
-static void read_code(profile_function *function, const Bp__Function *record)
+static void read_flow(profile_function *function, const Bp__Function *record)
 {
+    size_t arms = 0;
     (void)bp_array_reserve(&function->flow, record->n_flow / 3);
-    (void)bp_array_reserve(&function->lines, record->n_line_offsets);
-    (void)bp_array_reserve(&function->blocks, record->n_block_offsets);
+    profile_way *next = function->flow.items;
     for (size_t index = 0; index < record->n_flow; index += 3) {
         const uint32_t *way = &record->flow[index];
         profile_way_kind kind = way[2] <= PROFILE_WAY_WAYPOINT ? way[2] : PROFILE_WAY_FLOW;
-        *bp_array_push(&function->flow) = (profile_way){way[0], way[1], kind};
-        if (kind >= PROFILE_WAY_ARM_PROBED)
-            bp_array_push(&function->arm_counts);
+        *next++ = (profile_way){way[0], way[1], kind};
+        arms += kind >= PROFILE_WAY_ARM_PROBED;
     }
-    for (size_t index = 0; index < record->n_line_offsets; index++)
-        *bp_array_push(&function->lines) =
-            (profile_line){record->line_offsets[index], record->line_numbers[index]};
-    for (size_t index = 0, passed = 0; index < record->n_block_offsets; index++) {
+    function->flow.count = record->n_flow / 3;
+    bp_array_fill_to(&function->arm_counts, arms);
+}
+
+static void read_blocks(profile_function *function, const Bp__Function *record)
+{
+    size_t count = record->n_block_offsets, lines = record->n_line_offsets;
+    (void)bp_array_reserve(&function->blocks, count);
+    profile_block *next = function->blocks.items;
+    for (size_t index = 0, passed = 0; index < count; index++) {
         uint32_t offset = record->block_offsets[index];
-        while (passed < record->n_line_offsets && record->line_offsets[passed] <= offset)
+        while (passed < lines && record->line_offsets[passed] <= offset)
             passed++;
         uint32_t kind = index < record->n_block_kinds ? record->block_kinds[index] : 0;
-        *bp_array_push(&function->blocks) =
+        *next++ =
             (profile_block){.offset = offset,
                             .line = passed > 0 ? record->line_numbers[passed - 1] : 0,
                             .kind = kind <= PROFILE_BLOCK_LOOP_HEAD ? kind : PROFILE_BLOCK_OTHER};
     }
+    function->blocks.count = count;
+}
+
+static void read_code(profile_function *function, const Bp__Function *record)
+{
+    read_flow(function, record);
+    read_blocks(function, record);
+    (void)bp_array_reserve(&function->lines, record->n_line_offsets);
+    for (size_t index = 0; index < record->n_line_offsets; index++)
+        function->lines.items[index] =
+            (profile_line){record->line_offsets[index], record->line_numbers[index]};
+    function->lines.count = record->n_line_offsets;
 }
 
 /* What a view prints each time that it names the function. */
@@ -244,9 +261,8 @@ static const char *claim_counters(const description_table *table, traced_process
     uint64_t last = first + (function->counts == PROFILE_COUNTS_BLOCKS
                                  ? function->blocks.count + function->arm_counts.count
                                  : 0);
-    if (last < first || range_tree_find(&process->counters, first, last))
+    if (last < first || !range_tree_add(&process->counters, (range_entry){first, last, index}))
         return "two functions claim the same counter";
-    range_tree_add(&process->counters, (range_entry){first, last, index});
     return NULL;
 }
 

@@ -83,7 +83,7 @@ static void select_measures(profile_store *store, profile_watch *watch, method_n
 
 /* `watch` may be NULL. */
 static profile *answer(profile_store *store, profile_watch *watch,
-                       const profile_selection *selection)
+                       const profile_selection *selection, bool is_last)
 {
     allowance_enter(&store->allowance);
     timeline_release(&store->timeline);
@@ -91,7 +91,10 @@ static profile *answer(profile_store *store, profile_watch *watch,
 
     catalog target;
     catalog_init(&target);
-    catalog_copy(&target, store->descriptions.known.content);
+    if (is_last)
+        catalog_take(&target, store->descriptions.known.content);
+    else
+        catalog_copy(&target, store->descriptions.known.content);
     profile *result = target.content;
     method_naming naming = {&store->table, &store->instrumentation, .target = &target};
     scope_fini(&store->scope);
@@ -121,13 +124,20 @@ static profile *answer(profile_store *store, profile_watch *watch,
 
 profile *profile_store_query(profile_store *store, const profile_selection *selection)
 {
-    return answer(store, NULL, selection ? selection : &(profile_selection){0});
+    return answer(store, NULL, selection ? selection : &(profile_selection){0}, false);
+}
+
+profile *profile_store_finish(profile_store *store, const profile_selection *selection)
+{
+    profile *result = answer(store, NULL, selection, true);
+    profile_store_destroy(store);
+    return result;
 }
 
 profile *profile_watch_update(profile_watch *watch, const profile_selection *selection)
 {
     profile_destroy(watch->latest);
-    watch->latest = answer(watch->store, watch, selection);
+    watch->latest = answer(watch->store, watch, selection, false);
     scope_fini(&watch->scope);
     watch->scope = watch->store->scope;
     watch->store->scope = (query_scope){0};
