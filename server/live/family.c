@@ -1,7 +1,12 @@
 #include "server/live/family.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/proc_stat.h"
 
 #define MAX_GENERATIONS 256
 #define MOST_SKIPPED_SCANS 16
@@ -24,14 +29,24 @@ live_relative *live_family_add(live_family *family, uint64_t pid, uint64_t now_m
     return member;
 }
 
+/* Every process of the machine is asked, and this file is the quickest to read. */
+static bool find_parent(uint64_t pid, uint64_t *parent)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%" PRIu64 "/stat", pid);
+    bp_proc_stat facts = bp_proc_stat_load(path);
+    *parent = facts.parent;
+    return facts.state && facts.state != 'Z' && facts.state != 'X';
+}
+
 static bool classify(live_family *family, uint64_t pid, uint64_t now_ms, unsigned generations)
 {
     const uint64_t *known = bp_map_find(&family->known, pid);
     if (known)
         return *known;
-    procfs_status status;
-    bool belongs = generations < MAX_GENERATIONS && procfs_read_status(pid, &status) &&
-                   classify(family, status.parent, now_ms, generations + 1);
+    uint64_t parent = 0;
+    bool belongs = generations < MAX_GENERATIONS && find_parent(pid, &parent) &&
+                   classify(family, parent, now_ms, generations + 1);
     if (belongs)
         live_family_add(family, pid, now_ms);
     else
@@ -39,10 +54,15 @@ static bool classify(live_family *family, uint64_t pid, uint64_t now_ms, unsigne
     return belongs;
 }
 
+static bool is_gone(uint64_t pid)
+{
+    return kill((pid_t)pid, 0) != 0 && errno == ESRCH;
+}
+
 static bool has_lost_a_member(const live_family *family)
 {
     for (size_t index = 0; index < family->members.count; index++)
-        if (kill((pid_t)family->members.items[index].pid, 0) != 0 && errno == ESRCH)
+        if (is_gone(family->members.items[index].pid))
             return true;
     return false;
 }
@@ -76,7 +96,8 @@ static void drop_gone_members(live_family *family)
     size_t count = 0;
     for (size_t index = 0; index < family->members.count; index++) {
         const live_relative *member = &family->members.items[index];
-        if (procfs_is_listed(&family->listed, member->pid))
+        if (procfs_is_listed(&family->listed, member->pid) ||
+            (family->reaper && !is_gone(member->pid)))
             family->members.items[count++] = *member;
         else
             bp_map_remove(&family->known, member->pid);
@@ -91,7 +112,8 @@ void live_family_scan(live_family *family, uint64_t now_ms)
         return;
     procfs_numbers before = family->listed, *pids = &family->listed;
     *pids = (procfs_numbers){0};
-    procfs_list(pids);
+    if (!family->reaper || !procfs_list_tree(family->reaper, pids))
+        procfs_list(pids);
     forget_strangers(family, &before, pids);
     forget_strangers(family, pids, &before);
     for (size_t index = 0; index < pids->count; index++)

@@ -10,13 +10,16 @@
 typedef struct {
     uint64_t pid;
     uint64_t found_ms; /* as given to the scan that found it */
-    uint64_t socket;   /* these two are the owner's notes, and 0 at first */
+    uint64_t socket;   /* these three are the owner's notes, and 0 at first */
+    bool was_listening;
     bool is_settled;
 } live_relative;
 
 typedef struct {
     BP_ARRAY(live_relative) members;
-    bp_map known;          /* for each process on the machine, whether it is a member */
+    uint64_t
+        reaper;   /* if not 0, a process that inherits the orphans, so that none lies elsewhere */
+    bp_map known; /* for each process on the machine, whether it is a member */
     procfs_numbers listed; /* the same processes, as the last scan found them */
     uint64_t newest_id;    /* of the machine's processes and threads, at the last scan */
     uint64_t quiet_scans;  /* how many in a row found that unchanged */

@@ -15,6 +15,7 @@
 
 #define PIECE_BYTES 4096
 #define MAX_COMMAND_BYTES 4096
+#define MAX_ID_DIGITS 20
 #define MAX_GENERATIONS 256
 #define ACCEPTS_CONNECTIONS 0x10000U
 
@@ -87,6 +88,37 @@ static void list_numbers(const char *path, procfs_numbers *pids)
 void procfs_list(procfs_numbers *pids)
 {
     list_numbers("/proc", pids);
+}
+
+/* Each thread has its own. */
+static void list_children(uint64_t pid, procfs_numbers *pids)
+{
+    proc_path path = path_of(pid, "task/");
+    size_t folder_size = strlen(path.text);
+    DIR *threads = opendir(path.text);
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+        if (entry->d_name[0] == '.' || strlen(entry->d_name) > MAX_ID_DIGITS)
+            continue;
+        memcpy(stpcpy(path.text + folder_size, entry->d_name), "/children", sizeof "/children");
+        bp_buffer list = read_file(path.text, SIZE_MAX);
+        char *rest = list.size > 0 ? (char *)bp_buffer_text(&list) : NULL;
+        for (uint64_t child; rest && (child = strtoull(rest, &rest, 10)) != 0;)
+            *bp_array_push(pids) = child;
+        bp_buffer_fini(&list);
+    }
+    if (threads)
+        closedir(threads);
+}
+
+bool procfs_list_tree(uint64_t root, procfs_numbers *pids)
+{
+    if (access(path_of_thread(root, root, "children").text, R_OK) != 0)
+        return false;
+    size_t next = pids->count;
+    for (*bp_array_push(pids) = root; next < pids->count; next++)
+        list_children(pids->items[next], pids);
+    bp_array_sort(pids, compare_numbers);
+    return true;
 }
 
 bool procfs_is_listed(const procfs_numbers *rising, uint64_t id)

@@ -10,6 +10,11 @@ typedef BP_ARRAY(uint64_t) procfs_numbers;
 /* These append ids, rising. */
 void procfs_list(procfs_numbers *pids);
 void procfs_list_threads(uint64_t pid, procfs_numbers *ids);
+
+/* The same for a process and its descendants, whatever else the machine runs. It can miss one while
+ * another ends. False, and appends none, if the kernel does not list children. */
+bool procfs_list_tree(uint64_t root, procfs_numbers *pids);
+
 bool procfs_is_listed(const procfs_numbers *rising, uint64_t id);
 
 /* The id that the last new process or thread got, or 0 if that is unknown. */

@@ -19,6 +19,7 @@
 
 #define ORPHAN_PATIENCE_MS 5000
 #define CONNECT_PATIENCE_MS 2000
+#define COMMAND_SCAN_MS 1000 /* its descendants connect, so a scan finds only the odd one */
 #define START_PATIENCE_MS 3000
 #define START_LOOK_MS 10
 
@@ -133,7 +134,8 @@ static int launch(live_source *source, bp_error *error)
     if (status == 0 && choice->shields_command)
         live_relay_start(&source->relay, source->loop, source->command.pid);
     /* The command's orphans become our own children. */
-    live_family_add(&source->family, (uint64_t)getpid(), 0)->is_settled = true;
+    source->family.reaper = (uint64_t)getpid();
+    live_family_add(&source->family, source->family.reaper, 0)->is_settled = true;
     return status;
 }
 
@@ -251,10 +253,22 @@ static bool has_runtime(uint64_t pid)
     return known;
 }
 
+static bool is_listening(uint64_t pid)
+{
+    live_sockets sockets = {0};
+    bool has_socket = live_sockets_find(&sockets, pid) != 0;
+    live_sockets_fini(&sockets);
+    return has_socket;
+}
+
 /* One that has a provider should have connected by now, or be listening. */
 static void account_for(live_source *source, live_relative *member)
 {
     bp_error error;
+    /* It listens a moment before it connects, and must not be recorded by both ways. */
+    if (source->choice->command && !member->was_listening &&
+        (member->was_listening = is_listening(member->pid)))
+        return;
     member->is_settled = true;
     if (member->socket != 0 || !has_runtime(member->pid) ||
         procfs_environment_mentions(member->pid, "BLOCKPIPE_REWRITER=")) /* a launcher's helper */
@@ -274,7 +288,8 @@ void live_source_look_around(live_source *source)
     if (choice->command ? choice->name || source->command_is_sdk : !choice->children)
         return;
     uint64_t now_ms = uv_now(source->loop);
-    live_family_scan(&source->family, now_ms);
+    if (!choice->command || now_ms - source->scanned_ms >= COMMAND_SCAN_MS)
+        live_family_scan(&source->family, source->scanned_ms = now_ms);
     live_sockets sockets = {0};
     for (size_t index = 0; index < source->family.members.count; index++) {
         live_relative *member = &source->family.members.items[index];

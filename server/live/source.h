@@ -55,6 +55,7 @@ typedef struct {
     live_hub *hub;
     uv_process_t command;
     live_relay relay;
+    uint64_t scanned_ms;
     uint64_t command_exit_ms;
     live_family family;
     uint64_t root; /* the first process that was found */
