@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "schema/function_record.h"
+
 enum { FULL_RECORD_BYTES = 16 << 10, MODULE_DESCRIBED = 1, MODULE_NAMED = 2, MODULE_RUN_DOWN = 4 };
 enum {
     WORK_PER_FUNCTION = 1500,
@@ -134,11 +136,16 @@ void bp_catalog_flush_records(bp_session *session)
         continue;
 }
 
+static void flush_if_full(bp_session *session)
+{
+    if (session->told.records.size >= FULL_RECORD_BYTES && session->scan.state != BP_SCAN_WRITING)
+        bp_catalog_flush_records(session);
+}
+
 void bp_catalog_add_record(bp_session *session, const Bp__Record *record)
 {
     bp_record_pack(&session->told.records, record);
-    if (session->told.records.size >= FULL_RECORD_BYTES && session->scan.state != BP_SCAN_WRITING)
-        bp_catalog_flush_records(session);
+    flush_if_full(session);
 }
 
 static void describe_module(bp_session *session, const bp_module *module)
@@ -167,7 +174,7 @@ static void describe_function(bp_session *session, const bp_shadow *shadow,
     described.line = function->line;
     described.position = function->position;
     described.code_hash = function->code_hash;
-    described.address = function->address;
+    described.address = bp_request_only_covers(&session->request) ? 0 : function->address;
     described.code_size = function->code_size;
     described.native = (function->flags & BP_FUNCTION_NATIVE) != 0;
     described.token = function->token;
@@ -187,10 +194,8 @@ static void describe_function(bp_session *session, const bp_shadow *shadow,
         described.n_flow = 3 * (size_t)function->edge_count;
     described.inlined_into = function->inlined_into ? function->inlined_into->id : 0;
     described.inlined_at = function->inlined_at;
-    Bp__Record record = BP__RECORD__INIT;
-    record.n_functions = 1;
-    record.functions = (Bp__Function *[]){&described};
-    bp_catalog_add_record(session, &record);
+    bp_function_record_pack(&session->told.records, &described);
+    flush_if_full(session);
     session->provider->work_left -=
         WORK_PER_FUNCTION + (function->block_count + function->line_count + function->edge_count) *
                                 WORK_PER_TABLE_ENTRY;

@@ -12,7 +12,8 @@ enum {
     BP_MARK_DESCRIBED = 8,
     BP_MARK_NAMED = 16,
     BP_MARK_APPROXIMATE = 32,
-    BP_MARK_ARM = 64, /* on the counter of a branch's arm, beside its bp_counts */
+    BP_MARK_ARM = 64,        /* on the counter of a branch's arm, beside its bp_counts */
+    BP_MARK_HAS_PLACE = 128, /* a snapshot will refer to it */
 };
 
 /* The lowest bit of a session's entry for a thread. */
@@ -29,6 +30,7 @@ typedef struct {
     uint64_t *reported;     /* the values up to which it has counted; NULL if it counts nothing */
     uint64_t *baseline;     /* only if it reports totals */
     uint8_t *marks;
+    bool has_unexamined; /* functions that are left to the parent's session until they count */
 } bp_shadow;
 
 /* Creates it if need be. NULL if memory ran out, which cuts the session. */

@@ -38,10 +38,18 @@ static void start_timelines(const bp_provider *provider)
             track->covered_ns = now_ns;
 }
 
+/* Probes that fire once cost a dying process less than taking them out would. */
+static bool can_stay_to_the_end(const bp_provider *provider)
+{
+    const bp_probes *probes = &provider->probes;
+    return probes->covering && probes->counts == BP_COUNTS_NONE && !probes->samples &&
+           bp_platform_is_terminating(provider->loop);
+}
+
 uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
 {
     bp_probes probes = {0};
-    bool is_sampling = false;
+    bool is_sampling = false, are_all_heirs = true;
     provider->wants_marks = false;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));) {
         const bp_request *request = &session->request;
@@ -50,6 +58,7 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
             continue;
         provider->wants_marks |= request->records;
         probes.covering += request->covered;
+        are_all_heirs &= session->is_heir && request->covered;
         if (request->counts > probes.counts && !request->covered)
             probes.counts = request->counts;
         if (request->interval_ns && (!probes.samples || request->interval_ns < probes.interval_ns))
@@ -62,8 +71,10 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
                            !__atomic_load_n(&provider->is_finished, __ATOMIC_RELAXED) &&
                            (!bp_platform_is_event_driven || provider->session_count > 0);
     probes.shadow_stack = provider->call_watch.options.report != NULL;
+    probes.inherits = probes.covering && are_all_heirs;
+    wants |= can_stay_to_the_end(provider) ? 0 : BP_WANT_PROBES;
     provider->probes = probes;
-    return bp_demand_ask(provider, wants | BP_WANT_PROBES);
+    return bp_demand_ask(provider, wants);
 }
 
 static bool has_answered(const bp_vm *vm, uint64_t question)

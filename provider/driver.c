@@ -55,7 +55,7 @@ static uint64_t take_turn(bp_provider *provider)
     }
     bp_blocked_look(provider);
     uint64_t wait_ns = bp_pump_turn(provider);
-    wait_ns = bp_earlier(wait_ns, provider->session_count > 0 ? BP_PULSE_NS : LONGEST_SLEEP_NS);
+    wait_ns = bp_earlier(wait_ns, bp_gaps_need_pulse(provider) ? BP_PULSE_NS : LONGEST_SLEEP_NS);
     choose_hold(provider);
     bool is_open = provider->can_wake;
     if (!is_open)

@@ -185,6 +185,7 @@ void bp_provider_before_exec(bp_provider *provider)
     if (provider->can_wake) {
         provider->is_awaited = bp_output_has_tool_for_children(provider);
         provider->is_closed_for_exec = true;
+        provider->has_legacy = false;
         bp_ending_close_all(provider);
     }
     bp_lock_release(provider->pump_lock);

@@ -43,12 +43,19 @@ static bool was_stopped_until_now(bp_provider *provider, uint64_t now_ns)
     return answered_ns - now_ns >= LATE_TURN_NS && was_stopped(provider, answered_ns - pulse_ns);
 }
 
+bool bp_gaps_need_pulse(const bp_provider *provider)
+{
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (!bp_request_only_covers(&session->request))
+            return provider->options.driver == BP_DRIVER_THREAD;
+    return false;
+}
+
 /* No sample is encoded but in a turn, so none that spans the stop has gone out yet. */
 void bp_gaps_look_for_stop(bp_provider *provider, uint64_t now_ns)
 {
     bp_gaps *gaps = &provider->gaps;
-    bool has_pulse = provider->options.driver == BP_DRIVER_THREAD && provider->session_count > 0;
-    if (!has_pulse) {
+    if (!bp_gaps_need_pulse(provider)) {
         gaps->pulse_ns = 0;
         return;
     }

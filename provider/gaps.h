@@ -4,9 +4,10 @@
 
 #include "provider/state.h"
 
-/* While a session is open, the pump's thread takes a turn this often, which tells it when the
+/* While a session may need it, the pump's thread takes a turn this often, which tells it when the
  * process was stopped. */
 #define BP_PULSE_NS (20 * BP_MILLISECOND)
+bool bp_gaps_need_pulse(const bp_provider *provider);
 
 /* At the start of each turn, with the system's time. Under pump_lock alone. */
 void bp_gaps_look_for_stop(bp_provider *provider, uint64_t now_ns);

@@ -11,8 +11,9 @@ bool bp_observation_is_for(const bp_session *session, bp_memory_event event, con
 {
     const bp_request *request = &session->request;
     if (event == BP_EVENT_NOT_MEMORY) /* a value may have begun earlier */
-        return request->records && bp_session_has_begun(session) &&
-               span->end_ns >= session->start_ns && span->start_ns <= session->stop_ns;
+        return request->records && !bp_request_only_covers(request) &&
+               bp_session_has_begun(session) && span->end_ns >= session->start_ns &&
+               span->start_ns <= session->stop_ns;
     bool is_asked_for = event == BP_EVENT_ALLOCATION    ? request->allocations
                         : event == BP_EVENT_PAUSE_BEGIN ? request->pauses
                                                         : false;

@@ -65,6 +65,14 @@ static void await_all_counts(void)
     bp_lock_release(bp_lock_of_process());
 }
 
+static bool leaves_legacy(const bp_provider *provider)
+{
+    for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (session->request.inherits && session->state == BP_SESSION_RUNNING)
+            return true;
+    return false;
+}
+
 /* Most children call exec at once, so all else waits until a VM runs. But a reader sees the end of
  * its stream only when every copy of the descriptor is closed. */
 static void disown_all(void)
@@ -77,6 +85,7 @@ static void disown_all(void)
         if (provider->loop)
             bp_loop_abandon(provider->loop);
         bp_gaps_become_child(provider);
+        provider->has_legacy = leaves_legacy(provider);
         provider->is_forked = true;
         provider->can_wake = false;
         provider->walkers = 0;

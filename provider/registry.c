@@ -347,8 +347,8 @@ bp_function *bp_registry_add_function(bp_registry *registry, bp_module *module,
                                       const bp_function_info *info)
 {
     bp_function *function =
-        bp_allocate(registry->allocator,
-                    size_with_tables(info->block_count, info->line_count, info->edge_count));
+        bp_reallocate(registry->allocator, NULL, 1,
+                      size_with_tables(info->block_count, info->line_count, info->edge_count));
     if (!function)
         return NULL;
     *function = (bp_function){.module = module,

@@ -104,6 +104,8 @@ static int apply_record_argument(bp_request *request, const char *key, const cha
         request->cpu_clock = strcmp(value, "cpu") == 0;
     if (strcmp(key, "children") == 0)
         request->children = strcmp(value, "1") == 0;
+    if (strcmp(key, "inherit") == 0)
+        request->inherits = strcmp(value, "1") == 0;
     if (strcmp(key, "heap") == 0)
         request->takes_heap_at_end = strcmp(value, "end") == 0;
     if (strcmp(key, "filter") == 0)

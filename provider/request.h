@@ -15,6 +15,7 @@ typedef struct {
     bool totals;      /* final counts in .NET's form */
     bool rundown;     /* names once more at the end */
     bool children;    /* forked children are to be recorded too, from their start */
+    bool inherits;    /* and into this trace, so they need not repeat what it has */
     bool was_lowered; /* `counts` is less than was asked for */
     bool covered;     /* of the blocks, only whether they ran */
     bool allocations;
@@ -42,6 +43,12 @@ int bp_request_for_file(bp_request *request, const bp_allocator *allocator,
                         const char *filters);
 
 void bp_request_fini(bp_request *request);
+
+/* Such a session gets no stacks, so its reader is spared a map of addresses. */
+static inline bool bp_request_only_covers(const bp_request *request)
+{
+    return request->covered && !request->interval_ns && !request->allocations;
+}
 
 /* What the request's mode and filters want of a function. */
 bp_counts bp_request_counts(const bp_request *request, const bp_function *function);

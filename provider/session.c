@@ -9,6 +9,7 @@
 #include "provider/gaps.h"
 #include "provider/gauges.h"
 #include "provider/heap_snapshot.h"
+#include "provider/server.h"
 #include "provider/snapshot.h"
 #include "provider/timeline.h"
 
@@ -208,7 +209,8 @@ static uint64_t run(bp_session *session, uint64_t now_ns)
     uint64_t due_ns = bp_earlier(bp_heap_snapshot_step(session, now_ns), scan(session, now_ns));
     if (now_ns >= session->flush_at_ns && session->scan.state != BP_SCAN_WRITING) {
         flush(session);
-        session->flush_at_ns = now_ns + FLUSH_PERIOD_NS;
+        bool is_quiet = bp_request_only_covers(&session->request);
+        session->flush_at_ns = now_ns + (is_quiet ? SNAPSHOT_PERIOD_NS : FLUSH_PERIOD_NS);
     }
     return bp_earlier(due_ns, session->flush_at_ns);
 }
@@ -362,5 +364,8 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
     session->request.totals &= provider->extension && provider->extension->write_totals;
     if (session->request.totals && !session->request.records)
         session->request.counts = provider->options.most_counts;
+    session->is_heir =
+        request->inherits && provider->has_legacy && bp_server_is_suspended(provider);
+    session->last_inherited_id = session->is_heir ? provider->registry.last_function_id : 0;
     bp_snapshot_init(session);
 }

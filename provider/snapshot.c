@@ -98,12 +98,24 @@ static void fini_exits(bp_exit_table *tables)
     }
 }
 
+static bool claim_from_parent(bp_session *session, const bp_function *function)
+{
+    bp_shadow *shadow = bp_catalog_shadow(session, function->page);
+    if (shadow) {
+        shadow->marks[function->slot] |= BP_MARK_HAS_PLACE;
+        shadow->revision = 0;
+    }
+    return shadow != NULL;
+}
+
 bool bp_snapshot_note_place(bp_session *session, bp_place_kind kind, const bp_function *function,
                             uint32_t offset)
 {
     bp_exit_table *table = &session->scan.new_exits[kind];
     uint64_t place[] = {function->id, offset};
     bool added = false;
+    if (function->id <= session->last_inherited_id && !claim_from_parent(session, function))
+        return false;
     if (!bp_array_reserve(&table->exits, table->exits.count + 1))
         return false;
     uint32_t number = bp_intern_add(&table->places, place, sizeof place, &added);
@@ -122,11 +134,29 @@ bool bp_snapshot_note_place(bp_session *session, bp_place_kind kind, const bp_fu
 
 /* ---- Snapshots ---- */
 
+/* The parent's session describes it, and here there is nothing to add. */
+static bool is_left_to_parent(const bp_session *session, const bp_shadow *shadow,
+                              const bp_function *function)
+{
+    if (function->id > session->last_inherited_id || (function->flags & BP_FUNCTION_APPROXIMATE) ||
+        (shadow->marks[function->slot] & (BP_MARK_EXAMINED | BP_MARK_HAS_PLACE)))
+        return false;
+    uint32_t last = function->slot + function->block_count + function->arm_count;
+    for (uint32_t slot = function->slot; slot <= last; slot++)
+        if (read_counter(function->page, slot) != shadow->reported[slot])
+            return false;
+    return true;
+}
+
 static void examine(bp_session *session, bp_shadow *shadow, const bp_function *function)
 {
     uint8_t *marks = &shadow->marks[function->slot];
     if (function->registrations == 0 && function->released_epoch <= session->opened_epoch)
         return;
+    if (is_left_to_parent(session, shadow, function)) {
+        shadow->has_unexamined = true;
+        return;
+    }
     if (!(*marks & BP_MARK_EXAMINED)) {
         bp_counts counts = bp_request_counts(&session->request, function);
         *marks |= BP_MARK_EXAMINED | (counts == BP_COUNTS_NONE ? 0 : BP_COUNTS_CALLS);
@@ -172,8 +202,9 @@ static bool is_unchanged(const bp_page *page, const bp_shadow *shadow)
 
 static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shadow)
 {
-    if ((shadow->revision != page->revision || shadow->next_function > 0) &&
-        !examine_page(session, page, shadow))
+    bool needs_look = shadow->revision != page->revision || shadow->next_function > 0 ||
+                      (shadow->has_unexamined && !is_unchanged(page, shadow));
+    if (needs_look && !examine_page(session, page, shadow))
         return false;
     session->provider->work_left -= page->used * WORK_PER_COMPARISON;
     if (is_unchanged(page, shadow))
@@ -184,8 +215,9 @@ static bool scan_page(bp_session *session, const bp_page *page, bp_shadow *shado
             continue;
         uint64_t increase = value - shadow->reported[slot];
         unsigned counts = shadow->marks[slot] & BP_MARK_COUNTS;
-        /* It may belong to a function that came back after the examination had passed it. */
-        if (counts == BP_COUNTS_NONE && shadow->revision != page->revision)
+        /* It may belong to a function that came back, or first counted, after it was examined. */
+        if (counts == BP_COUNTS_NONE &&
+            (shadow->revision != page->revision || shadow->has_unexamined))
             continue;
         shadow->reported[slot] = value;
         bool is_arm = shadow->marks[slot] & BP_MARK_ARM;

@@ -120,6 +120,8 @@ static void ask_for_records(const live_options *options, bp_ipc_collect *request
         bp_ipc_put_argument(&arguments, "clock", "cpu");
     if (options->holds_forks)
         bp_ipc_put_argument(&arguments, "children", "1");
+    if (options->holds_forks && options->adds_up_forks)
+        bp_ipc_put_argument(&arguments, "inherit", "1");
     add_provider(request, BP_SOURCE_BLOCKPIPE, UINT64_MAX, BP_LEVEL_VERBOSE,
                  bp_buffer_text(&arguments));
     bp_buffer_fini(&arguments);

@@ -263,6 +263,9 @@ START_TEST(moved_and_replaced_code_is_covered)
                     "from new.moved import run\nrun(1)\n"
                     "run.__code__ = run.__code__.replace(co_qualname='other')\nrun(0)\n");
     test_run_ok("blockpipe coverage --source new --fail-under 100 -- python main.py");
+    test_run_ok(
+        "python -c \"import py_compile; py_compile.compile('new/moved.py', dfile='<label>')\"");
+    test_run_ok("blockpipe coverage --source new --fail-under 100 -- python main.py");
 }
 END_TEST
 
@@ -283,6 +286,53 @@ START_TEST(a_forked_child_covers_afresh_or_not_at_all)
     assert_contains(test_run_ok("BLOCKPIPE_COUNTS=covered BLOCKPIPE_OUTPUT=parent.nettrace "
                                 "blockpipe-python main.py"),
                     " None\n");
+}
+END_TEST
+
+static const char FORKING[] = "import blockpipe, os, signal, sys, work\n"
+                              "blockpipe.label('parent')\n"
+                              "work.run(0)\n"
+                              "for _ in range(int(sys.argv[1])):\n"
+                              "    if os.fork() == 0:\n"
+                              "        work.run(0), work.run(1)\n"
+                              "        if os.fork() == 0:\n"
+                              "            blockpipe.label('grandchild')\n"
+                              "            work.run(0), work.run(2)\n"
+                              "            os.kill(os.getpid(), signal.SIGTERM)\n"
+                              "            signal.pause()\n"
+                              "        os._exit(os.wait()[1] != signal.SIGTERM)\n"
+                              "    assert os.wait()[1] == 0\n";
+
+static size_t cover_forks(const char *counts, int forks)
+{
+    size_t size = 0;
+    test_run_ok("blockpipe coverage --source work.py --counts %s -o run.nettrace -o run.json -- "
+                "python main.py %d",
+                counts, forks);
+    test_read_file("run.nettrace", &size);
+    return size;
+}
+
+START_TEST(forked_children_add_what_they_ran_and_repeat_nothing)
+{
+    use_python(_i);
+    test_write_file("main.py", FORKING);
+    test_write_file("work.py", "def run(x):\n    if x == 1:\n        return 'child'\n"
+                               "    if x == 2:\n        return 'grandchild'\n"
+                               "    if x == 3:\n        return 'nobody'\n    return 'all'\n");
+    test_run_ok("seq 1000 | sed 's/.*/def idle&(): return &/' >> work.py");
+    static const char *const modes[] = {"covered", "blocks"};
+    for (size_t mode = 0; mode < 2; mode++) {
+        size_t alone = cover_forks(modes[mode], 0);
+        ck_assert_uint_lt(cover_forks(modes[mode], 2), alone + alone / 4);
+        const char *summary = test_read_file("run.json", NULL);
+        assert_contains(summary, "\"missing_lines\":[7],\"missing_branches\":[[6,7]]");
+        const char *ask = "blockpipe coverage run.nettrace --tests-of work.py";
+        ck_assert_str_eq(test_run_ok("%s:3", ask), "parent\n");
+        ck_assert_str_eq(test_run_ok("%s:5", ask), "grandchild\n");
+        ck_assert_str_eq(test_run_ok("%s:8 | sort", ask), "grandchild\nparent\n");
+    }
+    assert_contains(test_read_file("run.json", NULL), "[2,3,2],[2,4,7]");
 }
 END_TEST
 
@@ -411,6 +461,7 @@ Suite *test_suite(void)
     add_test_of_every_release(probes, probes_hold_beside_other_tools_and_in_hot_code);
     add_test_of_every_release(probes, moved_and_replaced_code_is_covered);
     add_python_test(probes, a_forked_child_covers_afresh_or_not_at_all);
+    add_test_of_every_release(probes, forked_children_add_what_they_ran_and_repeat_nothing);
     add_test_of_every_release(probes, the_classes_of_a_script_under_way_are_not_missed);
     tcase_add_test(probes, a_trace_of_coverage_has_no_pauses_to_grow_by);
     TCase *use = test_case(suite, "use");

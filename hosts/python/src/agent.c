@@ -13,6 +13,9 @@
 #define RETRY_PERIOD_NS (20 * NS_PER_MS)
 #define MOST_WAIT_FOR_TURN_NS (5000 * NS_PER_MS)
 
+/* A forked child keeps its parent's while it waits for a session, and for one that inherits. */
+typedef enum { COVERS_OWN, COVERS_OF_PARENT, COVERS_INHERITED } covers_state;
+
 static struct {
     bp_provider *provider;
     bp_vm *vm; /* that of the code and the counters; the ticker has the samples' */
@@ -21,7 +24,7 @@ static struct {
     atomic_bool is_wanted; /* the VM was interrupted, and has not been polled since */
     atomic_bool has_pending_call;
     atomic_bool may_speak;
-    bool keeps_covers; /* of the parent, while a new child waits for its first session */
+    covers_state covers;
     const PyThreadState *has_turn; /* or NULL; under the GIL */
 } agent;
 
@@ -35,16 +38,18 @@ static void interrupt(void *unused)
 static void switch_probes(void *unused, const bp_probes *probes)
 {
     (void)unused;
-    if (agent.keeps_covers && probes->counts == BP_COUNTS_NONE && !probes->covering)
+    if (agent.covers == COVERS_OF_PARENT && probes->counts == BP_COUNTS_NONE && !probes->covering)
         return;
-    agent.keeps_covers = false;
+    agent.covers = agent.covers != COVERS_OWN && probes->inherits ? COVERS_INHERITED : COVERS_OWN;
+    if (agent.covers == COVERS_INHERITED)
+        return;
     counting_switch(probes);
     catalog_forget_sources();
 }
 
 static void switch_off(void)
 {
-    agent.keeps_covers = false;
+    agent.covers = COVERS_OWN;
     switch_probes(NULL, &(bp_probes){0});
 }
 
@@ -172,7 +177,7 @@ static int begin_serving(void)
 {
     agent.pid = getpid();
     poll_vm();
-    if (agent.keeps_covers)
+    if (agent.covers == COVERS_OF_PARENT)
         switch_off();
     int error = helper_thread_start(&agent.servant, "gil", serve);
     helper_thread_wake(&agent.servant); /* for an interrupt that came before it ran */
@@ -187,11 +192,17 @@ static void stop_servant(void)
     PyEval_RestoreThread(state);
 }
 
-static void destroy(void)
+static void stop_watching(void)
 {
     memory_stop(agent.vm);
     ticker_stop();
     catalog_stop();
+}
+
+static void destroy(void)
+{
+    stop_watching();
+    catalog_clear();
     bp_vm_destroy(agent.vm);
     bp_provider_destroy(agent.provider);
     agent.vm = NULL;
@@ -225,9 +236,14 @@ void agent_stop(void)
     stop_servant();
     poll_vm();
     refresh_counters(NULL, true);
-    counting_finish();
-    switch_off();
-    destroy();
+    if (!counting_finish()) {
+        switch_off();
+        destroy();
+        return;
+    }
+    /* All is published, and the process is about to end: freeing each function would be waste. */
+    stop_watching();
+    bp_provider_finish(agent.provider);
 }
 
 void agent_abandon(void *unused)
@@ -242,6 +258,7 @@ void agent_abandon(void *unused)
     ticker_stop();
     covering_stop_looking();
     catalog_stop();
+    catalog_clear();
 }
 
 /* Python 3.12 aborts if it is asked for a thread state once it has none, as the servant may do
@@ -263,8 +280,8 @@ void agent_reset_in_child(bool attachable)
     agent.servant.running = false;
     agent.has_turn = NULL;
     ticker_stop();
-    agent.keeps_covers = attachable && counting_can_pass_on();
-    if (!agent.keeps_covers)
+    agent.covers = COVERS_OF_PARENT;
+    if (!attachable || !counting_can_pass_on())
         switch_off();
     if (!attachable)
         return;

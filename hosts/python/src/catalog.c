@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "hosts/python/src/describe.h"
 #include "hosts/python/src/folders.h"
@@ -77,17 +78,18 @@ static bool take_if_new(const PyCodeObject *code)
 
 static void take_tree(PyCodeObject *code, void (*visit)(PyCodeObject *code), int depth)
 {
-    if (depth > MOST_NESTING || !take_if_new(code))
-        return;
     visit(code);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(code->co_consts); i++)
-        if (nested_code(code, i))
-            take_tree(nested_code(code, i), visit, depth + 1);
+    for (Py_ssize_t i = 0; depth < MOST_NESTING && i < PyTuple_GET_SIZE(code->co_consts); i++) {
+        PyCodeObject *nested = nested_code(code, i);
+        if (nested && (take_if_new(nested) || !catalog_find(nested)))
+            take_tree(nested, visit, depth + 1);
+    }
 }
 
 bool catalog_take_new(PyCodeObject *code, void (*visit)(PyCodeObject *code))
 {
-    take_tree(code, visit, 0);
+    if (take_if_new(code) && catalog_may_be_counted(code))
+        take_tree(code, visit, 0);
     return catalog.new_count > 0;
 }
 
@@ -212,14 +214,33 @@ static void forget_code(PyCodeObject *code)
         retire(function);
 }
 
+static bool starts_with_bracket(PyObject *text)
+{
+    return PyUnicode_GET_LENGTH(text) > 0 && PyUnicode_READ_CHAR(text, 0) == '<';
+}
+
+/* An import gives a module's code the name of the file as it is now. Code that has a label for a
+ * name seldom comes that way, and much of it never runs, as that of a forward reference. */
+static bool may_be_renamed(const PyCodeObject *code)
+{
+    if ((code->co_flags & CO_OPTIMIZED) || !starts_with_bracket(code->co_name))
+        return false;
+    if (!starts_with_bracket(code->co_filename))
+        return true;
+    const void *frame = frame_innermost(PyThreadState_Get());
+    const PyCodeObject *maker = frame ? frame_read(frame).code : NULL;
+    return maker && PyUnicode_CompareWithASCIIString(maker->co_name, "_compile_bytecode") == 0;
+}
+
 static int watch_code(PyCodeEvent event, PyCodeObject *code)
 {
     if (event != PY_CODE_EVENT_CREATE) {
         forget_code(code);
         return 0;
     }
-    note_live(code, catalog.announce != NULL);
-    if (catalog.announce)
+    bool is_new = catalog.announce && (may_be_renamed(code) || catalog_may_be_counted(code));
+    note_live(code, is_new);
+    if (is_new)
         catalog.announce(code);
     return 0;
 }
@@ -230,15 +251,22 @@ bool catalog_start(bp_vm *vm)
     if (catalog.watcher < 0)
         return false;
     catalog.vm = vm;
+    /* Their order is that of addresses anyway, and a map with a seed need not look for pile-ups. */
+    catalog.load_times.seed = catalog.entries.seed = catalog.functions.seed = bp_hash_secret();
     note_existing_code();
     return true;
 }
 
 void catalog_stop(void)
 {
-    if (!catalog.vm)
-        return;
-    PyCode_ClearWatcher(catalog.watcher);
+    if (catalog.vm)
+        PyCode_ClearWatcher(catalog.watcher);
+    catalog.vm = NULL;
+    catalog.announce = NULL;
+}
+
+void catalog_clear(void)
+{
     code_entry *entry = NULL;
     for (size_t position = 0; (entry = catalog_next(&position));)
         destroy_entry(entry);
@@ -251,8 +279,6 @@ void catalog_stop(void)
     folders_forget_all();
     catalog_end_loans(false);
     catalog_forget_sources();
-    catalog.vm = NULL;
-    catalog.announce = NULL;
     catalog.new_count = 0;
 }
 
@@ -263,20 +289,28 @@ void catalog_forget_sources(void)
     catalog_unlock();
 }
 
+static bp_function *describe_in_file(PyCodeObject *code, const code_shape *shape,
+                                     uint64_t loaded_ns)
+{
+    char *path = folders_locate(code);
+    if (!path)
+        return NULL;
+    bp_module *generated = generated_module(catalog.vm, code, path, loaded_ns);
+    bp_module *module = generated ? generated : sources_module(catalog.vm, path, loaded_ns);
+    bp_function *function =
+        module ? describe_code(module, code, shape, sources_is_own(path)) : NULL;
+    bp_module_release(generated);
+    bp_free(NULL, path);
+    return function;
+}
+
 static bp_function *find_or_describe(PyCodeObject *code, const code_shape *shape)
 {
     bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
     const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
     if (!loaded_ns)
         return function;
-    char *path = folders_locate(code);
-    if (!path)
-        return NULL;
-    bp_module *generated = generated_module(catalog.vm, code, path, *loaded_ns);
-    bp_module *module = generated ? generated : sources_module(catalog.vm, path, *loaded_ns);
-    bp_free(NULL, path);
-    function = module ? describe_code(module, code, shape) : NULL;
-    bp_module_release(generated);
+    function = describe_in_file(code, shape, *loaded_ns);
     if (!function || bp_map_put_pointer(&catalog.functions, key_of(code), function))
         return function;
     bp_function_release(function);

@@ -20,7 +20,10 @@ typedef struct {
 
 /* Returns false with a Python exception set. */
 bool catalog_start(bp_vm *vm);
+
+/* After the first, nothing but the second may be asked of it. That publishes and frees it all. */
 void catalog_stop(void);
+void catalog_clear(void);
 
 /* The lock stands in for the GIL: while it is held, no code object is freed. */
 void catalog_lock(void);
@@ -47,11 +50,12 @@ code_entry *catalog_enter(PyCodeObject *code);
 /* The same without the nested code. `shape` is the code's, or NULL. */
 code_entry *catalog_enter_alone(PyCodeObject *code, const code_shape *shape);
 
-/* From now on `announce` hears of each code object as it is made; NULL ends that. Such code is new
- * until it is taken. */
+/* From now on `announce` hears of each code object, as it is made, that may come to be counted;
+ * NULL ends that. Such code is new until it is taken. */
 void catalog_announce_new(void (*announce)(PyCodeObject *code));
 
-/* Visits the code if it is new, and the new code nested in it. Gives whether any is left. */
+/* If the code is new and may be counted, visits it and the code in it. Gives whether any is left.
+ */
 bool catalog_take_new(PyCodeObject *code, void (*visit)(PyCodeObject *code));
 
 /* Whether some session may count the code. It is cheap, and registers nothing. */
@@ -86,11 +90,18 @@ static inline code_entry **catalog_recent_slot(const void *code)
     return &catalog_recent_entries[(uintptr_t)code / 16 % CATALOG_RECENT_SIZE];
 }
 
-/* For event handlers: the entry if catalog_enter() gave it lately, else NULL. */
+/* For event handlers: the entry if it was asked for lately, else NULL. */
 static inline code_entry *catalog_recent(const void *code)
 {
     code_entry *entry = *catalog_recent_slot(code);
     return entry && entry->code == code ? entry : NULL;
+}
+
+/* As catalog_find(), for code that will soon be asked for again. */
+static inline code_entry *catalog_find_again(const PyCodeObject *code)
+{
+    code_entry *entry = catalog_recent(code);
+    return entry ? entry : (*catalog_recent_slot(code) = catalog_find(code));
 }
 
 #endif

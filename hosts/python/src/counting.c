@@ -168,17 +168,16 @@ bool counting_can_pass_on(void)
     return is_covering && mode == BP_COUNTS_NONE;
 }
 
-void counting_finish(void)
+bool counting_finish(void)
 {
-    if (mode != BP_COUNTS_NONE || !is_covering) {
-        counting_switch(&(bp_probes){0});
-        return;
-    }
+    if (mode != BP_COUNTS_NONE || !is_covering)
+        return false;
     /* The probes that are left fire once at most, which is cheaper than taking them out. */
     is_covering = false;
     covering_stop_looking();
     monitoring_set_global(0);
     monitoring_close();
+    return true;
 }
 
 static void note_frame(const flying_frame *flying)

@@ -9,8 +9,9 @@ void counting_switch(const bp_probes *probes);
 /* In a forked child: whether the probes only cover, and so can stay until the next switch. */
 bool counting_can_pass_on(void);
 
-/* Switches it off for good, as the program ends. */
-void counting_finish(void);
+/* As the program ends: if there are only covers, stops hearing of them for good. False if there is
+ * more, which must be switched off. */
+bool counting_finish(void);
 
 /* Brings the provider's counters up to date. */
 void counting_refresh(bool boundary);

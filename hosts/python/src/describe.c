@@ -1,13 +1,13 @@
 #include "hosts/python/src/describe.h"
 
 #include "base/array.h"
+#include "hosts/python/src/code_reader.h"
 #include "hosts/python/src/edges.h"
-#include "hosts/python/src/sources.h"
 #include "hosts/python/src/text.h"
 
 static bp_block *list_blocks(const flow_graph *graph)
 {
-    bp_block *blocks = bp_allocate(NULL, graph->block_count * sizeof *blocks);
+    bp_block *blocks = bp_reallocate(NULL, NULL, graph->block_count, sizeof *blocks);
     for (uint32_t i = 0; blocks && i < graph->block_count; i++) {
         blocks[i].offset = graph->blocks[i].first * UNIT_SIZE;
         if (graph->blocks[i].loop_head)
@@ -29,7 +29,8 @@ static bool is_named(const char *qualified_name, const char *name)
     return strcmp(dot ? dot + 1 : qualified_name, name) == 0;
 }
 
-static bp_function *describe_shape(bp_module *module, PyCodeObject *code, const code_shape *shape)
+static bp_function *describe_shape(bp_module *module, PyCodeObject *code, const code_shape *shape,
+                                   bool is_own)
 {
     const flow_graph *graph = &shape->graph;
     bp_function *function = NULL;
@@ -37,10 +38,10 @@ static bp_function *describe_shape(bp_module *module, PyCodeObject *code, const 
     bp_block *blocks = list_blocks(graph);
     char *name = text_copy(code->co_qualname);
     if (blocks && name && edges_list(&edges, graph, is_named(name, "<genexpr>"))) {
-        uint64_t code_hash = hash_bytes(
-            bp_hash(0, graph->bytes, graph->code.unit_count * UNIT_SIZE), code->co_exceptiontable);
+        uint64_t code_hash = hash_bytes(code_hash_bytes(graph->bytes, graph->code.unit_count),
+                                        code->co_exceptiontable);
         /* Annotations are worked out only if someone asks for them. */
-        bool is_uncounted = sources_is_own(code->co_filename) || is_named(name, "__annotate__");
+        bool is_uncounted = is_own || is_named(name, "__annotate__");
         bp_function_info info = {
             .size = sizeof info,
             .name = name[0] ? name : "<unnamed>",
@@ -65,12 +66,14 @@ static bp_function *describe_shape(bp_module *module, PyCodeObject *code, const 
     return function;
 }
 
-bp_function *describe_code(bp_module *module, PyCodeObject *code, const code_shape *shape)
+bp_function *describe_code(bp_module *module, PyCodeObject *code, const code_shape *shape,
+                           bool is_own)
 {
     if (shape)
-        return describe_shape(module, code, shape);
+        return describe_shape(module, code, shape, is_own);
     code_shape own;
-    bp_function *function = shape_init(&own, code) ? describe_shape(module, code, &own) : NULL;
+    bp_function *function =
+        shape_init(&own, code) ? describe_shape(module, code, &own, is_own) : NULL;
     shape_fini(&own);
     return function;
 }

@@ -7,7 +7,8 @@
 static void describe_file(bp_vm *vm, PyObject *filename)
 {
     char *path = text_copy_path(filename);
-    bp_module *module = path ? sources_module(vm, path, sources_now_ns()) : NULL;
+    bp_module *module =
+        path && !sources_is_own(path) ? sources_module(vm, path, sources_now_ns()) : NULL;
     bp_free(NULL, path);
     bp_function_info info = {.size = sizeof info, .name = "<imported earlier>"};
     bp_function *function = NULL;
@@ -23,8 +24,7 @@ void imported_describe(bp_vm *vm)
         PyObject *filename = PyModule_Check(module)
                                  ? PyDict_GetItemString(PyModule_GetDict(module), "__file__")
                                  : NULL;
-        if (filename && PyUnicode_Check(filename) && !sources_is_own(filename) &&
-            wanted_is_possible(vm, filename))
+        if (filename && PyUnicode_Check(filename) && wanted_is_possible(vm, filename))
             describe_file(vm, filename);
     }
 }

@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "hosts/python/src/helper_thread.h"
-#include "hosts/python/src/text.h"
 
 enum { MOST_SOURCE_BYTES = 64 << 20, READ_SIZE = 8192, MOST_HASHES = 8192 };
 
@@ -152,17 +151,14 @@ bp_module *sources_module(bp_vm *vm, const char *filename, uint64_t loaded_ns)
     return file->replaced;
 }
 
-bool sources_is_own(PyObject *filename)
+bool sources_is_own(const char *path)
 {
     static Dl_info extension; /* which lies in the package's folder */
     if (!extension.dli_fname && !dladdr(&files, &extension))
         return false;
     const char *slash = strrchr(extension.dli_fname, '/');
-    char *path = slash ? text_copy_path(filename) : NULL;
-    bool own =
-        path && strncmp(path, extension.dli_fname, (size_t)(slash + 1 - extension.dli_fname)) == 0;
-    bp_free(NULL, path);
-    return own;
+    return slash &&
+           strncmp(path, extension.dli_fname, (size_t)(slash + 1 - extension.dli_fname)) == 0;
 }
 
 void sources_forget(void)

@@ -15,6 +15,6 @@ bp_module *sources_module(bp_vm *vm, const char *filename, uint64_t loaded_ns);
 void sources_forget(void);
 
 /* Whether the file is part of Blockpipe's own package. */
-bool sources_is_own(PyObject *filename);
+bool sources_is_own(const char *path);
 
 #endif

@@ -146,6 +146,9 @@ typedef struct {
      * there are any, raise every counter of each function that bp_function_is_covered(), at least
      * the first time that its place is reached after each switch_probes or cover_again. */
     uint64_t covering;
+    /* This is a forked child, and every session only goes on with what one of the parent's covered.
+     * So the covering probes may stay as the fork left them. */
+    bool inherits;
 } bp_probes;
 
 /* What makes a VM take its samples under BP_DRIVER_THREAD. */

@@ -90,7 +90,7 @@ static void check_input(const cli_parser *parser, coverage_job *job)
     recorder->choice.inject |= parser->launch != NULL;
     recorder->choice.children |= parser->launch != NULL;
     live_choose_counts(&recorder->session, PROFILE_COUNTS_COVERED);
-    recorder->session.without_samples = true;
+    recorder->session.without_samples = recorder->session.adds_up_forks = true;
     cli_check_target(parser, &job->target);
     if (recorder->session.counts < PROFILE_COUNTS_BLOCKS)
         cli_wrong_usage(parser, "coverage needs --counts covered or blocks");
