@@ -73,11 +73,19 @@ print(sys.version_info[1], c.get_path('include'), c.get_config_var('EXT_SUFFIX')
   add_library(${target} MODULE ${sources})
   blockpipe_own_code(${target})
   target_include_directories(${target} SYSTEM PRIVATE "${include}")
+  # As Python builds extensions: its headers assert in every accessor.
+  if(NOT BLOCKPIPE_SANITIZE)
+    target_compile_definitions(${target} PRIVATE NDEBUG)
+  endif()
   target_link_libraries(${target} PRIVATE blockpipe_provider blockpipe_base Threads::Threads m)
   # A program may embed another copy of the provider.
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX "${suffix}"
                         LIBRARY_OUTPUT_DIRECTORY "${package}")
+  # Its work on each code object is spread over many small files.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT BLOCKPIPE_SANITIZE)
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  endif()
   if(SKBUILD)
     set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   else()

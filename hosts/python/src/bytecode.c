@@ -2,6 +2,8 @@
 
 #include <opcode.h>
 
+#include "hosts/python/src/code_reader.h"
+
 enum { MOST_PREFIXES = 3 };
 
 static int opcode_at(const bytecode *code, uint32_t unit)
@@ -46,43 +48,50 @@ const uint8_t bytecode_kinds[256] = {
     [RERAISE] = STEP_LEAVE,
 };
 
-static void find_target(const bytecode *code, instruction *step)
+static uint32_t find_target(const bytecode *code, const instruction *step)
 {
     uint32_t forward = step->end + step->argument;
     if (step->opcode == FOR_ITER)
-        step->target = after_loop(code, forward);
-    else if (step->kind == STEP_BRANCH || step->opcode == JUMP_FORWARD || step->kind == STEP_SEND)
-        step->target = forward;
-    else if (step->kind == STEP_JUMP)
-        step->target = step->end - step->argument;
+        return after_loop(code, forward);
+    if (step->kind == STEP_BRANCH || step->opcode == JUMP_FORWARD || step->kind == STEP_SEND)
+        return forward;
+    return step->kind == STEP_JUMP ? step->end - step->argument : NO_UNIT;
+}
+
+static uint32_t find_next(const bytecode *code, const instruction *step)
+{
 #ifdef NOT_TAKEN
     if (step->kind == STEP_BRANCH && step->opcode != FOR_ITER)
-        step->next = skip(code, step->next, NOT_TAKEN);
+        return skip(code, step->end, NOT_TAKEN);
+#else
+    (void)code;
 #endif
+    return step->kind == STEP_JUMP || step->kind == STEP_LEAVE ? NO_UNIT : step->end;
+}
+
+static uint32_t within(const bytecode *code, uint32_t unit)
+{
+    return unit < code->unit_count ? unit : NO_UNIT;
 }
 
 instruction bytecode_decode(const bytecode *code, uint32_t unit)
 {
-    while (unit > 0 && opcode_at(code, unit) == CACHE)
-        unit--;
-    while (opcode_at(code, unit) == EXTENDED_ARG && unit + 1 < code->unit_count)
-        unit++;
-    instruction step = {.first = unit, .unit = unit, .end = unit + 1, .target = NO_UNIT};
-    step.opcode = (uint8_t)opcode_at(code, unit);
-    while (unit - step.first < MOST_PREFIXES && opcode_at(code, step.first - 1) == EXTENDED_ARG)
-        step.first--;
-    for (size_t part = step.first; part <= unit; part++)
-        step.argument = step.argument << 8 | code->bytes[part * UNIT_SIZE + 1];
-    while (opcode_at(code, step.end) == CACHE)
-        step.end++;
-    step.next = step.end;
-
-    step.kind = bytecode_kind(code, unit);
-    find_target(code, &step);
-    if (step.kind == STEP_JUMP || step.kind == STEP_LEAVE || step.next >= code->unit_count)
-        step.next = NO_UNIT;
-    if (step.target >= code->unit_count)
-        step.target = NO_UNIT;
+    const uint8_t *word = code->bytes + (size_t)unit * UNIT_SIZE;
+    for (; word[0] == CACHE && unit > 0; unit--)
+        word -= UNIT_SIZE;
+    for (; word[0] == EXTENDED_ARG && unit + 1 < code->unit_count; unit++)
+        word += UNIT_SIZE;
+    instruction step = {.kind = (step_kind)bytecode_kinds[word[0]],
+                        .opcode = word[0],
+                        .argument = word[1],
+                        .first = unit,
+                        .unit = unit,
+                        .end = Py_MIN(unit + 1 + code_cache_counts[word[0]], code->unit_count)};
+    while (step.first > 0 && (word -= UNIT_SIZE)[0] == EXTENDED_ARG &&
+           unit - step.first < MOST_PREFIXES)
+        step.argument |= (uint32_t)word[1] << 8 * (unit - --step.first);
+    step.next = within(code, find_next(code, &step));
+    step.target = within(code, find_target(code, &step));
     return step;
 }
 

@@ -3,10 +3,11 @@
 
 #include <opcode.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 
 /* The interpreter does not export these tables, so its headers are made to define them here. */
-#define _PyOpcode_Caches cache_counts
+#define _PyOpcode_Caches code_cache_counts
 #define _PyOpcode_Deopt unspecialized
 #if PY_VERSION_HEX >= 0x030D0000
 #define NEED_OPCODE_METADATA
@@ -85,41 +86,56 @@ static bool undo_executor(const PyCodeObject *code, size_t unit, uint8_t *word)
     return true;
 }
 
-/* A running thread changes an opcode only for another that stands for the same one. */
-static bool read_unit(const PyCodeObject *code, size_t unit, uint8_t *word)
+__attribute__((noinline)) static bool undo_disguise(const PyCodeObject *code, size_t unit,
+                                                    uint8_t *word)
 {
-    uint16_t both =
-        __atomic_load_n((const uint16_t *)code->co_code_adaptive + unit, __ATOMIC_ACQUIRE);
-    memcpy(word, &both, UNIT_SIZE);
-    if (word[0] < FIRST_DISGUISE) {
-        word[0] = unspecialized[word[0]];
-        return true;
-    }
     if (!undo_executor(code, unit, word))
         return false;
     if (word[0] == INSTRUMENTED_LINE)
         word[0] = opcode_under_line_event(code, unit);
     if (word[0] == INSTRUMENTED_INSTRUCTION)
         word[0] = code->_co_monitoring->per_instruction_opcodes[unit];
-    word[0] = uninstrumented[word[0]] ? uninstrumented[word[0]] : unspecialized[word[0]];
+    word[0] = uninstrumented[word[0]] ? uninstrumented[word[0]] : word[0];
     return true;
 }
 
+/* A running thread changes an opcode only for another that stands for the same one. */
 uint8_t *code_plain_bytes(const PyCodeObject *code)
 {
-    size_t unit_count = (size_t)Py_SIZE(code);
-    uint8_t *bytes = bp_allocate(NULL, (unit_count + 1) * UNIT_SIZE);
-    if (bytes)
-        bytes[unit_count * UNIT_SIZE] = RERAISE;
-    for (size_t unit = 0; bytes && unit < unit_count;) {
+    size_t unit_count = (size_t)Py_SIZE(code), unit = 0;
+    const uint16_t *running = (const uint16_t *)code->co_code_adaptive;
+    uint8_t *bytes = bp_allocate(NULL, (unit_count + 1 + UINT8_MAX) * UNIT_SIZE);
+    if (!bytes)
+        return NULL;
+    while (unit < unit_count) {
         uint8_t *word = bytes + unit * UNIT_SIZE;
-        if (!read_unit(code, unit, word)) {
+        uint16_t both = __atomic_load_n(running + unit, __ATOMIC_ACQUIRE);
+        memcpy(word, &both, UNIT_SIZE);
+        if (word[0] >= FIRST_DISGUISE && !undo_disguise(code, unit, word)) {
             bp_free(NULL, bytes);
             return NULL;
         }
-        unit += 1 + cache_counts[word[0]];
+        size_t opcode = word[0] = unspecialized[word[0]];
+        unit += 1 + (size_t)code_cache_counts[opcode];
     }
+    bytes[unit * UNIT_SIZE] = bytes[unit_count * UNIT_SIZE] = RERAISE;
     return bytes;
+}
+
+/* A zero only multiplies the hash, so an instruction's caches take one step. */
+uint64_t code_hash_bytes(const uint8_t *bytes, size_t unit_count)
+{
+    static uint64_t factors[UINT8_MAX + 1]; /* by caches; under the catalog's lock */
+    for (size_t caches = 0; !factors[UINT8_MAX]; caches++)
+        factors[caches] = caches ? factors[caches - 1] * BP_FINGERPRINT_PRIME * BP_FINGERPRINT_PRIME
+                                 : BP_FINGERPRINT_PRIME;
+    uint64_t hash = bp_fingerprint(0, "", 0);
+    for (const uint8_t *end = bytes + unit_count * UNIT_SIZE; bytes < end;) {
+        size_t opcode = bytes[0], caches = code_cache_counts[opcode];
+        hash = ((hash ^ opcode) * BP_FINGERPRINT_PRIME ^ bytes[1]) * factors[caches];
+        bytes += (1 + caches) * UNIT_SIZE;
+    }
+    return hash;
 }
 
 location_reader code_locations(const PyCodeObject *code)
@@ -145,6 +161,12 @@ static int read_number(location_reader *reader)
     return number;
 }
 
+static int read_change(location_reader *reader)
+{
+    int change = read_number(reader); /* its lowest bit is the sign */
+    return change & 1 ? -(change >> 1) : change >> 1;
+}
+
 static void step_line(location_reader *reader, int lines)
 {
     reader->line = (int)((unsigned)reader->line + (unsigned)lines);
@@ -162,8 +184,7 @@ bool code_next_location(location_reader *reader, code_location *location)
         return true;
     int more_lines = 0;
     if (form >= PY_CODE_LOCATION_INFO_NO_COLUMNS) {
-        int change = read_number(reader); /* its lowest bit is the sign */
-        step_line(reader, change & 1 ? -(change >> 1) : change >> 1);
+        step_line(reader, read_change(reader));
     } else if (form >= PY_CODE_LOCATION_INFO_ONE_LINE0) {
         step_line(reader, form - PY_CODE_LOCATION_INFO_ONE_LINE0);
         location->column = read_byte(reader);
@@ -183,22 +204,40 @@ bool code_next_location(location_reader *reader, code_location *location)
     return true;
 }
 
-/* Only the first byte of an entry has its top bit set. The forms up to ONE_LINE0 keep the line. */
+/* Only the first byte of an entry has its top bit set. False if the entry has no line. */
+static bool pass_entry(location_reader *reader)
+{
+    int head = read_byte(reader), form = head >> 3 & 15;
+    reader->unit += (uint32_t)(head & 7) + 1;
+    if (form == PY_CODE_LOCATION_INFO_NONE)
+        return false;
+    if (form >= PY_CODE_LOCATION_INFO_NO_COLUMNS)
+        step_line(reader, read_change(reader));
+    else if (form > PY_CODE_LOCATION_INFO_ONE_LINE0)
+        step_line(reader, form - PY_CODE_LOCATION_INFO_ONE_LINE0);
+    while (reader->next < reader->end && *reader->next < 0x80)
+        reader->next++;
+    return true;
+}
+
+/* The short forms, of two bytes, keep the line, and so does ONE_LINE0, of three. */
 bool code_next_line(location_reader *reader, code_line_range *range)
 {
-    code_location place;
-    if (!code_next_location(reader, &place))
+    if (reader->next >= reader->end)
         return false;
+    uint32_t first = reader->unit;
+    bool has_line = pass_entry(reader);
+    uint32_t unit = reader->unit;
     const uint8_t *next = reader->next;
-    for (; place.line >= 0 && next < reader->end; next++) {
-        if (*next < 0x80)
-            continue;
-        if ((*next >> 3 & 15) > PY_CODE_LOCATION_INFO_ONE_LINE0)
+    for (const uint8_t *end = has_line ? reader->end : next; next < end;) {
+        unsigned head = *next;
+        if (head >= (0x80 | PY_CODE_LOCATION_INFO_ONE_LINE1 << 3))
             break;
-        place.end += (*next & 7) + 1;
+        unit += (head & 7) + 1;
+        next += head >= (0x80 | PY_CODE_LOCATION_INFO_ONE_LINE0 << 3) ? 3 : 2;
     }
-    reader->next = next;
-    reader->unit = place.end;
-    *range = (code_line_range){place.first, place.end, place.line};
+    reader->next = Py_MIN(next, reader->end);
+    reader->unit = unit;
+    *range = (code_line_range){first, unit, has_line ? reader->line : -1};
     return true;
 }

@@ -9,6 +9,12 @@
  * bp_free() it. NULL if memory ran out, or if the JIT was changing the code just then. */
 uint8_t *code_plain_bytes(const PyCodeObject *code);
 
+/* What bp_hash() gives for those. It needs the catalog's lock. */
+uint64_t code_hash_bytes(const uint8_t *bytes, size_t unit_count);
+
+/* How many units of inline cache follow each plain opcode. */
+extern __attribute__((visibility("hidden"))) const uint8_t code_cache_counts[256];
+
 /* Where the units from `first` up to `end` come from. What is not known is -1. */
 typedef struct {
     uint32_t first;

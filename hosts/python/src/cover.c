@@ -172,7 +172,7 @@ void cover_reach(cover *marks, uint32_t unit)
     const flow_block *before = &graph->blocks[block - 1];
     if (before->end == unit && first_probe(graph, before) >= unit &&
         (block == 1 || marks->blocks[block - 2].reached))
-        reach(marks, before->last);
+        reach(marks, before->last.unit);
 }
 
 /* Any other exception only passes through the end of an `async for`. */

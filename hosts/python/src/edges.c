@@ -5,11 +5,11 @@
 typedef struct {
     edge_list *edges;
     const flow_graph *graph;
-    bool *in_expression; /* for each block: it starts inside a comprehension */
+    bool *in_expression; /* for each block: it starts inside a comprehension; NULL until needed */
     size_t table_position;
     handler_range range; /* the first that does not end before the block in hand */
     bool has_range;
-    bool has_marked_comprehensions; /* which only a jump backwards needs */
+    bool is_generator_expression;
     bool failed;
 } edge_search;
 
@@ -17,23 +17,24 @@ static void add_edge(edge_search *search, uint32_t from, uint32_t to, bp_edge_ki
 {
     if (to >= search->graph->code.unit_count)
         return;
-    bp_edge *edge = bp_array_push(search->edges);
-    if (edge)
-        *edge = (bp_edge){from * UNIT_SIZE, to * UNIT_SIZE, kind};
-    search->failed |= !edge;
+    edge_list *edges = search->edges;
+    if (bp_array_reserve(edges, edges->count + 1))
+        edges->items[edges->count++] = (bp_edge){from * UNIT_SIZE, to * UNIT_SIZE, kind};
+    else
+        search->failed = true;
 }
 
 /* A comprehension first saves its variables, and adds each element from below its iterators. From
  * 3.14, any() and its like become loops over a generator, which need no GET_ITER. */
-static void mark_comprehensions(edge_search *search)
+static bool mark_comprehensions(edge_search *search)
 {
     const flow_graph *graph = search->graph;
     int depth = 0, previous = NOP;
-    search->has_marked_comprehensions = true;
-    for (uint32_t unit = 0; unit < graph->code.unit_count; unit++) {
+    search->in_expression = bp_allocate(NULL, graph->block_count);
+    if (!search->in_expression)
+        return false;
+    for (uint32_t unit = 0; unit < graph->code.unit_count; unit = flow_unit_after(graph, unit)) {
         int opcode = flow_opcode_at(graph, unit);
-        if (opcode == CACHE)
-            continue;
         uint32_t block = graph->block_at[unit];
         int argument = graph->code.bytes[(size_t)unit * UNIT_SIZE + 1];
         if (block != NO_BLOCK && graph->blocks[block].first == unit)
@@ -48,16 +49,17 @@ static void mark_comprehensions(edge_search *search)
         if (opcode != MAKE_CELL && opcode != EXTENDED_ARG)
             previous = opcode;
     }
+    return true;
 }
 
 /* Gives the handler of the block's last instruction, or NO_UNIT. */
 static uint32_t add_handlers(edge_search *search, const flow_block *block)
 {
     handler_range *range = &search->range;
-    while (search->has_range && range->first <= block->last) {
+    while (search->has_range && range->first <= block->last.unit) {
         if (range->end > block->first)
             add_edge(search, Py_MAX(range->first, block->first), range->target, BP_EDGE_ERROR);
-        if (range->end > block->last)
+        if (range->end > block->last.unit)
             return range->target;
         search->has_range =
             bytecode_next_handler(&search->graph->code, &search->table_position, range);
@@ -65,15 +67,20 @@ static uint32_t add_handlers(edge_search *search, const flow_block *block)
     return NO_UNIT;
 }
 
+static bool repeats_expression(edge_search *search, uint32_t target)
+{
+    if (search->is_generator_expression ||
+        bytecode_decode(&search->graph->code, target).kind == STEP_SEND)
+        return true;
+    search->failed |= !search->in_expression && !mark_comprehensions(search);
+    return search->in_expression && search->in_expression[search->graph->block_at[target]];
+}
+
 static void add_jump(edge_search *search, const instruction *jump)
 {
     if (jump->target == NO_UNIT)
         return;
-    if (jump->target <= jump->unit && !search->has_marked_comprehensions)
-        mark_comprehensions(search);
-    bool repeats_send = bytecode_decode(&search->graph->code, jump->target).kind == STEP_SEND;
-    bool same_run = jump->target <= jump->unit &&
-                    (repeats_send || search->in_expression[search->graph->block_at[jump->target]]);
+    bool same_run = jump->target <= jump->unit && repeats_expression(search, jump->target);
     add_edge(search, jump->unit, jump->target, same_run ? BP_EDGE_SAME_RUN : BP_EDGE_FLOW);
 }
 
@@ -94,28 +101,24 @@ static void add_block(edge_search *search, uint32_t number)
     uint32_t handler = add_handlers(search, block);
     if (flow_has_arms(block)) {
         for (const flow_arm *arm = block->arms; arm < block->arms + FLOW_ARMS; arm++)
-            add_edge(search, block->last, arm->unit,
+            add_edge(search, block->last.unit, arm->unit,
                      arm->counter ? BP_EDGE_ARM_PROBED : BP_EDGE_ARM);
         return;
     }
-    instruction last = bytecode_decode(&search->graph->code, block->last);
-    if (last.kind == STEP_JUMP) {
-        add_jump(search, &last);
-    } else if (last.kind == STEP_SEND) {
-        add_send(search, &last, handler);
-    } else {
-        add_edge(search, last.unit, last.next, BP_EDGE_FLOW);
-    }
+    const instruction *last = &block->last;
+    if (last->kind == STEP_JUMP)
+        add_jump(search, last);
+    else if (last->kind == STEP_SEND)
+        add_send(search, last, handler);
+    else
+        add_edge(search, last->unit, last->next, BP_EDGE_FLOW);
 }
 
 bool edges_list(edge_list *edges, const flow_graph *graph, bool is_generator_expression)
 {
-    edge_search search = {edges, graph, .in_expression = bp_allocate(NULL, graph->block_count)};
-    if (!search.in_expression || !bp_array_reserve(edges, 2 * (size_t)graph->block_count)) {
-        bp_free(NULL, search.in_expression);
+    edge_search search = {edges, graph, .is_generator_expression = is_generator_expression};
+    if (!bp_array_reserve(edges, 3 * (size_t)graph->block_count))
         return false;
-    }
-    memset(search.in_expression, is_generator_expression, graph->block_count);
     search.has_range = bytecode_next_handler(&graph->code, &search.table_position, &search.range);
     for (uint32_t block = 0; block < graph->block_count; block++)
         add_block(&search, block);

@@ -3,25 +3,69 @@
 #include <opcode.h>
 #include <wchar.h>
 
-#include "base/memory.h"
-#include "hosts/python/src/code_reader.h"
+#include "base/array.h"
+
+enum { WORD_BITS = 64, UNITS_PER_HEAD = 8 };
+
+/* From a head up to the next instruction that ends a block. Other heads may lie within it. */
+typedef struct {
+    uint32_t first;
+    instruction last;
+} code_run;
 
 typedef struct {
     const bytecode *code;
-    uint8_t *reached;  /* for each unit: 0 or 1 */
-    uint8_t *heads;    /* the same */
-    uint32_t *waiting; /* heads whose instructions are yet to be followed */
-    uint32_t waiting_count;
-    uint32_t head_count;
+    uint64_t *heads;  /* a bit for each unit, and one that is set after the last */
+    uint32_t *run_at; /* for each head */
+    BP_ARRAY(code_run) runs;
+    size_t followed; /* the later runs have only their heads yet */
+    bool failed;
 } search;
 
-static void add_head(search *found, uint32_t unit)
+static bool is_head(const search *found, uint32_t unit)
 {
-    if (unit >= found->code->unit_count || found->heads[unit])
+    return found->heads[unit / WORD_BITS] >> unit % WORD_BITS & 1;
+}
+
+static void mark_head(search *found, uint32_t unit)
+{
+    found->heads[unit / WORD_BITS] |= UINT64_C(1) << unit % WORD_BITS;
+}
+
+/* Gives the number of units if there is none. */
+static uint32_t head_after(const search *found, uint32_t unit)
+{
+    uint32_t word = ++unit / WORD_BITS;
+    uint64_t bits = found->heads[word] & UINT64_MAX << unit % WORD_BITS;
+    while (!bits)
+        bits = found->heads[++word];
+    return word * WORD_BITS + (uint32_t)__builtin_ctzll(bits);
+}
+
+static uint32_t head_up_to(const search *found, uint32_t unit)
+{
+    uint32_t word = unit / WORD_BITS;
+    uint64_t bits = found->heads[word] & UINT64_MAX >> (WORD_BITS - 1 - unit % WORD_BITS);
+    while (!bits)
+        bits = found->heads[--word];
+    return word * WORD_BITS + WORD_BITS - 1 - (uint32_t)__builtin_clzll(bits);
+}
+
+static const code_run *run_of(const search *found, uint32_t head)
+{
+    return &found->runs.items[found->run_at[head]];
+}
+
+static inline void add_head(search *found, uint32_t unit)
+{
+    if (unit >= found->code->unit_count || is_head(found, unit))
         return;
-    found->heads[unit] = 1;
-    found->waiting[found->waiting_count++] = unit;
-    found->head_count++;
+    found->failed |= !bp_array_reserve(&found->runs, found->runs.count + 1);
+    if (found->failed)
+        return;
+    mark_head(found, unit);
+    found->run_at[unit] = (uint32_t)found->runs.count;
+    found->runs.items[found->runs.count++].first = unit;
 }
 
 static bool ends_block(step_kind kind)
@@ -29,47 +73,40 @@ static bool ends_block(step_kind kind)
     return kind > STEP_RESUME;
 }
 
-static void follow(search *found, uint32_t first)
+static void follow_new_heads(search *found)
 {
-    const bytecode code = *found->code;
-    if (found->reached[first])
-        return;
-    size_t unit = first;
-    while (!ends_block((step_kind)bytecode_kinds[code.bytes[unit * UNIT_SIZE]]))
-        unit++;
-    if (unit == code.unit_count || found->reached[unit]) {
-        memset(found->reached + first, 1, unit - first);
-        return;
+    const uint8_t *bytes = found->code->bytes;
+    for (; found->followed < found->runs.count; found->followed++) {
+        code_run *run = &found->runs.items[found->followed];
+        size_t unit = run->first;
+        for (size_t opcode; !ends_block(bytecode_kinds[opcode = bytes[unit * UNIT_SIZE]]);)
+            unit += 1 + (size_t)code_cache_counts[opcode];
+        run->last =
+            bytecode_decode(found->code, Py_MIN((uint32_t)unit, found->code->unit_count - 1));
+        uint32_t target = run->last.target;
+        add_head(found, run->last.next);
+        add_head(found, target);
     }
-    instruction step = bytecode_decode(&code, (uint32_t)unit);
-    memset(found->reached + first, 1, step.end - first);
-    add_head(found, step.next);
-    add_head(found, step.target);
 }
 
 static bool any_reached(const search *found, const handler_range *range)
 {
     uint32_t end = Py_MIN(range->end, found->code->unit_count);
-    return range->first < end && memchr(found->reached + range->first, 1, end - range->first);
-}
-
-static void follow_waiting(search *found)
-{
-    while (found->waiting_count > 0)
-        follow(found, found->waiting[--found->waiting_count]);
+    return range->first < end && run_of(found, head_up_to(found, end - 1))->last.end > range->first;
 }
 
 static void find_heads(search *found)
 {
+    mark_head(found, found->code->unit_count);
     add_head(found, 0);
-    follow_waiting(found);
-    for (uint32_t known = 0; known != found->head_count;) {
-        known = found->head_count;
+    follow_new_heads(found);
+    for (size_t known = 0; known != found->runs.count;) {
+        known = found->runs.count;
         handler_range range;
         for (size_t position = 0; bytecode_next_handler(found->code, &position, &range);) {
             if (any_reached(found, &range))
                 add_head(found, range.target);
-            follow_waiting(found);
+            follow_new_heads(found);
         }
     }
 }
@@ -80,33 +117,28 @@ static void fill(uint32_t *items, uint32_t first, uint32_t end, uint32_t value)
     wmemset((wchar_t *)items + first, (wchar_t)value, end - first);
 }
 
-/* The block's `last` may still be an inline cache. */
-static void add_block(flow_graph *graph, uint32_t first, uint32_t end)
+static void add_block(flow_graph *graph, const code_run *run, uint32_t end)
 {
-    const uint8_t *bytes = graph->bytes;
-    uint32_t block = graph->block_count++;
-    fill(graph->block_at, first, end, block);
-    graph->blocks[block] = (flow_block){.first = first, .last = end - 1, .end = end};
-    while (bytes[(size_t)first * UNIT_SIZE] == EXTENDED_ARG && first + 1 < end)
-        first++;
-    graph->async_loops |= bytes[(size_t)first * UNIT_SIZE] == END_ASYNC_FOR;
+    uint32_t block = graph->block_count++, unit = run->first;
+    fill(graph->block_at, run->first, end, block);
+    graph->blocks[block] = (flow_block){
+        .first = run->first,
+        .end = end,
+        .last = end == run->last.end ? run->last : bytecode_decode(&graph->code, end - 1)};
+    while (flow_opcode_at(graph, unit) == EXTENDED_ARG && unit + 1 < end)
+        unit++;
+    graph->async_loops |= flow_opcode_at(graph, unit) == END_ASYNC_FOR;
 }
 
-/* The first unit from `first` on that has the mark, or `end`. */
-static uint32_t find_mark(const uint8_t *marks, int mark, uint32_t first, uint32_t end)
-{
-    const uint8_t *place = memchr(marks + first, mark, end - first);
-    return place ? (uint32_t)(place - marks) : end;
-}
-
+/* This writes `block_at` over `run_at`, from the start on. */
 static void number_blocks(flow_graph *graph, const search *found)
 {
     for (uint32_t first = 0, next = 0; first < graph->code.unit_count; first = next) {
-        next = find_mark(found->heads, 1, first + 1, graph->code.unit_count);
-        uint32_t end = find_mark(found->reached, 0, first, next);
-        add_block(graph, first, end);
-        if (end < next)
-            fill(graph->block_at, end, next, NO_BLOCK);
+        const code_run *run = run_of(found, first);
+        next = head_after(found, first);
+        add_block(graph, run, Py_MIN(next, run->last.end));
+        if (run->last.end < next)
+            fill(graph->block_at, run->last.end, next, NO_BLOCK);
     }
 }
 
@@ -130,7 +162,7 @@ static bool is_step(const flow_graph *graph, uint32_t unit, step_kind kind)
 
 static void link_block(flow_graph *graph, uint32_t block)
 {
-    instruction last = bytecode_decode(&graph->code, graph->blocks[block].last);
+    const instruction last = graph->blocks[block].last;
     uint32_t silent = NO_UNIT;
     if (!ends_block(last.kind)) {
         silent = last.next;
@@ -154,26 +186,24 @@ static void link_block(flow_graph *graph, uint32_t block)
     } else if (last.kind != STEP_LEAVE) {
         graph->irregular |= !is_step(graph, last.next, STEP_RESUME);
     }
-    graph->blocks[block].last = last.unit;
     graph->blocks[block].silent = silent == NO_UNIT ? NO_BLOCK : graph->block_at[silent];
     graph->silent_edges |= silent != NO_UNIT;
 }
 
 /* Comes while every edge but those of branches and resumptions is still a silent one. */
-static void number_arms(flow_graph *graph, uint32_t *ways_in)
+static void number_arms(flow_graph *graph)
 {
     flow_block *end = graph->blocks + graph->block_count;
-    memset(ways_in, 0, graph->block_count * sizeof *ways_in);
     for (const flow_block *block = graph->blocks; block < end; block++) {
         if (block->silent != NO_BLOCK)
-            ways_in[block->silent]++;
+            graph->blocks[block->silent].ways_in++;
         for (int arm = 0; flow_has_arms(block) && arm < FLOW_ARMS; arm++)
-            ways_in[graph->block_at[block->arms[arm].unit]]++;
+            graph->blocks[graph->block_at[block->arms[arm].unit]].ways_in++;
     }
     uint32_t counter = 1 + graph->block_count;
     for (flow_block *block = graph->blocks; block < end; block++)
         for (int arm = 0; flow_has_arms(block) && arm < FLOW_ARMS; arm++)
-            if (ways_in[graph->block_at[block->arms[arm].unit]] > 1)
+            if (graph->blocks[graph->block_at[block->arms[arm].unit]].ways_in > 1)
                 block->arms[arm].counter = counter++;
 }
 
@@ -181,7 +211,7 @@ static void number_arms(flow_graph *graph, uint32_t *ways_in)
 static uint32_t break_loop(flow_graph *graph, uint32_t member)
 {
     flow_block *block = &graph->blocks[member];
-    while (bytecode_decode(&graph->code, block->last).opcode != JUMP_BACKWARD) {
+    while (block->last.opcode != JUMP_BACKWARD) {
         if (block->silent == member) {
             graph->irregular = true;
             break;
@@ -207,10 +237,13 @@ static uint32_t place_chain(flow_graph *graph, uint32_t *inflow, uint32_t block,
     return placed;
 }
 
-static void order_blocks(flow_graph *graph, uint32_t *inflow)
+bool flow_order_blocks(flow_graph *graph)
 {
     uint32_t placed = 0;
-    memset(inflow, 0, graph->block_count * sizeof *inflow);
+    graph->order = bp_allocate(NULL, 2 * (size_t)graph->block_count * sizeof *graph->order);
+    if (!graph->order)
+        return false;
+    uint32_t *inflow = graph->order + graph->block_count;
     for (uint32_t block = 0; block < graph->block_count; block++)
         if (graph->blocks[block].silent != NO_BLOCK)
             inflow[graph->blocks[block].silent]++;
@@ -224,21 +257,20 @@ static void order_blocks(flow_graph *graph, uint32_t *inflow)
             placed = place_chain(graph, inflow, head, placed);
         }
     }
+    return true;
 }
 
 static bool build(flow_graph *graph, search *found)
 {
     find_heads(found);
-    graph->blocks = bp_reallocate(NULL, NULL, found->head_count, sizeof *graph->blocks);
-    graph->order = bp_reallocate(NULL, NULL, found->head_count, sizeof *graph->order);
-    if (!graph->blocks || !graph->order)
+    graph->blocks = bp_reallocate(NULL, NULL, found->runs.count, sizeof *graph->blocks);
+    if (!graph->blocks || found->failed)
         return false;
     number_blocks(graph, found);
     find_start(graph);
     for (uint32_t block = 0; block < graph->block_count; block++)
         link_block(graph, block);
-    number_arms(graph, found->waiting);
-    order_blocks(graph, found->waiting);
+    number_arms(graph);
     graph->irregular |= graph->start == NO_UNIT || graph->block_at[graph->start] != 0;
     return true;
 }
@@ -253,15 +285,14 @@ bool flow_init(flow_graph *graph, PyCodeObject *code)
                              .unit_count = units,
                              .handlers = (uint8_t *)PyBytes_AS_STRING(code->co_exceptiontable),
                              .handlers_size = (size_t)PyBytes_GET_SIZE(code->co_exceptiontable)};
-    search found = {.code = &graph->code,
-                    .waiting = bp_reallocate(NULL, NULL, units, sizeof *found.waiting + 2)};
-    if (found.waiting) {
-        found.reached = memset(found.waiting + units, 0, 2 * (size_t)units);
-        found.heads = found.reached + units;
-    }
     graph->block_at = bp_reallocate(NULL, NULL, units, sizeof *graph->block_at);
-    bool built = units > 0 && found.waiting && graph->block_at && build(graph, &found);
-    bp_free(NULL, found.waiting);
+    search found = {.code = &graph->code,
+                    .heads = bp_allocate(NULL, (units / WORD_BITS + 1) * sizeof *found.heads),
+                    .run_at = graph->block_at};
+    bool built = units > 0 && found.heads && graph->block_at &&
+                 bp_array_reserve(&found.runs, 1 + units / UNITS_PER_HEAD) && build(graph, &found);
+    bp_free(NULL, found.heads);
+    bp_array_fini(&found.runs);
     if (!built)
         flow_fini(graph);
     return built;
@@ -285,7 +316,7 @@ static int find_marked_arm(const flow_graph *graph, uint32_t from, uint32_t to, 
         return 0;
     for (*block = 0; *block < graph->block_count; ++*block)
         if (graph->blocks[*block].arms[1].unit == to &&
-            bytecode_decode(&graph->code, graph->blocks[*block].last).opcode == FOR_ITER)
+            graph->blocks[*block].last.opcode == FOR_ITER)
             return 1;
     return -1;
 }
@@ -298,7 +329,7 @@ int flow_find_arm(const flow_graph *graph, uint32_t from, uint32_t to, uint32_t 
     if (*block == NO_BLOCK)
         return find_marked_arm(graph, from, to, block);
     const flow_block *origin = &graph->blocks[*block];
-    if (from != origin->last && bytecode_decode(&graph->code, from).unit != origin->last)
+    if (from < origin->last.first || from >= origin->last.end)
         return -1;
     return origin->arms[0].unit == to ? 0 : origin->arms[1].unit == to ? 1 : -1;
 }

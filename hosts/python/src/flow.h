@@ -7,6 +7,7 @@
 #define HOSTS_PYTHON_FLOW_H
 
 #include "hosts/python/src/bytecode.h"
+#include "hosts/python/src/code_reader.h"
 
 #define NO_BLOCK UINT32_MAX
 
@@ -26,9 +27,10 @@ typedef struct {
 enum { FLOW_ARMS = 2 };
 
 typedef struct {
-    uint32_t first;           /* unit */
-    uint32_t last;            /* the unit of its last opcode */
-    uint32_t end;             /* the unit after it */
+    uint32_t first; /* unit */
+    uint32_t end;   /* the unit after it */
+    instruction last;
+    uint32_t ways_in;         /* by silent edges and arms */
     uint32_t silent;          /* the block that its silent edge leads to, or NO_BLOCK */
     flow_arm arms[FLOW_ARMS]; /* zeros unless it ends in a branch */
     bool loop_head;
@@ -57,9 +59,18 @@ typedef struct {
 bool flow_init(flow_graph *graph, PyCodeObject *code);
 void flow_fini(flow_graph *graph);
 
+/* Completes the plan, which only counting needs: gives `order`, and chooses the reported jumps. It
+ * may find the graph irregular. False if memory ran out. */
+bool flow_order_blocks(flow_graph *graph);
+
 static inline uint8_t flow_opcode_at(const flow_graph *graph, uint32_t unit)
 {
     return graph->bytes[(size_t)unit * UNIT_SIZE];
+}
+
+static inline uint32_t flow_unit_after(const flow_graph *graph, uint32_t unit)
+{
+    return unit + 1 + code_cache_counts[flow_opcode_at(graph, unit)];
 }
 
 static inline bool flow_has_arms(const flow_block *block)

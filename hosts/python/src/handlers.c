@@ -58,7 +58,7 @@ static tally *tally_of(PyObject *code)
 
 static cover *cover_of(PyObject *code)
 {
-    code_entry *entry = catalog_find((PyCodeObject *)code);
+    code_entry *entry = catalog_find_again((PyCodeObject *)code);
     return entry ? entry->marks : NULL;
 }
 

@@ -145,9 +145,17 @@ bool monitoring_add_global(int events)
 
 bool monitoring_set_local(PyCodeObject *code, int events)
 {
-    return monitoring.tool != NO_TOOL &&
-           succeeded(PyObject_CallFunction(monitoring.set_local_events, "iOi", monitoring.tool,
-                                           code, flags_of(events)));
+    if (monitoring.tool == NO_TOOL)
+        return false;
+    PyObject *arguments[] = {PyLong_FromLong(monitoring.tool), (PyObject *)code,
+                             PyLong_FromLong(flags_of(events))};
+    bool is_set = succeeded(arguments[0] && arguments[2]
+                                ? PyObject_Vectorcall(monitoring.set_local_events, arguments,
+                                                      BP_COUNT_OF(arguments), NULL)
+                                : NULL);
+    Py_XDECREF(arguments[0]);
+    Py_XDECREF(arguments[2]);
+    return is_set;
 }
 
 uint8_t monitoring_tool_bit(void)

@@ -133,8 +133,9 @@ void planting_add_instruction(PyCodeObject *code, const flow_graph *graph, uint3
  */
 static uint32_t find_teller(const flow_graph *graph, const flow_block *block, int arm)
 {
-    bool is_loop = flow_opcode_at(graph, block->last) == FOR_ITER;
-    return !ARMS_SHARE_EVENT && is_loop == (arm == 1) ? block->arms[arm].unit - 1 : block->last;
+    bool is_loop = flow_opcode_at(graph, block->last.unit) == FOR_ITER;
+    return !ARMS_SHARE_EVENT && is_loop == (arm == 1) ? block->arms[arm].unit - 1
+                                                      : block->last.unit;
 }
 
 void planting_add_arm(PyCodeObject *code, const flow_graph *graph, const flow_block *block, int arm)

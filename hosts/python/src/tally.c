@@ -40,7 +40,7 @@ static void find_landings(tally *counts)
 tally *tally_create(PyCodeObject *code, bp_function *function)
 {
     tally *counts = bp_allocate(NULL, sizeof *counts);
-    if (!counts || !flow_init(&counts->graph, code))
+    if (!counts || !flow_init(&counts->graph, code) || !flow_order_blocks(&counts->graph))
         goto fail;
     const flow_graph *graph = &counts->graph;
     counts->function = function;
@@ -50,6 +50,8 @@ tally *tally_create(PyCodeObject *code, bp_function *function)
     counts->blocks = bp_allocate(NULL, graph->block_count * sizeof *counts->blocks);
     if (!counts->landing || !counts->arrivals || !counts->blocks)
         goto fail;
+    if (graph->irregular)
+        bp_function_mark_approximate(function);
     find_landings(counts);
     update_care(counts);
     return counts;
