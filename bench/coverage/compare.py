@@ -60,12 +60,6 @@ def ours(release: str, suite: Suite, *options: str) -> list[Command]:
     return [["blockpipe", "coverage", *sources, *options, "--", *alone(release, suite)[0]]]
 
 
-def floor(release: str, suite: Suite) -> Command:
-    path = f"PYTHONPATH={Path(__file__).parent / 'floor'}:{PROJECTS}"
-    source = f"FLOOR_SOURCE={os.path.abspath(suite.sources[0])}"
-    return ["env", path, source, *alone(release, suite)[0]]
-
-
 def theirs(release: str, suite: Suite, *settings: str) -> list[Command]:
     lines = ["[run]", "branch=1", "source=" + ",".join(suite.sources), *settings]
     Path(".coveragerc").write_text("\n".join(lines))
@@ -125,12 +119,13 @@ def compare_time() -> Iterator[str]:
 
 
 def count_instructions(release: str, command: Command) -> int:
+    """A forked child starts with its parent's count, so that is written out and zeroed first."""
     with tempfile.TemporaryDirectory() as folder:
-        valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes"]
-        logs = [f"--log-file={folder}/%p", f"--cachegrind-out-file={os.devnull}"]
-        run(release, [[*valgrind, "--fair-sched=yes", *logs, *command]])
-        text = "".join(log.read_text() for log in Path(folder).iterdir())
-    return sum(int(refs.replace(",", "")) for refs in re.findall(r"I\s+refs:\s+([\d,]+)", text))
+        valgrind = ["valgrind", "--tool=callgrind", "--dump-before=fork", "--trace-children=yes"]
+        files = [f"--log-file={folder}/log.%p", f"--callgrind-out-file={folder}/counts.%p"]
+        run(release, [[*valgrind, "--fair-sched=yes", *files, *command]])
+        text = b"".join(part.read_bytes() for part in Path(folder).glob("counts.*"))
+    return sum(map(int, re.findall(rb"^totals: (\d+)", text, re.MULTILINE)))
 
 
 def compare_instructions() -> Iterator[str]:
@@ -141,9 +136,6 @@ def compare_instructions() -> Iterator[str]:
             ratio = count_instructions(release, ours(release, suite)[0]) / plain
             print(f"{name} on {release}, instructions: {ratio:.3f} of {plain:,}", flush=True)
             if ratio > MOST_INSTRUCTIONS:
-                run(release, [floor(release, suite)])
-                least = count_instructions(release, floor(release, suite)) / plain
-                print(f"    callbacks that only switch themselves off: {least:.3f}", flush=True)
                 yield f"{name} on {release} is past its ceiling of {MOST_INSTRUCTIONS}"
 
 
