@@ -72,6 +72,7 @@ static bool open_outlets(bp_provider *provider, bp_opening opening)
         provider->has_recorded |= is_whole;
     }
     bp_server_open(provider, opening);
+    provider->has_legacy &= bp_server_is_suspended(provider);
     if (may_catch && bp_server_is_suspended(provider))
         bp_platform_catch_termination(provider->loop);
     else if (may_catch && provider->session_count == 0)
@@ -132,6 +133,7 @@ bool bp_endpoint_continue_start(bp_provider *provider)
     bp_lock_acquire(provider->pump_lock);
     bp_pump_turn(provider);
     bool must_wait = is_suspended(provider);
+    provider->has_legacy &= must_wait;
     __atomic_store_n(&provider->is_starting, must_wait, __ATOMIC_RELAXED);
     bp_lock_release(provider->pump_lock);
     if (must_wait) {
@@ -185,7 +187,6 @@ void bp_provider_before_exec(bp_provider *provider)
     if (provider->can_wake) {
         provider->is_awaited = bp_output_has_tool_for_children(provider);
         provider->is_closed_for_exec = true;
-        provider->has_legacy = false;
         bp_ending_close_all(provider);
     }
     bp_lock_release(provider->pump_lock);

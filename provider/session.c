@@ -9,7 +9,6 @@
 #include "provider/gaps.h"
 #include "provider/gauges.h"
 #include "provider/heap_snapshot.h"
-#include "provider/server.h"
 #include "provider/snapshot.h"
 #include "provider/timeline.h"
 
@@ -364,8 +363,7 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
     session->request.totals &= provider->extension && provider->extension->write_totals;
     if (session->request.totals && !session->request.records)
         session->request.counts = provider->options.most_counts;
-    session->is_heir =
-        request->inherits && provider->has_legacy && bp_server_is_suspended(provider);
+    session->is_heir = request->inherits && provider->has_legacy;
     session->last_inherited_id = session->is_heir ? provider->registry.last_function_id : 0;
     bp_snapshot_init(session);
 }

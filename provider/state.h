@@ -100,7 +100,7 @@ struct bp_provider {
     bool has_forked;
     bool has_recorded;
     bool is_awaited; /* a tool wants the process that a fork or an exec leads to */
-    bool has_legacy; /* this is a forked child, and a session of its parent's asked for heirs */
+    bool has_legacy; /* a forked child has yet to start, and its parent's session asked for heirs */
     bool is_closed_for_exec;
     bp_gaps gaps;
     uint64_t opened_at_ns;

@@ -12,6 +12,11 @@ static uint8_t *put_varint(uint8_t *next, uint64_t value)
     return next;
 }
 
+static uint8_t *put_bytes(uint8_t *next, const void *bytes, size_t size)
+{
+    return (uint8_t *)memcpy(next, bytes, size) + size;
+}
+
 static uint8_t *put_tag(uint8_t *next, uint32_t field, ProtobufCWireType type)
 {
     return put_varint(next, field << 3 | type);
@@ -44,7 +49,7 @@ static uint8_t *put_text(uint8_t *next, uint32_t field, const char *text)
         return next;
     size_t size = strlen(text);
     next = put_varint(put_tag(next, field, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED), size);
-    return (uint8_t *)memcpy(next, text, size) + size;
+    return put_bytes(next, text, size);
 }
 
 static uint8_t *put_table(uint8_t *next, uint32_t field, const uint32_t *numbers, size_t count)
@@ -71,7 +76,7 @@ static uint8_t *put_hash(uint8_t *next, uint32_t field, uint64_t hash)
     if (hash == 0)
         return next;
     next = put_tag(next, field, PROTOBUF_C_WIRE_TYPE_64BIT);
-    return (uint8_t *)memcpy(next, &hash, sizeof hash) + sizeof hash;
+    return put_bytes(next, &hash, sizeof hash);
 }
 
 /* The numbers are those of records.proto. */

@@ -83,8 +83,9 @@ print(sys.version_info[1], c.get_path('include'), c.get_config_var('EXT_SUFFIX')
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX "${suffix}"
                         LIBRARY_OUTPUT_DIRECTORY "${package}")
   # Its work on each code object is spread over many small files.
-  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT BLOCKPIPE_SANITIZE)
-    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT BLOCKPIPE_SANITIZE)
+    target_compile_options(${target} PRIVATE -flto=auto)
+    target_link_options(${target} PRIVATE -flto=auto)
   endif()
   if(SKBUILD)
     set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/lib")

@@ -151,20 +151,13 @@ static void count_lines(line_rule *rule, profile_line_counts *counts)
     bp_array_fini(&members);
 }
 
-/* Neighbours are joined first, since most pieces share their line with the one before. */
 static void take_largest_counts(const line_rule *rule, bool covered, profile_line_counts *counts)
 {
-    profile_line_count *latest = NULL;
     for (size_t index = 0; index < rule->graph.pieces.count; index++) {
         const code_piece *piece = &rule->graph.pieces.items[index];
-        if (piece->line == 0)
-            continue;
-        if (!latest || latest->line != piece->line)
-            (latest = bp_array_push(counts))->line = piece->line;
-        if (piece->count > latest->count)
-            latest->count = covered ? 1 : piece->count;
-        latest->under_way |= piece->under_way;
-        latest->earlier |= rule->earlier && rule->earlier[index];
+        *bp_array_push(counts) =
+            (profile_line_count){piece->line, covered ? piece->count > 0 : piece->count,
+                                 piece->under_way, rule->earlier && rule->earlier[index]};
     }
     profile_line_counts_settle(counts);
 }
