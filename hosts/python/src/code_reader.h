@@ -13,7 +13,7 @@ uint8_t *code_plain_bytes(const PyCodeObject *code);
 uint64_t code_hash_bytes(const uint8_t *bytes, size_t unit_count);
 
 /* How many units of inline cache follow each plain opcode. */
-extern __attribute__((visibility("hidden"))) const uint8_t code_cache_counts[256];
+extern const uint8_t code_cache_counts[256];
 
 /* Where the units from `first` up to `end` come from. What is not known is -1. */
 typedef struct {
