@@ -11,7 +11,7 @@
 #include "server/support/units.h"
 
 #define TICK_MS 50
-#define TICKS_BETWEEN_LOOKS 4
+#define LOOK_MS 200
 
 typedef struct {
     live_recording recording;
@@ -34,7 +34,7 @@ struct live_recorder {
     live_source source;
     uv_timer_t tick;
     uv_timer_t deadline;
-    uint64_t ticks;
+    uint64_t looked_ms; /* 0 until the source has started */
     BP_ARRAY(member *) members;
     live_series *joint[LIVE_MAX_SINKS];
     live_types types;
@@ -453,12 +453,27 @@ static void start_source(live_recorder *self)
         tell(self, LIVE_NOTE, "Listening on %s", self->source.listener->address);
 }
 
+/* A command tells of its end, so until then only cuts need every tick. */
+static bool is_calm(const live_recorder *self)
+{
+    for (size_t sink = 0; sink < self->sink_count; sink++)
+        if (self->options.sinks[sink]->period_ns != 0)
+            return false;
+    return self->source.command_is_running && !self->total.stopping;
+}
+
 static void on_tick(uv_timer_t *timer)
 {
     live_recorder *self = timer->data;
-    if (self->ticks++ == 0 && !self->total.stopping)
+    uint64_t now_ms = uv_now(timer->loop), looked_ms = self->looked_ms;
+    bool is_look_due = looked_ms == 0 || now_ms - looked_ms >= LOOK_MS;
+    if (is_look_due)
+        self->looked_ms = now_ms;
+    if (is_calm(self))
+        uv_timer_start(timer, on_tick, LOOK_MS, TICK_MS);
+    if (looked_ms == 0 && !self->total.stopping)
         start_source(self);
-    else if (self->ticks % TICKS_BETWEEN_LOOKS == 0 && wants_more(self))
+    else if (is_look_due && wants_more(self))
         live_source_look_around(&self->source);
     for (size_t index = 0; index < self->members.count; index++)
         cut_if_due(self->members.items[index]);
