@@ -298,13 +298,14 @@ static bool may_select_in(const char *glob, const char *path)
 
 bool bp_request_may_count(const bp_request *request, const char *path)
 {
+    char *const *globs = request->filters.items;
     bool selects = false, may_match = false;
     for (size_t index = 0; index < request->filters.count; index++) {
-        const char *glob = request->filters.items[index];
-        if (glob[0] == '!' && bp_glob_selects_path(glob + 1, path))
-            return false;
-        selects |= glob[0] != '!';
-        may_match |= glob[0] != '!' && may_select_in(glob, path);
+        selects |= globs[index][0] != '!';
+        may_match |= globs[index][0] != '!' && may_select_in(globs[index], path);
     }
+    for (size_t index = 0; (may_match || !selects) && index < request->filters.count; index++)
+        if (globs[index][0] == '!' && bp_glob_selects_path(globs[index] + 1, path))
+            return false;
     return request->counts != BP_COUNTS_NONE && (may_match || !selects);
 }

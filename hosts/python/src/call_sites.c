@@ -66,7 +66,7 @@ static void follow(search *found, arrival at)
 static uint16_t *create_table(const PyCodeObject *code)
 {
     uint32_t units = (uint32_t)Py_SIZE(code);
-    uint8_t *bytes = code_plain_bytes(code);
+    uint8_t *bytes = code_plain_bytes(code, &(uint64_t){0});
     search found = {.code = {bytes, units, (uint8_t *)PyBytes_AS_STRING(code->co_exceptiontable),
                              (size_t)PyBytes_GET_SIZE(code->co_exceptiontable)},
                     .table = bp_allocate(NULL, units * sizeof *found.table),

@@ -9,13 +9,11 @@
 #include "hosts/python/src/folders.h"
 #include "hosts/python/src/generated.h"
 #include "hosts/python/src/imported.h"
+#include "hosts/python/src/live_code.h"
 #include "hosts/python/src/sources.h"
 #include "hosts/python/src/wanted.h"
 
 enum { MOST_NESTING = 256 };
-
-/* In a load time: the code was announced, and has not been taken. */
-#define IS_NEW UINT64_C(1)
 
 code_entry *catalog_recent_entries[CATALOG_RECENT_SIZE];
 
@@ -24,8 +22,7 @@ static struct {
     pthread_mutex_t lock;
     bp_vm *vm;
     int watcher;
-    bp_map load_times; /* of every live code object, by address; only under the GIL */
-    bp_map entries;    /* the same */
+    bp_map entries; /* by the code's address; changes only under the GIL */
     bp_map functions;
     void (*announce)(PyCodeObject *code);
     size_t new_count;
@@ -56,24 +53,24 @@ static PyCodeObject *nested_code(PyCodeObject *code, Py_ssize_t index)
 
 static void note_live(PyCodeObject *code, bool is_new)
 {
-    catalog_lock();
-    uint64_t *loaded_ns = bp_map_insert(&catalog.load_times, key_of(code));
-    if (loaded_ns && *loaded_ns == 0) {
-        *loaded_ns = (sources_now_ns() & ~IS_NEW) | is_new;
-        catalog.new_count += is_new;
-        folders_note(code);
+    uint64_t now_ns = sources_now_ns();
+    bool is_noted = !folders_is_relative(code->co_filename) && live_code_add(code, now_ns, is_new);
+    if (!is_noted) {
+        catalog_lock();
+        is_noted = live_code_add(code, now_ns, is_new) ||
+                   (live_code_make_room(code) && live_code_add(code, now_ns, is_new));
+        if (is_noted)
+            folders_note(code);
+        catalog_unlock();
     }
-    catalog_unlock();
+    catalog.new_count += is_noted && is_new;
 }
 
 static bool take_if_new(const PyCodeObject *code)
 {
-    uint64_t *loaded_ns = bp_map_find(&catalog.load_times, key_of(code));
-    if (!loaded_ns || !(*loaded_ns & IS_NEW))
-        return false;
-    __atomic_store_n(loaded_ns, *loaded_ns & ~IS_NEW, __ATOMIC_RELAXED);
-    catalog.new_count--;
-    return true;
+    bool was_new = live_code_take_new(code);
+    catalog.new_count -= was_new;
+    return was_new;
 }
 
 static void take_tree(PyCodeObject *code, void (*visit)(PyCodeObject *code), int depth)
@@ -205,7 +202,7 @@ static void forget_code(PyCodeObject *code)
         bp_map_remove(&catalog.functions, key_of(code));
     if (catalog.new_count > 0)
         take_if_new(code);
-    bp_map_remove(&catalog.load_times, key_of(code));
+    live_code_remove(code);
     folders_forget(code);
     catalog_unlock();
     if (entry)
@@ -252,7 +249,7 @@ bool catalog_start(bp_vm *vm)
         return false;
     catalog.vm = vm;
     /* Their order is that of addresses anyway, and a map with a seed need not look for pile-ups. */
-    catalog.load_times.seed = catalog.entries.seed = catalog.functions.seed = bp_hash_secret();
+    catalog.entries.seed = catalog.functions.seed = bp_hash_secret();
     note_existing_code();
     return true;
 }
@@ -275,7 +272,7 @@ void catalog_clear(void)
         bp_function_release(bp_map_entry_pointer(described));
     bp_map_fini(&catalog.entries);
     bp_map_fini(&catalog.functions);
-    bp_map_fini(&catalog.load_times);
+    live_code_remove_all();
     folders_forget_all();
     catalog_end_loans(false);
     catalog_forget_sources();
@@ -307,10 +304,10 @@ static bp_function *describe_in_file(PyCodeObject *code, const code_shape *shape
 static bp_function *find_or_describe(PyCodeObject *code, const code_shape *shape)
 {
     bp_function *function = bp_map_find_pointer(&catalog.functions, key_of(code));
-    const uint64_t *loaded_ns = function ? NULL : bp_map_find(&catalog.load_times, key_of(code));
+    uint64_t loaded_ns = function ? 0 : live_code_loaded_ns(code);
     if (!loaded_ns)
         return function;
-    function = describe_in_file(code, shape, *loaded_ns);
+    function = describe_in_file(code, shape, loaded_ns);
     if (!function || bp_map_put_pointer(&catalog.functions, key_of(code), function))
         return function;
     bp_function_release(function);
@@ -344,7 +341,7 @@ bool catalog_end_loans(bool will_borrow_again)
 
 bool catalog_is_live(const PyCodeObject *code)
 {
-    return bp_map_find(&catalog.load_times, key_of(code)) != NULL;
+    return live_code_loaded_ns(code) != 0;
 }
 
 code_entry *catalog_find(const PyCodeObject *code)
@@ -404,15 +401,15 @@ bool catalog_may_be_counted(const PyCodeObject *code)
     return wanted_is_possible(catalog.vm, code->co_filename);
 }
 
-/* A visit can add to the map, so the addresses are copied out first. */
+/* A visit can add to the table, so the addresses are copied out first. */
 void catalog_visit_live(void (*visit)(PyCodeObject *code))
 {
     BP_ARRAY(PyCodeObject *) codes = {0};
-    bp_map_entry *live = NULL;
-    for (size_t position = 0; (live = bp_map_next(&catalog.load_times, &position));) {
+    PyCodeObject *live = NULL;
+    for (size_t position = 0; (live = live_code_next(&position));) {
         PyCodeObject **added = bp_array_push(&codes);
         if (added)
-            *added = (PyCodeObject *)(uintptr_t)live->key;
+            *added = live;
     }
     for (size_t i = 0; i < codes.count; i++)
         if (catalog_is_live(codes.items[i]))

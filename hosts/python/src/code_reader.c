@@ -30,6 +30,9 @@
 #define FIRST_DISGUISE MIN_INSTRUMENTED_OPCODE
 #endif
 
+/* Of one instruction. Today's releases have up to 10. */
+enum { MOST_CACHES = 15 };
+
 #define UNINSTRUMENT(name) [INSTRUMENTED_##name] = name
 
 static const uint8_t uninstrumented[256] = {
@@ -86,56 +89,70 @@ static bool undo_executor(const PyCodeObject *code, size_t unit, uint8_t *word)
     return true;
 }
 
-__attribute__((noinline)) static bool undo_disguise(const PyCodeObject *code, size_t unit,
-                                                    uint8_t *word)
+/* Gives the unit without what a tool or the JIT has made of it, or -1. */
+__attribute__((noinline)) static int undo_disguise(const PyCodeObject *code, size_t unit,
+                                                   _Py_CODEUNIT running)
 {
+    uint8_t word[UNIT_SIZE] = {running.op.code, running.op.arg};
     if (!undo_executor(code, unit, word))
-        return false;
+        return -1;
     if (word[0] == INSTRUMENTED_LINE)
         word[0] = opcode_under_line_event(code, unit);
     if (word[0] == INSTRUMENTED_INSTRUCTION)
         word[0] = code->_co_monitoring->per_instruction_opcodes[unit];
-    word[0] = uninstrumented[word[0]] ? uninstrumented[word[0]] : word[0];
+    running.op.code = uninstrumented[word[0]] ? uninstrumented[word[0]] : word[0];
+    running.op.arg = word[1];
+    return running.cache;
+}
+
+bool code_caches_fit(void)
+{
+    for (size_t opcode = 0; opcode <= UINT8_MAX; opcode++)
+        if (code_cache_counts[opcode] > MOST_CACHES)
+            return false;
     return true;
 }
 
+/* A zero only multiplies the hash, so an argument and the caches after it take one step. */
+#define TIMES_2 (BP_FINGERPRINT_PRIME * BP_FINGERPRINT_PRIME)
+#define TIMES_8 (TIMES_2 * TIMES_2 * TIMES_2 * TIMES_2)
+#define FOUR_FROM(first)                                                                           \
+    (first), (first)*TIMES_2, (first)*TIMES_2 *TIMES_2, (first)*TIMES_2 *TIMES_2 *TIMES_2
+
+static const uint64_t factor_by_caches[MOST_CACHES + 1] = {
+    FOUR_FROM(BP_FINGERPRINT_PRIME), FOUR_FROM(BP_FINGERPRINT_PRIME *TIMES_8),
+    FOUR_FROM(BP_FINGERPRINT_PRIME *TIMES_8 *TIMES_8),
+    FOUR_FROM(BP_FINGERPRINT_PRIME *TIMES_8 *TIMES_8 *TIMES_8)};
+
 /* A running thread changes an opcode only for another that stands for the same one. */
-uint8_t *code_plain_bytes(const PyCodeObject *code)
+uint8_t *code_plain_bytes(const PyCodeObject *code, uint64_t *hash)
 {
     size_t unit_count = (size_t)Py_SIZE(code), unit = 0;
     const uint16_t *running = (const uint16_t *)code->co_code_adaptive;
-    uint8_t *bytes = bp_allocate(NULL, (unit_count + 1 + UINT8_MAX) * UNIT_SIZE);
+    uint8_t *bytes = bp_reallocate(NULL, NULL, unit_count + 1 + MOST_CACHES, UNIT_SIZE);
+    uint64_t sum = bp_fingerprint(0, "", 0);
     if (!bytes)
         return NULL;
     while (unit < unit_count) {
-        uint8_t *word = bytes + unit * UNIT_SIZE;
-        uint16_t both = __atomic_load_n(running + unit, __ATOMIC_ACQUIRE);
-        memcpy(word, &both, UNIT_SIZE);
-        if (word[0] >= FIRST_DISGUISE && !undo_disguise(code, unit, word)) {
-            bp_free(NULL, bytes);
-            return NULL;
+        _Py_CODEUNIT both = {.cache = __atomic_load_n(running + unit, __ATOMIC_ACQUIRE)};
+        if (both.op.code >= FIRST_DISGUISE) {
+            int plain = undo_disguise(code, unit, both);
+            if (plain < 0) {
+                bp_free(NULL, bytes);
+                return NULL;
+            }
+            both.cache = (uint16_t)plain;
         }
-        size_t opcode = word[0] = unspecialized[word[0]];
-        unit += 1 + (size_t)code_cache_counts[opcode];
+        size_t opcode = unspecialized[both.op.code], caches = code_cache_counts[opcode];
+        uint8_t *word = memset(bytes + unit * UNIT_SIZE, 0, (size_t)(1 + MOST_CACHES) * UNIT_SIZE);
+        word[0] = (uint8_t)opcode;
+        word[1] = both.op.arg;
+        sum = ((sum ^ opcode) * BP_FINGERPRINT_PRIME ^ both.op.arg) * factor_by_caches[caches];
+        unit += 1 + caches;
     }
     bytes[unit * UNIT_SIZE] = bytes[unit_count * UNIT_SIZE] = RERAISE;
+    *hash = sum;
     return bytes;
-}
-
-/* A zero only multiplies the hash, so an instruction's caches take one step. */
-uint64_t code_hash_bytes(const uint8_t *bytes, size_t unit_count)
-{
-    static uint64_t factors[UINT8_MAX + 1]; /* by caches; under the catalog's lock */
-    for (size_t caches = 0; !factors[UINT8_MAX]; caches++)
-        factors[caches] = caches ? factors[caches - 1] * BP_FINGERPRINT_PRIME * BP_FINGERPRINT_PRIME
-                                 : BP_FINGERPRINT_PRIME;
-    uint64_t hash = bp_fingerprint(0, "", 0);
-    for (const uint8_t *end = bytes + unit_count * UNIT_SIZE; bytes < end;) {
-        size_t opcode = bytes[0], caches = code_cache_counts[opcode];
-        hash = ((hash ^ opcode) * BP_FINGERPRINT_PRIME ^ bytes[1]) * factors[caches];
-        bytes += (1 + caches) * UNIT_SIZE;
-    }
-    return hash;
 }
 
 location_reader code_locations(const PyCodeObject *code)

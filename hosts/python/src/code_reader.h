@@ -6,11 +6,12 @@
 #include "hosts/python/src/frames.h"
 
 /* The bytecode as it was compiled, of Py_SIZE(code) units, and then one RERAISE to end any scan;
- * bp_free() it. NULL if memory ran out, or if the JIT was changing the code just then. */
-uint8_t *code_plain_bytes(const PyCodeObject *code);
+ * bp_free() it. NULL if memory ran out, or if the JIT was changing the code just then. `hash` gets
+ * what bp_hash() gives for those units. */
+uint8_t *code_plain_bytes(const PyCodeObject *code, uint64_t *hash);
 
-/* What bp_hash() gives for those. It needs the catalog's lock. */
-uint64_t code_hash_bytes(const uint8_t *bytes, size_t unit_count);
+/* Whether this release is one that it can read. */
+bool code_caches_fit(void);
 
 /* How many units of inline cache follow each plain opcode. */
 extern const uint8_t code_cache_counts[256];

@@ -1,7 +1,6 @@
 #include "hosts/python/src/describe.h"
 
 #include "base/array.h"
-#include "hosts/python/src/code_reader.h"
 #include "hosts/python/src/edges.h"
 #include "hosts/python/src/text.h"
 
@@ -38,8 +37,7 @@ static bp_function *describe_shape(bp_module *module, PyCodeObject *code, const 
     bp_block *blocks = list_blocks(graph);
     char *name = text_copy(code->co_qualname);
     if (blocks && name && edges_list(&edges, graph, is_named(name, "<genexpr>"))) {
-        uint64_t code_hash = hash_bytes(code_hash_bytes(graph->bytes, graph->code.unit_count),
-                                        code->co_exceptiontable);
+        uint64_t code_hash = hash_bytes(graph->hash, code->co_exceptiontable);
         /* Annotations are worked out only if someone asks for them. */
         bool is_uncounted = is_own || is_named(name, "__annotate__");
         bp_function_info info = {

@@ -277,7 +277,8 @@ static bool build(flow_graph *graph, search *found)
 
 bool flow_init(flow_graph *graph, PyCodeObject *code)
 {
-    *graph = (flow_graph){.bytes = code_plain_bytes(code), .start = NO_UNIT};
+    *graph = (flow_graph){.start = NO_UNIT};
+    graph->bytes = code_plain_bytes(code, &graph->hash);
     if (!graph->bytes)
         return false;
     uint32_t units = (uint32_t)Py_SIZE(code);

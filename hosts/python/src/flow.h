@@ -40,6 +40,7 @@ typedef struct {
 
 typedef struct {
     uint8_t *bytes; /* of `code` */
+    uint64_t hash;  /* of those */
     bytecode code;
     uint32_t start;     /* the RESUME that reports the start; before it the frame is set up */
     uint32_t body;      /* the instruction after that */

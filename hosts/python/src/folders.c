@@ -11,20 +11,14 @@ bool folders_is_relative(PyObject *filename)
     return first != '/' && first != '<';
 }
 
-__attribute__((noinline)) static void note_working_folder(const PyCodeObject *code)
+void folders_note(const PyCodeObject *code)
 {
     char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder))
+    if (!folders_is_relative(code->co_filename) || !getcwd(folder, sizeof folder))
         return;
     char *copy = bp_copy_string(NULL, folder);
     if (copy && !bp_map_put_pointer(&folders, (uintptr_t)code, copy))
         bp_free(NULL, copy);
-}
-
-void folders_note(const PyCodeObject *code)
-{
-    if (folders_is_relative(code->co_filename))
-        note_working_folder(code);
 }
 
 void folders_forget(const PyCodeObject *code)

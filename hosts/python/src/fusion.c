@@ -25,7 +25,7 @@ void fusion_restore(PyCodeObject *code)
         watched->active_monitors.tools[INSTRUCTION_EVENT])
         return;
     /* In the running copy an inline cache can look like any instruction; in this one it cannot. */
-    uint8_t *plain = code_plain_bytes(code);
+    uint8_t *plain = code_plain_bytes(code, &(uint64_t){0});
     for (Py_ssize_t offset = 0; plain && offset / UNIT_SIZE + 1 < Py_SIZE(code);
          offset += UNIT_SIZE) {
         if (plain[offset] != LOAD_CONST && plain[offset] != LOAD_FAST &&

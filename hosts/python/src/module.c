@@ -1,5 +1,6 @@
 /* The extension module blockpipe._native: the functions that Python programs call. */
 #include "hosts/python/src/agent.h"
+#include "hosts/python/src/code_reader.h"
 #include "hosts/python/src/frames.h"
 #include "hosts/python/src/lifetime.h"
 #include "hosts/python/src/marks.h"
@@ -117,7 +118,7 @@ static int initialize(PyObject *module)
         PyErr_SetString(PyExc_ImportError, "blockpipe works only in the main interpreter");
         return -1;
     }
-    if (!frame_layout_matches()) {
+    if (!frame_layout_matches() || !code_caches_fit()) {
         PyErr_SetString(PyExc_ImportError, "blockpipe was built for Python " PY_VERSION
                                            ", whose frames differ from this one's; rebuild it");
         return -1;
