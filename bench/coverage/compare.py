@@ -118,14 +118,24 @@ def compare_time() -> Iterator[str]:
                 yield f"{name} on {release}: {totals(own_table)} is not {totals(other_table)}"
 
 
-def count_instructions(release: str, command: Command) -> int:
-    """A forked child starts with its parent's count, so that is written out and zeroed first."""
+def count_by_process(release: str, command: Command, tool: str, option: str) -> list[list[bytes]]:
+    """The command line and the instructions in each file that valgrind writes."""
     with tempfile.TemporaryDirectory() as folder:
-        valgrind = ["valgrind", "--tool=callgrind", "--dump-before=fork", "--trace-children=yes"]
-        files = [f"--log-file={folder}/log.%p", f"--callgrind-out-file={folder}/counts.%p"]
+        valgrind = ["valgrind", f"--tool={tool}", option, "--trace-children=yes"]
+        files = [f"--log-file={folder}/log.%p", f"--{tool}-out-file={folder}/counts.%p"]
         run(release, [[*valgrind, "--fair-sched=yes", *files, *command]])
-        text = b"".join(part.read_bytes() for part in Path(folder).glob("counts.*"))
-    return sum(map(int, re.findall(rb"^totals: (\d+)", text, re.MULTILINE)))
+        return [
+            re.findall(rb"^(?:cmd|summary): +(.*)", part.read_bytes(), re.MULTILINE)
+            for part in Path(folder).glob("counts.*")
+        ]
+
+
+def count_instructions(release: str, command: Command) -> int:
+    """A forked child starts with its parent's count. Only the slower tool can zero that first."""
+    parts = count_by_process(release, command, "cachegrind", "--cache-sim=no")
+    if len({line for line, _ in parts}) < len(parts):
+        parts = count_by_process(release, command, "callgrind", "--dump-before=fork")
+    return sum(int(count) for _, count in parts)
 
 
 def compare_instructions() -> Iterator[str]:
