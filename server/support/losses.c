@@ -111,7 +111,8 @@ loss_notes losses_describe(const loss_facts *facts)
     if (told->missed_children > 0) {
         note = add_note(&notes, "Children",
                         "each must be able to reach the collector, or needs {pid} in "
-                        "BLOCKPIPE_OUTPUT and the right to write there");
+                        "BLOCKPIPE_OUTPUT and the right to write there; -p with --children finds "
+                        "one only a moment after its fork");
         snprintf(note->what, sizeof note->what, "%s forked process%s not recorded",
                  units_count(told->missed_children).text,
                  told->missed_children == 1 ? " was" : "es were");
