@@ -2,7 +2,6 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -100,14 +99,10 @@ static void take_block(thread_claim regions)
     pthread_mutex_unlock(&lock);
 }
 
-/* Other destructors may still run managed code, so this asks to be called again while it can. */
+/* Managed code that a later destructor runs has the first block. */
 static void leave_to_next_thread(void *claim)
 {
-    static _Thread_local int rounds;
-    if (++rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
-        pthread_setspecific(claim_key, claim);
-        return;
-    }
+    (void)claim;
     pthread_mutex_lock(&lock);
     direct_own_regions(0);
     *bp_array_push(&unused) = own.block;

@@ -68,9 +68,9 @@ namespace Blockpipe.Rewriter
                         TakeOver(method.Plan, block, call, callee);
                 }
             }
-            Probe entry = method.Plan.Sum(method.Entry).FirstOrDefault();
-            if (!method.IsInlined)
-                Credit(ownCredits, method.Plan.DropNeedlessEntryProbe(), entry);
+            Probe entry = method.IsInlined ? null : method.Plan.DropNeedlessEntryProbe();
+            if (entry != null)
+                Credit(ownCredits, method.Plan.WaysFromEntry, entry);
             method.OfferProbesToCallers();
             return isSettled[method] = true;
         }

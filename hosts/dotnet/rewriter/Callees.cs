@@ -27,8 +27,13 @@ namespace Blockpipe.Rewriter
             MethodReference target = ((MethodReference)call.Operand).GetElementMethod();
             MethodDefinition callee;
             if (!resolved.TryGetValue(target, out callee))
-                resolved[target] = callee = Original.IsDefinedIn(module, target.DeclaringType) ? target.Resolve() : FindInLibrary(target);
+                resolved[target] = callee = Original.IsDefinedIn(module, target.DeclaringType) ? FindInModule(target) : FindInLibrary(target);
             return callee == null || (call.OpCode == OpCodes.Callvirt && callee.IsVirtual) ? null : callee;
+        }
+
+        private static MethodDefinition FindInModule(MethodReference target)
+        {
+            return target as MethodDefinition ?? MetadataResolver.GetMethod(target.DeclaringType.Resolve().Methods, target);
         }
 
         // The framework's other assemblies forward the library's public types to it.

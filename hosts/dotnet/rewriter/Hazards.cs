@@ -36,8 +36,13 @@ namespace Blockpipe.Rewriter
                 ReturnsAtOnce(method);
         }
 
-        /// <summary>Whether a call of one of its methods may run its static constructor first.</summary>
-        public static bool IsInitializedByCalls(TypeDefinition type) => !type.IsBeforeFieldInit && HasInitializer(type);
+        /// <summary>Whether a call of it may run a static constructor first. An object's has run already.</summary>
+        public static bool InitializesType(MethodDefinition method)
+        {
+            TypeDefinition owner = method.DeclaringType;
+            return (method.IsStatic || method.IsConstructor || owner.IsValueType || owner.IsInterface) &&
+                   !owner.IsBeforeFieldInit && HasInitializer(owner);
+        }
 
         public bool Contains(Instruction instruction) => hazards.Contains(instruction);
 
@@ -144,8 +149,9 @@ namespace Blockpipe.Rewriter
                 case Code.Callvirt:
                     return IsHarmlessCall(instruction, (MethodReference)instruction.Operand, operands);
                 case Code.Newobj:
-                    return IsSpanOfConstants((MethodReference)instruction.Operand, operands) || (callees.Of(instruction) ?? (MethodReference)instruction.Operand).DeclaringType.IsValueType &&
-                           HasHarmlessCallee(instruction);
+                    var constructor = (MethodReference)instruction.Operand;
+                    return IsSpanOfConstants(constructor, operands) ||
+                           ((callees.Of(instruction) ?? constructor).DeclaringType.IsValueType && HasHarmlessCallee(instruction));
                 default:
                     return AlwaysHarmless.Contains(code);
             }
@@ -167,7 +173,7 @@ namespace Blockpipe.Rewriter
         {
             MethodDefinition callee = callees.Of(call);
             return Intrinsics.IsHarmless((MethodReference)call.Operand) ||
-                   (callee != null && !IsInitializedByCalls(callee.DeclaringType) && ReturnsAtOnce(callee));
+                   (callee != null && !InitializesType(callee) && ReturnsAtOnce(callee));
         }
     }
 }

@@ -23,8 +23,6 @@ namespace Blockpipe.Rewriter
         private readonly ILookup<Block, Edge> waysIn;
         private readonly ILookup<Block, Edge> waysOut;
 
-        private List<Probe> waysFromEntry = new List<Probe>();
-
         /// <summary>Counts calls and blocks, and the arms of the branches that `hasArms` picks.</summary>
         public ProbePlan(FlowGraph graph, Hazards hazards, Func<Block, bool> hasArms)
         {
@@ -51,22 +49,26 @@ namespace Blockpipe.Rewriter
         /// <summary>The instructions inside blocks that have counts of their own.</summary>
         public List<Instruction> Waypoints { get; } = new List<Instruction>();
 
+        /// <summary>Where only calls are counted: the probes that would add up to them without one at the entry.</summary>
+        public List<Probe> WaysFromEntry { get; private set; } = new List<Probe>();
+
         /// <summary>Where no blocks are counted, one probe at the entry is less code than one on each way from there.</summary>
         public void CountCallsAlone()
         {
             if (edgeProbes.ContainsKey(graph.Entry))
                 return;
-            waysFromEntry = Sum(graph.Entry);
+            WaysFromEntry = Sum(graph.Entry);
             edgeProbes[graph.Entry] = new Probe();
         }
 
-        /// <summary>Takes that probe out again if one on those ways has come to be used. Gives the ones that stand for it then.</summary>
-        public List<Probe> DropNeedlessEntryProbe()
+        /// <summary>Takes that probe out and gives it, if one on those ways has come to be used after all.</summary>
+        public Probe DropNeedlessEntryProbe()
         {
-            if (!waysFromEntry.Any(probe => probe.IsUsed))
-                return new List<Probe>();
+            if (!WaysFromEntry.Any(probe => probe.IsUsed))
+                return null;
+            Probe entry = edgeProbes[graph.Entry];
             edgeProbes.Remove(graph.Entry);
-            return waysFromEntry;
+            return entry;
         }
 
         /// <summary>Counts the lines that an exception could keep from running once their block has begun.</summary>

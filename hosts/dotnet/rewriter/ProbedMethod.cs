@@ -71,7 +71,6 @@ namespace Blockpipe.Rewriter
 
         public MethodDefinition Definition => method;
         public List<Block> Blocks => graph.Blocks;
-        public Edge Entry => graph.Entry;
         public ProbePlan Plan => plan;
         public bool IsInlined { get; }
 

@@ -21,7 +21,7 @@ namespace Blockpipe.Rewriter
         {
             TypeDefinition owner = method.DeclaringType;
             return method.Module.Assembly != null && !owner.IsInterface && !(owner.IsPrimitive && method.IsConstructor) &&
-                   !Hazards.IsInitializedByCalls(owner) && !method.Body.HasExceptionHandlers && !ReadsStack(method) &&
+                   !Hazards.InitializesType(method) && !method.Body.HasExceptionHandlers && !ReadsStack(method) &&
                    method.ImplAttributes == (method.ImplAttributes & MethodImplAttributes.AggressiveInlining) &&
                    method.CallingConvention != MethodCallingConvention.VarArg &&
                    method.Body.Instructions.Any(each => each.OpCode == OpCodes.Ret) &&
