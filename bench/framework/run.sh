@@ -20,6 +20,8 @@ check_coreclr() {
     quietly dotnet build compiler -c Release -o built --disable-build-servers
     printf 'Microsoft.NETCore.App and Microsoft.AspNetCore.App: '
     blockpipe-dotnet --probe='*' built/Compiler.dll
+    printf 'The same under covered: '
+    blockpipe-dotnet --counts=covered --probe='*' built/Compiler.dll
 }
 
 check_browser() {
