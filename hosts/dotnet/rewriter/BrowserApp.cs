@@ -40,7 +40,8 @@ namespace Blockpipe.Rewriter
             resolver = Original.ResolverFor(assemblies.Select(Path.GetDirectoryName).Distinct());
             kept = KeepOriginals();
             libraryPath = probed.FirstOrDefault(path => NameOf(path) == Emit.CoreLibrary);
-            libraryHash = libraryPath == null ? 0 : Fingerprint.Of(File.ReadAllBytes(libraryPath).Concat(ReadSymbols(libraryPath)).ToArray());
+            libraryHash = libraryPath == null ? 0
+                : Fingerprint.Of(File.ReadAllBytes(libraryPath).Concat(ReadSymbols(libraryPath)).ToArray());
         }
 
         public static int Rewrite(string settingsFile)
@@ -105,8 +106,9 @@ namespace Blockpipe.Rewriter
         private bool TryRewrite(string path)
         {
             string output = Path.Combine(Setting("output"), Path.GetFileName(path));
-            string stamp = string.Join(" ", Fingerprint.Of(File.ReadAllBytes(path)), Fingerprint.Of(ReadSymbols(path)), probed.IndexOf(path),
-                                       StackHome(), libraryHash, Setting("counts"), typeof(BrowserApp).Module.ModuleVersionId, PageSettings(path));
+            string stamp = string.Join(" ", Fingerprint.Of(File.ReadAllBytes(path)), Fingerprint.Of(ReadSymbols(path)),
+                                       probed.IndexOf(path), StackHome(), libraryHash, Setting("counts"),
+                                       typeof(BrowserApp).Module.ModuleVersionId, PageSettings(path));
             if (File.Exists(output) && File.Exists(output + ".stamp") && File.ReadAllText(output + ".stamp") == stamp)
                 return true;
             try

@@ -83,7 +83,9 @@ namespace Blockpipe.Rewriter
             ProbedMethod callee;
             bool isReady = methods.TryGetValue(target, out callee) ? callee.IsInlined && Settle(callee)
                          : library != null && target.IsPublic && library.methods.TryGetValue(target, out callee);
-            return isReady && callee.CanBeCountedByCallers && (hazards.IsSureToEnter(call) || hazards.ReturnsAtOnce(target)) ? callee : null;
+            if (!isReady || !callee.CanBeCountedByCallers)
+                return null;
+            return hazards.IsSureToEnter(call) || hazards.ReturnsAtOnce(target) ? callee : null;
         }
 
         private void TakeOver(ProbePlan caller, Block block, Instruction call, ProbedMethod callee)

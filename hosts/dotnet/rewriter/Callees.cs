@@ -27,12 +27,14 @@ namespace Blockpipe.Rewriter
             MethodReference target = ((MethodReference)call.Operand).GetElementMethod();
             MethodDefinition callee;
             if (!resolved.TryGetValue(target, out callee))
-                resolved[target] = callee = Original.IsDefinedIn(module, target.DeclaringType) ? FindInModule(target) : FindInLibrary(target);
+                resolved[target] = callee = Find(target);
             return callee == null || (call.OpCode == OpCodes.Callvirt && callee.IsVirtual) ? null : callee;
         }
 
-        private static MethodDefinition FindInModule(MethodReference target)
+        private MethodDefinition Find(MethodReference target)
         {
+            if (!Original.IsDefinedIn(module, target.DeclaringType))
+                return FindInLibrary(target);
             return target as MethodDefinition ?? MetadataResolver.GetMethod(target.DeclaringType.Resolve().Methods, target);
         }
 
@@ -40,7 +42,8 @@ namespace Blockpipe.Rewriter
         private MethodDefinition FindInLibrary(MethodReference target)
         {
             TypeReference named = target.DeclaringType.GetElementType();
-            if (library == null || target.DeclaringType.IsArray || !(named.Scope?.Name + ".").StartsWith("System.", System.StringComparison.Ordinal))
+            if (library == null || target.DeclaringType.IsArray ||
+                !(named.Scope?.Name + ".").StartsWith("System.", System.StringComparison.Ordinal))
                 return null;
             TypeDefinition owner = library.GetType(named.FullName);
             return owner != null && IsPublic(owner) ? MetadataResolver.GetMethod(owner.Methods, target) : null;

@@ -90,7 +90,7 @@ namespace Blockpipe.Rewriter
             return method;
         }
 
-        /// <summary>Lets the module reach all members of that assembly. CoreCLR and the browser know the attribute by its name alone.</summary>
+        /// <summary>Lets the module reach all members of that assembly. The runtimes know the attribute by its name alone.</summary>
         public static void WaiveAccessChecks(ModuleDefinition module, string assembly)
         {
             const string space = "System.Runtime.CompilerServices", name = "IgnoresAccessChecksToAttribute";

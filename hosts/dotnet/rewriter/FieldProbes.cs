@@ -37,11 +37,12 @@ namespace Blockpipe.Rewriter
 
         public override void Reserve()
         {
+            TypeReference counter = onlyCovers ? Module.TypeSystem.Byte : Module.TypeSystem.Int64;
             for (int probe = 0; probe < Count; probe++)
             {
                 if (probe % PageCounters == 0)
                     Pages.Add(Emit.AddClass(Module, "Counters" + Pages.Count, TypeAttributes.NotPublic));
-                Emit.AddField(Pages[Pages.Count - 1], "C" + probe % PageCounters, onlyCovers ? Module.TypeSystem.Byte : Module.TypeSystem.Int64);
+                Emit.AddField(Pages[Pages.Count - 1], "C" + probe % PageCounters, counter);
             }
         }
 

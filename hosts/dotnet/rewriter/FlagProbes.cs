@@ -20,7 +20,8 @@ namespace Blockpipe.Rewriter
         // Coverage has no samples, and what returns at once is in no stack trace, so nothing names the twin.
         public override bool IsInlined(MethodDefinition method, Hazards hazards)
         {
-            return base.IsInlined(method, hazards) || (IsOptimized && method.Body.CodeSize < InlinedBelowBytes && hazards.ReturnsAtOnce(method));
+            return base.IsInlined(method, hazards) ||
+                   (IsOptimized && method.Body.CodeSize < InlinedBelowBytes && hazards.ReturnsAtOnce(method));
         }
 
         public override Instruction[] Increment(int probe)

@@ -55,7 +55,8 @@ namespace Blockpipe.Rewriter
             string owner = method.DeclaringType.FullName;
             if (owner == "System.Math")
                 return method.Parameters.Any(each => each.ParameterType.Name == "Double" || each.ParameterType.Name == "Single");
-            return Replaced.Contains(NameOf(method)) || ReplacedTypes.Any(type => owner.StartsWith("System." + type, StringComparison.Ordinal)) ||
+            return Replaced.Contains(NameOf(method)) ||
+                   ReplacedTypes.Any(type => owner.StartsWith("System." + type, StringComparison.Ordinal)) ||
                    method.CustomAttributes.Any(each => each.AttributeType.Name == "IntrinsicAttribute") ||
                    (method.IsConstructor && method.Parameters.Any(each => each.ParameterType.IsPointer));
         }
@@ -69,10 +70,14 @@ namespace Blockpipe.Rewriter
             return isVector && VectorVerbs.Any(verb => method.Name.StartsWith(verb, StringComparison.Ordinal)) &&
                    new[] { method as IGenericInstance, owner as IGenericInstance }.Where(each => each != null)
                        .SelectMany(each => each.GenericArguments).All(IsNumber) &&
-                   method.Parameters.Select(each => each.ParameterType).All(type => !type.IsPointer && !type.IsArray && !type.Name.Contains("Span"));
+                   method.Parameters.Select(each => each.ParameterType)
+                       .All(type => !type.IsPointer && !type.IsArray && !type.Name.Contains("Span"));
         }
 
-        private static bool IsNumber(TypeReference type) => type.MetadataType >= MetadataType.SByte && type.MetadataType <= MetadataType.Double;
+        private static bool IsNumber(TypeReference type)
+        {
+            return type.MetadataType >= MetadataType.SByte && type.MetadataType <= MetadataType.Double;
+        }
 
         private static string NameOf(MethodReference method) => method.DeclaringType.GetElementType().FullName + "::" + method.Name;
 

@@ -66,7 +66,8 @@ namespace Blockpipe.Rewriter
             edges = counts == Counts.Blocks && lines.Count > 0 ? FindEdges().OrderBy(edge => edge.From).ToList()
                                                                : new List<MappedEdge>();
             if (counts == Counts.Blocks)
-                sums.AddRange(graph.Blocks.Select(plan.Sum).Concat(edges.Select(edge => edge.Sum).Where(sum => sum != null)).Select(probes.Use));
+                sums.AddRange(graph.Blocks.Select(plan.Sum).Select(probes.Use));
+            sums.AddRange(edges.Where(edge => edge.Sum != null).Select(edge => probes.Use(edge.Sum)));
         }
 
         public MethodDefinition Definition => method;

@@ -32,7 +32,8 @@ namespace Blockpipe.Rewriter
         public static void Redirect(Instruction call)
         {
             var target = (MethodReference)call.Operand;
-            MethodReference twin = call.OpCode == OpCodes.Newobj ? FactoryOf(target) : TwinOf(target.GetElementMethod(), target.DeclaringType);
+            MethodReference twin = call.OpCode == OpCodes.Newobj ? FactoryOf(target)
+                : TwinOf(target.GetElementMethod(), target.DeclaringType);
             var instance = target as GenericInstanceMethod;
             if (instance != null)
             {
@@ -67,12 +68,16 @@ namespace Blockpipe.Rewriter
 
         private static bool ReadsStack(MethodReference method)
         {
-            return StackReaders.Contains(method?.Name) || (method as MethodDefinition)?.Attributes.HasFlag(MethodAttributes.RequireSecObject) == true;
+            return StackReaders.Contains(method?.Name) ||
+                   (method as MethodDefinition)?.Attributes.HasFlag(MethodAttributes.RequireSecObject) == true;
         }
 
         private static string NameOf(MethodReference method) => "<" + method.Name + ">";
 
-        private static TypeReference[] ParametersOf(MethodReference method) => method.Parameters.Select(each => each.ParameterType).ToArray();
+        private static TypeReference[] ParametersOf(MethodReference method)
+        {
+            return method.Parameters.Select(each => each.ParameterType).ToArray();
+        }
 
         // Signatures name type parameters by their positions, so those of the method serve for its twin.
         private static MethodReference TwinOf(MethodReference method, TypeReference owner)
