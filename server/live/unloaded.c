@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 #include "server/live/environment.h"
 #include "server/profile/trace_file.h"
 #include "server/support/scratch_file.h"
+#include "server/support/units.h"
 #include "transport/endpoint.h"
 
 typedef struct {
@@ -122,6 +124,7 @@ static bool run_to_end(char *const *command, const live_environment *variables, 
     posix_spawn_file_actions_init(&streams);
     posix_spawn_file_actions_adddup2(&streams, fileno(input), STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&streams, STDERR_FILENO, STDOUT_FILENO);
+    signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would leave no status to wait for */
     pid_t pid = 0;
     int status = posix_spawnp(&pid, command[0], &streams, NULL, command, variables->items);
     posix_spawn_file_actions_destroy(&streams);
@@ -145,9 +148,9 @@ static int run_launcher(const file_walk *walk, const char *trace_path, bp_error 
     if (listed)
         return 0;
     return bp_fail(error, -EIO,
-                   "%s could not list the %zu files that never loaded; mend it, or leave them out "
+                   "%s could not list the %s that never loaded; mend it, or leave them out "
                    "with --loaded-only",
-                   walk->language->launcher, walk->found);
+                   walk->language->launcher, units_counted(walk->found, "file").text);
 }
 
 static int add_listed(coverage *self, const file_walk *walk, bp_error *error)

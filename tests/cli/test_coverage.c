@@ -44,6 +44,15 @@ START_TEST(the_table_has_branches_exclusions_and_unloaded_files)
 }
 END_TEST
 
+START_TEST(unloaded_files_are_listed_under_a_parent_that_ignores_its_children)
+{
+    write_project();
+    test_run_ok("blockpipe coverage --source lib -o one.nettrace" RUN);
+    assert_contains(test_run_ok("env --ignore-signal=CHLD blockpipe coverage one.nettrace"),
+                    "(never loaded)");
+}
+END_TEST
+
 START_TEST(json_stands_alone_and_traces_add_up)
 {
     write_project();
@@ -167,6 +176,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("coverage command");
     TCase *tests = test_case(suite, "coverage");
     tcase_add_test(tests, the_table_has_branches_exclusions_and_unloaded_files);
+    tcase_add_test(tests, unloaded_files_are_listed_under_a_parent_that_ignores_its_children);
     tcase_add_test(tests, json_stands_alone_and_traces_add_up);
     tcase_add_test(tests, the_gate_gives_way_to_a_failing_command);
     tcase_add_test(tests, outputs_keep_text_as_text);
