@@ -1,6 +1,7 @@
 #include "server/coverage/branches.h"
 
 #include "server/profile/pieces.h"
+#include "server/support/units.h"
 
 enum { MOST_TRAIL_PIECES = 256 };
 
@@ -142,7 +143,7 @@ void branches_settle(coverage_branches *branches)
     size_t kept = 0;
     for (size_t index = 0; index < branches->count; index++) {
         if (kept > 0 && by_lines(&items[kept - 1], &items[index]) == 0)
-            items[kept - 1].count = piece_count_sum(items[kept - 1].count, items[index].count);
+            items[kept - 1].count = units_sum(items[kept - 1].count, items[index].count);
         else
             items[kept++] = items[index];
     }

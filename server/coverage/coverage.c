@@ -4,6 +4,7 @@
 
 #include "base/glob.h"
 #include "server/profile/pieces.h"
+#include "server/support/units.h"
 
 static int by_path(const void *left, const void *right)
 {
@@ -39,7 +40,7 @@ static void settle_lines(const coverage *self, coverage_file *file)
     for (size_t index = 0; index < lines->count;) {
         profile_line_count sum = lines->items[index++];
         for (; index < lines->count && lines->items[index].line == sum.line; index++) {
-            sum.count = piece_count_sum(sum.count, lines->items[index].count);
+            sum.count = units_sum(sum.count, lines->items[index].count);
             sum.under_way |= lines->items[index].under_way;
             sum.earlier |= lines->items[index].earlier;
         }
@@ -72,7 +73,7 @@ static void settle_functions(const coverage *self, coverage_file *file)
     size_t kept = 0;
     for (size_t index = 0; index < file->functions.count; index++) {
         if (kept > 0 && by_definition(&items[kept - 1], &items[index]) == 0) {
-            items[kept - 1].calls = piece_count_sum(items[kept - 1].calls, items[index].calls);
+            items[kept - 1].calls = units_sum(items[kept - 1].calls, items[index].calls);
             bp_free(NULL, items[index].name);
         } else {
             items[kept++] = items[index];

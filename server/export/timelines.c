@@ -1,11 +1,10 @@
 #include "server/export/timelines.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/cursor.h"
 #include "base/intern.h"
-#include "server/support/scratch_file.h"
+#include "server/support/spool.h"
 
 enum { PIECE_BYTES = 8192, MOST_TASKS = 1000 };
 
@@ -28,29 +27,14 @@ struct timelines {
     timeline *threads; /* and then the tasks */
     bp_intern task_names;
     work_budget budget;
-    FILE *spool;
-    uint64_t spool_size;
-    int failure;
-    bp_error failure_reason;
+    spool pieces;
 };
-
-static int fail_to_spool(bp_error *error)
-{
-    int code = errno ? errno : EIO;
-    return bp_fail(error, -code,
-                   "cannot use a temporary file: %s; point TMPDIR at a folder with room",
-                   strerror(code));
-}
 
 static void spool_piece(timelines *self, timeline *thread)
 {
-    if (!self->spool && self->failure == 0)
-        self->failure = scratch_file_open(&self->spool, &self->failure_reason);
-    size_t size = thread->latest.size;
-    if (self->failure == 0 && fwrite(thread->latest.bytes, 1, size, self->spool) != size)
-        self->failure = fail_to_spool(&self->failure_reason);
-    *bp_array_push(&thread->pieces) = (spooled_piece){self->spool_size, size};
-    self->spool_size += size;
+    *bp_array_push(&thread->pieces) =
+        (spooled_piece){spool_size(&self->pieces), thread->latest.size};
+    spool_put(&self->pieces, thread->latest.bytes, thread->latest.size);
     bp_buffer_clear(&thread->latest);
 }
 
@@ -134,10 +118,6 @@ int timelines_create(const export_request *request, timelines **created, bp_erro
     int result = add_samples(self, request->trace, error);
     for (size_t thread = 0; thread < timelines_count(self); thread++)
         close_run(self, &self->threads[thread]);
-    if (self->failure == 0 && self->spool && fflush(self->spool) != 0)
-        self->failure = fail_to_spool(&self->failure_reason);
-    if (result == 0 && self->failure < 0)
-        result = bp_fail(error, self->failure, "%s", self->failure_reason.message);
     if (result == 0)
         result = export_check_budget(&self->budget, error);
     if (result < 0) {
@@ -156,8 +136,7 @@ void timelines_destroy(timelines *self)
         bp_array_fini(&self->threads[thread].pieces);
         bp_buffer_fini(&self->threads[thread].latest);
     }
-    if (self->spool)
-        fclose(self->spool);
+    spool_fini(&self->pieces);
     bp_intern_fini(&self->task_names);
     bp_free(NULL, self->threads);
     bp_free(NULL, self);
@@ -180,9 +159,8 @@ int timelines_visit(timelines *self, uint32_t number,
     uint8_t bytes[PIECE_BYTES];
     for (size_t index = 0; index < visited->pieces.count; index++) {
         spooled_piece piece = visited->pieces.items[index];
-        if (pread(fileno(self->spool), bytes, piece.size, (off_t)piece.offset) !=
-            (ssize_t)piece.size)
-            return fail_to_spool(error);
+        if (!spool_copy(&self->pieces, piece.offset, bytes, piece.size))
+            return bp_fail(error, -EIO, SPOOL_UNREADABLE);
         visit_runs(bp_cursor_over(bytes, piece.size), on_run, user);
     }
     visit_runs(bp_cursor_over(visited->latest.bytes, visited->latest.size), on_run, user);

@@ -4,6 +4,7 @@
 
 #include "server/pgo/derivation.h"
 #include "server/profile/pieces.h"
+#include "server/support/units.h"
 
 int pgo_fail_damaged(bp_error *error, const pgo_method *method)
 {
@@ -32,7 +33,7 @@ static void normalize_counts(pgo_counts *counts)
          i++) {
         if (kept > 0 && compare_counts(&counts->items[kept - 1], &counts->items[i]) == 0)
             counts->items[kept - 1].count =
-                piece_count_sum(counts->items[kept - 1].count, counts->items[i].count);
+                units_sum(counts->items[kept - 1].count, counts->items[i].count);
         else
             counts->items[kept++] = counts->items[i];
     }
@@ -52,9 +53,9 @@ static void add_counts(pgo_method *method, const profile_function *function)
         *bp_array_push(&method->counts) =
             (bp_pgo_count){true, edge->from_offset, edge->to_offset, edge->count};
         if (function->blocks.count == 0)
-            executions = piece_count_sum(executions, edge->count);
+            executions = units_sum(executions, edge->count);
     }
-    method->executions = piece_count_sum(method->executions, executions);
+    method->executions = units_sum(method->executions, executions);
 }
 
 /* One method can be several functions, as in a merge of a run on Mono with one on .NET. */

@@ -1,6 +1,8 @@
 /* Dominators by the iterative method of Cooper, Harvey and Kennedy, and natural loops. */
 #include "server/profile/dominance.h"
 
+#include "server/support/units.h"
+
 enum { STEPS_PER_LINK = 2048, VISITING = PROFILE_NONE - 1 };
 
 typedef struct {
@@ -122,7 +124,7 @@ static uint64_t count_repeats(const analysis *work, uint32_t head)
         const piece_link *link = &graph->links.items[number];
         bool returns_here = dominates(work->result, head, link->from);
         uint64_t *sum = returns_here ? &returns : &entries;
-        *sum = piece_count_sum(*sum, link->count);
+        *sum = units_sum(*sum, link->count);
         are_returns_known &= !(returns_here && link->is_bound);
         are_entries_known &= returns_here || !link->is_bound;
     }

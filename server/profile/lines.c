@@ -5,6 +5,7 @@
  * counts each time round, and the rest of a statement, such as what follows an await, adds nothing.
  * Without a flow graph, a line has the largest count of its pieces. */
 #include "server/profile/dominance.h"
+#include "server/support/units.h"
 
 enum { MOST_SPAN_PER_LINE = 16 };
 
@@ -87,7 +88,7 @@ static uint64_t count_firsts(line_rule *rule)
         uint64_t count = rule->graph.pieces.items[piece].count;
         largest = count > largest ? count : largest;
         if (count > 0 && !leads_to_another_first(rule, piece, last_rank))
-            sum = piece_count_sum(sum, count);
+            sum = units_sum(sum, count);
     }
     return sum > largest ? sum : largest;
 }
@@ -106,13 +107,13 @@ static uint64_t count_beginnings(line_rule *rule, const line_member *members, si
         if (above->count == 0)
             *bp_array_push(&rule->firsts) = piece;
         else if (place->loop == piece)
-            repeats = piece_count_sum(repeats, place->repeats);
+            repeats = units_sum(repeats, place->repeats);
         else if (place->loop != PROFILE_NONE &&
                  !dominates(&rule->tree, place->loop, above->items[above->count - 1]))
-            repeats = piece_count_sum(repeats, rule->graph.pieces.items[piece].count);
+            repeats = units_sum(repeats, rule->graph.pieces.items[piece].count);
         *bp_array_push(above) = piece;
     }
-    return piece_count_sum(repeats, count_firsts(rule));
+    return units_sum(repeats, count_firsts(rule));
 }
 
 static profile_line_count count_line(line_rule *rule, const line_member *members, size_t count)

@@ -1,5 +1,7 @@
 #include "server/profile/pieces.h"
 
+#include "server/support/units.h"
+
 /* Goes through a function's code by rising offset, knowing how often each place was reached. */
 typedef struct {
     const profile_function *function;
@@ -23,7 +25,7 @@ static uint64_t pass_places(const profile_places *places, size_t *next, uint32_t
     uint64_t sum = 0;
     for (; *next < places->count && places->items[*next].offset < end; ++*next)
         if (places->items[*next].offset >= start)
-            sum = piece_count_sum(sum, places->items[*next].count);
+            sum = units_sum(sum, places->items[*next].count);
     return sum;
 }
 
@@ -56,12 +58,12 @@ static uint64_t walk_to(code_walk *walk, uint32_t offset, bool through)
     pass_waypoints(walk, offset);
     uint32_t start = walk->start;
     uint64_t end = (uint64_t)offset + through;
-    walk->left = piece_count_sum(walk->left,
-                                 pass_places(&function->early_exits, &walk->next_exit, start, end));
-    walk->entered = piece_count_sum(
-        walk->entered, pass_places(&function->late_entries, &walk->next_entry, start, end));
-    walk->left = piece_count_sum(
-        walk->left, pass_places(&function->unfinished, &walk->next_unfinished, start, end));
+    walk->left =
+        units_sum(walk->left, pass_places(&function->early_exits, &walk->next_exit, start, end));
+    walk->entered = units_sum(walk->entered,
+                              pass_places(&function->late_entries, &walk->next_entry, start, end));
+    walk->left = units_sum(walk->left,
+                           pass_places(&function->unfinished, &walk->next_unfinished, start, end));
     return less_by(walk->entered, walk->left);
 }
 

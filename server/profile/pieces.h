@@ -36,9 +36,4 @@ void piece_graph_fini(piece_graph *graph);
 /* As in most functions: whatever entered a block got to its end, so its pieces have its count. */
 bool piece_blocks_are_whole(const profile_function *function);
 
-static inline uint64_t piece_count_sum(uint64_t left, uint64_t right)
-{
-    return left + right < left ? UINT64_MAX : left + right;
-}
-
 #endif

@@ -41,11 +41,7 @@ typedef struct {
     bool started;     /* the header has arrived, so a profile can be had */
     bool ended;       /* the end marker has arrived */
     bool has_surplus; /* bytes came after that */
-    uint64_t bytes;
     uint64_t samples;
-    uint64_t lost_events;
-    uint64_t counted_ns; /* when, since the start, the latest snapshot was taken; 0 if none */
-    const char *notice;  /* as in the profile */
 } profile_progress;
 
 profile_progress profile_store_progress(const profile_store *store);

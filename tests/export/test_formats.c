@@ -69,7 +69,7 @@ END_TEST
 
 START_TEST(speedscope_keeps_the_order_of_each_thread)
 {
-    enum { RUNS = 12000 }; /* enough to go through the temporary file */
+    enum { RUNS = 80000 }; /* enough to go through the temporary file */
     made_samples *samples = test_keep(calloc(RUNS, sizeof *samples));
     for (size_t run = 0; run < RUNS; run++)
         samples[run] = (made_samples){run / 2 % 2 ? "0 2" : "0", 1 + run % 7, run % 2, false};
@@ -88,8 +88,8 @@ START_TEST(speedscope_keeps_the_order_of_each_thread)
                 break;
         ck_assert_msg(run >= RUNS && !stack && !weight, "run %zu is wrong", run);
     }
-    assert_one_line_error(test_run("TMPDIR=absent blockpipe export in -o x.speedscope.json"), 1,
-                          "temporary file");
+    test_run_ok("blockpipe export in -f speedscope > spooled && "
+                "TMPDIR=absent blockpipe export in -f speedscope | cmp - spooled");
 }
 END_TEST
 

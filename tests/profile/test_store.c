@@ -300,7 +300,6 @@ START_TEST(a_store_answers_queries_between_feedings)
         profile_destroy(interval);
     }
     ck_assert_uint_eq(profile_store_progress(store).samples, 6);
-    ck_assert_uint_eq(profile_store_progress(store).counted_ns, 30 * MS);
     profile_store_destroy(store);
     bp_writer_fini(&draft);
 }

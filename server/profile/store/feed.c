@@ -408,9 +408,5 @@ profile_progress profile_store_progress(const profile_store *store)
                               .ended = progress.ended,
                               .has_surplus =
                                   progress.ended && progress.bytes > progress.whole_bytes,
-                              .bytes = progress.bytes,
-                              .samples = store->timeline.sample_count,
-                              .lost_events = progress.lost_events,
-                              .counted_ns = store->counts.latest_ns,
-                              .notice = store->facts.notice};
+                              .samples = store->timeline.sample_count};
 }

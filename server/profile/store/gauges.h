@@ -6,7 +6,7 @@
 #include "schema/meter_events.h"
 #include "server/profile/store.h"
 #include "server/profile/store/scope.h"
-#include "server/profile/store/spool.h"
+#include "server/support/spool.h"
 
 typedef struct {
     profile_gauge series; /* with times since the trace's start */

@@ -7,8 +7,8 @@
 #include "schema/nettrace_items.h"
 #include "server/profile/store/paths.h"
 #include "server/profile/store/process.h"
-#include "server/profile/store/spool.h"
 #include "server/profile/watch.h"
+#include "server/support/spool.h"
 
 typedef struct {
     uint32_t thread;

@@ -3,7 +3,7 @@
 #define SERVER_PROFILE_STORE_SPANS_H
 
 #include "server/profile/store/scope.h"
-#include "server/profile/store/spool.h"
+#include "server/support/spool.h"
 
 typedef struct {
     uint64_t count;

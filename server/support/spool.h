@@ -1,7 +1,7 @@
-/* Bytes that are appended, and read again in order. All but the latest wait in a scratch file, or
- * in memory where none can be written. A zeroed spool is empty. */
-#ifndef SERVER_PROFILE_STORE_SPOOL_H
-#define SERVER_PROFILE_STORE_SPOOL_H
+/* Bytes that are appended, and read again. All but the latest wait in a scratch file, or in
+ * memory where none can be written. A zeroed spool is empty. */
+#ifndef SERVER_SUPPORT_SPOOL_H
+#define SERVER_SUPPORT_SPOOL_H
 
 #include <stdio.h>
 
@@ -48,6 +48,7 @@ static inline uint64_t varint_read(const uint8_t **next)
     return number;
 }
 
+void spool_put(spool *self, const void *bytes, size_t size);
 void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count);
 void spool_put_text(spool *self, const char *text);
 
@@ -55,6 +56,9 @@ static inline uint64_t spool_size(const spool *self)
 {
     return self->file_bytes + self->latest.size;
 }
+
+/* Copies out bytes that were put. False if the file could not be read. */
+bool spool_copy(const spool *self, uint64_t offset, uint8_t *bytes, size_t size);
 
 typedef struct {
     const spool *source;

@@ -1,4 +1,4 @@
-#include "server/profile/store/spool.h"
+#include "server/support/spool.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -26,6 +26,13 @@ static void spill(spool *self)
     bp_buffer_clear(latest);
 }
 
+void spool_put(spool *self, const void *bytes, size_t size)
+{
+    if (self->latest.size >= SPILL_BYTES && !self->is_stuck)
+        spill(self);
+    bp_buffer_put(&self->latest, bytes, size);
+}
+
 void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count)
 {
     if (self->latest.size >= SPILL_BYTES && !self->is_stuck)
@@ -40,7 +47,17 @@ void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count)
 
 void spool_put_text(spool *self, const char *text)
 {
-    bp_buffer_put(&self->latest, text, strlen(text) + 1);
+    spool_put(self, text, strlen(text) + 1);
+}
+
+bool spool_copy(const spool *self, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    size_t in_file = offset < self->file_bytes ? (size_t)MIN(size, self->file_bytes - offset) : 0;
+    if (in_file < size)
+        memcpy(bytes + in_file, self->latest.bytes + (offset + in_file - self->file_bytes),
+               size - in_file);
+    return in_file == 0 ||
+           pread(fileno(self->file), bytes, in_file, (off_t)offset) == (ssize_t)in_file;
 }
 
 spool_reader *spool_read(const spool *source)
@@ -69,20 +86,10 @@ bool spool_reader_refill(spool_reader *reader)
         return reader->rest.left > 0;
     size_t used = reader->rest.left;
     memmove(reader->bytes, reader->rest.next, used);
-    while (used < sizeof reader->bytes && reader->offset < end && !reader->failed) {
-        bool in_file = reader->offset < source->file_bytes;
-        uint64_t left = (in_file ? source->file_bytes : end) - reader->offset;
-        size_t size = (size_t)MIN(left, sizeof reader->bytes - used);
-        if (in_file)
-            reader->failed = pread(fileno(source->file), reader->bytes + used, size,
-                                   (off_t)reader->offset) != (ssize_t)size;
-        else
-            memcpy(reader->bytes + used,
-                   source->latest.bytes + (reader->offset - source->file_bytes), size);
-        used += size;
-        reader->offset += size;
-    }
-    reader->rest = bp_cursor_over(reader->bytes, reader->failed ? 0 : used);
+    size_t size = (size_t)MIN(end - reader->offset, sizeof reader->bytes - used);
+    reader->failed = !spool_copy(source, reader->offset, reader->bytes + used, size);
+    reader->offset += size;
+    reader->rest = bp_cursor_over(reader->bytes, reader->failed ? 0 : used + size);
     return !reader->failed;
 }
 
