@@ -101,11 +101,6 @@ static void make_run(const char *path, uint32_t pid, int64_t start_ms, uint8_t c
     finish_run(&writer, path);
 }
 
-static cJSON *report_of(const char *arguments)
-{
-    return test_json(test_run_ok("blockpipe report --json %s", arguments));
-}
-
 static uint64_t of_work(const char *arguments, const char *key)
 {
     return json_number(report_function(report_of(arguments), "work"), key);

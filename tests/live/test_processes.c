@@ -202,7 +202,8 @@ START_TEST(run_becomes_its_command)
     ck_assert_int_eq(result.status, 7);
     assert_one_line_error(test_run("blockpipe run -- ./none"), 1, "cannot start './none'");
     assert_one_line_error(test_run("blockpipe run"), 2, "after --");
-    assert_one_line_error(test_run("blockpipe collect --inject --name a"), 2, "--inject needs");
+    assert_one_line_error(test_run("blockpipe collect --inject --name %s", unique_name()), 2,
+                          "--inject needs");
     assert_one_line_error(test_run("blockpipe collect --children --listen a"), 2,
                           "--children needs");
 }

@@ -141,7 +141,7 @@ static void switch_once(pid_t pid)
     ck_assert_int_eq(
         live_put_request(
             &(live_options){.counts = PROFILE_COUNTS_NONE, .has_counts = true, .memory = true},
-            false, &message, &error),
+            LIVE_TO_PROVIDER, &message, &error),
         0);
     int stream = send_command(pid, &message, &session);
     usleep(2000); /* not to wait for anything, but to let it allocate */

@@ -36,10 +36,8 @@ START_TEST(tables_are_named_and_traced_to_their_holders)
     for (size_t index = 0; index < BP_COUNT_OF(names); index++)
         ck_assert_uint_eq(type_number(heap, names[index], "objects"), 3000);
     ck_assert_ptr_null(find_type(heap, "Dropped"));
-    ck_assert_uint_eq(type_number(heap, "table weak_values", "retained_bytes") -
-                              type_number(heap, "table weak_values", "bytes") <
-                          200,
-                      true);
+    ck_assert_uint_lt(type_number(heap, "table weak_values", "retained_bytes"),
+                      type_number(heap, "table weak_values", "bytes") + 200);
     ck_assert_str_eq(fields_to("heap", "Account"), "_G.bank.accounts.?");
     ck_assert_str_eq(fields_to("heap", "Note"), "_G.bank.accounts.?.(its value in a weak table)");
     ck_assert_str_eq(fields_to("heap", "Secret"), "_G.bank.threads.?.(upvalue).secret");

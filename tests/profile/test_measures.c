@@ -20,11 +20,6 @@ static void begin_shop(bp_writer *draft)
     }
 }
 
-static cJSON *report_of(const char *arguments)
-{
-    return test_json(test_run_ok("blockpipe report --json %s", arguments));
-}
-
 static uint64_t figure_of(const char *arguments, const char *function, const char *key)
 {
     return json_number(report_function(report_of(arguments), function), key);
@@ -66,6 +61,7 @@ START_TEST(a_measure_is_in_every_view)
     assert_contains(test_run_ok("blockpipe report shop"), test_format("see %s", option));
 
     const char *text = test_run_ok("blockpipe report shop %s", option);
+    assert_contains(text, "75.0%");
     ck_assert(strstr(text, "75.0%") < strstr(text, "load"));
     ck_assert(strstr(text, "load") < strstr(text, "draw"));
     if (row->tag_name)

@@ -22,11 +22,6 @@ static void begin_app(bp_writer *draft, const char *path)
     }
 }
 
-static cJSON *report_of(const char *arguments)
-{
-    return test_json(test_run_ok("blockpipe report --json %s", arguments));
-}
-
 /* ---- Ranges ---- */
 
 /* One call a millisecond: of load until 230 ms, and of parse from then on. */

@@ -9,28 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/provider/lifetime.h"
 #include "tests/provider/tool.h"
-
-/* ThreadSanitizer ends a child that starts a thread after a fork with several. */
-#ifdef __SANITIZE_THREAD__
-#define FIRST_FORKING_DRIVER BP_DRIVER_HOST
-#else
-#define FIRST_FORKING_DRIVER BP_DRIVER_THREAD
-#endif
-
-static void start_recording(bp_driver driver, const char *path)
-{
-    setenv("BLOCKPIPE_OUTPUT", path, 1);
-    rig_open(driver);
-}
-
-static void assert_exits_with(pid_t child, int expected)
-{
-    int status = 0;
-    rig_serve_until(waitpid(child, &status, WNOHANG) == child);
-    ck_assert(WIFEXITED(status));
-    ck_assert_int_eq(WEXITSTATUS(status), expected);
-}
 
 START_TEST(the_environment_starts_a_recording)
 {
@@ -98,7 +78,7 @@ START_TEST(a_size_limit_raises_no_signal_and_leaves_a_readable_start)
         }
         _exit(strstr(rig.warning, "too large") ? 7 : 1);
     }
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
     const profile *result = read_trace("out.nettrace");
     ck_assert(!result->complete);
     ck_assert_uint_gt(function_named(result, "work")->self.samples, 0);
@@ -164,7 +144,7 @@ START_TEST(exit_in_mid_session_ends_the_stream_properly)
     const profile *result = tool_read_to_end(client);
     ck_assert(result->complete);
     assert_calls(result, "work", 5);
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
     ck_assert_ptr_null(endpoint_path(child));
 }
 END_TEST
@@ -191,7 +171,7 @@ START_TEST(a_forked_child_gets_an_endpoint_and_a_baseline_of_its_own)
     tool_await_session(client);
     test_write_file("go", "");
     ck_assert_uint_eq(tool_read_to_end(client)->pid, (uint64_t)child);
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
     assert_calls(read_trace(test_format("run-%d.nettrace", child)), "work", 20);
     ck_assert(tool_stop(tool_collect(""))->complete);
     rig_stop();
@@ -210,7 +190,7 @@ START_TEST(children_leave_the_parents_file_alone)
         rig_call(work, 2, 100);
         exit(rig.probes.counts == BP_COUNTS_NONE ? 7 : 1);
     }
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
     test_run_ok("%s 10", test_build_path("examples/tiny-vm"));
     rig_stop();
     ck_assert(read_trace("out.nettrace")->complete);
@@ -241,7 +221,7 @@ START_TEST(exec_in_mid_session_leaves_a_readable_cut_trace)
     ck_assert(!result->complete);
     assert_calls(result, "work", 5);
     test_write_file("done", "");
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
 }
 END_TEST
 
@@ -262,7 +242,7 @@ START_TEST(a_daemon_may_close_every_descriptor)
             is_well &= lseek(file, 0, SEEK_END) == 0;
         _exit(is_well ? 7 : 1);
     }
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
     ck_assert(tool_stop(client)->complete);
     rig_stop();
 }
@@ -301,7 +281,7 @@ START_TEST(a_daemon_keeps_its_files_through_forks_and_exit)
             fputs("x", fopen("log", "a"));
         exit(holds_in_descendants(has_own_files, 2) ? 7 : 1);
     }
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
     ck_assert_uint_eq(strlen(test_read_file("log", NULL)), OWN_FILES);
 }
 END_TEST
@@ -333,7 +313,7 @@ START_TEST(a_programs_poll_set_is_not_taken_for_the_providers)
         rig_serve();
         _exit(bp_provider_descriptor(rig.provider) > number && rig.warning_count == 0 ? 7 : 1);
     }
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
 }
 END_TEST
 
@@ -370,7 +350,7 @@ START_TEST(closing_the_descriptors_of_a_session_only_ends_it)
         bp_provider_destroy(rig.provider);
         _exit(rig.warning_count > 0 && !rig.probes.counts ? 7 : 1);
     }
-    assert_exits_with(child, 7);
+    ck_assert_int_eq(wait_for(child), 7);
 }
 END_TEST
 

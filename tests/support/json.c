@@ -38,6 +38,11 @@ const char *json_text(const cJSON *object, const char *key)
     return member->valuestring;
 }
 
+cJSON *report_of(const char *arguments)
+{
+    return test_json(test_run_ok("blockpipe report --json %s", arguments));
+}
+
 cJSON *test_report(const char *trace_path)
 {
     return test_json(test_run_ok("blockpipe report --json '%s'", trace_path));

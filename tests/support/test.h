@@ -118,6 +118,7 @@ const char *json_text(const cJSON *object, const char *key);
 
 /* `blockpipe report --json` of a trace, and its first function of that name. */
 cJSON *test_report(const char *trace_path);
+cJSON *report_of(const char *arguments); /* a trace and options, as the shell takes them */
 cJSON *report_find_function(const cJSON *report, const char *name); /* NULL if absent */
 cJSON *report_function(const cJSON *report, const char *name);
 

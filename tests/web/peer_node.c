@@ -18,13 +18,6 @@ static unsigned port_of(test_process *relay)
     return (unsigned)strtoul(test_wait_for_out(relay, "\n"), NULL, 10);
 }
 
-static void assert_whole_with_steps(const char *path, uint64_t calls)
-{
-    cJSON *report = test_report(path);
-    ck_assert(cJSON_IsTrue(json_member(report, "complete")));
-    ck_assert_uint_eq(json_number(report_function(report, "step"), "calls"), calls);
-}
-
 START_TEST(collect_takes_fragments_and_pings_from_the_ws_client)
 {
     test_process *collect =
@@ -36,7 +29,7 @@ START_TEST(collect_takes_fragments_and_pings_from_the_ws_client)
     worker_do(worker, "work 100000");
     test_close_input(worker);
     ck_assert_int_eq(test_finish(collect).status, 0);
-    assert_whole_with_steps("out.nettrace", 100000);
+    ck_assert_uint_eq(calls_of(complete_report("out.nettrace"), "step"), 100000);
     assert_contains(test_wait_for_out(relay, "closed 1000"), "pong mid-message");
 }
 END_TEST
@@ -85,7 +78,7 @@ START_TEST(dotnet_trace_records_through_the_ws_server)
     worker_do(worker, "work 100000");
     test_close_input(worker);
     test_finish(tool);
-    assert_whole_with_steps("out.nettrace", 100000);
+    ck_assert_uint_eq(calls_of(complete_report("out.nettrace"), "step"), 100000);
     const char *log = test_wait_for_out(relay, "closed 1000");
     assert_contains(log, "pong mid-message");
     assert_lacks(log, "fault");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "tests/support/failing_allocator.h"
 #include "tests/web/client.h"
 #include "transport/websocket_listener.h"
 
@@ -212,22 +213,6 @@ START_TEST(silent_connections_make_way_for_a_provider)
 }
 END_TEST
 
-typedef struct {
-    int allowed, live;
-} budget;
-
-static void *reallocate(void *user, void *memory, size_t size)
-{
-    budget *left = user;
-    if (size > 0 && left->allowed-- == 0)
-        return NULL;
-    left->live += (size > 0) - (memory != NULL);
-    if (size > 0)
-        return realloc(memory, size);
-    free(memory);
-    return NULL;
-}
-
 /* Gives how a short talk ended for the client. */
 static int talk(const bp_allocator *allocator)
 {
@@ -248,17 +233,17 @@ static int talk(const bp_allocator *allocator)
 
 START_TEST(the_client_survives_each_allocation_failing)
 {
-    int allowed = 0;
-    for (int status = -ENOMEM; status != 0; allowed++) {
-        budget left = {allowed, 0};
-        const bp_allocator allocator = {reallocate, &left};
+    size_t failing = 0;
+    for (int status = -ENOMEM; status != 0;) {
+        failing_allocator memory;
+        failing_allocator_init(&memory, ++failing);
         start(LONG_PATIENCE_MS);
-        status = talk(&allocator);
+        status = talk(&memory.allocator);
         stop();
-        ck_assert_int_eq(status, left.allowed < 0 ? -ENOMEM : 0);
-        ck_assert_int_eq(left.live, 0);
+        ck_assert_int_eq(status, memory.requests >= failing ? -ENOMEM : 0);
+        ck_assert_uint_eq(memory.unfreed, 0);
     }
-    ck_assert_int_gt(allowed, 5);
+    ck_assert_uint_gt(failing, 5);
 }
 END_TEST
 
