@@ -34,7 +34,10 @@ async function dropFolder(page) {
 
 run({
   async clicks(page) {
-    await processOf(page, pids[1]).waitFor();
+    // The second half of a double click, on a process that has slid under the pointer.
+    await processOf(page, pids[1]).hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
     await clickTwice(page, processOf(page, pids[0]), () => state(page, "Recording"));
     await page.locator("#download:not([inert])").waitFor();
     const places = async () => [
@@ -123,7 +126,9 @@ run({
     await search(page, "[native]", /^No match/);
     await search(page, "^r.*r$", /^Matched 12.0 ms/);
 
-    await page.setViewportSize({ width: 800, height: 900 });
+    await page.setViewportSize({ width: 800, height: 700 });
+    const isWhole = (panel) => panel.clientHeight >= panel.scrollHeight;
+    assert.ok(await page.locator("#timeline-panel").evaluate(isWhole), "the timeline is squeezed");
     await page.getByRole("button", { name: "Flip" }).click();
     await search(page, "VeryLong", /^Matched/);
     await page.getByRole("button", { name: "Flip" }).click();
@@ -140,6 +145,9 @@ run({
     await menu.selectOption("100");
     await notice(page, "Counts are not recorded by thread");
     assert.deepEqual(await names(page), ["nap"]);
+
+    await page.goto(`${page.url()}&tab=callers&name=gone`);
+    await page.getByText("That function is not in this selection.").waitFor();
   },
 
   async oddTraces(page) {
@@ -162,7 +170,7 @@ run({
     const panel = await page.locator("#source-scroll").boundingBox();
     assert.ok(row.y > panel.y && row.y < panel.y + panel.height, "the hot line is out of sight");
     await rowOf(page, "helper").click();
-    await page.locator("#source-note", { hasText: "only another file has its name" }).waitFor();
+    await page.locator("#detail-note", { hasText: "only another file has its name" }).waitFor();
     assert.doesNotMatch(await page.locator("#source-rows").textContent(), /stranger/);
   },
 

@@ -1,7 +1,7 @@
 // The panel about one function: the user's choice, or until then the hottest one.
 import { go, pick, place } from "./address.js";
 import { getDetail, Refusal } from "./api.js";
-import { byId, element, reconcile, setShare, setText } from "./dom.js";
+import { byId, element, reconcile, setShare, setText, showText } from "./dom.js";
 import { clearSource, describeCoverage, showSource } from "./source.js";
 import { percent, quantity } from "./units.js";
 
@@ -123,7 +123,7 @@ export class DetailPanel {
     byId("callers-tab").hidden = view.samples === null;
     byId("source-tab").ariaPressed = String(!showsCallers);
     byId("callers-tab").ariaPressed = String(showsCallers);
-    byId("source-view").hidden = showsCallers;
+    byId("source-scroll").hidden = showsCallers;
     byId("neighbours").hidden = !showsCallers;
     return showsCallers;
   }
@@ -151,6 +151,7 @@ export class DetailPanel {
     setText(byId("detail-name"), `${detail.name} · ${detail.module}`);
     byId("detail-name").title = `${detail.full_name}\n${detail.path}`;
     setText(byId("coverage"), describeCoverage(detail));
+    showText(byId("detail-note"), showsCallers ? null : detail.note);
     if (showsCallers) {
       showNeighbours("callers", detail.callers, view);
       showNeighbours("callees", detail.callees, view);

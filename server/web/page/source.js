@@ -88,7 +88,6 @@ function reveal(detail) {
  * @param {boolean} isNew whether to scroll to the function
  */
 export function showSource(detail, unit, isNew) {
-  showText(byId("source-note"), detail.note);
   byId("source").hidden = detail.lines.length === 0;
   const scale = {
     self: Math.max(...detail.lines.map((line) => line.self)),
@@ -112,6 +111,6 @@ export function showSource(detail, unit, isNew) {
 export function clearSource(note) {
   for (const id of ["detail-name", "coverage"]) setText(byId(id), "");
   for (const id of ["callers", "callees"]) byId(id).replaceChildren();
-  showText(byId("source-note"), note);
+  showText(byId("detail-note"), note);
   byId("source").hidden = true;
 }

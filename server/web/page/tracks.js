@@ -55,7 +55,10 @@ function updateGauge(track, { name, unit, least, most, last, points }, durationN
   const floor = Math.min(0, least);
   const span = most - floor || 1;
   const heights = points.map(([ns, value]) => [ns / durationNs, 1 - (value - floor) / span]);
-  chart.firstElementChild?.setAttribute("points", heights.join(" "));
+  // One reading makes no line, so it is drawn twice, as a dot.
+  const isLone = heights.length === 1;
+  chart.children[0].classList.toggle("lone", isLone);
+  chart.children[0].setAttribute("points", (isLone ? [heights, heights] : heights).join(" "));
 }
 
 /** @param {TimelineData} data */
