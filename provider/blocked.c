@@ -1,5 +1,6 @@
 #include "provider/blocked.h"
 
+#include "provider/demand.h"
 #include "provider/heap_snapshot.h"
 #include "provider/memory_watch.h"
 #include "provider/snapshot.h"
@@ -185,11 +186,12 @@ static long tell_frames(void *argument)
     return vm->options.tell_frames(vm->options.user, true);
 }
 
-static void ask_for_frames(bp_session *session, bp_vm *vm)
+/* False if the host could not tell of them. */
+static bool ask_for_frames(bp_session *session, bp_vm *vm)
 {
     bp_track *track = bp_next_track(vm, NULL);
     if (!track || session->request.counts == BP_COUNTS_NONE)
-        return;
+        return true;
     vm->asks_for_frames = session;
     track->blocked.is_being_asked = true;
     bp_lock_release(vm->provider->lock);
@@ -200,7 +202,19 @@ static void ask_for_frames(bp_session *session, bp_vm *vm)
     bp_lock_acquire(vm->provider->lock);
     track->blocked.is_being_asked = false;
     vm->asks_for_frames = NULL;
-    session->stop.lacks_last_counts |= !is_told && vm->answered < session->stop.question;
+    return is_told;
+}
+
+bool bp_blocked_raise_counters(bp_session *session)
+{
+    for (bp_vm *vm = NULL; (vm = bp_next_vm(session->provider, vm));) {
+        if (!bp_vm_owes_counts(vm) || (!vm->is_answering && ask_for_frames(session, vm)))
+            continue;
+        if (vm->is_answering && !session->stop.is_hurried)
+            return false;
+        session->scan.lacks_first_counts |= bp_vm_owes_counts(vm);
+    }
+    return true;
 }
 
 static void note_stacks(bp_session *session, const bp_vm *vm, bool has_missed_start)
@@ -216,10 +230,10 @@ void bp_blocked_note_places(bp_session *session)
         bool has_missed_start = vm->answered < session->start_question;
         if (!session->request.records || vm->answered >= session->stop.question)
             continue;
-        if (vm->options.tell_frames && !has_missed_start)
-            ask_for_frames(session, vm);
-        else
+        if (!vm->options.tell_frames || has_missed_start)
             note_stacks(session, vm, has_missed_start);
+        else if (!ask_for_frames(session, vm))
+            session->stop.lacks_last_counts |= vm->answered < session->stop.question;
     }
 }
 

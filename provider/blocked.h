@@ -16,6 +16,11 @@ bool bp_blocked_owe_garbage(const bp_provider *provider);
 /* Gives the blocked threads their time since the last call. */
 void bp_blocked_cover(bp_provider *provider);
 
+/* Before a session's baseline: a silent VM counts the passes that began earlier, which it would
+ * otherwise do on waking. False while one is doing so itself. It may let go of the lock for a
+ * while. */
+bool bp_blocked_raise_counters(bp_session *session);
+
 /* Before a session's last snapshot: the frames of a VM that never woke were under way throughout.
  * It may let go of the lock for a while. */
 void bp_blocked_note_places(bp_session *session);

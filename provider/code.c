@@ -248,6 +248,8 @@ static void note_frame_at_label(bp_vm *vm, bp_function *function, uint32_t offse
 
 static void note_silent_frame(bp_vm *vm, bp_function *function, uint32_t offset)
 {
+    if (!bp_session_has_stopped(vm->asks_for_frames))
+        return; /* one that starts hears of the frame when the VM answers */
     vm->told_question = vm->asks_for_frames->stop.question;
     note_place(vm->asks_for_frames, BP_PLACE_UNFINISHED, function, offset);
 }

@@ -133,6 +133,14 @@ bool bp_demand_has_refreshing_vm(const bp_provider *provider)
     return false;
 }
 
+bool bp_demand_has_owing_vm(const bp_provider *provider)
+{
+    for (const bp_vm *vm = NULL; (vm = bp_next_vm(provider, vm));)
+        if (bp_vm_owes_counts(vm))
+            return true;
+    return false;
+}
+
 bool bp_demand_postpones_baseline(const bp_provider *provider)
 {
     bool is_counting = provider->probes.counts != BP_COUNTS_NONE || provider->probes.covering;

@@ -32,6 +32,14 @@ static inline bool bp_vm_counts_as_it_switches(const bp_vm *vm)
     return vm->options.gather_counters && vm->options.tell_frames;
 }
 
+/* Whether such a VM has yet to answer. */
+static inline bool bp_vm_owes_counts(const bp_vm *vm)
+{
+    return bp_vm_counts_as_it_switches(vm) && vm->answered < vm->asked;
+}
+
+bool bp_demand_has_owing_vm(const bp_provider *provider);
+
 /* Whether a session that starts now must take its baseline after the VMs have switched. */
 bool bp_demand_postpones_baseline(const bp_provider *provider);
 

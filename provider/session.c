@@ -91,6 +91,15 @@ static void begin(bp_session *session, uint64_t now_ns)
         bp_heap_snapshot_open(session);
 }
 
+static bool take_baseline(bp_session *session)
+{
+    bool is_first_slice = !session->scan.has_baseline && session->scan.next_page == 0;
+    if (is_first_slice && session->request.counts != BP_COUNTS_NONE &&
+        !bp_blocked_raise_counters(session))
+        return false;
+    return session->scan.has_baseline || bp_snapshot_take_baseline(session);
+}
+
 /* With the baseline taken while probes are still off, the session misses nothing that they count.
  * Counters that a host derives are known only once it has switched. */
 static uint64_t start(bp_session *session, uint64_t now_ns)
@@ -98,7 +107,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
     bp_provider *provider = session->provider;
     if (session->state == BP_SESSION_PREPARING) {
         bool is_postponed = session->scan.next_page == 0 && bp_demand_postpones_baseline(provider);
-        if (!is_postponed && !bp_snapshot_take_baseline(session))
+        if (!is_postponed && !take_baseline(session))
             return now_ns;
         session->state = BP_SESSION_SWITCHING;
         session->start_question = session->question =
@@ -110,7 +119,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
             return deadline_ns;
         session->state = BP_SESSION_ALIGNING;
     }
-    if (session->scan.has_baseline || bp_snapshot_take_baseline(session))
+    if (take_baseline(session))
         begin(session, now_ns);
     return now_ns;
 }
@@ -252,6 +261,8 @@ static void end_stream(bp_session *session)
             end.cut_reason = (char *)session->cut_reason;
         else if (session->stop.lacks_last_counts)
             end.cut_reason = "the interpreter was too busy to give its last counts";
+        else if (session->scan.lacks_first_counts)
+            end.cut_reason = "the interpreter was too busy to set earlier counts apart";
         Bp__Record record = BP__RECORD__INIT;
         record.end = &end;
         bp_write_record(&session->writer, bp_now_ns(session->provider), &record);

@@ -86,6 +86,7 @@ typedef struct {
     uint64_t next_page;
     uint64_t last_page; /* later ones wait for the next, so that it cannot be outrun */
     bool has_baseline;
+    bool lacks_first_counts; /* a VM may yet add some that belong into the baseline */
     bool is_last;
     bool is_urgent; /* it does not wait for the reader */
     bp_scan_state state;

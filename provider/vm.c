@@ -134,6 +134,8 @@ static void switch_probes(bp_vm *vm, bp_probes probes, bool marks_frames, bool i
 /* Left to the pump, a baseline could come after the VM's next refresh, and hide those counts. */
 static void take_baselines(bp_provider *provider)
 {
+    if (bp_demand_has_owing_vm(provider))
+        return;
     for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
         if (!bp_session_needs_probes(session) || session->scan.has_baseline ||
             bp_demand_session_deadline(session) > bp_platform_now_ns())

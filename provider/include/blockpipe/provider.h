@@ -198,7 +198,8 @@ typedef struct {
      * where it stands. Called on the VM thread when it changes the label. With `is_silent` it is
      * called on any thread, for a session that stops without the VM's answer; false then marks
      * the trace as cut. The VM needs a sampler for that. A host with gather_counters too may
-     * raise counters here and in switch_probes, for passes that began earlier. */
+     * raise counters here and in switch_probes, for passes that began earlier. It is therefore
+     * also called for a session that starts without the VM's answer. */
     bool (*tell_frames)(void *user, bool is_silent);
 } bp_vm_options;
 
