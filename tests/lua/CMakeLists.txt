@@ -53,6 +53,8 @@ function(add_test_module name)
 endfunction()
 
 add_test_module(stopwatch)
+add_test_module(own_allocator)
+target_link_options(lua-own_allocator PRIVATE "LINKER:-z,nodelete")
 if(BLOCKPIPE_LUA_5.1_HEADERS)
   foreach(name jit_oracle jit_native)
     add_test_module(${name})

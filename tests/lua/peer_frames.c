@@ -188,6 +188,18 @@ START_TEST(passes_that_all_still_wait_cover_no_later_line)
 }
 END_TEST
 
+START_TEST(a_coroutine_may_die_after_collections_that_freed_nothing)
+{
+    write_waiter(test_format("blockpipe.record('" TRACE "') local task = start()\n"
+                             "for _ = 1, %d do collectgarbage() end\n"
+                             "task = nil collectgarbage()\n"
+                             "for size = 1, 2000 do _G[size] = ('x'):rep(size %% 500) .. size end",
+                             _i));
+    test_run_ok("%s main.lua", lua(INTERPRETING));
+    ck_assert_str_eq(counts_in(TRACE), "110000");
+}
+END_TEST
+
 START_TEST(among_too_many_coroutines_to_search_they_are_marked)
 {
     write_waiter("local idle = {} for n = 1, 5000 do idle[n] = coroutine.create(print) end\n"
@@ -224,6 +236,40 @@ START_TEST(a_session_does_not_get_the_start_of_a_frame_that_another_has_counted)
     ck_assert_str_eq(counts_in("second"), "001110");
     ck_assert_uint_eq(calls_of(test_report("first"), "waiter"), 1);
     ck_assert_uint_eq(calls_of(test_report("second"), "waiter"), 0);
+}
+END_TEST
+
+/* The first session goes on, stops while the state still sleeps, or has lost its tool. */
+START_TEST(nor_does_one_that_starts_while_the_state_sleeps)
+{
+    enum { GOES_ON, STOPS, IS_KILLED };
+    int fate = _i / LUA_COUNT;
+    write_waiter("io.stdout:setvbuf('no') print('ready') io.read()\n"
+                 "local task = start() print('started') io.read()\n"
+                 "task(1) print('resumed') io.read()");
+    test_process *program = test_start("%s main.lua", lua(_i % LUA_COUNT));
+    test_wait_for_out(program, "ready");
+    test_process *first = attach(program, "first", "--counts blocks");
+    test_send(program, "\n");
+    test_wait_for_out(program, "started");
+    wait_until_asleep(program);
+    if (fate == IS_KILLED) {
+        kill(first->pid, SIGKILL);
+        test_finish(first);
+    }
+    test_process *second = attach(program, "second", "--counts blocks");
+    if (fate == STOPS)
+        detach(first);
+    test_send(program, "\n");
+    test_wait_for_out(program, "resumed");
+    wait_until_asleep(program);
+    detach(second);
+    ck_assert_str_eq(counts_in("second"), "001110");
+    ck_assert_uint_eq(calls_of(complete_report("second"), "waiter"), 0);
+    if (fate == GOES_ON)
+        detach(first);
+    if (fate != IS_KILLED)
+        ck_assert_str_eq(counts_in("first"), fate == STOPS ? "110000" : "111110");
 }
 END_TEST
 
@@ -267,6 +313,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(ended, so_they_do_in_a_state_that_sleeps_through_the_stop, 0, LUA_COUNT);
     tcase_add_loop_test(ended, so_they_do_in_a_process_that_is_terminated, 0, LUA_COUNT);
     tcase_add_loop_test(ended, passes_that_all_still_wait_cover_no_later_line, 0, LUA_COUNT);
+    tcase_add_loop_test(ended, a_coroutine_may_die_after_collections_that_freed_nothing, 10, 12);
     tcase_add_test(ended, among_too_many_coroutines_to_search_they_are_marked);
     TCase *interrupted = test_case(suite, "interrupted");
     tcase_add_loop_test(interrupted,
@@ -280,6 +327,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(changes,
                         a_session_does_not_get_the_start_of_a_frame_that_another_has_counted, 0,
                         LUA_COUNT);
+    tcase_add_loop_test(changes, nor_does_one_that_starts_while_the_state_sleeps, 0, 3 * LUA_COUNT);
     tcase_add_loop_test(changes, each_line_goes_to_the_label_under_which_it_ran, 0, 2 * LUA_COUNT);
     return suite;
 }

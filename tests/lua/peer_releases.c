@@ -93,6 +93,35 @@ START_TEST(allocations_have_their_function)
 }
 END_TEST
 
+/* It comes before the session, or during it. */
+START_TEST(an_allocator_of_the_programs_keeps_its_context)
+{
+    int release = _i % RELEASE_COUNT;
+    setenv("LUA_CPATH", test_program("?.so"), 1);
+    test_write_file("own.lua", "if ... == 'early' then require('own_allocator') end\n"
+                               "io.stdout:setvbuf('no') print('ready')\n"
+                               "for line in io.lines() do\n"
+                               "    local is_intact = require('own_allocator') is_intact()\n"
+                               "    kept = line:rep(1e6) print(line .. tostring(is_intact()))\n"
+                               "end\n");
+    test_process *lua = test_start("env BLOCKPIPE_COUNTS=%s blockpipe run -- '%s' own.lua %s",
+                                   release == LUAJIT ? "blocks" : "calls", interpreter(release),
+                                   _i < RELEASE_COUNT ? "early" : "late");
+    test_wait_for_out(lua, "ready");
+    test_process *collector = attach(lua, TRACE, "--memory");
+    test_send(lua, "attached:\n");
+    test_wait_for_out(lua, "attached:");
+    detach(collector);
+    test_send(lua, "detached:\n");
+    test_close_input(lua);
+    test_result result = test_finish(lua);
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_str_eq(result.out, "ready\nattached:true\ndetached:true\n");
+    ck_assert_uint_gt(
+        json_number(report_function(test_report(TRACE), "main chunk"), "total_alloc_bytes"), 5e6);
+}
+END_TEST
+
 START_TEST(a_state_that_waits_shows_where)
 {
     test_write_file("wait.lua", "local function ask()\n"
@@ -306,6 +335,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(module, programs_print_what_they_print_without_it, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, a_region_has_its_frame_marks, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, allocations_have_their_function, 0, RELEASE_COUNT);
+    tcase_add_loop_test(module, an_allocator_of_the_programs_keeps_its_context, 0,
+                        2 * RELEASE_COUNT);
     tcase_add_loop_test(module, a_state_that_waits_shows_where, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, a_state_that_waits_with_a_lock_of_stdio_goes_on, 0, RELEASE_COUNT);
     tcase_add_loop_test(module, what_lua_skips_at_the_start_of_a_file_hides_no_name, 0,

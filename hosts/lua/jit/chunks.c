@@ -269,19 +269,13 @@ static void tell_frame(void *user, const bplj_frame *frame)
         work->fate(function, frame);
 }
 
-static void admit_losses(bplj_chunks *chunks)
-{
-    bool has_lost_threads = bplj_threads_take_loss(chunks->threads);
-    if (atomic_exchange(&chunks->has_lost_frames, false) || has_lost_threads)
-        bplj_chunks_mark_approximate(chunks);
-}
-
 static void tell_all_frames(bplj_chunks *chunks, bplj_fate *fate)
 {
     if (!chunks->is_counting || !chunks->threads)
         return;
     bplj_threads_visit_frames(chunks->threads, tell_frame, &(telling){chunks, fate});
-    admit_losses(chunks);
+    if (atomic_exchange(&chunks->has_lost_frames, false))
+        bplj_chunks_mark_approximate(chunks);
 }
 
 void bplj_chunks_end_frame(void *user, const bplj_frame *frame)
@@ -298,7 +292,8 @@ void bplj_chunks_doubt_frame(void *user, const bplj_frame *frame)
 
 bool bplj_chunks_follow_threads(bplj_chunks *chunks, lua_State *L, lua_State *main_thread)
 {
-    chunks->threads = bplj_threads_create(L, main_thread, bplj_chunks_end_frame, chunks);
+    bplj_threads_options options = {bplj_chunks_end_frame, chunks, &chunks->has_lost_frames};
+    chunks->threads = bplj_threads_create(L, main_thread, &options);
     return chunks->threads != NULL;
 }
 

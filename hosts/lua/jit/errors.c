@@ -50,6 +50,15 @@ static void keep_if_innermost(void *user, const bplj_thread *thread)
         *innermost = thread;
 }
 
+/* Of LuaJIT's own functions only two wait for another thread: coroutine.resume, and the one after
+ * it, which coroutine.wrap returns. */
+static bool runs_no_thread(const bplj_errors *errors, const bplj_closure *function)
+{
+    int after_resume = function->built_in - errors->built_in_resume;
+    return errors->built_in_resume && function->type == BPLJ_TYPE_FUNCTION &&
+           function->built_in > BPLJ_C_FUNCTION && after_resume != 0 && after_resume != 1;
+}
+
 /* A C function that has run another thread leaves that one named as running, or none if it is gone.
  */
 static const bplj_thread *find_running(const bplj_errors *errors)
@@ -58,7 +67,7 @@ static const bplj_thread *find_running(const bplj_errors *errors)
     if (named && named->c_frame) {
         bplj_frame top = bplj_top_frame(named);
         if (errors->trial || bplj_frame_prototype(&top) ||
-            bplj_frame_closure(&top)->built_in == errors->built_in_error)
+            runs_no_thread(errors, bplj_frame_closure(&top)))
             return named;
     }
     const bplj_thread *innermost = NULL;
@@ -210,13 +219,14 @@ static void fail_once(lua_State *L)
 }
 
 /* 0 if the program has put another function in its place. */
-static uint8_t number_of_error(lua_State *L)
+static uint8_t number_of_resume(lua_State *L)
 {
-    lua_pushliteral(L, "error");
-    lua_rawget(L, LUA_GLOBALSINDEX);
+    int top = lua_gettop(L);
+    if (bplua_push_loaded(L, "coroutine"))
+        lua_getfield(L, -1, "resume");
     uint8_t number =
         lua_isfunction(L, -1) ? ((const bplj_closure *)lua_topointer(L, -1))->built_in : 0;
-    lua_pop(L, 1);
+    lua_settop(L, top);
     return number > BPLJ_C_FUNCTION ? number : 0;
 }
 
@@ -232,7 +242,7 @@ bool bplj_errors_follow(bplj_errors *errors, lua_State *L, const bplj_core *core
                             .running = bplj_find_running(core, L),
                             .chunks = chunks,
                             .trial = &test,
-                            .built_in_error = number_of_error(L)};
+                            .built_in_resume = number_of_resume(L)};
     if (errors->running && luaL_loadstring(L, "return function(a) return -a end") == LUA_OK &&
         lua_pcall(L, 0, 1, 0) == LUA_OK) {
         test.prototype = bplj_prototype_at(L, -1);

@@ -15,7 +15,7 @@ typedef struct bplj_errors {
     const bplj_running *running;
     bplj_chunks *chunks;
     struct bplj_trial *trial;            /* set while the layout is being tested */
-    uint8_t built_in_error;              /* the number of the function `error` */
+    uint8_t built_in_resume;             /* the number of coroutine.resume, or 0 */
     bool was_compiled, was_in_finalizer; /* the last error, which is then raised again */
 } bplj_errors;
 

@@ -13,12 +13,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int follower_count;
 static resetter *_Atomic original;
 
+/* threads.c takes a change of `built_in` for a call that did not come here. */
 static void reset_thread(lua_State *L, lua_State *thread)
 {
     const bplua_state *state = lua_status(thread) == LUA_YIELD ? bplua_state_of(L) : NULL;
     if (state && state->jit)
         bplj_chunks_end_thread(&state->jit->chunks, thread);
+    uint8_t stamp = ((bplj_thread *)thread)->built_in;
     original(L, thread);
+    ((bplj_thread *)thread)->built_in = stamp;
 }
 
 /* Lua 5.4 has a function of that name too. */

@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 
-/* Once for each state with probes, in pairs. False if a call may go unseen. */
+/* Once for each state with probes, in pairs. It redirects the imports of what is loaded by now, and
+ * gives false if it cannot. Any other call is only noticed afterwards, by threads.c. */
 bool bplj_resets_follow(void);
 void bplj_resets_forget(void);
 

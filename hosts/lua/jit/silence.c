@@ -1,5 +1,5 @@
-/* The frames of a state that does not answer when a session stops: it waits, or the process exits.
- */
+/* The frames of a state that does not answer when a session starts or stops: it waits, or the
+ * process exits. */
 #include <time.h>
 
 #include "alarm/alarm.h"
@@ -19,11 +19,13 @@ static bool tell_if_in_c(bplua_state *state)
 
 static bool hold_and_tell(bplua_state *state)
 {
-    if (state->has_changed_threads ? !bplua_alarm_hold(state->alarm)
-                                   : !bplua_alarm_hold_last_thread(state->alarm))
-        return false;
-    bool is_told = tell_if_in_c(state);
-    bplua_alarm_release(state->alarm);
+    pthread_mutex_lock(&state->staying_lock);
+    bool is_held = state->has_changed_threads ? bplua_alarm_hold(state->alarm)
+                                              : bplua_alarm_hold_last_thread(state->alarm);
+    bool is_told = is_held && tell_if_in_c(state);
+    if (is_held)
+        bplua_alarm_release(state->alarm);
+    pthread_mutex_unlock(&state->staying_lock);
     return is_told;
 }
 

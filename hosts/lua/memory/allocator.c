@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
+#include "memory/chain.h"
+
 struct bplua_allocator {
     bp_allocations *allocations; /* `&unwatched` while no session asks */
-    lua_Alloc original;
-    void *original_user;
+    bplua_chain_link link;
     lua_State *L;
     bplua_allocator_options options;
-    bool is_in_chain;
 };
 
 /* It spares every allocation a test. Nothing is ever in it, and its countdown means nothing. */
@@ -39,7 +39,7 @@ static __attribute__((noinline)) void *reallocate_slowly(bplua_allocator *self, 
     bp_allocations *allocations = self->allocations;
     if (allocations == &unwatched) {
         unwatched.countdown = INT64_MAX;
-        return self->original(self->original_user, block, old_size, size);
+        return self->link.original(self->link.original_user, block, old_size, size);
     }
     const bplua_allocator_options *host = &self->options;
     bool is_sampled = bp_allocations_count_down(allocations, 0);
@@ -48,7 +48,7 @@ static __attribute__((noinline)) void *reallocate_slowly(bplua_allocator *self, 
         bplua_allocator_settle(self);
         bp_allocations_walk(allocations);
     }
-    void *moved = self->original(self->original_user, block, old_size, size);
+    void *moved = self->link.original(self->link.original_user, block, old_size, size);
     if (block && (moved || size == 0))
         bp_allocations_remove(allocations, block);
     if (is_walked)
@@ -67,7 +67,7 @@ static void *reallocate(void *user, void *block, size_t old_size, size_t size)
     if (bp_allocations_count_down(allocations, size) ||
         (block && bp_allocations_may_hold(allocations, block)))
         return reallocate_slowly(self, block, old_size, size);
-    return self->original(self->original_user, block, old_size, size);
+    return self->link.original(self->link.original_user, block, old_size, size);
 }
 
 /* Going round the standard allocator and realloc() saves more than the sampling costs. */
@@ -89,12 +89,13 @@ static void *reallocate_directly(void *user, void *block, size_t old_size, size_
 static bool may_go_directly(const bplua_allocator *self)
 {
     enum { TRIAL_SIZE = 200 };
-    if (self->original_user || !self->options.standard_allocator ||
-        self->original != self->options.standard_allocator())
+    void *user = NULL;
+    lua_Alloc original = lua_getallocf(self->L, &user);
+    if (user || !self->options.standard_allocator || original != self->options.standard_allocator())
         return false;
-    void *theirs = self->original(NULL, NULL, 0, TRIAL_SIZE);
+    void *theirs = original(NULL, NULL, 0, TRIAL_SIZE);
     uintptr_t address = (uintptr_t)theirs;
-    self->original(NULL, theirs, theirs ? TRIAL_SIZE : 0, 0);
+    original(NULL, theirs, theirs ? TRIAL_SIZE : 0, 0);
     void *volatile ours = malloc(TRIAL_SIZE);
     bool is_same = address && (uintptr_t)ours == address;
     free(ours);
@@ -112,18 +113,12 @@ bplua_allocator *bplua_allocator_create(lua_State *L, const bplua_allocator_opti
 /* An allocator that the program has put on top goes on calling ours, which then only passes on. */
 void bplua_allocator_switch(bplua_allocator *self, bp_allocations *allocations)
 {
-    void *user = NULL;
-    lua_Alloc current = lua_getallocf(self->L, &user);
     self->allocations = allocations ? allocations : &unwatched;
-    if (allocations && !self->is_in_chain) {
-        self->original = current;
-        self->original_user = user;
-        self->is_in_chain = true;
-        lua_setallocf(self->L, may_go_directly(self) ? reallocate_directly : reallocate, self);
-    } else if (!allocations && user == self) {
-        self->is_in_chain = false;
-        lua_setallocf(self->L, self->original, self->original_user);
-    }
+    if (!allocations)
+        bplua_chain_leave(&self->link, self->L);
+    else if (!self->link.is_in_chain)
+        bplua_chain_join(&self->link, self->L,
+                         may_go_directly(self) ? reallocate_directly : reallocate, self);
 }
 
 void bplua_allocator_destroy(bplua_allocator *self)
@@ -132,6 +127,6 @@ void bplua_allocator_destroy(bplua_allocator *self)
         return;
     bplua_allocator_switch(self, NULL);
     /* From 5.5 on, a long string keeps the allocator that made it, until the state is gone. */
-    if (!self->is_in_chain && LUA_VERSION_NUM < 505)
+    if (LUA_VERSION_NUM < 505 && bplua_chain_link_fini(&self->link))
         free(self);
 }

@@ -14,7 +14,7 @@ function(blockpipe_add_lua_module target version)
   else()
     blockpipe_sources(sources *.c api/*.c ../alarm/*.c)
     list(APPEND sources ../common/busted.c ../common/library.c ../common/natives.c
-         ../common/process.c ../common/source.c ../memory/allocator.c)
+         ../common/process.c ../common/source.c ../memory/allocator.c ../memory/chain.c)
   endif()
   if(version STREQUAL 5.1)
     blockpipe_sources(jit_sources ../jit/*.c)

@@ -20,11 +20,18 @@ static void go_outside(bplua_state *state)
     state->is_outside = true;
 }
 
+static void change_threads(bplua_state *state)
+{
+    pthread_mutex_lock(&state->staying_lock);
+    state->has_changed_threads = true;
+    pthread_mutex_unlock(&state->staying_lock);
+}
+
 static void come_inside(bplua_state *state)
 {
     state->is_outside = false;
-    if (!pthread_equal(state->first_thread, pthread_self()))
-        state->has_changed_threads = true;
+    if (!state->has_changed_threads && !pthread_equal(state->first_thread, pthread_self()))
+        change_threads(state);
     bplua_alarm_move_here(state->alarm);
     if (state->is_interrupted)
         bplua_hook_poll(state, (bplua_stop_place){state->main_thread, BPLUA_NO_FRAME});

@@ -1,8 +1,11 @@
 /* `require "blockpipe"` in an unmodified Lua, from 5.1 to 5.5, or in LuaJIT. */
+#include <dlfcn.h>
+
 #include "alarm/alarm.h"
 #include "common/busted.h"
 #include "common/process.h"
 #include "jit/jit.h"
+#include "memory/chain.h"
 #include "stock/entries.h"
 #include "stock/frames.h"
 #include "stock/hook.h"
@@ -90,6 +93,14 @@ static bool walk_blocked_stack(void *user, bp_stack *stack)
     return bplua_hook_walk_waiting_stack(state, stack) || bplua_onlooker_walk(state, stack);
 }
 
+/* Lua unloads its modules before it frees the rest of a state. */
+static void stay_loaded(void)
+{
+    Dl_info library;
+    if (dladdr(&live_states, &library))
+        dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 static void stop_profiling(bplua_state *state)
 {
     bplua_entries_remove(state);
@@ -104,6 +115,8 @@ static void stop_profiling(bplua_state *state)
     bplua_alarm_destroy(state->alarm);
     bplua_natives_fini(&state->natives);
     bplua_jit_close(state);
+    if (bplua_chain_has_stuck_link())
+        stay_loaded();
     state->vm = state->library->vm = NULL;
     state->probes = (bp_probes){0};
     state->is_counting = state->resting_mask = 0;
@@ -188,7 +201,9 @@ static lua_State *create_spare_thread(lua_State *L, const void *key, int room)
 static bplua_state *create_state(lua_State *L)
 {
     bplua_state *state = lua_newuserdata(L, sizeof *state);
-    *state = (bplua_state){.main_thread = main_thread_of(L), .first_thread = pthread_self()};
+    *state = (bplua_state){.main_thread = main_thread_of(L),
+                           .first_thread = pthread_self(),
+                           .staying_lock = PTHREAD_MUTEX_INITIALIZER};
     state->search = create_spare_thread(L, &state->search, 2 * BPLUA_NATIVE_SEARCH_SLOTS);
 #if LUA_VERSION_NUM == 504
     state->has_collector_flags = bplua_running_release() >= 4;

@@ -50,6 +50,7 @@ typedef struct bplua_state {
     bool is_outside;        /* the application has said that it is not running the state */
     pthread_t first_thread;
     atomic_bool has_changed_threads;
+    pthread_mutex_t staying_lock; /* keeps it from being run on a second thread */
     lua_CFunction original_resume, original_wrap, original_close, original_sethook,
         original_gethook;
 } bplua_state;
