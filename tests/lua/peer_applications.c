@@ -6,7 +6,7 @@
 #include "support/lua_test.h"
 
 #define RESULT "result 468 336\n"
-#define RUNS 60
+#define LONG_TURN "60" /* calls of each function; see work.run() */
 
 static const char *application_file(const char *name)
 {
@@ -99,9 +99,7 @@ START_TEST(a_desktop_application_shows_its_hot_function_and_its_idleness)
 {
     test_process *application = start_desktop("blockpipe run --", _i);
     test_process *collector = attach(application, TRACE, "");
-    for (int run = 0; run < RUNS / 10; run++)
-        test_send(application, "10\n");
-    test_send(application, "times\n");
+    test_send(application, "1\n" LONG_TURN "\ntimes\n");
     const char *output = test_wait_for_out(application, "times ");
     detach(collector);
     assert_share_is_right(output);
@@ -147,9 +145,10 @@ static void put_under_load(const char *socket)
 {
     const char *answers = test_run_ok(
         "curl -sSf --noproxy '*' -Z --parallel-max 4 --parallel-immediate --no-progress-meter "
-        "-H 'Connection: close' --unix-socket %s 'http://localhost/1?[1-%d]' | uniq -c",
-        socket, 2 * RUNS);
-    assert_contains(answers, test_format(" %d " RESULT, 2 * RUNS));
+        "-H 'Connection: close' --unix-socket %s 'http://localhost/" LONG_TURN "?[1-3]' "
+        "'http://localhost/1?[1-20]' | uniq -c",
+        socket);
+    assert_contains(answers, " 23 " RESULT);
 }
 
 static const char *nginx_command(void)
@@ -194,6 +193,29 @@ START_TEST(nginx_is_recorded_with_its_workers)
 }
 END_TEST
 
+START_TEST(nginx_goes_on_after_its_workers_were_attached_to)
+{
+    test_process *nginx = test_start("blockpipe run -- %s", nginx_command());
+    wait_until(count_attachable() == 3);
+    char *next =
+        test_read_file(test_format("/proc/%d/task/%d/children", nginx->pid, nginx->pid), NULL);
+    test_process *collectors[2];
+    for (int worker = 0; worker < 2; worker++)
+        collectors[worker] =
+            start_collect(test_format("-p %ld -o worker%d", strtol(next, &next, 10), worker));
+    put_under_load("web");
+    detach(collectors[0]);
+    detach(collectors[1]);
+    ck_assert_str_eq(request("web", "1"), RESULT);
+    kill(nginx->pid, SIGQUIT);
+    test_result result = test_finish(nginx);
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_str_eq(result.err, "");
+    test_run_ok("blockpipe merge worker0 worker1 -o " TRACE);
+    assert_share_is_right(result.out);
+}
+END_TEST
+
 START_TEST(an_nginx_worker_can_be_attached_to_before_its_first_request)
 {
     test_process *nginx = test_start(
@@ -213,12 +235,28 @@ START_TEST(an_nginx_worker_can_be_attached_to_before_its_first_request)
 }
 END_TEST
 
+/* As one process, with the given code at /parks. */
+static test_process *start_counting_nginx(const char *code)
+{
+    test_write_file("parks.lua", code);
+    const char *command = nginx_command();
+    test_run_ok("sed -i 's/worker_processes 2/master_process off/' nginx.conf");
+    test_process *nginx = test_start("env BLOCKPIPE_COUNTS=blocks blockpipe run -- %s", command);
+    wait_until(count_attachable() == 1 && test_file_exists("web"));
+    return nginx;
+}
+
+static bool is_approximate(const char *function)
+{
+    return cJSON_IsTrue(
+        json_member(report_function(complete_report(TRACE), function), "approximate"));
+}
+
 /* An idle worker never hears that the session stops, and it resets the coroutine of a request that
  * has exited. */
 START_TEST(what_waits_in_a_metamethod_in_an_idle_nginx_is_counted)
 {
-    test_write_file(
-        "parks.lua",
+    test_process *nginx = start_counting_nginx(
         "local slow = setmetatable({}, { __index = function()\n"
         "    ngx.say('parked') if ngx.var.args then ngx.exit(200) end ngx.eof() ngx.sleep(600)\n"
         "end })\n"
@@ -227,16 +265,34 @@ START_TEST(what_waits_in_a_metamethod_in_an_idle_nginx_is_counted)
         "    if found then return end\n"
         "end\n"
         "parks()\n");
-    const char *command = nginx_command();
-    test_run_ok("sed -i 's/worker_processes 2/master_process off/' nginx.conf");
-    test_process *nginx = test_start("env BLOCKPIPE_COUNTS=blocks blockpipe run -- %s", command);
-    wait_until(count_attachable() == 1 && test_file_exists("web"));
     test_process *collector = attach(nginx, TRACE, "--counts blocks");
     for (int round = 0; round < 5; round++)
         ck_assert_str_eq(request("web", round % 2 ? "'parks?exits'" : "parks"), "parked\n");
     detach(collector);
     ck_assert_uint_eq(calls_of(complete_report(TRACE), "parks"), 5);
     assert_contains(test_run_ok("blockpipe export " TRACE " -f lcov"), "DA:5,5\nDA:6,0\n");
+    ck_assert(!is_approximate("parks"));
+    kill(nginx->pid, SIGTERM);
+    ck_assert_int_eq(test_finish(nginx).status, 0);
+}
+END_TEST
+
+/* The call goes through no table of imports, just as in a program that holds its LuaJIT. */
+START_TEST(a_reset_that_cannot_be_intercepted_is_marked)
+{
+    test_process *nginx = start_counting_nginx(
+        "local ffi = require('ffi')\n"
+        "ffi.cdef('void lua_resetthread(uintptr_t, uintptr_t);')\n"
+        "local function parks(trap) if trap.field then return end end\n"
+        "local task = coroutine._create(parks)\n"
+        "coroutine._resume(task, setmetatable({}, { __index = coroutine._yield }))\n"
+        "local address = tonumber(string.format('%p', task))\n"
+        "ffi.C.lua_resetthread(address, address)\n"
+        "ngx.say(coroutine._status(task))\n");
+    test_process *collector = attach(nginx, TRACE, "--counts blocks");
+    ck_assert_str_eq(request("web", "parks"), "dead\n");
+    detach(collector);
+    ck_assert(is_approximate("parks"));
     kill(nginx->pid, SIGTERM);
     ck_assert_int_eq(test_finish(nginx).status, 0);
 }
@@ -256,10 +312,8 @@ START_TEST(haproxy_shows_its_hot_function_and_its_idleness)
         test_start("blockpipe run -- '%s' -db -f haproxy.cfg", server_file("sbin/haproxy"));
     wait_until(test_file_exists("web"));
     test_process *collector = attach(haproxy, TRACE, "");
-    ck_assert_str_eq(test_run_ok("curl -sSf --noproxy '*' -H 'Connection: close' --unix-socket web "
-                                 "'http://localhost/1?[1-%d]' | uniq",
-                                 RUNS / 2),
-                     RESULT);
+    for (int round = 0; round < 4; round++)
+        ck_assert_str_eq(request("web", round == 1 ? LONG_TURN : "1"), RESULT);
     detach(collector);
     assert_share_is_right(request("web", "times"));
     assert_idle(haproxy->pid, "[host]");
@@ -285,8 +339,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(desktop, preloading_the_library_of_5_4_does_no_harm, 0, 2);
     TCase *servers = test_case(suite, "servers");
     tcase_add_test(servers, nginx_is_recorded_with_its_workers);
+    tcase_add_test(servers, nginx_goes_on_after_its_workers_were_attached_to);
     tcase_add_loop_test(servers, an_nginx_worker_can_be_attached_to_before_its_first_request, 0, 2);
     tcase_add_test(servers, what_waits_in_a_metamethod_in_an_idle_nginx_is_counted);
+    tcase_add_test(servers, a_reset_that_cannot_be_intercepted_is_marked);
     tcase_add_test(servers, haproxy_shows_its_hot_function_and_its_idleness);
     return suite;
 }

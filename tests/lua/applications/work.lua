@@ -19,11 +19,18 @@ local function cold(rounds)
     return sum
 end
 
-function work.run()
+-- A process that waits for a processor cannot sample itself, so the wait goes to wherever its next
+-- sample falls. Only turns that outlast many time slices keep that from being a matter of chance.
+function work.run(calls)
+    local first, second
     local start = now()
-    local first = hot(300000)
+    for _ = 1, calls do
+        first = hot(300000)
+    end
     local middle = now()
-    local second = cold(100000)
+    for _ = 1, calls do
+        second = cold(100000)
+    end
     work.in_hot, work.in_cold = work.in_hot + middle - start, work.in_cold + now() - middle
     return string.format("%d %d", first, second)
 end
@@ -32,16 +39,12 @@ function work.times()
     return string.format("times %.0f %.0f", work.in_hot, work.in_cold)
 end
 
---- Answers a line of the test: "times", or a number of runs.
+--- Answers a line of the test: "times", or a number of calls.
 function work.answer(line)
     if line == "times" then
         return work.times()
     end
-    local result
-    for _ = 1, tonumber(line) do
-        result = work.run()
-    end
-    return "result " .. result
+    return "result " .. work.run(tonumber(line))
 end
 
 return work
