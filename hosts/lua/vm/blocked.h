@@ -17,12 +17,13 @@ bool bplua_walk_blocked_stack(void *user, bp_stack *stack);
 bool bplua_tell_blocked_places(bplua_vm *vm, void (*tell)(bplua_place place));
 
 #ifdef __wasm__
-#define bplua_tell_blocked_places(vm, tell) true
+#define BPLUA_HAS_THREADS false
 #define BPLUA_WALK_BLOCKED_STACK NULL
 #define bplua_alarm_create_quiet() NULL
 #define bplua_alarm_move_here(alarm) ((void)0)
 #define bplua_alarm_destroy(alarm) ((void)0)
 #else
+#define BPLUA_HAS_THREADS true
 #define BPLUA_WALK_BLOCKED_STACK bplua_walk_blocked_stack
 #endif
 

@@ -149,9 +149,9 @@ void bplua_resume_counted_frames(const bplua_vm *vm)
 bool bplua_tell_counted_frames(void *user, bool is_silent)
 {
     bplua_vm *vm = user;
-    if (is_silent)
+    if (is_silent && BPLUA_HAS_THREADS)
         return bplua_tell_blocked_places(vm, tell_if_counted);
-    if (vm->probes.counts != BP_COUNTS_NONE)
+    if (vm->probes.counts != BP_COUNTS_NONE && vm_counting_blocks(vm->main_thread))
         tell_all_places(vm, tell_if_counted);
     return true;
 }
