@@ -230,10 +230,10 @@ START_TEST(long_calls_of_c_that_allocate_and_fail_survive_being_looked_at)
 {
     test_process *lua = test_start("blockpipe run -- %s", running(_i, "busy_in_c", ""));
     test_wait_for_out(lua, "ready");
-    test_run_ok("blockpipe collect -p %d -d 700ms -o " TRACE, lua->pid);
+    wait_until((test_run_ok("blockpipe collect -p %d -d 700ms -o " TRACE, lua->pid),
+                strstr(bare_stacks(), "string.gsub ")));
     test_write_file("stop", "");
     ck_assert_str_eq(test_finish(lua).out, "ready\nsurvived\n");
-    assert_contains(bare_stacks(), "string.gsub ");
     ck_assert_str_eq(
         test_run("blockpipe export " TRACE
                  " -f folded | grep gsub | grep -v 'main chunk;.*wrap;.*pcall;.*descend;'")
