@@ -146,6 +146,9 @@ typedef struct {
      * there are any, raise every counter of each function that bp_function_is_covered(), at least
      * the first time that its place is reached after each switch_probes or cover_again. */
     uint64_t covering;
+    /* This is a forked child, and every session only goes on with what one of the parent's covered.
+     * So the covering probes may stay as the fork left them. */
+    bool inherits;
 } bp_probes;
 
 /* What makes a VM take its samples under BP_DRIVER_THREAD. */
@@ -191,6 +194,12 @@ typedef struct {
     /* Optional, for a host that can copy its counts into the counters at any moment. Called on any
      * thread before the counters are read, with a lock held: it must not call the provider. */
     void (*gather_counters)(void *user);
+    /* Optional: calls bp_function_under_way() for each frame whose block has been counted beyond
+     * where it stands. Called on the VM thread when it changes the label. With `is_silent` it is
+     * called on any thread, for a session that stops without the VM's answer; false then marks
+     * the trace as cut. The VM needs a sampler for that. A host with gather_counters too may
+     * raise counters here and in switch_probes, for passes that began earlier. */
+    bool (*tell_frames)(void *user, bool is_silent);
 } bp_vm_options;
 
 /* Call bp_vm_poll() before running code, since a session may be open already. */
@@ -336,14 +345,15 @@ BP_API void bp_function_left_early(bp_function *function, uint32_t offset);
 
 /* The opposite: a pass that has not raised the block's counter goes on after the instruction at
  * `offset`. For a covering probe within a block, which a frame may reach under another label than
- * the one under which it entered. */
+ * the one under which it entered. A host with tell_frames may tell of a frame in switch_probes as
+ * having left and then resumed: each session gets its part, whether it covers or counts. */
 BP_API void bp_function_resumed(bp_function *function, uint32_t offset);
 
 /* Says that a frame has begun the instruction at `offset`, and not the next. Call it for every
  * frame in each switch_probes: a session that starts then counts the rest of the block, and one
- * that stops does not. At any other time it says that the frame ends there, with the program.
- * A covering session learns only that the frame was there at its start: raise the block's counter
- * if the rest is to count. */
+ * that stops does not. A covering session learns only that the frame was there at its start: raise
+ * the block's counter if the rest is to count. In tell_frames the rest is put off, for sessions of
+ * both kinds. At any other time it says that the frame ends there, with the program. */
 BP_API void bp_function_under_way(bp_function *function, uint32_t offset);
 
 /* Says that the function's counts are not exact from now on. */
