@@ -16,6 +16,12 @@ __attribute__((format(printf, 2, 3))) static void say(json_writer *json, const c
     bp_buffer_fini(&text);
 }
 
+static units_text share_of_samples(const profile *source, uint64_t samples)
+{
+    return samples < source->time.samples / 1000 ? units_format("under 0.1%%")
+                                                 : units_percent(samples, source->time.samples);
+}
+
 static void put_of_samples(json_writer *json, const profile *source)
 {
     loss_notes notes = losses_describe(&source->losses);
@@ -23,10 +29,10 @@ static void put_of_samples(json_writer *json, const profile *source)
         say(json, note->is_of_events ? "lost %s: %s" : "%s: %s", note->what, note->advice);
     if (source->cut_stack_samples > 0)
         say(json, "%s of the samples have a stack whose outermost frames were cut off",
-            units_percent(source->cut_stack_samples, source->time.samples).text);
+            share_of_samples(source, source->cut_stack_samples).text);
     if (source->unresolved_samples > 0)
         say(json, "%s of the samples have frames without a name, which show as ?",
-            units_percent(source->unresolved_samples, source->time.samples).text);
+            share_of_samples(source, source->unresolved_samples).text);
     if (source->measures[source->measure].caveat)
         say(json, "%s", source->measures[source->measure].caveat);
 }
