@@ -17,9 +17,8 @@ typedef struct {
 
 typedef struct {
     BP_ARRAY(live_relative) members;
-    uint64_t
-        reaper;   /* if not 0, a process that inherits the orphans, so that none lies elsewhere */
-    bp_map known; /* for each process on the machine, whether it is a member */
+    uint64_t reaper;       /* if not 0, it inherits the orphans, so none lies elsewhere */
+    bp_map known;          /* for each process on the machine, whether it is a member */
     procfs_numbers listed; /* the same processes, as the last scan found them */
     uint64_t newest_id;    /* of the machine's processes and threads, at the last scan */
     uint64_t quiet_scans;  /* how many in a row found that unchanged */

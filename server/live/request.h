@@ -22,12 +22,11 @@ typedef struct {
     live_heap heap;
     bool memory; /* allocations, and which of them stay alive */
     bool without_samples;
-    bool cpu_clock;   /* leave out the time in which a thread is blocked */
-    bool is_brief;    /* names may wait for its end */
-    bool launched;    /* the process was started by us, given these options */
-    bool holds_forks; /* a forked child waits to be resumed, as a new process does */
-    bool
-        adds_up_forks; /* so such a child need not repeat what its parent's part of the trace has */
+    bool cpu_clock;     /* leave out the time in which a thread is blocked */
+    bool is_brief;      /* names may wait for its end */
+    bool launched;      /* the process was started by us, given these options */
+    bool holds_forks;   /* a forked child waits to be resumed, as a new process does */
+    bool adds_up_forks; /* so such a child need not repeat what its parent has sent */
 } live_options;
 
 static inline void live_choose_counts(live_options *options, profile_counts counts)

@@ -25,11 +25,32 @@
 
 /* ---- Processes that connect ---- */
 
+static uint64_t find_socket(uint64_t pid)
+{
+    live_sockets sockets = {0};
+    uint64_t socket = live_sockets_find(&sockets, pid);
+    live_sockets_fini(&sockets);
+    return socket;
+}
+
+/* It connects so late that it was offered through its socket. After an exec it has another. */
+static bool was_offered(const live_source *source, uint64_t pid)
+{
+    for (size_t index = 0; index < source->family.members.count; index++) {
+        const live_relative *member = &source->family.members.items[index];
+        if (member->pid == pid)
+            return member->socket != 0 && member->socket == find_socket(pid);
+    }
+    return false;
+}
+
 static void on_arrival(void *user, const live_peer *peer)
 {
     live_source *source = user;
     const char *name = source->choice->name;
-    bool wanted = !name || live_command_is_named(live_target_identity(peer->target)->command, name);
+    const live_identity *process = live_target_identity(peer->target);
+    bool wanted =
+        name ? live_command_is_named(process->command, name) : !was_offered(source, process->pid);
     if (!wanted || !source->on_process(source->user, peer->target, false))
         live_resume(peer->target);
 }
@@ -253,21 +274,13 @@ static bool has_runtime(uint64_t pid)
     return known;
 }
 
-static bool is_listening(uint64_t pid)
-{
-    live_sockets sockets = {0};
-    bool has_socket = live_sockets_find(&sockets, pid) != 0;
-    live_sockets_fini(&sockets);
-    return has_socket;
-}
-
 /* One that has a provider should have connected by now, or be listening. */
 static void account_for(live_source *source, live_relative *member)
 {
     bp_error error;
-    /* It listens a moment before it connects, and must not be recorded by both ways. */
+    /* It listens a moment before it connects, and only that way gives its start. */
     if (source->choice->command && !member->was_listening &&
-        (member->was_listening = is_listening(member->pid)))
+        (member->was_listening = find_socket(member->pid) != 0))
         return;
     member->is_settled = true;
     if (member->socket != 0 || !has_runtime(member->pid) ||

@@ -177,6 +177,24 @@ START_TEST(a_child_that_lost_its_variable_is_recorded_late_and_named)
 }
 END_TEST
 
+/* Its port leads nowhere until it is recorded through its socket. */
+START_TEST(a_child_that_connects_late_is_recorded_once)
+{
+    test_write_file("late.sh", "echo \"${DOTNET_DiagnosticPorts%%,*}\" | tr -d '\\n' > port\n"
+                               "DOTNET_DiagnosticPorts=late,nosuspend exec \"$@\"\n");
+    test_process *collector =
+        test_start("blockpipe collect --children -o out -- sh late.sh %s 1", worker_command());
+    test_wait_for_err(collector, "Recording process");
+    const char *port = test_read_file("port", NULL);
+    ck_assert_int_eq(symlink(port, "late"), 0);
+    test_run_ok("until [ $(grep -cF %s /proc/net/unix) -gt 1 ]; do sleep 0.05; done", port);
+    make_worker_work(collector, 40);
+    test_close_input(collector);
+    finish_collect(collector, 0);
+    ck_assert_uint_eq(figure_in("out", "work", "calls"), 40);
+}
+END_TEST
+
 START_TEST(top_adds_up_processes_or_shows_one)
 {
     test_process *worker = start_worker("", "spin");
@@ -244,6 +262,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, without_children_a_further_process_is_named_once);
     tcase_add_test(tests, children_that_come_after_an_attach_are_found);
     tcase_add_test(tests, a_child_that_lost_its_variable_is_recorded_late_and_named);
+    tcase_add_test(tests, a_child_that_connects_late_is_recorded_once);
     tcase_add_test(tests, run_becomes_its_command);
     if (geteuid() == 0)
         tcase_add_test(tests, a_child_that_becomes_another_user_is_recorded);
