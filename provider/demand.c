@@ -58,7 +58,7 @@ uint64_t bp_demand_update(bp_provider *provider, uint32_t wants)
             continue;
         provider->wants_marks |= request->records;
         probes.covering += request->covered;
-        are_all_heirs &= session->is_heir && request->covered;
+        are_all_heirs &= session->last_inherited_id != 0 && request->covered;
         if (request->counts > probes.counts && !request->covered)
             probes.counts = request->counts;
         if (request->interval_ns && (!probes.samples || request->interval_ns < probes.interval_ns))

@@ -72,7 +72,8 @@ static bool open_outlets(bp_provider *provider, bp_opening opening)
         provider->has_recorded |= is_whole;
     }
     bp_server_open(provider, opening);
-    provider->has_legacy &= bp_server_is_suspended(provider);
+    if (!bp_server_is_suspended(provider))
+        provider->last_legacy_id = 0;
     if (may_catch && bp_server_is_suspended(provider))
         bp_platform_catch_termination(provider->loop);
     else if (may_catch && provider->session_count == 0)
@@ -133,7 +134,8 @@ bool bp_endpoint_continue_start(bp_provider *provider)
     bp_lock_acquire(provider->pump_lock);
     bp_pump_turn(provider);
     bool must_wait = is_suspended(provider);
-    provider->has_legacy &= must_wait;
+    if (!must_wait)
+        provider->last_legacy_id = 0;
     __atomic_store_n(&provider->is_starting, must_wait, __ATOMIC_RELAXED);
     bp_lock_release(provider->pump_lock);
     if (must_wait) {

@@ -1,9 +1,13 @@
-/* Labels: snapshots that the program asks for, so that counts can be told apart by what it did. */
+/* Snapshots that the program asks for: at a label, so that counts can be told apart by what it did,
+ * and before a fork, so that the child can build on them. */
 #include <errno.h>
 
 #include "provider/catalog.h"
 #include "provider/demand.h"
 #include "provider/endpoint.h"
+#include "provider/output.h"
+#include "provider/pump.h"
+#include "provider/session.h"
 #include "provider/snapshot.h"
 
 /* These snapshots cannot be put off, so they pile up before a reader that has stopped. */
@@ -35,13 +39,23 @@ static void take_snapshot(bp_session *session)
     finish_snapshot(session);
 }
 
-static bool is_any_session_labelled(bp_provider *provider)
+static bool has_session(bp_provider *provider, bool (*is_wanted)(const bp_session *session))
 {
     bool found = false;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        found |= takes_labels(session);
+        found |= is_wanted(session);
     return found;
 }
+
+static void refresh_counters(bp_vm *vm)
+{
+    vm->is_polling = true;
+    if (vm->options.refresh_counters)
+        vm->options.refresh_counters(vm->options.user, false);
+    vm->is_polling = false;
+}
+
+/* ---- Labels ---- */
 
 /* Under the lock. Takes the label. */
 static void replace_label(bp_provider *provider, char *label)
@@ -72,10 +86,7 @@ static void resume_frames(bp_vm *vm)
 static void snapshot_and_replace(bp_vm *vm, char *label)
 {
     bp_provider *provider = vm->provider;
-    vm->is_polling = true;
-    if (vm->options.refresh_counters)
-        vm->options.refresh_counters(vm->options.user, false);
-    vm->is_polling = false;
+    refresh_counters(vm);
     bp_lock_acquire(provider->pump_lock);
     put_off_frames(vm);
     bp_lock_acquire(provider->lock);
@@ -105,7 +116,7 @@ int bp_vm_set_label(bp_vm *vm, const char *label)
     if (!copy && !is_empty)
         return -ENOMEM;
     bp_lock_acquire(provider->lock);
-    bool is_watched = is_any_session_labelled(provider);
+    bool is_watched = has_session(provider, takes_labels);
     if (!is_watched)
         replace_label(provider, copy);
     bp_lock_release(provider->lock);
@@ -113,4 +124,53 @@ int bp_vm_set_label(bp_vm *vm, const char *label)
         snapshot_and_replace(vm, copy);
     errno = saved_errno;
     return 0;
+}
+
+/* ---- Forks ---- */
+
+static bool asks_for_heirs(const bp_session *session)
+{
+    return session->request.inherits;
+}
+
+/* A child may leave out only what has left the process, since the parent may yet be killed. */
+static void send_legacy(bp_provider *provider)
+{
+    bp_lock_acquire(provider->lock);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));) {
+        session->last_sent_id = 0;
+        if (!asks_for_heirs(session) || !takes_labels(session) ||
+            bp_session_backlog(session) > BP_QUIET_BACKLOG_BYTES)
+            continue;
+        take_snapshot(session);
+        bp_session_flush(session);
+        session->last_sent_id = provider->registry.last_function_id;
+    }
+    bp_lock_release(provider->lock);
+    bp_output_send_all(provider);
+    bp_lock_acquire(provider->lock);
+    for (bp_session *session = NULL; (session = bp_next_session(provider, session));)
+        if (session->cut_reason || bp_session_backlog(session) > 0)
+            session->last_sent_id = 0;
+    bp_wake_pump(provider);
+    bp_lock_release(provider->lock);
+}
+
+void bp_vm_before_fork(bp_vm *vm)
+{
+    if (!vm || vm->is_polling)
+        return;
+    bp_provider *provider = vm->provider;
+    bp_lock_acquire(provider->lock);
+    bool is_asked = has_session(provider, asks_for_heirs);
+    bp_lock_release(provider->lock);
+    if (!is_asked)
+        return;
+    int saved_errno = errno;
+    refresh_counters(vm);
+    bp_lock_acquire(provider->pump_lock);
+    if (bp_pump_check_loop(provider))
+        send_legacy(provider);
+    bp_lock_release(provider->pump_lock);
+    errno = saved_errno;
 }

@@ -65,12 +65,14 @@ static void await_all_counts(void)
     bp_lock_release(bp_lock_of_process());
 }
 
-static bool leaves_legacy(const bp_provider *provider)
+/* The child cannot tell whose reader connects, so it leaves out only what all of them have. */
+static uint64_t find_legacy(const bp_provider *provider)
 {
+    uint64_t last_id = UINT64_MAX;
     for (const bp_session *session = NULL; (session = bp_next_session(provider, session));)
-        if (session->request.inherits && session->state == BP_SESSION_RUNNING)
-            return true;
-    return false;
+        if (session->request.inherits && session->last_sent_id < last_id)
+            last_id = session->last_sent_id;
+    return last_id == UINT64_MAX ? 0 : last_id;
 }
 
 /* Most children call exec at once, so all else waits until a VM runs. But a reader sees the end of
@@ -85,7 +87,7 @@ static void disown_all(void)
         if (provider->loop)
             bp_loop_abandon(provider->loop);
         bp_gaps_become_child(provider);
-        provider->has_legacy = leaves_legacy(provider);
+        provider->last_legacy_id = find_legacy(provider);
         provider->is_forked = true;
         provider->can_wake = false;
         provider->walkers = 0;

@@ -126,7 +126,7 @@ static uint64_t start(bp_session *session, uint64_t now_ns)
 
 /* ---- Running ---- */
 
-static void flush(bp_session *session)
+void bp_session_flush(bp_session *session)
 {
     bp_gaps_report(session);
     bp_catalog_flush_records(session);
@@ -216,7 +216,7 @@ static uint64_t run(bp_session *session, uint64_t now_ns)
     cut_if_it_retains_too_much(session);
     uint64_t due_ns = bp_earlier(bp_heap_snapshot_step(session, now_ns), scan(session, now_ns));
     if (now_ns >= session->flush_at_ns && session->scan.state != BP_SCAN_WRITING) {
-        flush(session);
+        bp_session_flush(session);
         bool is_quiet = bp_request_only_covers(&session->request);
         session->flush_at_ns = now_ns + (is_quiet ? SNAPSHOT_PERIOD_NS : FLUSH_PERIOD_NS);
     }
@@ -254,7 +254,7 @@ static void end_stream(bp_session *session)
 {
     bool needed_probes = bp_session_needs_probes(session);
     session->state = BP_SESSION_CLOSING;
-    flush(session);
+    bp_session_flush(session);
     if (session->request.records) {
         Bp__End end = BP__END__INIT;
         if (session->cut_reason)
@@ -374,7 +374,6 @@ void bp_session_init(bp_session *session, bp_provider *provider, const bp_reques
     session->request.totals &= provider->extension && provider->extension->write_totals;
     if (session->request.totals && !session->request.records)
         session->request.counts = provider->options.most_counts;
-    session->is_heir = request->inherits && provider->has_legacy;
-    session->last_inherited_id = session->is_heir ? provider->registry.last_function_id : 0;
+    session->last_inherited_id = request->inherits ? provider->last_legacy_id : 0;
     bp_snapshot_init(session);
 }

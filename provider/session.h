@@ -20,6 +20,9 @@ void bp_session_stop(bp_session *session, bool ask_vms);
 /* It needs nothing more of the code that was released up to this epoch. Needs only the lock. */
 uint64_t bp_session_settled_epoch(const bp_session *session);
 
+/* Encodes what it has gathered, ready to be sent. */
+void bp_session_flush(bp_session *session);
+
 /* Does what is due while the slice lasts. Gives when it next has work, by the system's clock. */
 uint64_t bp_session_step(bp_session *session, uint64_t now_ns);
 

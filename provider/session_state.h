@@ -143,8 +143,8 @@ struct bp_session {
     uint64_t start_ns; /* by the host's clock, as all timestamps */
     uint64_t stop_ns;
     uint64_t opened_epoch;
-    bool is_heir;               /* it goes on, in a forked child, from a session of the parent's */
-    uint64_t last_inherited_id; /* of the functions that it leaves to that one, or 0 */
+    uint64_t last_inherited_id; /* of the functions that it leaves to the parent's session, or 0 */
+    uint64_t last_sent_id;      /* of those that a forked child may leave to this one, or 0 */
     const char *cut_reason;
     bp_writer writer;
     uint64_t began_at_ns; /* by the system's clock, as all deadlines */

@@ -100,8 +100,8 @@ struct bp_provider {
     bool has_forked;
     bool has_recorded;
     bool is_awaited; /* a tool wants the process that a fork or an exec leads to */
-    bool has_legacy; /* a forked child has yet to start, and its parent's session asked for heirs */
     bool is_closed_for_exec;
+    uint64_t last_legacy_id; /* while a forked child starts: its parent's last_sent_id; else 0 */
     bp_gaps gaps;
     uint64_t opened_at_ns;
     uint64_t suspend_limit_ns;

@@ -62,21 +62,28 @@ void cli_tell_progress(cli_progress_display *display, const live_progress *total
     bp_buffer_fini(&line);
 }
 
-static void warn_of_gaps(const live_recording *recording)
+bool cli_warn_if_cut(const live_recording *recording)
 {
     const live_summary *summary = recording->summary;
-    const Bp__Session *session = summary->session;
     uint64_t pid = recording->process->pid;
     if (!summary->ended)
         cli_warn("the trace of process %" PRIu64 " is cut, since %s; it reads up to there", pid,
                  recording->was_stopped ? "its end did not arrive" : "the process ended abruptly");
     else if (summary->end && summary->end->cut_reason[0])
         cli_warn("the trace of process %" PRIu64 " is cut: %s", pid, summary->end->cut_reason);
-    else if (session && session->counts != BP__COUNTS__COUNTS_NONE && session->n_filters > 0 &&
-             !summary->counts_a_function)
+    else
+        return false;
+    return true;
+}
+
+static void warn_of_gaps(const live_recording *recording)
+{
+    const Bp__Session *session = recording->summary->session;
+    if (!cli_warn_if_cut(recording) && session && session->counts != BP__COUNTS__COUNTS_NONE &&
+        session->n_filters > 0 && !recording->summary->counts_a_function)
         cli_warn("--filter matched no function or module of process %" PRIu64
                  ", so nothing was counted; try a wider glob, such as '*name*'",
-                 pid);
+                 recording->process->pid);
 }
 
 static void warn_of_losses(const live_recording *recording)

@@ -15,6 +15,9 @@ typedef struct {
 /* Keeps a status line up to date, or where there can be none prints a plain line now and then. */
 void cli_tell_progress(cli_progress_display *display, const live_progress *total);
 
+/* The part of cli_tell_end() that even a quiet command owes. Gives whether it warned. */
+bool cli_warn_if_cut(const live_recording *recording);
+
 void cli_tell_end(const live_recorder_options *options, const live_recording *recording);
 
 #endif

@@ -42,6 +42,16 @@ START_TEST(every_shape_of_statement_is_covered_as_by_coverage_py)
 }
 END_TEST
 
+/* Traces of different releases of Blockpipe are paired by these. */
+START_TEST(a_functions_hash_is_that_of_its_compiled_bytes)
+{
+    use_python(_i);
+    test_run_ok(
+        "cp $PROGRAMS/shapes.py . && blockpipe coverage -o run.nettrace -- python shapes.py");
+    ck_assert_str_eq(test_run_ok("python $PROGRAMS/code_hashes.py run.nettrace shapes.py"), "");
+}
+END_TEST
+
 static void assert_readers_show_our_totals(void)
 {
     const cJSON *ours = test_json(test_read_file("ours.json", NULL));
@@ -336,6 +346,40 @@ START_TEST(forked_children_add_what_they_ran_and_repeat_nothing)
 }
 END_TEST
 
+START_TEST(a_killed_parent_takes_nothing_from_its_child)
+{
+    use_python(_i);
+    test_write_file("work.py", "def run(x):\n    if x:\n        return 1\n    return 0\n"
+                               "def never():\n    return 2\n");
+    test_write_file("main.py", "import os, work\nwork.run(0)\n"
+                               "if os.fork():\n    os.wait()\n    os.kill(os.getpid(), 9)\n"
+                               "work.run(0), work.run(1)\n");
+    static const char *const modes[] = {"covered", "blocks"};
+    for (size_t mode = 0; mode < BP_COUNT_OF(modes); mode++) {
+        test_result result =
+            test_run("blockpipe coverage --source work.py --counts %s --json -- python main.py",
+                     modes[mode]);
+        ck_assert_int_eq(result.status, 128 + SIGKILL);
+        assert_contains(result.out, "\"missing_lines\":[6],\"missing_branches\":[]");
+        assert_contains(result.err, "is cut, since the process ended abruptly");
+    }
+}
+END_TEST
+
+/* Each child goes on in the middle of a block, and of a generator, where its parent ended. */
+START_TEST(a_daemon_is_covered_across_its_forks)
+{
+    use_python(_i);
+    test_write_file("main.py", "import os\n"
+                               "def detach():\n    if os.fork():\n        os._exit(0)\n"
+                               "def steps():\n    yield 1\n    yield 2\n    yield 3\n"
+                               "walk = steps()\nnext(walk)\ndetach()\nnext(walk)\ndetach()\n"
+                               "os._exit(0)\nprint('never')\n");
+    assert_contains(test_run_ok("blockpipe coverage --json -- python main.py"),
+                    "\"missing_lines\":[8,15],\"missing_branches\":[]");
+}
+END_TEST
+
 START_TEST(the_classes_of_a_script_under_way_are_not_missed)
 {
     use_python(_i);
@@ -459,9 +503,12 @@ Suite *test_suite(void)
     add_python_test(real, pyflakes_is_covered_as_by_coverage_py);
     TCase *probes = test_case(suite, "probes");
     add_test_of_every_release(probes, probes_hold_beside_other_tools_and_in_hot_code);
+    add_test_of_every_release(probes, a_functions_hash_is_that_of_its_compiled_bytes);
     add_test_of_every_release(probes, moved_and_replaced_code_is_covered);
     add_python_test(probes, a_forked_child_covers_afresh_or_not_at_all);
     add_test_of_every_release(probes, forked_children_add_what_they_ran_and_repeat_nothing);
+    add_test_of_every_release(probes, a_killed_parent_takes_nothing_from_its_child);
+    add_test_of_every_release(probes, a_daemon_is_covered_across_its_forks);
     add_test_of_every_release(probes, the_classes_of_a_script_under_way_are_not_missed);
     tcase_add_test(probes, a_trace_of_coverage_has_no_pauses_to_grow_by);
     TCase *use = test_case(suite, "use");

@@ -75,6 +75,7 @@ def _pin_output() -> None:
 
 def install(
     finish: "Callable[[], None]",
+    before_fork: "Callable[[], None]",
     after_fork_in_child: "Callable[[], None]",
     exit_at_once: "Callable[[int], None]",
     before_exec: "Callable[[], None]",
@@ -82,6 +83,7 @@ def install(
 ) -> None:
     _pin_output()
     atexit.register(finish)
+    os.register_at_fork(before=before_fork)
     os.register_at_fork(before=_excuse_own_threads, after_in_child=after_fork_in_child)
     vars(os)["_exit"] = exit_at_once
     for name in ("execv", "execve"):

@@ -272,6 +272,13 @@ static void keep_a_thread_state(void)
 #endif
 }
 
+void agent_before_fork(void)
+{
+    bool turn = agent_take_turn();
+    bp_vm_before_fork(agent_vm());
+    agent_end_turn(turn);
+}
+
 void agent_reset_in_child(bool attachable)
 {
     if (!agent.vm || agent.pid == 0)

@@ -16,6 +16,9 @@ void agent_stop(void);
  * an atexit handler: keeps our threads from touching it. Sessions end at exit(). */
 void agent_abandon(void *unused);
 
+/* Lets the child build on what has been counted. */
+void agent_before_fork(void);
+
 /* Drops the parent's sessions. If `attachable`, the child opens an endpoint of its own. */
 void agent_reset_in_child(bool attachable);
 

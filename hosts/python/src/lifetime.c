@@ -53,6 +53,13 @@ static bool is_about_to_exec(void)
     return code && PyUnicode_CompareWithASCIIString(code->co_qualname, "Popen._execute_child") == 0;
 }
 
+static PyObject *before_fork(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
+{
+    if (agent_vm() && !is_about_to_exec())
+        agent_before_fork();
+    Py_RETURN_NONE;
+}
+
 static PyObject *after_fork_in_child(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 {
     agent_reset_in_child(!is_about_to_exec());
@@ -60,6 +67,7 @@ static PyObject *after_fork_in_child(PyObject *Py_UNUSED(self), PyObject *Py_UNU
 }
 
 static PyMethodDef finish_method = {"finish", finish, METH_NOARGS, NULL};
+static PyMethodDef fork_method = {"before_fork", before_fork, METH_NOARGS, NULL};
 static PyMethodDef child_method = {"after_fork_in_child", after_fork_in_child, METH_NOARGS, NULL};
 static PyMethodDef exec_method = {"before_exec", before_exec, METH_NOARGS, NULL};
 static PyMethodDef failed_exec_method = {"after_failed_exec", after_failed_exec, METH_NOARGS, NULL};
@@ -86,7 +94,8 @@ static bool install_hooks(void)
     PyObject *result =
         !new_exit
             ? NULL
-            : PyObject_CallMethod(hooks, "install", "NNNNN", PyCFunction_New(&finish_method, NULL),
+            : PyObject_CallMethod(hooks, "install", "NNNNNN", PyCFunction_New(&finish_method, NULL),
+                                  PyCFunction_New(&fork_method, NULL),
                                   PyCFunction_New(&child_method, NULL), new_exit,
                                   PyCFunction_New(&exec_method, NULL),
                                   PyCFunction_New(&failed_exec_method, NULL));

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "server/cli/collection.h"
+#include "server/cli/recording_messages.h"
 #include "server/cli/trace_input.h"
 #include "server/coverage/tests.h"
 #include "server/coverage/writers.h"
@@ -148,11 +149,14 @@ static int add_profile(void *user, const live_trace *trace, const profile *sourc
     return 0;
 }
 
-/* A tool such as tox runs on one release, and the tests on another. */
-static void note_runtime(void *result, const live_recording *recording)
+static void on_end(void *user, const live_recording *recording)
 {
+    coverage_job *job = user;
+    /* A tool such as tox runs on one release, and the tests on another. */
     if (recording->summary->counts_a_function)
-        coverage_note_runtime(result, recording->process->runtime, recording->program);
+        coverage_note_runtime(&job->result, recording->process->runtime, recording->program);
+    if (job->target.recorder.choice.command)
+        cli_warn_if_cut(recording);
 }
 
 /* Gives a launched command's status. */
@@ -171,8 +175,8 @@ static int record(const cli_parser *parser, coverage_job *job)
                                .shows_no_progress = parser->launch != NULL,
                                .is_quiet = parser->launch != NULL,
                                .owns_output = job->json || asks_for_tests(job),
-                               .on_end = note_runtime,
-                               .user = &job->result};
+                               .on_end = on_end,
+                               .user = job};
     int status = cli_collect(&job->target, &collector);
     if (collector.failed)
         cli_give_up(status);
