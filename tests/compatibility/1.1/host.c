@@ -220,6 +220,7 @@ int main(int count, char **arguments)
         offer_heap(&self);
     else
         run(&self);
+    bp_vm_before_fork(self.vm);
     bp_provider_destroy(self.provider);
     return 0;
 }

@@ -146,8 +146,8 @@ typedef struct {
      * there are any, raise every counter of each function that bp_function_is_covered(), at least
      * the first time that its place is reached after each switch_probes or cover_again. */
     uint64_t covering;
-    /* This is a forked child, and every session only goes on with what one of the parent's covered.
-     * So the covering probes may stay as the fork left them. */
+    /* This is a forked child, and every session only adds to what bp_vm_before_fork() sent. So the
+     * covering probes may stay as the fork left them. */
     bool inherits;
 } bp_probes;
 
@@ -198,7 +198,8 @@ typedef struct {
      * where it stands. Called on the VM thread when it changes the label. With `is_silent` it is
      * called on any thread, for a session that stops without the VM's answer; false then marks
      * the trace as cut. The VM needs a sampler for that. A host with gather_counters too may
-     * raise counters here and in switch_probes, for passes that began earlier. */
+     * raise counters here and in switch_probes, for passes that began earlier. It is therefore
+     * also called for a session that starts without the VM's answer. */
     bool (*tell_frames)(void *user, bool is_silent);
 } bp_vm_options;
 
@@ -488,6 +489,10 @@ BP_API int bp_region_stop(bp_region *region);
  * none. Each session takes a snapshot first. Nearly free with no session. Fails with -EDEADLK
  * inside bp_vm_poll(). */
 BP_API int bp_vm_set_label(bp_vm *vm, const char *label);
+
+/* Optional, just before fork(). Sends what was counted to the readers that add up a process and its
+ * forks, so that the child need not repeat it. It waits for no reader. Nearly free without one. */
+BP_API void bp_vm_before_fork(bp_vm *vm);
 
 /* Bracket one unit of work on the sampler's thread: a game's frame, a server's request. Beginning
  * one ends the one before, so a game loop needs only that call. Nearly free with no session. */
