@@ -67,7 +67,8 @@ take_turns() {
     /usr/bin/time -o peer -f '%U %S %M' dotnet-trace "$@" >peer.log 2>&1 &
     timer=$!
     while sleep 2 && pkill -STOP -P "$timer"; do
-        { time /usr/bin/time -a -o sizes -f %M blockpipe "${ours[@]}" >ours.log 2>&1; } 2>>runs ||
+        # In this shell, `time` would also count a dotnet-trace that ended meanwhile.
+        (time /usr/bin/time -a -o sizes -f %M blockpipe "${ours[@]}" >ours.log 2>&1) 2>>runs ||
             { pkill -KILL -P "$timer"; fail "$(cat ours.log)"; }
         pkill -CONT -P "$timer" || true
     done
