@@ -1,8 +1,6 @@
 #include "hosts/dotnet/launcher/service.h"
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/own_thread.h"
 
 static const char *launcher_name;
 static sem_t interrupted;
@@ -72,24 +71,13 @@ static void *poll_when_interrupted(void *user)
     return NULL;
 }
 
-static int start_thread(void)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int result = -pthread_create(&thread, NULL, poll_when_interrupted, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result;
-}
-
 void service_start(int status, void (*poll)(void))
 {
     poll_vm = poll;
     if (status == 0) {
         poll();
-        status = start_thread();
+        pthread_t thread;
+        status = bp_own_thread_start(&thread, "poll", poll_when_interrupted, NULL);
     }
     if (status < 0) {
         bp_error error;
