@@ -1,9 +1,11 @@
 #include "hosts/mono/probes.h"
 
+#include <assert.h>
+
 #define IL_NOP 0x00
 
 /* ldc.i8 ADDRESS; conv.u; then the bytes that increment what the address points to. */
-enum { PROBE_ADDRESS = 1, PROBE_INCREMENT = 10, PROBE_BYTES = 23 };
+enum { PROBE_ADDRESS = 1, PROBE_INCREMENT = 10, PROBE_BYTES = 25 };
 
 bool probes_are_in_image(const probed_copy *copy)
 {
@@ -23,13 +25,19 @@ static void aim(uint8_t *code, const uint64_t *counter, bool atomic)
         memcpy(code + PROBE_INCREMENT, plain_increment, sizeof plain_increment);
 }
 
+/* A probe that has fired only reads, so threads do not fight over the flags' cache lines. */
 static void aim_at_flag(uint8_t *code, const uint8_t *flag)
 {
     static const uint8_t set[] = {0x17, 0x52}; /* ldc.i4.1; stind.i1 */
+    /* ldind.u1; brtrue.s past the second load of the address, and the store */
+    static const uint8_t test[] = {0x47, 0x2D, PROBE_INCREMENT + sizeof set};
+    static_assert(2 * PROBE_INCREMENT + sizeof test + sizeof set == PROBE_BYTES, "a whole probe");
     uint64_t address = (uintptr_t)flag;
     memcpy(code + PROBE_ADDRESS, &address, sizeof address);
-    memset(code + PROBE_INCREMENT, IL_NOP, PROBE_BYTES - PROBE_INCREMENT);
-    memcpy(code + PROBE_INCREMENT, set, sizeof set);
+    uint8_t *first_time = code + PROBE_INCREMENT + sizeof test;
+    memcpy(code + PROBE_INCREMENT, test, sizeof test);
+    memcpy(first_time, code, PROBE_INCREMENT);
+    memcpy(first_time + PROBE_INCREMENT, set, sizeof set);
 }
 
 static void mark_wanted(map_words sums, bool *is_wanted)

@@ -6,13 +6,13 @@ using Mono.Cecil.Cil;
 namespace Blockpipe.Rewriter
 {
     /// <summary>
-    /// For Mono: <c>Interlocked.Increment(ref *(long*)ADDRESS)</c>, with room for a plain increment or a store.
+    /// For Mono: <c>Interlocked.Increment(ref *(long*)ADDRESS)</c>, with room for a plain increment or a flag.
     /// The address is a marker and the probe's number until the host, at each launch, puts that of
     /// the probe's place in its table there.
     /// </summary>
     internal sealed class AddressProbes : Probes
     {
-        private const int SpareBytes = 7;
+        private const int SpareBytes = 9;
 
         private readonly MethodReference increment;
         private readonly int marker = 0x5B10C4B1;
