@@ -32,7 +32,14 @@ static void create_app(void)
         "WebAssembly.Services.LazyAssemblyLoader>().LoadAssembliesAsync([\"Cases.wasm\"]);\n"
         "    return Run(); }\n"
         "  [System.Runtime.CompilerServices.MethodImpl(8)]\n"
-        "  static int Run() { Days(); return Cases.Flow.Run() + Cases.Generics.Run(); }\n"
+        "  static int Run() { Days(); Fail(); return Cases.Flow.Run() + Cases.Generics.Run(); }\n"
+        "  static int Small(string text) => int.Parse(text.Trim()) + text.Length;\n"
+        "  class Broken { public static int Port = Small(\"x\");\n"
+        "    public static int Next(int n) => n + 1; }\n"
+        "  static int Use(int n) => Broken.Next(n) > 9 ? 1 : 2;\n"
+        "  static void Fail() { try { Use(1); } catch (TypeInitializationException) { }\n"
+        "    try { Small(\"x\"); _ = Broken.Port; }\n"
+        "    catch (FormatException error) { Console.WriteLine(error.StackTrace); } }\n"
         "  static void Days() { Func<int, DateOnly> indirect = DateOnly.FromDayNumber;\n"
         "    for (int day = -3; day < 5000; day++) try {\n"
         "      _ = DateOnly.FromDayNumber(day).DayNumber + indirect(1).DayNumber;\n"
@@ -49,6 +56,7 @@ static void use_page(test_process *server, const char *trace)
         test_run_ok("node '%s' %.*s/ %s", test_source_path("tests/dotnet/drive_shop.cjs"),
                     (int)strcspn(address, "\n"), address, trace);
     assert_contains(console, "result 2");
+    assert_contains(console, "at Extra.Small(");
     assert_lacks(console, "blockpipe:");
 }
 
@@ -115,6 +123,7 @@ static void assert_what_the_page_did(void)
                     " 7 ");
     assert_counts_of_other_runtimes(report);
     assert_calls_of_the_core_library(report);
+    ck_assert_uint_eq(calls_of(report, "Extra.Use(int32)"), 1);
     char *stacks = test_run_ok("blockpipe export page.nettrace --format folded");
     assert_contains(stacks, "Shop!Shop.Till.Synchronize();Shop!Shop.Order.ThroughJson(");
     ck_assert_uint_gt(json_number(report_function(report, "[host]"), "self_ns"), 0);

@@ -264,6 +264,20 @@ START_TEST(an_unhandled_exception_keeps_its_lines_its_status_and_the_counts)
 }
 END_TEST
 
+/* .NET leaves a method that is marked for inlining out of a stack trace, inlined or not. */
+START_TEST(a_stack_trace_keeps_its_small_methods)
+{
+    compile_app("class App { static int At(int[] items, int index) { return items[index]; }\n"
+                "  static int Last(int[] items) { return At(items, items.Length); }\n"
+                "  static void Main() { try { Last(new int[1]); }\n"
+                "    catch (System.Exception error) { System.Console.Write(error); } } }\n");
+    char *plain = test_run_ok("rm app.dll.mdb && dotnet app.dll");
+    assert_contains(plain, "at App.Last(");
+    ck_assert_str_eq(test_run_ok("blockpipe-dotnet app.dll"), plain);
+    ck_assert_str_eq(test_run_ok("blockpipe-dotnet --counts=covered app.dll"), plain);
+}
+END_TEST
+
 static const char two_files_source[] = "class App { static int zero;\n"
                                        "  static void Render(int rows) {\n"
                                        "#line 1 \"page.tpl\"\n"
@@ -403,6 +417,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, threads_with_small_stacks_that_come_and_go_are_exact);
     tcase_add_loop_test(tests, counts_on_a_foreign_stack_are_marked, 0, 2);
     tcase_add_test(tests, a_block_that_throws_on_null_is_counted);
+    tcase_add_test(tests, a_stack_trace_keeps_its_small_methods);
     tcase_add_test(tests, shared_counters_are_right_on_one_thread_and_marked);
     tcase_add_loop_test(tests, accessors_are_counted_where_they_are_called_unless_the_call_throws,
                         0, 2);

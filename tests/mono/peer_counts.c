@@ -171,6 +171,21 @@ START_TEST(lines_after_a_throwing_call_did_not_run)
 }
 END_TEST
 
+/* Mono initialises Settings before it enters Next(), which uses none of its fields. */
+START_TEST(a_call_that_fails_in_a_field_initialiser_leaves_its_caller_counted)
+{
+    compile_app("class Settings { public static int Port = int.Parse(\"none\");\n"
+                "  public static int Next(int n) { return n + 1; } }\n"
+                "class App { static int sum;\n"
+                "  static void Use(int n) { if (Settings.Next(n) > 9) sum = 0; else sum++; }\n"
+                "  static void Main() { for (int i = 0; i < 3; i++) try { Use(i); }\n"
+                "    catch (System.TypeInitializationException) { } } }\n");
+    cJSON *report = record_blocks("run.nettrace", "blockpipe-mono", "app.dll");
+    ck_assert_uint_eq(calls_of(report, "App.Use(int32)"), 3);
+    ck_assert_uint_eq(calls_of(report, "Settings.Next(int32)"), 0);
+}
+END_TEST
+
 /* Of a frame, its offsets and its module's id differ in a probed copy. */
 START_TEST(stack_traces_have_the_lines_that_mono_gives_them)
 {
@@ -196,6 +211,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, validate_names_the_negative_branch);
     tcase_add_test(tests, damaged_symbols_cost_only_the_lines);
     tcase_add_test(tests, lines_after_a_throwing_call_did_not_run);
+    tcase_add_test(tests, a_call_that_fails_in_a_field_initialiser_leaves_its_caller_counted);
     tcase_add_loop_test(tests, stack_traces_have_the_lines_that_mono_gives_them, 0, 2);
     return suite;
 }

@@ -30,6 +30,8 @@ namespace Blockpipe.Rewriter
         /// <summary>A flag cannot tell whether its block ran more often than an exception left it.</summary>
         public override bool HostSeesExceptions { get; }
 
+        public override bool EntryInitializesType => true;
+
         public override bool TakesLabels => true;
 
         public override MethodReference AddLabelSender(TypeDefinition owner)
@@ -55,9 +57,7 @@ namespace Blockpipe.Rewriter
 
         // Mono inlines no method with a probe, however it is marked. So it reports each instantiation, and
         // the place of each throw.
-        public override void KeepInlining(MethodDefinition method, int originalSize)
-        {
-        }
+        public override bool MarksForInlining(MethodDefinition method, Hazards hazards) => false;
 
         public override int[] Locate(byte[] copy)
         {

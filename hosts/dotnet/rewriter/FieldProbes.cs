@@ -28,11 +28,14 @@ namespace Blockpipe.Rewriter
 
         public List<TypeDefinition> Pages { get; } = new List<TypeDefinition>();
 
-        // A stack trace would name the twin, so in the app's own code only what cannot be in one gets a twin.
+        /// <summary>The framework's initialisers are trusted not to fail.</summary>
+        public override bool EntryInitializesType => !isFramework;
+
+        // A stack trace would name the twin, or leave it out.
         public override bool IsInlined(MethodDefinition method, Hazards hazards)
         {
             return (method.Body.CodeSize < TwinnedBelowBytes || method.AggressiveInlining) && !Intrinsics.MayBeReplaced(method) &&
-                   (isFramework || hazards.ReturnsAtOnce(method));
+                   MayLoseFrame(method, hazards);
         }
 
         public override void Reserve()
@@ -57,5 +60,7 @@ namespace Blockpipe.Rewriter
                 Instruction.Create(OpCodes.Stsfld, counter)
             };
         }
+
+        protected override bool MayLoseFrame(MethodDefinition method, Hazards hazards) => isFramework || base.MayLoseFrame(method, hazards);
     }
 }

@@ -17,11 +17,11 @@ namespace Blockpipe.Rewriter
             fire = AddHelper("Fire", Types.Void, SetOnce(() => Instruction.Create(OpCodes.Ldarg_0)), Types.Int32);
         }
 
-        // Coverage has no samples, and what returns at once is in no stack trace, so nothing names the twin.
+        // Coverage has no samples that would name the twin.
         public override bool IsInlined(MethodDefinition method, Hazards hazards)
         {
             return base.IsInlined(method, hazards) ||
-                   (IsOptimized && method.Body.CodeSize < InlinedBelowBytes && hazards.ReturnsAtOnce(method));
+                   (IsOptimized && method.Body.CodeSize < InlinedBelowBytes && MayLoseFrame(method, hazards));
         }
 
         public override Instruction[] Increment(int probe)

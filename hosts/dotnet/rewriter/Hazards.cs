@@ -24,11 +24,13 @@ namespace Blockpipe.Rewriter
         private readonly Callees callees;
         private readonly ModuleDefinition module;
         private readonly Hazards library;
+        private readonly bool entryInitializesType;
         private int depth;
 
         /// <summary>None of the methods may have probes yet. `library` may be null.</summary>
-        public Hazards(ModuleDefinition module, IEnumerable<MethodDefinition> methods, Callees callees, Hazards library)
+        public Hazards(ModuleDefinition module, IEnumerable<MethodDefinition> methods, Callees callees, Probes probes, Hazards library)
         {
+            entryInitializesType = probes.EntryInitializesType;
             this.module = module;
             this.callees = callees;
             this.library = library;
@@ -37,11 +39,12 @@ namespace Blockpipe.Rewriter
         }
 
         /// <summary>Whether a call of it may run a static constructor first. An object's has run already.</summary>
-        public static bool InitializesType(MethodDefinition method)
+        public bool InitializesType(MethodDefinition method)
         {
             TypeDefinition owner = method.DeclaringType;
+            bool waitsForField = owner.IsBeforeFieldInit && !(entryInitializesType && method.Module == module);
             return (method.IsStatic || method.IsConstructor || owner.IsValueType || owner.IsInterface) &&
-                   !owner.IsBeforeFieldInit && HasInitializer(owner);
+                   !waitsForField && HasInitializer(owner);
         }
 
         public bool Contains(Instruction instruction) => hazards.Contains(instruction);

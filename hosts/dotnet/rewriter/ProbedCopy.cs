@@ -24,9 +24,9 @@ namespace Blockpipe.Rewriter
             this.probes = probes;
             List<MethodDefinition> withCode = original.Types.SelectMany(type => type.Methods).Where(Original.HasCode).ToList();
             var callees = new Callees(original.Module, library?.original.Module);
-            hazards = new Hazards(original.Module, withCode, callees, library?.hazards);
+            hazards = new Hazards(original.Module, withCode, callees, probes, library?.hazards);
             Hazards ownHazards = library == null || !original.Module.HasSymbols ? hazards
-                : new Hazards(original.Module, withCode, new Callees(original.Module, null), null);
+                : new Hazards(original.Module, withCode, new Callees(original.Module, null), probes, null);
             methods = withCode.Select(method => new ProbedMethod(method, counts, probes, hazards, ownHazards)).ToList();
             callSites = new CallSites(methods, callees, hazards, probes, library?.callSites);
             probes.Reserve();

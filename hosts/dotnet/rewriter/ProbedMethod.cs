@@ -30,6 +30,7 @@ namespace Blockpipe.Rewriter
         private readonly int ownerToken;
         private readonly int codeSize;
         private readonly ulong codeHash;
+        private readonly bool marksForInlining;
         private readonly Counts counts;
         private readonly Probes probes;
         private readonly SourceLines lines;
@@ -55,7 +56,8 @@ namespace Blockpipe.Rewriter
             graph = new FlowGraph(method.Body);
             lines = new SourceLines(method, graph);
             originalOffsets = method.Body.Instructions.ToDictionary(each => each, each => each.Offset);
-            IsInlined = counts != Counts.None && Twins.CanStandFor(method) && probes.IsInlined(method, hazards);
+            IsInlined = counts != Counts.None && Twins.CanStandFor(method, hazards) && probes.IsInlined(method, hazards);
+            marksForInlining = probes.MarksForInlining(method, hazards);
             plan = new ProbePlan(graph, hazards, block => counts == Counts.Blocks && lines.IsWrittenBranch(block));
             if (counts == Counts.Calls)
                 plan.CountCallsAlone();
@@ -111,7 +113,7 @@ namespace Blockpipe.Rewriter
             plan.Weave(weaver, probe => probeCode[probe] = probes.Increment(probe.Number));
             stack?.Add(method.Body, graph, weaver, number);
             weaver.Finish();
-            probes.KeepInlining(method, codeSize);
+            method.AggressiveInlining |= marksForInlining;
         }
 
         /// <summary>With `isWritten`, the copy's token and offsets go in too, which writing it settles.</summary>

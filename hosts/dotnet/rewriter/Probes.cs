@@ -33,6 +33,12 @@ namespace Blockpipe.Rewriter
         /// <summary>Whether the host is told where an exception leaves a block. If not, probes must tell.</summary>
         public virtual bool HostSeesExceptions => false;
 
+        /// <summary>
+        /// Whether a call can fail in the initialisers of a type's static fields. Mono runs those before
+        /// any method of the type, and CoreCLR only for a use of the fields.
+        /// </summary>
+        public virtual bool EntryInitializesType => false;
+
         /// <summary>Whether a call of an accessor can become the read or write of its private field.</summary>
         public virtual bool CanWaiveAccess => false;
 
@@ -57,12 +63,14 @@ namespace Blockpipe.Rewriter
 
         public abstract Instruction[] Increment(int probe);
 
-        /// <summary>Probes push a small method past the runtime's limit for inlining, which this undoes.</summary>
-        public virtual void KeepInlining(MethodDefinition method, int originalSize)
+        /// <summary>
+        /// Probes push a small method past the runtime's limit for inlining, which a mark undoes. But a
+        /// stack trace leaves out every method with that mark. The method has no probes yet.
+        /// </summary>
+        public virtual bool MarksForInlining(MethodDefinition method, Hazards hazards)
         {
-            if (originalSize < InlinedBelowBytes && !method.NoInlining &&
-                method.Body.Instructions.Any(instruction => instruction.OpCode == OpCodes.Ret))
-                method.AggressiveInlining = true;
+            return method.Body.CodeSize < InlinedBelowBytes && !method.NoInlining && MayLoseFrame(method, hazards) &&
+                   method.Body.Instructions.Any(instruction => instruction.OpCode == OpCodes.Ret);
         }
 
         /// <summary>Adds what the probes need to the module, once all are made.</summary>
@@ -72,5 +80,8 @@ namespace Blockpipe.Rewriter
 
         /// <summary>Where each probe starts in the written copy, if its host needs to know.</summary>
         public virtual int[] Locate(byte[] copy) => new int[0];
+
+        /// <summary>What returns at once is in no stack trace.</summary>
+        protected virtual bool MayLoseFrame(MethodDefinition method, Hazards hazards) => hazards.ReturnsAtOnce(method);
     }
 }

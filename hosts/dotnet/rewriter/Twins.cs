@@ -17,11 +17,11 @@ namespace Blockpipe.Rewriter
         private static readonly string[] StackReaders = { "GetCallingAssembly", "GetCurrentMethod", "GetExecutingAssembly" };
 
         /// <summary>Whether the runtime does nothing else for a call of the method, and nothing in it asks where it runs.</summary>
-        public static bool CanStandFor(MethodDefinition method)
+        public static bool CanStandFor(MethodDefinition method, Hazards hazards)
         {
             TypeDefinition owner = method.DeclaringType;
             return method.Module.Assembly != null && !owner.IsInterface && !(owner.IsPrimitive && method.IsConstructor) &&
-                   !Hazards.InitializesType(method) && !method.Body.HasExceptionHandlers && !ReadsStack(method) &&
+                   !hazards.InitializesType(method) && !method.Body.HasExceptionHandlers && !ReadsStack(method) &&
                    method.ImplAttributes == (method.ImplAttributes & MethodImplAttributes.AggressiveInlining) &&
                    method.CallingConvention != MethodCallingConvention.VarArg &&
                    method.Body.Instructions.Any(each => each.OpCode == OpCodes.Ret) &&
