@@ -37,17 +37,24 @@ static stack_step step_at(const void *user, uint32_t index, uint32_t level)
     pairing_side side;
     const profile_stack *stack = stack_at(self, index, &side);
     const export_labels *labels = &self->labels[side];
-    stack_step step = {.frame = export_label_at(labels, stack, level, self->inverted),
-                       .is_last = level + 1 >= stack_shown_depth(labels->source, stack)};
-    if (side == SIDE_NEW) {
-        step.weight =
-            (stack_weight){stack->value, stack->waiting ? stack->ns : 0,
-                           .idle_ns = profile_folds(labels->source, stack) ? stack->ns : 0};
-    } else if (step.frame != PROFILE_NONE) {
-        step.weight.base = stack->value;
-        step.frame = self->base_frames[step.frame];
+    uint32_t label = export_label_at(labels, stack, level, self->inverted);
+    return (stack_step){side == SIDE_BASE && label != PROFILE_NONE ? self->base_frames[label]
+                                                                   : label,
+                        level + 1 >= stack_shown_depth(labels->source, stack)};
+}
+
+static void weigh(const void *user, uint32_t index, stack_weight *sum)
+{
+    const flame *self = user;
+    pairing_side side;
+    const profile_stack *stack = stack_at(self, index, &side);
+    if (side == SIDE_BASE) {
+        sum->base += stack->value;
+        return;
     }
-    return step;
+    sum->value += stack->value;
+    sum->waiting_ns += stack->waiting ? stack->ns : 0;
+    sum->idle_ns += profile_folds(self->labels[side].source, stack) ? stack->ns : 0;
 }
 
 static void share_frame(uint32_t *frame_of_label, uint32_t base_label, uint32_t new_label)
@@ -89,9 +96,10 @@ static stack_tree *grow_from_stacks(flame *self, const pairing *changes)
         add_base_frames(self, changes);
         count += changes->profiles[SIDE_BASE]->stacks.count;
     }
-    stack_tree *tree = stack_tree_create(step_at, self);
+    stack_tree *tree = stack_tree_create((stack_source){step_at, weigh, self});
     for (uint32_t index = 0; index < count; index++) {
-        stack_weight weight = step_at(self, index, 0).weight;
+        stack_weight weight = {0};
+        weigh(self, index, &weight);
         if (weight.value > 0 || weight.base > 0)
             stack_tree_add(tree, index, weight);
     }

@@ -26,8 +26,7 @@ typedef struct {
 } candidate;
 
 struct stack_tree {
-    stack_reader *read;
-    const void *user;
+    stack_source source;
     BP_ARRAY(stack_node) nodes;
     BP_ARRAY(waiter) waiters; /* by stack */
     profile_indexes slots;    /* a hash table of the first nodes, by parent and frame */
@@ -37,11 +36,10 @@ struct stack_tree {
     profile_indexes frame_groups; /* guesses, by frame */
 };
 
-stack_tree *stack_tree_create(stack_reader *read, const void *user)
+stack_tree *stack_tree_create(stack_source source)
 {
     stack_tree *tree = bp_allocate(NULL, sizeof *tree);
-    tree->read = read;
-    tree->user = user;
+    tree->source = source;
     tree->slotted_count = 1;
     bp_array_push(&tree->nodes)->first_waiter = PROFILE_NONE;
     return tree;
@@ -63,14 +61,6 @@ const stack_node *stack_tree_nodes(const stack_tree *tree, size_t *count)
 {
     *count = tree->nodes.count;
     return tree->nodes.items;
-}
-
-static void add_weight(stack_weight *sum, stack_weight more)
-{
-    sum->value += more.value;
-    sum->waiting_ns += more.waiting_ns;
-    sum->idle_ns += more.idle_ns;
-    sum->base += more.base;
 }
 
 static double wider(double width, uint64_t part, uint64_t whole)
@@ -135,10 +125,10 @@ void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more)
 {
     uint32_t node = STACK_TREE_ROOT;
     for (uint32_t level = 0;; level++) {
-        add_weight(&tree->nodes.items[node].weight, more);
+        stack_weight_add(&tree->nodes.items[node].weight, more);
         if (tree->nodes.count == 1)
             break;
-        uint32_t frame = tree->read(tree->user, stack, level).frame;
+        uint32_t frame = tree->source.step(tree->source.user, stack, level).frame;
         if (frame == PROFILE_NONE)
             return;
         uint32_t child = find_child(tree, node, frame);
@@ -146,7 +136,7 @@ void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more)
             break;
         node = child;
     }
-    tree->nodes.items[node].hidden_width += width_of(tree, more);
+    tree->nodes.items[node].hidden_width += tree->nodes.count == 1 ? 1 : width_of(tree, more);
     bp_array_fill_to(&tree->waiters, (size_t)stack + 1);
     if (!tree->waiters.items[stack].is_added)
         wait_at(tree, node, stack, stack);
@@ -201,18 +191,18 @@ static void offer_children(stack_tree *tree, uint32_t parent, uint32_t latest)
 
 /* ---- Making nodes ---- */
 
-static void join_group(stack_tree *tree, uint32_t stack, const stack_step *step)
+static void join_group(stack_tree *tree, uint32_t stack, stack_step step)
 {
-    bp_array_fill_to(&tree->frame_groups, (size_t)step->frame + 1);
-    uint32_t *index = &tree->frame_groups.items[step->frame];
-    if (*index >= tree->groups.count || tree->groups.items[*index].frame != step->frame) {
+    bp_array_fill_to(&tree->frame_groups, (size_t)step.frame + 1);
+    uint32_t *index = &tree->frame_groups.items[step.frame];
+    if (*index >= tree->groups.count || tree->groups.items[*index].frame != step.frame) {
         *index = (uint32_t)tree->groups.count;
-        *bp_array_push(&tree->groups) = (waiter_group){
-            .frame = step->frame, .first_waiter = PROFILE_NONE, .last_waiter = stack};
+        *bp_array_push(&tree->groups) =
+            (waiter_group){.frame = step.frame, .first_waiter = PROFILE_NONE, .last_waiter = stack};
     }
     waiter_group *group = &tree->groups.items[*index];
-    add_weight(&group->weight, step->weight);
-    group->goes_further |= !step->is_last;
+    tree->source.weigh(tree->source.user, stack, &group->weight);
+    group->goes_further |= !step.is_last;
     tree->waiters.items[stack].next = group->first_waiter;
     group->first_waiter = stack;
 }
@@ -238,9 +228,9 @@ static void open_node(stack_tree *tree, uint32_t node, double least_width)
     tree->groups.count = 0;
     for (uint32_t stack = opened.first_waiter, next = 0; stack != PROFILE_NONE; stack = next) {
         next = tree->waiters.items[stack].next;
-        stack_step step = tree->read(tree->user, stack, opened.depth);
+        stack_step step = tree->source.step(tree->source.user, stack, opened.depth);
         if (step.frame != PROFILE_NONE)
-            join_group(tree, stack, &step);
+            join_group(tree, stack, step);
     }
     tree->nodes.items[node].first_waiter = PROFILE_NONE;
     double hidden_width = 0;

@@ -17,14 +17,27 @@ typedef struct {
     uint64_t base; /* the value in the profile that it is compared with */
 } stack_weight;
 
+static inline void stack_weight_add(stack_weight *sum, stack_weight more)
+{
+    sum->value += more.value;
+    sum->waiting_ns += more.waiting_ns;
+    sum->idle_ns += more.idle_ns;
+    sum->base += more.base;
+}
+
 typedef struct {
-    stack_weight weight; /* the sum of what was added for the stack */
-    uint32_t frame;      /* PROFILE_NONE past the last */
-    bool is_last;
+    uint32_t frame; /* PROFILE_NONE past the last */
+    uint32_t is_last;
 } stack_step;
 
-/* Stacks and frames are small numbers. Level 0 is next to the root, and every stack has it. */
-typedef stack_step stack_reader(const void *user, uint32_t stack, uint32_t level);
+/* Stacks and frames are small numbers. */
+typedef struct {
+    /* Level 0 is next to the root, and every stack has it. */
+    stack_step (*step)(const void *user, uint32_t stack, uint32_t level);
+    /* Adds all that was added for the stack. */
+    void (*weigh)(const void *user, uint32_t stack, stack_weight *sum);
+    const void *user;
+} stack_source;
 
 typedef struct {
     stack_weight weight;
@@ -39,7 +52,7 @@ typedef struct {
 
 typedef struct stack_tree stack_tree;
 
-stack_tree *stack_tree_create(stack_reader *read, const void *user);
+stack_tree *stack_tree_create(stack_source source);
 void stack_tree_destroy(stack_tree *tree); /* accepts NULL */
 
 void stack_tree_add(stack_tree *tree, uint32_t stack, stack_weight more);

@@ -117,12 +117,17 @@ static stack_step step_at(const void *user, uint32_t path, uint32_t level)
     uint32_t count =
         spots.depth + (spots.depth == 0 || watch->kept.paths.items[path].lacks_cut_mark);
     uint32_t inner = watch->kept.is_inverted ? level : count - 1 - level;
-    stack_step step = {weight_of(watch, path), PROFILE_NONE, level + 1 >= count};
+    stack_step step = {PROFILE_NONE, level + 1 >= count};
     if (inner < spots.depth)
         step.frame = watch->kept.spots.items[path_spot(spots, inner)].frame;
     else if (inner == spots.depth && level < count)
         step.frame = spots.depth == 0 ? WATCH_NO_STACK : WATCH_TRUNCATED;
     return step;
+}
+
+static void weigh(const void *watch, uint32_t path, stack_weight *sum)
+{
+    stack_weight_add(sum, weight_of(watch, path));
 }
 
 stack_tree *profile_watch_tree(profile_watch *watch, bool inverted)
@@ -132,7 +137,7 @@ stack_tree *profile_watch_tree(profile_watch *watch, bool inverted)
         return kept->tree;
     stack_tree_destroy(kept->tree);
     kept->is_inverted = inverted;
-    kept->tree = stack_tree_create(step_at, watch);
+    kept->tree = stack_tree_create((stack_source){step_at, weigh, watch});
     for (uint32_t path = 0; path < kept->paths.count; path++)
         if (weight_of(watch, path).value > 0)
             stack_tree_add(kept->tree, path, weight_of(watch, path));
