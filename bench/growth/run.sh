@@ -6,7 +6,7 @@ set -euo pipefail
 . "$(dirname "$0")/../../scripts/common.sh"
 # shellcheck source=bench/common.sh
 . "$ROOT/bench/common.sh"
-need_packages time jq curl
+need_packages time jq curl python3
 
 here=$ROOT/bench/growth
 work=$(mktemp -d)
@@ -64,8 +64,9 @@ bench_merge() {
     check "the larger, over the smaller" "${peaks[1]} / ${peaks[0]}" '< 2'
 }
 
+# The process's CPU clock, as clock_getcpuclockid() names it, has its ended threads too.
 cpu_ns() {
-    cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f", sum }'
+    python3 -c "import time; print(time.clock_gettime_ns(~$1 << 3 | 2))"
 }
 
 # refresh TENTHS: serves that much of whole.nettrace, and lets a second's samples arrive before each

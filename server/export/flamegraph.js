@@ -577,11 +577,16 @@ export class FlameGraph {
     context.textBaseline = "middle";
     context.strokeStyle = ink;
     context.lineWidth = 1.5;
+    /** Without a base, a frame has one colour. @type {string[]} */
+    const fills = [];
     for (const { node, x, y, width } of this.#boxes) {
       const matched = this.#matches?.[layout.tree.frame[node]];
       const faded = !matched && (this.#matches || node < this.#zoom);
       context.globalAlpha = faded ? 0.4 : 1;
-      context.fillStyle = matched ? (dark ? "#7a4fd0" : "#c9a6ff") : fillOf(layout, node, dark);
+      const kind = layout.tree.base_ns ? node : layout.tree.frame[node];
+      context.fillStyle = matched
+        ? (dark ? "#7a4fd0" : "#c9a6ff")
+        : (fills[kind] ??= fillOf(layout, node, dark));
       fillBox(context, x, y, width);
       context.globalAlpha = faded ? 0.7 : 1;
       if (width > 28) {

@@ -191,6 +191,8 @@ static void put_chosen(json_writer *json, detail *self)
     bool is_long = self->file.lines.count > MOST_LINES || self->totals.count > MOST_LINES;
     put_lines(json, self, is_long && hottest > LINES_BEFORE ? hottest - LINES_BEFORE : 1);
     put_coverage(json, self);
+    if (self->job->question.source_only)
+        return;
     put_neighbours(json, "callers", self, WEB_CALLERS);
     put_neighbours(json, "callees", self, WEB_CALLEES);
 }

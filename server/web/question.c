@@ -42,6 +42,7 @@ bool web_question_read(web_question *question, web_call *call)
            web_count_parameter(call, "base_until_ns", &question->base_until_ns) &&
            web_count_parameter(call, "inverted", &question->inverted) &&
            web_count_parameter(call, "pixels", &question->pixels) &&
+           web_count_parameter(call, "source_only", &question->source_only) &&
            web_count_parameter(call, "hash", &question->hash) &&
            web_count_parameter(call, "line", &question->line) && read_choices(question, call);
 }

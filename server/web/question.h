@@ -15,7 +15,8 @@ typedef struct {
     uint64_t pixels;   /* the width of a flame graph that needs only the boxes that show; or 0 */
     char *name, *path; /* these four are of the chosen function */
     uint64_t hash, line;
-    char *type; /* in a heap */
+    uint64_t source_only; /* without its callers and callees */
+    char *type;           /* in a heap */
 } web_question;
 
 /* False after failing the call. Finish the question either way. */

@@ -1,4 +1,7 @@
 /* All that the page shows of a recording, from one moment. page/api.js describes the JSON. */
+#include <errno.h>
+#include <stdlib.h>
+
 #include "server/export/flame_tree.h"
 #include "server/web/function_table.h"
 #include "server/web/notices.h"
@@ -71,14 +74,10 @@ static int put_whole(json_writer *json, web_reading *reading, const web_question
     return status;
 }
 
-/* `watch` is NULL if the source has its own stacks. */
-static void put_selected(json_writer *json, const web_job *job, const profile *source,
-                         profile_watch *watch)
+/* `changes` may be NULL. */
+static void put_figures(json_writer *json, const web_job *job, const profile *source,
+                        const pairing *changes)
 {
-    pairing pairs = {0};
-    if (job->base)
-        pairing_init(&pairs, job->base, source, &job->sources);
-    const pairing *changes = job->base ? &pairs : NULL;
     json_put_text(json, "measure", measure_table[source->measure].name);
     json_put_text(json, "unit", measure_unit_name(source->measure));
     json_put_count(json, "duration_ns", source->duration_ns);
@@ -88,22 +87,69 @@ static void put_selected(json_writer *json, const web_job *job, const profile *s
     if (job->base)
         json_put_count(json, "base_whole", job->base->whole.value);
     web_put_function_table(json, source, changes);
-    flame_tree_options tree = {
-        changes, MOST_FLAME_NODES, job->question.inverted != 0, watch,
-        job->question.pixels ? LEAST_BOX_PIXELS / (double)job->question.pixels : 0};
-    flame_tree_write(json, "flame", source, &tree);
     web_put_notices(json, source, job->base);
-    pairing_fini(&pairs);
+}
+
+static void put_flame(json_writer *json, const web_question *question, const profile *source,
+                      flame_tree_options options)
+{
+    options.most_nodes = MOST_FLAME_NODES;
+    options.inverted = question->inverted != 0;
+    options.least_width = question->pixels ? LEAST_BOX_PIXELS / (double)question->pixels : 0;
+    flame_tree_write(json, "flame", source, &options);
+}
+
+typedef struct {
+    json_writer json;
+    const web_job *job;
+    web_watch *watch;
+} table_work;
+
+static void put_tables(void *user)
+{
+    table_work *work = user;
+    if (work->job->question.name)
+        web_put_detail(&work->json, "detail", work->job, work->watch);
+    put_figures(&work->json, work->job, profile_watch_profile(work->watch->query), NULL);
+}
+
+/* The flame graph and the chosen function each go through every stack, and neither changes what the
+ * other reads. So the tables are written apart, by a thread of their own if one can be had. */
+static int put_watched(json_writer *json, const web_job *job, web_watch *watch, bp_error *error)
+{
+    char *text = NULL;
+    size_t size = 0;
+    table_work tables = {{open_memstream(&text, &size), .needs_comma = true}, job, watch};
+    if (!tables.json.stream)
+        return bp_fail(error, -ENOMEM, "out of memory");
+    uv_thread_t thread;
+    bool has_thread = uv_thread_create(&thread, put_tables, &tables) == 0;
+    put_flame(json, &job->question, profile_watch_profile(watch->query),
+              (flame_tree_options){.watch = watch->query});
+    if (has_thread)
+        uv_thread_join(&thread);
+    else
+        put_tables(&tables);
+    int status = fclose(tables.json.stream) == 0 ? 0 : bp_fail(error, -ENOMEM, "out of memory");
+    if (status == 0)
+        fwrite(text, 1, size, json->stream);
+    free(text);
+    return status;
 }
 
 static int put_compared(json_writer *json, const web_job *job, bp_error *error)
 {
     profile *source = NULL;
     int status = web_reading_copy(job->reading, &job->question.selection, &source, error);
-    if (status == 0)
-        put_selected(json, job, source, NULL);
+    if (status != 0)
+        return status;
+    pairing pairs;
+    pairing_init(&pairs, job->base, source, &job->sources);
+    put_figures(json, job, source, &pairs);
+    put_flame(json, &job->question, source, (flame_tree_options){.changes = &pairs});
+    pairing_fini(&pairs);
     profile_destroy(source);
-    return status;
+    return 0;
 }
 
 static int write_view(const web_job *job, FILE *answer, bp_error *error)
@@ -115,12 +161,11 @@ static int write_view(const web_job *job, FILE *answer, bp_error *error)
     int status = web_reading_put_whole(job->reading, &json, question, put_whole, error);
     if (status == 0 && (!job->base || question->name))
         status = web_reading_watch(job->reading, &question->selection, &watch, error);
-    if (status == 0 && question->name)
+    if (status == 0 && job->base && question->name)
         web_put_detail(&json, "detail", job, watch);
-    if (status == 0 && job->base)
-        status = put_compared(&json, job, error);
-    else if (status == 0)
-        put_selected(&json, job, profile_watch_profile(watch->query), watch->query);
+    if (status == 0)
+        status =
+            job->base ? put_compared(&json, job, error) : put_watched(&json, job, watch, error);
     json_end_object(&json);
     return status;
 }

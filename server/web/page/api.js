@@ -113,8 +113,8 @@ import { takeToken } from "./address.js";
  * @property {boolean} only_whether a count says that its line ran, but not how often
  * @property {{lines: number, covered_lines: number, branches: number, covered_branches: number}}
  *   coverage of the file
- * @property {Neighbour[]} callers
- * @property {Neighbour[]} callees
+ * @property {Neighbour[]} [callers] these two unless the query had `source_only`
+ * @property {Neighbour[]} [callees]
  */
 /** @typedef {FunctionName & DetailOnly} Detail */
 /** @typedef {{name: string, objects: number, bytes: number, retained_bytes: number}} HeapType */

@@ -93,6 +93,11 @@ export class DetailPanel {
     return chosen.name ? chosen : this.#hottest ? queryOf(this.#hottest) : {};
   }
 
+  /** @returns {Query} asks for no more of it than the open tab shows */
+  get query() {
+    return { ...this.wanted, source_only: byId("neighbours").hidden ? 1 : undefined };
+  }
+
   /**
    * @param {View} view
    * @param {Query} selection
@@ -104,7 +109,9 @@ export class DetailPanel {
     const showsCallers = this.#showTabs(view);
     const same = this.#shown?.view === view && this.#shown.key === key ? this.#shown : null;
     if (!wanted.name || same?.showsCallers === showsCallers) return;
-    const known = view.detail && keyOf(view.detail) === key ? view.detail : same?.detail;
+    const known = [view.detail, same?.detail].find(
+      (one) => one && keyOf(one) === key && (one.callers || !showsCallers),
+    );
     const shown = (this.#shown = { view, key, showsCallers, detail: known });
     this.#onShow(key);
     const detail = known ?? (await getDetail({ ...selection, ...wanted }).catch((error) => error));
@@ -153,8 +160,8 @@ export class DetailPanel {
     setText(byId("coverage"), describeCoverage(detail));
     showText(byId("detail-note"), showsCallers ? null : detail.note);
     if (showsCallers) {
-      showNeighbours("callers", detail.callers, view);
-      showNeighbours("callees", detail.callees, view);
+      showNeighbours("callers", detail.callers ?? [], view);
+      showNeighbours("callees", detail.callees ?? [], view);
     } else {
       showSource(detail, view.unit, this.#revealedKey !== key);
     }

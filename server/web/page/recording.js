@@ -18,6 +18,7 @@ import { Timeline } from "./timeline.js";
 const REST_FOR_EACH_BUSY_MS = 3;
 const BYTES_FOR_EACH_REST_MS = 4000;
 const FADE_AFTER_MS = 300;
+const MARK_RANGE_AFTER_MS = 60;
 const NOT_A_TRACE = 422;
 
 /** @returns {Query} the recording, its measure, and the part of it that is selected */
@@ -94,9 +95,12 @@ export class RecordingView {
     if (recording?.id !== this.#shown?.recording.id) this.#reset();
     this.#shown = recording && { recording, state };
     byId("recording").hidden = !recording;
+    const wasLoading = this.#loading;
     this.#refresh(); // first, so that the server works meanwhile
     this.#showFrame();
-    this.#timeline.showRange();
+    // A quick answer is drawn in one frame with its range. Painting twice would slow the server.
+    if (this.#loading === wasLoading) this.#timeline.showRange();
+    else setTimeout(() => this.#timeline.showRange(), MARK_RANGE_AFTER_MS);
     this.#table.followAddress();
     this.#flame.look(place());
     if (this.#view && !this.#loading) this.#detail.show(this.#view, selection());
@@ -176,7 +180,7 @@ export class RecordingView {
   /** @param {{query: string, revision: string}} wanted */
   async #load(wanted) {
     const query = wantedQuery();
-    const view = await getView({ ...query, ...this.#detail.wanted }).catch(asRefusal);
+    const view = await getView({ ...query, ...this.#detail.query }).catch(asRefusal);
     const mayBeDump = view instanceof Refusal && view.status === NOT_A_TRACE;
     const heap = query.heap || mayBeDump ? await getHeap(query).catch(asRefusal) : undefined;
     if (!view || heap === null || wanted.query !== JSON.stringify(wantedQuery())) return;
