@@ -46,14 +46,14 @@ print_row() {
 
 # measure RUNS LABEL COMMAND...: prints a row, and sets `seconds` and `mebibytes` to the median run's.
 measure() {
-    local runs=$1 label=$2 run
+    local runs=$1 label=$2 run TIMEFORMAT='%3U %3S' # /usr/bin/time cuts each down to 10 ms
     shift 2
     for ((run = 0; run < runs; run++)); do
-        quietly /usr/bin/time -a -o runs -f '%U %S %M' "$@"
+        (time /usr/bin/time -a -o sizes -f %M "$@" >ours.log 2>&1) 2>>runs || fail "$(cat ours.log)"
     done
-    read -r seconds mebibytes < <(awk '{ printf "%.2f %.1f\n", $1 + $2, $3 / 1024 }' runs |
+    read -r seconds mebibytes < <(paste runs sizes | awk '{ printf "%.3f %.1f\n", $1 + $2, $3 / 1024 }' |
         sort -n | sed -n "$((runs / 2 + 1))p")
-    rm runs
+    rm runs sizes
     print_row "$label" "$seconds" "$mebibytes"
 }
 
