@@ -35,7 +35,7 @@ function wantedQuery() {
   const rest = pick(place(), ["base", "base_from_ns", "base_until_ns", "inverted", "type"]);
   const { measure, zoom, search } = place();
   // Boxes too narrow to show are fetched only once a zoom or a search needs them.
-  const pixels = zoom || search ? undefined : window.innerWidth;
+  const pixels = zoom || search ? undefined : byId("recording").offsetWidth;
   return { ...selection(), ...rest, pixels, heap: measure === HEAP ? 1 : undefined };
 }
 
