@@ -26,17 +26,21 @@ static void spill(spool *self)
     bp_buffer_clear(latest);
 }
 
-void spool_put(spool *self, const void *bytes, size_t size)
+static void spill_if_full(spool *self)
 {
     if (self->latest.size >= SPILL_BYTES && !self->is_stuck)
         spill(self);
+}
+
+void spool_put(spool *self, const void *bytes, size_t size)
+{
+    spill_if_full(self);
     bp_buffer_put(&self->latest, bytes, size);
 }
 
 void spool_put_numbers(spool *self, const uint64_t *numbers, size_t count)
 {
-    if (self->latest.size >= SPILL_BYTES && !self->is_stuck)
-        spill(self);
+    spill_if_full(self);
     if (!bp_buffer_reserve(&self->latest, count * BP_VARINT_MAX_BYTES))
         return;
     uint8_t *next = self->latest.bytes + self->latest.size;
