@@ -1,10 +1,10 @@
 #include "server/profile/store/naming.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "schema/dotnet_pgo.h"
 #include "server/profile/wording.h"
+#include "server/support/path.h"
 
 #define TYPE_MAX_DEPTH 64
 #define OWN_SIGNATURE "(line "
@@ -26,7 +26,7 @@ static char *module_name_of(const char *path)
 {
     const char *name = profile_file_name(path);
     size_t size = strlen(name);
-    if (size > 4 && (!strcasecmp(name + size - 4, ".dll") || !strcasecmp(name + size - 4, ".exe")))
+    if (size > 4 && (path_has_suffix(name, ".dll") || path_has_suffix(name, ".exe")))
         size -= 4;
     return size > 0 ? catalog_text(name, size) : bp_copy_string(NULL, "ManagedModule");
 }
